@@ -1,0 +1,33 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+export HF_HUB_DISABLE_TELEMETRY := 1
+
+.PHONY: demo test test-slow lint bench coverage-study
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+# One stamp for each set of extras, made again when the requirements change.
+$(VENV)/with-%: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[hf,$*]"
+	touch $@
+
+demo: $(VENV)/with-hf
+	$(BIN)/howsure run examples/reviews.toml --model baseline:majority \
+		--model distilbert=hf:distilbert/distilbert-base-uncased-finetuned-sst-2-english
+
+test: $(VENV)/with-dev
+	$(BIN)/pytest -q -n 2
+
+test-slow: $(VENV)/with-dev
+	$(BIN)/pytest -q -m slow
+
+lint: $(VENV)/with-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/with-bench
+	$(BIN)/python -m bench $(ONLY)

@@ -1,0 +1,55 @@
+"""Evaluate NLP models, and say how sure you can be of the result.
+
+Names are imported on first use, so that the command line starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from howsure.core.errors import HowsureError
+from howsure.core.version import __version__
+
+if TYPE_CHECKING:
+    from howsure.core.findings import Comparison, Estimate, Note
+    from howsure.core.task import Dataset, Item, Task
+    from howsure.models.functions import function
+    from howsure.models.hf import hf
+    from howsure.report.result import Result
+    from howsure.verbs.run import run
+    from howsure.verbs.score import score
+    from howsure.verbs.tasks import tasks
+
+__all__ = [
+    "Comparison",
+    "Dataset",
+    "Estimate",
+    "HowsureError",
+    "Item",
+    "Note",
+    "Result",
+    "Task",
+    "__version__",
+    "function",
+    "hf",
+    "run",
+    "score",
+    "tasks",
+]
+
+_HOMES = {
+    **dict.fromkeys(("Comparison", "Estimate", "Note"), "core.findings"),
+    **dict.fromkeys(("Dataset", "Item", "Task"), "core.task"),
+    "function": "models.functions",
+    "hf": "models.hf",
+    "Result": "report.result",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'howsure' has no attribute {name!r}")
+    return getattr(import_module(f"howsure.{_HOMES.get(name, f'verbs.{name}')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

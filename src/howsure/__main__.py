@@ -1,0 +1,3 @@
+from howsure.cli.app import main
+
+main()

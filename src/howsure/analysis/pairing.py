@@ -1,0 +1,146 @@
+"""Lining up several systems' items, and saying where they differ."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from howsure.core.errors import HowsureError, count, listing, quoted
+from howsure.core.findings import Note
+from howsure.core.options import NO_CLUSTER, Options
+from howsure.core.scores import Layout, Scores
+
+
+def line_up(group: Sequence[Scores], options: Options, notes: list[Note]) -> list[Scores]:
+    """One task and metric's scores, each with ids in order, no gaps, and one shared layout."""
+    _check_comparable(group)
+    if any(scores.ids is None for scores in group):
+        if len({scores.n for scores in group}) > 1 and not options.unpaired:
+            sizes = listing(f"{scores.system} has {scores.n:,}" for scores in group)
+            raise HowsureError(
+                f"rows with no id pair by position, but their counts differ ({sizes}); "
+                "add an item column, or pass --unpaired"
+            )
+        group = [replace(scores, ids=np.arange(1, scores.n + 1)) for scores in group]
+    group = [scores.in_id_order() for scores in group]
+    layout = _layout(group, options)
+    wanted = [name for name in (layout.cluster, layout.strata, *options.by, *layout.slices) if name]
+    group = [_with_labels(replace(scores, layout=layout), wanted, group) for scores in group]
+    group = [_without_gaps(scores, notes) for scores in group]
+    if not options.unpaired:
+        notes.extend(_differences(group))
+    return list(group)
+
+
+def shared(system: Scores, baseline: Scores) -> tuple[Scores, Scores]:
+    """Both systems on the items that both have. They are returned as they are if that is all."""
+    assert system.ids is not None
+    assert baseline.ids is not None
+    if not np.array_equal(system.ids, baseline.ids):
+        _, ours, theirs = np.intersect1d(system.ids, baseline.ids, True, return_indices=True)
+        system, baseline = system.take(ours), baseline.take(theirs)
+    return system, baseline
+
+
+def check_same_items(system: Scores, baseline: Scores, options: Options) -> None:
+    """Refuse a pair whose ids match while their texts, clusters or slices do not."""
+    if not system.n:
+        raise HowsureError(
+            f"{system.system} and {baseline.system} share no item id on {system.task}; "
+            "check the item column, or pass --unpaired"
+        )
+    assert system.ids is not None
+    names = {system.layout.cluster or "", *options.by} & system.labels.keys()
+    proofs = [(name, system.labels[name], baseline.labels[name]) for name in sorted(names)]
+    for kind in sorted(system.content.keys() & baseline.content.keys()):
+        proofs.append(("content", system.content[kind], baseline.content[kind]))
+    for what, ours, theirs in proofs:
+        if ours is not theirs and (differs := ours != theirs).any():
+            raise HowsureError(
+                f"{system.system} and {baseline.system} do not have the same items on "
+                f"{system.task}: {what} differs on {count(int(differs.sum()), 'id')}, such as "
+                f"{quoted(system.ids[differs.argmax()])}; evaluate both on the same data, "
+                "or pass --unpaired"
+            )
+
+
+def _check_comparable(group: Sequence[Scores]) -> None:
+    first = group[0]
+    for other in group[1:]:
+        ours, theirs = first.metric, other.metric
+        if first.layout.split and other.layout.split and first.layout.split != other.layout.split:
+            reason = f"on different splits ({first.layout.split}, {other.layout.split})"
+        elif ours.signature and theirs.signature and ours.signature != theirs.signature:
+            reason = f"with different settings ({ours.signature}; {theirs.signature})"
+        elif ours.kind != theirs.kind or (ours.kind != "mean" and ours != theirs):
+            reason = "in different ways"
+        else:
+            continue
+        raise HowsureError(
+            f"{first.system} and {other.system} were scored on {first.task}'s {ours.name} "
+            f"{reason}; score both alike"
+        )
+
+
+def _layout(group: Sequence[Scores], options: Options) -> Layout:
+    layout = next((s.layout for s in group if s.layout != Layout()), Layout())
+    known = {name for scores in group for name in scores.labels}
+    if options.cluster == NO_CLUSTER or options.cluster in known:
+        layout = replace(layout, cluster=None if options.cluster == NO_CLUSTER else options.cluster)
+    return replace(layout, strata=options.strata) if options.strata in known else layout
+
+
+def _with_labels(scores: Scores, wanted: Sequence[str], group: Sequence[Scores]) -> Scores:
+    """A source that lacks a label takes it from another with the same items."""
+    labels = dict(scores.labels)
+    for name in wanted:
+        donors = [other for other in group if name in other.labels]
+        if name in labels or not donors:
+            continue
+        ours, theirs = shared(scores, donors[0])
+        if ours.n < scores.n:
+            raise HowsureError(
+                f"{donors[0].system}'s items have a {name}, and {scores.system}'s do not; "
+                "add that column"
+            )
+        labels[name] = theirs.labels[name]
+    return replace(scores, labels=labels)
+
+
+def _without_gaps(scores: Scores, notes: list[Note]) -> Scores:
+    gaps = np.isnan(scores.rows).any(axis=(0, 2))
+    if not gaps.any():
+        return scores
+    assert scores.ids is not None
+    where = f"{scores.system} on {scores.task}"
+    if gaps.all():
+        raise HowsureError(f"{where}: no item has a score in every repeat")
+    message = (
+        f"{where} has no score{' in some repeats' if len(scores.repeats) > 1 else ''} for "
+        f"{count(int(gaps.sum()), 'item')} ({listing(scores.ids[gaps][:6].tolist(), most=3)}). "
+        "They are left out, which flatters it if they were failures."
+    )
+    notes.append(Note("missing-scores", message))
+    return scores.take(np.flatnonzero(~gaps))
+
+
+def _differences(group: Sequence[Scores]) -> list[Note]:
+    """How each system's items differ from those of the system that has most."""
+    fullest = max(group, key=lambda scores: scores.n)
+    parts = []
+    for scores in group:
+        assert scores.ids is not None
+        assert fullest.ids is not None
+        if np.array_equal(scores.ids, fullest.ids):
+            continue
+        lacks = np.setdiff1d(fullest.ids, scores.ids, assume_unique=True)
+        extra = scores.n - (fullest.n - len(lacks))
+        parts.append(
+            f"{scores.system} lacks {len(lacks):,} of {fullest.system}'s {fullest.n:,} items "
+            f"(such as {quoted(lacks[0])})" + (f" and has {extra:,} others" if extra else "")
+        )
+    message = (
+        f"On {fullest.task}, {listing(parts)}. Each score uses all of that system's items, and "
+        "each comparison only those that both systems have."
+    )
+    return [Note("different-items", message)] if parts else []

@@ -1,0 +1,102 @@
+"""What an interval is made for: one system's score, or the paired difference of two."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from howsure.core.arrays import Floats, factorize
+from howsure.core.metric import Bounds, Metric
+from howsure.core.scores import Scores
+from howsure.core.statistic import Statistic, weighted_sum
+from howsure.stats.resampling import Design
+
+
+def is_binary(metric: Metric, rows: Floats) -> bool:
+    """Whether these are single right-or-wrong scores, not averaged over samples or seeds."""
+    return metric.binary and len(rows) == 1 and bool(((rows == 0) | (rows == 1)).all())
+
+
+def difference_bounds(bounds: Bounds | None) -> Bounds | None:
+    return bounds and (bounds[0] - bounds[1], bounds[1] - bounds[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Quantity:
+    """Each side's rows are repeats × items × statistics, and its repeats are averaged."""
+
+    metric: Metric
+    design: Design
+    system: Floats
+    baseline: Floats | None = None
+
+    @classmethod
+    def of(cls, scores: Scores, baseline: Scores | None = None) -> Self:
+        cluster, strata = (
+            factorize(scores.labels[name])[0] if name else None
+            for name in (scores.layout.cluster, scores.layout.strata)
+        )
+        rows = None if baseline is None else baseline.rows
+        return cls(scores.metric, Design(cluster, strata), scores.rows, rows)
+
+    @property
+    def n(self) -> int:
+        return int(self.system.shape[1])
+
+    @property
+    def sides(self) -> tuple[Floats, ...]:
+        return (self.system,) if self.baseline is None else (self.system, self.baseline)
+
+    @property
+    def bounds(self) -> Bounds | None:
+        bounds = self.metric.bounds
+        return bounds if self.baseline is None else difference_bounds(bounds)
+
+    @property
+    def bounded(self) -> bool:
+        return self.bounds is not None and math.isfinite(self.bounds[1] - self.bounds[0])
+
+    @cached_property
+    def binary(self) -> bool:
+        return all(is_binary(self.metric, side) for side in self.sides)
+
+    @cached_property
+    def values(self) -> Floats:
+        """For a mean: each item's score or difference."""
+        means = [side[:, :, 0].mean(axis=0) for side in self.sides]
+        values: Floats = means[0] - means[1] if len(means) == 2 else means[0]
+        return values
+
+    @property
+    def discordant(self) -> tuple[int, int]:
+        """How many items the system scores higher on, and lower."""
+        return int(np.count_nonzero(self.values > 0)), int(np.count_nonzero(self.values < 0))
+
+    @property
+    def runs(self) -> list[Floats]:
+        """The rows of every repeat, the system's first."""
+        return [rows for side in self.sides for rows in side]
+
+    def statistic_of(self, runs: Sequence[Floats]) -> Statistic:
+        """The same quantity on other rows, which stand in the order of `runs`."""
+        signed = zip((1, -1), self.sides, strict=False)
+        factors = [sign / len(side) for sign, side in signed for _ in side]
+        return weighted_sum(list(zip(factors, map(self.metric.statistic, runs), strict=True)))
+
+    @cached_property
+    def statistic(self) -> Statistic:
+        if self.metric.kind == "mean":
+            return self.metric.statistic(self.values[:, None])
+        return self.statistic_of(self.runs)
+
+    @cached_property
+    def effective_units(self) -> float:
+        return self.design.effective_units(
+            np.mean([self.metric.sizes(r) for r in self.runs], axis=0)
+        )
+
+    def unclustered(self) -> Self:
+        return replace(self, design=Design())

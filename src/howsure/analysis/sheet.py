@@ -1,0 +1,46 @@
+"""Where measurements gather, each under its place in the result."""
+
+from dataclasses import dataclass, field
+from itertools import combinations
+
+from howsure.analysis.measuring import Contrast, Measured
+from howsure.core.findings import Note
+
+
+@dataclass(frozen=True)
+class Row:
+    """A task, metric and slice: what a table of systems gives one row to."""
+
+    task: str
+    metric: str
+    slice: str | None = None
+    split: str | None = field(default=None, compare=False)
+    main: bool = field(default=False, compare=False)
+    higher_is_better: bool = field(default=True, compare=False)
+    has_zero: bool = field(default=False, compare=False)
+    """Whether 0 means no skill, so that one score can be a share of another."""
+
+
+Pair = tuple[str, str]
+"""A system and its baseline."""
+
+
+@dataclass
+class Cells:
+    """One row's measurements."""
+
+    scores: dict[str, Measured] = field(default_factory=dict)
+    contrasts: dict[Pair, Contrast] = field(default_factory=dict)
+
+
+@dataclass
+class Sheet:
+    rows: dict[Row, Cells] = field(default_factory=dict)
+    notes: list[Note] = field(default_factory=list)
+
+
+def pairs_of(systems: list[str], baseline: str | None) -> list[Pair]:
+    """Each system against the named baseline, or against each that comes before it."""
+    if baseline is None:
+        return [(later, earlier) for earlier, later in combinations(systems, 2)]
+    return [(system, baseline) for system in systems if system != baseline and baseline in systems]

@@ -1,0 +1,120 @@
+"""Measuring a group of systems on a whole task, on its slices, and on their macro average."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from howsure.analysis import measuring, pairing
+from howsure.analysis.measuring import Contrast, Measured
+from howsure.analysis.quantity import Quantity
+from howsure.analysis.sheet import Cells, Pair, Row, Sheet
+from howsure.core.arrays import factorize, groups
+from howsure.core.errors import HowsureError
+from howsure.core.names import natural
+from howsure.core.options import Options
+from howsure.core.scores import Scores
+from howsure.core.statistic import weighted_sum
+from howsure.stats import resampling
+from howsure.stats.inference import student
+
+MOST_SLICES = 1000
+
+Systems = Mapping[str, Scores]
+
+
+def measure_task(
+    sheet: Sheet, row: Row, systems: Systems, pairs: Sequence[Pair], options: Options
+) -> None:
+    for system, baseline in () if options.unpaired else pairs:
+        pairing.check_same_items(*pairing.shared(systems[system], systems[baseline]), options)
+    sheet.rows[row] = _cells(systems, pairs, options)
+    first = next(iter(systems.values()))
+    for label in dict.fromkeys((*first.layout.slices, *options.by)):
+        if label not in first.labels:
+            continue
+        # A task's own slices describe; they are tested, and can fail a gate, only if asked for.
+        asked = label in options.by
+        averaged = asked or label == first.layout.strata
+        slices = {
+            value: _cells(parts, pairs if averaged else (), options)
+            for value, parts in _split(systems, label).items()
+        }
+        if averaged and len(slices) > 1:
+            macro = _macro(list(slices.values()), systems, label, options)
+            sheet.rows[replace(row, slice=f"macro over {label}", main=False)] = macro
+        for value, cells in slices.items():
+            place = replace(row, slice=f"{label}={value}", main=False)
+            sheet.rows[place] = cells if asked else Cells(cells.scores)
+
+
+def _cells(systems: Systems, pairs: Sequence[Pair], options: Options) -> Cells:
+    cells = Cells({name: measuring.measure(scores, options) for name, scores in systems.items()})
+    for pair in pairs:
+        if not all(name in systems for name in pair):
+            continue
+        both = systems[pair[0]], systems[pair[1]]
+        sides = cells.scores[pair[0]], cells.scores[pair[1]]
+        if options.unpaired:
+            cells.contrasts[pair] = measuring.unpaired(both, sides, options)
+            continue
+        common = pairing.shared(*both)
+        if not common[0].n:
+            continue
+        if common[0] is not both[0]:
+            sides = measuring.measure(common[0], options), measuring.measure(common[1], options)
+        cells.contrasts[pair] = measuring.paired(common, sides, options)
+    return cells
+
+
+def _split(systems: Systems, label: str) -> dict[str, dict[str, Scores]]:
+    slices: dict[str, dict[str, Scores]] = {}
+    for name, scores in systems.items():
+        places = groups(scores.labels[label])
+        if len(places) > MOST_SLICES:
+            raise HowsureError(
+                f"--by {label} makes {len(places):,} slices, past the limit of {MOST_SLICES:,}; "
+                "use a column with fewer values"
+            )
+        if scores.layout.cluster == label:  # within one cluster, its items are what was drawn
+            scores = replace(scores, layout=replace(scores.layout, cluster=None))
+        for value, index in places.items():
+            slices.setdefault(value, {})[name] = scores.take(index)
+    return {value: slices[value] for value in sorted(slices, key=natural)}
+
+
+def _macro(slices: Sequence[Cells], systems: Systems, label: str, options: Options) -> Cells:
+    """The mean of the slices, for the systems and pairs that have every one."""
+    macro = Cells()
+    for name, scores in systems.items():
+        if all(name in cells.scores for cells in slices):
+            mean = measuring.average([cells.scores[name] for cells in slices], options.level)
+            macro.scores[name] = _across_clusters(mean, (scores,), label, options)
+    for pair in slices[0].contrasts:
+        if all(pair in cells.contrasts for cells in slices):
+            both = systems[pair[0]], systems[pair[1]]
+            parts: list[Contrast] = [cells.contrasts[pair] for cells in slices]
+            contrast = measuring.average_contrast(parts, options.level)
+            if contrast.paired:
+                mean = _across_clusters(contrast.difference, pairing.shared(*both), label, options)
+                contrast = replace(contrast, difference=mean)
+            macro.contrasts[pair] = contrast
+    return macro
+
+
+def _across_clusters(
+    mean: Measured, sides: tuple[Scores, ...], label: str, options: Options
+) -> Measured:
+    """Slices that share clusters are not independent, so the jackknife takes them together."""
+    cluster, labels = sides[0].layout.cluster, sides[0].labels
+    if cluster is None:
+        return mean
+    quantity = Quantity.of(*sides)
+    clusters = quantity.design.units(quantity.n)
+    if len(factorize(labels[cluster] + "\n" + labels[label])[1]) == clusters:
+        return mean
+    places = groups(labels[label]).values()
+    statistic = weighted_sum([(1 / len(places), quantity.statistic.only(at)) for at in places])
+    se = resampling.jackknife_se(resampling.jackknife(statistic, quantity.design))
+    df, name = max(1.0, quantity.effective_units - 1), "cluster jackknife t"
+    joint = student(mean.items.value, se, df, options.level, name, name)
+    items = joint.widened(mean.items).within(mean.bounds) if joint.se >= 0 else mean.items
+    return replace(mean, items=items, clusters=clusters)

@@ -1,0 +1,84 @@
+"""`--until-decided`: items in a seeded random order, until the anytime-valid test decides."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from howsure.analysis import pairing
+from howsure.analysis.measuring import Contrast, Measured, difference_of
+from howsure.analysis.quantity import Quantity
+from howsure.analysis.sheet import Cells, Pair, Row, Sheet
+from howsure.core.arrays import Floats
+from howsure.core.errors import HowsureError
+from howsure.core.findings import Note
+from howsure.core.metric import Bounds
+from howsure.core.options import Options
+from howsure.core.scores import Scores
+from howsure.stats import sequential
+from howsure.stats.inference import Inference
+
+
+def replay(
+    sheet: Sheet,
+    row: Row,
+    systems: Mapping[str, Scores],
+    pairs: Sequence[Pair],
+    family: int,
+    options: Options,
+) -> None:
+    """Each pair stops at α/`family`, so that its verdict survives the correction."""
+    cells = sheet.rows[row] = Cells()
+    for pair in pairs:
+        both = pairing.shared(systems[pair[0]], systems[pair[1]])
+        pairing.check_same_items(*both, options)
+        bounds = _bounds(both, options)
+        order = np.random.default_rng(options.seed).permutation(both[0].n)
+        ours, theirs = (scores.rows[0, order, 0] for scores in both)
+        width = bounds[1] - bounds[0]
+        margin = (options.margin_at(float(theirs.mean())) or 0.0) / width
+        stop = sequential.stopping_time((ours - theirs) / width, options.alpha / family, margin)
+        used = stop or len(order)
+        sides = [
+            Measured(items=_sequence(values[:used], bounds, options), n=used, bounds=bounds)
+            for values in (ours, theirs)
+        ]
+        items = _sequence((ours - theirs)[:used], (-width, width), options)
+        details = {"decided": stop is not None, "items_available": len(order)}
+        difference = difference_of(items, *sides, n=used, details=details)
+        cells.contrasts[pair] = Contrast(difference, sides[0], sides[1], paired=True)
+        for name, side in reversed(list(zip(pair, sides, strict=True))):
+            if name not in cells.scores or cells.scores[name].n < used:
+                cells.scores[name] = side
+    first = next(iter(systems.values()))
+    message = (
+        f"Scores on {row.task} are of the items seen before stopping, not of the whole benchmark, "
+        "and a gap at the moment of stopping tends to be too large; its interval allows for that."
+    )
+    if first.layout.cluster:
+        message += f" The verdict is about these items, not a new draw by {first.layout.cluster}."
+    if any(contrast.difference.details["decided"] for contrast in cells.contrasts.values()):
+        sheet.notes.append(Note("stopped-early", message))
+
+
+def _bounds(both: tuple[Scores, Scores], options: Options) -> Bounds:
+    metric = both[0].metric
+    if metric.kind != "mean":
+        problem = f"serves means of per-item scores, which {metric.name} is not"
+    elif metric.bounds is None or not Quantity.of(both[0]).bounded:
+        problem = f"needs the range of {metric.name}; pass --bounds LOW,HIGH"
+    elif any(len(scores.repeats) > 1 for scores in both):
+        problem = "takes no account of seeds; give one run of each system"
+    elif options.by:
+        problem = "stops too soon to judge slices; leave out --by"
+    else:
+        return metric.bounds
+    raise HowsureError(f"--until-decided {problem}")
+
+
+def _sequence(values: Floats, bounds: Bounds, options: Options) -> Inference:
+    """The confidence sequence of values that lie within `bounds`."""
+    middle, half = (bounds[0] + bounds[1]) / 2, (bounds[1] - bounds[0]) / 2
+    unit = sequential.confidence_sequence((values - middle) / half, options.level)
+    value, low, high = (middle + half * x for x in (unit.value, unit.low, unit.high))
+    return replace(unit, value=value, low=low, high=high, se=half * unit.se)

@@ -1,0 +1,127 @@
+"""A task made ready: its items loaded and sampled, and its metrics built."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from howsure.core.classes import Classes
+from howsure.core.errors import HowsureError, listing, quoted
+from howsure.core.findings import Note
+from howsure.core.metric import Metric
+from howsure.core.options import Options
+from howsure.core.scores import Layout
+from howsure.core.task import DataRequest, Dataset, Item, Task, digest
+from howsure.metrics import registry
+from howsure.metrics.registry import MetricSettings, Takes
+from howsure.runs.graded import Graded
+from howsure.runs.sampling import sample
+
+_PREDICTIONS: dict[str, Takes] = {"classify": "class", "regress": "number"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exam:
+    task: Task
+    request: DataRequest
+    dataset: Dataset
+    items: Sequence[Item]
+    """The dataset's items, or the sample of them that `--limit` took."""
+    layout: Layout
+    settings: MetricSettings
+    metrics: Sequence[Metric]
+    """Empty where the labels are not public."""
+
+    @classmethod
+    def prepare(
+        cls,
+        task: Task,
+        request: DataRequest,
+        options: Options,
+        *,
+        limit: int | None = None,
+        settings: MetricSettings,
+    ) -> Self:
+        dataset = task.load(request)
+        _check_items(task, dataset.items)
+        classes = dataset.classes
+        if task.ability == "classify" and classes is None:
+            classes = Classes.of(label for item in dataset.items for label in item.references or ())
+        if classes and settings.positive:
+            classes = replace(classes, positive=settings.positive)
+        settings = replace(settings, classes=classes)
+        takes = _PREDICTIONS.get(task.ability, "text")
+        for metric in task.metrics:
+            if registry.takes(metric) not in (takes, None):
+                raise HowsureError(
+                    f"{metric} does not suit {task.name}, whose predictions are each a {takes}; "
+                    "choose another --metric"
+                )
+        hidden = request.split in task.hidden
+        wanted = (options.strata, task.layout.strata, *options.by)
+        strata = next((name for name in wanted if name and name in dataset.items[0].labels), None)
+        return cls(
+            task=task,
+            request=request,
+            dataset=dataset,
+            items=sample(dataset.items, limit, options.seed, strata),
+            layout=replace(task.layout, split=request.split),
+            settings=settings,
+            metrics=[] if hidden else [registry.build(m, settings) for m in task.metrics],
+        )
+
+    @property
+    def folder_name(self) -> str:
+        """Other splits than the default have folders of their own, so none replaces another."""
+        usual = self.request.split == self.task.splits[0]
+        return self.task.name if usual else f"{self.task.name}@{self.request.split}"
+
+    def graded(self, system: str, predictions: dict[str, Sequence[Any]]) -> Graded:
+        return Graded(
+            system=system,
+            task=self.task.name,
+            items=self.items,
+            predictions=predictions,
+            layout=self.layout,
+            settings=self.settings,
+        )
+
+    def description(self) -> dict[str, Any]:
+        """What run.json records of the task."""
+        everything = [[item.id, item.inputs, item.references] for item in self.dataset.items]
+        return {
+            "task_version": self.task.version,
+            "predictions": _PREDICTIONS.get(self.task.ability, "text"),
+            "data": {
+                "origin": self.dataset.origin,
+                "items": len(everything),
+                "hash": digest(everything),
+            },
+            "items": len(self.items),
+        }
+
+
+def exam_notes(exams: Sequence[Exam], *, exported: bool) -> list[Note]:
+    notes = []
+    if partial := [exam for exam in exams if len(exam.items) < len(exam.dataset.items)]:
+        sizes = listing(
+            f"{len(e.items):,} of {len(e.dataset.items):,} in {e.task.name}" for e in partial
+        )
+        notes.append(Note("sampled", f"This is a random sample of the items: {sizes}."))
+    if hidden := [exam.task.name for exam in exams if not exam.metrics]:
+        mend = "" if exported else " Pass --export FILE.zip for a file to submit."
+        message = (
+            f"The test labels of {listing(hidden, most=3)} are not public, so nothing is scored."
+        )
+        notes.append(Note("unscored-split", message + mend))
+    return notes
+
+
+def _check_items(task: Task, items: Sequence[Item]) -> None:
+    if not items:
+        raise HowsureError(f"{task.name} has no items")
+    name, times = Counter(item.id for item in items).most_common(1)[0]
+    if times > 1:
+        raise HowsureError(
+            f"{task.name} has {times} items with the id {quoted(name)}; give each its own"
+        )

@@ -1,0 +1,83 @@
+"""`--export`: predictions for the user to take away."""
+
+import csv
+import io
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from howsure.benchmarks import submissions
+from howsure.benchmarks.exam import Exam
+from howsure.benchmarks.grading import Marked
+from howsure.core.errors import HowsureError
+from howsure.core.findings import Note
+from howsure.runs.disk import json_bytes, replacing, write_lines
+from howsure.runs.folder import safe_name
+
+
+def check_export(path: Path, exams: Sequence[Exam]) -> None:
+    """Refuse what cannot be written, before any model time is spent."""
+    suffix = path.suffix.lower()
+    if suffix not in (".zip", ".json", ".jsonl", ".csv"):
+        raise HowsureError(f"--export {path}: end the name in .zip (GLUE), .json, .jsonl or .csv")
+    if suffix == ".json" and len(exams) > 1:
+        raise HowsureError(f"--export {path} holds one task; use .jsonl or .csv for several")
+    for exam in exams if suffix == ".zip" else ():
+        if exam.task.name not in submissions.SETS:
+            raise HowsureError(
+                f"a zip is for GLUE, not {exam.task.name}; use .json, .jsonl or .csv"
+            )
+        if len(exam.items) < len(exam.dataset.items):
+            raise HowsureError("the leaderboard's zip needs every item; leave out --limit")
+
+
+def export(path: Path, marked: Sequence[Marked]) -> tuple[list[str], list[Note]]:
+    """The files written. A zip or `{id: answer}` file holds one run, so each run gets its own."""
+    suffix = path.suffix.lower()
+    if suffix in (".jsonl", ".csv"):
+        (write_lines if suffix == ".jsonl" else _write_csv)(path, _rows(marked))
+        return [str(path)], []
+    runs = []
+    for system in dict.fromkeys(m.graded.system for m in marked):
+        tasks = [m.graded for m in marked if m.graded.system == system]
+        seeds = dict.fromkeys(r for g in tasks for r in g.predictions if r) or {"": None}
+        for seed in seeds:
+            runs.append((system, seed, [g for g in tasks if {seed, ""} & g.predictions.keys()]))
+    written, notes = [], []
+    for system, seed, tasks in runs:
+        tag = safe_name("-".join(filter(None, (system, seed))).replace("/", "__"))
+        target = path if len(runs) == 1 else path.with_stem(f"{path.stem}-{tag}")
+        if suffix == ".zip":
+            notes += submissions.write_zip(target, tasks, seed)
+        else:
+            answers = zip(tasks[0].items, tasks[0].predictions[seed], strict=True)
+            with replacing(target) as stream:
+                stream.write(json_bytes({item.id: answer for item, answer in answers}, indent=0))
+        written.append(str(target))
+    return written, notes
+
+
+def _rows(marked: Sequence[Marked]) -> list[dict[str, Any]]:
+    rows = []
+    for each in marked:
+        graded = each.graded
+        for row in graded.rows([s for s in each.scores if s.metric.kind == "mean"]):
+            scores = row.pop("scores")
+            rows.append({"system": graded.system, "task": graded.task, **row, **scores})
+    return rows
+
+
+def _write_csv(path: Path, rows: Sequence[dict[str, Any]]) -> None:
+    with replacing(path) as stream:
+        text = io.TextIOWrapper(stream, "utf-8", errors="backslashreplace", newline="")
+        writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
+        writer.writeheader()
+        writer.writerows({key: _inert(cell) for key, cell in row.items()} for row in rows)
+        text.detach()
+
+
+def _inert(cell: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    if not isinstance(cell, str) or cell.lstrip("-").replace(".", "", 1).isdigit():
+        return cell
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

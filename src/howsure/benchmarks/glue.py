@@ -1,0 +1,149 @@
+"""GLUE (Wang et al., 2019): ten scored sets, and the diagnostic one."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from howsure.benchmarks import tabular
+from howsure.benchmarks.locating import HubData, locate
+from howsure.core.classes import Classes
+from howsure.core.metric import References
+from howsure.core.scores import Suite
+from howsure.core.task import DataRequest, Dataset, Item, Task
+from howsure.readers.roles import Roles
+from howsure.readers.table import Table
+from howsure.readers.tables import read_table
+
+HUB = HubData("nyu-mll/glue", "bcdcba79d07bc864c1c254ccfcedcce55bcc9a8c")
+
+
+def _two(no: str, yes: str, noes: str, yeses: str) -> Classes:
+    aliases = dict.fromkeys(noes.split(), no) | dict.fromkeys(yeses.split(), yes)
+    return Classes((no, yes), aliases, positive=yes)
+
+
+_NOT_ENTAILED = "non_entailment no_entailment not_entailed neutral contradiction"
+_SAME = "equivalent duplicate duplicated paraphrase is_duplicate yes"
+_DIFFERENT = "not_equivalent not_duplicate not_duplicated not_paraphrase non_duplicate no"
+_ACCEPTABILITY = _two("unacceptable", "acceptable", "ungrammatical no", "grammatical yes")
+_SENTIMENT = _two("negative", "positive", "neg", "pos")
+_PARAPHRASE = _two("not_equivalent", "equivalent", _DIFFERENT, _SAME)
+_DUPLICATE = _two("not_duplicate", "duplicate", _DIFFERENT, _SAME)
+_WINOGRAD = _two("not_entailment", "entailment", _NOT_ENTAILED, "entailed")
+_ENTAILMENT = Classes(("entailment", "not_entailment"), _WINOGRAD.aliases)
+_INFERENCE = Classes(("entailment", "neutral", "contradiction"), {"entailed": "entailment"})
+
+_SENTENCES = (("sentence1", "#1 String"), ("sentence2", "#2 String"))
+_QUESTIONS = (("question1",), ("question2",))
+_PREMISE = (("premise", "sentence1"), ("hypothesis", "sentence2"))
+_COLA_COLUMNS = ("source", "label", "mark", "sentence")
+
+
+@dataclass(frozen=True)
+class GlueSet:
+    key: str
+    title: str
+    """Its name in the authors' files and on the leaderboard."""
+    about: str
+    inputs: tuple[tuple[str, ...], ...]
+    """The names that each input's column goes by."""
+    classes: Classes | None
+    metrics: tuple[str, ...] = ("accuracy",)
+    part: str = ""
+    """What tells MNLI's two sets apart in file names."""
+
+    @property
+    def name(self) -> str:
+        return f"glue/{self.key}"
+
+    @property
+    def config(self) -> str:
+        """The hub's name for it."""
+        return self.key.partition("-")[0]
+
+    @property
+    def folder(self) -> str:
+        return (
+            "diagnostic" if self.key == "ax" else self.title.removesuffix("-mm").removesuffix("-m")
+        )
+
+    @property
+    def submits_ids(self) -> bool:
+        """Whether the leaderboard wants 0 and 1, as the set's own files have, and not names."""
+        return self.classes not in (None, _ENTAILMENT, _INFERENCE)
+
+
+SETS = (
+    GlueSet("cola", "CoLA", "acceptability", (("sentence",),), _ACCEPTABILITY, ("mcc",)),
+    GlueSet("sst2", "SST-2", "sentiment", (("sentence",),), _SENTIMENT),
+    GlueSet("mrpc", "MRPC", "paraphrase", _SENTENCES, _PARAPHRASE, ("f1", "accuracy")),
+    GlueSet("stsb", "STS-B", "similarity", _SENTENCES, None, ("spearman", "pearson")),
+    GlueSet("qqp", "QQP", "duplicate questions", _QUESTIONS, _DUPLICATE, ("f1", "accuracy")),
+    GlueSet("mnli-m", "MNLI-m", "inference, matched", _PREMISE, _INFERENCE, part="_matched"),
+    GlueSet(
+        "mnli-mm", "MNLI-mm", "inference, mismatched", _PREMISE, _INFERENCE, part="_mismatched"
+    ),
+    GlueSet("qnli", "QNLI", "answer sentences", (("question",), ("sentence",)), _ENTAILMENT),
+    GlueSet("rte", "RTE", "entailment", _SENTENCES, _ENTAILMENT),
+    GlueSet("wnli", "WNLI", "pronouns", _SENTENCES, _WINOGRAD),
+    GlueSet("ax", "AX", "diagnostics, never scored", _PREMISE, _INFERENCE),
+)
+
+
+def _load(own: GlueSet, request: DataRequest) -> Dataset:
+    part = "" if request.split == "train" else own.part
+    hub_split = {"dev": "validation"}.get(request.split, request.split) + part
+    sources, origin = locate(
+        own.name,
+        request,
+        hub_data=HUB,
+        hub_stem=f"{own.config}/{hub_split}",
+        folders=(own.folder, own.config),
+        stems=("diagnostic" if own.key == "ax" else request.split + part, hub_split),
+    )
+    roles = Roles(request.columns)
+    expect = [name for names in own.inputs for name in names] + roles.names("prompt")[:1]
+    items: list[Item] = []
+    for source in sources:
+        fallback = _COLA_COLUMNS if own.key == "cola" else ()
+        table = read_table(source, expect, fallback=fallback, quoting=False)
+        inputs = roles.several(table, "prompt") if "prompt" in roles.given else []
+        index = roles.several(table, "item") if "item" in roles.given else []
+        # QQP's `id` is Quora's, and not the index that predictions go by.
+        index = index or [name for name in [table.find(("item", "index", "idx"))] if name]
+        items += tabular.items_of(
+            table,
+            ids=index,
+            inputs=inputs or [table.find(names) or table.require(names[0]) for names in own.inputs],
+            references=None if request.split == "test" else _references(own, table, roles),
+            labels=request.labels,
+            start=len(items),
+        )
+    return Dataset(items, origin, own.classes)
+
+
+def _references(own: GlueSet, table: Table, roles: Roles) -> list[References]:
+    column = roles.require(table, "reference", ("gold_label", "is_duplicate", "Quality", "score"))
+    if own.classes is None:
+        return tabular.number_references(table, column)
+    return tabular.class_references(table, column, own.classes)
+
+
+def _task(own: GlueSet) -> Task:
+    spellings = (
+        ("mnli", "MNLI") if own.key == "ax" else (own.config, own.folder, own.folder.lower())
+    )
+    return Task(
+        name=own.name,
+        about=f"{own.title}: {own.about}",
+        load=partial(_load, own),
+        ability="classify" if own.classes else "regress",
+        metrics=own.metrics,
+        splits=("test",) if own.key == "ax" else ("dev", "train", "test"),
+        hidden=("test",),
+        checkpoints=spellings,
+    )
+
+
+TASKS = tuple(map(_task, SETS))
+# WNLI is left out, as in Devlin et al. (2019): its splits are built so that learning hurts.
+SUITE = Suite("glue", {s.name: s.metrics[0] for s in SETS if s.key not in ("wnli", "ax")})

@@ -1,0 +1,140 @@
+"""From a system's outputs to its predictions, its scores, and the notes that they call for."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from howsure.benchmarks import abstention, symptoms
+from howsure.benchmarks.exam import Exam
+from howsure.benchmarks.labelling import LabelMap
+from howsure.core.errors import HowsureError, count, listing, quoted
+from howsure.core.findings import Note
+from howsure.core.model import Output
+from howsure.core.scores import Scores
+from howsure.metrics.answers import answer_words
+from howsure.readers.table import as_text
+from howsure.runs.graded import Graded
+
+_ABSTENTIONS = {("unanswerable",), ("no", "answer")}
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One repeat's output for each of an exam's items; None where there is none."""
+
+    outputs: Sequence[Output | None]
+    labels: LabelMap | None = None
+
+
+@dataclass(frozen=True)
+class Marked:
+    graded: Graded
+    scores: list[Scores]
+    """One for each metric."""
+    variants: list[Scores]
+    notes: list[Note]
+
+
+def grade(
+    exam: Exam, system: str, attempts: Mapping[str, Attempt], threshold: float | None
+) -> Marked:
+    """With a `threshold`, an output whose no-answer score is above it abstains."""
+    answers: dict[str, Sequence[Any]] = {
+        repeat: [_parsed(exam, output, attempt.labels) for output in attempt.outputs]
+        for repeat, attempt in attempts.items()
+    }
+    notes: list[Note] = []
+    for repeat, attempt in attempts.items():
+        who = f"{system}{f' (seed {repeat})' if repeat else ''} on {exam.task.name}"
+        notes += _notes(exam, who, attempt, answers[repeat])
+    no_answer = _no_answer_scores(exam, attempts)
+    graded = exam.graded(system, answers)
+    if no_answer is None:
+        return Marked(graded, graded.scores(exam.metrics), [], notes)
+
+    def cut_at(limit: float) -> Graded:
+        kept = {
+            repeat: [
+                "" if a is not None and s > limit else a for a, s in zip(own, row, strict=True)
+            ]
+            for (repeat, own), row in zip(answers.items(), no_answer, strict=True)
+        }
+        return replace(graded, predictions={**kept})
+
+    pairs = zip(graded.scores(exam.metrics), cut_at(-math.inf).scores(exam.metrics), strict=True)
+    variants = [
+        variant
+        for answering, abstaining in pairs
+        if answering.metric.kind == "mean"
+        for variant in abstention.threshold_variants(answering, abstaining.rows[:, :, 0], no_answer)
+    ]
+    fixed = graded if threshold is None else cut_at(threshold)
+    scores = [replace(s, details={"threshold": threshold}) for s in fixed.scores(exam.metrics)]
+    how = (
+        "the answers as they were given"
+        if threshold is None
+        else f"a threshold fixed at {threshold:g}"
+    )
+    main = Note("fixed-threshold", f"The main scores on {exam.task.name} are for {how}.")
+    return Marked(fixed, scores, variants, [*notes, main, abstention.NOTE])
+
+
+def _parsed(exam: Exam, output: Output | None, labels: LabelMap | None) -> Any:
+    if output is None or output["prediction"] is None:
+        return None
+    if labels is not None:
+        return labels(output)
+    if exam.task.ability == "regress":
+        try:
+            number = float(output["prediction"])
+        except ValueError:
+            return None
+        return number if math.isfinite(number) else None
+    text = as_text(output["prediction"])
+    return "" if exam.task.may_abstain and answer_words(text) in _ABSTENTIONS else text
+
+
+def _no_answer_scores(exam: Exam, attempts: Mapping[str, Attempt]) -> Any:
+    """Repeats × items, or None unless every output has a score."""
+    rows = [
+        [0.0 if output is None else output.get("no_answer_score") for output in attempt.outputs]
+        for attempt in attempts.values()
+    ]
+    scored = exam.task.may_abstain and not any(None in row for row in rows)
+    return np.array(rows, dtype=float) if scored else None
+
+
+def _notes(exam: Exam, who: str, attempt: Attempt, answers: Sequence[Any]) -> Iterator[Note]:
+    raw = [None if output is None else output["prediction"] for output in attempt.outputs]
+    total = count(len(raw), exam.layout.unit)
+    if missing := [item.id for item, given in zip(exam.items, raw, strict=True) if given is None]:
+        yield Note(
+            "missing-predictions",
+            f"{who} has no prediction for {len(missing):,} of {total} (such as "
+            f"{quoted(missing[0])}). They count as wrong.",
+        )
+    if unread := [r for r, a in zip(raw, answers, strict=True) if r is not None and a is None]:
+        classes = exam.settings.classes
+        wanted = f"one of {listing(classes.names)}" if classes else "a number"
+        if len(unread) + len(missing) == len(raw):
+            raise HowsureError(
+                f"no prediction of {who} is {wanted} (the first is {quoted(unread[0])}); "
+                + ("map them with --labels OWN=CLASS,OWN=CLASS" if classes else "check the column")
+            )
+        yield Note(
+            "unparsed",
+            f"{who} answers {len(unread):,} of {total} with something that is not {wanted} "
+            f"(such as {quoted(unread[0])}). They count as wrong.",
+        )
+    if cut := sum(bool(output and output.get("truncated")) for output in attempt.outputs):
+        yield Note(
+            "truncated", f"{who} saw only the start of {cut:,} of {total}, as they are too long."
+        )
+    if exam.metrics:
+        gold = [(item.references or ("",))[0] for item in exam.items]
+        yield from symptoms.constant_prediction(who, answers, gold)
+        if exam.settings.classes:
+            yield from symptoms.label_order(who, answers, gold, exam.settings.classes)

@@ -1,0 +1,110 @@
+"""Mapping a system's labels to a task's classes: by name, by `--labels`, or by number."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from howsure.core.classes import Classes, bare_id, class_key
+from howsure.core.errors import HowsureError, listing, quoted
+from howsure.core.model import Output
+from howsure.core.options import several
+from howsure.core.task import Task
+
+Labels = str | Sequence[str] | Mapping[Any, str] | None
+
+
+def _key(label: object) -> str:
+    index = bare_id(label)
+    return class_key(label) if index is None else str(index)
+
+
+@dataclass(frozen=True)
+class LabelMap:
+    """How one system's labels become one task's classes."""
+
+    classes: Classes
+    given: Mapping[str, str] = field(default_factory=dict)
+    by_logit: Sequence[str] = ()
+    """The class of each of a classifier's logits."""
+
+    def __call__(self, output: Output) -> str | None:
+        if self.by_logit and "logits" in output:
+            # Several logits may make one class, as neutral and contradiction make not_entailment.
+            top, chances = max(output["logits"]), dict.fromkeys(self.by_logit, 0.0)
+            for name, logit in zip(self.by_logit, output["logits"], strict=True):
+                chances[name] += math.exp(logit - top)
+            return max(chances, key=chances.__getitem__)
+        label = output["prediction"]
+        return self.given.get(_key(label)) or self.classes.find(label)
+
+
+@dataclass
+class _Rule:
+    text: str
+    scope: list[str]
+    targets: dict[str, str]
+    used: bool = False
+
+
+@dataclass
+class LabelRules:
+    """`--labels`: `[SYSTEM:][TASK:]CLASS,CLASS` in the order of ids, or `OWN=CLASS,…`."""
+
+    rules: list[_Rule]
+
+    @classmethod
+    def parse(cls, labels: Labels) -> Self:
+        if isinstance(labels, Mapping):
+            return cls([_Rule(str(labels), [], {_key(own): name for own, name in labels.items()})])
+        texts = list(several(labels))
+        if len(texts) > 1 and not any(mark in text for text in texts for mark in ",=:"):
+            texts = [",".join(texts)]  # a plain list of classes
+        rules = []
+        for text in texts:
+            *scope, body = text.split(":")
+            parts = [part.rpartition("=") for part in body.split(",")]
+            targets = {_key(own or at): name for at, (own, _, name) in enumerate(parts)}
+            rules.append(_Rule(text, scope, targets))
+        return cls(sorted(rules, key=lambda rule: -len(rule.scope)))
+
+    def map_for(
+        self, system: str, task: Task, classes: Classes, names: Sequence[str] | None
+    ) -> LabelMap:
+        """`names` are a classifier's own. If they are the task's classes, only a rule that names
+        the system overrides them."""
+        self_named = names is not None and all(
+            classes.named(n) and bare_id(n) is None for n in names
+        )
+        places = {system, task.name, task.name.rpartition("/")[2], *task.checkpoints}
+        given: dict[str, str] = {}
+        for rule in self.rules:
+            found = {own: classes.find(name) for own, name in rule.targets.items()}
+            suits = set(rule.scope) <= places and (system in rule.scope or not self_named)
+            if suits and all(found.values()):
+                rule.used, given = True, {own: name for own, name in found.items() if name}
+                break
+        if names is None:
+            return LabelMap(classes, given)
+        if given:
+            mapped = [given.get(_key(name)) or given.get(str(at)) for at, name in enumerate(names)]
+        else:
+            mapped = [classes.find(name) for name in names]
+        by_logit = [name for name in mapped if name]
+        lacks_class = set(classes.names) - set(by_logit)
+        if len(by_logit) < len(names) or (lacks_class and not given):
+            example = ",".join((classes.names * len(names))[: min(len(names), 6)])
+            raise HowsureError(
+                f"{system} has the labels {listing(names)}, and {task.name} has "
+                f"{listing(classes.names)}; use a model for this task, or give the class of each "
+                f"label in order, as in --labels {example}"
+            )
+        return LabelMap(classes, by_logit=by_logit)
+
+    def check_used(self) -> None:
+        for rule in self.rules:
+            if not rule.used:
+                raise HowsureError(
+                    f"--labels {quoted(rule.text)} fits no model and task; it must list a task's "
+                    "classes, and start with SYSTEM: to override a model's own names"
+                )

@@ -1,0 +1,78 @@
+"""Finding a built-in task's data: on the hub, or under `--data`."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from howsure.core import hub
+from howsure.core.errors import HowsureError
+from howsure.core.names import fold
+from howsure.core.task import DataRequest
+from howsure.readers.files import File
+from howsure.readers.tables import TABLE_SUFFIXES
+
+
+@dataclass(frozen=True)
+class HubData:
+    """A data set on the hub, at the revision whose layout the task was written for."""
+
+    repository: str
+    revision: str
+
+
+def locate(
+    task: str,
+    request: DataRequest,
+    *,
+    hub_data: HubData,
+    hub_stem: str,
+    folders: Sequence[str],
+    stems: Sequence[str],
+) -> tuple[list[Any], str]:
+    """The split's files (or the table in memory), and where they came from.
+
+    `hub_stem` is the hub's path without its shard and extension. Under `--data`, a file is looked
+    for in `folders`, under one of `stems`.
+    """
+    if request.data is None:
+        name = f"{hub_stem}-00000-of-00001.parquet"
+        try:
+            path = hub.download(hub_data.repository, name, hub_data.revision, "dataset")
+        except HowsureError as error:
+            raise HowsureError(
+                f"cannot fetch {task} from {hub_data.repository}: {error}; pass --data with a "
+                f"folder that holds {folders[0]}/{stems[0]}.* or the hub's {name}"
+            ) from None
+        return [File.at(path)], f"hf://datasets/{hub_data.repository}@{hub_data.revision}/{name}"
+    root = request.path
+    if root is not None and root.is_dir():
+        wanted = set(map(fold, folders))
+        places = [child for child in sorted(root.iterdir()) if fold(child.name) in wanted]
+        for place in [*places, *([root] if request.alone else [])]:
+            if files := _files(place, stems):
+                return [File.at(path) for path in files], str(files[0])
+        raise HowsureError(
+            f"{root} holds no {request.split} data for {task}; "
+            f"it should have {folders[0]}/{stems[0]}.* or {hub_stem}-*.parquet"
+        )
+    source = request.data if root is None else File.at(root)
+    if not request.alone:
+        raise HowsureError("--data is one table, and there are several tasks; give their folder")
+    return [source], "memory" if root is None else str(root)
+
+
+def _files(folder: Path, stems: Sequence[str]) -> list[Path]:
+    """A stem's file or shards. Failing that, the only file whose name is a longer stem's."""
+    children = sorted(folder.glob("*"))
+    for tail in (r"(-\d+-of-\d+)?", r"_(?!(mis)?matched\.).+"):
+        for stem in stems:
+            for suffix in TABLE_SUFFIXES:
+                name = re.compile(f"{re.escape(stem)}{tail}{re.escape(suffix)}(.gz|.zst)?", re.I)
+                found = [path for path in children if name.fullmatch(path.name)]
+                if len(found) > 1 and "-of-" in found[0].name:
+                    return found
+                if found and ((len(found) == 1 and "_" in stem) or not tail.startswith("_")):
+                    return found[:1]
+    return []

@@ -1,0 +1,86 @@
+"""Items from the rows of a table."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from howsure.core.arrays import factorize
+from howsure.core.classes import Classes
+from howsure.core.errors import HowsureError, listing, quoted
+from howsure.core.metric import References
+from howsure.core.task import Item
+from howsure.readers.numbers import numbers
+from howsure.readers.roles import first_rows, item_ids
+from howsure.readers.table import Table, as_text
+
+
+def items_of(
+    table: Table,
+    *,
+    ids: list[str],
+    inputs: Sequence[str],
+    references: Sequence[References] | None,
+    labels: Sequence[str],
+    start: int = 0,
+) -> list[Item]:
+    """With no `ids` columns, an item's id is its position, from `start`.
+
+    Those of `labels` that the table has are kept for clusters and slices.
+    """
+    known = item_ids(table, ids)
+    names = (
+        known.tolist() if known is not None else list(map(str, range(start, start + len(table))))
+    )
+    texts = [table.text(column).tolist() for column in inputs]
+    kept = {
+        n: table.labels(found).tolist() for n in labels if (found := table.find([n])) is not None
+    }
+    rows: Any = range(len(table))
+    if known is not None:
+        rows = first_rows(table, factorize(known)[0], known, list(table.columns)).tolist()
+    return [
+        Item(
+            names[row],
+            tuple(column[row] for column in texts),
+            None if references is None else references[row],
+            {name: values[row] for name, values in kept.items()},
+        )
+        for row in rows
+    ]
+
+
+def class_references(table: Table, column: str, classes: Classes) -> list[References]:
+    codes, labels = factorize(table.text(column))
+    names = [classes.find(label) for label in labels]
+    if None in names:
+        at = names.index(None)
+        problem = f"is not one of {listing(classes.names, most=8)}; fix it, or remove the row"
+        if labels[at].strip() in ("", "-1"):
+            problem = "marks an item with no label; use a labelled split, or remove the row"
+        place = table.place(int(np.argmax(codes == at)))
+        raise HowsureError(f"{place}: {quoted(labels[at])} in column {column} {problem}")
+    return [(names[code],) for code in codes.tolist()]
+
+
+def number_references(table: Table, column: str) -> list[References]:
+    values = numbers(table, column)
+    if (empty := np.isnan(values)).any():
+        raise HowsureError(
+            f"{table.place(int(empty.argmax()))}: column {column} is empty; "
+            "give the number, or remove the row"
+        )
+    return [(value,) for value in values.tolist()]
+
+
+def text_references(table: Table, columns: Sequence[str]) -> list[References]:
+    """A cell may hold a list. An item with none but empty cells has no answer."""
+    return [
+        tuple(
+            text
+            for cell in cells
+            for text in map(as_text, cell if isinstance(cell, list | tuple) else [cell])
+            if text.strip()
+        )
+        for cells in zip(*map(table.values, columns), strict=True)
+    ]

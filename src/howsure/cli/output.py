@@ -1,0 +1,68 @@
+"""Calling a verb, printing its result, and the exit status."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from typing import Any, NoReturn
+
+import typer
+
+import howsure
+from howsure.report.columns import printable
+
+GATE_FAILED, BAD_INPUT, INCOMPLETE = 1, 2, 3
+
+
+def call(verb: str, *arguments: Any, json: bool = False, **options: Any) -> NoReturn:
+    try:
+        with redirect_stdout(sys.stderr):  # what a user's function prints is no part of the result
+            result = getattr(howsure, verb)(*arguments, **options)
+    except howsure.HowsureError as error:
+        stop(f"error: {error}", BAD_INPUT)
+    print(result.to_json() if json else result)
+    if not result.complete:
+        raise typer.Exit(INCOMPLETE)
+    raise typer.Exit(GATE_FAILED if result.gate and not result.gate.passed else 0)
+
+
+def stop(message: str, status: int) -> NoReturn:
+    print(printable(message), file=sys.stderr)
+    raise typer.Exit(status)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
+    """A bar on standard error. In a log, a line at each tenth of the way instead."""
+    from rich.console import Console
+    from rich.progress import (
+        BarColumn,
+        MofNCompleteColumn,
+        Progress,
+        TextColumn,
+        TimeRemainingColumn,
+    )
+
+    console = Console(stderr=True)
+    name = TextColumn("{task.description}", markup=False)
+    parts = name, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    bar = Progress(*parts, console=console, transient=True, disable=not console.is_terminal)
+    task, logged = bar.add_task("", visible=False), ("", 0)
+
+    def show(label: str, done: int, total: int) -> None:
+        nonlocal logged
+        if label != logged[0]:
+            bar.start()
+            bar.reset(task, description=printable(label), total=total, completed=done, visible=True)
+        bar.update(task, completed=done)
+        step = label, 10 * done // total if total >= 1000 else done // total
+        if step != logged and not console.is_terminal:
+            print(f"{printable(label)}: {done:,}/{total:,}", file=sys.stderr)
+        logged = step
+        if done == total and console.is_terminal:
+            bar.stop()
+
+    try:
+        yield show
+    finally:
+        if console.is_terminal:
+            bar.stop()

@@ -1,0 +1,1 @@
+"""The types and errors that every other layer shares."""

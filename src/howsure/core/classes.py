@@ -1,0 +1,77 @@
+"""A classification task's classes, and how other names for them are recognised."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+from howsure.core.errors import HowsureError, listing, unknown
+from howsure.core.names import fold, natural
+
+_BARE = re.compile(r"(?:label_?)?([0-9]{1,6})")
+_WHOLE = re.compile(r"(-?[0-9]+)\.0*")
+_POSITIVE = {"1", "true", "yes", "positive", "pos"}
+
+
+def class_key(label: object) -> str:
+    """The form in which labels are compared. `1.0` is `1`, as data frames turn one into it."""
+    key = fold(str(label))
+    return whole[1] if (whole := _WHOLE.fullmatch(key)) else key
+
+
+def bare_id(label: object) -> int | None:
+    """The number in a label that says nothing else: `LABEL_1` or `1`."""
+    key = class_key(label)
+    if key in ("false", "true"):
+        return int(key == "true")
+    return int(bare[1]) if (bare := _BARE.fullmatch(key)) else None
+
+
+@dataclass(frozen=True)
+class Classes:
+    """Class names, in the order of the data's ids."""
+
+    names: tuple[str, ...]
+    aliases: Mapping[str, str] = field(default_factory=dict, hash=False)
+    positive: str | None = None
+
+    @classmethod
+    def of(cls, labels: Iterable[object], positive: str | None = None) -> Self:
+        """The classes that some labels hold, in natural order."""
+        spellings = {class_key(label): label.strip() for label in sorted(set(map(str, labels)))}
+        names = (key if _WHOLE.fullmatch(name) else name for key, name in spellings.items())
+        return cls(tuple(sorted(names, key=lambda name: natural(fold(name)))), positive=positive)
+
+    @cached_property
+    def _known(self) -> dict[str, str]:
+        pairs = [*self.aliases.items(), *((name, name) for name in self.names)]
+        return {class_key(other): name for other, name in pairs}
+
+    def named(self, label: object) -> str | None:
+        """The class that a label names."""
+        return self._known.get(class_key(label))
+
+    def numbered(self, label: object) -> str | None:
+        """The class that a bare id stands for, if ids follow the data's order."""
+        index = bare_id(label)
+        # Among classes called 1 to 5, a plain 0 is a wrong answer and not the first class.
+        rival = class_key(label).isdigit() and any(name.isdigit() for name in self.names)
+        return None if index is None or rival or index >= len(self.names) else self.names[index]
+
+    def find(self, label: object) -> str | None:
+        return self.named(label) or self.numbered(label)
+
+    def positive_class(self) -> str:
+        """The class whose F1 is meant."""
+        if self.positive is not None:
+            if name := self.named(self.positive):
+                return name
+            raise unknown("positive class", self.positive, self.names)
+        likely = [name for name in self.names if class_key(name) in _POSITIVE]
+        if len(self.names) > 2 or len(likely) != 1:
+            raise HowsureError(
+                f"f1 needs to know which of {listing(self.names)} is the positive class; "
+                "name it with --positive, or use macro_f1"
+            )
+        return likely[0]

@@ -1,0 +1,54 @@
+"""The one error that bad input raises, and wording that its messages share."""
+
+import difflib
+import importlib.util
+from collections.abc import Iterable
+
+_EXTRAS = {"hf": ("torch", "transformers", "peft")}
+
+
+class HowsureError(Exception):
+    """Bad input. The message gives the place, the value and the mend."""
+
+
+def unknown(what: str, name: str, known: Iterable[str], *, place: str = "") -> HowsureError:
+    """The error for a name that is not among the known ones."""
+    names = list(known)
+    close = difflib.get_close_matches(name, names, n=1)
+    close = close or [n for n in names if name and name.casefold() in n.casefold()]
+    mend = f"did you mean {close[0]}?" if close else f"choose from {listing(names, most=20)}"
+    return HowsureError(f"{place}{': ' if place else ''}unknown {what} {quoted(name)}; {mend}")
+
+
+def require_extra(extra: str, purpose: str) -> None:
+    """Refuse, with the install command, unless an extra's packages are there."""
+    missing = [name for name in _EXTRAS[extra] if importlib.util.find_spec(name) is None]
+    if missing:
+        raise HowsureError(
+            f'{purpose} need the {extra} extra; run pip install ".[{extra}]" in the howsure '
+            f"checkout, or pip install {' '.join(missing)}"
+        )
+
+
+def quoted(value: object, most: int = 60) -> str:
+    """A user's value in a message: in quotes, on one line, and not too long."""
+    text = " ".join(str(value).split())
+    return f'"{text[:most]}…"' if len(text) > most else f'"{text}"'
+
+
+def listing(names: Iterable[object], most: int = 5) -> str:
+    """Names joined by commas, cut short after `most`."""
+    texts = [str(name) for name in names]
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest
+
+
+def count(number: int, noun: str) -> str:
+    """`1 item`, `1,200 items`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def cause(error: BaseException) -> str:
+    """The first line of another library's error."""
+    lines = str(getattr(error, "strerror", None) or error).strip().splitlines()
+    return lines[0][:300] if lines else type(error).__name__

@@ -1,0 +1,142 @@
+"""What a command found: estimates, comparisons and notes, as plain data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
+
+from howsure.core.scores import Scores, Summary
+
+Verdict = Literal["better", "worse", "equivalent", "inconclusive"]
+
+_INTERNAL = {"internal": True}
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something a reader must know before trusting the numbers. Codes are stable."""
+
+    code: str
+    message: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Figure:
+    """A value with its interval. Whatever is undefined is None, and a note says why."""
+
+    system: str
+    task: str
+    metric: str
+    slice: str | None = None
+    value: float | None
+    low: float | None
+    high: float | None
+    se: float | None
+    level: float
+    n: int
+    clusters: int | None = None
+    method: str
+    split: str | None = None
+    covers: str = "items"
+    """The sampling that the interval allows for: `items`, `seeds` or `items and seeds`."""
+    details: Mapping[str, Any] = field(default_factory=dict, metadata=_INTERNAL)
+    """Keys that only some figures have. In JSON they stand beside the others."""
+
+    def to_dict(self) -> dict[str, Any]:
+        plain = {f.name: getattr(self, f.name) for f in fields(self) if not f.metadata}
+        return {**plain, **self.details}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate(Figure):
+    """One system's score."""
+
+    repeats: int = 1
+    sd: float | None = None
+    """The standard deviation over repeats."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison(Figure):
+    """`system` minus `baseline`."""
+
+    baseline: str
+    paired: bool
+    test: str
+    p: float | None
+    p_adjusted: float | None = None
+    verdict: Verdict = "inconclusive"
+    detectable: float | None = None
+    """The smallest difference that this much data finds with 80% power."""
+    items_needed: int | None = None
+    """For an inconclusive verdict, about how many items would settle it."""
+    margin: float | None = None
+    pairing_gain: float | None = None
+    """How many times more items an unpaired comparison would need to be as precise."""
+    retained: float | None = None
+    """The system's score as a share of the baseline's."""
+    retained_low: float | None = None
+    retained_high: float | None = None
+    main: bool = field(default=True, metadata=_INTERNAL)
+    """Whether this is a whole task's main metric, the first family of the correction."""
+    higher_is_better: bool = field(default=True, metadata=_INTERNAL)
+
+
+@dataclass(frozen=True)
+class Gate:
+    """The outcome of `--fail-on`: a sentence for each comparison that failed it."""
+
+    fail_on: str
+    failures: tuple[str, ...]
+
+    @property
+    def passed(self) -> bool:
+        return not self.failures
+
+
+@dataclass(frozen=True, kw_only=True)
+class Findings:
+    """Everything that the renderers draw from."""
+
+    estimates: tuple[Estimate, ...] = ()
+    comparisons: tuple[Comparison, ...] = ()
+    notes: tuple[Note, ...] = ()
+    gate: Gate | None = None
+    complete: bool = True
+    """False if a run stopped early. The same call resumes it."""
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    """The top-level JSON keys that one command adds."""
+    evidence: tuple[Scores | Summary, ...] = field(default=(), repr=False, compare=False)
+    """The items behind the numbers."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as `--json` prints it."""
+        gate = self.gate and {
+            "fail_on": self.gate.fail_on,
+            "passed": self.gate.passed,
+            "failures": list(self.gate.failures),
+        }
+        return {
+            "estimates": [estimate.to_dict() for estimate in self.estimates],
+            "comparisons": [comparison.to_dict() for comparison in self.comparisons],
+            "notes": [{"code": note.code, "message": note.message} for note in self.notes],
+            "gate": gate,
+            "complete": self.complete,
+            **self.extra,
+        }
+
+    def metrics(self) -> dict[str, float]:
+        """A flat dict for Trainer or a tracker: `accuracy`, `accuracy_low`, `accuracy_high`.
+
+        The system and the task go in front (`bert/glue/sst2/accuracy`) only where there are
+        several, so that a key stays the same from one checkpoint to the next.
+        """
+        many_systems = len({estimate.system for estimate in self.estimates}) > 1
+        many_tasks = len({estimate.task for estimate in self.estimates}) > 1
+        flat = {}
+        for e in self.estimates:
+            parts = (many_systems and e.system, many_tasks and e.task, e.slice, e.metric)
+            key = "/".join(part for part in parts if part)
+            for suffix, value in (("", e.value), ("_low", e.low), ("_high", e.high)):
+                if value is not None:
+                    flat[key + suffix] = value
+        return flat

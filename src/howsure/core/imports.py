@@ -1,0 +1,30 @@
+"""Finding a user's own object by `module:name`."""
+
+import importlib
+import sys
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from howsure.core.errors import HowsureError, cause, quoted
+
+
+def import_object(reference: str) -> Any:
+    """The object named by `module:name` or `path/to/file.py:name`.
+
+    The current folder is searched too, as it is by `python -m`.
+    """
+    module, _, name = reference.rpartition(":")
+    if not (module and name):
+        raise HowsureError(f"{quoted(reference)} names no object; write module:name")
+    folder = Path.cwd()
+    if module.endswith(".py"):
+        folder, module = Path(module).resolve().parent, Path(module).stem
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
+    try:
+        return reduce(getattr, name.split("."), importlib.import_module(module))
+    except Exception as error:
+        raise HowsureError(
+            f"cannot load {reference}: {type(error).__name__}: {cause(error)}"
+        ) from error

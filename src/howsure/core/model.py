@@ -1,0 +1,51 @@
+"""What a model is: an identity, and narrow, batched abilities."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from howsure.core.task import Task
+
+Inputs = tuple[str, ...]
+Output = dict[str, Any]
+"""A model's answer as JSON: `prediction`, and perhaps `logits`, `no_answer_score`, `truncated`."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A request that got no answer. It is retried next time, and never graded."""
+
+    reason: str
+
+
+Batch = list[tuple[int, Output | Failure]]
+
+
+class Model(ABC):
+    """Nothing heavy is loaded before `answer`, so a finished run repeats at no cost."""
+
+    name: str
+
+    @abstractmethod
+    def identity(self) -> dict[str, Any]:
+        """What run.json records of the model."""
+
+    @abstractmethod
+    def fingerprint(self) -> str | None:
+        """A hash of all that could change an output. With None, no output is ever reused."""
+
+    @abstractmethod
+    def check(self, task: Task, inputs: int) -> None:
+        """Raise HowsureError unless the model can do this task, whose items have so many inputs."""
+
+    @abstractmethod
+    def answer(self, task: Task, requests: Sequence[Inputs]) -> Generator[Batch]:
+        """Yield batches of (position in `requests`, output) as they finish, in any order."""
+
+    def class_names(self) -> tuple[str, ...] | None:
+        """The model's own names for its `logits`."""
+        return None
+
+    def release(self) -> None:  # noqa: B027
+        """Free what `answer` loaded."""

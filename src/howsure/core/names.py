@@ -1,0 +1,20 @@
+"""Comparing and ordering the names that people type."""
+
+import re
+import unicodedata
+
+_GAPS = re.compile(r"[\s_\-\u200b\ufeff]+")
+_DIGITS = re.compile(r"([0-9]{1,30})")
+
+
+def fold(name: str) -> str:
+    """A header or label without what people vary: letter case, spaces, `_` and `-`."""
+    text = unicodedata.normalize("NFKC", name).casefold().strip()
+    # A leading minus is a sign: the labels -1 and 1 are not the same.
+    return text[:1].strip("\ufeff\u200b") + _GAPS.sub("_", text[1:]).rstrip("_")
+
+
+def natural(name: str) -> list[tuple[int, str]]:
+    """A sort key that puts `seed2` before `seed10`."""
+    parts = _DIGITS.split(name)
+    return [(int(part), "") if place % 2 else (-1, part) for place, part in enumerate(parts)]

@@ -1,0 +1,131 @@
+"""The statistical options, which mean the same in every command."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypedDict
+
+from howsure.core import defaults
+from howsure.core.errors import HowsureError, quoted, unknown
+
+NO_CLUSTER = "none"
+
+
+@dataclass(frozen=True)
+class Margin:
+    """The difference that does not matter: in the metric's units, or a share of the baseline."""
+
+    amount: float
+    relative: bool = False
+
+    @classmethod
+    def parse(cls, given: float | str | None) -> Self | None:
+        if given is None:
+            return None
+        text = str(given).strip()
+        relative = text.endswith("%")
+        try:
+            amount = float(text.removesuffix("%"))
+        except ValueError:
+            amount = math.nan
+        if not 0 <= amount < math.inf:
+            raise HowsureError(
+                f"--margin {quoted(given)} is no margin; give a difference such as 0.01, "
+                "or a share of the baseline such as 2%"
+            )
+        return cls(amount / 100 if relative else amount, relative)
+
+
+class Statistics(TypedDict, total=False):
+    """The keyword arguments that `run`, `score` and `compare` share."""
+
+    level: float
+    method: str | None
+    test: str | None
+    correction: str
+    seed: int
+    resamples: int
+    baseline: str | None
+    margin: float | str | None
+    fail_on: str | None
+    cluster: str | None
+    strata: str | None
+    by: str | Sequence[str] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """How evidence becomes intervals and verdicts."""
+
+    level: float = defaults.LEVEL
+    method: str | None = None
+    test: str | None = None
+    correction: str = defaults.CORRECTION
+    seed: int = defaults.SEED
+    resamples: int = defaults.RESAMPLES
+    baseline: str | None = None
+    margin: Margin | None = None
+    fail_on: str | None = None
+    cluster: str | None = None
+    strata: str | None = None
+    by: tuple[str, ...] = ()
+    unpaired: bool = False
+    until_decided: bool = False
+
+    @classmethod
+    def parse(
+        cls, given: Statistics, *, unpaired: bool = False, until_decided: bool = False
+    ) -> Self:
+        for name in given.keys() - Statistics.__annotations__.keys():
+            raise unknown("argument", name, Statistics.__annotations__)
+        fields: dict[str, Any] = {**given, "unpaired": unpaired, "until_decided": until_decided}
+        fields.update(margin=Margin.parse(given.get("margin")), by=several(given.get("by")))
+        return cls(**fields)
+
+    def __post_init__(self) -> None:
+        if not 0.5 <= self.level < 1:
+            raise HowsureError(f"--level {self.level} is out of range; give one such as 0.95")
+        if self.seed < 0:
+            raise HowsureError(f"--seed {self.seed} is negative; give 0 or more")
+        fewest = math.ceil(4 / self.alpha)
+        if self.resamples < fewest:
+            raise HowsureError(
+                f"{self.resamples} resamples are too few for --level {self.level}; "
+                f"pass --resamples {fewest} or more"
+            )
+        for flag, value, known in (
+            ("--method", self.method, defaults.METHODS),
+            ("--test", self.test, defaults.TESTS),
+            ("--correction", self.correction, defaults.CORRECTIONS),
+            ("--fail-on", self.fail_on, defaults.GATES),
+        ):
+            if value is not None and value not in known:
+                raise unknown(flag, value, known)
+        if self.until_decided and (self.method or self.test or self.unpaired):
+            raise HowsureError(
+                "--until-decided has its own paired test and interval; "
+                "leave out --method, --test and --unpaired"
+            )
+
+    @property
+    def alpha(self) -> float:
+        return round(1 - self.level, 12)
+
+    def margin_at(self, baseline: float) -> float | None:
+        """The margin in the metric's units, for a baseline with this score."""
+        if self.margin is None:
+            return None
+        return self.margin.amount * (abs(baseline) if self.margin.relative else 1)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The item labels that these options name."""
+        named = (self.cluster, self.strata, *self.by)
+        return tuple(dict.fromkeys(name for name in named if name and name != NO_CLUSTER))
+
+
+def several(given: Any) -> tuple[Any, ...]:
+    """An option that takes one value or a list, as a tuple."""
+    if given is None:
+        return ()
+    return tuple(given) if isinstance(given, list | tuple) else (given,)

@@ -1,0 +1,86 @@
+"""Per-item evidence: what the analysis takes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from howsure.core.arrays import Floats, Ints, Texts
+from howsure.core.metric import Metric
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """How a task's items are grouped, and what people call them."""
+
+    split: str | None = None
+    unit: str = "item"
+    cluster: str | None = None
+    """The label shared by items that were drawn together."""
+    strata: str | None = None
+    """The label of groups whose sizes are fixed by design."""
+    slices: tuple[str, ...] = ()
+    """Labels that are always reported on their own."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Scores:
+    """One system's rows on one task and metric."""
+
+    system: str
+    task: str
+    metric: Metric
+    rows: Floats
+    """Repeats × items × the metric's statistics."""
+    ids: Texts | None = None
+    """Without ids, items pair by position."""
+    repeats: tuple[str, ...] = ("",)
+    labels: Mapping[str, Texts] = field(default_factory=dict)
+    layout: Layout = field(default_factory=Layout)
+    content: Mapping[str, Texts] = field(default_factory=dict)
+    """What shows that two items are the same one, by the kind of proof: a hash, or a prompt."""
+    variant: str | None = None
+    """Marks a side figure, such as a score at a tuned threshold. It is never compared."""
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def n(self) -> int:
+        return int(self.rows.shape[1])
+
+    def take(self, index: Ints) -> Self:
+        return replace(
+            self,
+            rows=self.rows[:, index],
+            ids=None if self.ids is None else self.ids[index],
+            labels={name: values[index] for name, values in self.labels.items()},
+            content={name: values[index] for name, values in self.content.items()},
+        )
+
+    def in_id_order(self) -> Self:
+        """The same scores, sorted so that the order of a file's rows cannot move a result."""
+        if self.ids is None or bool((self.ids[:-1] < self.ids[1:]).all()):
+            return self
+        return self.take(np.argsort(self.ids, kind="stable"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    """A score with no items behind it: a row of a paper's table, or a mean of whole runs."""
+
+    system: str
+    task: str
+    metric: Metric
+    value: float
+    n: int | None = None
+    se: float | None = None
+    sd: float | None = None
+    repeats: int | None = None
+
+
+@dataclass(frozen=True)
+class Suite:
+    """Tasks whose scores papers average, and the metric that each puts in."""
+
+    name: str
+    metrics: Mapping[str, str]

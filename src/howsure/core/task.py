@@ -1,0 +1,80 @@
+"""What a task is: items, the kind of answer they want, metrics and a version."""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from howsure.core.classes import Classes
+from howsure.core.metric import Metric, References
+from howsure.core.scores import Layout
+
+Ability = Literal["classify", "regress", "extract", "answer"]
+"""What a task needs of a model: a class, a number, a span of the last input, or any text."""
+
+
+def digest(value: object) -> str:
+    """A short hash of anything that JSON can hold."""
+    text = json.dumps(value, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    id: str
+    inputs: tuple[str, ...]
+    references: References | None = None
+    """None where the label is not public."""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """What the item can be clustered or sliced by."""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The items of one split, and where they came from."""
+
+    items: Sequence[Item]
+    origin: str = ""
+    classes: Classes | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataRequest:
+    """Which items to load."""
+
+    split: str
+    data: Any = None
+    """A file, a folder or a table in memory. None means the task's own data."""
+    alone: bool = True
+    """False if `data` must serve several tasks, and so holds a folder for each."""
+    columns: Mapping[str, str] = field(default_factory=dict)
+    labels: tuple[str, ...] = ()
+    """Further columns to keep as the items' labels."""
+
+    @property
+    def path(self) -> Path | None:
+        return Path(self.data).expanduser() if isinstance(self.data, str | Path) else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """A benchmark. Raise `version` with any change that can move its scores."""
+
+    name: str
+    load: Callable[[DataRequest], Dataset]
+    ability: Ability
+    metrics: tuple[str | Metric, ...]
+    """The first is the main one."""
+    version: str = "1"
+    about: str = ""
+    splits: tuple[str, ...] = ("dev",)
+    """The first is the default."""
+    hidden: tuple[str, ...] = ()
+    """Splits whose labels are not public. They are never scored."""
+    layout: Layout = field(default_factory=Layout)
+    checkpoints: tuple[str, ...] = ()
+    """What `{task}` stands for in a model's path, in order of preference."""
+    may_abstain: bool = False
+    """Whether an empty answer is a claim that the item has none."""

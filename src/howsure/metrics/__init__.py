@@ -1,0 +1,1 @@
+"""Metrics: a row of statistics per item, and a way to reduce weighted rows."""

@@ -1,0 +1,84 @@
+"""A Python function as a model."""
+
+import inspect
+import math
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from howsure.core.errors import HowsureError, cause, count, quoted
+from howsure.core.model import Batch, Failure, Inputs, Model, Output
+from howsure.core.task import Task, digest
+
+
+@dataclass
+class FunctionModel(Model):
+    call: Callable[..., Any]
+    name: str
+    version: str | None = None
+    batch_size: int | None = None
+
+    def identity(self) -> dict[str, Any]:
+        kind = self.call if hasattr(self.call, "__qualname__") else type(self.call)
+        return {"spec": f"python:{kind.__module__}:{kind.__qualname__}", "version": self.version}
+
+    def fingerprint(self) -> str | None:
+        return None if self.version is None else digest(self.identity())
+
+    def check(self, task: Task, inputs: int) -> None:
+        try:
+            inspect.signature(self.call).bind(*[""] * inputs)
+        except TypeError as error:
+            raise HowsureError(
+                f"{self.name} must take {count(inputs, 'argument')} for {task.name}, one for "
+                f"each input of an item ({error})"
+            ) from None
+        except ValueError:  # some built-in functions have no signature
+            pass
+
+    def answer(self, task: Task, requests: Sequence[Inputs]) -> Generator[Batch]:
+        size = self.batch_size or 1
+        for start in range(0, len(requests), size):
+            yield list(enumerate(self._ask(requests[start : start + size]), start))
+
+    def _ask(self, batch: Sequence[Inputs]) -> list[Output | Failure]:
+        try:
+            if self.batch_size is None:
+                answers = [self.call(*batch[0])]
+            else:
+                answers = list(self.call(*map(list, zip(*batch, strict=True))))
+        except Exception as error:
+            return [Failure(f"{type(error).__name__}: {cause(error)}")] * len(batch)
+        if len(answers) != len(batch):
+            raise HowsureError(f"{self.name} gave {len(answers)} answers to {len(batch)} items")
+        return [self._output(answer) for answer in answers]
+
+    def _output(self, answer: Any) -> Output | Failure:
+        answer = answer.tolist() if hasattr(answer, "tolist") else answer  # NumPy, torch
+        if isinstance(answer, float) and not math.isfinite(answer):
+            return Failure(f"it returned {answer}")
+        if answer is None or isinstance(answer, str | int | float):
+            return {"prediction": answer}
+        raise HowsureError(
+            f"{self.name} returned {quoted(answer)}; return a label, a number or a text"
+        )
+
+
+def function(
+    call: Callable[..., Any],
+    *,
+    name: str | None = None,
+    version: str | None = None,
+    batch_size: int | None = None,
+) -> Model:
+    """A model from a function of an item's inputs, such as `f(premise, hypothesis)`.
+
+    With `batch_size` it gets a list for each input and returns a list. Its outputs are reused,
+    and a broken run resumed, only under a `version` (or the function's own `version` attribute):
+    change that whenever its answers may change.
+    """
+    if batch_size is not None and batch_size < 1:
+        raise HowsureError(f"batch_size is {batch_size}; give 1 or more")
+    given = version if version is not None else getattr(call, "version", None)
+    name = name or getattr(call, "__name__", type(call).__name__).strip("<>")
+    return FunctionModel(call, name, None if given is None else str(given), batch_size)

@@ -1,0 +1,1 @@
+"""Users' files and in-memory data, read as they were saved."""

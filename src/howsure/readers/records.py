@@ -1,0 +1,128 @@
+"""Tables from values that are already parsed: JSON, data frames, lists and arrays."""
+
+import sys
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from howsure.core.errors import HowsureError, quoted
+from howsure.core.names import fold
+from howsure.readers.table import UNNAMED, Table, objects
+
+VALUE = "value"
+"""The column of a bare list, or of the values of `{id: value}`."""
+
+
+def from_records(name: str, records: Iterable[tuple[int, Any]], *, numbered: bool) -> Table:
+    """A row for each object. Objects within them become columns such as `answers.text`."""
+    columns: dict[str, list[Any]] = {}
+    lines: list[int] = []
+    for line, record in records:
+        if not isinstance(record, Mapping):
+            record = {VALUE: record}
+        for key, value in _flat(record):
+            column = columns.setdefault(key, [])
+            column.extend([None] * (len(lines) - len(column)))
+            column.append(sys.intern(value) if type(value) is str and len(value) < 64 else value)
+        lines.append(line)
+    if not lines or not columns:
+        raise HowsureError(f"{name} is empty")
+    padded = {key: objects(c + [None] * (len(lines) - len(c))) for key, c in columns.items()}
+    return Table(name, padded, np.array(lines) if numbered else None)
+
+
+def _flat(record: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def from_columns(name: str, given: Mapping[Any, Any]) -> Table:
+    columns: dict[str, NDArray[Any]] = {}
+    for key, values in given.items():
+        column = _column(name, values)
+        if column.dtype == object and len(column) and all(isinstance(c, dict) for c in column):
+            inner = from_records(name, enumerate({key: cell} for cell in column), numbered=False)
+            columns.update(inner.columns)
+        else:
+            columns[str(key)] = column
+    lengths = {len(column) for column in columns.values()}
+    if len(lengths) > 1:
+        sizes = ", ".join(f"{key} has {len(column):,}" for key, column in columns.items())
+        raise HowsureError(f"{name}: the columns differ in length ({sizes})")
+    if not any(lengths):
+        raise HowsureError(f"{name} is empty")
+    return Table(name, columns)
+
+
+def _column(name: str, values: Any) -> NDArray[Any]:
+    if not hasattr(values, "__array__"):
+        return objects([v.item() if isinstance(v, np.generic) else v for v in values])
+    if hasattr(values, "isna") and not isinstance(values.dtype, np.dtype):  # pandas' own types
+        values = values.to_numpy(dtype=object, na_value=None)
+    array = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
+    if array.ndim != 1:
+        raise HowsureError(f"{name} has the shape {array.shape}; give one value per item")
+    if np.ma.is_masked(values):
+        return objects(values.tolist())
+    if array.dtype.kind == "M":
+        return objects(array.astype("datetime64[us]").tolist())
+    if array.dtype == object:
+        return objects([c.tolist() if isinstance(c, np.ndarray | np.generic) else c for c in array])
+    return array
+
+
+def from_value(name: str, data: Any, expect: Collection[str] = ()) -> Table:
+    """A table from a JSON document, a data frame, a `datasets.Dataset`, a list or an array."""
+    if hasattr(data, "column_names"):  # datasets, pyarrow
+        return from_columns(name, data.to_pydict() if hasattr(data, "to_pydict") else data[:])
+    if hasattr(data, "columns") or hasattr(data, "to_frame"):  # pandas, Polars
+        return _from_frame(name, data)
+    if isinstance(data, Mapping):
+        return _from_mapping(name, data, expect)
+    if hasattr(data, "__array__"):
+        return from_columns(name, {VALUE: data})
+    if isinstance(data, str | bytes | set) or not isinstance(data, Iterable):
+        raise HowsureError(f"{name}: {quoted(data)} is no table; give a file, list or data frame")
+    rows = list(data)
+    if any(isinstance(row, Mapping) for row in rows):
+        return from_records(name, enumerate(rows), numbered=False)
+    return from_columns(name, {VALUE: rows})
+
+
+def _from_frame(name: str, data: Any) -> Table:
+    columns = (
+        {key: data[key] for key in data.columns} if hasattr(data, "columns") else {VALUE: data}
+    )
+    index = getattr(data, "index", None)
+    levels = {level or UNNAMED: index for level in getattr(index, "names", ())}
+    if len(levels) > 1:
+        levels = {level: index.get_level_values(level) for level in levels}  # type: ignore[union-attr]
+    return from_columns(name, {**levels, **columns})
+
+
+def _from_mapping(name: str, data: Mapping[Any, Any], expect: Collection[str]) -> Table:
+    values = list(data.values())
+    lists = [v for v in values if isinstance(v, list | tuple) or getattr(v, "shape", None)]
+    nested = [v for v in lists if len(v) and isinstance(next(iter(v)), Mapping)]
+    if len(nested) == 1 and len(lists) == 1:  # the rows, under one key of a wrapper
+        return from_value(name, nested[0])
+    if {"columns", "data"} <= data.keys():  # pandas' orient="split"
+        return from_columns(
+            name, dict(zip(data["columns"], zip(*data["data"], strict=False), strict=False))
+        )
+    if len(lists) == len(values):
+        return from_columns(name, data)
+    if not all(isinstance(value, Mapping) for value in values):
+        return from_columns(name, {"item": list(data), VALUE: values})
+    wanted = {fold(column) for column in expect}
+    if any(fold(str(key)) in wanted for key in data):  # {column: {row: value}}, as pandas saves
+        keys = list(dict.fromkeys(key for value in values for key in value))
+        columns = {column: [cells.get(key) for key in keys] for column, cells in data.items()}
+        return from_columns(name, {UNNAMED: keys, **columns})
+    rows = ({"item": key, **value} for key, value in data.items())
+    return from_records(name, enumerate(rows), numbered=False)

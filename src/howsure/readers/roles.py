@@ -1,0 +1,132 @@
+"""Which column plays which role."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Self
+
+import numpy as np
+
+from howsure.core.arrays import Ints, Texts, factorize
+from howsure.core.errors import HowsureError, quoted, unknown
+from howsure.core.names import fold
+from howsure.core.options import several
+from howsure.readers.table import UNNAMED, Table
+
+_SYNONYMS = {
+    "item": "item_id id example_id question_id qid sample_id doc_id problem_id task_id "
+    "instance_id idx index",
+    "system": "model system_name model_name model_id",
+    "task": "benchmark dataset task_name benchmark_id",
+    "score": "value correct is_correct passed result",
+    "sample": "sample_index sample_idx epoch attempt trial",
+    "repeat": "seed run run_id",
+    "date": "timestamp",
+    "prompt": "input text sentence question source",
+    "prediction": "predictions pred predicted predicted_label prediction_text hypothesis hyp "
+    "output response completion translation summary value",
+    "reference": "references ref gold gold_label target label labels answers answer expected "
+    "ground_truth",
+    "metric": "measure",
+    "n": "items n_items size",
+    "se": "stderr std_err standard_error",
+    "sd": "std stdev std_dev standard_deviation",
+    "seeds": "repeats runs n_seeds",
+}
+ROLES = {role: (role, *names.split()) for role, names in _SYNONYMS.items()}
+_TOTALS = {"total", "totals", "grand_total", "sum", "mean", "average", "avg", "overall"}
+
+Columns = Mapping[str, str] | Iterable[str] | str | None
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The user's `--column ROLE=NAME` choices. Other roles go by their usual names."""
+
+    given: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def parse(cls, column: Columns) -> Self:
+        given = dict(column) if isinstance(column, Mapping) else {}
+        for text in () if isinstance(column, Mapping) else several(column):
+            role, equals, name = str(text).partition("=")
+            if not (equals and name):
+                raise HowsureError(f"--column {quoted(text)}: write ROLE=NAME, such as item=id")
+            given[role.strip()] = name
+        for role in given:
+            if role not in ROLES:
+                raise unknown("column role", role, ROLES)
+        return cls(given)
+
+    def names(self, *roles: str) -> list[str]:
+        """Every name that these roles may go by."""
+        chosen = [name for role in roles for name in self.given.get(role, "").split(",") if name]
+        return chosen + [name for role in roles for name in ROLES[role]]
+
+    def find(self, table: Table, role: str, usual: Iterable[str] = ()) -> str | None:
+        """The column in a role. `usual` gives names to try before the role's own."""
+        if role in self.given:
+            return table.require(self.given[role])
+        taken = {fold(name) for names in self.given.values() for name in names.split(",")}
+        return table.find(name for name in (*usual, *ROLES[role]) if fold(name) not in taken)
+
+    def require(self, table: Table, role: str, usual: Iterable[str] = ()) -> str:
+        if (found := self.find(table, role, usual)) is None:
+            raise HowsureError(
+                f"{table.name} has no {role} column (it has {table.header()}); "
+                f"name one with --column {role}=NAME"
+            )
+        return found
+
+    def several(self, table: Table, role: str) -> list[str]:
+        """The columns of a role that may have several, joined by commas."""
+        if role in self.given and table.find([self.given[role]]) is None:
+            return [table.require(name) for name in self.given[role].split(",")]
+        return [] if (found := self.find(table, role)) is None else [found]
+
+    def id_columns(self, table: Table) -> list[str]:
+        """The item columns. A data frame's index serves, unless it merely counts the rows."""
+        if named := self.several(table, "item"):
+            return named
+        if UNNAMED in table.columns:
+            index = table.ids(UNNAMED)
+            counting = np.arange(len(table) + 1).astype(index.dtype)
+            if not ((index == counting[:-1]).all() or (index == counting[1:]).all()):
+                return [UNNAMED]
+        return []
+
+
+def item_ids(table: Table, columns: list[str]) -> Texts | None:
+    """Each row's id, from one column or several."""
+    if not columns:
+        return None
+    parts = [table.ids(column) for column in columns]
+    for column, part in zip(columns, parts, strict=True):
+        if (empty := part == "").any():
+            raise HowsureError(
+                f"{table.place(int(empty.argmax()))}: column {column} is empty; "
+                "give the row an id, or remove it if it is a total or a remark"
+            )
+    if fold(last := str(parts[0][-1])) in _TOTALS and (parts[0] == last).sum() == 1:
+        raise HowsureError(
+            f"{table.place(len(table) - 1)}: {quoted(last)} looks like a total, not an item; "
+            "remove the row, or give the item another id"
+        )
+    return reduce(lambda joined, part: joined + "/" + part, parts)
+
+
+def first_rows(table: Table, keys: Ints, ids: Texts, values: Iterable[str]) -> Ints:
+    """The first row with each key. A row given again must repeat its `values` columns exactly."""
+    _, first, group = np.unique(keys, return_index=True, return_inverse=True)
+    if len(first) == len(keys):
+        return np.arange(len(keys))
+    for column in values:
+        codes, _ = factorize(table.ids(column))
+        if (differs := codes != codes[first][group]).any():
+            row = int(differs.argmax())
+            earlier = table.place(int(first[group[row]])).removeprefix(table.name).strip()
+            raise HowsureError(
+                f"{table.place(row)}: item {quoted(ids[row])} is also on {earlier}, with another "
+                f"{column}; keep one, or tell them apart: --column item=A,B, sample= or repeat="
+            )
+    return np.sort(first)

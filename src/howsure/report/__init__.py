@@ -1,0 +1,1 @@
+"""A result as text. Nothing is computed here."""

@@ -1,0 +1,30 @@
+"""Terminal text for the keys that single commands add to a result."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from howsure.core.errors import count, listing
+from howsure.report import columns
+
+
+def blocks(extra: Mapping[str, Any]) -> Iterator[list[str]]:
+    if "tasks" in extra:
+        rows = [
+            [task["name"], ", ".join(task["metrics"]), task["about"]] for task in extra["tasks"]
+        ]
+        yield columns.table([["task", "metrics", ""], *rows], "<<<", room=120)
+        yield columns.paragraph(
+            "glue runs all ten GLUE sets. Your own task is a .toml file or a table."
+        )
+    if said := " ".join(_files(extra.get("runs", ()), extra.get("exported", ()))):
+        yield columns.paragraph(said)
+
+
+def _files(runs: Sequence[Mapping[str, Any]], exported: Sequence[str]) -> Iterator[str]:
+    if folders := [run["folder"] for run in runs if run["folder"]]:
+        yield f"Saved in {os.path.commonpath(folders) or '.'}."
+    if reused := sum(run.get("reused", 0) for run in runs):
+        yield f"Reused {count(reused, 'stored output')}."
+    if exported:
+        yield f"Wrote {listing(exported)}."

@@ -1,0 +1,121 @@
+"""Numbers and verdicts in words, for any format."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+from howsure.core.errors import count
+from howsure.core.findings import Comparison, Figure
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How one metric's values are written: times 100 or not, and to how many decimals."""
+
+    percent: bool
+    decimals: int
+
+    @classmethod
+    def fitting(cls, figures: Iterable[Figure], percent: bool) -> Self:
+        """With enough decimals to show the narrowest interval."""
+        reaches = [
+            (f.high - f.low) / 2 * (100 if percent else 1)
+            for f in figures
+            if f.high is not None and f.low is not None and f.high > f.low
+        ]
+        first_digit = -math.floor(math.log10(min(reaches))) if reaches else 1
+        return cls(percent, min(8, max(1, first_digit) if percent else max(0, first_digit + 1)))
+
+    def number(self, value: float | None, *, signed: bool = False) -> str:
+        if value is None:
+            return "n/a"
+        return f"{value * (100 if self.percent else 1):{'+' if signed else ''}z.{self.decimals}f}"
+
+    def limits(self, low: float | None, high: float | None) -> str:
+        return "[no interval]" if low is None else f"[{self.number(low)}, {self.number(high)}]"
+
+    def figure(self, figure: Figure) -> str:
+        if figure.value is None:
+            return "undefined"
+        value = self.number(figure.value, signed=isinstance(figure, Comparison))
+        return f"{value} {self.limits(figure.low, figure.high)}"
+
+    def amount(self, value: float | None, *, signed: bool = False) -> str:
+        return self.number(value, signed=signed) + (" points" if self.percent else "")
+
+
+def p_value(p: float | None) -> str:
+    return "n/a" if p is None else "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def rounded_up(number: int) -> int:
+    """To two digits, for a figure that is only a guide."""
+    step = 10 ** max(0, len(str(number)) - 2)
+    return int(-(-number // step) * step)
+
+
+def retained(c: Comparison) -> str:
+    share = Scale(percent=True, decimals=1)
+    if c.retained is None:
+        return "n/a"
+    return f"{share.number(c.retained)}% {share.limits(c.retained_low, c.retained_high)}"
+
+
+def verdict(c: Comparison, scale: Scale, unit: str) -> str:
+    """A comparison as sentences. An inconclusive one never says that the systems are the same."""
+    if c.value is None:
+        return f"{c.system} cannot be compared with {c.baseline}: the difference is undefined."
+    gap = f"{scale.amount(c.value, signed=True)} {scale.limits(c.low, c.high)}"
+    if c.verdict in ("better", "worse"):
+        low, high = c.low, c.high
+        if c.value < 0 and low is not None and high is not None:
+            low, high = -high, -low
+        size = f"{scale.amount(abs(c.value))} {scale.limits(low, high)}"
+        sentences = [f"{c.system} is {c.verdict} than {c.baseline} by {size}, {_evidence(c)}."]
+    elif c.verdict == "equivalent":
+        sentences = [f"{c.system} is within {scale.amount(c.margin)} of {c.baseline}: {gap}."]
+    else:
+        sentences = [
+            f"{c.system} against {c.baseline} is inconclusive: {gap}, {_evidence(c)}.",
+            *_prospects(c, scale, unit),
+        ]
+    return " ".join([*sentences, *_asides(c, unit)])
+
+
+def _evidence(c: Comparison) -> str:
+    p = p_value(c.p_adjusted)
+    how = [c.test]
+    if c.paired and "paired" not in c.test:
+        how.insert(0, "paired")
+    if p != p_value(c.p):
+        how.append(f"{p_value(c.p)} before correction")
+    return f"p {p if p.startswith('<') else f'= {p}'} ({', '.join(how)})"
+
+
+def _prospects(c: Comparison, scale: Scale, unit: str) -> Iterable[str]:
+    if c.detectable is not None:
+        yield f"This much data finds a gap of {scale.amount(c.detectable)} four times in five."
+    if c.items_needed is not None:
+        yield f"About {count(rounded_up(c.items_needed), unit)} would settle a gap of this size."
+    elif "seeds" in c.covers:
+        yield "It would take more seeds to settle it."
+    elif c.margin is None and c.value == 0:
+        yield "To show that any gap is too small to matter, pass --margin."
+
+
+def _asides(c: Comparison, unit: str) -> Iterable[str]:
+    if significant := c.details.get("significant"):
+        yield {
+            "always": "The gap is significant whatever the overlap of their errors.",
+            "never": "No overlap of their errors would make the gap significant.",
+            "depends": "Whether the gap is significant depends on the overlap of their errors, "
+            "which per-item scores would show.",
+        }[significant]
+    elif available := c.details.get("items_available"):
+        if c.details["decided"]:
+            yield f"Decided after {c.n:,} of {count(available, unit)} ({c.n / available:.1%})."
+        else:
+            yield f"All {count(available, unit)} were used."
+    elif c.main and c.pairing_gain is not None and c.pairing_gain >= 1.15:
+        yield f"Unpaired, it would take {c.pairing_gain:.1f} times the {unit}s to be as precise."

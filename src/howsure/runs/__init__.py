@@ -1,0 +1,1 @@
+"""Run folders, the loop that fills them, and other tools' logs."""

@@ -1,0 +1,53 @@
+"""Writing files so that a kill or a full disk leaves the old one whole."""
+
+import errno
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from howsure.core.errors import HowsureError, cause
+
+
+class DiskFullError(HowsureError):
+    """There is no room. What was written is kept, and the same command resumes."""
+
+
+@contextmanager
+def writable(path: Path) -> Iterator[None]:
+    """Turn the failures of writing into a message that names the place."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise DiskFullError(f"there is no room for {path} ({cause(error)})") from None
+        raise HowsureError(f"cannot write {path}: {cause(error)}") from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A stream whose bytes become the file only if all of them are written."""
+    draft = path.with_name(f".{path.name}.part")
+    with writable(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("wb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def json_bytes(value: Any, indent: int | None = None) -> bytes:
+    """JSON and a line end, in UTF-8 so that grep finds any word."""
+    text = json.dumps(value, ensure_ascii=False, indent=indent) + "\n"
+    return text.encode(errors="backslashreplace")  # half a surrogate pair becomes its JSON escape
+
+
+def write_lines(path: Path, rows: Iterable[Any]) -> None:
+    with replacing(path) as stream:
+        stream.writelines(map(json_bytes, rows))

@@ -1,0 +1,100 @@
+"""A run folder, `OUT/SYSTEM/TASK/`. docs/runs.md describes its files."""
+
+import platform
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+from typing import Any, Self
+
+from howsure.core.errors import HowsureError
+from howsure.core.task import Item, digest
+from howsure.core.version import __version__
+from howsure.readers.files import File
+from howsure.readers.json_text import read_json
+from howsure.runs.disk import json_bytes, replacing, writable, write_lines
+from howsure.runs.journal import Journal, open_journal
+
+FORMAT = 1
+MANIFEST, ITEMS, OUTPUTS, SCORES = "run.json", "items.jsonl", "outputs.jsonl", "scores.jsonl"
+_PACKAGES = ("numpy", "torch", "transformers", "tokenizers", "peft")
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def under(cls, out: str | Path, system: str, task: str) -> Self:
+        parts = [system.replace("/", "__"), *task.split("/")]
+        return cls(Path(out).expanduser().joinpath(*map(safe_name, parts)))
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Be the only writer. The operating system drops the lock when a process dies."""
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self.path / ".lock", timeout=0)
+        try:
+            with writable(self.path):
+                self.path.mkdir(parents=True, exist_ok=True)
+                lock.acquire()
+        except HowsureError as error:
+            if isinstance(error.__context__, Timeout):
+                raise HowsureError(
+                    f"another process is writing to {self.path}; wait for it, or pass another --out"
+                ) from None
+            raise
+        try:
+            if (self.path / MANIFEST).exists():
+                self.manifest()  # a newer format is refused before anything is written
+            yield
+        finally:
+            lock.release()
+
+    def manifest(self) -> dict[str, Any]:
+        found = read_json(File.at(self.path / MANIFEST))
+        version = found.get("format") if isinstance(found, dict) else None
+        if not isinstance(version, int):
+            raise HowsureError(f"{self.path / MANIFEST} was not written by howsure; move it away")
+        if version > FORMAT:
+            raise HowsureError(
+                f"{self.path} is in run format {version}, and this howsure reads up to {FORMAT}; "
+                "upgrade howsure"
+            )
+        return dict(found)
+
+    def journal(self) -> AbstractContextManager[Journal]:
+        return open_journal(self.path / OUTPUTS)
+
+    def begin(self, description: Mapping[str, Any], items: Sequence[Item]) -> None:
+        """Mark the run unfinished first, so that old scores never pass for the new model's."""
+        self._write_manifest(description, complete=False)
+        rows = (
+            {"item": i.id, "inputs": i.inputs, "references": i.references, "labels": dict(i.labels)}
+            for i in items
+        )
+        write_lines(self.path / ITEMS, rows)
+
+    def finish(self, description: Mapping[str, Any], scores: Iterable[Mapping[str, Any]]) -> None:
+        write_lines(self.path / SCORES, scores)
+        self._write_manifest(description, complete=True)
+
+    def _write_manifest(self, description: Mapping[str, Any], *, complete: bool) -> None:
+        packages = {"howsure": __version__, "python": platform.python_version()}
+        for name in _PACKAGES:
+            with suppress(metadata.PackageNotFoundError):
+                packages[name] = metadata.version(name)
+        written = datetime.now(UTC).isoformat(timespec="seconds")
+        head = {"format": FORMAT, "complete": complete, "written": written}
+        with replacing(self.path / MANIFEST) as stream:
+            stream.write(json_bytes({**head, **description, "packages": packages}, indent=2))
+
+
+def safe_name(name: str) -> str:
+    """A name as one harmless part of a path. If it had to change, a hash keeps it distinct."""
+    plain = re.sub(r"[^\w.+@=-]|^[.-]|\.$", "_", name)[:60]
+    return plain if plain == name and name else f"{plain}-{digest(name)[:8]}"

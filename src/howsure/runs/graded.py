@@ -1,0 +1,149 @@
+"""A system's graded predictions on one task, and how they stand in a run folder."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from howsure.core.arrays import texts
+from howsure.core.classes import Classes
+from howsure.core.errors import HowsureError, cause
+from howsure.core.metric import Metric
+from howsure.core.scores import Layout, Scores
+from howsure.core.task import Item, digest
+from howsure.metrics import registry
+from howsure.metrics.mean import Mean
+from howsure.metrics.registry import MetricSettings
+from howsure.readers.files import File
+from howsure.readers.json_text import read_json_lines
+from howsure.runs.folder import ITEMS, SCORES, RunFolder
+
+_DESCRIBED = ("name", "label", "bounds", "higher_is_better", "percent", "binary", "signature")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Graded:
+    system: str
+    task: str
+    items: Sequence[Item]
+    predictions: Mapping[str, Sequence[Any]]
+    """By repeat, then by item. None is a missing prediction."""
+    layout: Layout
+    settings: MetricSettings
+
+    def scores(self, metrics: Sequence[Metric]) -> list[Scores]:
+        references = [item.references or () for item in self.items]
+        return self.with_rows(
+            [(m, [m.measure(p, references) for p in self.predictions.values()]) for m in metrics]
+        )
+
+    def with_rows(self, measured: Sequence[tuple[Metric, Any]]) -> list[Scores]:
+        """Scores from each metric's rows, which are repeats × items × statistics."""
+        names = dict.fromkeys(name for item in self.items for name in item.labels)
+        shared: dict[str, Any] = {
+            "system": self.system,
+            "task": self.task,
+            "ids": texts(item.id for item in self.items),
+            "repeats": tuple(self.predictions),
+            "labels": {n: texts(item.labels.get(n, "") for item in self.items) for n in names},
+            "layout": self.layout,
+            "content": {"howsure": texts(map(_content, self.items))},
+        }
+        return [
+            Scores(metric=metric, rows=np.array(rows, dtype=float), **shared)
+            for metric, rows in measured
+        ]
+
+    def description(self, scores: Sequence[Scores]) -> dict[str, Any]:
+        """What run.json needs for `read_run` to give these scores again."""
+        metrics = [
+            {"kind": s.metric.kind, **{key: getattr(s.metric, key) for key in _DESCRIBED}}
+            for s in scores
+        ]
+        return {
+            "system": self.system,
+            "task": self.task,
+            "layout": asdict(self.layout),
+            "metrics": metrics,
+            "metric_settings": asdict(self.settings),
+        }
+
+    def rows(self, scores: Sequence[Scores]) -> Iterator[dict[str, Any]]:
+        """The lines of scores.jsonl. A metric with one number per item has it bare."""
+        for at, (repeat, predictions) in enumerate(self.predictions.items()):
+            measured = {s.metric.name: s.rows[at].tolist() for s in scores}
+            for place, (item, prediction) in enumerate(zip(self.items, predictions, strict=True)):
+                own = {name: rows[place] for name, rows in measured.items()}
+                yield {
+                    "item": item.id,
+                    "repeat": repeat,
+                    "prediction": prediction,
+                    "scores": {name: row[0] if len(row) == 1 else row for name, row in own.items()},
+                }
+
+
+def _content(item: Item) -> str:
+    """Two copies of a benchmark often differ in white space alone."""
+    parts = [*item.inputs, *sorted(set(map(str, item.references or ())))]
+    return digest(["".join(part.split()) for part in parts])[:15]
+
+
+def read_run(folder: RunFolder, metrics: Sequence[str] = ()) -> list[Scores]:
+    """All the run's scores, or the named ones, which are measured anew if they are not there."""
+    manifest = folder.manifest()
+    if not manifest.get("complete"):
+        raise HowsureError(
+            f"the run in {folder.path} is unfinished; repeat its command to resume it"
+        )
+    try:
+        graded, stored = _graded(folder, manifest)
+        known = {entry["name"]: entry for entry in manifest["metrics"]}
+        if not known:
+            return []
+        found = []
+        for name in metrics or known:
+            if name in known:
+                rows = np.array([[row[name] for row in repeat] for repeat in stored], dtype=float)
+                metric = _restored(known[name], graded.settings)
+                found += graded.with_rows([(metric, rows.reshape(*rows.shape[:2], -1))])
+            elif registry.takes_or_none(name) == manifest["predictions"]:
+                found += graded.scores([registry.build(name, graded.settings)])
+    except (KeyError, TypeError, ValueError) as error:
+        raise HowsureError(
+            f"the run in {folder.path} is damaged ({type(error).__name__}: {cause(error)}); "
+            "repeat its command to write it again"
+        ) from None
+    return found
+
+
+def _graded(folder: RunFolder, manifest: Mapping[str, Any]) -> tuple[Graded, list[list[Any]]]:
+    items = [
+        Item(row["item"], tuple(row["inputs"]), tuple(row["references"] or ()), row["labels"])
+        for _, row in read_json_lines(File.at(folder.path / ITEMS))
+    ]
+    if len(items) != manifest["items"]:
+        raise ValueError(f"{ITEMS} has {len(items)} of its {manifest['items']} items")
+    repeats: dict[str, dict[str, Any]] = {}
+    for _, row in read_json_lines(File.at(folder.path / SCORES)):
+        repeats.setdefault(row["repeat"], {})[row["item"]] = row
+    rows = {repeat: [by_id[item.id] for item in items] for repeat, by_id in repeats.items()}
+    settings = dict(manifest["metric_settings"])
+    if classes := settings["classes"]:
+        settings["classes"] = Classes(**{**classes, "names": tuple(classes["names"])})
+    graded = Graded(
+        system=manifest["system"],
+        task=manifest["task"],
+        items=items,
+        predictions={repeat: [row["prediction"] for row in own] for repeat, own in rows.items()},
+        layout=Layout(**{**manifest["layout"], "slices": tuple(manifest["layout"]["slices"])}),
+        settings=MetricSettings(**settings),
+    )
+    return graded, [[row["scores"] for row in own] for own in rows.values()]
+
+
+def _restored(entry: Mapping[str, Any], settings: MetricSettings) -> Metric:
+    if entry["kind"] != "mean":
+        return registry.build(entry["name"], settings)
+    fields = {key: entry[key] for key in _DESCRIBED}
+    return Mean(**{**fields, "bounds": entry["bounds"] and tuple(entry["bounds"])})

@@ -1,0 +1,67 @@
+"""Feeding items to a model, asking only for what the journal lacks."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+from howsure.core.model import Failure, Model, Output
+from howsure.core.task import Item, Task, digest
+from howsure.runs.journal import Journal
+
+_HOPELESS = 20
+"""A model that has failed this often, and answered nothing, is not asked further."""
+
+
+@dataclass(frozen=True)
+class Answers:
+    outputs: list[Output | None]
+    """For each item; None where it has none yet."""
+    failures: list[tuple[str, str]]
+    """Item ids, and why they failed."""
+    reused: int
+
+
+def collect(
+    model: Model,
+    task: Task,
+    items: Sequence[Item],
+    *,
+    journal: Journal | None,
+    repeat: str,
+    fresh: bool,
+    progress: Callable[[int, int], None],
+) -> Answers:
+    fingerprint = model.fingerprint()
+    keys = [digest([fingerprint, task.ability, item.inputs]) for item in items]
+    reusable = journal is not None and fingerprint is not None and not fresh
+    outputs = journal.outputs(set(keys)) if journal and reusable else {}
+    reused = sum(key in outputs for key in keys)
+    waiting: dict[str, Item] = {}
+    for key, item in zip(keys, items, strict=True):
+        if key not in outputs:
+            waiting.setdefault(key, item)  # items with the same inputs are asked once
+    pending = list(waiting.items())
+    failures: list[tuple[str, str]] = []
+    if pending:
+        done = len(items) - len(pending)
+        progress(done, len(items))
+        with closing(model.answer(task, [item.inputs for _, item in pending])) as batches:
+            for batch in batches:
+                rows: list[dict[str, Any]] = []
+                for place, answer in batch:
+                    key, item = pending[place]
+                    row = {"item": item.id, "repeat": repeat, "model": fingerprint, "key": key}
+                    if isinstance(answer, Failure):
+                        failures.append((item.id, answer.reason))
+                        rows.append({**row, "failure": answer.reason})
+                    else:
+                        outputs[key] = answer
+                        rows.append({**row, "output": answer})
+                if journal:
+                    journal.append(rows)
+                done += len(batch)
+                progress(done, len(items))
+                if len(failures) >= _HOPELESS and not outputs:
+                    break
+    return Answers([outputs.get(key) for key in keys], failures, reused)

@@ -1,0 +1,1 @@
+"""Arrays in, estimates out. No text, files or network."""

@@ -1,0 +1,75 @@
+"""Inferences built from others: sums of independent parts, seeds, and ratios."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from howsure.stats.distributions import critical, two_sided_p
+from howsure.stats.inference import Inference, student
+
+Variance = tuple[float, float]
+"""A variance and its degrees of freedom."""
+
+
+def satterthwaite(parts: Iterable[Variance]) -> tuple[float, float]:
+    """The standard error of a sum of independent parts, and its degrees of freedom."""
+    parts = list(parts)
+    total = sum(variance for variance, _ in parts)
+    noise = sum(variance**2 / df for variance, df in parts)
+    return math.sqrt(total), (total**2 / noise if noise > 0 else math.inf)
+
+
+def welch(parts: Sequence[tuple[float, Inference]], level: float) -> Inference:
+    """A weighted sum of independent estimates, from their standard errors alone."""
+    value = math.fsum(weight * part.value for weight, part in parts)
+    if abs(value) <= 1e-13 * max(abs(part.value) for _, part in parts):
+        value = 0.0
+    se, df = satterthwaite(((weight * part.se) ** 2, part.df) for weight, part in parts)
+    return student(value, se, df, level, "Welch's t", "Welch's t")
+
+
+def independent_sum(parts: Sequence[tuple[float, Inference]], level: float) -> Inference:
+    """A weighted sum of independent estimates: an average of tasks, or an unpaired difference.
+
+    Each limit is the further of Welch's and the one recovered from the parts' own intervals (Zou
+    and Donner's MOVER). The first fails when parts show no variance, the second when many small
+    parts all lean the same way.
+    """
+    by_se = welch(parts, level)
+    value = by_se.value
+    reaches = [sorted((w * (p.low - p.value), w * (p.high - p.value))) for w, p in parts]
+    down, up = (math.hypot(*side) for side in zip(*reaches, strict=True))
+    towards_zero = down if value > 0 else up
+    p = two_sided_p(value * critical(level) / towards_zero) if towards_zero else float(value == 0)
+    name = "MOVER with Welch's t"
+    recovered = replace(by_se, low=value - down, high=value + up, p=p, method=name, test=name)
+    return recovered.widened(by_se)
+
+
+def with_seeds(items: Inference, seeds: Sequence[Variance], level: float) -> Inference:
+    """Add the variance of means over seeds to that of the items; Satterthwaite's t."""
+    if not seeds:
+        return items
+    se, df = satterthwaite([(items.se**2, items.df), *seeds])
+    name = "Satterthwaite's t over items and seeds"
+    return student(items.value, se, df, level, name, name).widened(items)
+
+
+def share_retained(
+    base: Inference, difference: Inference, correlation: float
+) -> tuple[float, float, float] | None:
+    """(base + difference) / base with Fieller's limits, or None unless base is clearly positive.
+
+    The reaches come from the two intervals, so the limits hold 1 just when the difference's hold 0.
+    """
+    base_reach = max(base.value - base.low, base.high - base.value)
+    square = base.value**2 - base_reach**2
+    if not (base.value > 0 and square > 0 and math.isfinite(difference.high - difference.low)):
+        return None
+    limits = []
+    for sign, limit in ((-1, difference.low), (1, difference.high)):
+        reach = abs(limit - difference.value)
+        middle = difference.value * base.value - correlation * reach * base_reach
+        root = math.sqrt(max(0.0, middle**2 - square * (difference.value**2 - reach**2)))
+        limits.append(1 + (middle + sign * root) / square)
+    return 1 + difference.value / base.value, limits[0], limits[1]

@@ -1,0 +1,21 @@
+"""`howsure tasks`."""
+
+from howsure.benchmarks.catalogue import TASKS
+from howsure.report.result import Result
+
+
+def tasks() -> Result:
+    """The built-in tasks, under `result.extra["tasks"]`."""
+    rows = [
+        {
+            "name": task.name,
+            "about": task.about,
+            "metrics": [
+                metric if isinstance(metric, str) else metric.name for metric in task.metrics
+            ],
+            "splits": list(task.splits),
+            "version": task.version,
+        }
+        for task in TASKS.values()
+    ]
+    return Result(extra={"tasks": rows})
