@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from howsure.models.functions import function
     from howsure.models.hf import hf
     from howsure.report.result import Result
+    from howsure.verbs.bootstrap import bootstrap
+    from howsure.verbs.compare import compare
+    from howsure.verbs.power import power
     from howsure.verbs.run import run
     from howsure.verbs.score import score
     from howsure.verbs.tasks import tasks
@@ -29,8 +32,11 @@ __all__ = [
     "Result",
     "Task",
     "__version__",
+    "bootstrap",
+    "compare",
     "function",
     "hf",
+    "power",
     "run",
     "score",
     "tasks",

@@ -7,11 +7,10 @@ from howsure.analysis import cautions, measuring, pairing, slicing, stopping, su
 from howsure.analysis.gate import gate_of
 from howsure.analysis.sheet import Cells, Row, Sheet, pairs_of
 from howsure.analysis.suites import add_average
-from howsure.analysis.summaries import Evidence
 from howsure.core.errors import HowsureError, listing, unknown
 from howsure.core.findings import Note
 from howsure.core.options import Options
-from howsure.core.scores import Scores, Suite
+from howsure.core.scores import Evidence, Scores, Suite
 from howsure.report.result import Result
 
 
@@ -61,11 +60,13 @@ def analyse(
     estimates = verdicts.estimates_of(sheet, options)
     comparisons = summaries.with_overlap(verdicts.comparisons_of(sheet, options), options)
     uncompared = [
-        f"{row.task} has no {row.metric} for {listing(absent)}, so that is not compared."
+        f"{row.task} lacks {row.metric} for {listing(absent, most=3)}, which goes uncompared."
         for row, group in rows.items()
         if row.main and (absent := [s for s in systems if all(e.system != s for e in group)])
     ]
-    sheet.notes.extend(Note("not-compared", message) for message in uncompared)
+    if uncompared:
+        rest = f" So do {len(uncompared) - 1:,} more tasks." if len(uncompared) > 1 else ""
+        sheet.notes.append(Note("not-compared", uncompared[0] + rest))
     sheet.notes.extend(cautions.about_figures(estimates, comparisons, options))
     return Result(
         estimates=tuple(estimates),

@@ -53,7 +53,12 @@ def check_same_items(system: Scores, baseline: Scores, options: Options) -> None
     names = {system.layout.cluster or "", *options.by} & system.labels.keys()
     proofs = [(name, system.labels[name], baseline.labels[name]) for name in sorted(names)]
     for kind in sorted(system.content.keys() & baseline.content.keys()):
-        proofs.append(("content", system.content[kind], baseline.content[kind]))
+        ours, theirs = system.content[kind], baseline.content[kind]
+        # Systems may get different prompts, but the same ones in another order are a slip.
+        if kind != "prompt" or ours is theirs or np.array_equal(np.sort(ours), np.sort(theirs)):
+            proofs.append(
+                (f"the {kind}" if kind in ("prompt", "reference") else "the text", ours, theirs)
+            )
     for what, ours, theirs in proofs:
         if ours is not theirs and (differs := ours != theirs).any():
             raise HowsureError(
@@ -127,20 +132,36 @@ def _without_gaps(scores: Scores, notes: list[Note]) -> Scores:
 def _differences(group: Sequence[Scores]) -> list[Note]:
     """How each system's items differ from those of the system that has most."""
     fullest = max(group, key=lambda scores: scores.n)
-    parts = []
+    parts, reworded = [], []
     for scores in group:
         assert scores.ids is not None
         assert fullest.ids is not None
         if np.array_equal(scores.ids, fullest.ids):
+            prompts = scores.content.get("prompt"), fullest.content.get("prompt")
+            if (
+                prompts[0] is not None
+                and prompts[1] is not None
+                and (prompts[0] != prompts[1]).any()
+            ):
+                reworded.append(scores.system)
             continue
         lacks = np.setdiff1d(fullest.ids, scores.ids, assume_unique=True)
         extra = scores.n - (fullest.n - len(lacks))
         parts.append(
-            f"{scores.system} lacks {len(lacks):,} of {fullest.system}'s {fullest.n:,} items "
-            f"(such as {quoted(lacks[0])})" + (f" and has {extra:,} others" if extra else "")
+            f"{scores.system} lacks {len(lacks):,} (such as {quoted(lacks[0])})"
+            + (f" and has {extra:,} others" if extra else "")
         )
     message = (
-        f"On {fullest.task}, {listing(parts)}. Each score uses all of that system's items, and "
-        "each comparison only those that both systems have."
+        f"Of {fullest.system}'s {fullest.n:,} items on {fullest.task}, {listing(parts)}. Each "
+        "score "
+        "uses all of that system's items, and each comparison only those that both systems have."
     )
-    return [Note("different-items", message)] if parts else []
+    notes = [Note("different-items", message)] if parts else []
+    if reworded:
+        message = (
+            f"On {fullest.task}, the prompts of {listing(reworded)} differ from "
+            f"{fullest.system}'s. "
+            "They are paired all the same; check that they ask about the same items."
+        )
+        notes.append(Note("different-prompts", message))
+    return notes

@@ -13,12 +13,11 @@ from howsure.analysis.sheet import Cells, Pair, Row, Sheet
 from howsure.core.errors import HowsureError
 from howsure.core.findings import Comparison, Note
 from howsure.core.options import Options
-from howsure.core.scores import Scores, Summary
+from howsure.core.scores import Evidence, Scores, Summary
 from howsure.stats import combining, proportions
 from howsure.stats.corrections import adjust
 from howsure.stats.inference import student
 
-Evidence = Scores | Summary
 _BEST_P = "p_best_overlap"
 
 

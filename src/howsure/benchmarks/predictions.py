@@ -148,7 +148,8 @@ def _rows(
         if len(extra) == len(row_of) or known == places.keys():
             raise HowsureError(
                 f"{table.place(row_of[extra[0]])}: no item has the id {quoted(extra[0])}; "
-                f"{size}, the first being {quoted(everything[0].id)}. Check --task, --split and --data"
+                f"{size}, the first being {quoted(everything[0].id)}. Check --task, --split and "
+                "--data"
             )
         message = f"{table.name} has {count(len(extra), 'id')} that {name} lacks. They are ignored."
         notes.append(Note("extra-predictions", message))

@@ -7,6 +7,8 @@ from typing import Annotated
 import typer
 
 from howsure.cli import options, output
+from howsure.cli.compare import compare
+from howsure.cli.power import power
 from howsure.cli.run import run
 from howsure.cli.score import score
 from howsure.core.version import __version__
@@ -50,7 +52,7 @@ def tasks(json: options.Json = False) -> None:
     output.call("tasks", json=json)
 
 
-for command in (run, score, tasks):
+for command in (run, score, compare, power, tasks):
     app.command()(command)
 
 

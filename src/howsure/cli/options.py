@@ -37,6 +37,12 @@ NoAnswerThreshold = Annotated[
     float | None,
     Option(metavar="X", help="SQuAD 2.0: abstain where the no-answer score is above X."),
 ]
+System = Annotated[list[str] | None, Option(metavar="NAME", help="Use only this system.")]
+Bounds = Annotated[
+    str | None,
+    Option(metavar="LOW,HIGH", help="The lowest and highest score that an item can have."),
+]
+Unpaired = Annotated[bool, Option("--unpaired", help="The systems were run on different items.")]
 Level = Annotated[float, Option(metavar="X", help="The intervals' confidence level.")]
 Seed = Annotated[int, Option(metavar="N", help="Seeds the sampling of items, and resampling.")]
 Cluster = Annotated[

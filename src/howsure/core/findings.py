@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
-from howsure.core.scores import Scores, Summary
+from howsure.core.scores import Evidence
 
 Verdict = Literal["better", "worse", "equivalent", "inconclusive"]
 
@@ -105,7 +105,7 @@ class Findings:
     """False if a run stopped early. The same call resumes it."""
     extra: Mapping[str, Any] = field(default_factory=dict)
     """The top-level JSON keys that one command adds."""
-    evidence: tuple[Scores | Summary, ...] = field(default=(), repr=False, compare=False)
+    evidence: tuple[Evidence, ...] = field(default=(), repr=False, compare=False)
     """The items behind the numbers."""
 
     def to_dict(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import numpy as np
 from howsure.core.arrays import Floats
 from howsure.core.statistic import Statistic
 
-Kind = Literal["mean", "confusion", "corpus", "pearson", "spearman"]
+Kind = Literal["mean", "confusion", "corpus", "pearson", "spearman", "function"]
 Bounds = tuple[float, float]
 References = tuple[Any, ...]
 """An item's right answers: class names, texts or one number. Empty if it has no answer."""

@@ -78,6 +78,9 @@ class Summary:
     repeats: int | None = None
 
 
+Evidence = Scores | Summary
+
+
 @dataclass(frozen=True)
 class Suite:
     """Tasks whose scores papers average, and the metric that each puts in."""

@@ -68,15 +68,13 @@ def _plain_rows(lines: Iterable[str]) -> Iterator[grid.Row]:
 
 def _quoted_rows(name: str, lines: Iterable[str], separator: str) -> Iterator[grid.Row]:
     reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=True)
-    start = 1
+    start, suspect, has_long_cells = 1, None, False
     try:
         for cells in reader:
-            if reader.line_num > start and _swallowed(cells, separator):
-                raise HowsureError(
-                    f'{name} line {start}: a quote (") opens here and closes on line '
-                    f"{reader.line_num}, which would join rows into one cell; remove the stray "
-                    "quote, or save the table as JSON Lines"
-                )
+            if reader.line_num > start and not has_long_cells:
+                # One cell that plainly holds line breaks shows that the writer quotes properly.
+                has_long_cells = not _swallowed(cells, separator)
+                suspect = suspect or (start, reader.line_num)
             if start > 1 or not "".join(cells).startswith("sep="):
                 yield start, cells
             start = reader.line_num + 1
@@ -85,6 +83,11 @@ def _quoted_rows(name: str, lines: Iterable[str], separator: str) -> Iterator[gr
             f'{name} line {start}: a quote (") is not closed where its cell ends ({error}); '
             "put the whole cell in quotes, and double each quote inside it"
         ) from None
+    if suspect and not has_long_cells:
+        raise HowsureError(
+            f'{name} line {suspect[0]}: a quote (") opens here and closes on line {suspect[1]}, '
+            "which would join rows into one cell; remove the stray quote, or save as JSON Lines"
+        )
 
 
 def _swallowed(cells: list[str], separator: str) -> bool:

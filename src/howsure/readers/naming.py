@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from howsure.core.errors import HowsureError
+from howsure.core.findings import Findings
 from howsure.readers.files import STANDARD_INPUT
 from howsure.readers.tables import TABLE_SUFFIXES, is_path
 
@@ -81,6 +82,8 @@ def _names_systems(entry: Any) -> bool:
 def _is_source(value: Any) -> bool:
     if isinstance(value, str):
         return os.path.exists(value) or _ENDINGS.sub("", value, count=1) != value  # noqa: PTH110
+    if isinstance(value, Findings):
+        return True
     return is_path(value) or (hasattr(value, "__len__") and getattr(value, "ndim", 1) > 0)
 
 

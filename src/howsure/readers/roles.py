@@ -127,6 +127,6 @@ def first_rows(table: Table, keys: Ints, ids: Texts, values: Iterable[str]) -> I
             earlier = table.place(int(first[group[row]])).removeprefix(table.name).strip()
             raise HowsureError(
                 f"{table.place(row)}: item {quoted(ids[row])} is also on {earlier}, with another "
-                f"{column}; keep one, or tell them apart: --column item=A,B, sample= or repeat="
+                f"{column}; keep one, or name the columns that tell them apart with --column"
             )
     return np.sort(first)

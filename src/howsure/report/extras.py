@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from howsure.core.errors import count, listing
-from howsure.report import columns
+from howsure.report import columns, planning
 
 
 def blocks(extra: Mapping[str, Any]) -> Iterator[list[str]]:
@@ -17,6 +17,8 @@ def blocks(extra: Mapping[str, Any]) -> Iterator[list[str]]:
         yield columns.paragraph(
             "glue runs all ten GLUE sets. Your own task is a .toml file or a table."
         )
+    if "power" in extra:
+        yield columns.paragraph(" ".join(planning.sentences(extra["power"])))
     if said := " ".join(_files(extra.get("runs", ()), extra.get("exported", ()))):
         yield columns.paragraph(said)
 

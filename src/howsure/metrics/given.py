@@ -1,0 +1,102 @@
+"""Scores that were measured elsewhere, whose range and direction have to be worked out."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from howsure.core.errors import HowsureError, quoted
+from howsure.core.metric import Bounds, Metric
+from howsure.core.names import fold
+from howsure.core.scores import Scores
+from howsure.metrics.mean import Mean
+
+UNNAMED_METRIC = "score"
+
+_SPELLINGS = {"acc": "accuracy", "em": "exact_match", "exact": "exact_match"}
+_COUNTS = re.compile(r"(accuracy|acc_norm|exact_match|pass(@|_at_)?1)(:.*)?")
+_FRACTIONS = re.compile(
+    r"(\w+_)?(f1|mcc|spearman|pearson|precision|recall)|bleu|chrf\+*|rouge\w*|pass(@|_at_)?\d+|win_rate"
+)
+_LOWER = re.compile(
+    r"(\w+_)?(loss|perplexity|ppl|nll|bits_per_byte|wer|cer|ter|latency|error_rate)"
+)
+
+
+def standard_name(name: str) -> str:
+    """howsure's own name for a metric that goes by another, or in other letter case."""
+    stem, colon, variant = name.strip().partition(":")
+    key = _SPELLINGS.get(fold(stem), fold(stem))
+    return (key.replace("rougel", "rougeL") if is_known(key) else stem) + colon + variant
+
+
+def is_count(name: str) -> bool:
+    """Whether a metric is the share of items that are right."""
+    return bool(_COUNTS.fullmatch(name))
+
+
+def is_fraction(name: str) -> bool:
+    """Whether a metric is at most 1, though papers print it times 100."""
+    return is_count(name) or bool(_FRACTIONS.fullmatch(name))
+
+
+def is_known(name: str) -> bool:
+    key = _SPELLINGS.get(fold(name), fold(name))
+    return is_fraction(key) or bool(_LOWER.fullmatch(key))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unscaled(Mean):
+    """A mean whose range is not known until every system's scores have been seen."""
+
+
+def given(name: str, *, binary: bool = False, higher_is_better: bool | None = None) -> Unscaled:
+    name = standard_name(name)
+    if higher_is_better is None:
+        higher_is_better = not _LOWER.fullmatch(name)
+    return Unscaled(name=name, binary=binary, higher_is_better=higher_is_better)
+
+
+def parse_bounds(bounds: str | Sequence[float] | None) -> Bounds | None:
+    if bounds is None:
+        return None
+    try:
+        low, high = map(float, bounds.split(",") if isinstance(bounds, str) else bounds)
+    except (TypeError, ValueError):
+        low = high = np.nan
+    if not low < high:
+        raise HowsureError(
+            f"--bounds {quoted(bounds)}: write the lowest and highest score, as 1,10"
+        )
+    return low, high
+
+
+def with_scale(group: Sequence[Scores], bounds: Bounds | None) -> list[Scores]:
+    """One task and metric's scores under one range: a run's own, `bounds`, or what they show."""
+    metrics = [scores.metric for scores in group]
+    if any(metric.kind != "mean" for metric in metrics):
+        return list(group)
+    ranges = [(np.nanmin(scores.rows), np.nanmax(scores.rows)) for scores in group]
+    declared = next((metric for metric in metrics if not isinstance(metric, Unscaled)), None)
+    metric = declared or metrics[0]
+    if declared is None or declared.bounds is None:
+        fractions = all(low >= 0 and high <= 1 for low, high in ranges)
+        if bounds is None and fractions and not _LOWER.fullmatch(metric.name):
+            bounds = (0.0, 1.0)
+        unit = bounds == (0, 1)
+        binary = unit and all(each.binary for each in metrics)
+        percent = metric.percent or binary or (unit and is_fraction(metric.name))
+        metric = replace(metric, bounds=bounds, binary=binary, percent=percent)
+    for scores, (low, high) in zip(group, ranges, strict=True):
+        if metric.bounds and not metric.bounds[0] <= low <= high <= metric.bounds[1]:
+            raise HowsureError(
+                f"{scores.system}'s {metric.name} on {scores.task} runs from {low:g} to {high:g}, "
+                f"outside its range of {metric.bounds[0]:g} to {metric.bounds[1]:g}; "
+                "put every system on one scale, and check --bounds"
+            )
+    return [replace(s, metric=_keeping_signature(metric, s.metric)) for s in group]
+
+
+def _keeping_signature(metric: Metric, own: Metric) -> Metric:
+    return replace(metric, signature=own.signature)

@@ -1,0 +1,177 @@
+"""The output of lm-evaluation-harness, run with `--log_samples`."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from howsure.core.arrays import texts
+from howsure.core.classes import Classes
+from howsure.core.errors import HowsureError, count, listing
+from howsure.core.findings import Note
+from howsure.core.metric import Metric
+from howsure.core.scores import Layout, Scores
+from howsure.core.task import digest
+from howsure.metrics import registry
+from howsure.metrics.given import given, standard_name
+from howsure.readers.files import File
+from howsure.readers.json_text import read_json, read_json_lines
+
+SUBTASK = "subtask"
+_PAIRED = ("f1", "mcc")
+
+
+@dataclass(frozen=True)
+class _Sample:
+    subtask: str
+    id: str
+    content: str
+    value: Any
+
+
+def is_results_file(path: Path) -> bool:
+    if not (path.name.startswith("results") and path.suffix == ".json" and path.is_file()):
+        return False
+    with File(str(path)).open() as stream:
+        return b'"results"' in stream.read(100)
+
+
+def is_samples_file(path: Path) -> bool:
+    results = f"results_{path.stem.rpartition('_')[2]}.json"
+    return path.name.startswith("samples_") and path.with_name(results).is_file()
+
+
+def read_harness(path: Path, tasks: Collection[str], notes: list[Note]) -> list[Scores]:
+    """A `results_*.json` file and the samples beside it. A group is one task, sliced by subtask.
+
+    `tasks` may name subtasks that are wanted as tasks of their own.
+    """
+    log = read_json(File.at(path))
+    found = []
+    for task, leaves in _tasks(log, tasks).items():
+        samples: dict[str, list[_Sample]] = {}
+        for leaf in leaves:
+            for key, own in _samples(path, log, leaf, notes).items():
+                samples.setdefault(key, []).extend(own)
+        skipped = []
+        for key in _keys(log["results"].get(task, {})):
+            whole = {sample.subtask for sample in samples.get(key, ())} == set(leaves)
+            if scores := whole and _scores(log, task, key, samples[key], path.parent.name):
+                found.append(scores)
+            else:
+                skipped.append(key.removesuffix(",none"))
+        if skipped:
+            message = (
+                f"{task}'s {listing(skipped)} cannot be rebuilt from its samples, and is left out."
+            )
+            notes.append(Note("skipped-metrics", message))
+    return found
+
+
+def _keys(result: Mapping[str, Any]) -> list[str]:
+    """The `metric,filter` keys of one task's results."""
+    return [key for key in result if "," in key and "_stderr," not in key]
+
+
+def _tasks(log: Mapping[str, Any], wanted: Collection[str]) -> dict[str, list[str]]:
+    """The outermost groups that have a score of their own, each with the tasks at its leaves."""
+    children = log.get("group_subtasks") or {}
+
+    def leaves(name: str) -> list[str]:
+        return [leaf for child in children.get(name, ()) for leaf in leaves(child)] or [name]
+
+    def outermost(name: str) -> Iterator[str]:
+        if _keys(log["results"].get(name, {})):
+            yield name
+        else:
+            for child in children.get(name, ()):
+                yield from outermost(child)
+
+    inner = {child for names in children.values() for child in names}
+    tops = [
+        task
+        for name in {**log["results"], **children}
+        if name not in inner
+        for task in outermost(name)
+    ]
+    return {name: leaves(name) for name in (*tops, *(name for name in wanted if name in inner))}
+
+
+def _samples(
+    path: Path, log: Mapping[str, Any], task: str, notes: list[Note]
+) -> dict[str, list[_Sample]]:
+    """One task's samples, by `metric,filter`."""
+    file = path.with_name(f"samples_{task}{path.stem.removeprefix('results')}.jsonl")
+    if not file.is_file():
+        raise HowsureError(f"{path} has no {file.name} beside it; run lm_eval with --log_samples")
+    keys = _keys(log["results"][task])
+    found: dict[str, dict[str, _Sample]] = {}
+    for _, row in read_json_lines(File.at(file)):
+        item, content = str(row["doc_id"]), row.get("doc_hash") or digest(row.get("doc"))
+        for key in keys:
+            metric, _, chosen = key.partition(",")
+            if metric in row and row.get("filter", chosen) == chosen:
+                found.setdefault(key, {})[item] = _Sample(task, item, content, row[metric])
+    have = max(map(len, found.values()), default=0)
+    if have != (due := log.get("n-samples", {}).get(task, {}).get("effective", have)):
+        message = (
+            f"{file} holds {count(have, 'item')} of the run's {due:,}, so the scores are not the "
+            "log's."
+        )
+        notes.append(Note("partial-log", message))
+    return {key: list(samples.values()) for key, samples in found.items()}
+
+
+def _scores(
+    log: Mapping[str, Any], task: str, key: str, samples: Sequence[_Sample], folder: str
+) -> Scores | None:
+    """None for a metric that is not what the harness's own name for it says."""
+    name, _, chosen = key.partition(",")
+    leaf = samples[0].subtask
+    measured = _measured(log, leaf, name, chosen, [sample.value for sample in samples])
+    if measured is None:
+        return None
+    metric, rows = measured
+    grouped = leaf != task
+    whole = not grouped and len(rows) == log.get("n-samples", {}).get(task, {}).get("effective")
+    reported = log["results"][task][key]
+    if whole and not math.isclose(metric.statistic(rows).value(), float(reported), abs_tol=1e-4):
+        return None
+    return Scores(
+        system=log.get("model_name") or folder,
+        task=task,
+        metric=metric,
+        rows=rows[None],
+        ids=texts(f"{s.subtask}/{s.id}" if grouped else s.id for s in samples),  # ids restart
+        labels={SUBTASK: texts(sample.subtask for sample in samples)} if grouped else {},
+        layout=Layout(strata=SUBTASK, slices=(SUBTASK,)) if grouped else Layout(),
+        content={"harness": texts(sample.content for sample in samples)},
+    )
+
+
+def _measured(
+    log: Mapping[str, Any], task: str, name: str, chosen: str, values: Sequence[Any]
+) -> tuple[Metric, Any] | None:
+    if name in _PAIRED and chosen == "none" and all(isinstance(value, list) for value in values):
+        classes = Classes.of([0, 1, *(gold for gold, _ in values)])
+        metric = registry.build(name, registry.MetricSettings(classes=classes))
+        return metric, metric.measure([said for _, said in values], [(gold,) for gold, _ in values])
+    declared = log.get("configs", {}).get(task, {}).get("metric_list") or []
+    how = next(
+        (entry.get("aggregation") for entry in declared if entry.get("metric") == name), None
+    )
+    if how in ("perplexity", "weighted_perplexity", "bits_per_byte", "median"):
+        return None
+    try:
+        numbers = np.array([{"True": 1, "False": 0}.get(str(v), v) for v in values], dtype=float)
+    except (TypeError, ValueError):
+        return None
+    if numbers.ndim > 1:
+        return None
+    label = standard_name(name) + ("" if chosen == "none" else f":{chosen}")
+    higher = (log.get("higher_is_better") or {}).get(task, {}).get(name)
+    binary = bool(np.isin(numbers, (0, 1)).all())
+    return given(label, binary=binary, higher_is_better=higher), numbers[:, None]

@@ -1,0 +1,151 @@
+"""Inspect's logs, as `.json` or as `.eval` archives."""
+
+import io
+import math
+import re
+import struct
+import zipfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zstandard
+
+from howsure.core.arrays import texts
+from howsure.core.errors import HowsureError, cause
+from howsure.core.findings import Note
+from howsure.core.scores import Layout, Scores
+from howsure.core.task import digest
+from howsure.metrics.given import given
+from howsure.readers.files import File, readable
+from howsure.readers.json_text import parse, read_json
+from howsure.readers.table import as_text
+
+_GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
+_WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0, "none": math.nan}
+_ZSTD = 93
+_LARGEST_MEMBER = 2_000_000_000
+_KEPT = ("id", "epoch", "input", "scores", "metadata")
+
+
+def is_log(path: Path) -> bool:
+    if path.suffix != ".json" or not path.is_file():
+        return path.suffix == ".eval"
+    with File(str(path)).open() as stream:
+        return bool(re.match(rb'\W*version"\s*:\s*\d+\s*,\s*"(status|eval)"', stream.read(200)))
+
+
+def read_log(path: Path, notes: list[Note]) -> list[Scores]:
+    """A `Scores` for each scorer. Epochs are reduced within each item, as the log reduced them."""
+    log = _archive(path) if path.suffix == ".eval" else read_json(File.at(path))
+    samples: dict[str, Mapping[str, Any]] = {}
+    values: dict[tuple[str, str], dict[str, list[float]]] = {}
+    for sample in log.get("samples") or ():
+        samples.setdefault(str(sample["id"]), sample)
+        for scorer, score in (sample.get("scores") or {}).items():
+            for name, number in _numbers(scorer, score["value"], path):
+                values.setdefault((scorer, name), {}).setdefault(str(sample["id"]), []).append(
+                    number
+                )
+    if not values:
+        raise HowsureError(f"{path} holds no scored samples; run inspect with its samples logged")
+    if log.get("status") != "success":
+        message = f"{path.name} has the status {log.get('status')}, so it may lack items."
+        notes.append(Note("partial-log", message))
+    reducer = (log["eval"].get("config", {}).get("epochs_reducer") or ["mean"])[0]
+    for reduction in log.get("reductions") or () if reducer != "mean" else ():
+        for sample in reduction["samples"] if reduction.get("reducer") in (reducer, None) else ():
+            for name, number in _numbers(reduction["scorer"], sample["value"], path):
+                values[reduction["scorer"], name][str(sample["sample_id"])] = [number]
+    metadata = [sample.get("metadata") or {} for sample in samples.values()]
+    keys = dict.fromkeys(
+        key for each in metadata for key, v in each.items() if isinstance(v, str | int)
+    )
+    shared: dict[str, Any] = {
+        "system": log["eval"]["model"],
+        "task": log["eval"]["task"],
+        "ids": texts(samples),
+        "labels": {key: texts(as_text(each.get(key)) for each in metadata) for key in keys},
+        "content": {"inspect": texts(digest(_question(s["input"])) for s in samples.values())},
+    }
+    found = []
+    for (_, name), by_item in values.items():
+        rows = np.array([np.mean(by_item.get(item, math.nan)) for item in samples])
+        reported = _reported(log, name)
+        stated = reported.get("accuracy", reported.get("mean", {})).get("value")
+        cluster = (reported.get("stderr", {}).get("params") or {}).get("cluster")
+        layout = Layout(cluster=cluster if cluster in keys else None)
+        if stated is not None and not math.isclose(np.nanmean(rows), stated, abs_tol=1e-6):
+            message = (
+                f"{path.name} reports {stated:.4g} for {name}, but its samples give "
+                f"{np.nanmean(rows):.4g}."
+            )
+            notes.append(Note("differs-from-log", message))
+        binary = all(number in (0, 1) for numbers in by_item.values() for number in numbers)
+        metric = given(
+            "accuracy" if "accuracy" in reported and len(values) == 1 else name, binary=binary
+        )
+        found.append(Scores(metric=metric, rows=rows.reshape(1, -1, 1), layout=layout, **shared))
+    return found
+
+
+def _numbers(scorer: str, value: Any, path: Path) -> Iterator[tuple[str, float]]:
+    """A score's numbers by name. A scorer may give several in a dict."""
+    for name, each in value.items() if isinstance(value, dict) else [(scorer, value)]:
+        try:
+            number = float(_GRADES.get(each, _WORDS.get(str(each).lower(), each)))
+        except (TypeError, ValueError):
+            raise HowsureError(
+                f"{path}: {scorer} has the score {each!r:.60}, which is no number"
+            ) from None
+        if not math.isnan(number):
+            yield name, number
+
+
+def _reported(log: Mapping[str, Any], name: str) -> dict[str, Any]:
+    """The log's own metrics for one score."""
+    scores = (log.get("results") or {}).get("scores") or ()
+    return next((score["metrics"] for score in scores if score["name"] == name), {})
+
+
+def _question(prompt: Any) -> Any:
+    """Messages carry ids that differ from run to run."""
+    return prompt if isinstance(prompt, str) else [message.get("content") for message in prompt]
+
+
+def _archive(path: Path) -> dict[str, Any]:
+    try:
+        with readable(str(path)), zipfile.ZipFile(path) as archive:
+            # A member that was written again is listed twice, and the later one counts.
+            members = {member.filename: member for member in archive.infolist()}
+
+            def read(name: str) -> Any:
+                where = f"{path}:{name}"
+                return parse(File(where, _member(archive, members[name])).text(), where)
+
+            log = dict(read("header.json" if "header.json" in members else "_journal/start.json"))
+            names = (
+                name for name in members if name.startswith("samples/") and name.endswith(".json")
+            )
+            log["samples"] = [
+                {key: sample.get(key) for key in _KEPT} for sample in map(read, names)
+            ]
+            log["reductions"] = read("reductions.json") if "reductions.json" in members else ()
+    except (zipfile.BadZipFile, RuntimeError) as error:
+        raise HowsureError(f"cannot read {path} as an Inspect log: {cause(error)}") from None
+    return log
+
+
+def _member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    if member.file_size > _LARGEST_MEMBER:
+        raise HowsureError(f"{member.filename} in {archive.filename} is past the limit of 2 GB")
+    if member.compress_type != _ZSTD:
+        return archive.read(member)
+    # zipfile reads zstd only from Python 3.14. The data follow the member's local header.
+    assert archive.fp is not None
+    archive.fp.seek(member.header_offset + 26)
+    archive.fp.seek(sum(struct.unpack("<HH", archive.fp.read(4))), io.SEEK_CUR)
+    packed = archive.fp.read(member.compress_size)
+    with zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True) as stream:
+        return stream.read(member.file_size)

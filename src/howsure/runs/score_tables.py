@@ -1,0 +1,98 @@
+"""Tables of per-item scores, long or with a column for each system."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from howsure.core.arrays import Floats, Ints, Texts, factorize, positions, texts
+from howsure.core.errors import HowsureError, count
+from howsure.core.findings import Note
+from howsure.core.scores import Scores
+from howsure.metrics.given import given
+from howsure.readers.numbers import numbers
+from howsure.readers.roles import first_rows, item_ids
+from howsure.readers.table import Table
+from howsure.runs.table_layout import TableLayout
+
+
+def item_scores(
+    table: Table, layout: TableLayout, labels: Sequence[str], notes: list[Note]
+) -> Iterator[Scores]:
+    """A system or task that the table does not name is left empty. Samples are averaged."""
+    ids = item_ids(table, layout.ids)
+    run = layout.combined("task", "metric", "system", "repeat", "sample")
+    counts = np.ones(len(table), dtype=bool)
+    if ids is None:
+        items, names = _by_position(run, layout, table), None
+    else:
+        items, names = _in_order(ids)
+        columns = [column.name for column in layout.scores]
+        kept = first_rows(table, run * len(names) + items, ids, columns)
+        if len(kept) < len(table):
+            counts[np.setdiff1d(np.arange(len(table)), kept)] = False
+            message = (
+                f"{table.name} repeats {count(len(table) - len(kept), 'row')} exactly. Each "
+                "counts once."
+            )
+            notes.append(Note("repeated-rows", message))
+    del ids
+    kept_labels = {n: table.labels(found) for n in labels if (found := table.find([n])) is not None}
+    content = {
+        r: table.ids(layout.columns[r]) for r in ("reference", "prompt") if r in layout.columns
+    }
+    values = {column: numbers(table, column.name) for column in layout.scores}
+    keys = layout.keys
+    for group in layout.groups():
+        rows = group[counts[group]]
+        own, first, item = np.unique(items[rows], return_index=True, return_inverse=True)
+        repeats, repeat = np.unique(keys["repeat"].codes[rows], return_inverse=True)
+        shared: dict[str, Any] = {
+            "task": keys["task"].of(rows[0]),
+            "ids": None if names is None else names[own],
+            "repeats": tuple(keys["repeat"].names[code] for code in repeats),
+            "labels": {name: cells[rows[first]] for name, cells in kept_labels.items()},
+            "content": {role: cells[rows[first]] for role, cells in content.items()},
+        }
+        for column, cells in values.items():
+            scores = cells[rows]
+            if np.isnan(scores).all():
+                continue
+            binary = bool(((scores == 0) | (scores == 1) | np.isnan(scores)).all())
+            yield Scores(
+                system=column.system or keys["system"].of(rows[0]),
+                metric=given(keys["metric"].of(rows[0]) or column.metric, binary=binary),
+                rows=_averaged(scores, repeat * len(own) + item, (len(repeats), len(own), 1)),
+                **shared,
+            )
+
+
+def _in_order(ids: Texts) -> tuple[Ints, Texts]:
+    """Each row's place among the sorted distinct ids, and those ids."""
+    codes, distinct = factorize(ids)
+    order = sorted(range(len(distinct)), key=distinct.__getitem__)
+    return np.argsort(order)[codes], texts(distinct[code] for code in order)
+
+
+def _by_position(run: Ints, layout: TableLayout, table: Table) -> Ints:
+    """Each row's place in its own run. A system's runs must then be of one length."""
+    place = np.empty(len(run), dtype=np.int64)
+    for rows in positions(run):
+        place[rows] = np.arange(len(rows))
+    sizes = np.bincount(run)[run]
+    for rows in layout.groups():
+        if np.ptp(sizes[rows]):
+            raise HowsureError(
+                f"{table.name} has no item column, and its repeats or samples differ in length "
+                f"({sizes[rows].min():,} and {sizes[rows].max():,} rows); add an item column"
+            )
+    return place
+
+
+def _averaged(scores: Floats, cell: Ints, shape: tuple[int, int, int]) -> Floats:
+    """The mean of the scores in each cell; NaN where there is none."""
+    there, size = ~np.isnan(scores), shape[0] * shape[1]
+    totals = np.bincount(cell[there], weights=scores[there], minlength=size)
+    with np.errstate(invalid="ignore"):
+        means: Floats = totals / np.bincount(cell[there], minlength=size)
+    return means.reshape(shape)

@@ -1,0 +1,140 @@
+"""Reading one source of scores, whatever it is."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from howsure.core.arrays import TEXT
+from howsure.core.errors import HowsureError, cause
+from howsure.core.findings import Findings, Note
+from howsure.core.metric import Bounds
+from howsure.core.scores import Evidence, Scores
+from howsure.readers.files import File
+from howsure.readers.naming import Source, distinct_names
+from howsure.readers.roles import Roles
+from howsure.readers.table import Table
+from howsure.readers.tables import TABLE_SUFFIXES, is_path, read_table
+from howsure.runs import harness, inspect_logs
+from howsure.runs.folder import MANIFEST, RunFolder
+from howsure.runs.graded import read_run
+from howsure.runs.score_tables import item_scores
+from howsure.runs.summary_tables import has_no_items, summaries
+from howsure.runs.table_layout import ROLES_OF_SCORES, layout_of
+
+FILE = "file"
+_DEEPEST = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """What the user asked for that bears on reading, and the notes that reading makes."""
+
+    roles: Roles
+    metrics: Sequence[str] = ()
+    tasks: Sequence[str] = ()
+    labels: Sequence[str] = ()
+    bounds: Bounds | None = None
+    notes: list[Note] = field(default_factory=list)
+
+
+def read_source(source: Source, reading: Reading) -> dict[str, list[Evidence]]:
+    """The evidence in each file or run that a source holds, under a name that tells them apart.
+
+    A system or task that the source does not name is left empty.
+    """
+    data = source.data
+    if isinstance(data, Findings):
+        return {"": [e for e in data.evidence if not (isinstance(e, Scores) and e.variant)]}
+    if not is_path(data):
+        return {"": _of_table(_table(data, source.name, reading), reading)}
+    path = Path(data).expanduser()
+    logs = list(_logs(path))
+    if logs:
+        names = distinct_names(list(map(str, logs)))
+        return {name: _of_log(log, reading) for name, log in zip(names, logs, strict=True)}
+    if not path.is_dir():
+        return {"": _of_table(_table(data, source.name, reading), reading)}
+    files = [
+        str(child) for child in sorted(path.iterdir()) if File(child.name).suffix in TABLE_SUFFIXES
+    ]
+    if not files:
+        raise HowsureError(
+            f"{path} holds no run, lm-evaluation-harness output, Inspect log or table"
+        )
+    tables = {
+        name: _table(file, name, reading)
+        for name, file in zip(distinct_names(files), files, strict=True)
+    }
+    return _of_tables(str(path), tables, reading)
+
+
+def _logs(path: Path) -> Iterator[Path]:
+    """The runs and logs at a path, or anywhere under it."""
+    if path.name == MANIFEST or harness.is_results_file(path) or inspect_logs.is_log(path):
+        yield path
+    elif harness.is_samples_file(path):
+        raise HowsureError(f"{path} is part of a harness run; name its folder, and pass --task")
+    for folder, children, names in os.walk(path):
+        deep = len(Path(folder).parts) - len(path.parts) >= _DEEPEST
+        children[:] = [] if deep else sorted(name for name in children if not name.startswith("."))
+        for file in (Path(folder, name) for name in sorted(names)):
+            if file.name == MANIFEST or harness.is_results_file(file) or inspect_logs.is_log(file):
+                yield file
+
+
+def _of_log(path: Path, reading: Reading) -> list[Evidence]:
+    if path.name == MANIFEST:
+        return [*read_run(RunFolder(path.parent), reading.metrics)]
+    try:
+        if harness.is_results_file(path):
+            return [*harness.read_harness(path, reading.tasks, reading.notes)]
+        return [*inspect_logs.read_log(path, reading.notes)]
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise HowsureError(
+            f"{path} is not in the layout that its tool writes ({type(error).__name__}: "
+            f"{cause(error)}); export its per-item scores as a table"
+        ) from error
+
+
+def _table(data: Any, name: str, reading: Reading) -> Table:
+    expect = [*reading.roles.names(*ROLES_OF_SCORES), *reading.metrics]
+    return read_table(data, expect, name=name)
+
+
+def _of_table(table: Table, reading: Reading) -> list[Evidence]:
+    layout = layout_of(table, reading.roles, reading.metrics, reading.labels)
+    if has_no_items(layout):
+        found: list[Evidence] = [*summaries(table, layout, reading.bounds)]
+    else:
+        found = [*item_scores(table, layout, reading.labels, reading.notes)]
+    if not found:
+        raise HowsureError(f"{table.name} has no scores: every cell of that column is empty")
+    return found
+
+
+def _of_tables(
+    folder: str, tables: dict[str, Table], reading: Reading
+) -> dict[str, list[Evidence]]:
+    """A folder of tables: each a system, or parts of one table if they name the same systems."""
+    each = {name: _of_table(table, reading) for name, table in tables.items()}
+    holds = [{(entry.system, entry.task) for entry in found} for found in each.values()]
+    first = next(iter(tables.values()))
+    alike = all(table.columns.keys() == first.columns.keys() for table in tables.values())
+    if len(tables) == 1 or not alike or not all(s for s, _ in holds[0]) or not holds[0] & holds[1]:
+        return {
+            name: [replace(e, system=e.system or name) for e in found]
+            for name, found in each.items()
+        }
+    columns = {
+        c: np.concatenate([table.text(c) for table in tables.values()]) for c in first.columns
+    }
+    columns[FILE] = np.repeat(np.array(list(tables), dtype=TEXT), [len(t) for t in tables.values()])
+    roles = reading.roles
+    if ids := roles.id_columns(first):
+        roles = Roles({**roles.given, "item": ",".join([FILE, *ids])})
+    joined = Table(folder, columns, decimal_comma=first.decimal_comma)
+    return {"": _of_table(joined, replace(reading, roles=roles))}

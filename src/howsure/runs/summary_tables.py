@@ -1,0 +1,103 @@
+"""Tables with no items: a paper's rows, or one score for each whole run."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from howsure.core.arrays import Floats, Ints
+from howsure.core.errors import HowsureError
+from howsure.core.metric import Bounds
+from howsure.core.scores import Summary
+from howsure.metrics.given import UNNAMED_METRIC, given, is_count, is_fraction
+from howsure.readers.numbers import numbers
+from howsure.readers.table import Table
+from howsure.runs.table_layout import TableLayout
+
+_SPREADS = ("n", "se", "sd", "seeds")
+
+
+def has_no_items(layout: TableLayout) -> bool:
+    """Whether each row is a whole run's score, or a mean of runs."""
+    says_so = layout.columns.keys() & {"system", "repeat", *_SPREADS}
+    runs = layout.combined("task", "metric", "system", "repeat")
+    return bool(says_so) and not layout.ids and bool(np.bincount(runs).max() == 1)
+
+
+def summaries(table: Table, layout: TableLayout, bounds: Bounds | None) -> Iterator[Summary]:
+    blank = np.full(len(table), np.nan)
+    stated = {
+        r: numbers(table, layout.columns[r]) if r in layout.columns else blank for r in _SPREADS
+    }
+    keys, columns = layout.keys, layout.combined("task", "metric")
+    values = {column: numbers(table, column.name) for column in layout.scores}
+    for group in layout.groups():
+        for column, scores in values.items():
+            rows = group[~np.isnan(scores[group])]
+            if not len(rows):
+                continue
+            metric = given(keys["metric"].of(rows[0]) or column.metric)
+            n, se, sd, seeds = (_stated(table, role, stated[role], rows) for role in _SPREADS)
+            if len(rows) > 1:
+                sd, seeds = float(scores[rows].std(ddof=1)), len(rows)
+            elif (sd is None) != (seeds in (None, 1)):
+                raise HowsureError(
+                    f"{table.place(rows[0])}: give sd and seeds together, with 2 seeds or more; "
+                    "for a standard error, call the column se"
+                )
+            counted = is_count(metric.name)
+            scale = 1.0
+            if is_fraction(metric.name):
+                peers = [
+                    v[columns == columns[rows[0]]]
+                    for c, v in values.items()
+                    if c.metric == column.metric
+                ]
+                scale = _scale(table, metric.name, np.concatenate(peers), bounds)
+                least = -1.0 if metric.name.endswith(("mcc", "spearman", "pearson")) else 0.0
+                metric = replace(metric, bounds=(least, 1.0), percent=True, binary=counted)
+            elif metric.name == UNNAMED_METRIC and n and se is None and sd is None:
+                raise HowsureError(
+                    f"{table.name} does not name its metric; pass --metric accuracy if it is that"
+                )
+            else:
+                metric = replace(metric, bounds=bounds)
+            value = float(scores[rows].mean()) / scale
+            if metric.bounds and not metric.bounds[0] <= value <= metric.bounds[1]:
+                raise HowsureError(
+                    f"{table.place(rows[0])}: {value * scale:g} is out of range for {metric.name}"
+                )
+            yield Summary(
+                system=column.system or keys["system"].of(rows[0]),
+                task=keys["task"].of(rows[0]),
+                metric=metric,
+                value=value,
+                n=int(n) if n else None,
+                se=se and se / scale,
+                sd=sd and sd / scale,
+                repeats=int(seeds) if seeds else None,
+            )
+
+
+def _stated(table: Table, role: str, cells: Floats, rows: Ints) -> float | None:
+    value = float(cells[rows[0]])
+    if math.isnan(value):
+        return None
+    if value < 0 or (role in ("n", "seeds") and not (value.is_integer() and value >= 1)):
+        wanted = "a whole number from 1 up" if role in ("n", "seeds") else "0 or more"
+        raise HowsureError(f"{table.place(rows[0])}: {role} is {value:g}; it must be {wanted}")
+    return value
+
+
+def _scale(table: Table, metric: str, scores: Floats, bounds: Bounds | None) -> float:
+    """100 if the table prints a fraction as a percentage."""
+    if bounds:
+        return bounds[1]
+    sizes = np.abs(scores[~np.isnan(scores)])
+    if (sizes > 1).any() and ((sizes > 0) & (sizes <= 1)).any():
+        raise HowsureError(
+            f"{table.name} has {metric} both above 1 and below, so some may be percentages and "
+            "some fractions; write all alike, or pass --bounds 0,100"
+        )
+    return 100.0 if (sizes > 1).any() else 1.0

@@ -1,0 +1,136 @@
+"""Working out what the columns of a table of scores are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from howsure.core.arrays import Ints, positions
+from howsure.core.errors import HowsureError, listing
+from howsure.core.names import fold
+from howsure.metrics.given import UNNAMED_METRIC, is_known, standard_name
+from howsure.readers.numbers import mostly_numbers
+from howsure.readers.roles import Roles
+from howsure.readers.table import UNNAMED, Table
+
+_KEYS = ("system", "task", "metric", "repeat", "sample")
+_OTHERS = ("prompt", "prediction", "reference", "date", "n", "se", "sd", "seeds")
+ROLES_OF_SCORES = ("item", "score", *_KEYS)
+
+
+@dataclass(frozen=True)
+class ScoreColumn:
+    name: str
+    metric: str
+    system: str | None = None
+    """Set in a wide table, where each column is a system."""
+
+
+@dataclass(frozen=True)
+class Key:
+    """A column that says whose a score is: each row's code, and the codes' names."""
+
+    codes: Ints
+    names: Sequence[str]
+
+    def of(self, row: int) -> str:
+        return self.names[int(self.codes[row])]
+
+
+@dataclass(frozen=True)
+class TableLayout:
+    ids: list[str]
+    scores: list[ScoreColumn]
+    columns: dict[str, str]
+    """The column in each other role that the table has."""
+    keys: dict[str, Key]
+    """For system, task, metric, repeat and sample. One that the table lacks is all empty."""
+
+    def combined(self, *roles: str) -> Ints:
+        """A code for each combination of these keys, in order of the keys' own codes."""
+        code = self.keys[roles[0]].codes
+        for role in roles[1:]:
+            if len((key := self.keys[role]).names) > 1:
+                code = np.unique(code * len(key.names) + key.codes, return_inverse=True)[1]
+        return code
+
+    def groups(self) -> list[Ints]:
+        """The rows of each task, metric and system."""
+        return positions(self.combined("task", "metric", "system"))
+
+
+def layout_of(
+    table: Table, roles: Roles, metrics: Sequence[str], labels: Sequence[str]
+) -> TableLayout:
+    """`labels` are the columns that `--cluster` and `--by` name, which play no other role."""
+    reserved = {fold(name) for name in labels} - {fold(name) for name in roles.given.values()}
+    columns = {role: name for role in (*_KEYS, *_OTHERS) if (name := roles.find(table, role))}
+    ids = [
+        name
+        for name in roles.id_columns(table)
+        if "item" in roles.given or fold(name) not in reserved
+    ]
+    if (
+        ids == [UNNAMED]
+        and "system" in columns
+        and len(set(table.ids(UNNAMED).tolist())) == len(table)
+    ):
+        ids = []  # the index of a long data frame, whose rows were shuffled or filtered
+    if (
+        fold(columns.get("task", "")) in reserved
+    ):  # the tasks are slices of one, and ids may restart
+        task = columns.pop("task")
+        ids = ids and [task, *ids]
+    keys = {}
+    for role in _KEYS:
+        keys[role] = Key(np.zeros(len(table), dtype=np.int64), [""])
+        if role in columns:
+            key = keys[role] = Key(*table.coded(columns[role]))
+            if "" in key.names and role in ("system", "task", "metric"):
+                place = table.place(int(np.argmax(key.codes == key.names.index(""))))
+                raise HowsureError(
+                    f"{place}: column {columns[role]} is empty; fill it, or remove the row"
+                )
+    taken = reserved | {
+        fold(name) for name in (*ids, *columns.values(), UNNAMED, *roles.names("item"))
+    }
+    free = [name for name in table.columns if fold(name) not in taken]
+    return TableLayout(
+        ids, _score_columns(table, roles, metrics, free, "system" in columns), columns, keys
+    )
+
+
+def _score_columns(
+    table: Table, roles: Roles, metrics: Sequence[str], free: Sequence[str], is_long: bool
+) -> list[ScoreColumn]:
+    unnamed = metrics[0] if len(metrics) == 1 else UNNAMED_METRIC
+    if "score" in roles.given:
+        chosen = roles.several(table, "score")
+    else:
+        by_name = {fold(standard_name(name.removeprefix("scores."))): name for name in free}
+        if asked := [ScoreColumn(by_name[fold(m)], m) for m in metrics if fold(m) in by_name]:
+            return asked
+        numeric = [name for name in free if mostly_numbers(table, name)]
+        known = [name for name in numeric if is_known(name) or name.startswith("scores.")]
+        chosen = roles.several(table, "score") or known or numeric
+    if not chosen:
+        mend = "name one with --column score=NAME"
+        if roles.find(table, "prediction"):
+            mend = "for predictions use howsure score, or " + mend
+        raise HowsureError(
+            f"{table.name} has no column of scores (it has {table.header()}); {mend}"
+        )
+    if all(is_known(name) or name.startswith("scores.") for name in chosen):
+        return [ScoreColumn(name, name.removeprefix("scores.")) for name in chosen]
+    if len(chosen) == 1:
+        return [ScoreColumn(chosen[0], unnamed)]
+    if not is_long:
+        for name in chosen:
+            table.require(name)  # two columns of one name are refused
+        return [ScoreColumn(name, unnamed, system=name) for name in chosen]
+    if "score" in roles.given:
+        return [ScoreColumn(name, name) for name in chosen]
+    raise HowsureError(
+        f"{table.name} has several columns of numbers ({listing(chosen)}); "
+        "say which holds the scores with --column score=NAME"
+    )

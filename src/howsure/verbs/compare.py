@@ -1,0 +1,49 @@
+"""`howsure compare`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Unpack
+
+from howsure.analysis.analyse import analyse
+from howsure.benchmarks.catalogue import SUITES
+from howsure.core.options import Options, Statistics, several
+from howsure.metrics.given import parse_bounds
+from howsure.readers.naming import named_sources
+from howsure.readers.roles import Columns, Roles
+from howsure.report.result import Result
+from howsure.runs.gathering import gather
+from howsure.runs.sources import Reading
+
+Names = str | Sequence[str] | None
+
+
+def compare(
+    *sources: Any,
+    metric: Names = None,
+    task: Names = None,
+    system: Names = None,
+    column: Columns = None,
+    bounds: str | Sequence[float] | None = None,
+    lower_is_better: bool = False,
+    unpaired: bool = False,
+    until_decided: bool = False,
+    **statistics: Unpack[Statistics],
+) -> Result:
+    """Estimate and compare systems from scores that already exist.
+
+    A source is a run folder or a folder of them, another tool's log, a table, a list or array of
+    per-item scores, a data frame, or a `Result`. Several are given one after another, or as
+    `{name: source}`. The other arguments are the command's options.
+    """
+    options = Options.parse(statistics, unpaired=unpaired, until_decided=until_decided)
+    reading = Reading(
+        roles=Roles.parse(column),
+        metrics=several(metric),
+        tasks=several(task),
+        labels=options.labels,
+        bounds=parse_bounds(bounds),
+    )
+    evidence = gather(named_sources(sources), reading, several(system))
+    if lower_is_better:
+        evidence = [replace(e, metric=replace(e.metric, higher_is_better=False)) for e in evidence]
+    return analyse(evidence, options, notes=reading.notes, suites=SUITES)
