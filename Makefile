@@ -31,3 +31,6 @@ lint: $(VENV)/with-dev
 
 bench: $(VENV)/with-bench
 	$(BIN)/python -m bench $(ONLY)
+
+coverage-study: $(VENV)/with-dev
+	$(BIN)/python -m simulations

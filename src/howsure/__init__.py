@@ -12,6 +12,7 @@ from howsure.core.version import __version__
 if TYPE_CHECKING:
     from howsure.core.findings import Comparison, Estimate, Note
     from howsure.core.task import Dataset, Item, Task
+    from howsure.metrics.own import metric
     from howsure.models.functions import function
     from howsure.models.hf import hf
     from howsure.report.result import Result
@@ -36,6 +37,7 @@ __all__ = [
     "compare",
     "function",
     "hf",
+    "metric",
     "power",
     "run",
     "score",
@@ -47,6 +49,7 @@ _HOMES = {
     **dict.fromkeys(("Dataset", "Item", "Task"), "core.task"),
     "function": "models.functions",
     "hf": "models.hf",
+    "metric": "metrics.own",
     "Result": "report.result",
 }
 

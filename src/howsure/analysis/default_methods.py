@@ -34,7 +34,8 @@ def jackknife_t(quantity: Quantity, level: float) -> Inference:
     se = resampling.jackknife_se(resampling.jackknife(statistic, design))
     value = means.mean(quantity.values) if quantity.metric.kind == "mean" else statistic.value()
     name = "jackknife t" if design.clusters is None else "cluster jackknife t"
-    return student(value, se, max(1.0, quantity.effective_units - 1), level, name, name)
+    test = "" if quantity.baseline is None else name
+    return student(value, se, max(1.0, quantity.effective_units - 1), level, name, test)
 
 
 def _independent(quantity: Quantity, options: Options) -> Inference:

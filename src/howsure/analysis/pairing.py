@@ -7,7 +7,7 @@ import numpy as np
 
 from howsure.core.errors import HowsureError, count, listing, quoted
 from howsure.core.findings import Note
-from howsure.core.options import NO_CLUSTER, Options
+from howsure.core.options import Options
 from howsure.core.scores import Layout, Scores
 
 
@@ -23,7 +23,8 @@ def line_up(group: Sequence[Scores], options: Options, notes: list[Note]) -> lis
             )
         group = [replace(scores, ids=np.arange(1, scores.n + 1)) for scores in group]
     group = [scores.in_id_order() for scores in group]
-    layout = _layout(group, options)
+    declared = next((scores.layout for scores in group if scores.layout != Layout()), Layout())
+    layout = options.applied_to(declared, {name for scores in group for name in scores.labels})
     wanted = [name for name in (layout.cluster, layout.strata, *options.by, *layout.slices) if name]
     group = [_with_labels(replace(scores, layout=layout), wanted, group) for scores in group]
     group = [_without_gaps(scores, notes) for scores in group]
@@ -85,14 +86,6 @@ def _check_comparable(group: Sequence[Scores]) -> None:
             f"{first.system} and {other.system} were scored on {first.task}'s {ours.name} "
             f"{reason}; score both alike"
         )
-
-
-def _layout(group: Sequence[Scores], options: Options) -> Layout:
-    layout = next((s.layout for s in group if s.layout != Layout()), Layout())
-    known = {name for scores in group for name in scores.labels}
-    if options.cluster == NO_CLUSTER or options.cluster in known:
-        layout = replace(layout, cluster=None if options.cluster == NO_CLUSTER else options.cluster)
-    return replace(layout, strata=options.strata) if options.strata in known else layout
 
 
 def _with_labels(scores: Scores, wanted: Sequence[str], group: Sequence[Scores]) -> Scores:

@@ -20,12 +20,10 @@ SUITES = (glue.SUITE,)
 def resolve(given: Sequence[Any], split: str | None, metrics: Sequence[str | Metric]) -> list[Task]:
     """The tasks that some names stand for, with these metrics in place of their own if any."""
     tasks: dict[str, Task] = {}
-    for entry in given:
+    for entry in flattened(given):
         for task in _tasks(entry, split, metrics):
             if tasks.setdefault(task.name, task) is not task:
                 raise HowsureError(f"two tasks are called {task.name}; give one another name")
-            if split is not None and split_name(task, split) not in task.splits:
-                raise unknown("split", split, task.splits, place=task.name)
     if not tasks:
         raise HowsureError("name a task; howsure tasks lists them")
     return [replace(task, metrics=_chosen(task, metrics)) for task in tasks.values()]
@@ -40,12 +38,6 @@ def flattened(given: Sequence[Any]) -> list[Any]:
         )
         flat += entry if names else [entry]
     return flat
-
-
-def split_name(task: Task, split: str | None) -> str:
-    if split in ("validation", "val") and split not in task.splits:
-        return "dev"
-    return split or task.splits[0]
 
 
 def _chosen(task: Task, metrics: Sequence[str | Metric]) -> tuple[str | Metric, ...]:

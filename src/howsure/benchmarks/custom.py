@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -35,7 +35,7 @@ class TaskFile:
     label: tuple[str, ...] = ()
     id: tuple[str, ...] = ()
     metric: tuple[str | Metric, ...] = ("accuracy",)
-    labels: tuple[str, ...] = field(default=())
+    labels: tuple[str, ...] = ()
     positive: str = ""
     cluster: str = ""
     strata: str = ""
@@ -74,7 +74,7 @@ def from_table(source: Any, metrics: Sequence[str | Metric]) -> Task:
 
 
 def _task(file: TaskFile, metrics: Sequence[str | Metric]) -> Task:
-    file = replace(file, metric=tuple(metrics) or file.metric)
+    file = replace(file, metric=tuple(metrics or registry.choose(file.metric)))
     ability = _ABILITIES.get(registry.takes(file.metric[0]), "answer")
     ability = "classify" if file.labels else ability
     return Task(

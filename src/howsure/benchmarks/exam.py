@@ -13,7 +13,8 @@ from howsure.core.options import Options
 from howsure.core.scores import Layout
 from howsure.core.task import DataRequest, Dataset, Item, Task, digest
 from howsure.metrics import registry
-from howsure.metrics.registry import MetricSettings, Takes
+from howsure.metrics.registry import Takes
+from howsure.metrics.settings import MetricSettings
 from howsure.runs.graded import Graded
 from howsure.runs.sampling import sample
 
@@ -42,6 +43,9 @@ class Exam:
         limit: int | None = None,
         settings: MetricSettings,
     ) -> Self:
+        task = replace(task, metrics=tuple(registry.choose(task.metrics)))
+        split = task.split_named(request.split)
+        request = replace(request, split=split)
         dataset = task.load(request)
         _check_items(task, dataset.items)
         classes = dataset.classes
@@ -49,26 +53,35 @@ class Exam:
             classes = Classes.of(label for item in dataset.items for label in item.references or ())
         if classes and settings.positive:
             classes = replace(classes, positive=settings.positive)
-        settings = replace(settings, classes=classes)
+        sizes = {max(1, len(item.references or ())) for item in dataset.items}
+        settings = replace(
+            settings, classes=classes, references=min(sizes) if len(sizes) == 1 else None
+        )
         takes = _PREDICTIONS.get(task.ability, "text")
         for metric in task.metrics:
-            if registry.takes(metric) not in (takes, None):
+            # A text can be read as a class, but nothing else as another kind.
+            if registry.takes(metric) not in (takes, None, takes.replace("text", "class")):
                 raise HowsureError(
                     f"{metric} does not suit {task.name}, whose predictions are each a {takes}; "
                     "choose another --metric"
                 )
-        hidden = request.split in task.hidden
-        wanted = (options.strata, task.layout.strata, *options.by)
-        strata = next((name for name in wanted if name and name in dataset.items[0].labels), None)
+        labels = dataset.items[0].labels
+        layout = options.applied_to(replace(task.layout, split=split or None), labels)
+        strata = next((name for name in (layout.strata, *options.by) if name in labels), None)
         return cls(
             task=task,
             request=request,
             dataset=dataset,
             items=sample(dataset.items, limit, options.seed, strata),
-            layout=replace(task.layout, split=request.split),
+            layout=layout,
             settings=settings,
-            metrics=[] if hidden else [registry.build(m, settings) for m in task.metrics],
+            metrics=[] if split in task.hidden else registry.build(task.metrics, settings),
         )
+
+    @property
+    def classes(self) -> Classes | None:
+        """The classes that predictions are mapped to, if they are."""
+        return self.settings.classes if self.task.ability == "classify" else None
 
     @property
     def folder_name(self) -> str:

@@ -90,15 +90,15 @@ SETS = (
 
 
 def _load(own: GlueSet, request: DataRequest) -> Dataset:
-    part = "" if request.split == "train" else own.part
-    hub_split = {"dev": "validation"}.get(request.split, request.split) + part
+    split = f"{request.split}{'' if request.split == 'train' else own.part}"
+    hub_split = split.replace("dev", "validation")
     sources, origin = locate(
         own.name,
         request,
         hub_data=HUB,
         hub_stem=f"{own.config}/{hub_split}",
         folders=(own.folder, own.config),
-        stems=("diagnostic" if own.key == "ax" else request.split + part, hub_split),
+        stems=("diagnostic" if own.key == "ax" else split, hub_split),
     )
     roles = Roles(request.columns)
     expect = [name for names in own.inputs for name in names] + roles.names("prompt")[:1]

@@ -15,6 +15,7 @@ from howsure.core.findings import Note
 from howsure.core.model import Output
 from howsure.core.scores import Scores
 from howsure.metrics.answers import answer_words
+from howsure.metrics.given import with_scale
 from howsure.readers.table import as_text
 from howsure.runs.graded import Graded
 
@@ -82,6 +83,18 @@ def grade(
     return Marked(fixed, scores, variants, [*notes, main, abstention.NOTE])
 
 
+def evidence_of(marked: Sequence[Marked]) -> list[Scores]:
+    """All scores. A user's metric that declares no range gets the one that all systems show."""
+    evidence = [scores for each in marked for scores in (*each.scores, *each.variants)]
+    for key in dict.fromkeys((s.task, s.metric.name) for s in evidence if s.metric.bounds is None):
+        places = [at for at, s in enumerate(evidence) if (s.task, s.metric.name) == key]
+        for at, scaled in zip(
+            places, with_scale([evidence[at] for at in places], None), strict=True
+        ):
+            evidence[at] = scaled
+    return evidence
+
+
 def _parsed(exam: Exam, output: Output | None, labels: LabelMap | None) -> Any:
     if output is None or output["prediction"] is None:
         return None
@@ -99,12 +112,13 @@ def _parsed(exam: Exam, output: Output | None, labels: LabelMap | None) -> Any:
 
 def _no_answer_scores(exam: Exam, attempts: Mapping[str, Attempt]) -> Any:
     """Repeats × items, or None unless every output has a score."""
+    if not exam.task.may_abstain:
+        return None
     rows = [
         [0.0 if output is None else output.get("no_answer_score") for output in attempt.outputs]
         for attempt in attempts.values()
     ]
-    scored = exam.task.may_abstain and not any(None in row for row in rows)
-    return np.array(rows, dtype=float) if scored else None
+    return None if any(None in row for row in rows) else np.array(rows, dtype=float)
 
 
 def _notes(exam: Exam, who: str, attempt: Attempt, answers: Sequence[Any]) -> Iterator[Note]:
@@ -117,7 +131,7 @@ def _notes(exam: Exam, who: str, attempt: Attempt, answers: Sequence[Any]) -> It
             f"{quoted(missing[0])}). They count as wrong.",
         )
     if unread := [r for r, a in zip(raw, answers, strict=True) if r is not None and a is None]:
-        classes = exam.settings.classes
+        classes = exam.classes
         wanted = f"one of {listing(classes.names)}" if classes else "a number"
         if len(unread) + len(missing) == len(raw):
             raise HowsureError(
@@ -136,5 +150,9 @@ def _notes(exam: Exam, who: str, attempt: Attempt, answers: Sequence[Any]) -> It
     if exam.metrics:
         gold = [(item.references or ("",))[0] for item in exam.items]
         yield from symptoms.constant_prediction(who, answers, gold)
-        if exam.settings.classes:
-            yield from symptoms.label_order(who, answers, gold, exam.settings.classes)
+        if exam.classes:
+            yield from symptoms.label_order(who, answers, gold, exam.classes)
+        elif exam.task.ability != "regress":
+            names = [metric.name for metric in exam.metrics]
+            texts = list(map(str, gold))
+            yield from symptoms.unsuited_text(exam.task.name, texts, names, exam.settings.tokenize)

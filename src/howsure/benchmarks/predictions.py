@@ -1,12 +1,13 @@
 """Predictions that were made elsewhere, matched to a task's items."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from howsure.benchmarks import submissions
 from howsure.benchmarks.exam import Exam
@@ -14,13 +15,14 @@ from howsure.core.arrays import factorize, groups
 from howsure.core.errors import HowsureError, count, quoted
 from howsure.core.findings import Note
 from howsure.core.model import Output
+from howsure.core.names import fold
 from howsure.readers.files import File
+from howsure.readers.lines import read_lines, without_spare_lines
 from howsure.readers.naming import Source
 from howsure.readers.numbers import numbers
-from howsure.readers.records import from_columns
 from howsure.readers.roles import Roles, first_rows, item_ids
 from howsure.readers.table import UNNAMED, Table
-from howsure.readers.tables import is_path, read_table
+from howsure.readers.tables import TABLE_SUFFIXES, is_path, read_table
 
 NO_ANSWER = "no_answer_score"
 _NO_ANSWER_NAMES = (NO_ANSWER, "no_answer_probability", "na_prob", "null_odds")
@@ -38,17 +40,24 @@ class Predictions:
     """What a zip that howsure wrote says of the inputs."""
 
 
-def read_predictions(source: Source, tasks: Collection[str], roles: Roles) -> Iterator[Predictions]:
-    """From a table, `{id: answer}`, a line per item, or a GLUE submission's zip or folder."""
+def read_predictions(
+    source: Source, tasks: Sequence[str] | None, roles: Roles
+) -> Iterator[Predictions]:
+    """From a table, `{id: answer}`, a line per item, or a GLUE submission's zip or folder.
+
+    Only those for `tasks` are kept. With None all are, and one that names no task has it empty.
+    """
     path = Path(source.data).expanduser() if is_path(source.data) else None
-    if path and (path.is_dir() or path.suffix.lower() == ".zip"):
+    if tasks and path and (os.path.isdir(path) or path.suffix.lower() == ".zip"):
         for task, (file, mark) in submissions.read_submission(path).items():
             if task in tasks:
-                yield Predictions(source.name, task, "", _table(file, source.name, roles), mark)
+                yield Predictions(source.name, task, "", table_of(file, source.name, roles), mark)
         return
-    table = _table(File.at(source.data) if path else source.data, source.name, roles)
-    system, task = source.name, next(iter(tasks))
-    if len(tasks) > 1 and roles.find(table, "task") is None:
+    table = table_of(source.data, source.name, roles, has_ids=tasks is not None)
+    if not roles.id_columns(table):
+        table = replace(table, columns={c: v for c, v in table.columns.items() if c != UNNAMED})
+    system, task = source.name, tasks[0] if tasks else ""
+    if tasks and len(tasks) > 1 and roles.find(table, "task") is None:
         if not path or (task := submissions.task_of(path.name) or "") not in tasks:
             raise HowsureError(
                 f"{table.name} does not say which task it is for; add a task column, "
@@ -59,39 +68,54 @@ def read_predictions(source: Source, tasks: Collection[str], roles: Roles) -> It
     for role in ("system", "task", "repeat"):
         if (column := roles.find(table, role)) is not None:
             parts = [part for whole in parts for part in _split(whole, role, column, source, tasks)]
-    yield from parts
+    yield from (part for part in parts if tasks is None or part.task in tasks)
 
 
 def _split(
-    whole: Predictions, role: str, column: str, source: Source, tasks: Collection[str]
+    whole: Predictions, role: str, column: str, source: Source, tasks: Sequence[str] | None
 ) -> Iterator[Predictions]:
     places = groups(whole.table.labels(column))
+    if "" in places and role != "repeat" and len(places) > 1:
+        place = whole.table.place(int(places[""][0]))
+        raise HowsureError(f"{place}: column {column} is empty; fill it, or remove the row")
     for name, rows in places.items():
         if role == "task":
-            name = next((t for t in tasks if name.lower() in (t, t.rpartition("/")[2])), name)
-        only = len(places) == 1 and (source.labelled if role == "system" else len(tasks) == 1)
-        named: dict[str, Any] = {} if only and role != "repeat" else {role: name}
-        part = replace(whole, table=whole.table.take(rows), **named)
-        if part.task in tasks or role == "system":
-            yield part
+            name = next((t for t in tasks or () if name.lower() in (t, t.split("/")[-1])), name)
+        # What the user said on the command line outranks a column that only ever says one thing.
+        stated = {"system": source.labelled or not name, "task": len(tasks or ()) == 1}.get(role)
+        named: dict[str, Any] = {} if stated and len(places) == 1 else {role: name}
+        yield replace(whole, table=whole.table.take(rows), **named)
 
 
-def _table(data: Any, name: str, roles: Roles) -> Table:
-    if isinstance(data, File) and data.suffix == ".txt":
-        lines = [line.rstrip("\r\n") for line in data.lines()]
-        if not any("\t" in line for line in lines[:1]):
-            return replace(
-                from_columns(data.name, {"prediction": lines}), lines=np.arange(len(lines)) + 1
-            )
+def table_of(
+    data: Any, name: str, roles: Roles, role: str = "prediction", *, has_ids: bool = False
+) -> Table:
+    """A file is line-aligned text unless its extension or its header says that it is a table.
+
+    Where items are known to have ids, so does a start like JSON's.
+    """
+    data = File.at(data) if is_path(data) else data
+    if isinstance(data, File) and data.suffix not in TABLE_SUFFIXES:
+        with closing(data.lines()) as lines:
+            first = next(lines, "")
+        cells = [fold(cell) for cell in re.split(r"[\t,;]", first[:1000].replace('"', ""))]
+        headed = len(cells) > 1 and fold(roles.given.get(role, role)) in cells
+        if not (headed or (has_ids and first.startswith("{"))):
+            return read_lines(data)
     return read_table(data, roles.names("prediction", "item", "reference"), name=name)
+
+
+def prediction_column(table: Table, roles: Roles) -> str:
+    """The column in that role, or else the only one that is not an id."""
+    spare = [c for c in table.columns if c not in (*roles.id_columns(table), UNNAMED)]
+    only = spare[0] if len(spare) == 1 else None
+    return roles.find(table, "prediction") or only or roles.require(table, "prediction")
 
 
 def outputs_for(exam: Exam, table: Table, roles: Roles, notes: list[Note]) -> list[Output | None]:
     """Each of the exam's items' output, or None where the table has none."""
-    ids = roles.id_columns(table)
-    spare = [c for c in table.columns if c not in (*ids, UNNAMED)]
-    column = roles.find(table, "prediction") or (spare[0] if len(spare) == 1 else None)
-    column = column or roles.require(table, "prediction")
+    (table,) = without_spare_lines([table], len(exam.dataset.items))
+    ids, column = roles.id_columns(table), prediction_column(table, roles)
     values = table.values(column)
     if exam.task.ability == "regress":
         values = [None if math.isnan(v) else v for v in numbers(table, column).tolist()]
@@ -127,13 +151,14 @@ def _rows(
 ) -> list[int | None]:
     """The table's row for each of the exam's items."""
     everything, name = exam.dataset.items, exam.task.name
-    size = f"{name} ({exam.request.split}) has {count(len(everything), 'item')}"
+    holder = f"{name} ({exam.layout.split})" if exam.layout.split else exam.dataset.origin
+    size = f"{holder} has {len(everything):,}"
     ids = item_ids(table, columns)
     if ids is None:
         if len(table) != len(everything):
             raise HowsureError(
-                f"{table.name} has {count(len(table), 'prediction')} with no ids, and {size}; "
-                "give one for each item, or add an item column"
+                f"{table.name} has {count(len(table), 'prediction')}, and {size}; "
+                "without ids they pair by position, so the counts must match"
             )
         row_of = {item.id: row for row, item in enumerate(everything)}
         return [row_of[item.id] for item in exam.items]
@@ -148,8 +173,7 @@ def _rows(
         if len(extra) == len(row_of) or known == places.keys():
             raise HowsureError(
                 f"{table.place(row_of[extra[0]])}: no item has the id {quoted(extra[0])}; "
-                f"{size}, the first being {quoted(everything[0].id)}. Check --task, --split and "
-                "--data"
+                f"{size}, the first being {quoted(everything[0].id)}. Check the split and the data"
             )
         message = f"{table.name} has {count(len(extra), 'id')} that {name} lacks. They are ignored."
         notes.append(Note("extra-predictions", message))

@@ -27,7 +27,7 @@ _COLUMNS = ("question", "context")
 
 def _load(version: int, request: DataRequest) -> Dataset:
     name, config = f"squad/v{version}", {1: "plain_text", 2: "squad_v2"}[version]
-    hub_split = {"dev": "validation"}.get(request.split, request.split)
+    hub_split = "validation" if request.split == "dev" else "train"
     stem = f"{request.split}-v{_RELEASE[version]}"
     root = request.path
     both_here = root is not None and any(

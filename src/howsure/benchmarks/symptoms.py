@@ -1,6 +1,7 @@
 """Signs in a system's predictions that its score does not mean what it seems to."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -8,6 +9,8 @@ from typing import Any
 from howsure.core.classes import Classes
 from howsure.core.errors import listing, quoted
 from howsure.core.findings import Note
+
+_KANA, _HAN = re.compile("[\u3040-\u30ff]"), re.compile("[\u3400-\u9fff]")
 
 
 def constant_prediction(
@@ -47,3 +50,42 @@ def label_order(
             f"read another way ({listing(moves)}). If its classes are numbered in another order, "
             f"pass --labels {','.join(renamed)}.",
         )
+
+
+def unsuited_text(
+    task: str, texts: Sequence[str], metrics: Sequence[str], tokenize: str | None
+) -> Iterator[Note]:
+    """Notes where the references are not the kind of text that a metric's words assume."""
+    sample = "".join(texts[:: max(1, len(texts) // 200)])
+    kana, han = (len(pattern.findall(sample)) for pattern in (_KANA, _HAN))
+    if 4 * (kana + han) > len(sample):
+        language, name = ("Japanese", "ja-mecab") if 10 * kana > han else ("Chinese", "zh")
+        if "bleu" in metrics and tokenize is None:
+            yield Note(
+                "tokenizer",
+                f"The references of {task} look {language}, which BLEU's default tokenizer does "
+                "not "
+                f"split into words, so the score means little. Pass --tokenize {name}.",
+            )
+        if "token_f1" in metrics:
+            message = (
+                f"token_f1 splits at spaces, which {language} lacks. rouge1 goes by character."
+            )
+            yield Note("tokenizer", message)
+    if (
+        "bleu" in metrics
+        and tokenize != "none"
+        and 2 * sum(t.endswith(" .") for t in texts) > len(texts)
+    ):
+        message = (
+            f"The references of {task} look tokenized, so BLEU is not comparable with published "
+            "figures."
+        )
+        yield Note("tokenizer", message)
+    if any(name.startswith("rougeLsum") for name in metrics) and not any("\n" in t for t in texts):
+        message = (
+            "rougeLsum takes each line of a text as a sentence, and no reference has a second "
+            "line. "
+            "Give a table whose texts have a line break between sentences."
+        )
+        yield Note("no-sentences", message)

@@ -10,6 +10,7 @@ from howsure.core.classes import Classes
 from howsure.core.errors import HowsureError, listing, quoted
 from howsure.core.metric import References
 from howsure.core.task import Item
+from howsure.readers.dates import item_labels
 from howsure.readers.numbers import numbers
 from howsure.readers.roles import first_rows, item_ids
 from howsure.readers.table import Table, as_text
@@ -34,7 +35,9 @@ def items_of(
     )
     texts = [table.text(column).tolist() for column in inputs]
     kept = {
-        n: table.labels(found).tolist() for n in labels if (found := table.find([n])) is not None
+        n: item_labels(table, found).tolist()
+        for n in labels
+        if (found := table.find([n])) is not None
     }
     rows: Any = range(len(table))
     if known is not None:

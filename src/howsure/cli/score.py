@@ -14,7 +14,8 @@ def score(
         list[str],
         Argument(
             metavar="[LABEL=]PREDICTIONS...",
-            help="A table, {id: answer} JSON, or a GLUE submission. The first is the baseline.",
+            help="Text with a line for each item (- is standard input), a table, {id: answer} "
+            "JSON, or a GLUE submission. The first is the baseline.",
         ),
     ],
     task: Annotated[
@@ -23,11 +24,49 @@ def score(
     data: options.Data = None,
     split: options.Split = None,
     metric: Annotated[
-        list[str] | None, Option(metavar="NAME", help="A metric in place of the task's own.")
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="bleu, chrf, chrf++, rouge1, rouge2, rougeL, rougeLsum, exact_match, token_f1, "
+            "accuracy, f1, macro_f1, mcc, spearman, pearson, or your own as module:name.",
+        ),
     ] = None,
+    references: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="The references. Repeat it for several.")
+    ] = None,
+    meta: Annotated[
+        Path | None, Option(metavar="TABLE", help="A row for each line, for --cluster and --by.")
+    ] = None,
+    column: options.Column = None,
     labels: options.Labels = None,
     positive: options.Positive = None,
-    column: options.Column = None,
+    normalize: Annotated[
+        bool, Option("--normalize", help="exact_match: ignore case, punctuation and articles.")
+    ] = False,
+    lowercase: Annotated[bool, Option("--lowercase", help="BLEU and chrF: ignore case.")] = False,
+    tokenize: Annotated[
+        str | None,
+        Option(metavar="NAME", help="BLEU: 13a (the default), zh, ja-mecab, intl, char, none."),
+    ] = None,
+    smooth: Annotated[
+        str | None, Option(metavar="NAME", help="BLEU: exp (the default), floor, add-k or none.")
+    ] = None,
+    smooth_value: Annotated[
+        float | None, Option(metavar="X", help="BLEU: for floor and add-k.")
+    ] = None,
+    bleu_order: Annotated[int | None, Option(metavar="N", help="BLEU: the longest n-gram.")] = None,
+    bleu_weights: Annotated[
+        str | None, Option(metavar="W,W", help="BLEU: each order's weight.")
+    ] = None,
+    chrf_order: Annotated[int | None, Option(metavar="N", help="chrF: the longest n-gram.")] = None,
+    chrf_beta: Annotated[
+        float | None, Option(metavar="X", help="chrF: the weight of recall.")
+    ] = None,
+    stem: Annotated[bool, Option("--stem", help="ROUGE: stem English words.")] = False,
+    multi_reference: Annotated[
+        str | None,
+        Option(metavar="best|pooled", help="ROUGE: take the best reference, or pool their counts."),
+    ] = None,
     no_answer_scores: Annotated[
         list[str] | None, Option(metavar="[LABEL=]FILE", help="SQuAD 2.0: {id: no-answer score}.")
     ] = None,
@@ -38,7 +77,8 @@ def score(
     """Score predictions that were made elsewhere.
 
     \b
-    Example:
+    Examples:
+      howsure score old.de new.de --references ref.de --metric bleu --metric chrf
       howsure score old.json new.json --task squad/v1
     """
     given = options.given(locals())

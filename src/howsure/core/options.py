@@ -1,12 +1,13 @@
 """The statistical options, which mean the same in every command."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self, TypedDict
 
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, quoted, unknown
+from howsure.core.scores import Layout
 
 NO_CLUSTER = "none"
 
@@ -110,6 +111,14 @@ class Options:
     @property
     def alpha(self) -> float:
         return round(1 - self.level, 12)
+
+    def applied_to(self, layout: Layout, labels: Collection[str]) -> Layout:
+        """A task's layout with the user's clusters and strata, where its items have such labels."""
+        if self.cluster == NO_CLUSTER:
+            layout = replace(layout, cluster=None)
+        elif self.cluster in labels:
+            layout = replace(layout, cluster=self.cluster)
+        return replace(layout, strata=self.strata) if self.strata in labels else layout
 
     def margin_at(self, baseline: float) -> float | None:
         """The margin in the metric's units, for a baseline with this score."""

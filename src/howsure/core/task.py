@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from howsure.core.classes import Classes
+from howsure.core.errors import unknown
 from howsure.core.metric import Metric, References
 from howsure.core.scores import Layout
 
@@ -44,7 +45,8 @@ class Dataset:
 class DataRequest:
     """Which items to load."""
 
-    split: str
+    split: str | None = None
+    """A task's `load` always gets one of its own splits."""
     data: Any = None
     """A file, a folder or a table in memory. None means the task's own data."""
     alone: bool = True
@@ -78,3 +80,11 @@ class Task:
     """What `{task}` stands for in a model's path, in order of preference."""
     may_abstain: bool = False
     """Whether an empty answer is a claim that the item has none."""
+
+    def split_named(self, split: str | None) -> str:
+        """The task's own name for a split, or its default."""
+        if split in ("validation", "val") and split not in self.splits:
+            split = "dev"
+        if split and split not in self.splits:
+            raise unknown("split", split, self.splits, place=self.name)
+        return split or self.splits[0]

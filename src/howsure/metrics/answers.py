@@ -22,7 +22,7 @@ def exact_match(*, normalize: bool) -> Mean:
         return rate(
             "exact_match", lambda a, b: answer_words(a) == answer_words(b), "exact match", "squad"
         )
-    return rate("exact_match", lambda a, b: a == b, "exact match", "strict")
+    return rate("exact_match", lambda a, b: a.strip() == b.strip(), "exact match", "strict")
 
 
 def token_f1(*, both_empty: float = 1.0) -> Mean:

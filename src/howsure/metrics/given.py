@@ -85,7 +85,7 @@ def with_scale(group: Sequence[Scores], bounds: Bounds | None) -> list[Scores]:
         if bounds is None and fractions and not _LOWER.fullmatch(metric.name):
             bounds = (0.0, 1.0)
         unit = bounds == (0, 1)
-        binary = unit and all(each.binary for each in metrics)
+        binary = unit and all(s.metric.binary or np.isin(s.rows, (0, 1)).all() for s in group)
         percent = metric.percent or binary or (unit and is_fraction(metric.name))
         metric = replace(metric, bounds=bounds, binary=binary, percent=percent)
     for scores, (low, high) in zip(group, ranges, strict=True):

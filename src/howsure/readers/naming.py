@@ -15,7 +15,9 @@ from howsure.readers.tables import TABLE_SUFFIXES, is_path
 _LABEL = re.compile(r"([^=:]+)=(.+)", re.DOTALL)
 _PIECES = re.compile(r"(/|_+|(?<!\d)\.|\.(?!\d))")
 _ENDINGS = re.compile(
-    "(?:{})?(?:[.]gz|[.]zst)?$".format("|".join(map(re.escape, (*TABLE_SUFFIXES, ".txt", ".zip")))),
+    "(?:{})?(?:[.]gz|[.]zst)?$".format(
+        "|".join(map(re.escape, (*TABLE_SUFFIXES, ".txt", ".zip", ".eval")))
+    ),
     re.IGNORECASE,
 )
 
@@ -32,7 +34,7 @@ class Source:
 
 def split_label(given: Any) -> tuple[str | None, Any]:
     """`LABEL=REST` as its two parts. A file whose own name holds `=` has no label."""
-    if not isinstance(given, str) or os.path.exists(given):  # noqa: PTH110 (it never raises)
+    if not isinstance(given, str) or os.path.exists(given):
         return None, given
     return (match[1].strip(), match[2]) if (match := _LABEL.fullmatch(given)) else (None, given)
 
@@ -57,9 +59,9 @@ def named_sources(given: Sequence[Any]) -> list[Source]:
     for entry in given:
         if _names_systems(entry):
             for name, value in entry.items():
-                pairs += [(str(name), each) for each in (value if _are_paths(value) else [value])]
+                pairs += [(str(name), each) for each in (value if are_paths(value) else [value])]
         else:
-            pairs += map(split_label, entry) if _are_paths(entry) else [split_label(entry)]
+            pairs += map(split_label, entry) if are_paths(entry) else [split_label(entry)]
     if not pairs:
         raise HowsureError("nothing to read; give a file, a folder or data")
     paths = [str(data) for label, data in pairs if label is None and is_path(data)]
@@ -81,12 +83,17 @@ def _names_systems(entry: Any) -> bool:
 
 def _is_source(value: Any) -> bool:
     if isinstance(value, str):
-        return os.path.exists(value) or _ENDINGS.sub("", value, count=1) != value  # noqa: PTH110
+        return os.path.exists(value) or _ENDINGS.sub("", value, count=1) != value
     if isinstance(value, Findings):
         return True
     return is_path(value) or (hasattr(value, "__len__") and getattr(value, "ndim", 1) > 0)
 
 
-def _are_paths(value: Any) -> bool:
-    """A list is data, unless it holds Path objects."""
-    return isinstance(value, list | tuple) and bool(value) and isinstance(value[0], os.PathLike)
+def are_paths(value: Any) -> bool:
+    """A list is data, unless it holds Path objects, or paths that all exist."""
+    if not (isinstance(value, list | tuple) and value and is_path(value[0])):
+        return False
+    if isinstance(value[0], os.PathLike):
+        return True
+    paths = (split_label(entry)[1] for entry in value)
+    return all(is_path(path) and os.path.exists(path) and str(path).strip("./") for path in paths)

@@ -1,6 +1,6 @@
 """Which column plays which role."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Self
@@ -45,8 +45,11 @@ class Roles:
 
     given: Mapping[str, str] = field(default_factory=dict)
 
+    labels: Collection[str] = ()
+    """The columns that `--cluster` and `--by` name. They are not taken for items or tasks."""
+
     @classmethod
-    def parse(cls, column: Columns) -> Self:
+    def parse(cls, column: Columns, labels: Collection[str] = ()) -> Self:
         given = dict(column) if isinstance(column, Mapping) else {}
         for text in () if isinstance(column, Mapping) else several(column):
             role, equals, name = str(text).partition("=")
@@ -56,7 +59,7 @@ class Roles:
         for role in given:
             if role not in ROLES:
                 raise unknown("column role", role, ROLES)
-        return cls(given)
+        return cls(given, labels)
 
     def names(self, *roles: str) -> list[str]:
         """Every name that these roles may go by."""
@@ -68,6 +71,7 @@ class Roles:
         if role in self.given:
             return table.require(self.given[role])
         taken = {fold(name) for names in self.given.values() for name in names.split(",")}
+        taken.update(map(fold, self.labels if role in ("item", "task") else ()))
         return table.find(name for name in (*usual, *ROLES[role]) if fold(name) not in taken)
 
     def require(self, table: Table, role: str, usual: Iterable[str] = ()) -> str:
@@ -91,6 +95,9 @@ class Roles:
         if UNNAMED in table.columns:
             index = table.ids(UNNAMED)
             counting = np.arange(len(table) + 1).astype(index.dtype)
+            is_long = any(self.find(table, role) for role in ("system", "repeat"))
+            if is_long and len(set(index.tolist())) == len(index):
+                return []
             if not ((index == counting[:-1]).all() or (index == counting[1:]).all()):
                 return [UNNAMED]
         return []

@@ -29,6 +29,9 @@ class Table:
     decimal_comma: bool = False
     """Whether the file's form says that a comma in a number is a decimal mark."""
 
+    is_text: bool = False
+    """Whether it is line-aligned text, in which an empty cell is an empty text."""
+
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
 

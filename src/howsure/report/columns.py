@@ -2,9 +2,10 @@
 
 import textwrap
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 WIDTH = 80
+_LONGEST_HEAD = 20
 
 
 def printable(text: str) -> str:
@@ -50,3 +51,19 @@ def table(rows: Sequence[Sequence[str]], align: str, room: int = WIDTH) -> list[
             parts.append(text + gap if side == "<" else gap + text)
         lines.append("  " + "  ".join(parts))
     return lines
+
+
+def grid(
+    rows: Sequence[str], names: Sequence[str], cells: Mapping[tuple[str, str], str]
+) -> Iterator[list[str]]:
+    """A table with named rows and columns, in as many parts as it takes to fit."""
+    room = WIDTH - 2 - min(32, max(map(width, rows), default=0))
+    part: list[list[str]] = []
+    for name in names if rows else ():
+        column = [shortened(name, _LONGEST_HEAD), *(cells.get((row, name), "") for row in rows)]
+        if part and sum(max(map(width, own)) + 2 for own in (*part, column)) > room:
+            yield table(list(zip(["", *rows], *part, strict=True)), "<" + ">" * len(part))
+            part = []
+        part.append(column)
+    if part:
+        yield table(list(zip(["", *rows], *part, strict=True)), "<" + ">" * len(part))

@@ -114,6 +114,13 @@ class _Page:
         all_pairs = len(comparisons) > _FEW and len({c.baseline for c in comparisons}) > 1
         letters = leaderboard.group_letters(ranked, comparisons) if all_pairs else []
         yield leaderboard.board(ranked, scale, letters)
+        if "precisions" in first.details:
+            yield columns.table(
+                [["", "precisions", "brevity", "length ratio"], *map(wording.bleu_parts, ranked)],
+                "<>>>",
+            )
+        if "signature" in first.details:
+            yield [f"  {columns.printable(first.details['signature'])}"]
         if all_pairs:
             apart = sum(c.verdict in ("better", "worse") for c in comparisons)
             yield columns.paragraph(
@@ -150,20 +157,18 @@ class _Page:
         name: Callable[[Figure], str],
     ) -> Iterator[Block]:
         """A row for each task or slice: first the systems' scores, then each pair's verdicts."""
-        rows = _grouped(estimates, name)
-        cells = {(name(e), e.system): self._cell(e) for e in estimates}
+        sizes = {
+            row: f"{max(e.n for e in own):,}" for row, own in _grouped(estimates, name).items()
+        }
         systems = list(dict.fromkeys(e.system for e in estimates))
-        size = max(map(len, cells.values()), default=0)
-        across = max(
-            1, (columns.WIDTH - 11 - min(26, max(map(len, rows), default=0))) // (size + 2)
-        )
-        for start in range(0, len(systems), across):
-            shown = systems[start : start + across]
-            lines = [["", "n", *(columns.shortened(system, max(size, 10)) for system in shown)]]
-            for row, group in rows.items():
-                n = f"{max(e.n for e in group):,}"
-                lines.append([row, n, *(cells.get((row, system), "") for system in shown)])
-            yield columns.table(lines, "<>" + ">" * len(shown))
+        if len(systems) > max(_FEW, len(sizes)):
+            cells = {(e.system, name(e)): self._cell(e) for e in estimates}
+            cells.update({("n", row): n for row, n in sizes.items()})
+            yield from columns.grid(["n", *systems], list(sizes), cells)
+        else:
+            cells = {(name(e), e.system): self._cell(e) for e in estimates}
+            cells.update({(row, " n"): n for row, n in sizes.items()})
+            yield from columns.grid(list(sizes), [" n", *systems], cells)
         pairs = _grouped(comparisons, lambda c: (c.system, c.baseline))
         if len(pairs) > _FEW and len({baseline for _, baseline in pairs}) > 1:
             return

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from howsure.core.errors import count
-from howsure.core.findings import Comparison, Figure
+from howsure.core.findings import Comparison, Estimate, Figure
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,12 @@ def retained(c: Comparison) -> str:
     if c.retained is None:
         return "n/a"
     return f"{share.number(c.retained)}% {share.limits(c.retained_low, c.retained_high)}"
+
+
+def bleu_parts(e: Estimate) -> list[str]:
+    precisions = "/".join(f"{100 * share:.1f}" for share in e.details["precisions"][:6])
+    ratio = Scale(percent=False, decimals=3).number(e.details["length_ratio"])
+    return [e.system, precisions, f"{e.details['brevity_penalty']:.3f}", ratio]
 
 
 def verdict(c: Comparison, scale: Scale, unit: str) -> str:

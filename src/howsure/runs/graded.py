@@ -1,5 +1,6 @@
 """A system's graded predictions on one task, and how they stand in a run folder."""
 
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -11,10 +12,10 @@ from howsure.core.classes import Classes
 from howsure.core.errors import HowsureError, cause
 from howsure.core.metric import Metric
 from howsure.core.scores import Layout, Scores
-from howsure.core.task import Item, digest
+from howsure.core.task import Item
 from howsure.metrics import registry
 from howsure.metrics.mean import Mean
-from howsure.metrics.registry import MetricSettings
+from howsure.metrics.settings import MetricSettings
 from howsure.readers.files import File
 from howsure.readers.json_text import read_json_lines
 from howsure.runs.folder import ITEMS, SCORES, RunFolder
@@ -34,9 +35,9 @@ class Graded:
 
     def scores(self, metrics: Sequence[Metric]) -> list[Scores]:
         references = [item.references or () for item in self.items]
-        return self.with_rows(
-            [(m, [m.measure(p, references) for p in self.predictions.values()]) for m in metrics]
-        )
+        # Metrics that share work are asked about the same predictions one after another.
+        rows = [[m.measure(own, references) for m in metrics] for own in self.predictions.values()]
+        return self.with_rows(list(zip(metrics, zip(*rows, strict=True), strict=True)))
 
     def with_rows(self, measured: Sequence[tuple[Metric, Any]]) -> list[Scores]:
         """Scores from each metric's rows, which are repeats × items × statistics."""
@@ -48,7 +49,7 @@ class Graded:
             "repeats": tuple(self.predictions),
             "labels": {n: texts(item.labels.get(n, "") for item in self.items) for n in names},
             "layout": self.layout,
-            "content": {"howsure": texts(map(_content, self.items))},
+            "content": {"howsure": np.array(list(map(_content, self.items)))},
         }
         return [
             Scores(metric=metric, rows=np.array(rows, dtype=float), **shared)
@@ -83,10 +84,10 @@ class Graded:
                 }
 
 
-def _content(item: Item) -> str:
-    """Two copies of a benchmark often differ in white space alone."""
-    parts = [*item.inputs, *sorted(set(map(str, item.references or ())))]
-    return digest(["".join(part.split()) for part in parts])[:15]
+def _content(item: Item) -> int:
+    """A checksum that passes over spaces, in which two copies of a benchmark often differ."""
+    text = "\n".join([*item.inputs, *sorted(set(map(str, item.references or ())))])
+    return zlib.crc32(text.encode(errors="replace").translate(None, b" \t\r"))
 
 
 def read_run(folder: RunFolder, metrics: Sequence[str] = ()) -> list[Scores]:
@@ -107,8 +108,8 @@ def read_run(folder: RunFolder, metrics: Sequence[str] = ()) -> list[Scores]:
                 rows = np.array([[row[name] for row in repeat] for repeat in stored], dtype=float)
                 metric = _restored(known[name], graded.settings)
                 found += graded.with_rows([(metric, rows.reshape(*rows.shape[:2], -1))])
-            elif registry.takes_or_none(name) == manifest["predictions"]:
-                found += graded.scores([registry.build(name, graded.settings)])
+            elif registry.takes(name) == manifest["predictions"]:
+                found += graded.scores(registry.build([name], graded.settings))
     except (KeyError, TypeError, ValueError) as error:
         raise HowsureError(
             f"the run in {folder.path} is damaged ({type(error).__name__}: {cause(error)}); "
@@ -144,6 +145,6 @@ def _graded(folder: RunFolder, manifest: Mapping[str, Any]) -> tuple[Graded, lis
 
 def _restored(entry: Mapping[str, Any], settings: MetricSettings) -> Metric:
     if entry["kind"] != "mean":
-        return registry.build(entry["name"], settings)
+        return registry.build([entry["name"]], settings)[0]
     fields = {key: entry[key] for key in _DESCRIBED}
     return Mean(**{**fields, "bounds": entry["bounds"] and tuple(entry["bounds"])})

@@ -94,8 +94,9 @@ def _numbers(scorer: str, value: Any, path: Path) -> Iterator[tuple[str, float]]
     """A score's numbers by name. A scorer may give several in a dict."""
     for name, each in value.items() if isinstance(value, dict) else [(scorer, value)]:
         try:
-            number = float(_GRADES.get(each, _WORDS.get(str(each).lower(), each)))
-        except (TypeError, ValueError):
+            text = str(each)
+            number = float(_GRADES.get(text, _WORDS.get(text.lower(), text)))
+        except ValueError:
             raise HowsureError(
                 f"{path}: {scorer} has the score {each!r:.60}, which is no number"
             ) from None

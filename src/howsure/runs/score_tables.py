@@ -1,6 +1,6 @@
 """Tables of per-item scores, long or with a column for each system."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from howsure.core.errors import HowsureError, count
 from howsure.core.findings import Note
 from howsure.core.scores import Scores
 from howsure.metrics.given import given
+from howsure.readers.dates import item_labels
 from howsure.readers.numbers import numbers
 from howsure.readers.roles import first_rows, item_ids
 from howsure.readers.table import Table
@@ -17,7 +18,7 @@ from howsure.runs.table_layout import TableLayout
 
 
 def item_scores(
-    table: Table, layout: TableLayout, labels: Sequence[str], notes: list[Note]
+    table: Table, layout: TableLayout, labels: Collection[str], notes: list[Note]
 ) -> Iterator[Scores]:
     """A system or task that the table does not name is left empty. Samples are averaged."""
     ids = item_ids(table, layout.ids)
@@ -37,7 +38,9 @@ def item_scores(
             )
             notes.append(Note("repeated-rows", message))
     del ids
-    kept_labels = {n: table.labels(found) for n in labels if (found := table.find([n])) is not None}
+    kept_labels = {
+        n: item_labels(table, found) for n in labels if (found := table.find([n])) is not None
+    }
     content = {
         r: table.ids(layout.columns[r]) for r in ("reference", "prompt") if r in layout.columns
     }

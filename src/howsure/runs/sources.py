@@ -36,7 +36,6 @@ class Reading:
     roles: Roles
     metrics: Sequence[str] = ()
     tasks: Sequence[str] = ()
-    labels: Sequence[str] = ()
     bounds: Bounds | None = None
     notes: list[Note] = field(default_factory=list)
 
@@ -106,11 +105,11 @@ def _table(data: Any, name: str, reading: Reading) -> Table:
 
 
 def _of_table(table: Table, reading: Reading) -> list[Evidence]:
-    layout = layout_of(table, reading.roles, reading.metrics, reading.labels)
+    layout = layout_of(table, reading.roles, reading.metrics)
     if has_no_items(layout):
         found: list[Evidence] = [*summaries(table, layout, reading.bounds)]
     else:
-        found = [*item_scores(table, layout, reading.labels, reading.notes)]
+        found = [*item_scores(table, layout, reading.roles.labels, reading.notes)]
     if not found:
         raise HowsureError(f"{table.name} has no scores: every cell of that column is empty")
     return found
@@ -135,6 +134,6 @@ def _of_tables(
     columns[FILE] = np.repeat(np.array(list(tables), dtype=TEXT), [len(t) for t in tables.values()])
     roles = reading.roles
     if ids := roles.id_columns(first):
-        roles = Roles({**roles.given, "item": ",".join([FILE, *ids])})
+        roles = replace(roles, given={**roles.given, "item": ",".join([FILE, *ids])})
     joined = Table(folder, columns, decimal_comma=first.decimal_comma)
     return {"": _of_table(joined, replace(reading, roles=roles))}

@@ -59,28 +59,11 @@ class TableLayout:
         return positions(self.combined("task", "metric", "system"))
 
 
-def layout_of(
-    table: Table, roles: Roles, metrics: Sequence[str], labels: Sequence[str]
-) -> TableLayout:
-    """`labels` are the columns that `--cluster` and `--by` name, which play no other role."""
-    reserved = {fold(name) for name in labels} - {fold(name) for name in roles.given.values()}
+def layout_of(table: Table, roles: Roles, metrics: Sequence[str]) -> TableLayout:
     columns = {role: name for role in (*_KEYS, *_OTHERS) if (name := roles.find(table, role))}
-    ids = [
-        name
-        for name in roles.id_columns(table)
-        if "item" in roles.given or fold(name) not in reserved
-    ]
-    if (
-        ids == [UNNAMED]
-        and "system" in columns
-        and len(set(table.ids(UNNAMED).tolist())) == len(table)
-    ):
-        ids = []  # the index of a long data frame, whose rows were shuffled or filtered
-    if (
-        fold(columns.get("task", "")) in reserved
-    ):  # the tasks are slices of one, and ids may restart
-        task = columns.pop("task")
-        ids = ids and [task, *ids]
+    ids = roles.id_columns(table)
+    if ids and "task" not in columns and (task := Roles(roles.given).find(table, "task")):
+        ids = [task, *ids]  # --by makes the tasks slices of one, and their ids may restart
     keys = {}
     for role in _KEYS:
         keys[role] = Key(np.zeros(len(table), dtype=np.int64), [""])
@@ -91,8 +74,9 @@ def layout_of(
                 raise HowsureError(
                     f"{place}: column {columns[role]} is empty; fill it, or remove the row"
                 )
-    taken = reserved | {
-        fold(name) for name in (*ids, *columns.values(), UNNAMED, *roles.names("item"))
+    taken = {
+        fold(name)
+        for name in (*ids, *roles.labels, *columns.values(), UNNAMED, *roles.names("item"))
     }
     free = [name for name in table.columns if fold(name) not in taken]
     return TableLayout(

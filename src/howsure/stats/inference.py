@@ -43,11 +43,13 @@ class Inference:
 def student(
     value: float, se: float, df: float, level: float, method: str, test: str = ""
 ) -> Inference:
-    """value ± t · se, with the matching test. Infinite `df` gives the normal interval."""
+    """value ± t · se, with a p-value if a `test` is named. Infinite `df` is the normal."""
     if not (math.isfinite(value) and math.isfinite(se) and df > 0):
         return Inference(value=value, method=method, test=test, p=1.0 if value == 0 else math.nan)
     reach = critical(level, df) * se
-    p = two_sided_p(value / se, df) if se > 0 else float(value == 0)
+    p = math.nan
+    if test:
+        p = two_sided_p(value / se, df) if se > 0 else float(value == 0)
     low, high = value - reach, value + reach
     return Inference(value=value, low=low, high=high, se=se, df=df, p=p, method=method, test=test)
 

@@ -2,7 +2,7 @@
 
 import math
 
-from scipy import special
+import scipy
 
 from howsure.core.arrays import Floats
 from howsure.core.metric import Bounds
@@ -47,8 +47,12 @@ def padded_beta(values: Floats, bounds: Bounds, level: float) -> Inference:
             continue
         size = centre * (1 - centre) / variance - 1
         a, b = centre * size, (1 - centre) * size
-        limits.append(float(special.betaincinv(a, b, probability)))
-        tails.append(float(special.betainc(b, a, 1 - zero) if end else special.betainc(a, b, zero)))
+        limits.append(float(scipy.special.betaincinv(a, b, probability)))
+        tails.append(
+            float(
+                scipy.special.betainc(b, a, 1 - zero) if end else scipy.special.betainc(a, b, zero)
+            )
+        )
     value = mean(values)
     return Inference(
         value=value,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+import scipy
 
 from howsure.stats.distributions import boundary, critical
 
@@ -40,15 +40,14 @@ class Noise:
         per_item = self.per_item if self.discordance is None else self.discordance - effect**2
         distance /= math.sqrt(max(per_item / n + self.fixed, 1e-300))
         if self.units_per_item is None:
-            return float(special.ndtr(distance - critical(1 - alpha)))
+            return float(scipy.special.ndtr(distance - critical(1 - alpha)))
         df = max(1.0, n * self.units_per_item - 1)
-        return float(special.stdtr(df, distance - critical(1 - alpha, df)))
+        return float(scipy.special.stdtr(df, distance - critical(1 - alpha, df)))
 
 
 def mcnemar_power(n: int, effect: float, discordance: float, alpha: float) -> float:
     """The exact power of the exact McNemar test to find the better system better."""
-    from scipy.stats import binom  # slow to import, and needed here alone
-
+    binom = scipy.stats.binom
     reach = 9 * math.sqrt(n * discordance) + 9
     pairs = np.arange(
         max(0, int(n * discordance - reach)), min(n, int(n * discordance + reach)) + 1

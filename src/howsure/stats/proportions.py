@@ -3,7 +3,7 @@
 import math
 from functools import lru_cache
 
-from scipy import special
+import scipy
 
 from howsure.stats.distributions import boundary, critical, two_sided_p
 from howsure.stats.inference import Inference
@@ -26,7 +26,7 @@ def wilson(rate: float, n: int, level: float) -> Inference:
 def mcnemar(wins: int, losses: int) -> float:
     """The exact two-sided p-value that discordant pairs fall either way equally often."""
     fewer, more = sorted((wins, losses))
-    return 1.0 if more - fewer <= 1 else float(2 * special.betainc(more, fewer + 1, 0.5))
+    return 1.0 if more - fewer <= 1 else float(2 * scipy.special.betainc(more, fewer + 1, 0.5))
 
 
 def mcnemar_chi2(wins: int, losses: int) -> float:

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import scipy
 
 from howsure.core.arrays import Floats
 from howsure.stats.distributions import two_sided_p
@@ -38,10 +39,8 @@ def wilcoxon(system: Floats, baseline: Floats) -> float:
 
 def mann_whitney(system: Floats, baseline: Floats) -> float:
     """The p-value that a score of one independent sample beats the other's half the time."""
-    from scipy.stats import mannwhitneyu  # slow to import, and seldom asked for
-
     scale = max(np.abs(system).max(), np.abs(baseline).max())
     system, baseline = _rounded(system, scale), _rounded(baseline, scale)
     if np.ptp(np.concatenate([system, baseline])) == 0:
         return 1.0
-    return float(mannwhitneyu(system, baseline).pvalue)
+    return float(scipy.stats.mannwhitneyu(system, baseline).pvalue)

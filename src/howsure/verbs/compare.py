@@ -37,10 +37,9 @@ def compare(
     """
     options = Options.parse(statistics, unpaired=unpaired, until_decided=until_decided)
     reading = Reading(
-        roles=Roles.parse(column),
+        roles=Roles.parse(column, options.labels),
         metrics=several(metric),
         tasks=several(task),
-        labels=options.labels,
         bounds=parse_bounds(bounds),
     )
     evidence = gather(named_sources(sources), reading, several(system))

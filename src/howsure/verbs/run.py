@@ -12,16 +12,16 @@ from howsure.benchmarks import catalogue
 from howsure.benchmarks.exam import Exam, exam_notes
 from howsure.benchmarks.exporting import check_export
 from howsure.benchmarks.exporting import export as export_predictions
-from howsure.benchmarks.grading import Attempt, Marked, grade
+from howsure.benchmarks.grading import Attempt, Marked, evidence_of, grade
 from howsure.benchmarks.labelling import LabelMap, LabelRules, Labels
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, count, quoted
 from howsure.core.findings import Note
-from howsure.core.metric import Metric
 from howsure.core.model import Model
 from howsure.core.options import Options, Statistics, several
 from howsure.core.task import DataRequest
-from howsure.metrics.registry import MetricSettings
+from howsure.metrics import registry
+from howsure.metrics.settings import MetricSettings
 from howsure.models.hf import Compute
 from howsure.models.majority import Majority
 from howsure.models.specs import System, parse_system
@@ -52,7 +52,7 @@ def run(
     data: Any = None,
     split: str | None = None,
     limit: int | None = None,
-    metric: str | Metric | Sequence[str | Metric] | None = None,
+    metric: registry.Metrics = None,
     labels: Labels = None,
     positive: str | None = None,
     column: Columns = None,
@@ -76,10 +76,10 @@ def run(
     """
     options = Options.parse(statistics)
     compute = Compute(device=device, dtype=dtype, batch_size=batch_size, max_length=max_length)
-    chosen = catalogue.resolve(catalogue.flattened(tasks), split, several(metric))
+    chosen = catalogue.resolve(tasks, split, registry.choose(metric))
     systems = _systems(model)
     request = DataRequest(
-        split="",
+        split=split,
         data=data,
         alone=len(chosen) == 1,
         columns=Roles.parse(column).given,
@@ -87,15 +87,9 @@ def run(
     )
     settings = MetricSettings(positive=positive)
     exams = [
-        Exam.prepare(
-            task,
-            replace(request, split=catalogue.split_name(task, split)),
-            options,
-            limit=limit,
-            settings=settings,
-        )
-        for task in chosen
+        Exam.prepare(task, request, options, limit=limit, settings=settings) for task in chosen
     ]
+    registry.check_settings(settings, [metric for exam in exams for metric in exam.task.metrics])
     known_labels = [name for exam in exams for name in exam.items[0].labels]
     check_request([system.name for system in systems], known_labels, options)
     if no_answer_threshold is not None and not any(task.may_abstain for task in chosen):
@@ -132,8 +126,9 @@ def run(
     if export is not None and complete:
         extra["exported"], more = export_predictions(Path(export), marked)
         notes += more
-    evidence = [scores for each in marked for scores in (*each.scores, *each.variants)]
-    result = analyse(evidence, options, notes=notes, suites=catalogue.SUITES, complete=complete)
+    result = analyse(
+        evidence_of(marked), options, notes=notes, suites=catalogue.SUITES, complete=complete
+    )
     return replace(result, extra=extra)
 
 
@@ -168,7 +163,7 @@ def _plan(
             labels = {}
             for seed, model in models.items():
                 model.check(exam.task, len(exam.items[0].inputs))
-                if classes := exam.settings.classes:
+                if classes := exam.classes:
                     labels[seed] = rules.map_for(
                         system.name, exam.task, classes, model.class_names()
                     )

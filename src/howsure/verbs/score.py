@@ -8,7 +8,7 @@ from typing import Any, Unpack
 from howsure.analysis.analyse import analyse
 from howsure.benchmarks import catalogue, submissions
 from howsure.benchmarks.exam import Exam, exam_notes
-from howsure.benchmarks.grading import Attempt, Marked, grade
+from howsure.benchmarks.grading import Attempt, Marked, evidence_of, grade
 from howsure.benchmarks.labelling import LabelRules, Labels
 from howsure.benchmarks.predictions import (
     Predictions,
@@ -16,12 +16,13 @@ from howsure.benchmarks.predictions import (
     outputs_for,
     read_predictions,
 )
+from howsure.benchmarks.referenced import Scoring
 from howsure.core.errors import HowsureError, count, listing, unknown
 from howsure.core.findings import Note
-from howsure.core.metric import Metric
-from howsure.core.options import Options, Statistics, several
-from howsure.core.task import DataRequest
-from howsure.metrics.registry import MetricSettings
+from howsure.core.options import Options, Statistics
+from howsure.core.task import DataRequest, Task
+from howsure.metrics import registry
+from howsure.metrics.settings import MetricSettings, parse_weights
 from howsure.readers.naming import Source, named_sources
 from howsure.readers.roles import Columns, Roles
 from howsure.report.result import Result
@@ -33,80 +34,120 @@ def score(
     task: Any = None,
     data: Any = None,
     split: str | None = None,
-    metric: str | Metric | Sequence[str | Metric] | None = None,
+    metric: registry.Metrics = None,
+    references: Any = None,
+    meta: Any = None,
+    column: Columns = None,
     labels: Labels = None,
     positive: str | None = None,
-    column: Columns = None,
+    normalize: bool = False,
+    lowercase: bool = False,
+    tokenize: str | None = None,
+    smooth: str | None = None,
+    smooth_value: float | None = None,
+    bleu_order: int | None = None,
+    bleu_weights: str | Sequence[float] | None = None,
+    chrf_order: int | None = None,
+    chrf_beta: float | None = None,
+    stem: bool = False,
+    multi_reference: str | None = None,
     no_answer_scores: Any = None,
     no_answer_threshold: float | None = None,
     out: str | Path | None = None,
     **statistics: Unpack[Statistics],
 ) -> Result:
-    """Score predictions that were made elsewhere, and compare the systems.
+    """Score predictions on a `task`, or by a `metric` against `references`; and compare systems.
 
     A prediction source is a file, a list, a data frame or `{id: answer}`; several are given one
-    after another, or as `{name: source}`. The other arguments are the command's options.
+    after another, or as `{name: source}`. `references` is a file, a list of files, or a list with
+    each item's reference or list of references. A metric is a name, or a function of a prediction
+    and its reference. The other arguments are the command's options.
     """
-    options, roles = Options.parse(statistics), Roles.parse(column)
-    sources = named_sources(predictions)
-    settings = MetricSettings(positive=positive)
-    if task is None:
-        raise HowsureError("say what to score against with --task")
-    tasks = catalogue.resolve(catalogue.flattened([task]), split, several(metric))
-    names = dict.fromkeys(each.name for each in tasks)
-    runs = _runs([run for source in sources for run in read_predictions(source, names, roles)])
-    # The prediction's roles are the predictions' own, and the rest describe the task's data.
-    columns = {role: name for role, name in roles.given.items() if role in ("prompt", "reference")}
-    request = DataRequest(
-        split="", data=data, alone=len(tasks) == 1, columns=columns, labels=options.labels
+    options = Options.parse(statistics)
+    roles, metrics = Roles.parse(column, options.labels), registry.choose(metric)
+    settings = MetricSettings(
+        positive=positive,
+        normalize=normalize,
+        lowercase=lowercase,
+        tokenize=tokenize,
+        smooth=smooth,
+        smooth_value=smooth_value,
+        bleu_order=bleu_order,
+        bleu_weights=parse_weights(bleu_weights),
+        chrf_order=chrf_order,
+        chrf_beta=chrf_beta,
+        stem=stem,
+        multi_reference=multi_reference,
     )
-    exams = {
-        each.name: Exam.prepare(
-            each,
-            replace(request, split=catalogue.split_name(each, split)),
-            options,
-            settings=settings,
+    sources = named_sources(predictions)
+    notes: list[Note] = []
+    if task is None:
+        if not metrics or data is not None or split is not None:
+            raise HowsureError(
+                "say how to score: --task (with any --data and --split), or --metric"
+            )
+        scoring = Scoring(
+            references=references, meta=meta, metrics=metrics, roles=roles, labels=options.labels
         )
-        for each in tasks
-        if any(name == each.name for _, name in runs)
-    }
-    if not exams:
-        raise HowsureError(f"there are no predictions for {listing(names)}; check --task")
-    notes = exam_notes(list(exams.values()), exported=True)
-    if absent := [name for name in names if name not in exams]:
-        notes.append(Note("missing-tasks", f"There are no predictions for {listing(absent)}."))
-    odds = _no_answer_sources(no_answer_scores, sources)
-    rules = LabelRules.parse(labels)
-    marked = []
-    for (system, name), repeats in sorted(
-        runs.items(), key=lambda run: list(names).index(run[0][1])
-    ):
-        attempts = _attempts(exams[name], repeats, roles, rules, odds.get(system, ()), notes)
-        marked.append(grade(exams[name], system, attempts, no_answer_threshold))
+        work = list(
+            scoring.tasks([run for s in sources for run in read_predictions(s, None, roles)])
+        )
+    elif references is not None or meta is not None:
+        raise HowsureError(
+            "a --task has its own references and labels; leave out --references and --meta"
+        )
+    else:
+        work = _by_task(catalogue.resolve([task], split, metrics), sources, roles, notes)
+    # The roles of items and predictions are the predictions' own; these describe a task's data.
+    columns = {role: name for role, name in roles.given.items() if role in ("prompt", "reference")}
+    alone = len(work) == 1 and not notes
+    request = DataRequest(
+        split=split, data=data, alone=alone, columns=columns, labels=options.labels
+    )
+    odds, rules = _no_answer_sources(no_answer_scores, sources), LabelRules.parse(labels)
+    marked: list[tuple[Exam, Marked]] = []
+    exams = [Exam.prepare(each, request, options, settings=settings) for each, _ in work]
+    registry.check_settings(settings, [m for exam in exams for m in exam.task.metrics])
+    for exam, (_, runs) in zip(exams, work, strict=True):
+        for system, repeats in _by_system(runs).items():
+            attempts = _attempts(exam, repeats, roles, rules, odds.get(system, ()), notes)
+            marked.append((exam, grade(exam, system, attempts, no_answer_threshold)))
     rules.check_used()
-    if (odds or no_answer_threshold is not None) and not any(each.variants for each in marked):
+    if (odds or no_answer_threshold is not None) and not any(each.variants for _, each in marked):
         raise HowsureError(
             "a no-answer threshold needs squad/v2 and a score for each question; "
             "pass --task squad/v2 and --no-answer-scores FILE"
         )
-    notes += [note for each in marked for note in each.notes]
-    evidence = [scores for each in marked for scores in (*each.scores, *each.variants)]
+    notes += [
+        *exam_notes(exams, exported=True),
+        *(note for _, each in marked for note in each.notes),
+    ]
+    evidence = evidence_of([each for _, each in marked])
     result = analyse(evidence, options, notes=notes, suites=catalogue.SUITES)
-    return replace(
-        result, extra={"runs": [_save(each, exams[each.graded.task], out) for each in marked]}
-    )
+    return replace(result, extra={"runs": [_save(exam, each, out) for exam, each in marked]})
 
 
-def _runs(found: Sequence[Predictions]) -> dict[tuple[str, str], dict[str, Predictions]]:
-    """By system and task, then by repeat. Files that were given one label are its repeats."""
-    grouped: dict[tuple[str, str], list[Predictions]] = {}
-    for run in found:
-        grouped.setdefault((run.system, run.task), []).append(run)
-    runs = {}
-    for key, group in grouped.items():
-        named = len({run.repeat for run in group}) == len(group)
-        runs[key] = {run.repeat if named else str(at): run for at, run in enumerate(group, 1)}
-    return runs
+def _by_task(
+    tasks: Sequence[Task], sources: Sequence[Source], roles: Roles, notes: list[Note]
+) -> list[tuple[Task, list[Predictions]]]:
+    names = [task.name for task in tasks]
+    runs = [run for source in sources for run in read_predictions(source, names, roles)]
+    work = [(task, [run for run in runs if run.task == task.name]) for task in tasks]
+    if not runs:
+        raise HowsureError(f"there are no predictions for {listing(names)}; check --task")
+    if absent := [task.name for task, own in work if not own]:
+        notes.append(Note("missing-tasks", f"There are no predictions for {listing(absent)}."))
+    return [(task, own) for task, own in work if own]
+
+
+def _by_system(runs: Sequence[Predictions]) -> dict[str, dict[str, Predictions]]:
+    """By system, then by repeat. Files that were given one label are its repeats."""
+    systems = {}
+    for system in dict.fromkeys(run.system for run in runs):
+        own = [run for run in runs if run.system == system]
+        named = len({run.repeat for run in own}) == len(own)
+        systems[system] = {run.repeat if named else str(at): run for at, run in enumerate(own, 1)}
+    return systems
 
 
 def _no_answer_sources(given: Any, sources: Sequence[Source]) -> dict[str, list[Source]]:
@@ -152,13 +193,12 @@ def _attempts(
         outputs = outputs_for(exam, run.table, roles, notes)
         if odds:
             add_no_answer_scores(exam, outputs, odds[at])
-        classes = exam.settings.classes
-        labels = rules.map_for(run.system, exam.task, classes, None) if classes else None
+        labels = rules.map_for(run.system, exam.task, exam.classes, None) if exam.classes else None
         attempts[repeat] = Attempt(outputs, labels)
     return attempts
 
 
-def _save(marked: Marked, exam: Exam, out: str | Path | None) -> dict[str, Any]:
+def _save(exam: Exam, marked: Marked, out: str | Path | None) -> dict[str, Any]:
     graded = marked.graded
     folder = None if out is None else RunFolder.under(out, graded.system, exam.folder_name)
     if folder:

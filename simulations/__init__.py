@@ -1,0 +1,1 @@
+"""The coverage study: `make coverage-study`."""

@@ -1,0 +1,92 @@
+"""Corpus chrF and chrF++ (Popović, 2015 and 2017)."""
+
+import string
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from howsure.core.arrays import Floats
+from howsure.core.metric import Metric, References
+from howsure.core.statistic import Statistic
+from howsure.metrics import ngrams
+from howsure.metrics.settings import MetricSettings
+from howsure.metrics.tokens import Tokens, Vocabulary, blocks, characters
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chrf(Metric):
+    """A row is, by order: the prediction's n-grams, its best reference's, and those they share."""
+
+    kind = "corpus"
+    order: int
+    word_order: int
+    beta: float
+    lowercase: bool
+
+    def measure(self, predictions: Sequence[Any], references: Sequence[References]) -> Floats:
+        words, rows = Vocabulary(_off_the_ends), []
+        for block in blocks(predictions, references):
+            columns = [list(map(str.lower, c)) if self.lowercase else c for c in block.columns]
+            counts = _counts(list(map(characters, columns)), self.order)
+            if self.word_order:
+                of_words = _counts(list(map(words.encode, columns)), self.word_order)
+                counts = np.concatenate([counts, of_words], axis=-1)
+            each = counts.reshape(*counts.shape[:2], -1)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                scores = np.array([100 * self._score(own) for own in each])
+            best = np.where(block.absent, -1, scores).argmax(axis=0)
+            rows.append(each[best, np.arange(len(best))])
+        return np.concatenate(rows)
+
+    def statistic(self, rows: Floats) -> Statistic:
+        return Statistic(len(rows), self._score, rows)
+
+    def _score(self, sums: Floats) -> Floats:
+        """Precision and recall are averaged over the orders that both sides have."""
+        ours, theirs, shared = np.split(sums, 3, axis=1)
+        counted = (ours > 0) & (theirs > 0)
+        precision, recall = (
+            sum(np.where(counted, shared / total, 0).T) / counted.sum(axis=1)
+            for total in (ours, theirs)
+        )
+        weight = self.beta**2
+        score = (1 + weight) * precision * recall / (weight * precision + recall)
+        return np.where(score > 0, score, 0.0)
+
+    def sizes(self, rows: Floats) -> Floats:
+        return rows[:, self.order + self.word_order]
+
+
+def _counts(texts: Sequence[Tokens], order: int) -> Floats:
+    """References × items × (ours, theirs, shared) × orders."""
+    theirs = ngrams.totals(np.array([text.lengths for text in texts[1:]]), order)
+    ours = ngrams.totals(texts[0].lengths, order) * (theirs > 0)
+    return np.stack([ours, theirs, ngrams.matches(texts, order)], axis=2)
+
+
+def _off_the_ends(words: list[str]) -> list[Sequence[str]]:
+    """chrF++ parts one punctuation mark from a word: its last character, or else its first."""
+
+    def split(word: str) -> Sequence[str]:
+        cut = -1 if word[-1] in string.punctuation else int(word[0] in string.punctuation)
+        return (word[:cut], word[cut:]) if cut and len(word) > 1 else (word,)
+
+    return list(map(split, words))
+
+
+def chrf(settings: MetricSettings, word_order: int = 0) -> Chrf:
+    order, beta = settings.chrf_order or 6, settings.chrf_beta or 2.0
+    parts = [f"eff:yes|nc:{order}|nw:{word_order}|space:no", *([f"beta:{beta:g}"] * (beta != 2))]
+    return Chrf(
+        name="chrf" + "+" * word_order,
+        label="chrF" + "+" * word_order,
+        signature=settings.signature(*parts),
+        bounds=(0.0, 1.0),
+        percent=True,
+        order=order,
+        word_order=word_order,
+        beta=beta,
+        lowercase=settings.lowercase,
+    )

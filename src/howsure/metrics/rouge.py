@@ -1,0 +1,147 @@
+"""ROUGE-N, -L and -Lsum (Lin, 2004): rouge-score's values on ASCII, and words in any script."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from howsure.core.arrays import Floats
+from howsure.core.errors import HowsureError
+from howsure.core.metric import References
+from howsure.metrics import ngrams, subsequences
+from howsure.metrics.mean import Mean
+from howsure.metrics.settings import LONGEST_NGRAM, MetricSettings
+from howsure.metrics.stemming import stem
+from howsure.metrics.tokens import Block, Vocabulary, blocks, lengths_of
+
+NAME = re.compile(r"rouge([1-9][0-9]{0,5}|L|Lsum)(?:_(precision|recall))?")
+_PARTS = ("precision", "recall", None)
+_ASCII_WORD = re.compile("[a-z0-9]+")
+_UNSPACED = ("Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan", "Yi")
+
+
+@cache
+def _any_script() -> Callable[[str], list[str]]:
+    """Runs of letters, marks and digits; where a script has no spaces, a letter with its marks."""
+    import regex
+
+    unspaced = "[" + "".join(rf"\p{{{script}}}" for script in _UNSPACED) + "ー]"
+    pattern = rf"[{unspaced}&&[\p{{L}}\p{{N}}]]\p{{M}}*|(?:[[\p{{L}}\p{{N}}]--{unspaced}]\p{{M}}*)+"
+    words, invisible = (
+        regex.compile(pattern, regex.V1),
+        regex.compile(r"[\p{Cf}--\u200b]", regex.V1),
+    )
+    return lambda text: list(words.findall(invisible.sub("", text)))
+
+
+def words_of(text: str) -> list[str]:
+    if text.isascii():
+        return [text.lower()] if text.isalnum() else _ASCII_WORD.findall(text.lower())
+    return _any_script()(
+        unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
+    )
+
+
+class Scorer:
+    """Scores every kind of ROUGE that was asked for in one pass over the texts."""
+
+    def __init__(self, settings: MetricSettings) -> None:
+        self.kinds: list[str] = []
+        self.pooled = settings.multi_reference == "pooled"
+        stemmed = cache(lambda word: stem(word) if len(word) > 3 and word.isascii() else word)
+
+        def split(words: list[str]) -> list[Sequence[str]]:
+            return [
+                list(map(stemmed, words_of(w))) if settings.stem else words_of(w) for w in words
+            ]
+
+        self._vocabulary = Vocabulary(split)
+        self._last: tuple[object, object, Floats] | None = None
+
+    def scores(self, predictions: Sequence[Any], references: Sequence[References]) -> Floats:
+        """Items × kinds × (precision, recall, F)."""
+        if not (self._last and self._last[0] is predictions and self._last[1] is references):
+            found = np.concatenate(
+                [self._block(block) for block in blocks(predictions, references)]
+            )
+            self._last = predictions, references, found
+        return self._last[2]
+
+    def _block(self, block: Block) -> Floats:
+        lines = [[text.split("\n") for text in column] for column in block.columns]
+        counts = list(map(lengths_of, lines))
+        sentences = [
+            self._vocabulary.encode([s for own in column for s in own]) for column in lines
+        ]
+        texts = [own.joined(count) for own, count in zip(sentences, counts, strict=True)]
+        sizes = np.array([text.lengths for text in texts])
+        order = max((int(kind) for kind in self.kinds if kind.isdigit()), default=0)
+        hits = {}
+        if order:
+            shared = ngrams.matches(texts, order)
+            hits = {str(n + 1): shared[:, :, n] for n in range(order)}
+        if not all(kind.isdigit() for kind in self.kinds):
+            hits["L"] = hits["Lsum"] = np.array(
+                [subsequences.lengths(texts[0], t) for t in texts[1:]]
+            )
+        if "Lsum" in self.kinds and np.max(counts) > 1:
+            theirs = zip(sentences[1:], counts[1:], strict=True)
+            hits["Lsum"] = np.array(
+                [subsequences.union_hits(sentences[0], counts[0], *t) for t in theirs]
+            )
+        each = [
+            self._fractions(
+                hits[kind], np.maximum(sizes + 1 - int(kind), 0) if kind.isdigit() else sizes, block
+            )
+            for kind in self.kinds
+        ]
+        return np.stack(each, axis=1)
+
+    def _fractions(self, hits: Floats, sizes: Any, block: Block) -> Floats:
+        """`hits` is references × items; `sizes` has the prediction's row before those."""
+        ours, theirs = sizes[:1], sizes[1:]
+        if self.pooled:
+            hits, ours, theirs = (
+                hits.sum(axis=0)[None],
+                ours * block.present,
+                theirs.sum(axis=0)[None],
+            )
+        precision, recall = hits / np.maximum(ours, 1), hits / np.maximum(theirs, 1)
+        f = 2 * precision * recall / np.maximum(precision + recall, 1e-300)
+        best = f.argmax(axis=0)
+        found: Floats = np.stack([precision, recall, f], axis=2)[best, np.arange(len(best))]
+        return found
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rouge(Mean):
+    scorer: Scorer = field(compare=False, repr=False)
+    column: tuple[int, int]
+    """Its kind's place among the scorer's, and its part's."""
+
+    def measure(self, predictions: Sequence[Any], references: Sequence[References]) -> Floats:
+        return self.scorer.scores(predictions, references)[:, self.column[0], self.column[1], None]
+
+
+def rouge(name: str, settings: MetricSettings, scorer: Scorer) -> Rouge:
+    match = NAME.fullmatch(name)
+    assert match is not None
+    kind, part = match.groups()
+    if kind.isdigit() and int(kind) > LONGEST_NGRAM:
+        raise HowsureError(f"{name} is past the limit of {LONGEST_NGRAM}-grams")
+    if kind not in scorer.kinds:
+        scorer.kinds.append(kind)
+    several = "" if settings.references == 1 else f"|multi:{settings.multi_reference or 'best'}"
+    return Rouge(
+        name=name,
+        label=f"ROUGE-{kind} {part or 'F'}",
+        signature=f"{settings.nrefs}|stem:{'yes' if settings.stem else 'no'}{several}",
+        bounds=(0.0, 1.0),
+        percent=True,
+        scorer=scorer,
+        column=(scorer.kinds.index(kind), _PARTS.index(part)),
+    )
