@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 ALPHA = 0.05
+TEXTBOOK_EVERY = 4
+"""The textbook interval is there for contrast, and is tried on only some replications."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ def simulate(scenario, n, replications):
     for replication in range(replications):
         call, truths = scenario.draw(rng, n, False)
         results = {"": call(seed=replication)}
-        if scenario.textbook:
+        if scenario.textbook and replication % TEXTBOOK_EVERY == 0:
             results["textbook_"] = call(seed=replication, method=scenario.textbook)
         null = scenario.draw(rng, n, True)[0](seed=replication)
         for metric, (a, b) in truths.items():
@@ -79,7 +81,9 @@ def simulate(scenario, n, replications):
             if 2 * count["shares"] > replications
             else None,
             *(
-                float(count[key] / replications) if scenario.textbook else None
+                float(count[key] / len(range(0, replications, TEXTBOOK_EVERY)))
+                if scenario.textbook
+                else None
                 for key in ("textbook_score", "textbook_difference")
             ),
         )

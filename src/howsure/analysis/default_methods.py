@@ -69,15 +69,21 @@ def _mean(quantity: Quantity, level: float) -> Inference:
 def _dirichlet(quantity: Quantity, options: Options) -> Inference:
     runs = quantity.runs
     codes = np.column_stack([runs[0][:, 0], *(rows[:, 1] for rows in runs)])
+    classes = np.unique(codes[codes >= 0])
     drawn = dirichlet_draws(
         codes,
-        np.union1d(codes[codes >= 0], [0.0, 1.0] if np.ptp(codes) == 0 else []),
+        classes if len(classes) > 1 else np.union1d(classes, [0.0, 1.0]),
         lambda table: quantity.statistic_of([table[:, [0, 1 + at]] for at in range(len(runs))]),
         options.resamples,
         np.random.default_rng(options.seed),
     )
     found = draws.percentile(quantity.statistic.value(), drawn, options.level, "Dirichlet")
-    return draws.with_normal_tail(found, options.resamples)
+    found = draws.with_normal_tail(found, options.resamples)
+    if len(classes) <= 2:
+        return found
+    # Reweighting drags down a mean over rare classes, and the draws then miss on the high side.
+    name = "Dirichlet with jackknife t"
+    return replace(found.widened(jackknife_t(quantity, options.level)), method=name, test=name)
 
 
 def _fisher_jackknife(quantity: Quantity, level: float) -> Inference:

@@ -90,6 +90,8 @@ SETS = (
 
 
 def _load(own: GlueSet, request: DataRequest) -> Dataset:
+    if own.key == "ax" and request.split == "train":  # it is answered by models trained on MNLI
+        own = next(other for other in SETS if other.config == "mnli")
     split = f"{request.split}{'' if request.split == 'train' else own.part}"
     hub_split = split.replace("dev", "validation")
     sources, origin = locate(
@@ -138,7 +140,7 @@ def _task(own: GlueSet) -> Task:
         load=partial(_load, own),
         ability="classify" if own.classes else "regress",
         metrics=own.metrics,
-        splits=("test",) if own.key == "ax" else ("dev", "train", "test"),
+        splits=("test", "train") if own.key == "ax" else ("dev", "train", "test"),
         hidden=("test",),
         checkpoints=spellings,
     )

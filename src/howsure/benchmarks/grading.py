@@ -143,6 +143,12 @@ def _notes(exam: Exam, who: str, attempt: Attempt, answers: Sequence[Any]) -> It
             f"{who} answers {len(unread):,} of {total} with something that is not {wanted} "
             f"(such as {quoted(unread[0])}). They count as wrong.",
         )
+    if attempt.labels and any(map(attempt.labels.guesses, set(raw))):
+        yield Note(
+            "assumed-labels",
+            f"{who} gives numbers for classes, which are read in alphabetical order "
+            f"({listing(attempt.labels.classes.names)}). Confirm or change that with --labels.",
+        )
     if cut := sum(bool(output and output.get("truncated")) for output in attempt.outputs):
         yield Note(
             "truncated", f"{who} saw only the start of {cut:,} of {total}, as they are too long."

@@ -28,6 +28,12 @@ class LabelMap:
     by_logit: Sequence[str] = ()
     """The class of each of a classifier's logits."""
 
+    def guesses(self, label: object) -> bool:
+        """Whether a label becomes a class only by its place in an order that no one stated."""
+        stated = self.given or self.classes.ordered or self.classes.named(label)
+        numeric = all(name.isdigit() for name in self.classes.names)
+        return not (stated or numeric) and self.classes.numbered(label) is not None
+
     def __call__(self, output: Output) -> str | None:
         if self.by_logit and "logits" in output:
             # Several logits may make one class, as neutral and contradiction make not_entailment.
@@ -99,7 +105,7 @@ class LabelRules:
                 f"{listing(classes.names)}; use a model for this task, or give the class of each "
                 f"label in order, as in --labels {example}"
             )
-        return LabelMap(classes, by_logit=by_logit)
+        return LabelMap(classes, given, by_logit)
 
     def check_used(self) -> None:
         for rule in self.rules:

@@ -75,7 +75,7 @@ class Scoring:
             self._items(table, own, ability) for table, own in zip(holders, columns, strict=True)
         ]
         items = _side_by_side(holders, each) if files else _merged(holders, each)
-        if files and len(files) == 1 and not files[0].is_text:
+        if len(files) == 1 and list(files[0].columns) == [VALUE] and not files[0].is_text:
             _check_nesting(items, predicted[0], self.roles)
         if files and not self.roles.id_columns(files[0]):
             items = self._with_ids(items, predicted)

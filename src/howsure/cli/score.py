@@ -63,6 +63,10 @@ def score(
         float | None, Option(metavar="X", help="chrF: the weight of recall.")
     ] = None,
     stem: Annotated[bool, Option("--stem", help="ROUGE: stem English words.")] = False,
+    rouge_ascii: Annotated[
+        bool,
+        Option("--rouge-ascii", help="ROUGE: drop all but a-z and 0-9, as rouge-score does."),
+    ] = False,
     multi_reference: Annotated[
         str | None,
         Option(metavar="best|pooled", help="ROUGE: take the best reference, or pool their counts."),

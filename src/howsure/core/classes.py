@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 from howsure.core.errors import HowsureError, listing, unknown
@@ -14,12 +14,14 @@ _WHOLE = re.compile(r"(-?[0-9]+)\.0*")
 _POSITIVE = {"1", "true", "yes", "positive", "pos"}
 
 
+@lru_cache(maxsize=8192, typed=True)
 def class_key(label: object) -> str:
     """The form in which labels are compared. `1.0` is `1`, as data frames turn one into it."""
     key = fold(str(label))
     return whole[1] if (whole := _WHOLE.fullmatch(key)) else key
 
 
+@lru_cache(maxsize=8192, typed=True)
 def bare_id(label: object) -> int | None:
     """The number in a label that says nothing else: `LABEL_1` or `1`."""
     key = class_key(label)
@@ -35,13 +37,19 @@ class Classes:
     names: tuple[str, ...]
     aliases: Mapping[str, str] = field(default_factory=dict, hash=False)
     positive: str | None = None
+    ordered: bool = True
+    """False where no one stated an order, and it is merely alphabetical."""
 
     @classmethod
     def of(cls, labels: Iterable[object], positive: str | None = None) -> Self:
         """The classes that some labels hold, in natural order."""
         spellings = {class_key(label): label.strip() for label in sorted(set(map(str, labels)))}
         names = (key if _WHOLE.fullmatch(name) else name for key, name in spellings.items())
-        return cls(tuple(sorted(names, key=lambda name: natural(fold(name)))), positive=positive)
+        return cls(
+            tuple(sorted(names, key=lambda name: natural(fold(name)))),
+            positive=positive,
+            ordered=False,
+        )
 
     @cached_property
     def _known(self) -> dict[str, str]:

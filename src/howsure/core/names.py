@@ -2,11 +2,13 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 _GAPS = re.compile(r"[\s_\-\u200b\ufeff]+")
 _DIGITS = re.compile(r"([0-9]{1,30})")
 
 
+@lru_cache(maxsize=8192)
 def fold(name: str) -> str:
     """A header or label without what people vary: letter case, spaces, `_` and `-`."""
     text = unicodedata.normalize("NFKC", name).casefold().strip()

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from typing import Any, Literal
 
 from howsure.core.classes import class_key
@@ -23,11 +22,9 @@ Chosen = str | Metric
 """A built-in metric's name, or a metric of the user's own."""
 Metrics = Chosen | Callable[..., float] | Sequence[Chosen | Callable[..., float]] | None
 
-_cached_key = lru_cache(maxsize=4096, typed=True)(class_key)
-
 
 def _same_class(prediction: Any, reference: Any) -> bool:
-    return _cached_key(prediction) == _cached_key(reference)
+    return class_key(prediction) == class_key(reference)
 
 
 _METRICS: dict[str, tuple[Takes, Callable[[MetricSettings], Metric]]] = {
@@ -90,7 +87,7 @@ _READERS = {
     "lowercase": "bleu|chrf.*",
     **dict.fromkeys(("tokenize", "smooth", "smooth_value", "bleu_order", "bleu_weights"), "bleu"),
     **dict.fromkeys(("chrf_order", "chrf_beta"), "chrf.*"),
-    **dict.fromkeys(("stem", "multi_reference"), "rouge.*"),
+    **dict.fromkeys(("stem", "rouge_ascii", "multi_reference"), "rouge.*"),
 }
 
 

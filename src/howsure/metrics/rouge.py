@@ -38,9 +38,13 @@ def _any_script() -> Callable[[str], list[str]]:
     return lambda text: list(words.findall(invisible.sub("", text)))
 
 
+def _ascii_words(text: str) -> list[str]:
+    return _ASCII_WORD.findall(text.lower())
+
+
 def words_of(text: str) -> list[str]:
     if text.isascii():
-        return [text.lower()] if text.isalnum() else _ASCII_WORD.findall(text.lower())
+        return _ascii_words(text)
     return _any_script()(
         unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
     )
@@ -55,9 +59,8 @@ class Scorer:
         stemmed = cache(lambda word: stem(word) if len(word) > 3 and word.isascii() else word)
 
         def split(words: list[str]) -> list[Sequence[str]]:
-            return [
-                list(map(stemmed, words_of(w))) if settings.stem else words_of(w) for w in words
-            ]
+            pieces = map(_ascii_words if settings.rouge_ascii else words_of, words)
+            return [list(map(stemmed, own)) if settings.stem else own for own in pieces]
 
         self._vocabulary = Vocabulary(split)
         self._last: tuple[object, object, Floats] | None = None
@@ -136,10 +139,11 @@ def rouge(name: str, settings: MetricSettings, scorer: Scorer) -> Rouge:
     if kind not in scorer.kinds:
         scorer.kinds.append(kind)
     several = "" if settings.references == 1 else f"|multi:{settings.multi_reference or 'best'}"
+    words = f"tok:{'ascii' if settings.rouge_ascii else 'unicode'}|stem:{'yes' if settings.stem else 'no'}"
     return Rouge(
         name=name,
         label=f"ROUGE-{kind} {part or 'F'}",
-        signature=f"{settings.nrefs}|stem:{'yes' if settings.stem else 'no'}{several}",
+        signature=f"{settings.nrefs}|{words}{several}",
         bounds=(0.0, 1.0),
         percent=True,
         scorer=scorer,

@@ -30,6 +30,7 @@ class MetricSettings:
     chrf_order: int | None = None
     chrf_beta: float | None = None
     stem: bool = False
+    rouge_ascii: bool = False
     multi_reference: str | None = None
 
     def __post_init__(self) -> None:

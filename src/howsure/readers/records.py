@@ -107,7 +107,7 @@ def _from_frame(name: str, data: Any) -> Table:
 
 def _from_mapping(name: str, data: Mapping[Any, Any], expect: Collection[str]) -> Table:
     values = list(data.values())
-    lists = [v for v in values if isinstance(v, list | tuple) or getattr(v, "shape", None)]
+    lists = [v for v in values if isinstance(v, list | tuple | range) or getattr(v, "shape", None)]
     nested = [v for v in lists if len(v) and isinstance(next(iter(v)), Mapping)]
     if len(nested) == 1 and len(lists) == 1:  # the rows, under one key of a wrapper
         return from_value(name, nested[0])
@@ -115,12 +115,14 @@ def _from_mapping(name: str, data: Mapping[Any, Any], expect: Collection[str]) -
         return from_columns(
             name, dict(zip(data["columns"], zip(*data["data"], strict=False), strict=False))
         )
-    if len(lists) == len(values):
+    wanted = {fold(column) for column in expect}
+    headed = any(fold(str(key)) in wanted for key in data)
+    # Where references are expected, lists under other keys are each item's several references.
+    if len(lists) == len(values) and (headed or "reference" not in wanted):
         return from_columns(name, data)
     if not all(isinstance(value, Mapping) for value in values):
         return from_columns(name, {"item": list(data), VALUE: values})
-    wanted = {fold(column) for column in expect}
-    if any(fold(str(key)) in wanted for key in data):  # {column: {row: value}}, as pandas saves
+    if headed:  # {column: {row: value}}, as pandas saves
         keys = list(dict.fromkeys(key for value in values for key in value))
         columns = {column: [cells.get(key) for key in keys] for column, cells in data.items()}
         return from_columns(name, {UNNAMED: keys, **columns})

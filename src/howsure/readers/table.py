@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -40,10 +41,17 @@ class Table:
             return f"{self.name} row {row + 1}"
         return f"{self.name} line {self.lines[row]}"
 
+    @cached_property
+    def _by_folded_name(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for column in self.columns:
+            found.setdefault(fold(column), []).append(column)
+        return found
+
     def find(self, names: Iterable[str]) -> str | None:
         """The column that bears the first of these names, in any letter case."""
         for name in names:
-            matches = [column for column in self.columns if fold(column) == fold(name)]
+            matches = self._by_folded_name.get(fold(name), ())
             if len(matches) > 1:
                 raise HowsureError(
                     f"{self.name} has {len(matches)} columns called {name}; rename or remove one"

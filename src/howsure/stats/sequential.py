@@ -22,7 +22,8 @@ def log_wealth(values: Floats, against: float, side: int) -> Floats:
     """After each value, the log wealth of betting that the mean is above (+1) or below (−1)."""
     gains = side * (values - against) / (1 + side * against)
     paths = np.log1p(np.multiply.outer(_STAKES, gains)).cumsum(axis=1)
-    wealth: Floats = np.logaddexp.reduce(paths, axis=0) - math.log(len(_STAKES))
+    best = paths.max(axis=0)
+    wealth: Floats = best + np.log(np.exp(paths - best).mean(axis=0))
     return wealth
 
 

@@ -50,6 +50,7 @@ def score(
     chrf_order: int | None = None,
     chrf_beta: float | None = None,
     stem: bool = False,
+    rouge_ascii: bool = False,
     multi_reference: str | None = None,
     no_answer_scores: Any = None,
     no_answer_threshold: float | None = None,
@@ -77,6 +78,7 @@ def score(
         chrf_order=chrf_order,
         chrf_beta=chrf_beta,
         stem=stem,
+        rouge_ascii=rouge_ascii,
         multi_reference=multi_reference,
     )
     sources = named_sources(predictions)

@@ -1,0 +1,1 @@
+"""Speed and memory, as ratios beside a peer in one run: `make bench [ONLY=name]`."""

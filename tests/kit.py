@@ -1,0 +1,50 @@
+"""What several test modules use to make input and read results."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+DATA = ROOT.parent / "shared" / "data"
+COMMAND = [sys.executable, "-m", "howsure"]
+
+
+def write(name, content):
+    path = Path(name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return str(path)
+
+
+def cli(*arguments, stdin=None, env=None, **options):
+    return subprocess.run(
+        [*COMMAND, *map(str, arguments)],
+        input=stdin,
+        capture_output=True,
+        text=True,
+        timeout=600,
+        env={**os.environ, **(env or {})},
+        **options,
+    )
+
+
+def only(figures, **wanted):
+    """The one estimate or comparison with these fields; by default, of a whole task."""
+    wanted.setdefault("slice", None)
+    (found,) = (
+        f for f in figures if all(getattr(f, key) == value for key, value in wanted.items())
+    )
+    return found
+
+
+def codes(result):
+    return {note.code for note in result.notes}
+
+
+def paired(both, only_a, only_b, neither):
+    """Two systems' 0/1 scores with these counts."""
+    return {
+        "a": [1] * both + [1] * only_a + [0] * only_b + [0] * neither,
+        "b": [1] * both + [0] * only_a + [1] * only_b + [0] * neither,
+    }

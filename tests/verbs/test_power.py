@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+from pytest import approx
+from scipy import stats
+
+import howsure
+from tests.kit import codes, paired
+
+Z = stats.norm.ppf(0.975) + stats.norm.ppf(0.8)
+
+
+def plan(*sources, **options):
+    return howsure.power(*sources, **options).extra["power"]
+
+
+def test_textbook_sizes():
+    assert plan(effect=0.03, sd=0.5)["n"] == 4361
+    assert plan(effect=0.03, sd=0.333333, paired=True)["n"] == 969
+    stricter = stats.norm.isf(0.025 / 10) + stats.norm.ppf(0.9)
+    assert plan(effect=0.03, sd=0.5, comparisons=10, power=0.9)["n"] == np.ceil(
+        stricter**2 * 0.5 / 0.03**2
+    )
+
+
+def test_power_from_agreement():
+    # Card et al. (2020), "With little power comes great responsibility".
+    assert plan(n=2000, effect=0.02, agreement=0.9)["power"] == approx(0.79, abs=0.005)
+    assert plan(n=500, effect=0.02, agreement=0.9)["power"] == approx(0.25, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    "noise", [{"sd": 0.4}, {"agreement": 0.85}, {"agreement": 0.85, "margin": 0.01}]
+)
+def test_the_three_questions_agree(noise):
+    n = plan(effect=0.02, **noise)["n"]
+    assert plan(n=n, effect=0.02, **noise)["power"] == approx(0.8, abs=0.002)
+    assert plan(n=n, power=0.8, **noise)["effect"] == approx(0.02, abs=1e-4)
+
+
+def test_a_margin():
+    found = plan(margin=0.01, sd=0.3, paired=True)
+    assert found["n"] == np.ceil((Z * 30) ** 2)
+    assert found["n_for_equivalence"] == np.ceil(
+        ((stats.norm.ppf(0.975) + stats.norm.ppf(0.9)) * 30) ** 2
+    )
+    hopeless = howsure.power(margin=0.01, effect=-0.02, sd=0.3)
+    assert (hopeless.extra["power"]["n"], codes(hopeless)) == (None, {"undefined"})
+
+
+def test_pilots():
+    found = plan(paired(800, 60, 40, 100), effect=0.02)
+    assert found["n"] == approx(plan(effect=0.02, agreement=0.9)["n"], abs=1)
+    assert found["n_low"] < found["n"] < found["n_high"]
+    a, b = np.random.default_rng(0).normal(5, 1, (2, 200))
+    alone = plan({"a": a, "b": b}, effect=0.1)["n"]
+    assert alone == np.ceil(Z**2 * (b - a).var(ddof=1) / 0.01)
+    copies = {
+        "item": range(1000),
+        "a": a.repeat(5),
+        "b": b.repeat(5),
+        "doc": np.arange(200).repeat(5),
+    }
+    clustered = plan(copies, effect=0.1, cluster="doc")
+    assert (clustered["n"], clustered["clusters"]) == approx((5 * alone, alone), rel=0.005)
+    assert plan(a, effect=0.1)["n"] == np.ceil(Z**2 * 2 * a.var(ddof=1) / 0.01)
+
+
+def test_a_pilot_of_any_metric_delivers_its_power():
+    rng = np.random.default_rng(0)
+
+    def experiment(n):
+        gold = rng.random(n) < 0.4
+        said = {
+            name: gold ^ (rng.random(n) < errors) for name, errors in (("a", 0.25), ("b", 0.15))
+        }
+        return howsure.score(said, references=gold, metric="mcc", resamples=400)
+
+    pilot = experiment(5000)
+    n = plan(pilot, effect=0.2)["n"]
+    assert np.mean(
+        [experiment(n).comparisons[0].verdict == "better" for _ in range(150)]
+    ) == approx(0.8, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"effect": 0.1}, "give one of"),
+        ({"sd": 1}, "give --effect"),
+        ({"sd": 1, "n": 9, "effect": 1, "power": 0.8}, "leave out one"),
+        ({"agreement": 0.99, "effect": 0.02}, "cannot differ"),
+        ({"agreement": 90, "effect": 0.02}, "fraction"),
+        ({"sd": 1, "effect": 1, "power": 80}, "such as 0.8"),
+        ({"sd": 1, "margin": "2%"}, "needs a pilot"),
+    ],
+)
+def test_refusals(options, message):
+    with pytest.raises(howsure.HowsureError, match=message):
+        howsure.power(**options)
