@@ -34,14 +34,19 @@ def _time(seconds):
     return f"{1000 * seconds:.3g} ms" if seconds < 0.1 else f"{seconds:.3g} s"
 
 
+def timed(call):
+    """One call's seconds, and what it returned."""
+    start = time.perf_counter()
+    returned = call()
+    return time.perf_counter() - start, returned
+
+
 def best_of(times, *calls):
     """Each call's least time. They take turns, so that a slow spell of the machine hits all."""
     best = [float("inf")] * len(calls)
     for _ in range(times):
         for at, call in enumerate(calls):
-            start = time.perf_counter()
-            call()
-            best[at] = min(best[at], time.perf_counter() - start)
+            best[at] = min(best[at], timed(call)[0])
     return best
 
 

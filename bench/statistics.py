@@ -7,7 +7,7 @@ import numpy as np
 from scipy import stats
 
 import howsure
-from bench.measuring import DATA, Row, best_of, command, ratio
+from bench.measuring import DATA, Row, best_of, command, ratio, timed
 from howsure.analysis.measuring import measure
 from howsure.core.options import Options
 
@@ -45,23 +45,13 @@ def bootstraps(folder):
         (scores,) = howsure.score(pair[0], references=pair[1], metric=name, resamples=80).evidence
         call = partial(measure, scores, Options(method="bootstrap", resamples=RESAMPLES))
         (ours,) = best_of(2 if name == "spearman" else 20, call)
-        found = []
-        settings = {
-            "paired": True,
-            "vectorized": True,
-            "batch": 50,
-            "method": "percentile",
-            "rng": 0,
-        }
-        (peer,) = best_of(
-            1,
-            lambda: found.append(
-                stats.bootstrap(data, statistic, n_resamples=RESAMPLES, **settings)
-            ),
+        settings = {"paired": True, "vectorized": True, "batch": 50, "method": "percentile"}
+        peer, theirs = timed(
+            partial(stats.bootstrap, data, statistic, n_resamples=RESAMPLES, rng=0, **settings)
         )
         interval = call().items
         np.testing.assert_allclose(
-            (interval.low, interval.high), found[0].confidence_interval, atol=5e-4
+            (interval.low, interval.high), theirs.confidence_interval, atol=5e-4
         )
         yield ratio(f"Bootstrap of `{name}`, 40,000 items × 10,000", ours, "SciPy", peer, least)
 
@@ -100,9 +90,7 @@ def large_table(folder):
                 rng.permutation(2_500_000).tolist(), rng.random(2_500_000).tolist(), strict=True
             )
             stream.writelines(f"{system},item-{item},{score:.6f}\n" for item, score in rows)
-    found = []
-    (seconds,) = best_of(1, lambda: found.append(command("howsure", "compare", path)))
-    peak = found[0][1]
+    seconds, (_, peak) = timed(lambda: command("howsure", "compare", path))
     yield Row(
         "A CSV of 5 million scores", f"{seconds:.0f} s, {peak:,.0f} MB", "", "", "2 GB", peak < 2000
     )

@@ -3,7 +3,7 @@
 import gzip
 import json
 
-from bench.measuring import DATA, Row, best_of, command, plain, ratio
+from bench.measuring import DATA, Row, best_of, command, plain, ratio, timed
 
 KINDS = ["rouge1", "rouge2", "rougeL", "rougeLsum"]
 ROUGE_PEER = """
@@ -12,7 +12,8 @@ from {package}.rouge_scorer import RougeScorer
 scorer = RougeScorer({kinds}, use_stemmer=True)
 rows = [json.loads(line) for line in open(sys.argv[1])]
 gold, said = [row["reference"] for row in rows], [row["prediction"] for row in rows]
-scores = scorer.score_batch(gold, said) if hasattr(scorer, "score_batch") else list(map(scorer.score, gold, said))
+batch = getattr(scorer, "score_batch", None)
+scores = batch(gold, said) if batch else list(map(scorer.score, gold, said))
 print([sum(each[kind].fmeasure for each in scores) / len(scores) for kind in {kinds}])
 """
 
@@ -80,9 +81,8 @@ def summaries(folder):
         ("python", "-c", ROUGE_PEER.format(package=name, kinds=KINDS), path)
         for name in ("rouge_score", "rouge_score_rs")
     )
-    printed = []
-    (python_time,) = best_of(1, lambda: printed.append(command(*slow)[0]))
-    for value, expected in zip(_values(*ours), json.loads(printed[0]), strict=True):
+    python_time, (printed, _) = timed(lambda: command(*slow))
+    for value, expected in zip(_values(*ours), json.loads(printed), strict=True):
         assert abs(value - expected) < 1e-9
     our_time, rust_time = best_of(5, plain(*ours), plain(*rust))
     yield ratio(

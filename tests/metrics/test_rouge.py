@@ -108,11 +108,13 @@ def test_summeval(data):
         rows = list(map(json.loads, gzip.decompress(path.read_bytes()).splitlines()))
         said = [row["decoded"].replace(" . ", " .\n") for row in rows]
         gold = [row["references"][0].replace(". ", ".\n") for row in rows]
-        expected = np.mean(
-            [
-                [s.fmeasure for s in scorer.score(*pair).values()]
-                for pair in zip(gold, said, strict=True)
-            ],
-            axis=0,
+        pairs = list(zip(gold, said, strict=True))
+        expected = np.array([[s.fmeasure for s in scorer.score(*pair).values()] for pair in pairs])
+        assert values(said, gold, *KINDS, stem=True, rouge_ascii=True) == approx(
+            expected.mean(axis=0), abs=1e-9
         )
-        assert values(said, gold, *KINDS, stem=True) == approx(expected, abs=1e-9)
+        # By default, two names with an accent are one word each, where rouge-score sees two.
+        plain = [at for at, pair in enumerate(pairs) if not re.search("[ûí]", "".join(pair))]
+        assert len(plain) >= 98
+        ours = values([said[at] for at in plain], [gold[at] for at in plain], *KINDS, stem=True)
+        assert ours == approx(expected[plain].mean(axis=0), abs=1e-9)
