@@ -30,6 +30,7 @@ lint: $(VENV)/with-dev
 	$(BIN)/lint-imports
 
 bench: $(VENV)/with-bench
+	$(BIN)/python -m compileall -q src  # as pip has done for the peers
 	$(BIN)/python -m bench $(ONLY)
 
 coverage-study: $(VENV)/with-dev

@@ -84,19 +84,31 @@ def means(population, **options):
     return draw
 
 
+def _redrawn(result, index, cluster, rng, null):
+    """A result of `score` with only some items, so that a population is measured just once."""
+    evidence, shared = [], {"ids": None, "labels": {"doc": cluster}, "content": {}}
+    for name in dict.fromkeys(scores.metric.name for scores in result.evidence):
+        both = [scores for scores in result.evidence if scores.metric.name == name]
+        pair = _swapped(np.array([scores.rows[0, index] for scores in both]), rng, null, cluster)
+        for scores, system, rows in zip(both, "ab", pair, strict=True):
+            evidence.append(replace(scores, system=system, rows=rows[None], **shared))
+    return replace(result, evidence=tuple(evidence))
+
+
 def predictions(population, *names):
-    truth = cache(
-        lambda: {m: [ORACLES[m](population()[2], own) for own in population()[:2]] for m in names}
-    )
+    @cache
+    def measured():
+        a, b, gold = population()
+        truth = {name: [ORACLES[name](gold, said) for said in (a, b)] for name in names}
+        return howsure.score({"a": a, "b": b}, references=gold, metric=names, resamples=80), truth
 
     def draw(rng, n, null):
-        sample = population()[:, rng.integers(population().shape[1], size=n)]
-        a, b = _swapped(sample[:2], rng, null)
-        resamples = RESAMPLES // 2 if "spearman" in names else RESAMPLES
-        call = partial(
-            howsure.score, {"a": a, "b": b}, references=sample[2], metric=names, resamples=resamples
+        result, truth = measured()
+        drawn = _redrawn(
+            result, rng.integers(result.evidence[0].n, size=n), np.arange(n), rng, null
         )
-        return call, truth()
+        resamples = RESAMPLES // 2 if "spearman" in names else RESAMPLES
+        return partial(howsure.compare, drawn, resamples=resamples), truth
 
     return draw
 
@@ -137,7 +149,7 @@ def clustered_rates(few):
 
 
 def translations(documents):
-    """n lines, or n whole documents. The rows are measured once, and drawn as a Result."""
+    """n lines, or n whole documents."""
 
     def draw(rng, n, null):
         result, members = populations.translations()[0], _members("documents")
@@ -145,22 +157,9 @@ def translations(documents):
         if documents:
             chosen = [members[at] for at in rng.integers(len(members), size=n)]
             index, cluster = np.concatenate(chosen), cluster.repeat(list(map(len, chosen)))
-        evidence, truth = [], {}
-        for name in ("bleu", "chrf"):
-            both = [scores for scores in result.evidence if scores.metric.name == name]
-            pair = _swapped(
-                np.array([scores.rows[0, index] for scores in both]), rng, null, cluster
-            )
-            shared = {"ids": None, "labels": {"doc": cluster}, "content": {}}
-            evidence += [
-                replace(s, system=n, rows=rows[None], **shared)
-                for s, n, rows in zip(both, "ab", pair, strict=True)
-            ]
-            truth[name] = [e.value for e in result.estimates if e.metric == name]
-        drawn = replace(result, evidence=tuple(evidence))
-        return partial(
-            howsure.compare, drawn, cluster="doc" if documents else None, resamples=RESAMPLES
-        ), truth
+        drawn = _redrawn(result, index, cluster, rng, null)
+        truth = {m: [e.value for e in result.estimates if e.metric == m] for m in ("bleu", "chrf")}
+        return partial(howsure.compare, drawn, cluster="doc" if documents else None), truth
 
     return draw
 

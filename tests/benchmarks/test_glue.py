@@ -156,10 +156,11 @@ def test_predictions_from_elsewhere():
         return howsure.score(source, task="glue/sst2", data=tiny.sst2(), **options)
 
     rows = list(enumerate(GOLD))
-    words = write("p.json", json.dumps({i: ["Negative", "POSITIVE "][y] for i, y in rows}))
+    words = write("p.json", json.dumps({i: ["Negative.", "POSITIVE "][y] for i, y in rows}))
     for source in (
         submission(rows[::-1]),
         words,
+        submission([(float(i), float(y)) for i, y in rows], "floats.tsv"),
         write("p.txt", "".join(f"{y}\n" for y in GOLD) + "\n"),
         np.array(GOLD),
     ):

@@ -3,8 +3,7 @@ import json
 import sys
 
 import pytest
-import typer
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 import howsure
 from howsure.cli.app import app
@@ -12,7 +11,7 @@ from howsure.core.options import Statistics
 from tests import tiny
 from tests.kit import cli, paired, write
 
-COMMANDS = typer.main.get_command(app).commands
+COMMANDS = app.commands
 
 
 def invoke(line):
@@ -142,7 +141,7 @@ def imported(*arguments, stdin=None):
 
 def test_light_commands_import_nothing_heavy():
     modules = imported("--help")[1]
-    assert ("typer" in modules, "numpy" in modules) == (True, False)
+    assert ("click" in modules, "numpy" in modules) == (True, False)
     printed, modules = imported(
         "score", "-", "--task", "glue/sst2", "--data", tiny.sst2(), "--json", stdin="0\n" * 40
     )

@@ -186,7 +186,7 @@ def test_whole_runs_get_welchs_test():
 )
 def test_a_papers_accuracies(scores, n, significant, verdict):
     rows = "".join(
-        f"{name},t,Accuracy,{score},{n}\n" for name, score in zip("ab", scores, strict=True)
+        f'{name},t,Accuracy,{score},"{n:,}"\n' for name, score in zip("ab", scores, strict=True)
     )
     result = howsure.compare(write("paper.csv", "system,task,metric,score,n\n" + rows))
     (found,) = result.comparisons

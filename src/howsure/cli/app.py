@@ -1,10 +1,10 @@
 """The `howsure` command. Nothing heavy is imported until a verb is called."""
 
+import gc
 import io
 import sys
-from typing import Annotated
 
-import typer
+import click
 
 from howsure.cli import options, output
 from howsure.cli.compare import compare
@@ -13,36 +13,10 @@ from howsure.cli.run import run
 from howsure.cli.score import score
 from howsure.core.version import __version__
 
-app = typer.Typer(
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    no_args_is_help=True,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
 
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"howsure {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _howsure(
-    version: Annotated[
-        bool,
-        typer.Option(
-            "--version", callback=_print_version, is_eager=True, help="Print the version."
-        ),
-    ] = False,
-) -> None:
-    """Evaluate NLP models, and say how sure you can be of the result.
-
-    Exit status: 0 done, 1 a gate failed, 2 bad input, 3 incomplete.
-    """
-
-
-def tasks(json: options.Json = False) -> None:
+@click.command()
+@options.json
+def tasks(json: bool) -> None:
     """List the built-in tasks.
 
     \b
@@ -52,11 +26,20 @@ def tasks(json: options.Json = False) -> None:
     output.call("tasks", json=json)
 
 
-for command in (run, score, compare, power, tasks):
-    app.command()(command)
+@click.group(
+    commands=[run, score, compare, power, tasks],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(__version__, message="%(prog)s %(version)s")
+def app() -> None:
+    """Evaluate NLP models, and say how sure you can be of the result.
+
+    Exit status: 0 done, 1 a gate failed, 2 bad input, 3 incomplete.
+    """
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # reading makes many objects and no cycles to find among them
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a legacy console cannot draw the bars
     app(prog_name="howsure")

@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import Any, NoReturn
 
-import typer
-
 import howsure
 from howsure.report.columns import printable
 
@@ -14,6 +12,7 @@ GATE_FAILED, BAD_INPUT, INCOMPLETE = 1, 2, 3
 
 
 def call(verb: str, *arguments: Any, json: bool = False, **options: Any) -> NoReturn:
+    options = {name: value for name, value in options.items() if value not in (None, ())}
     try:
         with redirect_stdout(sys.stderr):  # what a user's function prints is no part of the result
             result = getattr(howsure, verb)(*arguments, **options)
@@ -21,13 +20,13 @@ def call(verb: str, *arguments: Any, json: bool = False, **options: Any) -> NoRe
         stop(f"error: {error}", BAD_INPUT)
     print(result.to_json() if json else result)
     if not result.complete:
-        raise typer.Exit(INCOMPLETE)
-    raise typer.Exit(GATE_FAILED if result.gate and not result.gate.passed else 0)
+        sys.exit(INCOMPLETE)
+    sys.exit(GATE_FAILED if result.gate and not result.gate.passed else 0)
 
 
 def stop(message: str, status: int) -> NoReturn:
     print(printable(message), file=sys.stderr)
-    raise typer.Exit(status)
+    sys.exit(status)
 
 
 @contextmanager

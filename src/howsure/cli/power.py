@@ -1,55 +1,40 @@
 """The options of `howsure power`."""
 
-from typing import Annotated
+from typing import Any
 
-from typer import Argument, Option
+import click
 
 from howsure.cli import options, output
+from howsure.cli.options import flag, option
 from howsure.core import defaults
 
 
-def power(
-    sources: Annotated[
-        list[str] | None,
-        Argument(metavar="[SOURCE...]", help="A pilot's scores, as compare takes them."),
-    ] = None,
-    effect: Annotated[
-        float | None,
-        Option(metavar="X", help="The true difference, as a fraction: 0.02 is 2 points."),
-    ] = None,
-    n: Annotated[int | None, Option("--n", metavar="N", help="The items for each system.")] = None,
-    power: Annotated[
-        float | None,
-        Option(
-            metavar="P", help=f"The chance of a verdict; {defaults.POWER} unless it is solved for."
-        ),
-    ] = None,
-    margin: options.Margin = None,
-    sd: Annotated[
-        float | None, Option(metavar="X", help="The SD of a score; with --paired, of a difference.")
-    ] = None,
-    paired: Annotated[bool, Option("--paired", help="Both systems get the same items.")] = False,
-    agreement: Annotated[
-        float | None,
-        Option(metavar="X", help="The share of items that both get right or both wrong."),
-    ] = None,
-    comparisons: Annotated[int, Option(metavar="K", help="How many comparisons share α.")] = 1,
-    level: options.Level = defaults.LEVEL,
-    metric: Annotated[str | None, Option(metavar="NAME", help="The pilot's metric.")] = None,
-    task: Annotated[str | None, Option(metavar="NAME", help="The pilot's task.")] = None,
-    system: options.System = None,
-    baseline: options.Baseline = None,
-    column: options.Column = None,
-    bounds: options.Bounds = None,
-    cluster: options.Cluster = None,
-    unpaired: options.Unpaired = False,
-    json: options.Json = False,
-) -> None:
+@click.command()
+@click.argument("sources", metavar="[SOURCE...]", nargs=-1)
+@option("--effect", "X", "The true difference, as a fraction: 0.02 is 2 points.", float)
+@option("--n", "N", "The items for each system.", int)
+@option(
+    "--power", "P", f"The chance of a verdict; {defaults.POWER} unless it is solved for.", float
+)
+@options.margin
+@option("--sd", "X", "The SD of a score; with --paired, of a difference.", float)
+@flag("--paired", "Both systems get the same items.")
+@option("--agreement", "X", "The share of items that both get right or both get wrong.", float)
+@option("--comparisons", "K", "How many comparisons share α.", int)
+@options.level
+@option("--metric", "NAME", "The pilot's metric.")
+@option("--task", "NAME", "The pilot's task.")
+@options.sources
+@options.baseline
+@options.cluster
+@options.json
+def power(sources: tuple[str, ...], **given: Any) -> None:
     """Size an experiment: solve for n, the effect or the power.
+
+    The noise comes from --sd, --agreement, or a pilot's scores as `howsure compare` takes them.
 
     \b
     Example:
       howsure power --effect 0.02 --agreement 0.9
     """
-    given = options.given(locals())
-    output.call("power", *(given.pop("sources") or ()), **given)
+    output.call("power", *sources, **given)

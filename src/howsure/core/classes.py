@@ -58,7 +58,8 @@ class Classes:
 
     def named(self, label: object) -> str | None:
         """The class that a label names."""
-        return self._known.get(class_key(label))
+        key = class_key(label)
+        return self._known.get(key) or self._known.get(key.removesuffix("."))
 
     def numbered(self, label: object) -> str | None:
         """The class that a bare id stands for, if ids follow the data's order."""

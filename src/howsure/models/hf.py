@@ -1,5 +1,6 @@
 """transformers models, from a checkpoint or from memory. torch is imported only to run one."""
 
+import gc
 from abc import abstractmethod
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
@@ -123,7 +124,9 @@ class SavedModel(Transformer):
             yield batch
 
     def release(self) -> None:
-        self._loaded = None
+        if self._loaded is not None:
+            self._loaded = None
+            gc.collect()  # modules refer to each other, and the next model needs the memory
 
 
 class LiveModel(Transformer):

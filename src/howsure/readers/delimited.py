@@ -25,10 +25,14 @@ class _QuoteError(HowsureError):
 def read_delimited(
     file: File, expect: Collection[str], fallback: Sequence[str] = (), *, quoting: bool = True
 ) -> Table:
-    """`quoting=False` is for TSVs that are known to have none, such as GLUE's."""
+    """`quoting=False` is for TSVs that are known to have none, such as GLUE's.
+
+    A header in quotes shows that such a file was saved again by a program that does quote.
+    """
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
     with closing(file.lines("")) as lines:
-        separator = _separator(list(islice(lines, 200)), file.suffix, expect)
+        head = list(islice(lines, 200))
+    separator = _separator(head, file.suffix, expect)
 
     def read(quoted: bool) -> Table:
         with closing(file.lines("")) as lines:
@@ -38,7 +42,7 @@ def read_delimited(
     if separator != "\t":
         return replace(read(True), decimal_comma=separator == ";")
     try:
-        return read(quoting)
+        return read(quoting or "".join(head[:1]).startswith('"'))
     except _QuoteError:
         return read(False)
 

@@ -3,10 +3,11 @@
 import math
 import re
 import unicodedata
+from dataclasses import replace
 
 import numpy as np
 
-from howsure.core.arrays import Floats, factorize
+from howsure.core.arrays import Floats, factorize, texts
 from howsure.core.errors import HowsureError, quoted
 from howsure.readers.table import Table
 
@@ -65,6 +66,12 @@ def numbers(table: Table, column: str) -> Floats:
     if percent.any() and (bare := ~percent & (np.abs(values) > 1)).any():
         raise refuse(int(np.argmax(bare)), "has no % where other cells have one; write all alike")
     return np.where(percent, values / 100, values)[codes]
+
+
+def counts(table: Table, column: str) -> Floats:
+    """A column of whole numbers, in which a mark before three digits can only part thousands."""
+    cells = texts(re.sub(r"[.,](?=\d{3}(?!\d))", "", cell) for cell in table.text(column).tolist())
+    return numbers(replace(table, columns={column: cells}), column)
 
 
 def _readings(cell: str) -> tuple[float, float] | None:

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from howsure.core.arrays import Ints, Texts, factorize
+from howsure.core.arrays import Ints, Texts, factorize, texts
 from howsure.core.errors import HowsureError, quoted, unknown
 from howsure.core.names import fold
 from howsure.core.options import several
@@ -107,7 +107,7 @@ def item_ids(table: Table, columns: list[str]) -> Texts | None:
     """Each row's id, from one column or several."""
     if not columns:
         return None
-    parts = [table.ids(column) for column in columns]
+    parts = [_whole(table.ids(column)) for column in columns]
     for column, part in zip(columns, parts, strict=True):
         if (empty := part == "").any():
             raise HowsureError(
@@ -120,6 +120,14 @@ def item_ids(table: Table, columns: list[str]) -> Texts | None:
             "remove the row, or give the item another id"
         )
     return reduce(lambda joined, part: joined + "/" + part, parts)
+
+
+def _whole(ids: Texts) -> Texts:
+    """Ids that a data frame saved as 0.0, 1.0, 2.0 are 0, 1, 2."""
+    if not np.strings.endswith(ids, ".0").all():
+        return ids
+    stems = [name.removesuffix(".0") for name in ids.tolist()]
+    return texts(stems) if all(map(str.isdigit, stems)) else ids
 
 
 def first_rows(table: Table, keys: Ints, ids: Texts, values: Iterable[str]) -> Ints:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date
@@ -98,7 +99,7 @@ class Table:
         """Labels as codes and names. Spellings that differ in case or spacing are one label."""
         codes, spellings = factorize(self.text(column))
         counts = np.bincount(codes)
-        keys = [" ".join(spelling.casefold().split()) for spelling in spellings]
+        keys = [" ".join(unicodedata.normalize("NFKC", s).casefold().split()) for s in spellings]
         commonest = sorted(range(len(keys)), key=lambda i: (counts[i], spellings[i]))
         chosen = {keys[i]: spellings[i].strip() for i in commonest}
         merged, distinct = factorize(np.array(keys, dtype=object))

@@ -106,8 +106,8 @@ def _table(data: Any, name: str, reading: Reading) -> Table:
 
 def _of_table(table: Table, reading: Reading) -> list[Evidence]:
     layout = layout_of(table, reading.roles, reading.metrics)
-    if has_no_items(layout):
-        found: list[Evidence] = [*summaries(table, layout, reading.bounds)]
+    if has_no_items(table, layout):
+        found: list[Evidence] = [*summaries(table, layout, reading.bounds, reading.notes)]
     else:
         found = [*item_scores(table, layout, reading.roles.labels, reading.notes)]
     if not found:

@@ -8,30 +8,49 @@ import numpy as np
 
 from howsure.core.arrays import Floats, Ints
 from howsure.core.errors import HowsureError
+from howsure.core.findings import Note
 from howsure.core.metric import Bounds
 from howsure.core.scores import Summary
 from howsure.metrics.given import UNNAMED_METRIC, given, is_count, is_fraction
-from howsure.readers.numbers import numbers
+from howsure.readers.numbers import counts, numbers
 from howsure.readers.table import Table
 from howsure.runs.table_layout import TableLayout
 
-_SPREADS = ("n", "se", "sd", "seeds")
+_SPREADS = {"n": counts, "se": numbers, "sd": numbers, "seeds": counts}
 
 
-def has_no_items(layout: TableLayout) -> bool:
+def has_no_items(table: Table, layout: TableLayout) -> bool:
     """Whether each row is a whole run's score, or a mean of runs."""
     says_so = layout.columns.keys() & {"system", "repeat", *_SPREADS}
     runs = layout.combined("task", "metric", "system", "repeat")
-    return bool(says_so) and not layout.ids and bool(np.bincount(runs).max() == 1)
+    if layout.ids or not says_so:
+        return False
+    if (times := np.bincount(runs)).max() == 1:
+        return True
+    if says_so & {"se", "sd", "seeds"} or {"n", "metric"} <= layout.columns.keys():
+        place = table.place(int(np.flatnonzero(runs == times.argmax())[1]))
+        raise HowsureError(
+            f"{place} is a second score for one system, task and metric; add the system or seed "
+            "column that tells them apart, or an item column if the rows are items"
+        )
+    return False
 
 
-def summaries(table: Table, layout: TableLayout, bounds: Bounds | None) -> Iterator[Summary]:
+def summaries(
+    table: Table, layout: TableLayout, bounds: Bounds | None, notes: list[Note]
+) -> Iterator[Summary]:
     blank = np.full(len(table), np.nan)
     stated = {
-        r: numbers(table, layout.columns[r]) if r in layout.columns else blank for r in _SPREADS
+        role: read(table, layout.columns[role]) if role in layout.columns else blank
+        for role, read in _SPREADS.items()
     }
     keys, columns = layout.keys, layout.combined("task", "metric")
     values = {column: numbers(table, column.name) for column in layout.scores}
+    if (empty := np.isnan(list(values.values())).any(axis=0)).any():
+        place = table.place(int(empty.argmax()))
+        notes.append(
+            Note("missing-scores", f"{place} has an empty score. Such scores are left out.")
+        )
     for group in layout.groups():
         for column, scores in values.items():
             rows = group[~np.isnan(scores[group])]
