@@ -271,3 +271,96 @@ def test_stopping_early():
     assert (level.verdict, level.n) == ("inconclusive", 3040)
     same = gap(paired(2000, 20, 20, 1000), until_decided=True, margin=0.03)
     assert (same.verdict, same.n < 1000) == ("equivalent", True)
+
+
+def test_a_source_with_no_ids_pairs_by_position_as_given():
+    scores = [1, 0] * 30
+    result = howsure.compare({"a": dict(enumerate(scores)), "b": scores})
+    assert (result.comparisons[0].details["system_only"], codes(result)) == (
+        0,
+        {"paired-by-position"},
+    )
+    series = pd.Series(scores)
+    with pytest.raises(HowsureError, match="may pair either way"):
+        howsure.compare({"a": series, "b": series.sample(frac=1, random_state=0)})
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_stopping_early_settles_the_gates_own_question(seed):
+    options = {"until_decided": True, "seed": seed}
+    assert not howsure.compare(
+        paired(1200, 400, 0, 400), margin=0.02, fail_on="worse", **options
+    ).gate.passed
+    assert gap(paired(1470, 30, 30, 1470), margin="10%", **options).verdict == "equivalent"
+
+
+def test_a_gate_never_passes_on_what_it_cannot_see():
+    collapsed = howsure.score(
+        {"a": B, "b": [1.0] * 40}, references=A, metric="spearman", fail_on="worse"
+    )
+    assert "cannot be judged" in collapsed.gate.failures[0]
+    options = {"margin": 0.05, "fail_on": "unproven"}
+    assert (
+        "lacks 700"
+        in howsure.compare(
+            {"a": [1] * 1000, "b": [1] * 300 + [None] * 700}, **options
+        ).gate.failures[0]
+    )
+    sources = {
+        "a": pd.DataFrame({"accuracy": [1] * 500}),
+        "b": pd.DataFrame({"accuracy": [1] * 500, "f1": 1}),
+    }
+    assert (
+        "lacks f1"
+        in howsure.compare(sources, metric=["accuracy", "f1"], **options).gate.failures[0]
+    )
+    with pytest.raises(HowsureError, match=r"100 points.*such as 0.01"):
+        howsure.compare(paired(60, 20, 0, 20), margin=1)
+
+
+@pytest.mark.parametrize("name", ["loss", "mae", "RMSE", "error"])
+def test_a_metrics_name_gives_its_direction_to_every_source(name):
+    assert gap({"a": A, "b": pd.DataFrame({name: B + 2})}).verdict == "worse"
+    assert gap(pd.DataFrame({f"old_{name}": A, f"new_{name}": B + 2})).verdict == "worse"
+
+
+def test_lower_is_better_leaves_accuracy_alone():
+    with pytest.raises(HowsureError, match="higher is better for accuracy"):
+        howsure.compare(paired(5, 5, 0, 0), metric="accuracy", lower_is_better=True)
+    assert gap(paired(1, 0, 4, 25), metric="error_rate").p == 0.125
+
+
+def test_ranks_and_mean_that_disagree_give_no_verdict():
+    found = gap({"a": [10.0] * 100, "b": [9.0] * 90 + [20.0] * 10}, test="wilcoxon")
+    assert (found.value > 0, found.p < 1e-6, found.verdict) == (True, True, "inconclusive")
+
+
+def test_a_papers_row_leaves_other_systems_their_clusters():
+    ours = pd.DataFrame({"accuracy": [1] * 140 + [0] * 60, "doc": np.arange(200) // 20})
+    paper = [{"system": "paper", "metric": "accuracy", "score": 70, "n": 200}]
+    alone, beside = (
+        howsure.compare({"ours": ours}, *more, cluster="doc").estimates[0] for more in ([], [paper])
+    )
+    assert beside == alone
+
+
+def test_ties_and_constants():
+    tied = gap({"system": list("aabb"), "seed": [1, 2, 1, 2], "score": [70, 70, 71, 71]})
+    assert (tied.low, tied.p, tied.verdict) == (None, None, "inconclusive")
+    varied = [1, 2, 3, 2] * 25
+    found = gap({"a": [5] * 100, "b": varied}, unpaired=True)
+    assert (found.low, found.high) == approx(stats.t.interval(0.95, 99, -3, stats.sem(varied)))
+
+
+def test_an_unpaired_macro_average_allows_for_clusters():
+    frames = {
+        n: pd.DataFrame(
+            {"score": x.repeat(3), "doc": np.arange(40).repeat(3), "kind": list("xyz") * 40}
+        )
+        for n, x in (("a", A), ("b", B))
+    }
+    found = only(
+        howsure.compare(frames, unpaired=True, cluster="doc", by="kind").comparisons,
+        slice="macro over kind",
+    )
+    assert found.se == approx(np.hypot(stats.sem(A), stats.sem(B)))

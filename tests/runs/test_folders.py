@@ -5,6 +5,7 @@ import os
 import resource
 import signal
 import subprocess
+import sys
 import time
 from collections import Counter
 from pathlib import Path
@@ -223,3 +224,7 @@ def test_limit_is_stratified_by_the_slices_asked_for():
     }
     result = howsure.run(table, model="baseline:majority", limit=20, by="kind")
     assert [e.n for e in result.estimates if "=" in (e.slice or "")] == [12, 6, 2]
+
+
+def test_a_function_that_exits_has_failed():
+    assert not howsure.run("glue/sst2", data=tiny.sst2(), model=lambda _: sys.exit(0)).complete

@@ -312,3 +312,34 @@ def test_a_run_against_another_tools_log(data):
     result = howsure.compare("runs", log, task="glue/rte=rte_local")
     assert result.comparisons[0].value == approx((147 - 146) / 277)
     assert "unverified-items" in codes(result)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("id,label,bert,roberta\n1,0,0,1\n2,1,1,1\n", {}, "use howsure score"),
+        (
+            "prediction,label,score\n1,1,0.9\n0,1,0.8\n1,1,0.7\n",
+            {"metric": "accuracy"},
+            "use howsure score",
+        ),
+        ("seed,a,b\n1,80,81\n2,82,83\nMean,81,82\n", {}, "line 4.*looks like a total"),
+    ],
+)
+def test_what_only_looks_like_scores(text, options, message):
+    with pytest.raises(HowsureError, match=message):
+        howsure.compare(write("t.csv", text), **options)
+
+
+def test_a_table_for_each_seed_is_not_more_items():
+    for seed in "12":
+        write(f"seeds/{seed}.csv", LONG)
+    with pytest.raises(HowsureError, match="may hold the same items"):
+        howsure.compare("seeds")
+
+
+def test_a_spread_is_on_its_scores_scale():
+    (found,) = howsure.compare(
+        write("t.csv", "system,metric,score,sd,seeds\na,accuracy,67.0%,0.5,5\n")
+    ).estimates
+    assert (found.value, found.sd) == approx((0.67, 0.005))

@@ -97,3 +97,22 @@ def test_a_pilot_of_any_metric_delivers_its_power():
 def test_refusals(options, message):
     with pytest.raises(howsure.HowsureError, match=message):
         howsure.power(**options)
+
+
+def test_sizes_are_for_the_intervals_that_compare_uses():
+    rng = np.random.default_rng(0)
+
+    def close_scores(n):
+        old = rng.uniform(0.2, 0.8, n)
+        return {"a": old, "b": old + rng.normal(0.01, 0.02, n)}
+
+    n = plan(close_scores(2000), effect=0.01)["n"]
+    assert np.mean(
+        [howsure.compare(close_scores(n)).comparisons[0].p < 0.05 for _ in range(200)]
+    ) == approx(0.8, abs=0.1)
+    n = plan(margin=0.02, agreement=0.99)["n"]
+    draws = (paired(*rng.multinomial(n, [0.5, 0.005, 0.005, 0.49])) for _ in range(200))
+    assert np.mean(
+        [howsure.compare(d, margin=0.02, fail_on="unproven").gate.passed for d in draws]
+    ) == approx(0.8, abs=0.08)
+    assert plan(effect=0.0001, agreement=0.5)["n"] == approx(Z**2 * 0.5 / 1e-8, rel=1e-4)

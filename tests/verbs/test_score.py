@@ -130,3 +130,19 @@ def test_runs_with_other_settings_are_not_compared():
         howsure.score({name: SAID}, references=GOLD, metric="bleu", tokenize=tokenize, out="runs")
     with pytest.raises(HowsureError, match="different settings"):
         howsure.compare("runs")
+
+
+def test_a_shuffled_frame_and_a_column_for_each_system():
+    frame = pd.DataFrame({"old": SAID, "new": GOLD, "gold": GOLD}).iloc[[2, 0, 3, 1]]
+    assert (
+        f1(frame.new, references=frame.gold.tolist())
+        == f1(frame.new, references=frame.gold[::-1])
+        == [1]
+    )
+    assert f1(frame, column="prediction=old,new") == approx([F1, 1])
+    with pytest.raises(HowsureError, match="line numbers"):
+        f1(write("p.csv", "id,prediction\n1,a\n0,b\n"), references=["a", "b"])
+    assert (
+        howsure.score(["a", "b"], references=["a", None], metric="rouge1").notes[0].code
+        == "empty-references"
+    )

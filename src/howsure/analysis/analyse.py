@@ -1,6 +1,6 @@
 """The one road from evidence to a result."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from howsure.analysis import cautions, measuring, pairing, slicing, stopping, summaries, verdicts
@@ -9,6 +9,7 @@ from howsure.analysis.sheet import Cells, Row, Sheet, pairs_of
 from howsure.analysis.suites import add_average
 from howsure.core.errors import HowsureError, listing, unknown
 from howsure.core.findings import Note
+from howsure.core.metric import Metric
 from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores, Suite
 from howsure.report.result import Result
@@ -20,90 +21,115 @@ def analyse(
     *,
     notes: Iterable[Note] = (),
     suites: Iterable[Suite] = (),
+    asked: Sequence[str] = (),
     complete: bool = True,
 ) -> Result:
-    """Estimate every score and compare the systems. A task's first metric is its main one.
+    """Estimate every score and compare the systems.
 
-    Evidence that is not `complete` gets no gate, and may lack the baseline.
+    A task's main metric is the first that was `asked` for, or else the first that most systems
+    have. Evidence that is not `complete` gets no gate, and may lack the baseline.
     """
     systems = list(dict.fromkeys(entry.system for entry in evidence))
     if complete and evidence:
         labels = [name for entry in evidence if isinstance(entry, Scores) for name in entry.labels]
         check_request(systems, labels, options)
-    rows = _rows(evidence, systems)
-    pairs = {
-        row: pairs_of([e.system for e in group], options.baseline) for row, group in rows.items()
-    }
+    rows = _rows(evidence, systems, asked)
     sheet = Sheet(notes=list(notes))
-    family = sum(len(pairs[row]) for row in rows if row.main)
-    if options.until_decided and not family:
-        raise HowsureError("--until-decided needs two systems on the same task")
-    for row, group in rows.items():
-        itemised = [entry for entry in group if isinstance(entry, Scores)]
-        if len(itemised) < len(group) and row.slice is None:
-            named = {entry.system: entry for entry in group}
-            summaries.measure_summaries(sheet, row, named, pairs[row], options)
-            continue
-        lined_up = {s.system: s for s in pairing.line_up(itemised, options, sheet.notes)}
-        if options.until_decided:
-            if row.main and pairs[row]:
-                shares = 1 if options.correction == "none" else family
-                stopping.replay(sheet, row, lined_up, pairs[row], shares, options)
-        elif row.slice is None:
-            slicing.measure_task(sheet, row, lined_up, pairs[row], options)
-            sheet.notes.extend(cautions.about_items(list(lined_up.values())))
-        else:
-            sheet.rows[row] = Cells({n: measuring.measure(s, options) for n, s in lined_up.items()})
+    _measure(sheet, rows, options)
     for suite in () if options.until_decided else suites:
         add_average(sheet, suite, options.level)
-
     estimates = verdicts.estimates_of(sheet, options)
     comparisons = summaries.with_overlap(verdicts.comparisons_of(sheet, options), options)
     uncompared = [
         f"{row.task} lacks {row.metric} for {listing(absent, most=3)}, which goes uncompared."
         for row, group in rows.items()
-        if row.main and (absent := [s for s in systems if all(e.system != s for e in group)])
+        if (row.main or row.metric in asked)
+        and (absent := [s for s in systems if all(e.system != s for e in group)])
     ]
     if uncompared:
-        rest = f" So do {len(uncompared) - 1:,} more tasks." if len(uncompared) > 1 else ""
+        rest = f" So do {len(uncompared) - 1:,} more." if len(uncompared) > 1 else ""
         sheet.notes.append(Note("not-compared", uncompared[0] + rest))
     sheet.notes.extend(cautions.about_figures(estimates, comparisons, options))
+    gate = None
+    if complete and options.fail_on:
+        gate = gate_of(estimates, comparisons, uncompared, options)
     return Result(
         estimates=tuple(estimates),
         comparisons=tuple(comparisons),
         notes=tuple(dict.fromkeys(sheet.notes)),
-        gate=gate_of(comparisons, uncompared, options.fail_on)
-        if complete and options.fail_on
-        else None,
+        gate=gate,
         complete=complete,
         evidence=tuple(evidence),
     )
 
 
-def _rows(evidence: Sequence[Evidence], systems: list[str]) -> dict[Row, list[Evidence]]:
+def _measure(sheet: Sheet, rows: Mapping[Row, list[Evidence]], options: Options) -> None:
+    pairs = {row: pairs_of([e.system for e in own], options.baseline) for row, own in rows.items()}
+    family = sum(len(pairs[row]) for row in rows if row.main)
+    if options.until_decided and not family:
+        raise HowsureError("--until-decided needs two systems on the same task")
+    for row, group in rows.items():
+        if options.margin and not options.margin.relative:
+            check_is_fraction("--margin", options.margin.amount, group[0].metric)
+        itemised = [entry for entry in group if isinstance(entry, Scores)]
+        systems = {
+            s.system: s for s in itemised and pairing.line_up(itemised, options, sheet.notes)
+        }
+        own = [pair for pair in pairs[row] if systems.keys() >= set(pair)]
+        if options.until_decided:
+            if row.main and own:
+                shares = 1 if options.correction == "none" else family
+                stopping.replay(sheet, row, systems, own, shares, options)
+        elif row.slice is not None:
+            sheet.rows[row] = Cells({n: measuring.measure(s, options) for n, s in systems.items()})
+        elif systems:
+            slicing.measure_task(sheet, row, systems, own, options)
+            sheet.notes.extend(cautions.about_items(list(systems.values())))
+        if len(itemised) < len(group):
+            everyone = {entry.system: systems.get(entry.system, entry) for entry in group}
+            summaries.measure_summaries(sheet, row, everyone, pairs[row], options)
+
+
+def _rows(
+    evidence: Sequence[Evidence], systems: list[str], asked: Sequence[str]
+) -> dict[Row, list[Evidence]]:
     """The evidence by task, metric and variant, with each task's rows together."""
-    rows: dict[Row, list[Evidence]] = {}
-    tasks = {task: at for at, task in enumerate(dict.fromkeys(entry.task for entry in evidence))}
-    for entry in sorted(evidence, key=lambda entry: tasks[entry.task]):
+    groups: dict[Row, list[Evidence]] = {}
+    for entry in sorted(evidence, key=lambda entry: systems.index(entry.system)):
         metric = entry.metric
         row = Row(
             entry.task,
             metric.name,
-            main=not rows or next(reversed(rows)).task != entry.task,
             higher_is_better=metric.higher_is_better,
             has_zero=metric.percent and metric.higher_is_better,
         )
         if isinstance(entry, Scores):
             row = replace(row, slice=entry.variant, split=entry.layout.split)
-        group = rows.setdefault(row, [])
-        if any(other.system == entry.system for other in group):
+        group = groups.setdefault(row, [])
+        if group and group[-1].system == entry.system:
             raise HowsureError(
                 f"two systems on {entry.task} are both called {entry.system}; "
                 "name each with LABEL= in front of it"
             )
         group.append(entry)
-    order = {system: at for at, system in enumerate(systems)}
-    return {row: sorted(group, key=lambda e: order[e.system]) for row, group in rows.items()}
+
+    def rank(row: Row) -> tuple[bool, int]:
+        return row.slice is not None, asked.index(row.metric) if asked else -len(groups[row])
+
+    rows = {}
+    for task in dict.fromkeys(entry.task for entry in evidence):
+        for at, row in enumerate(sorted((row for row in groups if row.task == task), key=rank)):
+            rows[replace(row, main=at == 0)] = groups[row]
+    return rows
+
+
+def check_is_fraction(flag: str, amount: float, metric: Metric) -> None:
+    """Text shows these metrics in points, so a user may well type points."""
+    if metric.percent and abs(amount) >= 0.5:
+        raise HowsureError(
+            f"{flag} {amount:g} is {100 * amount:g} points of {metric.name}; "
+            f"it takes a fraction, such as {amount / 100:g}"
+        )
 
 
 def check_request(systems: Sequence[str], labels: Sequence[str], options: Options) -> None:

@@ -62,8 +62,8 @@ def about_figures(
     if valueless := [e for e in estimates if e.value is None]:
         yield Note(
             "undefined",
-            f"There is no value for {_names(valueless)}: a correlation needs both predictions and "
-            "references to vary, and an average needs all of its parts.",
+            f"There is no value for {_names(valueless)}: it came out as not a number, as "
+            "a correlation does when one side never varies.",
         )
     figures: list[Figure] = [*estimates, *comparisons]
     if limitless := [f for f in figures if f.value is not None and f.low is None]:

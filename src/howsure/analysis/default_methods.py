@@ -23,9 +23,7 @@ def default_inference(quantity: Quantity, options: Options) -> Inference:
     found = _never_a_point(found, quantity, options.level)
     # A few items that differ say little, however evenly they fall among the clusters. So the
     # interval is never narrower than for independent items, whose methods allow for that.
-    if quantity.metric.kind in ("mean", "confusion"):
-        found = found.widened(_independent(quantity.unclustered(), options))
-    return found.within(quantity.bounds)
+    return found.widened(_independent(quantity.unclustered(), options)).within(quantity.bounds)
 
 
 def jackknife_t(quantity: Quantity, level: float) -> Inference:

@@ -3,15 +3,27 @@
 from collections.abc import Sequence
 
 from howsure.core.errors import HowsureError
-from howsure.core.findings import Comparison, Gate
+from howsure.core.findings import Comparison, Estimate, Gate
+from howsure.core.options import Options
 
 
-def gate_of(comparisons: Sequence[Comparison], uncompared: Sequence[str], fail_on: str) -> Gate:
-    """`uncompared` says which tasks some system lacks. Nothing is proven there."""
-    if not comparisons:
+def gate_of(
+    estimates: Sequence[Estimate],
+    comparisons: Sequence[Comparison],
+    uncompared: Sequence[str],
+    options: Options,
+) -> Gate:
+    """`uncompared` says which tasks some system lacks. Nothing is proven of what is left out."""
+    if not comparisons or options.fail_on is None:
         raise HowsureError("--fail-on needs a baseline and another system on the same task")
-    failures = [failure for c in comparisons if (failure := _failure(c, fail_on))]
-    return Gate(fail_on, (*failures, *(uncompared if fail_on == "unproven" else ())))
+    failures = [failure for c in comparisons if (failure := _failure(c, options.fail_on))]
+    if options.fail_on == "unproven":
+        sizes = {(e.system, e.task, e.metric): e.n for e in estimates if e.slice is None}
+        failures += uncompared
+        for c in () if options.until_decided else comparisons:
+            if c.main and c.paired and (lacks := sizes[c.baseline, c.task, c.metric] - c.n):
+                failures.append(f"{c.task}: {c.system} lacks {lacks:,} of {c.baseline}'s items.")
+    return Gate(options.fail_on, tuple(failures))
 
 
 def _failure(c: Comparison, fail_on: str) -> str | None:
@@ -26,6 +38,10 @@ def _failure(c: Comparison, fail_on: str) -> str | None:
             return f"{where}: {c.system} is worse than {c.baseline}{beyond}; {interval}."
         if worst > -margin:
             return None
+    elif c.slice is None:  # as when a model has collapsed to one answer
+        return (
+            f"{where}: {c.system} cannot be judged against {c.baseline}, as there is no interval."
+        )
     if fail_on == "worse":
         return None
     return (

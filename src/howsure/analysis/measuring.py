@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from howsure.analysis.default_methods import default_inference
-from howsure.analysis.named_methods import Sample, named_interval, named_test
+from howsure.analysis.named_methods import Sample, named_interval, named_test, rank_lead
 from howsure.analysis.quantity import Quantity, difference_bounds
 from howsure.core.arrays import Floats
 from howsure.core.metric import Bounds
@@ -53,6 +53,8 @@ class Contrast:
     system: Measured
     baseline: Measured
     paired: bool
+    margin: float | None = None
+    """Set where the margin was fixed before these items were chosen."""
 
 
 def measure(scores: Scores, options: Options) -> Measured:
@@ -133,7 +135,9 @@ def _as_asked(default: Inference, sample: Sample, options: Options) -> Inference
         found = replace(interval, p=default.p, test=default.test)
     if options.test is not None:
         p, test = named_test(sample, options.test, options)
-        found = replace(found, p=p, test=test)
+        found = replace(
+            found, p=p, test=test, opposed=rank_lead(sample, options.test) * found.value < 0
+        )
     return found
 
 

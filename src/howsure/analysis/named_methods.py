@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+import scipy
 
 from howsure.analysis.default_methods import jackknife_t
 from howsure.analysis.quantity import Quantity
@@ -60,6 +61,17 @@ def named_test(sample: Sample, test: str, options: Options) -> tuple[float, str]
         else jackknife_t(first, options.level)
     )
     return found.p, found.test
+
+
+def rank_lead(sample: Sample, test: str) -> float:
+    """For a rank test, a number that is positive if the ranks put the system higher."""
+    if test == "wilcoxon":
+        values = sample[0].values[sample[0].values != 0]
+        return float(scipy.stats.rankdata(np.abs(values)) @ np.sign(values))
+    if test == "mann-whitney":
+        places = scipy.stats.rankdata(np.concatenate([quantity.values for quantity in sample]))
+        return float(places[: sample[0].n].mean() - places.mean())
+    return 0.0
 
 
 def _difference(values: list[float]) -> float:

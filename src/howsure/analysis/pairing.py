@@ -21,12 +21,15 @@ def line_up(group: Sequence[Scores], options: Options, notes: list[Note]) -> lis
                 f"rows with no id pair by position, but their counts differ ({sizes}); "
                 "add an item column, or pass --unpaired"
             )
-        group = [replace(scores, ids=np.arange(1, scores.n + 1)) for scores in group]
+        notes.extend(() if options.unpaired else _ids_ignored(group))
+        group = [replace(s.in_given_order(), ids=np.arange(1, s.n + 1)) for s in group]
     group = [scores.in_id_order() for scores in group]
     declared = next((scores.layout for scores in group if scores.layout != Layout()), Layout())
     layout = options.applied_to(declared, {name for scores in group for name in scores.labels})
     wanted = [name for name in (layout.cluster, layout.strata, *options.by, *layout.slices) if name]
-    group = [_with_labels(replace(scores, layout=layout), wanted, group) for scores in group]
+    group = [
+        _with_labels(replace(scores, layout=layout), wanted, group, options) for scores in group
+    ]
     group = [_without_gaps(scores, notes) for scores in group]
     if not options.unpaired:
         notes.extend(_differences(group))
@@ -88,7 +91,22 @@ def _check_comparable(group: Sequence[Scores]) -> None:
         )
 
 
-def _with_labels(scores: Scores, wanted: Sequence[str], group: Sequence[Scores]) -> Scores:
+def _ids_ignored(group: Sequence[Scores]) -> list[Note]:
+    named, bare = ([s for s in group if (s.ids is None) == lacks] for lacks in (False, True))
+    if any(scores.indexed for scores in named) and any(scores.indexed for scores in bare):
+        raise HowsureError(
+            f"{named[0].system} has an index of its own and {bare[0].system}'s only counts its "
+            "rows, so they may pair either way; add an item column, or pass plain lists"
+        )
+    message = (
+        f"{bare[0].system}'s rows have no ids, so all rows pair by position, as they were given."
+    )
+    return [Note("paired-by-position", message)] if named else []
+
+
+def _with_labels(
+    scores: Scores, wanted: Sequence[str], group: Sequence[Scores], options: Options
+) -> Scores:
     """A source that lacks a label takes it from another with the same items."""
     labels = dict(scores.labels)
     for name in wanted:
@@ -96,7 +114,7 @@ def _with_labels(scores: Scores, wanted: Sequence[str], group: Sequence[Scores])
         if name in labels or not donors:
             continue
         ours, theirs = shared(scores, donors[0])
-        if ours.n < scores.n:
+        if ours.n < scores.n or options.unpaired:
             raise HowsureError(
                 f"{donors[0].system}'s items have a {name}, and {scores.system}'s do not; "
                 "add that column"

@@ -108,6 +108,9 @@ def pilot_of(sides: Sequence[Scores], options: Options) -> Pilot:
     clustered = first.design.clusters is not None
     noise = Noise(
         per_item=per_item,
+        span=first.bounds[1]
+        if paired and first.bounds and first.bounded and first.metric.kind == "mean"
+        else None,
         fixed=sum(variance for side in measured for variance, _ in side.seed_variances()),
         units_per_item=first.effective_units / first.n if clustered else None,
     )

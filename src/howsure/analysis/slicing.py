@@ -14,6 +14,7 @@ from howsure.core.options import Options
 from howsure.core.scores import Scores
 from howsure.core.statistic import weighted_sum
 from howsure.stats import resampling
+from howsure.stats.combining import independent_sum
 from howsure.stats.inference import student
 
 MOST_SLICES = 1000
@@ -95,8 +96,12 @@ def _macro(slices: Sequence[Cells], systems: Systems, label: str, options: Optio
             contrast = measuring.average_contrast(parts, options.level)
             if contrast.paired:
                 mean = _across_clusters(contrast.difference, pairing.shared(*both), label, options)
-                contrast = replace(contrast, difference=mean)
-            macro.contrasts[pair] = contrast
+            else:
+                sides = zip((1, -1), (macro.scores[name].items for name in pair), strict=True)
+                mean = replace(
+                    contrast.difference, items=independent_sum(list(sides), options.level)
+                )
+            macro.contrasts[pair] = replace(contrast, difference=mean)
     return macro
 
 

@@ -36,8 +36,13 @@ def replay(
         order = np.random.default_rng(options.seed).permutation(both[0].n)
         ours, theirs = (scores.rows[0, order, 0] for scores in both)
         width = bounds[1] - bounds[0]
-        margin = (options.margin_at(float(theirs.mean())) or 0.0) / width
-        stop = sequential.stopping_time((ours - theirs) / width, options.alpha / family, margin)
+        margin = options.margin_at(float(theirs.mean()))
+        edge = min((margin or 0.0) / width, 1 - 1e-9)
+        # A gate asks about the margin's edge, and a difference from 0 does not settle that.
+        point = (-edge if row.higher_is_better else edge) if options.fail_on else 0.0
+        stop = sequential.stopping_time(
+            (ours - theirs) / width, options.alpha / family, edge, point
+        )
         used = stop or len(order)
         sides = [
             Measured(items=_sequence(values[:used], bounds, options), n=used, bounds=bounds)
@@ -46,7 +51,7 @@ def replay(
         items = _sequence((ours - theirs)[:used], (-width, width), options)
         details = {"decided": stop is not None, "items_available": len(order)}
         difference = difference_of(items, *sides, n=used, details=details)
-        cells.contrasts[pair] = Contrast(difference, sides[0], sides[1], paired=True)
+        cells.contrasts[pair] = Contrast(difference, sides[0], sides[1], paired=True, margin=margin)
         for name, side in reversed(list(zip(pair, sides, strict=True))):
             if name not in cells.scores or cells.scores[name].n < used:
                 cells.scores[name] = side

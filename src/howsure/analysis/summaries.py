@@ -24,18 +24,17 @@ _BEST_P = "p_best_overlap"
 def measure_summaries(
     sheet: Sheet, row: Row, systems: Mapping[str, Evidence], pairs: Sequence[Pair], options: Options
 ) -> None:
-    if options.method or options.test not in (None, "t") or options.until_decided:
+    """Add to a row whose per-item systems, if it has any, are measured already."""
+    if options.method or options.test not in (None, "t") or options.until_decided or options.by:
         raise HowsureError(
-            f"{row.task} has a score with no items behind it, so --method, --test and "
+            f"{row.task} has a score with no items behind it, so --by, --method, --test and "
             "--until-decided cannot be used"
         )
-    cells = sheet.rows[row] = Cells()
+    cells = sheet.rows.setdefault(row, Cells())
     for name, evidence in systems.items():
         if isinstance(evidence, Summary):
             cells.scores[name] = _summary(evidence, options)
-        else:
-            cells.scores[name] = measuring.measure(evidence, options)
-    for pair in pairs:
+    for pair in (pair for pair in pairs if pair not in cells.contrasts):
         ours, theirs = (cells.scores[name] for name in pair)
         n, details = min(ours.n, theirs.n), {}
         counted = all(_is_count(systems[name]) for name in pair)
@@ -58,7 +57,7 @@ def measure_summaries(
                 if ours.covers == theirs.covers == "seeds"
                 else combining.independent_sum
             )
-            items = combine(parts, options.level)
+            items = combine(parts, options.level).unless_a_point()
         difference = replace(
             measuring.difference_of(items, ours, theirs, n=n, details=details), seeds={}
         )
@@ -118,7 +117,7 @@ def _summary(row: Summary, options: Options) -> Measured:
             f"give its {mend}, or per-item scores"
         )
     return Measured(
-        items=items.within(row.metric.bounds),
+        items=items.within(row.metric.bounds).unless_a_point(),
         n=(row.repeats if covers == "seeds" else row.n) or 0,
         bounds=row.metric.bounds,
         covers=covers,

@@ -16,6 +16,9 @@ from howsure.stats.corrections import adjust
 from howsure.stats.distributions import critical, quantile
 from howsure.stats.inference import Inference
 
+_FEWEST_ITEMS = 10
+"""However large a gap is, the default tests need about so many."""
+
 
 def estimates_of(sheet: Sheet, options: Options) -> list[Estimate]:
     found = []
@@ -83,9 +86,13 @@ def _comparison(
 ) -> Comparison:
     level = options.level
     system, baseline = contrast.system.total(level), contrast.baseline.total(level)
-    margin = options.margin_at(baseline.value)
+    margin = contrast.margin or options.margin_at(baseline.value)
     verdict = _verdict(total, p_adjusted, margin, row.higher_is_better, options.alpha)
     reach = critical(level, total.df) + quantile(defaults.POWER, total.df)
+    detectable, widest = (
+        reach * total.spread(level),
+        (contrast.difference.bounds or (0, math.inf))[1],
+    )
     comparison = Comparison(
         system=pair[0],
         baseline=pair[1],
@@ -95,13 +102,15 @@ def _comparison(
         p=defined(total.p),
         p_adjusted=defined(p_adjusted),
         verdict=verdict,
-        detectable=defined(reach * total.spread(level)),
+        detectable=defined(detectable) if detectable < widest else None,
         margin=defined(margin),
         main=row.main,
         higher_is_better=row.higher_is_better,
     )
     more: dict[str, Any] = {}
-    if verdict == "inconclusive" and comparison.covers != "seeds":
+    if total.opposed and p_adjusted < options.alpha:
+        more["details"] = {**comparison.details, "ranks_disagree": True}
+    elif verdict == "inconclusive" and contrast.difference.covers is None and comparison.n:
         more["items_needed"] = _items_needed(contrast.difference, margin, family, options)
     if contrast.paired and total.se > 0:
         more["pairing_gain"] = defined((system.se**2 + baseline.se**2) / total.se**2)
@@ -117,7 +126,7 @@ def _verdict(
 ) -> Verdict:
     if margin is not None and -margin < total.low and total.high < margin:
         return "equivalent"
-    if p_adjusted < alpha and total.value:
+    if p_adjusted < alpha and total.value and not total.opposed:
         return "better" if (total.value > 0) == higher_is_better else "worse"
     return "inconclusive"
 
@@ -135,7 +144,7 @@ def _items_needed(
     per_item = difference.n * difference.items.spread(options.level) ** 2
     if not (allowed > 0 and math.isfinite(per_item)):
         return None
-    return max(difference.n + 1, math.ceil(per_item / allowed))
+    return max(difference.n + 1, _FEWEST_ITEMS, math.ceil(per_item / allowed))
 
 
 def _overlap(system: Inference, baseline: Inference, difference: Inference) -> float:

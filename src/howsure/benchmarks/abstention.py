@@ -38,7 +38,7 @@ def threshold_variants(answering: Scores, abstaining: Floats, no_answer: Floats)
     Both that and `no_answer` are repeats × items.
     """
     answered = answering.rows[:, :, 0]
-    gains = answered - abstaining
+    gains = (answered - abstaining) * (1 if answering.metric.higher_is_better else -1)
     tuned = np.array([best_threshold(*pair) for pair in zip(no_answer, gains, strict=True)])
     thresholds = {"tuned": tuned[:, None]}
     if len(folds := _folds(answering)) > 1:

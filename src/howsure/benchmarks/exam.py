@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from howsure.core.classes import Classes
-from howsure.core.errors import HowsureError, listing, quoted
+from howsure.core.errors import HowsureError, count, listing, quoted
 from howsure.core.findings import Note
 from howsure.core.metric import Metric
 from howsure.core.options import Options
@@ -44,7 +44,9 @@ class Exam:
         settings: MetricSettings,
     ) -> Self:
         task = replace(task, metrics=tuple(registry.choose(task.metrics)))
-        split = task.split_named(request.split)
+        file = request.path.name.lower() if request.path and request.path.is_file() else ""
+        says_train = file.startswith("train") and "train" in task.splits
+        split = task.split_named(request.split or ("train" if says_train else None))
         request = replace(request, split=split)
         dataset = task.load(request)
         _check_items(task, dataset.items)
@@ -121,6 +123,14 @@ def exam_notes(exams: Sequence[Exam], *, exported: bool) -> list[Note]:
             f"{len(e.items):,} of {len(e.dataset.items):,} in {e.task.name}" for e in partial
         )
         notes.append(Note("sampled", f"This is a random sample of the items: {sizes}."))
+    for exam in exams:
+        blank = sum(item.references in ((), ("",)) for item in exam.items)
+        if blank and not exam.task.may_abstain:
+            message = (
+                f"{exam.task.name} has an empty reference for {count(blank, 'item')}. They are "
+                "scored against it."
+            )
+            notes.append(Note("empty-references", message))
     if hidden := [exam.task.name for exam in exams if not exam.metrics]:
         mend = "" if exported else " Pass --export FILE.zip for a file to submit."
         message = (

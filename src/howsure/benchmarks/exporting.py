@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,12 @@ def check_export(path: Path, exams: Sequence[Exam]) -> None:
     suffix = path.suffix.lower()
     if suffix not in (".zip", ".json", ".jsonl", ".csv"):
         raise HowsureError(f"--export {path}: end the name in .zip (GLUE), .json, .jsonl or .csv")
+    if path.exists() and any(
+        os.path.exists(o := e.dataset.origin) and path.samefile(o) for e in exams
+    ):
+        raise HowsureError(
+            f"--export {path} would replace the task's own data; choose another name"
+        )
     if suffix == ".json" and len(exams) > 1:
         raise HowsureError(f"--export {path} holds one task; use .jsonl or .csv for several")
     for exam in exams if suffix == ".zip" else ():

@@ -21,14 +21,14 @@ def _two(no: str, yes: str, noes: str, yeses: str) -> Classes:
     return Classes((no, yes), aliases, positive=yes)
 
 
-_NOT_ENTAILED = "non_entailment no_entailment not_entailed neutral contradiction"
+_NOT_ENTAILED = "false non_entailment no_entailment not_entailed neutral contradiction"
 _SAME = "equivalent duplicate duplicated paraphrase is_duplicate yes"
 _DIFFERENT = "not_equivalent not_duplicate not_duplicated not_paraphrase non_duplicate no"
 _ACCEPTABILITY = _two("unacceptable", "acceptable", "ungrammatical no", "grammatical yes")
 _SENTIMENT = _two("negative", "positive", "neg", "pos")
 _PARAPHRASE = _two("not_equivalent", "equivalent", _DIFFERENT, _SAME)
 _DUPLICATE = _two("not_duplicate", "duplicate", _DIFFERENT, _SAME)
-_WINOGRAD = _two("not_entailment", "entailment", _NOT_ENTAILED, "entailed")
+_WINOGRAD = _two("not_entailment", "entailment", _NOT_ENTAILED, "entailed true")
 _ENTAILMENT = Classes(("entailment", "not_entailment"), _WINOGRAD.aliases)
 _INFERENCE = Classes(("entailment", "neutral", "contradiction"), {"entailed": "entailment"})
 

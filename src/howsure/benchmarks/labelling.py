@@ -99,7 +99,7 @@ class LabelRules:
         by_logit = [name for name in mapped if name]
         lacks_class = set(classes.names) - set(by_logit)
         if len(by_logit) < len(names) or (lacks_class and not given):
-            example = ",".join((classes.names * len(names))[: min(len(names), 6)])
+            example = ",".join(["CLASS"] * min(len(names), 6))
             raise HowsureError(
                 f"{system} has the labels {listing(names)}, and {task.name} has "
                 f"{listing(classes.names)}; use a model for this task, or give the class of each "

@@ -65,6 +65,14 @@ def read_predictions(
             )
         system = source.name if source.labelled else path.resolve().parent.name
     parts = [Predictions(system, task, "", table)]
+    if len(columns := roles.several(table, "prediction")) > 1:  # a column for each system
+        named = roles.given["prediction"]
+        parts = [
+            Predictions(
+                c, task, "", replace(table, columns={**table.columns, named: table.columns[c]})
+            )
+            for c in columns
+        ]
     for role in ("system", "task", "repeat"):
         if (column := roles.find(table, role)) is not None:
             parts = [part for whole in parts for part in _split(whole, role, column, source, tasks)]

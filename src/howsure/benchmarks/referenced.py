@@ -20,7 +20,7 @@ from howsure.readers.naming import are_paths, distinct_names
 from howsure.readers.numbers import mostly_numbers
 from howsure.readers.records import VALUE
 from howsure.readers.roles import Roles, item_ids
-from howsure.readers.table import Table
+from howsure.readers.table import UNNAMED, Table
 from howsure.readers.tables import is_path, read_table
 
 _UNNAMED = "data"
@@ -78,7 +78,7 @@ class Scoring:
         if len(files) == 1 and list(files[0].columns) == [VALUE] and not files[0].is_text:
             _check_nesting(items, predicted[0], self.roles)
         if files and not self.roles.id_columns(files[0]):
-            items = self._with_ids(items, predicted)
+            items = self._with_ids(items, predicted, indexed=UNNAMED in files[0].columns)
         for table in (*(predicted if files else ()), *([meta] if meta else ())):
             items = self._labelled(items, table, is_meta=table is meta)
         gold = [reference for item in items for reference in item.references or ()]
@@ -149,18 +149,20 @@ class Scoring:
             table, ids=ids, inputs=(), references=references, labels=self.labels
         )
 
-    def _with_ids(self, items: list[Item], predicted: list[Table]) -> list[Item]:
-        """References with no ids take the predictions', unless those are line numbers from 0."""
+    def _with_ids(self, items: list[Item], predicted: list[Table], *, indexed: bool) -> list[Item]:
+        """References with no ids pair by position, and take the predictions' ids."""
+        lines = [item.id for item in items]
         for table in predicted:
-            if (
-                len(table) == len(items)
-                and (ids := item_ids(table, self.roles.id_columns(table))) is not None
-            ):
-                if set(ids.tolist()) == {item.id for item in items}:
-                    break
-                return [
-                    replace(item, id=name) for item, name in zip(items, ids.tolist(), strict=True)
-                ]
+            columns = self.roles.id_columns(table)
+            if len(table) != len(items) or (found := item_ids(table, columns)) is None:
+                continue
+            ids = found.tolist()
+            if ids != lines and set(ids) == set(lines) and (indexed or columns != [UNNAMED]):
+                raise HowsureError(
+                    f"{table.name} has ids that may be the references' line numbers, in another "
+                    "order; give the references ids too, or give the predictions none"
+                )
+            return [replace(item, id=name) for item, name in zip(items, ids, strict=True)]
         return items
 
     def _labelled(self, items: list[Item], table: Table, *, is_meta: bool) -> list[Item]:

@@ -10,6 +10,7 @@ from howsure.core.classes import Classes
 from howsure.core.errors import listing, quoted
 from howsure.core.findings import Note
 
+_UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff]")  # Thai, Lao, Tibetan, Burmese, Khmer
 _KANA, _HAN = re.compile("[\u3040-\u30ff]"), re.compile("[\u3400-\u9fff]")
 
 
@@ -20,7 +21,7 @@ def constant_prediction(
     if given.total() < 2:
         return
     answer, times = given.most_common(1)[0]
-    share, due = times / given.total(), sum(each == answer for each in gold) / len(gold)
+    share, due = times / len(predictions), sum(each == answer for each in gold) / len(gold)
     if (share == 1 and due < 1) or (share >= 0.95 and due < share - 0.2):
         yield Note(
             "constant-prediction",
@@ -58,8 +59,11 @@ def unsuited_text(
     """Notes where the references are not the kind of text that a metric's words assume."""
     sample = "".join(texts[:: max(1, len(texts) // 200)])
     kana, han = (len(pattern.findall(sample)) for pattern in (_KANA, _HAN))
-    if 4 * (kana + han) > len(sample):
+    others = len(_UNSPACED.findall(sample))
+    if 4 * (kana + han + others) > len(sample):
         language, name = ("Japanese", "ja-mecab") if 10 * kana > han else ("Chinese", "zh")
+        if others > kana + han:
+            language, name = "Thai or a like script", "char"
         if "bleu" in metrics and tokenize is None:
             yield Note(
                 "tokenizer",

@@ -24,7 +24,7 @@ def import_object(reference: str) -> Any:
         sys.path.insert(0, str(folder))
     try:
         return reduce(getattr, name.split("."), importlib.import_module(module))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise HowsureError(
             f"cannot load {reference}: {type(error).__name__}: {cause(error)}"
         ) from error

@@ -81,6 +81,8 @@ class Options:
             raise unknown("argument", name, Statistics.__annotations__)
         fields: dict[str, Any] = {**given, "unpaired": unpaired, "until_decided": until_decided}
         fields.update(margin=Margin.parse(given.get("margin")), by=several(given.get("by")))
+        if given.get("baseline") is not None:
+            fields["baseline"] = str(given["baseline"])
         return cls(**fields)
 
     def __post_init__(self) -> None:
@@ -93,6 +95,10 @@ class Options:
             raise HowsureError(
                 f"{self.resamples} resamples are too few for --level {self.level}; "
                 f"pass --resamples {fewest} or more"
+            )
+        if not all(isinstance(name, str | None) for name in (self.cluster, self.strata, *self.by)):
+            raise HowsureError(
+                "cluster, strata and by take a column's name; put the labels in the table"
             )
         for flag, value, known in (
             ("--method", self.method, defaults.METHODS),

@@ -40,6 +40,10 @@ class Scores:
     layout: Layout = field(default_factory=Layout)
     content: Mapping[str, Texts] = field(default_factory=dict)
     """What shows that two items are the same one, by the kind of proof: a hash, or a prompt."""
+    places: Ints | None = None
+    """Where each item stood in its source, if that is another order than this."""
+    indexed: bool = False
+    """Whether the source is a data frame with no item column, only its index."""
     variant: str | None = None
     """Marks a side figure, such as a score at a tuned threshold. It is never compared."""
     details: Mapping[str, Any] = field(default_factory=dict)
@@ -53,9 +57,13 @@ class Scores:
             self,
             rows=self.rows[:, index],
             ids=None if self.ids is None else self.ids[index],
+            places=index if self.places is None else self.places[index],
             labels={name: values[index] for name, values in self.labels.items()},
             content={name: values[index] for name, values in self.content.items()},
         )
+
+    def in_given_order(self) -> Self:
+        return self if self.places is None else self.take(np.argsort(self.places))
 
     def in_id_order(self) -> Self:
         """The same scores, sorted so that the order of a file's rows cannot move a result."""

@@ -14,13 +14,15 @@ from howsure.metrics.mean import Mean
 
 UNNAMED_METRIC = "score"
 
+_LARGEST = 1e50
 _SPELLINGS = {"acc": "accuracy", "em": "exact_match", "exact": "exact_match"}
 _COUNTS = re.compile(r"(accuracy|acc_norm|exact_match|pass(@|_at_)?1)(:.*)?")
 _FRACTIONS = re.compile(
     r"(\w+_)?(f1|mcc|spearman|pearson|precision|recall)|bleu|chrf\+*|rouge\w*|pass(@|_at_)?\d+|win_rate"
 )
 _LOWER = re.compile(
-    r"(\w+_)?(loss|perplexity|ppl|nll|bits_per_byte|wer|cer|ter|latency|error_rate)"
+    r"(\w+_)?(loss|perplexity|ppl|nll|bits_per_byte|wer|cer|ter|latency|cost|errors?|error_rate"
+    r"|r?mse|mae)"
 )
 
 
@@ -82,13 +84,18 @@ def with_scale(group: Sequence[Scores], bounds: Bounds | None) -> list[Scores]:
     metric = declared or metrics[0]
     if declared is None or declared.bounds is None:
         fractions = all(low >= 0 and high <= 1 for low, high in ranges)
-        if bounds is None and fractions and not _LOWER.fullmatch(metric.name):
+        binary = all(s.metric.binary or np.isin(s.rows, (0, 1)).all() for s in group)
+        if bounds is None and (binary or (fractions and not _LOWER.fullmatch(metric.name))):
             bounds = (0.0, 1.0)
         unit = bounds == (0, 1)
-        binary = unit and all(s.metric.binary or np.isin(s.rows, (0, 1)).all() for s in group)
+        binary = unit and binary
         percent = metric.percent or binary or (unit and is_fraction(metric.name))
         metric = replace(metric, bounds=bounds, binary=binary, percent=percent)
     for scores, (low, high) in zip(group, ranges, strict=True):
+        if max(-low, high) > _LARGEST:
+            raise HowsureError(
+                f"{scores.system} has a score past the limit of {_LARGEST:g}; rescale it"
+            )
         if metric.bounds and not metric.bounds[0] <= low <= high <= metric.bounds[1]:
             raise HowsureError(
                 f"{scores.system}'s {metric.name} on {scores.task} runs from {low:g} to {high:g}, "

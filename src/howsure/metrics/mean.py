@@ -40,7 +40,7 @@ class Mean(Metric):
         assert self.score is not None
         try:
             value = float(self.score(prediction, reference))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise HowsureError(
                 f"metric {self.name} failed on the prediction {quoted(prediction)}: "
                 f"{type(error).__name__}: {cause(error)}"

@@ -47,7 +47,7 @@ class FunctionModel(Model):
                 answers = [self.call(*batch[0])]
             else:
                 answers = list(self.call(*map(list, zip(*batch, strict=True))))
-        except Exception as error:
+        except (Exception, SystemExit) as error:  # an exit with status 0 would pass a gate
             return [Failure(f"{type(error).__name__}: {cause(error)}")] * len(batch)
         if len(answers) != len(batch):
             raise HowsureError(f"{self.name} gave {len(answers)} answers to {len(batch)} items")

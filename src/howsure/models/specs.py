@@ -111,9 +111,8 @@ def _seeds(path: str) -> dict[str, str]:
     found = {
         match[1]: folder
         for folder in glob.glob("*".join(map(glob.escape, parts)))  # noqa: PTH207
-        # Folders of logs may lie beside the seeds; one with a number in its name must be a seed.
-        if (match := pattern.fullmatch(folder))
-        and Path(folder).is_dir()
-        and (any(map(str.isdigit, match[1])) or any(Path(folder).glob("*config.json")))
+        if (match := pattern.fullmatch(folder)) and Path(folder).is_dir()
     }
+    # Folders such as logs or best may lie beside the seeds, whose names hold numbers.
+    found = {seed: path for seed, path in found.items() if any(map(str.isdigit, seed))} or found
     return {seed: found[seed] for seed in sorted(found, key=natural)}

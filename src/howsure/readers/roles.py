@@ -20,7 +20,7 @@ _SYNONYMS = {
     "task": "benchmark dataset task_name benchmark_id",
     "score": "value correct is_correct passed result",
     "sample": "sample_index sample_idx epoch attempt trial",
-    "repeat": "seed run run_id",
+    "repeat": "seed random_seed run run_id fold",
     "date": "timestamp",
     "prompt": "input text sentence question source",
     "prediction": "predictions pred predicted predicted_label prediction_text hypothesis hyp "
@@ -35,6 +35,7 @@ _SYNONYMS = {
 }
 ROLES = {role: (role, *names.split()) for role, names in _SYNONYMS.items()}
 _TOTALS = {"total", "totals", "grand_total", "sum", "mean", "average", "avg", "overall"}
+_TOTALS |= {"accuracy", "median", "min", "max", "sd", "std", "stdev", "standard_deviation"}
 
 Columns = Mapping[str, str] | Iterable[str] | str | None
 
@@ -94,11 +95,11 @@ class Roles:
             return named
         if UNNAMED in table.columns:
             index = table.ids(UNNAMED)
-            counting = np.arange(len(table) + 1).astype(index.dtype)
+            counting = np.arange(len(table)).astype(index.dtype)
             is_long = any(self.find(table, role) for role in ("system", "repeat"))
             if is_long and len(set(index.tolist())) == len(index):
                 return []
-            if not ((index == counting[:-1]).all() or (index == counting[1:]).all()):
+            if (index != counting).any():
                 return [UNNAMED]
         return []
 
@@ -114,12 +115,18 @@ def item_ids(table: Table, columns: list[str]) -> Texts | None:
                 f"{table.place(int(empty.argmax()))}: column {column} is empty; "
                 "give the row an id, or remove it if it is a total or a remark"
             )
-    if fold(last := str(parts[0][-1])) in _TOTALS and (parts[0] == last).sum() == 1:
-        raise HowsureError(
-            f"{table.place(len(table) - 1)}: {quoted(last)} looks like a total, not an item; "
-            "remove the row, or give the item another id"
-        )
+    refuse_totals(table, parts[0])
     return reduce(lambda joined, part: joined + "/" + part, parts)
+
+
+def refuse_totals(table: Table, names: Texts) -> None:
+    """A spreadsheet often ends in rows that sum up the others."""
+    for row in range(max(1, len(table) - 4), len(table)):
+        if fold(name := str(names[row])).strip(".:") in _TOTALS and (names == name).sum() == 1:
+            raise HowsureError(
+                f"{table.place(row)}: {quoted(name)} looks like a total of the other rows; "
+                "remove the row, or give it another name"
+            )
 
 
 def _whole(ids: Texts) -> Texts:

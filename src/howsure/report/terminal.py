@@ -119,7 +119,7 @@ class _Page:
                 [["", "precisions", "brevity", "length ratio"], *map(wording.bleu_parts, ranked)],
                 "<>>>",
             )
-        if "signature" in first.details:
+        if "|" in first.details.get("signature", ""):
             yield [f"  {columns.printable(first.details['signature'])}"]
         if all_pairs:
             apart = sum(c.verdict in ("better", "worse") for c in comparisons)

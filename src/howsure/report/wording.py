@@ -100,6 +100,8 @@ def _evidence(c: Comparison) -> str:
 
 
 def _prospects(c: Comparison, scale: Scale, unit: str) -> Iterable[str]:
+    if c.details.get("ranks_disagree"):
+        yield "The ranks favour one system, and the mean the other."
     if c.detectable is not None:
         yield f"This much data finds a gap of {scale.amount(c.detectable)} four times in five."
     if c.items_needed is not None:

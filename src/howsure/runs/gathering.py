@@ -9,6 +9,7 @@ import numpy as np
 
 from howsure.core.errors import HowsureError, listing, unknown
 from howsure.core.findings import Note
+from howsure.core.metric import Metric
 from howsure.core.scores import Evidence, Scores
 from howsure.metrics.given import UNNAMED_METRIC, standard_name, with_scale
 from howsure.readers.naming import Source
@@ -39,15 +40,12 @@ def gather(
         )
     order = {system: at for at, system in enumerate(dict.fromkeys(e.system for e in evidence))}
     gathered: list[Evidence] = []
-    # A task's main metric is the first that was asked for, or the first that most systems have.
-    for key in sorted(
-        groups, key=lambda k: reading.metrics.index(k[1]) if reading.metrics else -len(groups[k])
-    ):
+    for key in groups:
         merged = [_as_repeats(runs) for runs in groups[key].values()]
         itemised = [entry for entry in merged if isinstance(entry, Scores)]
         gathered += with_scale(itemised, reading.bounds) if itemised else []
         gathered += [entry for entry in merged if not isinstance(entry, Scores)]
-        reading.notes.extend(_unverified(itemised))
+        reading.notes.extend([*_unverified(itemised), *_unlike_scales(itemised)])
     if len(order) > 1 and len(sources) > 1 and all(len(group) == 1 for group in groups.values()):
         held = listing(
             dict.fromkeys(f"{e.system} has {e.task} {e.metric.name}" for e in evidence), most=4
@@ -127,11 +125,15 @@ def _with_task_and_metric(evidence: Sequence[Evidence], aliases: dict[str, str])
         if entry.metric.name != UNNAMED_METRIC and entry.metric.kind == "mean"
     }
     return [
-        replace(entry, metric=replace(entry.metric, name=main[entry.task].name))
+        replace(entry, metric=_named_after(entry.metric, main[entry.task]))
         if entry.metric.name == UNNAMED_METRIC and entry.task in main
         else entry
         for entry in evidence
     ]
+
+
+def _named_after(metric: Metric, other: Metric) -> Metric:
+    return replace(metric, name=other.name, higher_is_better=other.higher_is_better)
 
 
 def _chosen(
@@ -172,6 +174,17 @@ def _as_repeats(runs: Sequence[Evidence]) -> Evidence:
     return replace(
         first, metric=metric, rows=rows, repeats=tuple(map(str, range(1, len(rows) + 1)))
     )
+
+
+def _unlike_scales(group: Sequence[Scores]) -> list[Note]:
+    tops = {scores.system: float(np.nanmax(scores.rows)) for scores in group}
+    if not (tops and 0 < min(tops.values()) <= 1 and 50 <= max(tops.values()) <= 100):
+        return []
+    low, high = (pick(tops, key=tops.__getitem__) for pick in (min, max))
+    message = (
+        f"{low}'s scores reach 1 at most, and {high}'s {tops[high]:g}. Are only some percentages?"
+    )
+    return [Note("different-scales", message)]
 
 
 def _unverified(group: Sequence[Scores]) -> list[Note]:

@@ -52,7 +52,10 @@ def read_harness(path: Path, tasks: Collection[str], notes: list[Note]) -> list[
     """
     log = read_json(File.at(path))
     found = []
-    for task, leaves in _tasks(log, tasks).items():
+    known = _tasks(log, tasks)
+    for task, leaves in known.items():
+        if tasks and task not in tasks:
+            continue
         samples: dict[str, list[_Sample]] = {}
         for leaf in leaves:
             for key, own in _samples(path, log, leaf, notes).items():

@@ -70,7 +70,8 @@ def read_log(path: Path, notes: list[Note]) -> list[Scores]:
         "content": {"inspect": texts(digest(_question(s["input"])) for s in samples.values())},
     }
     found = []
-    for (_, name), by_item in values.items():
+    for (scorer, key), by_item in values.items():
+        name = key if sum(key == other for _, other in values) == 1 else f"{scorer}.{key}"
         rows = np.array([np.mean(by_item.get(item, math.nan)) for item in samples])
         reported = _reported(log, name)
         stated = reported.get("accuracy", reported.get("mean", {})).get("value")

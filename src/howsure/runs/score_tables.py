@@ -13,7 +13,7 @@ from howsure.metrics.given import given
 from howsure.readers.dates import item_labels
 from howsure.readers.numbers import numbers
 from howsure.readers.roles import first_rows, item_ids
-from howsure.readers.table import Table
+from howsure.readers.table import UNNAMED, Table
 from howsure.runs.table_layout import TableLayout
 
 
@@ -53,6 +53,8 @@ def item_scores(
         shared: dict[str, Any] = {
             "task": keys["task"].of(rows[0]),
             "ids": None if names is None else names[own],
+            "places": rows[first],
+            "indexed": UNNAMED in table.columns and layout.ids in ([], [UNNAMED]),
             "repeats": tuple(keys["repeat"].names[code] for code in repeats),
             "labels": {name: cells[rows[first]] for name, cells in kept_labels.items()},
             "content": {role: cells[rows[first]] for role, cells in content.items()},

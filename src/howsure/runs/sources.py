@@ -128,12 +128,19 @@ def _of_tables(
             name: [replace(e, system=e.system or name) for e in found]
             for name, found in each.items()
         }
+    roles = reading.roles
+    ids = roles.id_columns(first)
+    items = {(len(t), *(tuple(t.ids(column).tolist()) for column in ids)) for t in tables.values()}
+    if len(items) == 1 and FILE not in roles.labels:
+        raise HowsureError(
+            f"the tables in {folder} may hold the same items; if they are seeds, put them in one "
+            f"table with a seed column, and if they are parts of one task, pass --by {FILE}"
+        )
     columns = {
         c: np.concatenate([table.text(c) for table in tables.values()]) for c in first.columns
     }
     columns[FILE] = np.repeat(np.array(list(tables), dtype=TEXT), [len(t) for t in tables.values()])
-    roles = reading.roles
-    if ids := roles.id_columns(first):
+    if ids:
         roles = replace(roles, given={**roles.given, "item": ",".join([FILE, *ids])})
     joined = Table(folder, columns, decimal_comma=first.decimal_comma)
     return {"": _of_table(joined, replace(reading, roles=roles))}

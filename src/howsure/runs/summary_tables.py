@@ -39,6 +39,11 @@ def has_no_items(table: Table, layout: TableLayout) -> bool:
 def summaries(
     table: Table, layout: TableLayout, bounds: Bounds | None, notes: list[Note]
 ) -> Iterator[Summary]:
+    # A score of 67% beside an SD of 0.5 are on one scale, so the sign is read for the whole table.
+    numeric = [*(c.name for c in layout.scores), *(layout.columns.get(r) for r in ("se", "sd"))]
+    bare = {name: np.strings.strip(table.text(name), "% ") for name in numeric if name}
+    in_percent = any((np.strings.find(table.text(name), "%") >= 0).any() for name in bare)
+    table = replace(table, columns={**table.columns, **bare})
     blank = np.full(len(table), np.nan)
     stated = {
         role: read(table, layout.columns[role]) if role in layout.columns else blank
@@ -73,7 +78,7 @@ def summaries(
                     for c, v in values.items()
                     if c.metric == column.metric
                 ]
-                scale = _scale(table, metric.name, np.concatenate(peers), bounds)
+                scale = _scale(table, metric.name, np.concatenate(peers), bounds, in_percent)
                 least = -1.0 if metric.name.endswith(("mcc", "spearman", "pearson")) else 0.0
                 metric = replace(metric, bounds=(least, 1.0), percent=True, binary=counted)
             elif metric.name == UNNAMED_METRIC and n and se is None and sd is None:
@@ -109,7 +114,7 @@ def _stated(table: Table, role: str, cells: Floats, rows: Ints) -> float | None:
     return value
 
 
-def _scale(table: Table, metric: str, scores: Floats, bounds: Bounds | None) -> float:
+def _scale(table: Table, metric: str, scores: Floats, bounds: Bounds | None, signed: bool) -> float:
     """100 if the table prints a fraction as a percentage."""
     if bounds:
         return bounds[1]
@@ -119,4 +124,4 @@ def _scale(table: Table, metric: str, scores: Floats, bounds: Bounds | None) -> 
             f"{table.name} has {metric} both above 1 and below, so some may be percentages and "
             "some fractions; write all alike, or pass --bounds 0,100"
         )
-    return 100.0 if (sizes > 1).any() else 1.0
+    return 100.0 if signed or (sizes > 1).any() else 1.0

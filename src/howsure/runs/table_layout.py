@@ -8,13 +8,14 @@ import numpy as np
 from howsure.core.arrays import Ints, positions
 from howsure.core.errors import HowsureError, listing
 from howsure.core.names import fold
-from howsure.metrics.given import UNNAMED_METRIC, is_known, standard_name
+from howsure.metrics.given import UNNAMED_METRIC, is_count, is_known, standard_name
 from howsure.readers.numbers import mostly_numbers
-from howsure.readers.roles import Roles
+from howsure.readers.roles import Roles, refuse_totals
 from howsure.readers.table import UNNAMED, Table
 
 _KEYS = ("system", "task", "metric", "repeat", "sample")
 _OTHERS = ("prompt", "prediction", "reference", "date", "n", "se", "sd", "seeds")
+_QUALIFIERS = ("macro", "micro", "weighted", "token", "word", "train", "dev", "val", "eval", "test")
 ROLES_OF_SCORES = ("item", "score", *_KEYS)
 
 
@@ -69,6 +70,8 @@ def layout_of(table: Table, roles: Roles, metrics: Sequence[str]) -> TableLayout
         keys[role] = Key(np.zeros(len(table), dtype=np.int64), [""])
         if role in columns:
             key = keys[role] = Key(*table.coded(columns[role]))
+            if role == "repeat":
+                refuse_totals(table, table.ids(columns[role]))
             if "" in key.names and role in ("system", "task", "metric"):
                 place = table.place(int(np.argmax(key.codes == key.names.index(""))))
                 raise HowsureError(
@@ -84,6 +87,22 @@ def layout_of(table: Table, roles: Roles, metrics: Sequence[str]) -> TableLayout
     )
 
 
+def _refuse_predictions(table: Table, roles: Roles, chosen: Sequence[str], metric: str) -> None:
+    """Beside the right answers, a column may hold predicted classes, or a confidence."""
+    if not chosen or (gold := roles.find(table, "reference")) is None:
+        return
+    classes, said = set(table.ids(gold).tolist()), set(table.ids(chosen[0]).tolist())
+    if roles.find(table, "prediction"):
+        suspect = is_count(metric) and len(said) > 2
+    else:
+        suspect = len(chosen) > 1 and said <= classes
+    if suspect:
+        raise HowsureError(
+            f"{table.name} has right answers in {gold}, and {chosen[0]} may not be a grade; for "
+            "predictions use howsure score, or confirm the scores with --column score=NAME"
+        )
+
+
 def _score_columns(
     table: Table, roles: Roles, metrics: Sequence[str], free: Sequence[str], is_long: bool
 ) -> list[ScoreColumn]:
@@ -97,6 +116,12 @@ def _score_columns(
         numeric = [name for name in free if mostly_numbers(table, name)]
         known = [name for name in numeric if is_known(name) or name.startswith("scores.")]
         chosen = roles.several(table, "score") or known or numeric
+        _refuse_predictions(table, roles, chosen, unnamed)
+        stems = [name.rpartition("_") for name in chosen]
+        if len(chosen) > 1 and not is_long and len({end for _, _, end in stems}) == 1:
+            own = all(start and fold(start) not in _QUALIFIERS for start, _, _ in stems)
+            if own and is_known(stems[0][2]):  # as in old_loss, new_loss
+                return [ScoreColumn(f"{start}_{end}", end, start) for start, _, end in stems]
     if not chosen:
         mend = "name one with --column score=NAME"
         if roles.find(table, "prediction"):

@@ -39,6 +39,8 @@ def independent_sum(parts: Sequence[tuple[float, Inference]], level: float) -> I
     value = by_se.value
     reaches = [sorted((w * (p.low - p.value), w * (p.high - p.value))) for w, p in parts]
     down, up = (math.hypot(*side) for side in zip(*reaches, strict=True))
+    if math.isnan(down + up):  # a part that never varied, and has no range
+        return by_se.unless_a_point()
     towards_zero = down if value > 0 else up
     p = two_sided_p(value * critical(level) / towards_zero) if towards_zero else float(value == 0)
     name = "MOVER with Welch's t"
@@ -52,7 +54,8 @@ def with_seeds(items: Inference, seeds: Sequence[Variance], level: float) -> Inf
         return items
     se, df = satterthwaite([(items.se**2, items.df), *seeds])
     name = "Satterthwaite's t over items and seeds"
-    return student(items.value, se, df, level, name, name).widened(items)
+    total = student(items.value, se, df, level, name, name)
+    return total.widened(items) if se > 0 else replace(items, method=name, test=name)
 
 
 def share_retained(

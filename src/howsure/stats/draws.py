@@ -15,9 +15,9 @@ def percentile(value: float, draws: Floats, level: float, method: str) -> Infere
 
     Draws on which the statistic is undefined are left out.
     """
-    draws = draws[np.isfinite(draws)]
+    draws = draws[~np.isnan(draws)]
     rank = math.ceil(round(1 - level, 12) * (len(draws) + 1) / 2) - 2
-    if rank < 0 or math.isnan(value):
+    if rank < 0 or not math.isfinite(value):
         return Inference(value=value, method=method, test=method)
     ends = np.partition(draws, (rank, -rank - 1))
     beyond = int(np.count_nonzero(draws * np.sign(value) <= 0))
@@ -25,7 +25,7 @@ def percentile(value: float, draws: Floats, level: float, method: str) -> Infere
         value=value,
         low=min(value, float(ends[rank])),
         high=max(value, float(ends[-rank - 1])),
-        se=float((draws - draws[0]).std(ddof=1)),
+        se=float((draws - draws[0]).std(ddof=1)) if np.isfinite(draws).all() else math.nan,
         p=min(1.0, 2 * (beyond + 1) / (len(draws) + 1)),
         method=method,
         test=method,

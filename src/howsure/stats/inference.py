@@ -20,6 +20,8 @@ class Inference:
     p: float = math.nan
     method: str
     test: str = ""
+    opposed: bool = False
+    """Whether the test's evidence points the other way from the value, as a rank test's can."""
 
     def within(self, bounds: Bounds | None) -> Self:
         """With the limits cut to what the quantity can be."""
@@ -33,6 +35,12 @@ class Inference:
             return self
         low, high = min(self.low, other.low), max(self.high, other.high)
         return replace(self, low=low, high=high, p=max(self.p, other.p))
+
+    def unless_a_point(self) -> Self:
+        """Values that happen to tie give no interval, and no p-value but for a difference of 0."""
+        if self.low != self.high:
+            return self
+        return replace(self, low=math.nan, high=math.nan, p=math.nan if self.value else 1.0)
 
     def spread(self, level: float) -> float:
         """The standard error, or the one that the interval implies where that is larger."""

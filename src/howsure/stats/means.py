@@ -26,6 +26,17 @@ def t_interval(values: Floats, level: float) -> Inference:
     return student(mean(values), standard_error(values), len(values) - 1, level, "t", "paired t")
 
 
+def padded_tail(n: float, m: float, v: float, end: float) -> tuple[float, float] | None:
+    """The Beta distribution for one limit of a mean m and variance v in [0, 1]; None if a point."""
+    total = n + 0.5
+    centre = (n * m + end / 2) / total
+    variance = (n * v + n * (m - end) ** 2 / 2 / total) / total / (total + 1)
+    if variance <= 1e-30:
+        return None
+    size = centre * (1 - centre) / variance - 1
+    return centre * size, (1 - centre) * size
+
+
 def padded_beta(values: Floats, bounds: Bounds, level: float) -> Inference:
     """The mean of scores that lie within `bounds`, however skewed.
 
@@ -34,25 +45,13 @@ def padded_beta(values: Floats, bounds: Bounds, level: float) -> Inference:
     The p-value is read from the same two distributions at 0, so it agrees with the interval.
     """
     start, width = bounds[0], bounds[1] - bounds[0]
-    unit = (values - start) / width
-    n, m, v = len(unit), float(unit.mean()), float(unit.var())
-    total, zero = n + 0.5, min(1.0, max(0.0, -start / width))
-    limits, tails = [], []
-    for end, probability in ((0.0, (1 - level) / 2), (1.0, (1 + level) / 2)):
-        centre = (n * m + end / 2) / total
-        variance = (n * v + n * (m - end) ** 2 / 2 / total) / total / (total + 1)
-        if variance <= 1e-30:
-            limits.append(end)
-            tails.append(1.0)
-            continue
-        size = centre * (1 - centre) / variance - 1
-        a, b = centre * size, (1 - centre) * size
-        limits.append(float(scipy.special.betaincinv(a, b, probability)))
-        tails.append(
-            float(
-                scipy.special.betainc(b, a, 1 - zero) if end else scipy.special.betainc(a, b, zero)
-            )
-        )
+    unit, zero = (values - start) / width, min(1.0, max(0.0, -start / width))
+    limits, tails = [0.0, 1.0], [1.0, 1.0]
+    for end, probability in enumerate(((1 - level) / 2, (1 + level) / 2)):
+        if shape := padded_tail(len(unit), float(unit.mean()), float(unit.var()), end):
+            limits[end] = float(scipy.special.betaincinv(*shape, probability))
+            beyond = (*shape[::-1], 1 - zero) if end else (*shape, zero)
+            tails[end] = float(scipy.special.betainc(*beyond))
     value = mean(values)
     return Inference(
         value=value,

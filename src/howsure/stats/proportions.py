@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from typing import Any
 
 import scipy
 
@@ -34,6 +35,13 @@ def mcnemar_chi2(wins: int, losses: int) -> float:
     return two_sided_p((wins - losses) / math.sqrt(wins + losses)) if wins != losses else 1.0
 
 
+def tango_variance(wins: Any, losses: Any, n: int, delta: float) -> Any:
+    """The likeliest variance of an item's difference if its mean is `delta`; also for arrays."""
+    b = (2 * n - wins + losses) * delta - wins - losses
+    root = abs(b * b + 8 * n * losses * delta * (1 - delta)) ** 0.5
+    return (root - b) / (2 * n) + delta * (1 - delta)
+
+
 @lru_cache(maxsize=4096)
 def paired_rates(wins: int, losses: int, n: int, level: float) -> Inference:
     """A paired difference of rates: Tango's (1998) score interval and the exact McNemar test.
@@ -43,10 +51,7 @@ def paired_rates(wins: int, losses: int, n: int, level: float) -> Inference:
     value, z = (wins - losses) / n, critical(level)
 
     def plausible(delta: float) -> bool:
-        b = (2 * n - wins + losses) * delta - wins - losses
-        root = math.sqrt(max(0.0, b * b + 8 * n * losses * delta * (1 - delta)))
-        variance = (root - b) / (2 * n) + delta * (1 - delta)
-        return n * (value - delta) ** 2 <= z * z * variance
+        return bool(n * (value - delta) ** 2 <= z * z * tango_variance(wins, losses, n, delta))
 
     low, high = boundary(plausible, value, -1.0), boundary(plausible, value, 1.0)
     p = mcnemar(wins, losses)

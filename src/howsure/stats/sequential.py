@@ -27,13 +27,12 @@ def log_wealth(values: Floats, against: float, side: int) -> Floats:
     return wealth
 
 
-def stopping_time(values: Floats, alpha: float, margin: float) -> int | None:
-    """How many values it takes to show a difference from 0, or that the mean is within ±margin."""
+def stopping_time(values: Floats, alpha: float, margin: float, point: float = 0.0) -> int | None:
+    """How many values show on which side of `point` the mean is, or that it is within ±margin."""
     enough = math.log(2 / alpha)
-    decided = np.maximum(log_wealth(values, 0, 1), log_wealth(values, 0, -1)) >= enough
+    decided = np.maximum(log_wealth(values, point, 1), log_wealth(values, point, -1)) >= enough
     if margin:
-        edge = min(margin, 1 - 1e-9)
-        above, below = log_wealth(values, -edge, 1), log_wealth(values, edge, -1)
+        above, below = log_wealth(values, -margin, 1), log_wealth(values, margin, -1)
         decided |= np.logical_or.accumulate(above >= enough) & np.logical_or.accumulate(
             below >= enough
         )

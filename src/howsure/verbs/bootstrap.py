@@ -57,6 +57,7 @@ def bootstrap(
     `bca` or `normal` (from the jackknife).
     """
     options = Options(method=method, level=level, resamples=resamples, seed=seed)
+    data = tuple(part if hasattr(part, "__len__") else list(part) for part in data)
     labels = {
         name: texts(map(str, _column(data, given) if isinstance(given, str) else given))
         for name, given in (("cluster", cluster), ("strata", strata))

@@ -6,8 +6,9 @@ from typing import Any, Unpack
 
 from howsure.analysis.analyse import analyse
 from howsure.benchmarks.catalogue import SUITES
+from howsure.core.errors import HowsureError
 from howsure.core.options import Options, Statistics, several
-from howsure.metrics.given import parse_bounds
+from howsure.metrics.given import is_fraction, parse_bounds, standard_name
 from howsure.readers.naming import named_sources
 from howsure.readers.roles import Columns, Roles
 from howsure.report.result import Result
@@ -44,5 +45,15 @@ def compare(
     )
     evidence = gather(named_sources(sources), reading, several(system))
     if lower_is_better:
-        evidence = [replace(e, metric=replace(e.metric, higher_is_better=False)) for e in evidence]
-    return analyse(evidence, options, notes=reading.notes, suites=SUITES)
+        if all(is_fraction(entry.metric.name) for entry in evidence):
+            raise HowsureError(
+                f"higher is better for {evidence[0].metric.name}; leave out --lower-is-better"
+            )
+        evidence = [
+            e
+            if is_fraction(e.metric.name)
+            else replace(e, metric=replace(e.metric, higher_is_better=False))
+            for e in evidence
+        ]
+    asked = list(map(standard_name, reading.metrics))
+    return analyse(evidence, options, notes=reading.notes, suites=SUITES, asked=asked)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from howsure.analysis import pairing
+from howsure.analysis.analyse import check_is_fraction
 from howsure.analysis.planning import Pilot, Plan, pilot_of
 from howsure.analysis.sheet import pairs_of
 from howsure.core import defaults
@@ -74,12 +75,17 @@ def power(
         )
         pilot = _noisiest(result, options)
         noise, paired = pilot.noise, pilot.paired
+        check_is_fraction("--effect", effect or 0.0, pilot.scores.metric)
+        if options.margin and not options.margin.relative:
+            check_is_fraction("--margin", options.margin.amount, pilot.scores.metric)
     else:
         noise, paired = _stated_noise(sd, agreement, paired), paired or agreement is not None
         if options.margin and options.margin.relative:
             raise HowsureError(
                 f"--margin {margin} needs a pilot's baseline; give it as a difference"
             )
+        if agreement is not None and options.margin and options.margin.amount >= 0.5:
+            raise HowsureError(f"--margin {margin} takes a fraction, such as 0.01 for one point")
     notes = list(result.notes)
     if effect is None and options.margin and (n is None or power is None):
         effect = 0.0
@@ -113,7 +119,9 @@ def power(
     found = {**plan.solve(noise), "solved": solved, **plan.equivalence(noise)}
     found.update(paired=paired, margin=plan.margin, level=level, comparisons=comparisons)
     found["method"] = (
-        "exact McNemar" if noise.discordance and not options.margin else "normal approximation"
+        ("Tango's interval" if plan.margin else "exact McNemar")
+        if noise.discordance
+        else "normal approximation"
     )
     if pilot:
         found.update(_about_pilot(pilot, plan, solved, found["n"]))
