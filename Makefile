@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 export HF_HUB_DISABLE_TELEMETRY := 1
+export HF_UPDATE_DOWNLOAD_COUNTS := 0
 
 .PHONY: demo test test-slow lint bench coverage-study
 
@@ -15,6 +16,7 @@ $(VENV)/with-%: pyproject.toml constraints.txt | $(BIN)/python
 
 demo: $(VENV)/with-hf
 	$(BIN)/howsure run examples/reviews.toml --model baseline:majority \
+		--model smollm2=hf:HuggingFaceTB/SmolLM2-135M-Instruct \
 		--model distilbert=hf:distilbert/distilbert-base-uncased-finetuned-sst-2-english
 
 test: $(VENV)/with-dev

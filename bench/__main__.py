@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import inference, statistics, text
+from bench import inference, language, statistics, text
 from bench.measuring import DATA
 
 BENCHMARKS = (
@@ -16,6 +16,9 @@ BENCHMARKS = (
     statistics.resample_memory,
     statistics.bootstraps,
     inference.sst2,
+    language.first_forward,
+    language.mmlu,
+    language.gsm8k,
 )
 
 

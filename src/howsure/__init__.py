@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from howsure.verbs.power import power
     from howsure.verbs.run import run
     from howsure.verbs.score import score
+    from howsure.verbs.show import show
     from howsure.verbs.tasks import tasks
 
 __all__ = [
@@ -41,6 +42,7 @@ __all__ = [
     "power",
     "run",
     "score",
+    "show",
     "tasks",
 ]
 

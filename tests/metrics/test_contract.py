@@ -22,7 +22,13 @@ SAMPLES = {
     "number": (RNG.integers(6, size=30).tolist(), RNG.normal(size=30).tolist()),
     "text": ([text if at % 3 else text[4:] + " cat" for at, text in enumerate(TEXTS)], TEXTS),
 }
-NAMES = [*registry._METRICS, "rouge1", "rouge3_recall", "rougeL_precision", "rougeLsum"]
+NAMES = [
+    *(name for name in registry._METRICS if registry.takes(name) in SAMPLES),
+    "rouge1",
+    "rouge3_recall",
+    "rougeL_precision",
+    "rougeLsum",
+]
 
 
 @pytest.fixture(params=NAMES)

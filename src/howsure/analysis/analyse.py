@@ -76,6 +76,15 @@ def _measure(sheet: Sheet, rows: Mapping[Row, list[Evidence]], options: Options)
             s.system: s for s in itemised and pairing.line_up(itemised, options, sheet.notes)
         }
         own = [pair for pair in pairs[row] if systems.keys() >= set(pair)]
+        if _tokenizers_differ(group):
+            own = [
+                (a, b) for a, b in own if systems[a].metric.tokenizer == systems[b].metric.tokenizer
+            ]
+            message = (
+                f"Models with different tokenizers are compared on {row.task} by bits per byte "
+                "alone."
+            )
+            sheet.notes.append(Note("different-tokenizers", message))
         if options.until_decided:
             if row.main and own:
                 shares = 1 if options.correction == "none" else family
@@ -114,13 +123,19 @@ def _rows(
         group.append(entry)
 
     def rank(row: Row) -> tuple[bool, int]:
-        return row.slice is not None, asked.index(row.metric) if asked else -len(groups[row])
+        return row.slice is not None or _tokenizers_differ(groups[row]), asked.index(
+            row.metric
+        ) if asked else -len(groups[row])
 
     rows = {}
     for task in dict.fromkeys(entry.task for entry in evidence):
         for at, row in enumerate(sorted((row for row in groups if row.task == task), key=rank)):
             rows[replace(row, main=at == 0)] = groups[row]
     return rows
+
+
+def _tokenizers_differ(group: Sequence[Evidence]) -> bool:
+    return len({entry.metric.tokenizer for entry in group}) > 1
 
 
 def check_is_fraction(flag: str, amount: float, metric: Metric) -> None:

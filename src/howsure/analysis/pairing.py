@@ -14,6 +14,11 @@ from howsure.core.scores import Layout, Scores
 def line_up(group: Sequence[Scores], options: Options, notes: list[Note]) -> list[Scores]:
     """One task and metric's scores, each with ids in order, no gaps, and one shared layout."""
     _check_comparable(group)
+    if (stopped := [s for s in group if s.layout.stopped_early]) and not options.until_decided:
+        raise HowsureError(
+            f"{stopped[0].system}'s run on {stopped[0].task} stopped early, so it is no benchmark "
+            "score; pass --until-decided, or name a whole run"
+        )
     if any(scores.ids is None for scores in group):
         if len({scores.n for scores in group}) > 1 and not options.unpaired:
             sizes = listing(f"{scores.system} has {scores.n:,}" for scores in group)

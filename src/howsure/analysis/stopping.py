@@ -18,6 +18,9 @@ from howsure.core.scores import Scores
 from howsure.stats import sequential
 from howsure.stats.inference import Inference
 
+TURN = "turn"
+"""The label in which a run that stopped early keeps each item's place in its random order."""
+
 
 def replay(
     sheet: Sheet,
@@ -34,6 +37,8 @@ def replay(
         pairing.check_same_items(*both, options)
         bounds = _bounds(both, options)
         order = np.random.default_rng(options.seed).permutation(both[0].n)
+        if both[0].layout.stopped_early and TURN in both[0].labels:
+            order = np.argsort(both[0].labels[TURN].astype(np.int64))
         ours, theirs = (scores.rows[0, order, 0] for scores in both)
         width = bounds[1] - bounds[0]
         margin = options.margin_at(float(theirs.mean()))

@@ -1,22 +1,28 @@
 """A user's own task, from a TOML file or a bare table."""
 
-import tomllib
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+import string
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from howsure.benchmarks import tabular
+from howsure.benchmarks.prompts import columns_of, prompt_keys
+from howsure.benchmarks.settings_file import read_toml, settings_for
 from howsure.core.classes import Classes, class_key
-from howsure.core.errors import HowsureError, cause, count, listing, unknown
+from howsure.core.errors import HowsureError, listing
 from howsure.core.metric import Metric
+from howsure.core.prompt import Prompt, lettered
 from howsure.core.scores import Layout
 from howsure.core.task import Ability, DataRequest, Dataset, Task
 from howsure.metrics import registry
-from howsure.readers.files import File
 from howsure.readers.naming import distinct_names
 from howsure.readers.roles import Roles
+from howsure.readers.table import Table
 from howsure.readers.tables import is_path, read_table
 
 _ABILITIES: dict[str | None, Ability] = {"class": "classify", "number": "regress"}
@@ -36,6 +42,8 @@ class TaskFile:
     id: tuple[str, ...] = ()
     metric: tuple[str | Metric, ...] = ("accuracy",)
     labels: tuple[str, ...] = ()
+    choices: tuple[str, ...] = ()
+    prompt: dict[str, Any] = field(default_factory=dict)
     positive: str = ""
     cluster: str = ""
     strata: str = ""
@@ -43,27 +51,12 @@ class TaskFile:
 
 
 def from_toml(path: Path, metrics: Sequence[str | Metric]) -> Task:
-    try:
-        given = tomllib.loads(File.at(path).text())
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise HowsureError(f"{path} is not valid TOML: {cause(error)}") from None
-    known = {key.name: key.default for key in fields(TaskFile)}
-    settings: dict[str, Any] = {"name": path.stem}
-    for key, value in given.items():
-        if key not in known:
-            raise unknown("key", key, known, place=str(path))
-        takes_list = isinstance(known[key], tuple)
-        values = value if takes_list and isinstance(value, list) else [value]
-        if not values or not all(isinstance(each, str | int | float) for each in values):
-            wanted = "a text or a list of texts" if takes_list else "one text"
-            raise HowsureError(f"{path}: {key} must be {wanted}")
-        settings[key] = (
-            tuple(str(each).strip() for each in values) if takes_list else str(value).strip()
-        )
+    settings = {"name": path.stem, **settings_for(TaskFile, read_toml(path), path)}
     if not settings.get("data"):
         raise HowsureError(f'{path} names no data; add a line such as data = "items.csv"')
     for key in settings.keys() & {"data", "train"}:
         settings[key] = path.parent / Path(settings[key]).expanduser()
+    settings["prompt"] = prompt_keys(settings.get("prompt", {}), path)
     return _task(TaskFile(**settings), metrics)
 
 
@@ -74,9 +67,11 @@ def from_table(source: Any, metrics: Sequence[str | Metric]) -> Task:
 
 
 def _task(file: TaskFile, metrics: Sequence[str | Metric]) -> Task:
-    file = replace(file, metric=tuple(metrics or registry.choose(file.metric)))
+    file = replace(
+        file, metric=tuple(metrics or registry.choose(file.metric or registry.NO_METRIC))
+    )
     ability = _ABILITIES.get(registry.takes(file.metric[0]), "answer")
-    ability = "classify" if file.labels else ability
+    ability = "classify" if file.labels or file.choices else ability
     return Task(
         name=file.name,
         version=file.version,
@@ -85,6 +80,9 @@ def _task(file: TaskFile, metrics: Sequence[str | Metric]) -> Task:
         metrics=file.metric,
         splits=(_SPLIT, "train") if file.train else (_SPLIT,),
         layout=Layout(cluster=file.cluster or None, strata=file.strata or None, slices=file.by),
+        prompts={"own": Prompt(**{"template": "", "parser": "", **file.prompt})}
+        if file.prompt
+        else {},
     )
 
 
@@ -97,26 +95,73 @@ def _load(file: TaskFile, ability: Ability, request: DataRequest) -> Dataset:
     named = {"prompt": file.inputs, "reference": file.label, "item": file.id}
     own = {role: ",".join(names) for role, names in named.items() if names}
     roles = Roles({**own, **request.columns})
-    table = read_table(source, roles.names("prompt", "reference"))
-    inputs = roles.several(table, "prompt") or [roles.require(table, "prompt")]
-    gold = roles.several(table, "reference") or [roles.require(table, "reference")]
-    if ability != "answer" and len(gold) > 1:
-        raise HowsureError(f"{file.name} takes one label column, not {count(len(gold), 'column')}")
-    classes = None
-    if ability == "classify":
-        classes = _classes(file, table.text(gold[0]).tolist())
-        references = tabular.class_references(table, gold[0], classes)
-    elif ability == "regress":
-        references = tabular.number_references(table, gold[0])
-    else:
-        references = tabular.text_references(table, gold)
+    wanted = [*columns_of({"own": file.prompt}), *request.inputs]
+    table = read_table(source, [*roles.names("prompt", "reference"), *wanted])
+    inputs = _inputs(table, roles, file.choices, wanted)
+    classes, references = None, None
+    if file.metric != (registry.NO_METRIC,):
+        if not (gold := roles.several(table, "reference")):
+            raise HowsureError(
+                f"{table.name} has no reference column (it has {table.header()}); name one with "
+                "--column reference=NAME, or pass --metric none to keep the outputs unscored"
+            )
+        if ability != "answer" and len(gold) > 1:
+            raise HowsureError(f"{file.name} takes one label column, not {len(gold)}")
+        if ability == "classify" and (options := lettered(inputs)):
+            classes = Classes(tuple(options))
+            references = tabular.class_references(
+                _as_letters(table, gold[0], options), gold[0], classes
+            )
+        elif ability == "classify":
+            classes = _classes(file, table.text(gold[0]).tolist())
+            references = tabular.class_references(table, gold[0], classes)
+        elif ability == "regress":
+            references = tabular.number_references(table, gold[0])
+        else:
+            references = tabular.text_references(table, gold)
     declared = [name for name in (file.cluster, file.strata, *file.by) if name]
     for name in declared if request.split != "train" else ():
         table.require(name)
-    labels = (*declared, *request.labels)
-    ids = roles.id_columns(table)
-    items = tabular.items_of(table, ids=ids, inputs=inputs, references=references, labels=labels)
-    return Dataset(items, table.name, classes)
+    labels, ids = (*declared, *request.labels), roles.id_columns(table)
+    items = tabular.items_of(
+        table, ids=ids, inputs=list(inputs.values()), references=references, labels=labels
+    )
+    return Dataset(items, table.name, classes, tuple(inputs))
+
+
+def _inputs(
+    table: Table, roles: Roles, choices: Sequence[str], wanted: Sequence[str]
+) -> dict[str, str]:
+    """Columns by the names that a prompt knows them by. Options are called A, B, C and so on."""
+    letters = string.ascii_uppercase
+    if (
+        not choices
+        and {"A", "B"} <= table.columns.keys()
+        and ("prompt" not in roles.given or "choices" in wanted)
+    ):
+        choices = list(takewhile(table.columns.__contains__, letters))
+    options = dict(zip(letters, map(table.require, choices), strict=False))
+    named = [name for name in wanted if name not in options and not (options and name == "choices")]
+    stated = roles.several(table, "prompt") if "prompt" in roles.given or not named else []
+    inputs = {column: column for column in stated} | {name: table.require(name) for name in named}
+    return (inputs or {"prompt": roles.require(table, "prompt")}) | options
+
+
+def _as_letters(table: Table, gold: str, options: Mapping[str, str]) -> Table:
+    """The right option is given by its letter, or by its text. A number may count from 0 or 1."""
+    cells = table.ids(gold)
+    letters = cells.copy()
+    if not np.isin(np.strings.upper(cells), list(options)).all():
+        matches = {letter: cells == table.ids(column) for letter, column in options.items()}
+        if np.any(list(matches.values()), axis=0).all():
+            for letter in reversed(list(options)):
+                letters[matches[letter]] = letter
+        elif np.strings.isdigit(cells).all() and "0" not in cells.tolist():
+            raise HowsureError(
+                f"{table.name}: column {gold} may count the options from 0 or from 1; give their "
+                "letters"
+            )
+    return replace(table, columns={**table.columns, gold: letters})
 
 
 def _classes(file: TaskFile, cells: list[str]) -> Classes:

@@ -18,7 +18,7 @@ from howsure.metrics.settings import MetricSettings
 from howsure.runs.graded import Graded
 from howsure.runs.sampling import sample
 
-_PREDICTIONS: dict[str, Takes] = {"classify": "class", "regress": "number"}
+_PREDICTIONS: dict[str, Takes] = {"classify": "class", "regress": "number", "likelihood": "loss"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +43,9 @@ class Exam:
         limit: int | None = None,
         settings: MetricSettings,
     ) -> Self:
-        task = replace(task, metrics=tuple(registry.choose(task.metrics)))
+        task = replace(
+            task, metrics=tuple(m for m in registry.choose(task.metrics) if m != registry.NO_METRIC)
+        )
         file = request.path.name.lower() if request.path and request.path.is_file() else ""
         says_train = file.startswith("train") and "train" in task.splits
         split = task.split_named(request.split or ("train" if says_train else None))
@@ -86,10 +88,29 @@ class Exam:
         return self.settings.classes if self.task.ability == "classify" else None
 
     @property
+    def input_names(self) -> tuple[str, ...]:
+        """What a prompt calls an item's inputs."""
+        return self.dataset.inputs or tuple(
+            f"input{at + 1}" for at in range(len(self.items[0].inputs))
+        )
+
+    @property
     def folder_name(self) -> str:
-        """Other splits than the default have folders of their own, so none replaces another."""
-        usual = self.request.split == self.task.splits[0]
-        return self.task.name if usual else f"{self.task.name}@{self.request.split}"
+        """Other splits, and early stops, have folders of their own, so none replaces another."""
+        split = "" if self.request.split == self.task.splits[0] else f"@{self.request.split}"
+        return self.task.name + split + "@until-decided" * self.layout.stopped_early
+
+    def training_items(self, purpose: str) -> Sequence[Item]:
+        """The split that examples come from. One table given as `--data` holds no other."""
+        task, request = self.task, self.request
+        one_table = request.data is not None and not (request.path and request.path.is_dir())
+        if task.example_split not in task.splits or one_table:
+            raise HowsureError(f"{task.name} has no {task.example_split} split here for {purpose}")
+        return task.load(replace(request, split=task.example_split, labels=())).items
+
+    def with_tokenizer(self, tokenizer: str) -> Self:
+        settings = replace(self.settings, tokenizer=tokenizer)
+        return replace(self, settings=settings, metrics=registry.build(self.task.metrics, settings))
 
     def graded(self, system: str, predictions: dict[str, Sequence[Any]]) -> Graded:
         return Graded(
@@ -125,13 +146,13 @@ def exam_notes(exams: Sequence[Exam], *, exported: bool) -> list[Note]:
         notes.append(Note("sampled", f"This is a random sample of the items: {sizes}."))
     for exam in exams:
         blank = sum(item.references in ((), ("",)) for item in exam.items)
-        if blank and not exam.task.may_abstain:
+        if blank and exam.metrics and not exam.task.may_abstain:
             message = (
                 f"{exam.task.name} has an empty reference for {count(blank, 'item')}. They are "
                 "scored against it."
             )
             notes.append(Note("empty-references", message))
-    if hidden := [exam.task.name for exam in exams if not exam.metrics]:
+    if hidden := [exam.task.name for exam in exams if exam.request.split in exam.task.hidden]:
         mend = "" if exported else " Pass --export FILE.zip for a file to submit."
         message = (
             f"The test labels of {listing(hidden, most=3)} are not public, so nothing is scored."

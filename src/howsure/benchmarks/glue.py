@@ -7,6 +7,7 @@ from howsure.benchmarks import tabular
 from howsure.benchmarks.locating import HubData, locate
 from howsure.core.classes import Classes
 from howsure.core.metric import References
+from howsure.core.prompt import Prompt
 from howsure.core.scores import Suite
 from howsure.core.task import DataRequest, Dataset, Item, Task
 from howsure.readers.roles import Roles
@@ -120,7 +121,7 @@ def _load(own: GlueSet, request: DataRequest) -> Dataset:
             labels=request.labels,
             start=len(items),
         )
-    return Dataset(items, origin, own.classes)
+    return Dataset(items, origin, own.classes, tuple(names[0] for names in own.inputs))
 
 
 def _references(own: GlueSet, table: Table, roles: Roles) -> list[References]:
@@ -128,6 +129,32 @@ def _references(own: GlueSet, table: Table, roles: Roles) -> list[References]:
     if own.classes is None:
         return tabular.number_references(table, column)
     return tabular.class_references(table, column, own.classes)
+
+
+_ASKS = {
+    "cola": ("{sentence}\nQuestion: Is this sentence grammatical?", "no yes"),
+    "sst2": ("{sentence}\nQuestion: Is the sentiment positive or negative?", "negative positive"),
+    "mrpc": ("1: {sentence1}\n2: {sentence2}\nQuestion: Do they mean the same?", "no yes"),
+    "stsb": ("1: {sentence1}\n2: {sentence2}\nQuestion: How alike are they, from 0 to 5?", ""),
+    "qqp": ("1: {question1}\n2: {question2}\nQuestion: Do they ask the same thing?", "no yes"),
+    "mnli": ("{premise}\nQuestion: {hypothesis} True, False or Neither?", "True Neither False"),
+    "qnli": ("{question}\n{sentence}\nQuestion: Does this answer the question?", "yes no"),
+    "rte": ("{sentence1}\nQuestion: {sentence2} True or False?", "True False"),
+    "wnli": ("{sentence1}\nQuestion: {sentence2} True or False?", "False True"),
+}
+"""How each set is put to a language model, and the word for each of its classes."""
+
+
+def _prompt(own: GlueSet) -> Prompt:
+    question, words = _ASKS.get(own.config, _ASKS["mnli"])
+    template = f"{question}\nAnswer:"
+    if own.classes is None:
+        return Prompt(template=template, parser="number", max_tokens=8, stop=("\n",))
+    return Prompt(
+        template=template,
+        parser="choice",
+        words=dict(zip(own.classes.names, words.split(), strict=True)),
+    )
 
 
 def _task(own: GlueSet) -> Task:
@@ -143,6 +170,7 @@ def _task(own: GlueSet) -> Task:
         splits=("test", "train") if own.key == "ax" else ("dev", "train", "test"),
         hidden=("test",),
         checkpoints=spellings,
+        prompts={"standard": _prompt(own)},
     )
 
 

@@ -1,6 +1,7 @@
 """From a system's outputs to its predictions, its scores, and the notes that they call for."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,9 +11,12 @@ import numpy as np
 from howsure.benchmarks import abstention, symptoms
 from howsure.benchmarks.exam import Exam
 from howsure.benchmarks.labelling import LabelMap
+from howsure.benchmarks.prompts import words_of
 from howsure.core.errors import HowsureError, count, listing, quoted
 from howsure.core.findings import Note
 from howsure.core.model import Output
+from howsure.core.prompt import Prompt
+from howsure.core.replies import read_reply
 from howsure.core.scores import Scores
 from howsure.metrics.answers import answer_words
 from howsure.metrics.given import with_scale
@@ -24,10 +28,16 @@ _ABSTENTIONS = {("unanswerable",), ("no", "answer")}
 
 @dataclass(frozen=True)
 class Attempt:
-    """One repeat's output for each of an exam's items; None where there is none."""
+    """One repeat's outputs: for each sample, one for each of an exam's items, or None."""
 
-    outputs: Sequence[Output | None]
+    samples: Sequence[Sequence[Output | None]]
     labels: LabelMap | None = None
+    prompt: Prompt | None = None
+    """Given if the outputs are replies, whose answers its parser reads."""
+
+    @property
+    def outputs(self) -> Sequence[Output | None]:
+        return self.samples[0]
 
 
 @dataclass(frozen=True)
@@ -43,10 +53,12 @@ def grade(
     exam: Exam, system: str, attempts: Mapping[str, Attempt], threshold: float | None
 ) -> Marked:
     """With a `threshold`, an output whose no-answer score is above it abstains."""
-    answers: dict[str, Sequence[Any]] = {
-        repeat: [_parsed(exam, output, attempt.labels) for output in attempt.outputs]
-        for repeat, attempt in attempts.items()
-    }
+    if exam.task.ability == "likelihood":
+        outputs = (
+            output for attempt in attempts.values() for output in attempt.outputs[:1] if output
+        )
+        exam = exam.with_tokenizer("+".join(sorted({output["tokenizer"] for output in outputs})))
+    answers = {repeat: _answers(exam, attempt) for repeat, attempt in attempts.items()}
     notes: list[Note] = []
     for repeat, attempt in attempts.items():
         who = f"{system}{f' (seed {repeat})' if repeat else ''} on {exam.task.name}"
@@ -95,18 +107,38 @@ def evidence_of(marked: Sequence[Marked]) -> list[Scores]:
     return evidence
 
 
-def _parsed(exam: Exam, output: Output | None, labels: LabelMap | None) -> Any:
-    if output is None or output["prediction"] is None:
+def _answers(exam: Exam, attempt: Attempt) -> Sequence[Any]:
+    """Each item's answer: that of most samples, and of those the earliest."""
+    words = words_of(exam, attempt.prompt) if attempt.prompt else {}
+    each = [[_parsed(exam, output, attempt, words) for output in own] for own in attempt.samples]
+    if len(each) == 1:
+        return each[0]
+    votes = (Counter(a for a in answers if a is not None) for answers in zip(*each, strict=True))
+    return [own.most_common(1)[0][0] if own else None for own in votes]
+
+
+def _parsed(exam: Exam, output: Output | None, attempt: Attempt, words: Mapping[str, str]) -> Any:
+    if output is None or (answer := output["prediction"]) is None:
         return None
-    if labels is not None:
-        return labels(output)
+    if exam.task.ability == "likelihood":
+        return [answer, output["tokens"]]
+    # A class's number is no answer to a prompt, though it is one in a file of predictions.
+    name = attempt.labels(output) if attempt.labels and "prompt" not in output else None
+    if name or (attempt.labels and not attempt.prompt):
+        return name
+    if attempt.prompt:
+        answer = read_reply(as_text(answer), attempt.prompt, words, cut=bool(output.get("cut")))
+        if answer is None:
+            return None
+        if exam.classes:
+            return exam.classes.named(answer)
     if exam.task.ability == "regress":
         try:
-            number = float(output["prediction"])
+            number = float(answer)
         except ValueError:
             return None
         return number if math.isfinite(number) else None
-    text = as_text(output["prediction"])
+    text = as_text(answer)
     return "" if exam.task.may_abstain and answer_words(text) in _ABSTENTIONS else text
 
 
@@ -130,18 +162,22 @@ def _notes(exam: Exam, who: str, attempt: Attempt, answers: Sequence[Any]) -> It
             f"{who} has no prediction for {len(missing):,} of {total} (such as "
             f"{quoted(missing[0])}). They count as wrong.",
         )
-    if unread := [r for r, a in zip(raw, answers, strict=True) if r is not None and a is None]:
+    finished = (not (output and output.get("cut")) for output in attempt.outputs)
+    outcomes = zip(raw, answers, finished, strict=True)
+    if unread := [
+        given for given, answer, whole in outcomes if given is not None and answer is None and whole
+    ]:
         classes = exam.classes
         wanted = f"one of {listing(classes.names)}" if classes else "a number"
-        if len(unread) + len(missing) == len(raw):
+        if len(unread) + len(missing) == len(raw) and not attempt.prompt:
             raise HowsureError(
                 f"no prediction of {who} is {wanted} (the first is {quoted(unread[0])}); "
                 + ("map them with --labels OWN=CLASS,OWN=CLASS" if classes else "check the column")
             )
         yield Note(
             "unparsed",
-            f"{who} answers {len(unread):,} of {total} with something that is not {wanted} "
-            f"(such as {quoted(unread[0])}). They count as wrong.",
+            f"{who} gives no answer that can be read for {len(unread):,} of {total} (such as "
+            f"{quoted(unread[0])}). They count as wrong.",
         )
     if attempt.labels and any(map(attempt.labels.guesses, set(raw))):
         yield Note(
@@ -149,16 +185,13 @@ def _notes(exam: Exam, who: str, attempt: Attempt, answers: Sequence[Any]) -> It
             f"{who} gives numbers for classes, which are read in alphabetical order "
             f"({listing(attempt.labels.classes.names)}). Confirm or change that with --labels.",
         )
-    if cut := sum(bool(output and output.get("truncated")) for output in attempt.outputs):
-        yield Note(
-            "truncated", f"{who} saw only the start of {cut:,} of {total}, as they are too long."
-        )
-    if exam.metrics:
+    yield from symptoms.how_it_was_asked(who, [o for own in attempt.samples for o in own if o])
+    if exam.metrics and exam.task.ability != "likelihood":
         gold = [(item.references or ("",))[0] for item in exam.items]
         yield from symptoms.constant_prediction(who, answers, gold)
-        if exam.classes:
+        if exam.classes and not attempt.prompt:
             yield from symptoms.label_order(who, answers, gold, exam.classes)
-        elif exam.task.ability != "regress":
+        elif exam.task.ability in ("extract", "answer"):
             names = [metric.name for metric in exam.metrics]
             texts = list(map(str, gold))
             yield from symptoms.unsuited_text(exam.task.name, texts, names, exam.settings.tokenize)

@@ -8,6 +8,7 @@ from typing import Any
 from howsure.benchmarks import tabular
 from howsure.benchmarks.locating import HubData, locate
 from howsure.core.errors import HowsureError
+from howsure.core.prompt import Prompt
 from howsure.core.scores import Layout
 from howsure.core.task import DataRequest, Dataset, Item, Task
 from howsure.metrics.answers import answer_words, exact_match, token_f1
@@ -47,7 +48,7 @@ def _load(version: int, request: DataRequest) -> Dataset:
         raise HowsureError(f"{origin} has {unanswerable:,} questions with no answer; use squad/v2")
     if version == 2 and not unanswerable and len(items) > 1000:
         raise HowsureError(f"{origin} has no unanswerable question; use squad/v1")
-    return Dataset(items if version == 1 else list(map(_as_in_v2, items)), origin)
+    return Dataset(items if version == 1 else list(map(_as_in_v2, items)), origin, inputs=_COLUMNS)
 
 
 def _table(source: Any) -> Table:
@@ -98,6 +99,17 @@ def _as_in_v2(item: Item) -> Item:
     return replace(item, references=references, labels={**item.labels, "answerable": answerable})
 
 
+def _prompt(version: int) -> Prompt:
+    otherwise = ", or with the word unanswerable if it holds no answer" if version == 2 else ""
+    return Prompt(
+        header=f"Answer with a few words copied from the passage{otherwise}.",
+        template="Passage: {context}\nQuestion: {question}\nAnswer:",
+        parser="line",
+        max_tokens=48,
+        stop=("\n",),
+    )
+
+
 TASKS = tuple(
     Task(
         name=f"squad/v{version}",
@@ -114,6 +126,7 @@ TASKS = tuple(
             "squad" + "2" * (version == 2),
         ),
         may_abstain=version == 2,
+        prompts={"standard": _prompt(version)},
     )
     for version, release in _RELEASE.items()
 )

@@ -9,6 +9,7 @@ from typing import Any
 from howsure.core.classes import Classes
 from howsure.core.errors import listing, quoted
 from howsure.core.findings import Note
+from howsure.core.model import Output
 
 _UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff]")  # Thai, Lao, Tibetan, Burmese, Khmer
 _KANA, _HAN = re.compile("[\u3040-\u30ff]"), re.compile("[\u3400-\u9fff]")
@@ -93,3 +94,39 @@ def unsuited_text(
             "Give a table whose texts have a line break between sentences."
         )
         yield Note("no-sentences", message)
+
+
+_ASKED = {
+    "truncated": ("truncated", "saw only part of {share} inputs, as they are too long."),
+    "cut": (
+        "truncated",
+        "ran out of tokens in {share} replies, which are wrong unless the answer came before. "
+        "--max-tokens allows more.",
+    ),
+    "dropped_examples": (
+        "dropped-examples",
+        "got fewer examples in {share} prompts, to make them fit.",
+    ),
+    "unused_template": (
+        "no-chat-template",
+        "has a chat template, and ran without it. --chat uses it.",
+    ),
+    "generated": (
+        "generated-choice",
+        "gave no usable log-probabilities in {share} replies, so the choice was read from its "
+        "text. Such scores can differ from those of scored continuations.",
+    ),
+    "refused_settings": (
+        "refused-settings",
+        "ran with the server's own temperature or top_p in {share} requests, as it refused ours.",
+    ),
+}
+
+
+def how_it_was_asked(who: str, outputs: Sequence[Output]) -> Iterator[Note]:
+    flags = Counter(flag for output in outputs for flag in output)
+    for flag, (code, message) in _ASKED.items():
+        if flags[flag]:
+            yield Note(
+                code, f"{who} {message.format(share=f'{flags[flag]:,} of {len(outputs):,}')}"
+            )

@@ -11,6 +11,7 @@ from howsure.cli.compare import compare
 from howsure.cli.power import power
 from howsure.cli.run import run
 from howsure.cli.score import score
+from howsure.cli.show import show
 from howsure.core.version import __version__
 
 
@@ -27,7 +28,7 @@ def tasks(json: bool) -> None:
 
 
 @click.group(
-    commands=[run, score, compare, power, tasks],
+    commands=[run, score, compare, show, power, tasks],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, message="%(prog)s %(version)s")

@@ -15,21 +15,47 @@ from howsure.core import defaults
 @option(
     "--model",
     "[LABEL=]SPEC",
-    "hf:NAME_OR_FOLDER (which may hold {task} and {seed}), python:module:name or "
-    "baseline:majority. Repeat it to compare; the first is the baseline.",
+    "hf:NAME_OR_FOLDER (which may hold {task} and {seed}), openai:NAME[@BASE_URL], "
+    "python:module:name or baseline:majority. Repeat it to compare; the first is the baseline.",
     many=True,
     required=True,
 )
 @option("--limit", "N", "Use a seeded random sample of N items.", int)
-@option("--metric", "NAME", "A metric in place of the task's own.", many=True)
+@option("--metric", "NAME", "A metric in place of the task's own, or none.", many=True)
 @options.task_data
+@option(
+    "--prompt",
+    "[LABEL=]FILE",
+    "A prompt file, or a task's own prompt. Repeat it to compare.",
+    many=True,
+)
+@option("--shots", "K", "How many examples a prompt shows.", int)
+@click.option(
+    "--chat/--no-chat", default=None, help="Use the chat template. By default, only to generate."
+)
+@option("--max-tokens", "N", "The longest reply.", int)
+@option(
+    "--temperature", "X", f"0 by default, or {defaults.SAMPLING_TEMPERATURE} with --samples.", float
+)
+@option("--top-p", "X", "Sample from the likeliest tokens that have this much probability.", float)
+@option("--samples", "N", "Take the majority vote of N replies.", int)
+@option("--repeats", "K", "Run K seeds of decoding and example choice.", int)
+@option("--model-seed", "N", "The first of those seeds.", int)
+@option("--stride", "N", "Perplexity: the tokens between windows; half of one by default.", int)
+@flag("--until-decided", "Go through the items in random order, and stop at a verdict.")
+@flag("--dry-run", "Show the first prompt and count the requests and tokens; run nothing.")
 @option("--out", "DIR", f"Where runs are kept; {defaults.OUT} by default.", Path)
 @option("--export", "FILE", "Write the predictions: .zip for GLUE, .json, .jsonl or .csv.", Path)
 @flag("--fresh", "Reuse no stored output.")
 @option("--device", "NAME", "cpu, cuda, cuda:1, mps. By default, the best there is.")
-@option("--dtype", "NAME", "float32 (the default), float16 or bfloat16.")
+@option("--dtype", "NAME", "float32, float16 or bfloat16.")
 @option("--batch-size", "N", "Rows in a batch. By default it follows their length.", int)
 @option("--max-length", "N", "The most tokens in a row.", int)
+@option(
+    "--concurrency", "N", f"Requests to a server at once; {defaults.CONCURRENCY} by default.", int
+)
+@option("--timeout", "SECONDS", f"For one request; {defaults.TIMEOUT:g} by default.", float)
+@option("--retries", "N", f"Further tries of a failed request; {defaults.RETRIES} by default.", int)
 @options.statistics
 def run(tasks: tuple[str, ...], **given: Any) -> None:
     """Run models on tasks, and say which is better.

@@ -11,3 +11,11 @@ METHODS = ("normal", "bootstrap", "bca")
 TESTS = ("mcnemar", "mcnemar-chi2", "wilcoxon", "t", "permutation", "bootstrap", "mann-whitney")
 CORRECTIONS = ("holm", "bh", "none")
 GATES = ("worse", "unproven")
+
+CONCURRENCY = 8
+TIMEOUT = 300.0
+RETRIES = 4
+MAX_TOKENS = 256
+SAMPLING_TEMPERATURE = 0.7
+"""For `--samples`, which at temperature 0 would all be the same."""
+SHOWN = 10

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -35,6 +35,9 @@ class Metric(ABC):
     """Whether each item is simply right or wrong."""
     signature: str = ""
     """Every setting that moves the number. Scores with different ones are not compared."""
+
+    tokenizer: str = field(default="", compare=False)
+    """For a model's loss per token or word. Systems with different ones are not compared on it."""
 
     @abstractmethod
     def measure(self, predictions: Sequence[Any], references: Sequence[References]) -> Floats:

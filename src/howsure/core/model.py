@@ -49,3 +49,16 @@ class Model(ABC):
 
     def release(self) -> None:  # noqa: B027
         """Free what `answer` loaded."""
+
+    @property
+    def engine(self) -> object:
+        """What `release` frees. Several models may share one."""
+        return self
+
+    def asked(self, inputs: Inputs) -> Any:
+        """All that the model sees of an item, which with the fingerprint decides the output."""
+        return inputs
+
+    def preview(self, requests: Sequence[Inputs]) -> dict[str, Any]:
+        """What `--dry-run` can say of these requests."""
+        return {}

@@ -22,6 +22,8 @@ class Layout:
     """The label of groups whose sizes are fixed by design."""
     slices: tuple[str, ...] = ()
     """Labels that are always reported on their own."""
+    stopped_early: bool = False
+    """Whether the items are those seen before a verdict, which only that test can use."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -10,10 +10,11 @@ from typing import Any, Literal
 from howsure.core.classes import Classes
 from howsure.core.errors import unknown
 from howsure.core.metric import Metric, References
+from howsure.core.prompt import Prompt
 from howsure.core.scores import Layout
 
-Ability = Literal["classify", "regress", "extract", "answer"]
-"""What a task needs of a model: a class, a number, a span of the last input, or any text."""
+Ability = Literal["classify", "regress", "extract", "answer", "likelihood"]
+"""What a task needs: a class, a number, a span of the last input, any text, or a text's loss."""
 
 
 def digest(value: object) -> str:
@@ -30,6 +31,8 @@ class Item:
     """None where the label is not public."""
     labels: Mapping[str, str] = field(default_factory=dict)
     """What the item can be clustered or sliced by."""
+    worked: str = ""
+    """The answer with its working, to show as an example."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,8 @@ class Dataset:
     items: Sequence[Item]
     origin: str = ""
     classes: Classes | None = None
+    inputs: tuple[str, ...] = ()
+    """The names of an item's inputs, for prompts."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +59,8 @@ class DataRequest:
     columns: Mapping[str, str] = field(default_factory=dict)
     labels: tuple[str, ...] = ()
     """Further columns to keep as the items' labels."""
+    inputs: tuple[str, ...] = ()
+    """The inputs that the user's prompts name."""
 
     @property
     def path(self) -> Path | None:
@@ -81,10 +88,16 @@ class Task:
     may_abstain: bool = False
     """Whether an empty answer is a claim that the item has none."""
 
+    prompts: Mapping[str, Prompt] = field(default_factory=dict)
+    """For language models, by name. The first is the default."""
+    example_split: str = "train"
+    in_words: bool = False
+    """Whether any system's outputs may be replies, for the default prompt's parser to read."""
+
     def split_named(self, split: str | None) -> str:
         """The task's own name for a split, or its default."""
         if split in ("validation", "val") and split not in self.splits:
-            split = "dev"
+            split = "validation" if "validation" in self.splits else "dev"
         if split and split not in self.splits:
             raise unknown("split", split, self.splits, place=self.name)
         return split or self.splits[0]

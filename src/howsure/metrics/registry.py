@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Literal
 
 from howsure.core.classes import class_key
@@ -9,7 +10,7 @@ from howsure.core.errors import HowsureError, unknown
 from howsure.core.imports import import_object
 from howsure.core.metric import Metric
 from howsure.core.options import several
-from howsure.metrics import answers, confusion, own, rouge
+from howsure.metrics import answers, confusion, likelihood, own, rouge
 from howsure.metrics.bleu import bleu
 from howsure.metrics.chrf import chrf
 from howsure.metrics.correlation import Pearson, Spearman
@@ -17,7 +18,9 @@ from howsure.metrics.given import standard_name
 from howsure.metrics.mean import rate
 from howsure.metrics.settings import MetricSettings
 
-Takes = Literal["class", "number", "text"]
+Takes = Literal["class", "number", "text", "loss"]
+NO_METRIC = "none"
+"""Asks that a run's outputs be kept unscored."""
 Chosen = str | Metric
 """A built-in metric's name, or a metric of the user's own."""
 Metrics = Chosen | Callable[..., float] | Sequence[Chosen | Callable[..., float]] | None
@@ -40,6 +43,7 @@ _METRICS: dict[str, tuple[Takes, Callable[[MetricSettings], Metric]]] = {
     "chrf": ("text", chrf),
     "chrf+": ("text", lambda s: chrf(s, word_order=1)),
     "chrf++": ("text", lambda s: chrf(s, word_order=2)),
+    **{name: ("loss", partial(likelihood.likelihood, name)) for name in likelihood.NAMES},
 }
 
 
@@ -49,7 +53,7 @@ def choose(given: Metrics) -> list[Chosen]:
     for entry in several(given):
         if isinstance(entry, str):
             entry = import_object(entry) if ":" in entry else standard_name(entry)
-        if isinstance(entry, str) and takes(entry) is None:
+        if isinstance(entry, str) and takes(entry) is None and entry != NO_METRIC:
             raise unknown("metric", entry, [*_METRICS, "rouge1", "rouge2", "rougeL", "rougeLsum"])
         if not isinstance(entry, str | Metric):
             if not callable(entry):

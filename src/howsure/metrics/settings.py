@@ -19,6 +19,8 @@ class MetricSettings:
     classes: Classes | None = None
     references: int | None = 1
     """How many each item has; None if that varies."""
+    tokenizer: str = ""
+    """A hash of the model's own, for perplexity."""
     positive: str | None = None
     normalize: bool = False
     lowercase: bool = False

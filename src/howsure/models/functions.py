@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from howsure.core.errors import HowsureError, cause, count, quoted
+from howsure.core.language import Decoding, LanguageModel, Request, until_stop
 from howsure.core.model import Batch, Failure, Inputs, Model, Output
 from howsure.core.task import Task, digest
 
@@ -37,6 +38,9 @@ class FunctionModel(Model):
             pass
 
     def answer(self, task: Task, requests: Sequence[Inputs]) -> Generator[Batch]:
+        return self.call_on(requests)
+
+    def call_on(self, requests: Sequence[Inputs]) -> Generator[Batch]:
         size = self.batch_size or 1
         for start in range(0, len(requests), size):
             yield list(enumerate(self._ask(requests[start : start + size]), start))
@@ -82,3 +86,36 @@ def function(
     given = version if version is not None else getattr(call, "version", None)
     name = name or getattr(call, "__name__", type(call).__name__).strip("<>")
     return FunctionModel(call, name, None if given is None else str(given), batch_size)
+
+
+@dataclass
+class PromptedFunction(LanguageModel):
+    """A function from a prompt's text to a reply."""
+
+    function: FunctionModel
+
+    def __post_init__(self) -> None:
+        self.name = self.function.name
+
+    def identity(self) -> dict[str, Any]:
+        return self.function.identity()
+
+    def fingerprint(self) -> str | None:
+        return self.function.fingerprint()
+
+    def generate(self, requests: Sequence[Request], decoding: Decoding) -> Generator[Batch]:
+        prompts = [request.text() for request in requests]
+
+        def reply(place: int, output: Output | Failure) -> Output | Failure:
+            if isinstance(output, Failure) or output["prediction"] is None:
+                return output
+            return {
+                "prediction": until_stop(str(output["prediction"]), decoding.stop)[0],
+                "prompt": prompts[place],
+            }
+
+        for batch in self.function.call_on([(prompt,) for prompt in prompts]):
+            yield [(place, reply(place, output)) for place, output in batch]
+
+    def choose(self, requests: Sequence[Request]) -> Generator[Batch]:
+        return self.generate(requests, Decoding(max_tokens=1))

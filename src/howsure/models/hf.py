@@ -2,8 +2,9 @@
 
 import gc
 from abc import abstractmethod
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from howsure.core.errors import HowsureError, require_extra, unknown
@@ -15,6 +16,7 @@ _VERSION = 1
 """Raise this when a change to tokenizing or decoding can change an output."""
 _DTYPES = ("float32", "float16", "bfloat16")
 _CLASSIFIER = ("ForSequenceClassification", "SEQ_CLS")
+_GENERATOR = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration", "CAUSAL_LM", "SEQ_2_SEQ_LM")
 _READER = ("ForQuestionAnswering", "ForQuestionAnsweringSimple", "QUESTION_ANS")
 
 
@@ -49,6 +51,8 @@ class Transformer(Model):
     def class_names(self) -> tuple[str, ...]: ...
 
     def check(self, task: Task, inputs: int) -> None:
+        if task.in_words or task.ability == "likelihood":
+            raise HowsureError(f"{task.name} needs a language model, and {self.name} is none")
         spans = task.ability in ("extract", "answer")
         wanted = "a span-extraction model" if spans else "a sequence classifier"
         heads = self.heads()
@@ -72,17 +76,35 @@ class Transformer(Model):
                 "use a checkpoint with a class for each label"
             )
 
-    def _run(
-        self, model: Any, tokenizer: Any, task: Task, requests: Sequence[Inputs]
+    @property
+    def generative(self) -> bool:
+        return any(head.endswith(_GENERATOR) for head in self.heads())
+
+    @abstractmethod
+    def is_seq2seq(self) -> bool: ...
+
+    @abstractmethod
+    def config_and_tokenizer(self) -> tuple[Any, Any]:
+        """Without loading the weights."""
+
+    @abstractmethod
+    def running(
+        self, ability: str, work: Callable[[Any, Any], Generator[Batch]]
     ) -> Generator[Batch]:
+        """Do some work with the model and its tokenizer."""
+
+    def answer(self, task: Task, requests: Sequence[Inputs]) -> Generator[Batch]:
         from howsure.models.classifying import classify
         from howsure.models.encoder import Encoder
         from howsure.models.extracting import extract
 
-        encoder = Encoder(model, tokenizer, self.compute.batch_size, self.compute.max_length)
-        if task.ability in ("extract", "answer"):
-            return extract(encoder, requests)
-        return classify(encoder, requests, self.class_names())
+        def work(model: Any, tokenizer: Any) -> Generator[Batch]:
+            encoder = Encoder(model, tokenizer, self.compute.batch_size, self.compute.max_length)
+            if task.ability in ("extract", "answer"):
+                return extract(encoder, requests)
+            return classify(encoder, requests, self.class_names())
+
+        return self.running(task.ability, work)
 
 
 class SavedModel(Transformer):
@@ -99,13 +121,12 @@ class SavedModel(Transformer):
             "spec": f"hf:{self.checkpoint.source}",
             "revision": self.checkpoint.revision,
             "base": self.checkpoint.base.source if self.checkpoint.adapter else None,
-            "dtype": self.compute.dtype or "float32",
+            "dtype": self._dtype,
             "max_length": self.compute.max_length,
         }
 
     def fingerprint(self) -> str:
-        dtype = self.identity()["dtype"]
-        return digest([_VERSION, self.checkpoint.fingerprint, dtype, self.compute.max_length])
+        return digest([_VERSION, self.checkpoint.fingerprint, self._dtype, self.compute.max_length])
 
     def heads(self) -> list[str]:
         return self.checkpoint.heads
@@ -113,13 +134,36 @@ class SavedModel(Transformer):
     def class_names(self) -> tuple[str, ...]:
         return self.checkpoint.class_names
 
-    def answer(self, task: Task, requests: Sequence[Inputs]) -> Generator[Batch]:
+    @cached_property
+    def _dtype(self) -> str:
+        """float32, but for a language model on an accelerator, which keeps its checkpoint's.
+
+        On a CPU, bfloat16 is several times slower and moves log-probabilities.
+        """
+        config = self.checkpoint.config
+        own = config.get("dtype") or config.get("torch_dtype")
+        if self.compute.dtype or not self.generative or own not in _DTYPES[1:]:
+            return self.compute.dtype or "float32"
+        from howsure.models.loading import device_named
+
+        return "float32" if device_named(self.compute.device).type == "cpu" else str(own)
+
+    def is_seq2seq(self) -> bool:
+        return bool(self.checkpoint.config.get("is_encoder_decoder"))
+
+    def config_and_tokenizer(self) -> tuple[Any, Any]:
+        from howsure.models.loading import load_without_weights
+
+        return load_without_weights(self.checkpoint)
+
+    def running(
+        self, ability: str, work: Callable[[Any, Any], Generator[Batch]]
+    ) -> Generator[Batch]:
         from howsure.models.loading import load
 
         if self._loaded is None:
-            dtype = self.identity()["dtype"]
-            self._loaded = load(self.checkpoint, task.ability, self.compute.device, dtype)
-        for batch in self._run(*self._loaded, task, requests):
+            self._loaded = load(self.checkpoint, ability, self.compute.device, self._dtype)
+        for batch in work(*self._loaded):
             self.checkpoint.check_unchanged()
             yield batch
 
@@ -162,11 +206,19 @@ class LiveModel(Transformer):
         names = self._inner()[0].config.id2label
         return tuple(str(names[key]) for key in sorted(names, key=int))
 
-    def answer(self, task: Task, requests: Sequence[Inputs]) -> Generator[Batch]:
+    def is_seq2seq(self) -> bool:
+        return bool(self._inner()[0].config.is_encoder_decoder)
+
+    def config_and_tokenizer(self) -> tuple[Any, Any]:
+        return self._inner()[0].config, self.tokenizer
+
+    def running(
+        self, ability: str, work: Callable[[Any, Any], Generator[Batch]]
+    ) -> Generator[Batch]:
         from howsure.models.borrowing import borrowed
 
         with borrowed(self.model):
-            yield from self._run(self.model, self.tokenizer, task, requests)
+            yield from work(self.model, self.tokenizer)
 
 
 def hf(

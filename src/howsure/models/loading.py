@@ -8,27 +8,27 @@ import torch
 import transformers
 
 from howsure.core.errors import HowsureError, cause, listing
-from howsure.core.task import Ability
 from howsure.models.checkpoint import Checkpoint
 
 
-def load(
-    checkpoint: Checkpoint, ability: Ability, device: str | None, dtype: str
-) -> tuple[Any, Any]:
+def load(checkpoint: Checkpoint, ability: str, device: str | None, dtype: str) -> tuple[Any, Any]:
     """The model, ready to evaluate, and its tokenizer. Code in a checkpoint is never run."""
-    target = _device(device)
-    try:
-        with _quiet():
-            model = _weights(checkpoint, ability, getattr(torch, dtype))
-            tokenizer = _tokenizer(checkpoint)
-        return model.to(target).eval(), tokenizer
-    except HowsureError:
-        raise
-    except Exception as error:
-        raise HowsureError(f"cannot load {checkpoint.source}: {cause(error)}") from error
+    target = device_named(device)
+    with _loading(checkpoint):
+        model = _weights(checkpoint, ability, getattr(torch, dtype))
+        return model.to(target).eval(), _tokenizer(checkpoint)
 
 
-def _device(name: str | None) -> torch.device:
+def load_without_weights(checkpoint: Checkpoint) -> tuple[Any, Any]:
+    base = checkpoint.base
+    with _loading(checkpoint):
+        config = transformers.AutoConfig.from_pretrained(
+            base.source, revision=base.revision, trust_remote_code=False
+        )
+        return config, _tokenizer(checkpoint)
+
+
+def device_named(name: str | None) -> torch.device:
     if name is None:
         found = torch.accelerator.current_accelerator(check_available=True)
         return found or torch.device("cpu")
@@ -40,7 +40,7 @@ def _device(name: str | None) -> torch.device:
         ) from None
 
 
-def _weights(checkpoint: Checkpoint, ability: Ability, dtype: torch.dtype) -> Any:
+def _weights(checkpoint: Checkpoint, ability: str, dtype: torch.dtype) -> Any:
     base = checkpoint.base
     settings: dict[str, Any] = {
         "revision": base.revision,
@@ -51,6 +51,9 @@ def _weights(checkpoint: Checkpoint, ability: Ability, dtype: torch.dtype) -> An
     if ability in ("classify", "regress"):
         kind = transformers.AutoModelForSequenceClassification
         settings["id2label"] = dict(enumerate(checkpoint.class_names))
+    elif ability == "generate":
+        seq2seq = checkpoint.config.get("is_encoder_decoder")
+        kind = transformers.AutoModelForSeq2SeqLM if seq2seq else transformers.AutoModelForCausalLM
     model, report = kind.from_pretrained(
         base.source, output_loading_info=True, ignore_mismatched_sizes=True, **settings
     )
@@ -83,7 +86,7 @@ def _tokenizer(checkpoint: Checkpoint) -> Any:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def _loading(checkpoint: Checkpoint) -> Iterator[None]:
     """Hold back transformers' report of unloaded weights, which `_weights` judges itself."""
     log = transformers.utils.logging
     level, bars = log.get_verbosity(), log.is_progress_bar_enabled()
@@ -91,6 +94,10 @@ def _quiet() -> Iterator[None]:
     log.disable_progress_bar()
     try:
         yield
+    except HowsureError:
+        raise
+    except Exception as error:
+        raise HowsureError(f"cannot load {checkpoint.source}: {cause(error)}") from error
     finally:
         log.set_verbosity(level)
         if bars:

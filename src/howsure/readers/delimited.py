@@ -23,7 +23,12 @@ class _QuoteError(HowsureError):
 
 
 def read_delimited(
-    file: File, expect: Collection[str], fallback: Sequence[str] = (), *, quoting: bool = True
+    file: File,
+    expect: Collection[str],
+    fallback: Sequence[str] = (),
+    *,
+    quoting: bool = True,
+    verbatim: bool = False,
 ) -> Table:
     """`quoting=False` is for TSVs that are known to have none, such as GLUE's.
 
@@ -33,10 +38,16 @@ def read_delimited(
     with closing(file.lines("")) as lines:
         head = list(islice(lines, 200))
     separator = _separator(head, file.suffix, expect)
+    if verbatim and fallback and file.suffix == ".csv":  # with no header, there is little to go by
+        separator = ","
 
     def read(quoted: bool) -> Table:
         with closing(file.lines("")) as lines:
-            rows = _quoted_rows(file.name, lines, separator) if quoted else _plain_rows(lines)
+            rows = (
+                _quoted_rows(file.name, lines, separator, verbatim)
+                if quoted
+                else _plain_rows(lines)
+            )
             return grid.build(file.name, rows, expect, fallback)
 
     if separator != "\t":
@@ -70,9 +81,11 @@ def _plain_rows(lines: Iterable[str]) -> Iterator[grid.Row]:
         yield number, line.rstrip("\r\n").split("\t")
 
 
-def _quoted_rows(name: str, lines: Iterable[str], separator: str) -> Iterator[grid.Row]:
-    reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=True)
-    start, suspect, has_long_cells = 1, None, False
+def _quoted_rows(
+    name: str, lines: Iterable[str], separator: str, verbatim: bool
+) -> Iterator[grid.Row]:
+    reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=not verbatim)
+    start, suspect, has_long_cells = 1, None, verbatim
     try:
         for cells in reader:
             if reader.line_num > start and not has_long_cells:

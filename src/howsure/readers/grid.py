@@ -30,7 +30,7 @@ def build(
     if not head:
         raise HowsureError(f"{name} is empty")
     at, expected = find_header([cells for _, cells in head], expect)
-    if fallback and not expected:
+    if fallback and (at or not expected):
         header, at = list(fallback), -1
     else:
         header = head[at][1]

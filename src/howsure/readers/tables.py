@@ -27,11 +27,12 @@ def read_table(
     name: str = "the data",
     fallback: Sequence[str] = (),
     quoting: bool = True,
+    verbatim: bool = False,
 ) -> Table:
     """Read a file, or take data that is in memory and call it `name` in messages.
 
     `expect` holds column names that mark the header row. `fallback` names the columns of a file
-    in which no row has one of them.
+    in which no row has one of them. A `verbatim` file is trusted to be as a program wrote it.
     """
     if is_path(source):
         source = File.at(source)
@@ -42,7 +43,7 @@ def read_table(
     if source.suffix in _SPREADSHEETS:
         return read_spreadsheet(source, expect, fallback)
     if source.suffix not in JSON and not (source.content or b"").lstrip().startswith((b"{", b"[")):
-        return read_delimited(source, expect, fallback, quoting=quoting)
+        return read_delimited(source, expect, fallback, quoting=quoting, verbatim=verbatim)
     if holds_lines(source):
         return from_records(source.name, read_json_lines(source), numbered=True)
     return from_value(source.name, read_json(source), expect)

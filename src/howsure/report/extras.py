@@ -5,18 +5,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from howsure.core.errors import count, listing
-from howsure.report import columns, planning
+from howsure.report import columns, items, planning
 
 
 def blocks(extra: Mapping[str, Any]) -> Iterator[list[str]]:
     if "tasks" in extra:
         rows = [
-            [task["name"], ", ".join(task["metrics"]), task["about"]] for task in extra["tasks"]
+            [task["name"], ", ".join(task["metrics"][:2]), task["about"]] for task in extra["tasks"]
         ]
         yield columns.table([["task", "metrics", ""], *rows], "<<<", room=120)
         yield columns.paragraph(
             "glue runs all ten GLUE sets. Your own task is a .toml file or a table."
         )
+    if "items" in extra:
+        yield from items.shown_items(extra)
+    if "dry_run" in extra:
+        yield from items.dry_run(extra["dry_run"])
     if "power" in extra:
         yield columns.paragraph(" ".join(planning.sentences(extra["power"])))
     if said := " ".join(_files(extra.get("runs", ()), extra.get("exported", ()))):
@@ -28,5 +32,12 @@ def _files(runs: Sequence[Mapping[str, Any]], exported: Sequence[str]) -> Iterat
         yield f"Saved in {os.path.commonpath(folders) or '.'}."
     if reused := sum(run.get("reused", 0) for run in runs):
         yield f"Reused {count(reused, 'stored output')}."
+    read, written = (
+        sum(run.get(key, 0) for run in runs) for key in ("prompt_tokens", "output_tokens")
+    )
+    if read:
+        yield f"The outputs took {read:,} tokens of prompts" + (
+            f" and {written:,} of replies." if written else "."
+        )
     if exported:
         yield f"Wrote {listing(exported)}."

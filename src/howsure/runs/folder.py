@@ -67,6 +67,13 @@ class RunFolder:
             )
         return dict(found)
 
+    def finished_manifest(self) -> dict[str, Any]:
+        if not (manifest := self.manifest()).get("complete"):
+            raise HowsureError(
+                f"the run in {self.path} is unfinished; repeat its command to resume it"
+            )
+        return manifest
+
     def journal(self) -> AbstractContextManager[Journal]:
         return open_journal(self.path / OUTPUTS)
 

@@ -70,8 +70,13 @@ class Graded:
             "metric_settings": asdict(self.settings),
         }
 
-    def rows(self, scores: Sequence[Scores]) -> Iterator[dict[str, Any]]:
-        """The lines of scores.jsonl. A metric with one number per item has it bare."""
+    def rows(
+        self, scores: Sequence[Scores], keys: Mapping[str, list[list[str]]] | None = None
+    ) -> Iterator[dict[str, Any]]:
+        """The lines of scores.jsonl. A metric with one number per item has it bare.
+
+        `keys` are those of the outputs, by repeat, sample and item.
+        """
         for at, (repeat, predictions) in enumerate(self.predictions.items()):
             measured = {s.metric.name: s.rows[at].tolist() for s in scores}
             for place, (item, prediction) in enumerate(zip(self.items, predictions, strict=True)):
@@ -79,6 +84,7 @@ class Graded:
                 yield {
                     "item": item.id,
                     "repeat": repeat,
+                    **({"keys": [sample[place] for sample in keys[repeat]]} if keys else {}),
                     "prediction": prediction,
                     "scores": {name: row[0] if len(row) == 1 else row for name, row in own.items()},
                 }
@@ -92,11 +98,7 @@ def _content(item: Item) -> int:
 
 def read_run(folder: RunFolder, metrics: Sequence[str] = ()) -> list[Scores]:
     """All the run's scores, or the named ones, which are measured anew if they are not there."""
-    manifest = folder.manifest()
-    if not manifest.get("complete"):
-        raise HowsureError(
-            f"the run in {folder.path} is unfinished; repeat its command to resume it"
-        )
+    manifest = folder.finished_manifest()
     try:
         graded, stored = _graded(folder, manifest)
         known = {entry["name"]: entry for entry in manifest["metrics"]}

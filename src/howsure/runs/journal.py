@@ -18,17 +18,7 @@ class Journal:
         self._path, self._stream = path, stream
 
     def outputs(self, keys: Collection[str]) -> dict[str, Output]:
-        """The latest output for each of these keys that has one."""
-        found = {}
-        with self._path.open("rb") as lines:
-            for line in lines:
-                try:
-                    row = json.loads(line)
-                    if row["key"] in keys and "prediction" in row["output"]:
-                        found[row["key"]] = row["output"]
-                except (KeyError, TypeError, ValueError):
-                    continue  # a failure, or a line that the disk damaged: it is asked again
-        return found
+        return stored_outputs(self._path, keys)
 
     def append(self, rows: Iterable[dict[str, Any]]) -> None:
         """All the rows reach the operating system, or none of them stays."""
@@ -41,6 +31,22 @@ class Journal:
             except OSError:
                 self._stream.truncate(before)
                 raise
+
+
+def stored_outputs(path: Path, keys: Collection[str]) -> dict[str, Output]:
+    """The latest output for each of these keys that has one. Reading needs no lock."""
+    found: dict[str, Output] = {}
+    if not (keys and path.is_file()):
+        return found
+    with path.open("rb") as lines:
+        for line in lines:
+            try:
+                row = json.loads(line)
+                if row["key"] in keys and "prediction" in row["output"]:
+                    found[row["key"]] = row["output"]
+            except (KeyError, TypeError, ValueError):
+                continue  # a failure, or a line that the disk damaged: it is asked again
+    return found
 
 
 @contextmanager

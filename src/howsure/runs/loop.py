@@ -15,11 +15,17 @@ _HOPELESS = 20
 
 @dataclass(frozen=True)
 class Answers:
-    outputs: list[Output | None]
-    """For each item; None where it has none yet."""
+    outputs: dict[str, Output]
+    """By item id."""
     failures: list[tuple[str, str]]
     """Item ids, and why they failed."""
     reused: int
+
+
+def keys_of(model: Model, task: Task, items: Sequence[Item]) -> list[str]:
+    """For each item, a hash of all that could change its output."""
+    fingerprint = model.fingerprint()
+    return [digest([fingerprint, task.ability, model.asked(item.inputs)]) for item in items]
 
 
 def collect(
@@ -33,7 +39,7 @@ def collect(
     progress: Callable[[int, int], None],
 ) -> Answers:
     fingerprint = model.fingerprint()
-    keys = [digest([fingerprint, task.ability, item.inputs]) for item in items]
+    keys = keys_of(model, task, items)
     reusable = journal is not None and fingerprint is not None and not fresh
     outputs = journal.outputs(set(keys)) if journal and reusable else {}
     reused = sum(key in outputs for key in keys)
@@ -64,4 +70,8 @@ def collect(
                 progress(done, len(items))
                 if len(failures) >= _HOPELESS and not outputs:
                     break
-    return Answers([outputs.get(key) for key in keys], failures, reused)
+    return Answers(
+        {i.id: outputs[key] for key, i in zip(keys, items, strict=True) if key in outputs},
+        failures,
+        reused,
+    )

@@ -16,6 +16,7 @@ from howsure.benchmarks.predictions import (
     outputs_for,
     read_predictions,
 )
+from howsure.benchmarks.prompts import default_prompt
 from howsure.benchmarks.referenced import Scoring
 from howsure.core.errors import HowsureError, count, listing, unknown
 from howsure.core.findings import Note
@@ -109,6 +110,11 @@ def score(
     odds, rules = _no_answer_sources(no_answer_scores, sources), LabelRules.parse(labels)
     marked: list[tuple[Exam, Marked]] = []
     exams = [Exam.prepare(each, request, options, settings=settings) for each, _ in work]
+    for exam in exams:
+        if exam.task.ability == "likelihood" or not exam.task.metrics:
+            raise HowsureError(
+                f"{exam.task.name} has no metric of predictions; use howsure run, or --metric"
+            )
     registry.check_settings(settings, [m for exam in exams for m in exam.task.metrics])
     for exam, (_, runs) in zip(exams, work, strict=True):
         for system, repeats in _by_system(runs).items():
@@ -196,7 +202,9 @@ def _attempts(
         if odds:
             add_no_answer_scores(exam, outputs, odds[at])
         labels = rules.map_for(run.system, exam.task, exam.classes, None) if exam.classes else None
-        attempts[repeat] = Attempt(outputs, labels)
+        attempts[repeat] = Attempt(
+            [outputs], labels, default_prompt(exam) if exam.task.in_words else None
+        )
     return attempts
 
 

@@ -1,6 +1,6 @@
 """`howsure tasks`."""
 
-from howsure.benchmarks.catalogue import TASKS
+from howsure.benchmarks.catalogue import LISTED
 from howsure.report.result import Result
 
 
@@ -16,6 +16,6 @@ def tasks() -> Result:
             "splits": list(task.splits),
             "version": task.version,
         }
-        for task in TASKS.values()
+        for task in LISTED
     ]
     return Result(extra={"tasks": rows})

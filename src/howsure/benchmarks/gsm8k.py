@@ -1,0 +1,74 @@
+"""GSM8K (Cobbe et al., 2021): school word problems, whose answers are compared as numbers."""
+
+from dataclasses import replace
+
+from howsure.benchmarks import tabular
+from howsure.benchmarks.locating import HubData, locate
+from howsure.core.errors import HowsureError
+from howsure.core.prompt import Prompt
+from howsure.core.replies import final_number
+from howsure.core.scores import Layout
+from howsure.core.task import DataRequest, Dataset, Item, Task
+from howsure.readers.roles import Roles
+from howsure.readers.tables import read_table
+
+HUB = HubData("openai/gsm8k", "740312add88f781978c0658806c59bc2815b9866")
+
+CHAIN_OF_THOUGHT = Prompt(
+    template="Question: {question}\nAnswer:",
+    shots=5,
+    parser="number",
+    max_tokens=256,
+    stop=("Question:",),
+)
+DIRECT = replace(
+    CHAIN_OF_THOUGHT, header="Give only the final number.", worked=False, max_tokens=16
+)
+
+
+def _load(request: DataRequest) -> Dataset:
+    split = str(request.split)
+    sources, origin = locate(
+        "gsm8k",
+        request,
+        hub_data=HUB,
+        hub_stem=f"main/{split}",
+        folders=("gsm8k", "main"),
+        stems=(split,),
+    )
+    roles = Roles(request.columns)
+    items: list[Item] = []
+    for source in sources:
+        table = read_table(source, ("question", "answer"))
+        solutions = table.text(roles.require(table, "reference", ("answer",))).tolist()
+        numbers = list(map(final_number, solutions))
+        if None in numbers:
+            raise HowsureError(
+                f"{table.place(numbers.index(None))}: the answer holds no number; end it with "
+                "#### 42"
+            )
+        found = tabular.items_of(
+            table,
+            ids=roles.id_columns(table),
+            inputs=[roles.require(table, "prompt", ("question",))],
+            references=list(zip(numbers, solutions, strict=True)),
+            labels=request.labels,
+            start=len(items),
+        )
+        items += [
+            replace(i, references=pair[:1], worked=pair[1]) for i in found if (pair := i.references)
+        ]
+    return Dataset(items, origin, inputs=("question",))
+
+
+TASK = Task(
+    name="gsm8k",
+    about="GSM8K: arithmetic word problems",
+    load=_load,
+    ability="answer",
+    metrics=("accuracy",),
+    splits=("test", "train"),
+    layout=Layout(unit="problem"),
+    prompts={"cot": CHAIN_OF_THOUGHT, "direct": DIRECT},
+    in_words=True,
+)

@@ -1,0 +1,272 @@
+"""One system on one task: finding and checking its models, asking them, and grading the answers."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from howsure.benchmarks.exam import Exam
+from howsure.benchmarks.grading import Attempt, Marked, grade
+from howsure.benchmarks.labelling import LabelMap, LabelRules
+from howsure.benchmarks.prompts import Asking, Given, default_prompt
+from howsure.core.errors import HowsureError, count, quoted
+from howsure.core.findings import Note
+from howsure.core.language import LanguageModel
+from howsure.core.model import Model, Output
+from howsure.core.prompt import Prompt
+from howsure.core.task import Item
+from howsure.models.majority import Majority
+from howsure.models.prompting import Prompted, Reader
+from howsure.models.specs import System
+from howsure.runs.folder import OUTPUTS, RunFolder
+from howsure.runs.journal import stored_outputs
+from howsure.runs.loop import collect, keys_of
+
+Progress = Callable[[str, int, int], None]
+
+
+@dataclass
+class Job:
+    system: str
+    exam: Exam
+    models: Mapping[str, Sequence[Model]]
+    """For each repeat, a model for each sample."""
+    prompt: Prompt | None
+    """The one whose parser reads the outputs."""
+    labels: Mapping[str, LabelMap]
+    folder: RunFolder | None
+    outputs: dict[tuple[str, int], dict[str, Output]] = field(default_factory=dict)
+    failures: list[tuple[str, str]] = field(default_factory=list)
+    reused: int = 0
+
+    def _each(self) -> list[tuple[str, int, Model]]:
+        return [
+            (repeat, at, model)
+            for repeat, own in self.models.items()
+            for at, model in enumerate(own)
+        ]
+
+    def description(self) -> dict[str, Any]:
+        models = [
+            {"repeat": r, **m.identity(), "fingerprint": m.fingerprint()}
+            for r, _, m in self._each()
+        ]
+        return {
+            "system": self.system,
+            "task": self.exam.task.name,
+            **self.exam.description(),
+            "models": models,
+        }
+
+    def begin(self) -> None:
+        if self.folder:
+            self.folder.begin(self.description(), self.exam.items)
+
+    def ask(
+        self, items: Sequence[Item], fresh: bool, progress: Progress | None, then: "Job | None"
+    ) -> None:
+        """A model stays in memory only while it is the one that is needed next."""
+        each = self._each()
+        following = [*(model for _, _, model in each[1:]), then._each()[0][2] if then else None]
+        with self.folder.journal() if self.folder else nullcontext() as journal:
+            for (repeat, at, model), after in zip(each, following, strict=True):
+                label = " ".join(
+                    filter(
+                        None,
+                        (self.system, self.exam.task.name, repeat, f"sample {at + 1}" * (at > 0)),
+                    )
+                )
+                shown = partial(progress or (lambda *_: None), label)
+                found = collect(
+                    model,
+                    self.exam.task,
+                    items,
+                    journal=journal,
+                    repeat=repeat,
+                    fresh=fresh,
+                    progress=shown,
+                )
+                self.outputs.setdefault((repeat, at), {}).update(found.outputs)
+                self.failures += found.failures
+                self.reused += found.reused
+                if not (after and after.engine is model.engine):
+                    model.release()
+
+    def grade(self, threshold: float) -> Marked:
+        attempts = {}
+        for repeat, models in self.models.items():
+            samples = [
+                [self.outputs[repeat, at][i.id] for i in self.exam.items]
+                for at in range(len(models))
+            ]
+            attempts[repeat] = Attempt(samples, self.labels.get(repeat), self.prompt)
+        return grade(self.exam, self.system, attempts, threshold)
+
+    def save(self, marked: Marked) -> None:
+        if self.folder:
+            keys = {
+                r: [keys_of(m, self.exam.task, self.exam.items) for m in own]
+                for r, own in self.models.items()
+            }
+            description = {**self.description(), **marked.graded.description(marked.scores)}
+            self.folder.finish(description, marked.graded.rows(marked.scores, keys))
+
+    def account(self) -> dict[str, Any]:
+        outputs = [output for own in self.outputs.values() for output in own.values()]
+        usage = {
+            key: sum(output.get(key, 0) for output in outputs)
+            for key in ("prompt_tokens", "output_tokens")
+        }
+        return {
+            "system": self.system,
+            "task": self.exam.task.name,
+            "folder": self.folder and str(self.folder.path),
+            "computed": len(outputs) - self.reused,
+            "reused": self.reused,
+            **(usage if any(usage.values()) else {}),
+        }
+
+    def unfinished(self) -> Note:
+        item, reason = self.failures[0]
+        resumes = self.folder and all(model.fingerprint() for _, _, model in self._each())
+        mend = (
+            "retries only what is missing"
+            if resumes
+            else "starts over, unless the model has a version"
+        )
+        return Note(
+            "incomplete",
+            f"{self.system} on {self.exam.task.name} is not scored, as it failed on "
+            f"{count(len(self.failures), 'item')}, such as {quoted(item)}: {reason}. "
+            f"The same command {mend}.",
+        )
+
+    def preview(self, fresh: bool) -> dict[str, Any]:
+        """What a run would ask, with nothing loaded but a tokenizer, and nothing written."""
+        found: dict[str, Any] = {
+            "system": self.system,
+            "task": self.exam.task.name,
+            "requests": 0,
+            "stored": 0,
+        }
+        seen: set[str] = set()
+        for _, _, model in self._each():
+            inputs = dict(
+                zip(
+                    keys_of(model, self.exam.task, self.exam.items),
+                    (i.inputs for i in self.exam.items),
+                    strict=True,
+                )
+            )
+            if self.folder and model.fingerprint() and not fresh:
+                seen |= stored_outputs(self.folder.path / OUTPUTS, inputs.keys()).keys()
+            waiting = [own for key, own in inputs.items() if key not in seen]
+            seen.update(inputs if model.fingerprint() else ())
+            found["requests"] += len(waiting)
+            found["stored"] += len(inputs) - len(waiting)
+            for key, value in model.preview(waiting).items() if waiting else ():
+                found[key] = (
+                    found.get(key, 0) + value if key.endswith("tokens") else found.get(key, value)
+                )
+        return found
+
+
+@dataclass(frozen=True, kw_only=True)
+class Planner:
+    """Finds and checks every model before any is run."""
+
+    prompts: Mapping[str, Given]
+    asking: Asking
+    rules: LabelRules
+    out: str | Path | None
+    notes: list[Note]
+
+    def jobs(self, systems: Sequence[System], exams: Sequence[Exam]) -> list[Job]:
+        majorities = [cache(partial(self._majority, exam)) for exam in exams]
+        jobs, prompted = [], False
+        for system in systems:
+            for exam, majority in zip(exams, majorities, strict=True):
+                if exam.task.ability == "likelihood" and not system.may_speak:
+                    raise HowsureError(
+                        f"{exam.task.name} needs a causal hf: model, and {system.name} is none"
+                    )
+                found = system.models(exam.task, majority, prompted=bool(self.prompts))
+                speakers = {seed: m for seed, m in found.items() if isinstance(m, LanguageModel)}
+                if len(found) > 1 and self.asking.repeats > 1:
+                    raise HowsureError(
+                        f"{system.name} has a checkpoint for each seed already; leave out --repeats"
+                    )
+                if not speakers:
+                    models = {seed: [m] for seed, m in found.items() if isinstance(m, Model)}
+                    if self.asking.repeats > 1:
+                        models = dict.fromkeys(self.asking.seeds, next(iter(models.values())))
+                    parser = default_prompt(exam) if exam.task.in_words else None
+                    jobs.append(self._job(system.name, exam, models, parser))
+                    continue
+                prompted = True
+                prompts: Mapping[str, Given | None] = self.prompts
+                for label, given in (prompts or {"": None}).items():
+                    name = system.name
+                    if len(self.prompts) > 1:
+                        name = label if len(systems) == 1 else f"{name}/{label}"
+                    jobs.append(self._prompted(name, exam, speakers, given))
+        self.rules.check_used()
+        if not prompted and (
+            self.prompts or replace(self.asking, repeats=1, model_seed=0) != Asking()
+        ):
+            raise HowsureError(
+                "--prompt, --shots, --samples and the decoding options are for language models, "
+                "and there is none"
+            )
+        return jobs
+
+    def _prompted(
+        self, name: str, exam: Exam, speakers: Mapping[str, LanguageModel], given: Given | None
+    ) -> Job:
+        if exam.task.ability == "likelihood":
+            if given is not None or self.asking.repeats > 1:
+                raise HowsureError(
+                    f"{exam.task.name} has no prompt or sampling; leave out --prompt and --repeats"
+                )
+            return self._job(
+                name, exam, {s: [Reader(m, self.asking.stride)] for s, m in speakers.items()}, None
+            )
+        prompt = self.asking.prompt(exam, given)
+        models: dict[str, Sequence[Prompted]] = {}
+        for seed, speaker in speakers.items():
+            models.update(
+                (repeat or seed, own)
+                for repeat, own in self.asking.models(speaker, exam, prompt).items()
+            )
+        return self._job(name, exam, models, prompt)
+
+    def _job(
+        self, name: str, exam: Exam, models: Mapping[str, Sequence[Model]], prompt: Prompt | None
+    ) -> Job:
+        labels = {}
+        for repeat, (model, *_) in models.items():
+            model.check(exam.task, len(exam.items[0].inputs))
+            if exam.classes and isinstance(model, Prompted):
+                labels[repeat] = LabelMap(exam.classes)
+            elif exam.classes:
+                labels[repeat] = self.rules.map_for(
+                    name, exam.task, exam.classes, model.class_names()
+                )
+        folder = None if self.out is None else RunFolder.under(self.out, name, exam.folder_name)
+        return Job(name, exam, models, prompt, labels, folder)
+
+    def _majority(self, exam: Exam) -> Model:
+        """Fitted on the training split if that can be had, and else on the scored one."""
+        try:
+            return Majority.fit(exam.task, exam.training_items("baseline:majority"))
+        except HowsureError:
+            if not exam.metrics:
+                raise
+        message = (
+            "Where there is no training split to read, baseline:majority takes its answer from the "
+            "scored split, which can only flatter it."
+        )
+        self.notes.append(Note("majority-from-scored-split", message))
+        return Majority.fit(exam.task, exam.dataset.items)

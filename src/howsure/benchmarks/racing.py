@@ -1,0 +1,91 @@
+"""`run --until-decided`: systems go through the items in one random order, until each verdict."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from howsure.analysis.analyse import analyse
+from howsure.analysis.stopping import TURN
+from howsure.benchmarks.exam import Exam
+from howsure.benchmarks.grading import evidence_of
+from howsure.benchmarks.jobs import Job, Progress
+from howsure.core.errors import HowsureError
+from howsure.core.findings import Note
+from howsure.core.options import Options
+from howsure.report.result import Result
+
+_FIRST_ROUND = 16
+_GROWTH = 1.15
+
+
+def in_random_order(exam: Exam, seed: int) -> Exam:
+    """The order of `compare --until-decided`. The run is kept apart from a whole one."""
+    metric = exam.metrics[0] if exam.metrics else None
+    if not (metric and metric.kind == "mean" and metric.bounds):
+        raise HowsureError(
+            f"--until-decided serves bounded means, which {exam.task.name}'s main metric is not; "
+            "choose a --metric that is"
+        )
+    items = sorted(exam.items, key=lambda item: item.id)
+    order = np.random.default_rng(seed).permutation(len(items)).tolist()
+    turns = [
+        replace(items[at], labels={**items[at].labels, TURN: str(turn)})
+        for turn, at in enumerate(order)
+    ]
+    return replace(exam, items=turns, layout=replace(exam.layout, stopped_early=True))
+
+
+def _overall(progress: Progress, before: int, total: int, label: str, done: int, _: int) -> None:
+    progress(label, before + done, total)
+
+
+def race(
+    jobs: Sequence[Job], options: Options, threshold: float, fresh: bool, progress: Progress | None
+) -> None:
+    """Ask in growing rounds, and leave each job's exam with the items that it was asked."""
+    tasks = list(dict.fromkeys(job.exam.task.name for job in jobs))
+    # Every task has the same pairs, so each gets an equal share of α.
+    level = 1 - options.alpha / (1 if options.correction == "none" else len(tasks))
+    testing = replace(options, level=level, fail_on=None, resamples=10**9)
+    for task in tasks:
+        rivals = [job for job in jobs if job.exam.task.name == task]
+        whole, done = rivals[0].exam, 0
+        for job in rivals:
+            job.begin()
+        while done < len(whole.items):
+            end = max(done + _FIRST_ROUND, math.ceil(done * _GROWTH))
+            for job in rivals:
+                job.exam = replace(whole, items=whole.items[:end])
+                shown = partial(_overall, progress, done, len(whole.items)) if progress else None
+                job.ask(whole.items[done:end], fresh, shown, then=job)
+            done = end
+            if any(job.failures for job in rivals):
+                break
+            found = analyse(evidence_of([job.grade(threshold) for job in rivals]), testing)
+            if all(comparison.details["decided"] for comparison in found.comparisons):
+                break
+        for job in rivals:
+            job.ask([], fresh, None, then=None)
+
+
+def with_savings(result: Result, exams: Sequence[Exam], jobs: Sequence[Job]) -> Result:
+    """Say how much of each task was never run."""
+    sizes = {exam.task.name: len(exam.items) for exam in exams}
+    comparisons = [
+        replace(c, details={**c.details, "items_available": sizes[c.task]})
+        for c in result.comparisons
+    ]
+    asked, whole = (
+        sum(len(job.exam.items) for job in jobs),
+        sum(sizes[job.exam.task.name] for job in jobs),
+    )
+    message = (
+        f"The systems were run on {asked:,} items of {whole:,} between them, which saved "
+        f"{1 - asked / whole:.0%}."
+    )
+    return replace(
+        result, comparisons=tuple(comparisons), notes=(*result.notes, Note("saved", message))
+    )

@@ -1,0 +1,52 @@
+"""Reading a TOML file into the fields of a dataclass."""
+
+import tomllib
+from dataclasses import MISSING, fields
+from pathlib import Path
+from typing import Any
+
+from howsure.core.errors import HowsureError, cause, unknown
+from howsure.readers.files import File
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(File.at(path).text())
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise HowsureError(f"{path} is not valid TOML: {cause(error)}") from None
+
+
+def settings_for(kind: Any, given: dict[str, Any], place: object) -> dict[str, Any]:
+    """The values by key, each checked against the type of that field's default.
+
+    Where a list of texts is taken, so is one text. Tables are left for the caller to check.
+    """
+    defaults = {
+        field.name: field.default if field.default_factory is MISSING else field.default_factory()
+        for field in fields(kind)
+    }
+    settings = {}
+    for key, value in given.items():
+        if key not in defaults:
+            raise unknown("key", key, defaults, place=str(place))
+        settings[key], wanted = _checked(value, defaults[key])
+        if wanted:
+            raise HowsureError(f"{place}: {key} must be {wanted}")
+    return settings
+
+
+def _checked(value: Any, default: Any) -> tuple[Any, str]:
+    """The value, and if it does not fit, what it should be."""
+    if isinstance(default, bool):
+        return value, "" if isinstance(value, bool) else "true or false"
+    if default is None or isinstance(default, int):
+        return value, "" if type(value) is int and value >= 0 else "a whole number"
+    if isinstance(default, dict):
+        return value, "" if isinstance(value, dict) else "a table"
+    if not isinstance(default, tuple):
+        return str(value), "one text" if isinstance(value, list | dict) else ""
+    values = value if isinstance(value, list) else [value]
+    if values and all(isinstance(each, dict) for each in values) and isinstance(value, list):
+        return tuple({key: str(cell) for key, cell in each.items()} for each in values), ""
+    plain = not any(isinstance(each, list | dict) for each in values)
+    return tuple(map(str, values)), "" if plain else "a text or a list of texts"

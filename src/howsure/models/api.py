@@ -1,0 +1,257 @@
+"""A model behind a server that speaks OpenAI's protocol. Servers differ, so replies are checked."""
+
+import math
+import os
+import re
+from collections.abc import Callable, Generator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+from urllib.parse import urlsplit
+
+from howsure.core import defaults
+from howsure.core.errors import HowsureError, cause, quoted
+from howsure.core.language import (
+    THINK,
+    Decoding,
+    LanguageModel,
+    Request,
+    until_stop,
+)
+from howsure.core.model import Batch, Failure, Output
+from howsure.core.task import digest
+
+_OPENAI = "https://api.openai.com/v1"
+_CHOICE = Decoding(max_tokens=32)
+_THINKING_TOKENS = 8192
+_OPTIONAL = ("top_logprobs", "logprobs", "temperature", "top_p", "seed", "stop", "max_tokens")
+_TOO_LONG = re.compile(r"context.{0,12}(length|size|window)|maximum.{0,12}tokens|too long", re.I)
+_NO_MODEL = re.compile(
+    r"model.{0,200}(not found|not exist|unknown|invalid)|(unknown|invalid|no such) model", re.I
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Connection:
+    concurrency: int = defaults.CONCURRENCY
+    timeout: float = defaults.TIMEOUT
+    retries: int = defaults.RETRIES
+
+    def __post_init__(self) -> None:
+        if not (
+            1 <= self.concurrency <= 1000 and 0 < self.timeout < math.inf and self.retries >= 0
+        ):
+            raise HowsureError(
+                "--concurrency is from 1 to 1,000, --timeout above 0, and --retries 0 or more"
+            )
+
+
+class ApiModel(LanguageModel):
+    """`NAME` or `NAME@BASE_URL`. The key comes from OPENAI_API_KEY, and is never stored."""
+
+    def __init__(self, spec: str, chat: bool | None, connection: Connection) -> None:
+        self.name, address = split_spec(spec)
+        self._address = (address or os.environ.get("OPENAI_BASE_URL") or _OPENAI).rstrip("/")
+        self._chat, self._connection = chat is not False, connection
+        self._key = os.environ.get("OPENAI_API_KEY", "")
+        parts = urlsplit(self._address)
+        self._server = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise HowsureError(
+                f"{quoted(self._server)} is no address; write openai:NAME@http://HOST:PORT/v1"
+            )
+        if self._address == _OPENAI and not self._key:
+            raise HowsureError(f"set OPENAI_API_KEY, or name a server: openai:{self.name}@BASE_URL")
+        self._refused: set[str] = set()
+        self._thinks = False
+
+    def identity(self) -> dict[str, Any]:
+        return {"spec": f"openai:{self.name}@{self._server}", "chat": self._chat}
+
+    def fingerprint(self) -> str:
+        return digest(self.identity())
+
+    def generate(self, requests: Sequence[Request], decoding: Decoding) -> Generator[Batch]:
+        return self._all(requests, lambda client, request: self._ask(client, request, decoding))
+
+    def choose(self, requests: Sequence[Request]) -> Generator[Batch]:
+        def ask(client: Any, request: Request) -> Output | Failure:
+            if self._chat:
+                rule = f"Answer with just one of: {', '.join(request.choices)}."
+                request = replace(request, header="\n".join(filter(None, (request.header, rule))))
+            return self._ask(client, request, _CHOICE, request.choices)
+
+        return self._all(requests, ask)
+
+    def _all(
+        self, requests: Sequence[Request], ask: Callable[[Any, Request], Output | Failure]
+    ) -> Generator[Batch]:
+        """The first request goes alone: it shows a bad key or model, and what the server takes."""
+        import openai
+
+        settings = self._connection
+        client = openai.OpenAI(
+            base_url=self._address,
+            api_key=self._key or "none",
+            timeout=settings.timeout,
+            max_retries=settings.retries,
+        )
+        waiting, pool = enumerate(requests), ThreadPoolExecutor(settings.concurrency)
+        running: dict[Future[Output | Failure], int] = {}
+        try:
+            first = ask(client, next(waiting)[1])
+            if isinstance(first, Failure) and first.reason.startswith("Connection error"):
+                raise HowsureError(
+                    f"cannot reach {self._server}; check the address, and that the server is up"
+                )
+            yield [(0, first)]
+            while True:
+                for place, request in islice(waiting, settings.concurrency - len(running)):
+                    running[pool.submit(ask, client, request)] = place
+                if not running:
+                    return
+                done = wait(running, return_when=FIRST_COMPLETED).done
+                if any(future.exception() for future in done):
+                    done = wait(running).done  # what is already paid for is kept
+                yield [
+                    (running.pop(future), future.result())
+                    for future in done
+                    if not future.exception()
+                ]
+                for future in done:
+                    future.result()
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+            client.close()
+
+    def _ask(
+        self, client: Any, request: Request, decoding: Decoding, choices: Sequence[str] = ()
+    ) -> Output | Failure:
+        """The SDK retries time-outs, 429 and 5xx, and waits as long as Retry-After says."""
+        import openai
+
+        shots = len(request.examples)
+        while True:
+            thinks, body = self._thinks, self._body(request, decoding, bool(choices))
+            try:
+                reply = client.post(
+                    "/chat/completions" if self._chat else "/completions", body=body, cast_to=object
+                )
+                output = self._read(reply, decoding, choices)
+            except openai.APIStatusError as error:
+                message = self._safe(str(error.body or error.message))
+                named = [name for name in _OPTIONAL if name in body and name in message]
+                if error.status_code in (401, 403, 404) or (
+                    error.status_code == 400 and _NO_MODEL.search(message) and not named
+                ):
+                    mend = (
+                        "OPENAI_API_KEY"
+                        if error.status_code in (401, 403)
+                        else "the model's name and the address"
+                    )
+                    raise HowsureError(
+                        f"{self._server} answers {error.status_code} for {self.name}: {message}; "
+                        f"check {mend}"
+                    ) from None
+                bad_request = error.status_code in (400, 413, 422)
+                if bad_request and _TOO_LONG.search(message) and request.examples:
+                    request = request.shortened()
+                elif bad_request and named and not _TOO_LONG.search(message):
+                    self._refused.add(named[0].replace("top_logprobs", "logprobs"))
+                else:
+                    return Failure(f"HTTP {error.status_code}: {message}")
+                continue
+            except openai.APIError as error:
+                return Failure(self._safe(cause(error)))
+            except (AttributeError, LookupError, TypeError, ValueError) as error:
+                return Failure(f"the reply is not in the protocol's form ({type(error).__name__})")
+            if isinstance(output, Failure):
+                return output
+            if output.get("cut") and self._thinks and not thinks:
+                continue  # it spent its tokens on reasoning, and now gets more
+            record: Output = {"prompt": body.get("prompt") or body["messages"], "chat": self._chat}
+            if len(request.examples) < shots:
+                record["dropped_examples"] = shots - len(request.examples)
+            if refused := sorted(self._refused & {"temperature", "top_p"}):
+                record["refused_settings"] = refused
+            return {**output, **record}
+
+    def _body(self, request: Request, decoding: Decoding, logprobs: bool) -> dict[str, Any]:
+        body: dict[str, Any] = {"temperature": decoding.temperature}
+        if decoding.temperature:
+            body.update(top_p=decoding.top_p, seed=request.seed)
+        if logprobs and "logprobs" not in self._refused:
+            body.update({"logprobs": True, "top_logprobs": 20} if self._chat else {"logprobs": 5})
+        if decoding.stop and not (self._chat or self._thinks):  # or it might stop the thinking
+            body["stop"] = list(decoding.stop[:4])
+        limit = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
+        body[limit] = decoding.max_tokens + _THINKING_TOKENS * self._thinks
+        said = {"messages": request.messages()} if self._chat else {"prompt": request.text()}
+        return {
+            "model": self.name,
+            **said,
+            **{k: v for k, v in body.items() if k not in self._refused},
+        }
+
+    def _read(self, reply: Any, decoding: Decoding, choices: Sequence[str]) -> Output | Failure:
+        choice, usage = reply["choices"][0], reply.get("usage") or {}
+        message = choice.get("message") or {}
+        text = message.get("content") or choice.get("text") or ""
+        if message.get("refusal") or choice.get("finish_reason") == "content_filter":
+            return Failure(
+                f"the server refused: {self._safe(str(message.get('refusal') or 'content filter'))}"
+            )
+        hidden = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
+        thought = bool(
+            hidden or message.get("reasoning_content") or message.get("reasoning") or THINK in text
+        )
+        self._thinks |= thought
+        text, stopped = until_stop(text, decoding.stop)
+        cut = choice.get("finish_reason") == "length" and not stopped
+        if not (text.strip() or cut):
+            return Failure("the reply is empty")
+        output: Output = {"prediction": text, **({"cut": True} if cut else {})}
+        if choices:
+            chances = None if thought else _chances(choice.get("logprobs") or {}, choices)
+            output["generated"] = True
+            if chances:
+                logprobs = [math.log(chance) if chance else None for chance in chances]
+                output = {"prediction": choices[chances.index(max(chances))], "logprobs": logprobs}
+        counts = {
+            "prompt_tokens": usage.get("prompt_tokens"),
+            "output_tokens": usage.get("completion_tokens"),
+        }
+        return {
+            **output,
+            **{name: count for name, count in counts.items() if isinstance(count, int)},
+        }
+
+    def _safe(self, message: str) -> str:
+        """Some servers repeat the key in their errors."""
+        return " ".join((message.replace(self._key, "[key]") if self._key else message).split())[
+            :300
+        ]
+
+
+def split_spec(spec: str) -> tuple[str, str]:
+    """A model's name may itself hold @, so the address is what starts like one."""
+    name, *address = re.split(r"@(?=\w+://|localhost|[\w.-]+:\d+)", spec, maxsplit=1)
+    return name, "".join(address)
+
+
+def _chances(logprobs: Mapping[str, Any], choices: Sequence[str]) -> list[float] | None:
+    """Each choice's probability as the first token; None unless they have over half of it."""
+    if content := logprobs.get("content"):  # the chat form, which some servers use for both
+        top = [(entry["token"], entry["logprob"]) for entry in content[0].get("top_logprobs") or ()]
+    else:
+        top = list(((logprobs.get("top_logprobs") or [{}])[0] or {}).items())
+    chances = [0.0] * len(choices)
+    for token, logprob in top:
+        start = token.strip().casefold()
+        begun = [
+            at for at, choice in enumerate(choices) if start and choice.casefold().startswith(start)
+        ]
+        if len(begun) == 1:
+            chances[begun[0]] += math.exp(logprob)
+    return chances if sum(chances) > 0.5 else None

@@ -1,0 +1,136 @@
+"""The probability that a local model gives to choices, and to whole texts."""
+
+import math
+from collections.abc import Generator, Sequence
+
+import torch
+
+from howsure.core.errors import HowsureError
+from howsure.core.language import Request
+from howsure.core.model import Batch, Failure, Output
+from howsure.core.task import digest
+from howsure.models.decoder import NOT_FINITE, Decoder
+from howsure.models.sharing import SharedStart, Tree
+from howsure.models.wording import Encoded, Wording, start_token
+
+LONGEST_WINDOW = 2048
+"""For whole texts, unless `--max-length` asks for more."""
+
+
+def choose(decoder: Decoder, wording: Wording, requests: Sequence[Request]) -> Generator[Batch]:
+    encoded = [wording.encode(request, 0) for request in requests]
+
+    def size(waiting: Sequence[int], shared: int) -> int:
+        return max(1, decoder.budget // (len(encoded[waiting[0]].context) - shared))
+
+    def work(places: Sequence[int], start: SharedStart | None) -> Generator[Batch]:
+        batch = [encoded[place] for place in places]
+        alone = _seq2seq if wording.seq2seq else _plain
+        scores = _packed(start, batch) if start else [alone(decoder, own) for own in batch]
+        yield [
+            (p, _output(requests[p], encoded[p], own))
+            for p, own in zip(places, scores, strict=True)
+        ]
+
+    return decoder.in_batches(encoded, size, work)
+
+
+def _output(request: Request, encoded: Encoded, scores: list[float]) -> Output | Failure:
+    if not all(map(math.isfinite, scores)):
+        return Failure(NOT_FINITE)
+    best = request.choices[scores.index(max(scores))]
+    return {
+        "prediction": best,
+        "logprobs": scores,
+        **encoded.record,
+        "prompt_tokens": len(encoded.context),
+    }
+
+
+def _total(logits: torch.Tensor, tokens: Sequence[int]) -> float:
+    """The log-probability of tokens, given the logits before each."""
+    chosen = logits[range(len(tokens)), list(tokens)]
+    return math.fsum((chosen - logits.logsumexp(dim=-1)).tolist())
+
+
+def _packed(start: SharedStart, batch: Sequence[Encoded]) -> list[list[float]]:
+    tree = Tree()
+    paths = [
+        [
+            tree.add(own.context[start.length :] + option[:-1])[-len(option) :]
+            for option in own.options
+        ]
+        for own in batch
+    ]
+    nodes = sorted({node for own in paths for path in own for node in path})
+    logits, row = start.logits(tree, nodes), {node: at for at, node in enumerate(nodes)}
+    return [
+        [
+            _total(logits[[row[node] for node in path]], option)
+            for path, option in zip(mine, own.options, strict=True)
+        ]
+        for mine, own in zip(paths, batch, strict=True)
+    ]
+
+
+def _plain(decoder: Decoder, own: Encoded) -> list[float]:
+    """Options of one token need only one pass between them."""
+    starts = {tuple(option[:-1]) for option in own.options}
+    logits = {
+        start: decoder.last_logits([*own.context, *start], len(start) + 1) for start in starts
+    }
+    return [_total(logits[tuple(option[:-1])], option) for option in own.options]
+
+
+def _seq2seq(decoder: Decoder, own: Encoded) -> list[float]:
+    with torch.no_grad():
+        read = decoder.model.get_encoder()(
+            input_ids=torch.tensor([own.context], device=decoder.device)
+        )
+        labels = (torch.tensor([option], device=decoder.device) for option in own.options)
+        logits = [
+            decoder.model(encoder_outputs=read, labels=label).logits[0].float() for label in labels
+        ]
+    return [_total(*pair) for pair in zip(logits, own.options, strict=True)]
+
+
+def likelihood(
+    decoder: Decoder, texts: Sequence[str], window: int, stride: int | None
+) -> Generator[Batch]:
+    """Each text is scored from the start token, and every token once.
+
+    The first window scores all that it holds. Each later one scores `stride` more tokens, with as
+    much before them as fits.
+    """
+    stride = stride or window // 2
+    if stride > window:
+        raise HowsureError(f"--stride {stride} is longer than the window of {window}; lower it")
+    tokenizer = decoder.tokenizer
+    start, vocabulary = start_token(tokenizer), digest(tokenizer.get_vocab())[:12]
+    record = {
+        "tokenizer": vocabulary,
+        "start_token": tokenizer.convert_ids_to_tokens(start),
+        "window": window,
+        "stride": stride,
+    }
+    for place, text in enumerate(texts):
+        # Text that looks like a special token is still the document's text.
+        tokens = [
+            start,
+            *tokenizer(text, add_special_tokens=False, split_special_tokens=True, verbose=False)[
+                "input_ids"
+            ],
+        ]
+        loss, done = 0.0, 0
+        while done < len(tokens) - 1:
+            end = min(len(tokens) - 1, done + (stride if done else window))
+            try:
+                logits = decoder.last_logits(tokens[max(0, end - window) : end], end - done)
+            except torch.OutOfMemoryError:
+                raise HowsureError(
+                    f"out of memory on a window of {window:,} tokens; lower --max-length"
+                ) from None
+            loss -= _total(logits, tokens[done + 1 : end + 1])
+            done = end
+        found = {"prediction": loss, "tokens": done, **record}
+        yield [(place, found if math.isfinite(loss) else Failure(NOT_FINITE))]

@@ -1,0 +1,100 @@
+"""A loaded language model, and the batching that its abilities share."""
+
+import inspect
+from collections.abc import Callable, Generator, Sequence
+from typing import Any
+
+import torch
+
+from howsure.core.errors import HowsureError
+from howsure.core.model import Batch
+from howsure.models import sharing
+from howsure.models.wording import Encoded, Wording, common_length
+
+NOT_FINITE = "the model's output is not finite; check its weights, or its --dtype"
+
+
+def context_limit(config: Any, tokenizer: Any, chosen: int | None) -> int:
+    """The most tokens that the model takes at once."""
+    stated = getattr(config.get_text_config(), "max_position_embeddings", None)
+    stated = stated or (
+        tokenizer.model_max_length if tokenizer.model_max_length < 1 << 24 else 2048
+    )
+    # Relative positions have no hard limit, so there the user's choice may be larger.
+    return int(chosen if chosen and config.model_type == "t5" else min(stated, chosen or stated))
+
+
+def wording_for(
+    config: Any, tokenizer: Any, chat: bool | None, generating: bool, chosen: int | None
+) -> Wording:
+    """By default the chat template is used to generate, and not to score continuations."""
+    chat = bool(generating and tokenizer.chat_template) if chat is None else chat
+    return Wording(
+        tokenizer, chat, context_limit(config, tokenizer, chosen), bool(config.is_encoder_decoder)
+    )
+
+
+class Decoder:
+    def __init__(self, model: Any, tokenizer: Any, batch_size: int | None) -> None:
+        self.model, self.tokenizer, self.batch_size = model, tokenizer, batch_size
+        self.device = next(model.parameters()).device
+        inner = next(part for part in model.modules() if "config" in vars(part))
+        self.config = inner.config
+        self._keeps_logits = "logits_to_keep" in inspect.signature(inner.forward).parameters
+        # An adapter that adds tokens of its own would shift every position.
+        prefixed = any(c.is_prompt_learning for c in getattr(model, "peft_config", {}).values())
+        self.shares = sharing.can_share(self.config) and self._keeps_logits and not prefixed
+        self.on_cpu = self.device.type == "cpu"
+        self.budget = 512 if self.on_cpu else 4096
+        """About how many tokens go through at once."""
+
+    def last_logits(self, tokens: Sequence[int], count: int) -> torch.Tensor:
+        """The next-token logits at the last `count` positions of one sequence."""
+        settings = {"logits_to_keep": count} if self._keeps_logits else {}
+        with torch.no_grad():
+            result = self.model(
+                input_ids=torch.tensor([tokens], device=self.device), use_cache=False, **settings
+            )
+        logits: torch.Tensor = result.logits[0, -count:].float()
+        return logits
+
+    def in_batches(
+        self,
+        encoded: Sequence[Encoded],
+        size: Callable[[Sequence[int], int], int],
+        work: Callable[[Sequence[int], sharing.SharedStart | None], Generator[Batch]],
+    ) -> Generator[Batch]:
+        """Do `work` on batches of requests that have the same start, which is read once.
+
+        `size` says how many of some waiting requests make a batch, given the start's length. After
+        running out of memory, what is unfinished is done in batches of half the size.
+        """
+        groups: dict[object, list[int]] = {}
+        for place, own in enumerate(encoded):
+            groups.setdefault(own.start, []).append(place)
+        most = self.batch_size or len(encoded)
+        for waiting in groups.values():
+            waiting.sort(key=lambda place: -len(encoded[place].context))
+            start = None
+            while waiting:
+                contexts = [encoded[place].context for place in waiting]
+                length = (
+                    start.length
+                    if start
+                    else min(common_length(contexts), min(map(len, contexts)) - 1)
+                )
+                batch = waiting[: min(most, self.batch_size or size(waiting, length))]
+                try:
+                    if self.shares and start is None:
+                        start = sharing.SharedStart(self.model, self.config, contexts[0][:length])
+                    for done in work(batch, start):
+                        for place, _ in done:
+                            waiting.remove(place)
+                        yield done
+                except torch.OutOfMemoryError:
+                    if len(batch) == 1:
+                        raise HowsureError(
+                            "out of memory on a single item; try --dtype bfloat16, fewer --shots, "
+                            "a smaller --max-length, or --device cpu"
+                        ) from None
+                    most = len(batch) // 2

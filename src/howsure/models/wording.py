@@ -1,0 +1,103 @@
+"""Requests as a local model's tokens: with the chat template or without, and made to fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from howsure.core.errors import HowsureError, cause
+from howsure.core.language import Request
+from howsure.core.model import Output
+
+
+@dataclass(frozen=True)
+class Encoded:
+    context: list[int]
+    options: list[list[int]]
+    """The tokens that each choice adds."""
+    start: object
+    """Equal for requests that have the same examples."""
+    record: Output
+    """What the output says of how the request was put."""
+
+
+@dataclass(frozen=True)
+class Wording:
+    tokenizer: Any
+    chat: bool
+    limit: int
+    seq2seq: bool
+
+    def text(self, request: Request) -> str:
+        if not self.chat:
+            return request.text()
+        if not self.tokenizer.chat_template:
+            raise HowsureError("the model has no chat template; leave out --chat")
+        try:
+            return str(
+                self.tokenizer.apply_chat_template(
+                    request.messages(), tokenize=False, add_generation_prompt=True
+                )
+            )
+        except Exception as error:  # a template may raise anything, as some do at a system message
+            raise HowsureError(
+                f"the model's chat template refuses the prompt: {cause(error)}"
+            ) from error
+
+    def encode(self, request: Request, reserve: int) -> Encoded:
+        """Drop whole examples, oldest first, until `reserve` more tokens fit; and only then cut."""
+        room = self.limit - (0 if self.seq2seq else reserve)
+        if room < 8:
+            raise HowsureError(
+                f"the model has room for {self.limit:,} tokens in all; lower --max-tokens"
+            )
+        shots = len(request.examples)
+        while True:
+            text = self.text(request)
+            context, options = self._split(text, request)
+            extra = 0 if self.seq2seq else max(map(len, options), default=1) - 1
+            if len(context) + extra <= room or not request.examples:
+                break
+            request = request.shortened()
+        record: Output = {"prompt": text, "chat": self.chat}
+        if len(request.examples) < shots:
+            record["dropped_examples"] = shots - len(request.examples)
+        if len(context) + extra > room:
+            context, record["truncated"] = context[-max(1, room - extra) :], True
+        if self.tokenizer.chat_template and not self.chat:
+            record["unused_template"] = True
+        return Encoded(context, options, (request.system, request.header, request.examples), record)
+
+    def _split(self, text: str, request: Request) -> tuple[list[int], list[list[int]]]:
+        """Each choice is tokenized with its context. All are scored from the last token that they
+        and the bare context share, so a token that spans the join is no one's advantage."""
+        if self.seq2seq:
+            options = [self._ids(choice, special=False) for choice in request.choices]
+            return self._ids(text, special=True), options
+        gap = "" if self.chat else request.gap(text)
+        # A template, or a prompt's author, may have written the start token already.
+        special = not (self.chat or text.startswith(self.tokenizer.bos_token or "\0"))
+        whole = [self._ids(text + gap + choice, special=special) for choice in request.choices]
+        context = self._ids(text, special=special)
+        shared = min([common_length([context, *whole]), *(len(ids) - 1 for ids in whole)])
+        return context[:shared] or [start_token(self.tokenizer)], [ids[shared:] for ids in whole]
+
+    def _ids(self, text: str, *, special: bool) -> list[int]:
+        ids = list(self.tokenizer(text, add_special_tokens=special, verbose=False)["input_ids"])
+        ends = special and not self.seq2seq and ids[-1:] == [self.tokenizer.eos_token_id]
+        return ids[:-1] if ends and not text.endswith(self.tokenizer.eos_token) else ids
+
+
+def common_length(rows: Sequence[Sequence[int]]) -> int:
+    """How many tokens all rows start with."""
+    first, last = min(rows), max(rows)  # type: ignore[type-var]
+    return next(
+        (at for at, (a, b) in enumerate(zip(first, last, strict=False)) if a != b), len(first)
+    )
+
+
+def start_token(tokenizer: Any) -> int:
+    """The model's start token; or its end token, which parted documents in training."""
+    for token in (tokenizer.bos_token_id, tokenizer.eos_token_id):
+        if token is not None:
+            return int(token)
+    raise HowsureError("the tokenizer has neither a start nor an end token to begin a text with")

@@ -1,0 +1,84 @@
+import pytest
+
+from howsure.core.language import until_stop
+from howsure.core.prompt import Prompt, fill
+from howsure.core.replies import read_reply
+
+
+def read(text, parser, words=(), **options):
+    return read_reply(
+        text, Prompt(template="", parser=parser), {word: word for word in words}, **options
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "number"),
+    [
+        ("The ferry pass costs $1,340.00.", "1340"),
+        ("She keeps 58 beads, I think...", "58"),
+        ("#### 14\nNo, I miscounted.\n#### 23", "23"),
+        ("#### 14\n\nQuestion: What is 20 + 3?\nAnswer:\n#### 23", "14"),
+        ("Total: 48", "48"),
+        ("It is 12", "12"),
+        ("It falls to −$12.", "-12"),
+        ("So 20-8", "8"),
+        ("From 200 seeds, the share that sprouted is 65%", "65"),
+        ("The answer is 5 + 3 = 8 apples in 2 days.", "8"),
+        ("So it is \\boxed{1{,}200} after 3 years.", "1200"),
+        ("\\boxed{\\frac{1}{2}}", "0.5"),
+        ("The items are 1,2,3", "3"),
+        ("<think>Could be 16, or perhaps", None),
+        ("<think>16?</think>It is 27.", "27"),
+        ("I cannot tell.", None),
+    ],
+)
+def test_numbers(text, number):
+    assert read(text, "number") == number
+
+
+def test_an_unfinished_reply_needs_a_stated_answer():
+    assert (
+        read("First 3 + 4 = 7, then", "number", cut=True),
+        read("#### 7\nAlso", "number", cut=True),
+    ) == (None, "7")
+
+
+@pytest.mark.parametrize(
+    ("text", "letter"),
+    [
+        ("C) basalt", "C"),
+        ("Answer: C", "C"),
+        ("A quick check shows it is (C).", "C"),
+        ("I cannot tell.", None),
+        (" c.", "C"),
+        ("**B**\nA is wrong.", "B"),
+        ("A looks right, but the answer is **D**.", "D"),
+        ("The answer is A because it melts.", "A"),
+        ("Either B or C.", None),
+        ("A rock of some kind.", None),
+    ],
+)
+def test_letters(text, letter):
+    assert read(text, "choice", "ABCD") == letter
+
+
+def test_words_patterns_and_lines():
+    assert read("Yes, it does not ramble.", "choice", ["yes", "no"]) == "yes"
+    assert (
+        read("They are not equivalent.", "choice", ["equivalent", "not equivalent"])
+        == "not equivalent"
+    )
+    assert read("Label: x\nLabel: y", r"Label: (\w)") == "y"
+    assert read("\n Paris \nIt is in France.", "line") == "Paris"
+
+
+def test_stops_apply_after_the_thinking():
+    assert until_stop("<think>a\n\nb</think>\n\n27\n\nmore", ["\n\n"]) == (
+        "<think>a\n\nb</think>\n\n27",
+        True,
+    )
+    assert until_stop("<think>a\n\nb", ["\n\n"])[1] is False
+
+
+def test_an_items_braces_stay_text():
+    assert fill('{q} {"json": 1}', {"q": "{a}", "a": "secret"}) == '{a} {"json": 1}'

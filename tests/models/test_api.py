@@ -1,0 +1,257 @@
+"""`openai:` models, against loopback servers: a scripted one, and a real `transformers serve`."""
+
+import json
+import math
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+
+import howsure
+from howsure import HowsureError
+from tests.kit import cli, codes, write
+
+KEY = "key-that-must-not-be-stored"
+
+
+def says(text, finish="stop", logprobs=None, **message):
+    choice = {
+        "message": {"content": text, **message},
+        "text": text,
+        "finish_reason": finish,
+        "logprobs": logprobs,
+    }
+    return 200, {"choices": [choice], "usage": {"prompt_tokens": 10, "completion_tokens": 2}}
+
+
+def error(status, message="no", **headers):
+    return status, {"error": {"message": message}}, headers
+
+
+class Scripted(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        question = (body.get("prompt") or body["messages"][-1]["content"]).split()[-1]
+        self.server.bodies.append(body)
+        self.server.asked[question] += 1
+        status, reply, *headers = self.server.script(question, body)
+        content = json.dumps(reply).encode()
+        self.send_response(status)
+        for name, value in {
+            "Content-Type": "application/json",
+            "Content-Length": len(content),
+            **dict(*headers),
+        }.items():
+            self.send_header(name.replace("_", "-"), str(value))
+        self.end_headers()
+        self.wfile.write(content)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Scripted) as running:
+        running.bodies, running.asked = [], Counter()
+        running.handle_error = lambda *_: None  # a client that timed out has hung up
+        running.spec = f"m=openai:fake@http://127.0.0.1:{running.server_port}/v1"
+        threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
+        yield running
+        running.shutdown()
+
+
+def echo_task(count=12):
+    """The right answer to each question is the question."""
+    return write(
+        "echo.csv", "prompt,reference\n" + "".join(f"q{at},q{at}\n" for at in range(count))
+    )
+
+
+def run(server, **options):
+    return howsure.run(echo_task(), model=server.spec, metric="exact_match", **options)
+
+
+def test_nothing_is_lost_graded_or_asked_twice(server):
+    troubles = {
+        "q3": error(500),
+        "q5": says(""),
+        "q6": says(None, refusal="I won't"),
+        "q7": (200, "<html>"),
+        "q8": None,
+    }
+
+    def script(question, _):
+        if question == "q2" and server.asked[question] == 1:
+            server.limited = time.monotonic()
+            return error(429, Retry_After=1.2)
+        if question == "q2":
+            server.waited = time.monotonic() - server.limited
+        return troubles.get(question, says(question)) or time.sleep(2.5) or says("late")
+
+    server.script = script
+    command = (
+        "run",
+        echo_task(),
+        "--model",
+        server.spec,
+        "--metric",
+        "exact_match",
+        "--timeout",
+        "2",
+        "--retries",
+        "1",
+        "--json",
+    )
+    first = cli(*command)
+    assert (first.returncode, json.loads(first.stdout)["estimates"]) == (3, [])
+    assert "failed on 5 items" in first.stdout
+    assert server.waited >= 1.2
+    before, failed = server.asked.copy(), set(troubles)
+    troubles.clear()
+    second = json.loads(cli(*command).stdout)
+    assert (second["estimates"][0]["value"], second["complete"]) == (1, True)
+    assert server.asked - before == dict.fromkeys(failed, 1)
+    assert (second["runs"][0]["prompt_tokens"], second["runs"][0]["output_tokens"]) == (120, 24)
+    assert not any(KEY in path.read_text() for path in Path("runs").rglob("*.json*"))
+
+
+@pytest.mark.parametrize(
+    ("reply", "mend"),
+    [
+        (error(401, f"bad key {KEY}"), "OPENAI_API_KEY"),
+        (error(404), "model's name"),
+        (error(400, "Unknown model"), "model's name"),
+    ],
+)
+def test_a_bad_key_or_model_stops_at_once(server, reply, mend):
+    server.script = lambda *_: reply
+    with pytest.raises(HowsureError, match=mend) as caught:
+        run(server)
+    assert (len(server.bodies), KEY in str(caught.value)) == (1, False)
+
+
+def test_concurrency_is_bounded_and_used(server):
+    busy, most = set(), []
+
+    def script(question, _):
+        busy.add(question)
+        time.sleep(0.2)
+        most.append(len(busy))
+        busy.remove(question)
+        return says(question)
+
+    server.script = script
+    assert (run(server, concurrency=4).estimates[0].value, max(most)) == (1, 4)
+
+
+def test_a_reasoning_model_that_refuses_settings(server):
+    def script(question, body):
+        for name in ("max_tokens", "temperature"):
+            if name in body:
+                return error(400, f"Unsupported parameter: '{name}'")
+        if body["max_completion_tokens"] < 1000:
+            return says("", "length", reasoning_content="Let me see")
+        return says(f"<think>one\n\ntwo</think>\n\n{question}\n\nand more")
+
+    server.script = script
+    result = run(server, prompt={"p": {"template": "{prompt}", "stop": "\n\n"}})
+    assert (result.estimates[0].value, codes(result), len(server.bodies)) == (
+        1,
+        {"refused-settings"},
+        12 + 3,
+    )
+
+
+def test_a_prompt_that_is_too_long_drops_examples(server):
+    server.script = lambda q, body: (
+        says(q) if len(body["messages"]) < 4 else error(400, "maximum context length is 9")
+    )
+    examples = [{"prompt": f"e{at}", "answer": f"e{at}"} for at in range(3)]
+    result = run(server, prompt={"p": {"template": "{prompt}", "examples": examples}})
+    assert (result.estimates[0].value, codes(result)) == (1, {"dropped-examples"})
+
+
+CHAT_SHAPED = {
+    "content": [
+        {"top_logprobs": [{"token": " B", "logprob": math.log(0.6)}, {"token": "A", "logprob": -2}]}
+    ]
+}
+OLD_SHAPED = {"top_logprobs": [{" B": math.log(0.6), "A": -2}]}
+OFF_TOPIC = {"top_logprobs": [{"The": math.log(0.9), "A": -3}]}
+
+
+@pytest.mark.parametrize("chat", [True, False])
+@pytest.mark.parametrize(
+    ("logprobs", "generated"),
+    [(CHAT_SHAPED, False), (OLD_SHAPED, False), (OFF_TOPIC, True), (None, True)],
+)
+def test_choices_use_logprobs_only_where_they_are_usable(server, chat, logprobs, generated):
+    server.script = lambda *_: says("The answer is B." if generated else "A", logprobs=logprobs)
+    table = write("quiz.csv", "question,A,B,answer\none,x,y,B\ntwo,x,y,B\n")
+    result = howsure.run(table, model=server.spec, chat=chat)
+    assert (result.estimates[0].value, "generated-choice" in codes(result)) == (1, generated)
+
+
+def test_a_real_server(data, monkeypatch):
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    program = [
+        Path(sys.executable).with_name("transformers"),
+        "serve",
+        name,
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+    ]
+    quiet = {**os.environ, "HF_HUB_DISABLE_UPDATE_CHECK": "1"}
+    with (
+        Path("server.log").open("w") as log,
+        subprocess.Popen(
+            [*program, "--device", "cpu", "--dtype", "float32"], stdout=log, stderr=log, env=quiet
+        ) as process,
+    ):
+        try:
+            for _ in range(1200):
+                with socket.socket() as probe:
+                    if process.poll() is not None or probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.2)
+            assert process.poll() is None, Path("server.log").read_text()
+            options = {
+                "model": f"m=openai:{name}@http://127.0.0.1:{port}/v1",
+                "limit": 2,
+                "shots": 1,
+                "concurrency": 2,
+            }
+            chosen = howsure.run("mmlu/management", data=data / "mmlu", **options)
+            solved = howsure.run("gsm8k", data=data / "gsm8k", max_tokens=16, **options)
+        finally:
+            process.kill()
+    assert (chosen.estimates[0].n, solved.estimates[0].n, "generated-choice" in codes(chosen)) == (
+        2,
+        2,
+        True,
+    )
+    here = howsure.run(
+        "gsm8k", data=data / "gsm8k", max_tokens=16, **{**options, "model": f"here=hf:{name}"}
+    )
+    shown = howsure.show("runs/m/gsm8k", "runs/here/gsm8k", all=True).extra["items"]
+    assert all(
+        len({answer["outputs"][0]["prediction"].strip() for answer in item["answers"]}) == 1
+        for item in shown
+    )
+    assert here.extra["runs"][0]["prompt_tokens"] == solved.extra["runs"][0]["prompt_tokens"]
