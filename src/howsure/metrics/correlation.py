@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from howsure.core.arrays import Floats, Ints
 from howsure.core.errors import HowsureError
@@ -60,31 +61,51 @@ class Spearman(Correlation):
     label: str = "Spearman"
 
     def statistic(self, rows: Floats) -> Statistic:
-        x, y = (np.unique(column, return_inverse=True)[1] for column in rows.T)
+        """Its weights must be whole numbers, which add up several times faster."""
+        x, y = _Order(rows[:, 0]), _Order(rows[:, 1])
+        x_to_y = np.argsort(x.items)[y.items]
 
         def evaluate(weights: Floats) -> Floats:
-            x_ranks, x_spread = _ranks(x, weights)
-            y_ranks, y_spread = _ranks(y, weights)
-            x_ranks *= weights
-            covariance = np.einsum("ij,ij->i", x_ranks, y_ranks)
+            whole = weights.astype(np.int64, copy=False)
+            in_x_order = whole.take(x.items, axis=1)
+            x_ranks, x_spread = x.ranks(in_x_order)
+            y_ranks, y_spread = y.ranks(whole.take(y.items, axis=1))
+            weighted = x.to_items(x_ranks) * in_x_order
+            covariance = _dots(y.to_ties(weighted.take(x_to_y, axis=1)), y_ranks)
             values: Floats = covariance / np.sqrt(x_spread * y_spread)
             return values.clip(-1.0, 1.0)
 
         return Statistic(len(rows), evaluate)
 
 
-def _ranks(codes: Ints, weights: Floats) -> tuple[Floats, Floats]:
-    """Each item's centred rank, doubled, under each weighting; and their sums of squares."""
-    if len(weights) == 1:
-        tied = np.bincount(codes, weights=weights[0])[None]
-    else:
-        size = int(codes.max()) + 1
-        places = codes + size * np.arange(len(weights))[:, None]
-        tied = np.bincount(places.ravel(), weights=weights.ravel()).reshape(len(weights), size)
-    ranks = np.cumsum(tied, axis=1, dtype=float)
-    total = ranks[:, -1:].copy()
-    ranks *= 2
-    ranks -= tied
-    ranks -= total
-    spread = np.einsum("ij,ij->i", tied * ranks, ranks)
-    return ranks.take(codes, axis=1, mode="wrap"), spread
+class _Order:
+    """The items sorted by one variable, and its runs of equal values."""
+
+    def __init__(self, values: Floats) -> None:
+        self.items = np.argsort(values, kind="stable")
+        self._starts = np.flatnonzero(np.diff(values[self.items], prepend=np.nan) != 0)
+        self._sizes = np.diff(self._starts, append=len(values))
+        self._tied = len(self._starts) < len(values)
+
+    def to_ties(self, values: NDArray[Any]) -> NDArray[Any]:
+        return np.add.reduceat(values, self._starts, axis=1) if self._tied else values
+
+    def to_items(self, values: Floats) -> Floats:
+        return values.repeat(self._sizes, axis=1) if self._tied else values
+
+    def ranks(self, weights: Ints) -> tuple[Floats, Floats]:
+        """Each run's centred rank, doubled, under each weighting; and their sums of squares."""
+        tied = self.to_ties(weights)
+        running = tied.cumsum(axis=1)
+        total = running[:, -1:].copy()
+        running += running
+        running -= tied
+        running -= total
+        ranks = running.astype(float)
+        return ranks, _dots(ranks * tied, ranks)
+
+
+def _dots(left: Floats, right: Floats) -> Floats:
+    """Row by row. BLAS would wake its threads for each, and take far longer."""
+    dots: Floats = np.einsum("ij,ij->i", left, right)
+    return dots

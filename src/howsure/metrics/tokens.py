@@ -13,7 +13,7 @@ from howsure.core.metric import References
 Splitter = Callable[[list[str]], list[Sequence[str]]]
 """From some words to each one's tokens."""
 
-_BLOCK_CHARACTERS = 400_000
+_BLOCK_CHARACTERS = 100_000
 
 
 @dataclass(frozen=True)

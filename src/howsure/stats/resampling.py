@@ -6,6 +6,7 @@ Weights are made a chunk at a time, so memory does not grow with the number of r
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -79,12 +80,12 @@ def collapse(rows: Floats) -> tuple[Floats, Ints]:
     return ordered[starts], np.diff(starts, append=len(rows))
 
 
-def _counts(size: int, batch: int, rng: np.random.Generator) -> Floats:
+def _counts(size: int, batch: int, rng: np.random.Generator) -> Any:
     """How often each of `size` units turns up when as many are drawn with replacement."""
     picks = rng.integers(size, size=(batch, size))
     if batch > 1:
         picks += np.arange(batch)[:, None] * size
-    return np.bincount(picks.ravel(), minlength=batch * size).reshape(batch, size).astype(float)
+    return np.bincount(picks.ravel(), minlength=batch * size).reshape(batch, size)
 
 
 def _summer(terms: Floats, rng: np.random.Generator) -> tuple[int, Callable[[int], Floats]]:
@@ -92,7 +93,7 @@ def _summer(terms: Floats, rng: np.random.Generator) -> tuple[int, Callable[[int
     distinct, counts = collapse(terms)
     size = len(terms)
     if len(distinct) * 10 > size:
-        return size, lambda batch: _counts(size, batch, rng) @ terms
+        return size, lambda batch: _counts(size, batch, rng).astype(float) @ terms
     # Identical rows collapse into one multinomial draw, whose cost is not in the items.
     return len(distinct), lambda batch: rng.multinomial(size, counts / size, batch) @ distinct
 
