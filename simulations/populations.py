@@ -59,6 +59,14 @@ def with_outliers():
 
 
 @cache
+def document_losses():
+    """Each document's tokens, and two models' loss on it."""
+    length = _rng().normal(0, 0.7, 5000)
+    tokens = np.exp(8 + length).round()
+    return tokens, tokens * (np.array([[3.3], [3.2]]) - 0.05 * length + 0.25 * _latent(0.95, 5000))
+
+
+@cache
 def mmlu():
     """Mixtral's and GPT-4's grades."""
     rows = []

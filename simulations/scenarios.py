@@ -13,6 +13,9 @@ from scipy import special, stats
 from sklearn import metrics as sklearn
 
 import howsure
+from howsure.core.scores import Scores
+from howsure.metrics import registry
+from howsure.metrics.settings import MetricSettings
 from simulations import populations
 
 RESAMPLES = 999
@@ -205,6 +208,24 @@ def strata(rng, n, null):
     return partial(howsure.compare, table, by="subject"), {"score": rate.mean(axis=1)}
 
 
+def documents(rng, n, null):
+    """Log-normal lengths, and losses that are lower in longer documents. No model is run."""
+    tokens, losses = populations.document_losses()
+    index = rng.integers(len(tokens), size=n)
+    (metric,) = registry.build(["perplexity"], MetricSettings())
+    evidence = [
+        Scores(
+            system=name,
+            task="text",
+            metric=metric,
+            rows=np.column_stack([own, tokens[index]])[None],
+        )
+        for name, own in zip("ab", _swapped(losses[:, index], rng, null), strict=True)
+    ]
+    truth = np.exp(losses.sum(axis=1) / tokens.sum())
+    return partial(howsure.compare, howsure.Result(evidence=tuple(evidence))), {"perplexity": truth}
+
+
 def _squad():
     return populations.squad()[0]
 
@@ -236,8 +257,10 @@ SCENARIOS = (
         real=True,
     ),
     Scenario("four unequal classes", predictions(_FOUR, "macro_f1", "mcc"), "bootstrap"),
-    Scenario("SummEval qualities", predictions(populations.qualities, "pearson"), real=True),
-    Scenario("gross outliers", predictions(populations.with_outliers, "pearson")),
+    Scenario(
+        "SummEval qualities, values", predictions(populations.qualities, "pearson"), real=True
+    ),
+    Scenario("gross outliers, values", predictions(populations.with_outliers, "pearson")),
     Scenario(
         "SummEval qualities, ranks",
         predictions(populations.qualities, "spearman"),
@@ -253,6 +276,7 @@ SCENARIOS = (
     ),
     Scenario("WMT22 lines", translations(documents=False), real=True),
     Scenario("n clusters, WMT22 documents", translations(documents=True), real=True, **_CLUSTERS),
+    Scenario("documents of unequal length", documents),
     Scenario("macro average of 5 strata", strata, slice="macro over subject", textbook=None),
     Scenario("3 seeds and items", seeds, **_STRICT),
     Scenario("n/10 whole runs", whole_runs, **_STRICT),

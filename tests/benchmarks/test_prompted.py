@@ -309,3 +309,24 @@ def test_gsm8k_flags(data):
         data=data / "gsm8k",
     )
     assert [round(1319 * e.value) for e in result.estimates] == [286, 515, 458, 742]
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "exact_match"])
+def test_numbers_match_however_the_references_write_them(metric):
+    table = {"q": ["0.5", "1100", "50", "8"], "reference": ["0.50", "1,100", "50.0", "7"]}
+    prompt = {"p": {"template": "It is {q}", "parser": "number"}}
+    result = howsure.run(table, model=str, prompt=prompt, metric=metric)
+    assert (result.estimates[0].value, codes(result)) == (0.75, set())
+
+
+def test_show_gives_each_repeat_its_own_output():
+    replies = iter("0123")
+    howsure.run(
+        "gsm8k", model=lambda _: next(replies), prompt="{question}", shots=0, repeats=2, **sums(2)
+    )
+    answers = [
+        answer
+        for item in howsure.show("runs", all=True).extra["items"]
+        for answer in item["answers"]
+    ]
+    assert [answer["outputs"][0]["prediction"] for answer in answers] == list("0213")

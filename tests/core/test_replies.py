@@ -30,6 +30,12 @@ def read(text, parser, words=(), **options):
         ("<think>Could be 16, or perhaps", None),
         ("<think>16?</think>It is 27.", "27"),
         ("I cannot tell.", None),
+        ("#### 1. Eggs\nShe has 9.\n#### 2. Money\nShe makes $18.", "18"),
+        ("So \\boxed{18} dollars, as 1 egg = $2.", "18"),
+        ("The answer is 18 (1 dozen = 12).", "18"),
+        ("Answer: Janet has 16 eggs.\nShe makes $18.", "18"),
+        ("The answer is **-18**.\nIf the answer is wrong, check step 2.", "-18"),
+        ("Sure.\n\n**Question:** how much?\n\n#### 18", "18"),
     ],
 )
 def test_numbers(text, number):
@@ -54,6 +60,9 @@ def test_an_unfinished_reply_needs_a_stated_answer():
         ("**B**\nA is wrong.", "B"),
         ("A looks right, but the answer is **D**.", "D"),
         ("The answer is A because it melts.", "A"),
+        ("Answer: A mitochondria", "A"),
+        ("The answer is c", "C"),
+        ("The answer is a rock.", None),
         ("Either B or C.", None),
         ("A rock of some kind.", None),
     ],
@@ -63,6 +72,13 @@ def test_letters(text, letter):
 
 
 def test_words_patterns_and_lines():
+    for words in (["-1", "0", "1"], ["C", "C++", "C#"]):
+        assert [
+            read(form.format(w), "choice", words)
+            for form in ("{}", "The answer is {}.")
+            for w in words
+        ] == words * 2
+    assert read("Let us see. Option C says z, which", "choice", "ABCD", cut=True) is None
     assert read("Yes, it does not ramble.", "choice", ["yes", "no"]) == "yes"
     assert (
         read("They are not equivalent.", "choice", ["equivalent", "not equivalent"])
@@ -81,4 +97,5 @@ def test_stops_apply_after_the_thinking():
 
 
 def test_an_items_braces_stay_text():
+    assert fill(r"\frac{1}{2} \boxed{{N}}", {}) == r"\frac{1}{2} \boxed{N}"
     assert fill('{q} {"json": 1}', {"q": "{a}", "a": "secret"}) == '{a} {"json": 1}'

@@ -32,7 +32,7 @@ def says(text, finish="stop", logprobs=None, **message):
 
 
 def error(status, message="no", **headers):
-    return status, {"error": {"message": message}}, headers
+    return status, {"error": {"message": message, "type": "invalid_request_error"}}, headers
 
 
 class Scripted(BaseHTTPRequestHandler):
@@ -174,7 +174,9 @@ def test_a_reasoning_model_that_refuses_settings(server):
 
 def test_a_prompt_that_is_too_long_drops_examples(server):
     server.script = lambda q, body: (
-        says(q) if len(body["messages"]) < 4 else error(400, "maximum context length is 9")
+        says(q)
+        if len(body["messages"]) < 4
+        else error(400, "This model's maximum context length is 9")
     )
     examples = [{"prompt": f"e{at}", "answer": f"e{at}"} for at in range(3)]
     result = run(server, prompt={"p": {"template": "{prompt}", "examples": examples}})
@@ -196,10 +198,25 @@ OFF_TOPIC = {"top_logprobs": [{"The": math.log(0.9), "A": -3}]}
     [(CHAT_SHAPED, False), (OLD_SHAPED, False), (OFF_TOPIC, True), (None, True)],
 )
 def test_choices_use_logprobs_only_where_they_are_usable(server, chat, logprobs, generated):
-    server.script = lambda *_: says("The answer is B." if generated else "A", logprobs=logprobs)
+    server.script = lambda *_: says("The answer is B." if generated else "B", logprobs=logprobs)
     table = write("quiz.csv", "question,A,B,answer\none,x,y,B\ntwo,x,y,B\n")
     result = howsure.run(table, model=server.spec, chat=chat)
     assert (result.estimates[0].value, "generated-choice" in codes(result)) == (1, generated)
+
+
+def test_an_article_is_no_choice_and_answers_are_not_offered(server):
+    server.script = lambda *_: says(
+        "A look shows it is (B).", logprobs={"top_logprobs": [{"A": -0.1}]}
+    )
+    assert (
+        howsure.run(write("quiz.csv", "question,A,B,answer\none,x,y,B\n"), model=server.spec)
+        .estimates[0]
+        .value
+        == 1
+    )
+    server.script = lambda question, _: says(question)
+    assert howsure.run(echo_task(3), model=server.spec, prompt="{prompt}").estimates[0].value == 1
+    assert "q0" not in json.dumps(next(body for body in server.bodies if "q2" in json.dumps(body)))
 
 
 def test_a_real_server(data, monkeypatch):

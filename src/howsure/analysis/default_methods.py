@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from howsure.analysis.quantity import Quantity
+from howsure.core.arrays import Floats
 from howsure.core.metric import Bounds
 from howsure.core.options import Options
 from howsure.stats import draws, means, proportions, resampling
@@ -85,15 +86,35 @@ def _dirichlet(quantity: Quantity, options: Options) -> Inference:
 
 
 def _fisher_jackknife(quantity: Quantity, level: float) -> Inference:
-    """The jackknife on Fisher's z scale, where the spread depends little on the correlation."""
+    """The jackknife on Fisher's z scale, where the spread depends little on the correlation.
+
+    One outlier moves Pearson's r a long way, and a small sample may have missed them all. So each
+    limit also allows for half an item at the corners of the observed range that pull that way.
+    Past 120 items a miss grows unlikely, and that weight shrinks.
+    """
+    n, value, name = quantity.n, quantity.statistic.value(), "padded jackknife on Fisher's z"
     left_out = resampling.jackknife(quantity.statistic, quantity.design)
-    value, name = quantity.statistic.value(), "jackknife t on Fisher's z"
-    plain = student(value, resampling.jackknife_se(left_out), quantity.n - 1, level, name)
+    plain = student(value, resampling.jackknife_se(left_out), n - 1, level, name)
     if not (plain.se > 0 and np.abs(left_out).max() < 1):
         return plain
-    reach = critical(level, plain.df) * resampling.jackknife_se(np.arctanh(left_out))
-    z = math.atanh(value)
-    return replace(plain, low=math.tanh(z - reach), high=math.tanh(z + reach))
+    z, t, weight = math.atanh(value), critical(level, n - 1), min(0.5, 60 / n)
+    se = resampling.jackknife_se(np.arctanh(left_out))
+    limits = [z - t * se, z + t * se]
+    for side in (-1, 1):
+        runs = [np.vstack([rows, _corners(rows, side)]) for rows in quantity.runs]
+        padded = quantity.statistic_of(runs)
+        assert padded.terms is not None
+        sums = np.append(np.ones(n), [weight / 2] * 2) @ padded.terms
+        moved, *others = np.arctanh(padded.of(np.vstack([sums, sums - padded.terms[:n]])))
+        variance = resampling.jackknife_se(np.array(others)) ** 2 + (moved - z) ** 2 / weight
+        limits.append(moved + side * t * math.sqrt(variance))
+    return replace(plain, low=math.tanh(min(limits)), high=math.tanh(max(limits)))
+
+
+def _corners(rows: Floats, side: int) -> Floats:
+    """The two corners of the rows' range that lower (−1) or raise (+1) their correlation."""
+    x, y = np.array([rows.min(axis=0), rows.max(axis=0)]).T
+    return np.column_stack([x, y[::side]])
 
 
 def _clustered_wilson(found: Inference, quantity: Quantity, level: float) -> Inference:

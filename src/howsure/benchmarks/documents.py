@@ -69,7 +69,10 @@ def _any_text(request: DataRequest) -> Dataset:
         raise HowsureError("perplexity needs --data: a text file, a folder of them, or a table")
     if root and root.is_dir():
         paths = sorted(
-            path for path in root.rglob("*") if path.is_file() and not path.name.startswith(".")
+            path
+            for path in root.rglob("*")
+            if path.is_file()
+            and not any(part.startswith(".") for part in path.relative_to(root).parts)
         )
         return _dataset(
             (_document(p.relative_to(root).as_posix(), _text(File.at(p))) for p in paths), str(root)

@@ -16,8 +16,9 @@ from howsure.core.errors import HowsureError, count, listing, quoted
 from howsure.core.findings import Note
 from howsure.core.model import Output
 from howsure.core.prompt import Prompt
-from howsure.core.replies import read_reply
+from howsure.core.replies import final_number, read_reply
 from howsure.core.scores import Scores
+from howsure.core.task import Item
 from howsure.metrics.answers import answer_words
 from howsure.metrics.given import with_scale
 from howsure.readers.table import as_text
@@ -110,14 +111,19 @@ def evidence_of(marked: Sequence[Marked]) -> list[Scores]:
 def _answers(exam: Exam, attempt: Attempt) -> Sequence[Any]:
     """Each item's answer: that of most samples, and of those the earliest."""
     words = words_of(exam, attempt.prompt) if attempt.prompt else {}
-    each = [[_parsed(exam, output, attempt, words) for output in own] for own in attempt.samples]
+    each = [
+        [_parsed(exam, *pair, attempt, words) for pair in zip(exam.items, own, strict=True)]
+        for own in attempt.samples
+    ]
     if len(each) == 1:
         return each[0]
     votes = (Counter(a for a in answers if a is not None) for answers in zip(*each, strict=True))
     return [own.most_common(1)[0][0] if own else None for own in votes]
 
 
-def _parsed(exam: Exam, output: Output | None, attempt: Attempt, words: Mapping[str, str]) -> Any:
+def _parsed(
+    exam: Exam, item: Item, output: Output | None, attempt: Attempt, words: Mapping[str, str]
+) -> Any:
     if output is None or (answer := output["prediction"]) is None:
         return None
     if exam.task.ability == "likelihood":
@@ -130,8 +136,12 @@ def _parsed(exam: Exam, output: Output | None, attempt: Attempt, words: Mapping[
         answer = read_reply(as_text(answer), attempt.prompt, words, cut=bool(output.get("cut")))
         if answer is None:
             return None
+        if attempt.prompt.parser == "number" and exam.task.ability != "regress":
+            return _as_in_references(answer, exam, item)
         if exam.classes:
-            return exam.classes.named(answer)
+            return exam.classes.named(answer) or (
+                None if attempt.prompt.parser == "choice" else answer
+            )
     if exam.task.ability == "regress":
         try:
             number = float(answer)
@@ -140,6 +150,12 @@ def _parsed(exam: Exam, output: Output | None, attempt: Attempt, words: Mapping[
         return number if math.isfinite(number) else None
     text = as_text(answer)
     return "" if exam.task.may_abstain and answer_words(text) in _ABSTENTIONS else text
+
+
+def _as_in_references(number: str, exam: Exam, item: Item) -> str:
+    """A number as the task's own references write it, so that 0.50 and 1,100 can match."""
+    spellings = [*(item.references or ()), *(exam.classes.names[:100] if exam.classes else ())]
+    return next((text for text in spellings if final_number(text) == number), number)
 
 
 def _no_answer_scores(exam: Exam, attempts: Mapping[str, Attempt]) -> Any:

@@ -86,8 +86,10 @@ def default_prompt(exam: Exam, name: str | None = None) -> Prompt:
     texts = [f"{{{name}}}" for name in names if not (len(name) == 1 and name.isupper())]
     options = ["{choices}"] * (len(texts) < len(names))
     parser = {"classify": "choice", "regress": "number"}.get(exam.task.ability, "text")
-    if exam.classes and len(exam.classes.names) > _MOST_CHOICES:
-        parser = "line"
+    if exam.classes and not exam.classes.ordered:
+        # References that seldom repeat are free answers, and must not be offered as choices.
+        distinct = len(exam.classes.names)
+        parser = "line" if distinct > min(_MOST_CHOICES, len(exam.dataset.items) / 2) else parser
     ending = ["Answer:"] * (parser != "text")
     return replace(
         own,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from howsure.core.errors import unknown
 
-_PLACEHOLDER = re.compile(r"\{(\w[\w .#-]*)\}")
+_PLACEHOLDER = re.compile(r"\{\{(.*?)\}\}|\{([^\W\d][\w .#-]*)\}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,12 +45,16 @@ def fill(template: str, inputs: Mapping[str, str]) -> str:
         known.setdefault("choices", "\n".join(f"{name}. {text}" for name, text in options.items()))
 
     def value(match: re.Match[str]) -> str:
-        if match[1] not in known:
-            raise unknown("placeholder", match[1], known, place="the prompt")
-        return known[match[1]]
+        if match[2] is None:  # doubled braces stand for plain ones
+            return f"{{{match[1]}}}"
+        if match[2] not in known:
+            raise unknown("placeholder", match[2], known, place="the prompt")
+        return known[match[2]]
 
     return _PLACEHOLDER.sub(value, template)
 
 
 def placeholders(*templates: str) -> list[str]:
-    return list(dict.fromkeys(name for text in templates for name in _PLACEHOLDER.findall(text)))
+    return list(
+        dict.fromkeys(name for text in templates for _, name in _PLACEHOLDER.findall(text) if name)
+    )

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, cause, quoted
 from howsure.core.language import (
+    END_THINK,
     THINK,
     Decoding,
     LanguageModel,
@@ -20,6 +21,7 @@ from howsure.core.language import (
     until_stop,
 )
 from howsure.core.model import Batch, Failure, Output
+from howsure.core.replies import read_choice
 from howsure.core.task import digest
 
 _OPENAI = "https://api.openai.com/v1"
@@ -30,6 +32,9 @@ _TOO_LONG = re.compile(r"context.{0,12}(length|size|window)|maximum.{0,12}tokens
 _NO_MODEL = re.compile(
     r"model.{0,200}(not found|not exist|unknown|invalid)|(unknown|invalid|no such) model", re.I
 )
+
+
+_UNSUPPORTED = re.compile(r"support|not allowed|not permitted|unknown|unrecogni|unexpected", re.I)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +60,10 @@ class ApiModel(LanguageModel):
         self._address = (address or os.environ.get("OPENAI_BASE_URL") or _OPENAI).rstrip("/")
         self._chat, self._connection = chat is not False, connection
         self._key = os.environ.get("OPENAI_API_KEY", "")
-        parts = urlsplit(self._address)
+        try:
+            parts = urlsplit(self._address)
+        except ValueError as error:
+            raise HowsureError(f"the address of {self.name} cannot be read ({error})") from None
         self._server = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
         if parts.scheme not in ("http", "https") or not parts.hostname:
             raise HowsureError(
@@ -64,7 +72,7 @@ class ApiModel(LanguageModel):
         if self._address == _OPENAI and not self._key:
             raise HowsureError(f"set OPENAI_API_KEY, or name a server: openai:{self.name}@BASE_URL")
         self._refused: set[str] = set()
-        self._thinks = False
+        self._thinks = self._answered = False
 
     def identity(self) -> dict[str, Any]:
         return {"spec": f"openai:{self.name}@{self._server}", "chat": self._chat}
@@ -140,27 +148,9 @@ class ApiModel(LanguageModel):
                 )
                 output = self._read(reply, decoding, choices)
             except openai.APIStatusError as error:
-                message = self._safe(str(error.body or error.message))
-                named = [name for name in _OPTIONAL if name in body and name in message]
-                if error.status_code in (401, 403, 404) or (
-                    error.status_code == 400 and _NO_MODEL.search(message) and not named
-                ):
-                    mend = (
-                        "OPENAI_API_KEY"
-                        if error.status_code in (401, 403)
-                        else "the model's name and the address"
-                    )
-                    raise HowsureError(
-                        f"{self._server} answers {error.status_code} for {self.name}: {message}; "
-                        f"check {mend}"
-                    ) from None
-                bad_request = error.status_code in (400, 413, 422)
-                if bad_request and _TOO_LONG.search(message) and request.examples:
-                    request = request.shortened()
-                elif bad_request and named and not _TOO_LONG.search(message):
-                    self._refused.add(named[0].replace("top_logprobs", "logprobs"))
-                else:
-                    return Failure(f"HTTP {error.status_code}: {message}")
+                if not isinstance(again := self._adapted(error, request, body), Request):
+                    return again
+                request = again
                 continue
             except openai.APIError as error:
                 return Failure(self._safe(cause(error)))
@@ -176,6 +166,27 @@ class ApiModel(LanguageModel):
             if refused := sorted(self._refused & {"temperature", "top_p"}):
                 record["refused_settings"] = refused
             return {**output, **record}
+
+    def _adapted(self, error: Any, request: Request, body: Mapping[str, Any]) -> Request | Failure:
+        """What to ask in place of a request that the server turned down, if anything."""
+        status, said = error.status_code, error.body if isinstance(error.body, dict) else {}
+        message = self._safe(
+            str(said.get("message") or said.get("detail") or error.body or error.message)
+        )
+        if status in (400, 413, 422) and _TOO_LONG.search(message):
+            return request.shortened() if request.examples else Failure(message)
+        named = [name for name in _OPTIONAL if name in body and re.search(rf"\b{name}\b", message)]
+        if status in (400, 422) and named and _UNSUPPORTED.search(message):
+            self._refused.add(named[0].removeprefix("top_") if "logprobs" in named[0] else named[0])
+            return request
+        # Once the server has answered, a 403 or 404 is about this one request.
+        no_model = status in (403, 404) or (status == 400 and _NO_MODEL.search(message))
+        if status == 401 or (no_model and not self._answered):
+            mend = "OPENAI_API_KEY" if status in (401, 403) else "the model's name and the address"
+            raise HowsureError(
+                f"{self._server} answers {status} for {self.name}: {message}; check {mend}"
+            ) from None
+        return Failure(f"HTTP {status}: {message}")
 
     def _body(self, request: Request, decoding: Decoding, logprobs: bool) -> dict[str, Any]:
         body: dict[str, Any] = {"temperature": decoding.temperature}
@@ -204,20 +215,36 @@ class ApiModel(LanguageModel):
             )
         hidden = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
         thought = bool(
-            hidden or message.get("reasoning_content") or message.get("reasoning") or THINK in text
+            hidden
+            or message.get("reasoning_content")
+            or message.get("reasoning")
+            or THINK in text
+            or END_THINK in text
         )
         self._thinks |= thought
-        text, stopped = until_stop(text, decoding.stop)
-        cut = choice.get("finish_reason") == "length" and not stopped
-        if not (text.strip() or cut):
+        cut = choice.get("finish_reason") == "length"
+        # Without the chat template, a server may have removed a stop string and all that follows.
+        if not (
+            text.strip()
+            or cut
+            or (decoding.stop and not self._chat and usage.get("completion_tokens"))
+        ):
             return Failure("the reply is empty")
-        output: Output = {"prediction": text, **({"cut": True} if cut else {})}
+        self._answered = True
+        text, stopped = until_stop(text, decoding.stop)
+        output: Output = {"prediction": text, **({"cut": True} if cut and not stopped else {})}
         if choices:
             chances = None if thought else _chances(choice.get("logprobs") or {}, choices)
-            output["generated"] = True
-            if chances:
+            best = chances and choices[chances.index(max(chances))]
+            # A chat model's first token may be the article in "A quick check shows it is (C)".
+            if chances and (
+                not self._chat
+                or read_choice(text, dict(zip(choices, choices, strict=True))) == best
+            ):
                 logprobs = [math.log(chance) if chance else None for chance in chances]
-                output = {"prediction": choices[chances.index(max(chances))], "logprobs": logprobs}
+                output = {"prediction": best, "logprobs": logprobs}
+            else:
+                output["generated"] = True
         counts = {
             "prompt_tokens": usage.get("prompt_tokens"),
             "output_tokens": usage.get("completion_tokens"),

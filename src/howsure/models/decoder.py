@@ -39,7 +39,7 @@ class Decoder:
         self.model, self.tokenizer, self.batch_size = model, tokenizer, batch_size
         self.device = next(model.parameters()).device
         inner = next(part for part in model.modules() if "config" in vars(part))
-        self.config = inner.config
+        self.inner, self.config = inner, inner.config
         self._keeps_logits = "logits_to_keep" in inspect.signature(inner.forward).parameters
         # An adapter that adds tokens of its own would shift every position.
         prefixed = any(c.is_prompt_learning for c in getattr(model, "peft_config", {}).values())

@@ -21,7 +21,10 @@ class FunctionModel(Model):
 
     def identity(self) -> dict[str, Any]:
         kind = self.call if hasattr(self.call, "__qualname__") else type(self.call)
-        return {"spec": f"python:{kind.__module__}:{kind.__qualname__}", "version": self.version}
+        return {
+            "spec": f"python:{getattr(kind, '__module__', '')}:{kind.__qualname__}",
+            "version": self.version,
+        }
 
     def fingerprint(self) -> str | None:
         return None if self.version is None else digest(self.identity())

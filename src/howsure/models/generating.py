@@ -142,8 +142,11 @@ def _plain(
         place = slice(width - len(context), width) if left else slice(len(context))
         ids[row, place], mask[row, place] = torch.tensor(context), 1
 
-    def force(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
-        forced = torch.full_like(logits, -torch.inf)
+    # The logits are taken from the model itself, before a checkpoint's own settings change them.
+    raw: list[torch.Tensor] = []
+
+    def force(_: torch.Tensor, changed: torch.Tensor) -> torch.Tensor:
+        logits, forced = raw.pop(), torch.full_like(changed, -torch.inf)
         for row, reply in enumerate(replies):
             forced[
                 row, filler if reply.output else reply.take(logits[row], int(logits[row].argmax()))
@@ -153,15 +156,12 @@ def _plain(
     def finished(ids: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
         return torch.tensor([reply.output is not None for reply in replies], device=ids.device)
 
-    # A checkpoint's own settings would otherwise change the logits.
-    neutral = {
-        "do_sample": False,
-        "num_beams": 1,
-        "repetition_penalty": 1.0,
-        "no_repeat_ngram_size": 0,
-        "min_length": 0,
-    }
-    with torch.no_grad():
+    with (
+        torch.no_grad(),
+        decoder.inner.register_forward_hook(
+            lambda _, __, out: raw.append(out.logits[:, -1].float())
+        ),
+    ):
         decoder.model.generate(
             input_ids=ids.to(decoder.device),
             attention_mask=mask.to(decoder.device),
@@ -169,5 +169,8 @@ def _plain(
             pad_token_id=filler,
             logits_processor=[force],
             stopping_criteria=[finished],
-            **neutral,
+            do_sample=False,
+            num_beams=1,
         )
+    for reply in replies:
+        reply.output = reply.output or Failure("the checkpoint's generation_config ended the reply")

@@ -17,8 +17,8 @@ class Journal:
     def __init__(self, path: Path, stream: BinaryIO) -> None:
         self._path, self._stream = path, stream
 
-    def outputs(self, keys: Collection[str]) -> dict[str, Output]:
-        return stored_outputs(self._path, keys)
+    def outputs(self, keys: Collection[str], repeat: str) -> dict[str, Output]:
+        return stored_outputs(self._path, keys, repeat)
 
     def append(self, rows: Iterable[dict[str, Any]]) -> None:
         """All the rows reach the operating system, or none of them stays."""
@@ -33,9 +33,10 @@ class Journal:
                 raise
 
 
-def stored_outputs(path: Path, keys: Collection[str]) -> dict[str, Output]:
-    """The latest output for each of these keys that has one. Reading needs no lock."""
+def stored_outputs(path: Path, keys: Collection[str], repeat: str = "") -> dict[str, Output]:
+    """The latest output for each of these keys; the repeat's own, where it has one."""
     found: dict[str, Output] = {}
+    own: dict[str, Output] = {}
     if not (keys and path.is_file()):
         return found
     with path.open("rb") as lines:
@@ -43,10 +44,10 @@ def stored_outputs(path: Path, keys: Collection[str]) -> dict[str, Output]:
             try:
                 row = json.loads(line)
                 if row["key"] in keys and "prediction" in row["output"]:
-                    found[row["key"]] = row["output"]
+                    (own if row["repeat"] == repeat else found)[row["key"]] = row["output"]
             except (KeyError, TypeError, ValueError):
                 continue  # a failure, or a line that the disk damaged: it is asked again
-    return found
+    return found | own
 
 
 @contextmanager

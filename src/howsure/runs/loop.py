@@ -41,7 +41,7 @@ def collect(
     fingerprint = model.fingerprint()
     keys = keys_of(model, task, items)
     reusable = journal is not None and fingerprint is not None and not fresh
-    outputs = journal.outputs(set(keys)) if journal and reusable else {}
+    outputs = journal.outputs(set(keys), repeat) if journal and reusable else {}
     reused = sum(key in outputs for key in keys)
     waiting: dict[str, Item] = {}
     for key, item in zip(keys, items, strict=True):

@@ -31,7 +31,8 @@ def show(
     items = [
         rows[0] for name, rows in _lines(folders[0].path / ITEMS).items() if name in graded[-1]
     ]
-    main = next(iter(manifests[0]["metrics"]), None)
+    shared = {metric["name"] for metric in manifests[-1]["metrics"]}
+    main = next((metric for metric in manifests[0]["metrics"] if metric["name"] in shared), None)
 
     def grades(item: Any) -> list[Any]:
         """By a metric with a score for each item if there is one, and else by the prediction."""
@@ -54,9 +55,11 @@ def show(
     shown = [{**item, "answers": []} for item in chosen[: max(0, limit)]]
     for folder, manifest, rows in zip(folders, manifests, graded, strict=True):
         keys = {key for item in shown for row in rows[item["item"]] for key in row.get("keys", ())}
-        outputs = stored_outputs(folder.path / OUTPUTS, keys)
+        repeats = {row["repeat"] for item in shown for row in rows[item["item"]]}
+        stored = {name: stored_outputs(folder.path / OUTPUTS, keys, name) for name in repeats}
         for item in shown:
             for row in rows[item["item"]]:
+                outputs = stored[row["repeat"]]
                 said = [outputs[key] for key in row.get("keys", ()) if key in outputs]
                 own = {key: row[key] for key in ("repeat", "prediction", "scores")}
                 item["answers"].append({"system": manifest["system"], **own, "outputs": said})
