@@ -139,7 +139,8 @@ def rouge(name: str, settings: MetricSettings, scorer: Scorer) -> Rouge:
     if kind not in scorer.kinds:
         scorer.kinds.append(kind)
     several = "" if settings.references == 1 else f"|multi:{settings.multi_reference or 'best'}"
-    words = f"tok:{'ascii' if settings.rouge_ascii else 'unicode'}|stem:{'yes' if settings.stem else 'no'}"
+    letters = "ascii" if settings.rouge_ascii else "unicode"
+    words = f"tok:{letters}|stem:{'yes' if settings.stem else 'no'}"
     return Rouge(
         name=name,
         label=f"ROUGE-{kind} {part or 'F'}",
