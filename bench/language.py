@@ -29,7 +29,7 @@ def _loaded():
 
 def _outputs(folder):
     files = sorted(Path(folder).rglob("outputs.jsonl"))
-    return [json.loads(line)["output"] for path in files for line in path.read_text().splitlines()]
+    return [json.loads(line)["output"] for path in files for line in path.read_bytes().splitlines()]
 
 
 def _harness(loaded, ability, arguments, batch_sizes):

@@ -287,7 +287,7 @@ def test_a_token_across_the_join_favours_no_option():
 
 
 def rows(path):
-    return list(map(json.loads, Path(path).read_text().splitlines()))
+    return list(map(json.loads, Path(path).read_bytes().splitlines()))
 
 
 @pytest.mark.parametrize(
