@@ -26,6 +26,8 @@ FOLDER = Path("runs/m/glue/sst2")
 MODEL = """
 import os, signal, time
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs start with it ignored
+
 def guess(sentence):
     with open("asked", "a") as log:
         log.write(sentence + "\\n")
