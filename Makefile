@@ -4,29 +4,34 @@ BIN := $(VENV)/bin
 export HF_HUB_DISABLE_TELEMETRY := 1
 export HF_UPDATE_DOWNLOAD_COUNTS := 0
 
-.PHONY: demo test test-slow lint bench coverage-study sandbox
+.PHONY: demo test test-slow lint bench coverage-study sandbox browser
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 # One stamp for each set of extras, made again when the requirements change.
 $(VENV)/with-%: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[hf,$*]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[hf,web,$*]"
 	touch $@
 
-# Where bubblewrap cannot be installed, the tests that need it skip; with CI set, they fail.
+# Where a program cannot be installed, the tests that need it skip; with CI set, they fail.
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo -n)
+install = command -v $(1) >/dev/null \
+	|| { $(SUDO) apt-get update -qq && $(SUDO) apt-get install -qq -y --no-install-recommends $(2); } \
+	|| echo "$(2) could not be installed"
+
 sandbox:
-	@command -v bwrap >/dev/null \
-		|| { $(SUDO) apt-get update -qq && $(SUDO) apt-get install -qq -y bubblewrap; } \
-		|| echo "bubblewrap could not be installed"
+	@$(call install,bwrap,bubblewrap)
+
+browser:
+	@$(call install,chromium,chromium)
 
 demo: $(VENV)/with-hf
 	$(BIN)/howsure run examples/reviews.toml --model baseline:majority \
 		--model smollm2=hf:HuggingFaceTB/SmolLM2-135M-Instruct \
 		--model distilbert=hf:distilbert/distilbert-base-uncased-finetuned-sst-2-english
 
-test: $(VENV)/with-dev sandbox
+test: $(VENV)/with-dev sandbox browser
 	$(BIN)/pytest -q -n 2
 
 test-slow: $(VENV)/with-dev

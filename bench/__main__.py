@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import code, inference, judging, language, raters, statistics, text
+from bench import annotation, code, inference, judging, language, raters, statistics, text
 from bench.measuring import DATA
 
 BENCHMARKS = (
@@ -23,6 +23,7 @@ BENCHMARKS = (
     raters.ranking,
     raters.alpha,
     judging.concurrency,
+    annotation.voting,
 )
 
 

@@ -5,9 +5,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+from howsure.cli.app import app
+
 ROOT = Path(__file__).resolve().parents[1]
 DATA = ROOT.parent / "shared" / "data"
 COMMAND = [sys.executable, "-m", "howsure"]
+COMMANDS = {
+    f"{name} {part}".strip(): own
+    for name, command in app.commands.items()
+    for part, own in getattr(command, "commands", {"": command}).items()
+}
 
 
 def write(name, content):

@@ -4,8 +4,7 @@ import re
 
 import pytest
 
-from howsure.cli.app import app
-from tests.kit import ROOT
+from tests.kit import COMMANDS, ROOT
 
 PAGES = {
     path.name: path.read_text() for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
@@ -23,7 +22,7 @@ def test_python_examples_print_an_interval(code, capsys):
 def test_every_option_is_documented_and_every_documented_one_exists():
     options = {
         name
-        for command in (*app.commands.values(), *app.commands["judge"].commands.values())
+        for command in COMMANDS.values()
         for p in command.params
         for name in (*p.opts, *p.secondary_opts)
         if name[0] == "-"

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from howsure.models.hf import hf
     from howsure.report.result import Result
     from howsure.verbs.agree import agree
+    from howsure.verbs.annotate_export import annotate_export
+    from howsure.verbs.annotate_serve import annotate_serve
     from howsure.verbs.bootstrap import bootstrap
     from howsure.verbs.compare import compare
     from howsure.verbs.judge import judge_checklist, judge_pairwise, judge_rate
@@ -41,6 +43,8 @@ __all__ = [
     "Task",
     "__version__",
     "agree",
+    "annotate_export",
+    "annotate_serve",
     "bootstrap",
     "compare",
     "function",

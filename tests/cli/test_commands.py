@@ -8,13 +8,7 @@ from click.testing import CliRunner
 import howsure
 from howsure.cli.app import app
 from tests import tiny
-from tests.kit import cli, paired, write
-
-COMMANDS = {
-    **app.commands,
-    **{f"judge {name}": own for name, own in app.commands["judge"].commands.items()},
-}
-del COMMANDS["judge"]
+from tests.kit import COMMANDS, cli, paired, write
 
 
 def invoke(line):

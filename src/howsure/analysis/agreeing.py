@@ -30,8 +30,9 @@ def measure_agreement(
     metrics: Sequence[str] = (),
     least: float | None = None,
     notes: Sequence[Note] = (),
+    brief: bool = False,
 ) -> Result:
-    """The first estimate is the main one, which the gate `least` reads."""
+    """The first estimate is the main one, which the gate `least` reads. `brief` gives no other."""
     said = list(notes)
     if (paired := pairable(ratings, np.arange(len(ratings.items.codes)))) is None:
         raise HowsureError(
@@ -63,8 +64,10 @@ def measure_agreement(
             raise HowsureError(
                 f"{chosen[0]} is for two raters, so --min-agreement needs another --metric"
             )
-    overall = list(dict.fromkeys(overall))
+    overall = list(dict.fromkeys(overall))[: 1 if brief else None]
     estimates = [panel.estimate(metric) for metric in overall]
+    if brief:
+        return Result(estimates=tuple(estimates), notes=(*said, *_cautions(panel, estimates)))
     for part in _slices(panel, said):
         estimates += [
             part.estimate(m) for m in overall if part.has_two_raters or not m.startswith(COHEN)

@@ -201,22 +201,30 @@ class Board:
             )
         return found
 
-    def next_pairs(self) -> list[dict[str, Any]]:
-        """Where one more vote most shrinks the unsettled gaps' variances, as shares of each."""
+    @cached_property
+    def _unsettled(self) -> Any:
+        return ~(self.beats | self.beats.T | np.identity(self.k, dtype=bool))
+
+    @cached_property
+    def gains(self) -> Floats:
+        """For each pair, how far one more vote shrinks the unsettled gaps' variances, as shares."""
         k, covariance = self.k, self.fit.inverse[: self.k, : self.k]
-        unsettled = ~(self.beats | self.beats.T | np.identity(k, dtype=bool))
-        if not unsettled.any():
-            return []
         variances = of_differences(covariance)[:k, :k]
-        weights = unsettled / (variances + np.identity(k))
+        weights = self._unsettled / (variances + np.identity(k))
         shrunk = of_differences(covariance @ (np.diag(weights.sum(axis=1)) - weights) @ covariance)[
             :k, :k
         ]
-        gaps, upper = self.gaps.value[:k, :k], np.triu_indices(k, 1)
+        gaps = self.gaps.value[:k, :k]
         information = chance(gaps) * chance(-gaps)
-        gain = (shrunk * information / (1 + variances * information))[upper]
-        best = np.argsort(-np.round(gain / gain.max(), 9), kind="stable")[
-            : min(_SUGGESTED, int(unsettled.sum()) // 2)
+        gains: Floats = shrunk * information / (1 + variances * information)
+        return gains[np.triu_indices(k, 1)]
+
+    def next_pairs(self) -> list[dict[str, Any]]:
+        if not self._unsettled.any():
+            return []
+        upper = np.triu_indices(self.k, 1)
+        best = np.argsort(-np.round(self.gains / self.gains.max(), 9), kind="stable")[
+            : min(_SUGGESTED, int(self._unsettled.sum()) // 2)
         ]
         return [
             {

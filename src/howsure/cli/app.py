@@ -8,6 +8,7 @@ import click
 
 from howsure.cli import options, output
 from howsure.cli.agree import agree
+from howsure.cli.annotate import annotate
 from howsure.cli.compare import compare
 from howsure.cli.judge import judge
 from howsure.cli.power import power
@@ -31,7 +32,7 @@ def tasks(json: bool) -> None:
 
 
 @click.group(
-    commands=[run, score, compare, show, power, rank, agree, judge, tasks],
+    commands=[run, score, compare, show, power, rank, agree, judge, annotate, tasks],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, message="%(prog)s %(version)s")

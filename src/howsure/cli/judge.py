@@ -106,9 +106,7 @@ def rate(outputs: tuple[str, ...], **given: Any) -> None:
 
 
 @judge.command()
-@option(
-    "--checklist", "FILE", "A criterion on each line; or a table with weight, group and item.", Path
-)
+@options.checklist
 @_judging
 def checklist(outputs: tuple[str, ...], **given: Any) -> None:
     """Check each answer against yes/no criteria.

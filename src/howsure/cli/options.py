@@ -84,6 +84,9 @@ running = together(
         "--retries", "N", f"Further tries of a failed request; {defaults.RETRIES} by default.", int
     ),
 )
+checklist = option(
+    "--checklist", "FILE", "A criterion on each line; or a table with weight, group and item.", Path
+)
 fresh = flag("--fresh", "Reuse nothing that is stored.")
 
 task_data = together(

@@ -12,14 +12,19 @@ from howsure.report.columns import printable
 GATE_FAILED, BAD_INPUT, INCOMPLETE = 1, 2, 3
 
 
-def call(verb: str, *arguments: Any, json: bool = False, **options: Any) -> NoReturn:
+def shown(verb: str, *arguments: Any, json: bool = False, **options: Any) -> Any:
     options = {name: value for name, value in options.items() if value not in (None, ())}
     try:
         with redirect_stdout(sys.stderr):  # what a user's function prints is no part of the result
             result = getattr(howsure, verb)(*arguments, **options)
     except howsure.HowsureError as error:
         stop(f"error: {error}", BAD_INPUT)
-    print(result.to_json() if json else result)
+    print(result.to_json() if json else result, flush=True)
+    return result
+
+
+def call(verb: str, *arguments: Any, **options: Any) -> NoReturn:
+    result = shown(verb, *arguments, **options)
     if not result.complete:
         sys.exit(INCOMPLETE)
     sys.exit(GATE_FAILED if result.gate and not result.gate.passed else 0)

@@ -29,6 +29,16 @@ SHOWN = 10
 JUDGE_TOKENS = 1024
 CRITERIA = 6
 
+ANNOTATION_MODES = ("pairwise", "rate", "checklist", "label", "arena")
+ANNOTATIONS = "annotations.db"
+HOST, PORT = "127.0.0.1", 8765
+RATING_STEPS = 5
+RATERS_PER_ITEM = 3
+HOLD_MINUTES = 30.0
+MAX_PROMPT = 4000
+PROMPTS_PER_HOUR = 60
+ARENA_TOKENS = 512
+
 TIME_LIMIT = 3.0
 """Seconds for a sample of code, as OpenAI's scorer allows."""
 MEMORY_LIMIT = 1024

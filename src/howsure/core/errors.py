@@ -4,7 +4,10 @@ import difflib
 import importlib.util
 from collections.abc import Iterable
 
-_EXTRAS = {"hf": ("torch", "transformers", "peft")}
+_EXTRAS = {
+    "hf": ("torch", "transformers", "peft"),
+    "web": ("starlette", "uvicorn"),
+}
 
 
 class HowsureError(Exception):

@@ -13,6 +13,7 @@ Mode = Literal["pairwise", "rate", "checklist"]
 BOUNDS: dict[Mode, Bounds] = {"pairwise": (0.0, 1.0), "rate": (1.0, 10.0), "checklist": (0.0, 1.0)}
 METRICS: dict[Mode, str] = {"pairwise": "win_rate", "rate": "rating", "checklist": "pass_rate"}
 K = TypeVar("K", bound=Hashable)
+T = TypeVar("T")
 
 Question = tuple[str, str, str, str]
 """What was judged, whatever the order shown: the item, two systems or one, and a criterion."""
@@ -104,8 +105,13 @@ class Verdicts:
         return {row.question: row for row in self.rows}
 
 
-def grouped(rows: Iterable[Judgment], key: Callable[[Judgment], K]) -> dict[K, list[Judgment]]:
-    found: dict[K, list[Judgment]] = {}
+def texts_digest(answers: Mapping[str, str]) -> str:
+    """Of the answers that were shown, by system. The letter keeps it text in a spreadsheet."""
+    return "t" + digest(answers)[:12]
+
+
+def grouped(rows: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    found: dict[K, list[T]] = {}
     for row in rows:
         found.setdefault(key(row), []).append(row)
     return found

@@ -16,7 +16,7 @@ from howsure.readers.json_text import read_json_lines
 from howsure.readers.naming import Source, named_sources
 from howsure.readers.roles import Roles
 from howsure.readers.table import as_text
-from howsure.readers.tables import is_path
+from howsure.readers.tables import is_folder
 from howsure.runs.folder import ITEMS, MANIFEST, OUTPUTS, SCORES, RunFolder
 from howsure.runs.journal import stored_outputs
 from howsure.runs.sampling import sample
@@ -102,14 +102,15 @@ def _merged(runs: Sequence[_Run]) -> list[Item]:
             )
     if bare := [item.id for item in items.values() if not item.inputs]:
         raise HowsureError(
-            f"item {quoted(bare[0])} has no prompt for the judge to read; add a prompt column, or "
+            f"item {quoted(bare[0])} has no prompt to show with it; add a prompt column, or "
             "name it with --column prompt=NAME"
         )
     return list(items.values())
 
 
 def _runs(source: Source, roles: Roles, notes: list[Note]) -> Iterator[_Run]:
-    if is_path(source.data) and (path := Path(source.data).expanduser()).is_dir():
+    if is_folder(source.data):
+        path = Path(source.data).expanduser()
         if not (manifests := sorted(path.rglob(MANIFEST))):
             raise HowsureError(f"{path} holds no run; name a run folder or a table")
         for manifest in manifests:

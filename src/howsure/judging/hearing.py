@@ -11,8 +11,8 @@ from howsure.benchmarks import symptoms
 from howsure.core.errors import count, quoted
 from howsure.core.findings import Note
 from howsure.core.model import Output, Progress
-from howsure.core.task import Item, digest
-from howsure.core.verdicts import Judgment, Mode
+from howsure.core.task import Item
+from howsure.core.verdicts import Judgment, Mode, texts_digest
 from howsure.judging.answers import Answers
 from howsure.judging.checklists import Criterion
 from howsure.judging.forms import Form
@@ -53,7 +53,7 @@ def cases_of(
                 judge="",
                 a=names[0],
                 said=None,
-                texts="t" + digest(dict(zip(names, texts, strict=True)))[:12],
+                texts=texts_digest(dict(zip(names, texts, strict=True))),
             )
             if mode == "pairwise":
                 row = replace(row, b=names[-1], lengths=(len(texts[0]), len(texts[1])))

@@ -66,23 +66,30 @@ def judges_of(given: Any, form: Form, setup: Setup, max_tokens: int | None) -> l
         raise HowsureError(f"--max-tokens is {max_tokens}; give 1 or more")
     tokens = max_tokens or form.max_tokens
     judges: list[Judge] = []
+    for name, model in language_models(given, setup, "judge").items():
+        decoding: Decoding | None = Decoding(max_tokens=tokens or defaults.JUDGE_TOKENS)
+        if isinstance(model, LocalModel):
+            model, decoding = replace(model, chat=model.chats()), decoding if tokens else None
+        judges.append(Judge(name, model, form.system, tuple(form.values), decoding))
+    return judges
+
+
+def language_models(given: Any, setup: Setup, noun: str) -> dict[str, LanguageModel]:
+    """By name, from specs, functions or a mapping of them."""
+    found: dict[str, LanguageModel] = {}
     for label, spec in (
         given.items() if isinstance(given, Mapping) else map(split_label, several(given))
     ):
         system = parse_system(spec, label and str(label), setup)
         model, *seeds = system.models(TASK, _no_baseline, prompted=True).values()
         if seeds or not isinstance(model, LanguageModel):
-            raise HowsureError(f"a judge is one language model, and {system.name} is not")
-        decoding: Decoding | None = Decoding(max_tokens=tokens or defaults.JUDGE_TOKENS)
-        if isinstance(model, LocalModel):
-            model, decoding = replace(model, chat=model.chats()), decoding if tokens else None
-        if any(judge.name == system.name for judge in judges):
+            raise HowsureError(f"a {noun} is one language model, and {system.name} is not")
+        if found.setdefault(system.name, model) is not model:
             raise HowsureError(
-                f"two judges are called {system.name}; name each with LABEL= in front"
+                f"two {noun}s are called {system.name}; name each with LABEL= in front"
             )
-        judges.append(Judge(system.name, model, form.system, tuple(form.values), decoding))
-    return judges
+    return found
 
 
 def _no_baseline() -> NoReturn:
-    raise HowsureError("baseline:majority cannot judge; name a language model")
+    raise HowsureError("baseline:majority cannot write or judge; name a language model")

@@ -16,6 +16,7 @@ from howsure.readers.roles import Roles, first_rows, item_ids
 from howsure.readers.scales import LabelScale
 from howsure.readers.table import UNNAMED, Table
 from howsure.readers.tables import read_table
+from howsure.readers.votes import with_pairs_in_order
 from howsure.readers.wide_labels import LABEL, odd_columns, stacked
 
 _ITEM_NAMES = ("unit", "unit_id", "case", "hitid")
@@ -47,6 +48,7 @@ def read_ratings(
     if isinstance(source, np.ndarray) and source.ndim == 2:
         source = {f"rater {at}": column for at, column in enumerate(source.T, 1)}
     table = read_table(source, roles.names("item", "rater", "label"), name=task)
+    table = with_pairs_in_order(table, Roles(roles.given), notes)
     grouping = {name: grouping_column(table, roles, name) for name in roles.labels}
     # A column may both name the item and group the items.
     cells = _Layout(table, Roles(roles.given), scale, list(grouping.values()), notes).cells()

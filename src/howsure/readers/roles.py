@@ -32,7 +32,8 @@ _SYNONYMS = {
     "winner": "preference preferred choice vote verdict outcome result label",
     "count": "counts votes n_votes num_votes frequency",
     "rater": "rater_id annotator annotator_id worker worker_id workerid judge coder user user_id",
-    "label": "rating annotation score grade judgment judgement answer winner choice vote value",
+    "label": "rating annotation score grade judgment judgement answer winner choice vote "
+    "value passed",
     "metric": "measure",
     "n": "items n_items size",
     "se": "stderr std_err standard_error",

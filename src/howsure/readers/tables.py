@@ -20,6 +20,10 @@ def is_path(source: Any) -> TypeGuard[str]:
     return isinstance(source, str | os.PathLike)
 
 
+def is_folder(source: Any) -> bool:
+    return is_path(source) and os.path.isdir(os.path.expanduser(source))  # noqa: PTH111
+
+
 def read_table(
     source: Any,
     expect: Collection[str] = (),

@@ -90,7 +90,10 @@ def _judgments(table: Table, roles: Roles, mode: Mode, nobody: str) -> list[Judg
     else:
         fields["a"] = _names(filled_column(table, roles.require(table, "system")))
         column = roles.find(table, "label", [VALUES[mode]]) or roles.require(table, "score")
-        said = np.array(_within(table, column, *BOUNDS[mode]), dtype=float)
+        low, high = _scale(table) or BOUNDS[mode]
+        said = np.array(_within(table, column, low, high), dtype=float)
+        if (low, high) != BOUNDS[mode]:
+            said = np.interp(said, (low, high), BOUNDS[mode])
     fields["said"] = _or_none(said)
     if column := table.find(["expected"]) or "":
         fields["expected"] = _within(table, column, *BOUNDS[mode])
@@ -103,6 +106,18 @@ def _judgments(table: Table, roles: Roles, mode: Mode, nobody: str) -> list[Judg
         Judgment(**dict(zip(fields, cells, strict=True)))
         for cells in zip(*fields.values(), strict=True)
     ]
+
+
+def _scale(table: Table) -> tuple[float, float] | None:
+    """The ends of the scale that ratings were given on, where the table states them."""
+    if not {"lowest", "highest"} <= table.columns.keys() or not len(table):
+        return None
+    lows, highs = (numbers(table, column) for column in ("lowest", "highest"))
+    if not (np.ptp(lows) == np.ptp(highs) == 0 and lows[0] < highs[0]):
+        raise HowsureError(
+            f"{table.name}: columns lowest and highest must give one scale on every row"
+        )
+    return float(lows[0]), float(highs[0])
 
 
 def _names(column: Coded) -> list[str]:
@@ -177,7 +192,20 @@ def _labels(source: Any, verdicts: Verdicts, roles: Roles, notes: list[Note]) ->
         raise HowsureError(
             f"{table.name} has no labels yet; fill in its {VALUES[verdicts.mode]} column"
         )
+    if verdicts.mode == "rate" and (scale := _scale(table)) not in (None, BOUNDS["rate"]):
+        assert scale is not None
+        message = (
+            f"The ratings in {table.name}, from {scale[0]:g} to {scale[1]:g}, are stretched to the "
+            "judge's 1 to 10."
+        )
+        notes.append(Note("rescaled", message))
     kept = [row for row in given if row.question in verdicts.about]
+    for row in kept:
+        if row.texts and verdicts.about[row.question].texts not in ("", row.texts):
+            raise HowsureError(
+                f"{table.name} has labels on other answers to item {quoted(row.item)} than the "
+                "judge saw; give the outputs that the raters were shown"
+            )
     if len(kept) < len(given):
         stray = next(row for row in given if row.question not in verdicts.about)
         example = (

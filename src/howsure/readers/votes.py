@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from howsure.core.arrays import Floats, Ints
+from howsure.core.arrays import Floats, Ints, texts
 from howsure.core.errors import HowsureError, count, quoted
 from howsure.core.findings import Note
 from howsure.core.judgments import POSITION, Coded, Votes
@@ -39,6 +39,8 @@ _TIED = re.compile(
 )
 _MAY_COUNT = ("n", "weight", "weights", "total", "freq", "size", "0")
 _MOST_VOTES = 10**12
+_ANNOTATED = {"item", "rater", "seconds", "comment"}
+"""Columns that mark what `annotate export` wrote."""
 
 
 def read_votes(
@@ -80,6 +82,10 @@ def read_votes(
     judged = {"item", "judge", "expected", "texts"} <= table.columns.keys()
     if judged:
         labels = {"item": labels["prompt"]}
+    elif table.columns.keys() >= _ANNOTATED:  # nor are several raters' votes on one item
+        items = filled_column(table, "item")
+        if judged := len(items.names) < len(table):
+            labels = {"item": items}
     for name in roles.labels:
         labels[name] = filled_column(table, grouping_column(table, roles, name))
     everything = Votes(
@@ -219,6 +225,44 @@ def outcomes_of(table: Table, column: str, columns: Sequence[str], sides: Coded)
         )
     first, second = (by_name, by_side) if names_hold else (by_side, by_name)
     return np.where(np.isnan(first), second, first)
+
+
+def with_pairs_in_order(table: Table, roles: Roles, notes: list[Note]) -> Table:
+    """Votes with each pair in name order, if raters saw some pair from both sides.
+
+    `left` from one rater and `right` from another may otherwise be the same choice. A table of
+    anything but votes comes back as it is.
+    """
+    a, b, winner = (roles.find(table, role) for role in ("a", "b", "label"))
+    if not (a and b and winner and roles.find(table, "rater")):
+        return table
+    try:
+        sides = sides_of(table, [a, b])
+        outcomes = outcomes_of(table, winner, [a, b], sides)
+    except HowsureError:
+        return table
+    first, second = sides.codes.reshape(2, -1)
+    ids = roles.id_columns(table) or [c for c in [roles.find(table, "prompt")] if c]
+    shown = set(
+        zip(first.tolist(), second.tolist(), *(table.ids(c).tolist() for c in ids), strict=True)
+    )
+    if not (
+        table.columns.keys() >= _ANNOTATED
+        or any((y, x, *item) in shown for x, y, *item in shown if x != y)
+    ):
+        return table
+    names, won = texts(sides.names), np.where(first > second, 1 - outcomes, outcomes)
+    words = names if len(names) == 2 else ("earlier name", "later name")
+    labels = np.where(won == 1, words[0], np.where(won == 0, words[1], table.ids(winner)))
+    notes.append(
+        Note(
+            "turned-pairs",
+            "Raters saw pairs in either order, so each vote is read as a choice of system and "
+            "not of side.",
+        )
+    )
+    turned = {a: names[np.minimum(first, second)], b: names[np.maximum(first, second)]}
+    return replace(table, columns={**table.columns, **turned, winner: labels})
 
 
 def _counts(table: Table, column: str, empty: float = 0.0) -> Floats:

@@ -32,7 +32,7 @@ def blocks(findings: Findings) -> Iterator[list[str]]:
     )
     yield columns.paragraph(" · ".join(filter(None, parts)), "  ")
     yield columns.table([[_label(e), *_cells(e)] for e in whole], "<><<")
-    yield columns.paragraph(_verdict(main, about["bar"]))
+    yield columns.paragraph(standing_against(about["bar"], main.to_dict(), _label(main)))
     sliced = [
         e
         for e in findings.estimates
@@ -80,13 +80,13 @@ def _cells(e: Estimate) -> list[str]:
     return [scale.number(e.value), scale.limits(e.low, e.high), e.details.get("band", "")]
 
 
-def _verdict(main: Estimate, bar: float) -> str:
-    if "band" not in main.details:
+def standing_against(bar: float, main: Mapping[str, Any], measure: str) -> str:
+    if "band" not in main:
         return ""
-    said = f"Agreement is {main.details['band']} ({_label(main)})"
-    if main.details["clears_bar"]:
+    said = f"Agreement is {main['band']} ({measure})"
+    if main["clears_bar"]:
         return f"{said}, and its whole interval clears the bar of {bar:g}."
-    if main.high is not None and main.high < bar:
+    if main["high"] is not None and main["high"] < bar:
         return f"{said}, and its whole interval is below the bar of {bar:g}."
     return f"{said}. There are too few items to say whether it clears the bar of {bar:g}."
 

@@ -57,12 +57,15 @@ def _heading(ranked: Sequence[Estimate]) -> str:
     return " · ".join(filter(None, parts))
 
 
+def rank_range(e: Estimate) -> str:
+    return "-".join(dict.fromkeys(str(e.details[key]) for key in ("rank_low", "rank_high")))
+
+
 def board(ranked: Sequence[Estimate], scale: Scale) -> list[str]:
     rows = [["", "rank", "rating", "", "votes"]]
     for e in ranked:
-        ranks = "-".join(dict.fromkeys(str(e.details[key]) for key in ("rank_low", "rank_high")))
         limits = "[fixed]" if e.se == 0 else scale.limits(e.low, e.high)
-        rows.append([e.system, ranks, scale.number(e.value), limits, f"{e.n:,}"])
+        rows.append([e.system, rank_range(e), scale.number(e.value), limits, f"{e.n:,}"])
     head, *lines = columns.table(rows, "<>><>")
     return [head, *leaderboard.with_bars(lines, ranked)]
 

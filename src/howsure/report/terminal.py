@@ -1,12 +1,16 @@
 """A result as a person reads it in a terminal."""
 
 from howsure.core.findings import Findings
-from howsure.report import agreement, columns, extras, judging, ratings
+from howsure.report import agreement, annotating, columns, extras, judging, ratings
 from howsure.report.scores import Page
 
 
 def render(findings: Findings) -> str:
-    if "agreement" in findings.extra:
+    if "links" in findings.extra:
+        blocks = list(annotating.links(findings.extra["links"]))
+    elif "annotation" in findings.extra:
+        blocks = list(annotating.blocks(findings))
+    elif "agreement" in findings.extra:
         blocks = list(agreement.blocks(findings))
     elif "next_pairs" in findings.extra:
         blocks = list(ratings.blocks(findings))

@@ -1,0 +1,1 @@
+"""Collecting people's judgments in a browser."""

@@ -1,0 +1,106 @@
+"""The stored votes, and the rows that `rank`, `agree` and `judge --human` read."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cache
+from typing import Any
+
+from howsure.annotation.database import Database
+from howsure.annotation.job import Answer, Question, mirrored
+from howsure.core.verdicts import texts_digest
+
+_VOTES = """
+    SELECT name, "case", item, a, b, swapped, gold, answer, comment, time,
+        (SELECT seconds FROM votes AS first WHERE first.turn = votes.turn AND revision = 0),
+        EXISTS (SELECT 1 FROM votes AS next
+                WHERE next.turn = votes.turn AND next.revision > votes.revision)
+    FROM votes JOIN turns ON turns.id = turn JOIN cases ON cases.id = "case"
+        JOIN raters ON raters.id = rater
+    ORDER BY votes.id
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Ballot:
+    """A vote. Its systems are in name order, and its answer speaks of them in that order."""
+
+    rater: str
+    case: int
+    item: str
+    a: str
+    b: str
+    swapped: bool
+    gold: Answer | None
+    answer: Answer
+    comment: str
+    time: float
+    seconds: float
+    """From when the case was shown to the rater's first answer."""
+    replaced: bool
+
+    @property
+    def as_shown(self) -> Answer:
+        return mirrored(self.answer) if self.swapped else self.answer
+
+
+def read_ballots(db: Database) -> list[Ballot]:
+    parse = cache(json.loads)
+    return [
+        Ballot(
+            rater, case, item, a, b, bool(swapped and b), gold and parse(gold), parse(answer), *rest
+        )
+        for rater, case, item, a, b, swapped, gold, answer, *rest in db.run(_VOTES)
+    ]
+
+
+def label_rows(db: Database, ballots: Sequence[Ballot]) -> Iterator[tuple[Ballot, dict[str, Any]]]:
+    """A row for each vote, or for each criterion of one. In a pair, `a` was shown first."""
+    question, parse = db.question, cache(json.loads)
+    items = {row["item"]: row for row in db.run("SELECT * FROM items")}
+    texts = {(item, system): text for item, system, text, _ in db.run("SELECT * FROM outputs")}
+    digests: dict[int, str] = {}
+    for ballot in ballots:
+        item = items[ballot.item]
+        names = (ballot.b, ballot.a) if ballot.swapped else (ballot.a, ballot.b)
+        shown = {name: texts[ballot.item, name] for name in names if name}
+        rest: dict[str, Any] = {
+            "seconds": round(ballot.seconds, 2),
+            "time": datetime.fromtimestamp(int(ballot.time), UTC).isoformat(),
+            "comment": ballot.comment,
+        }
+        if question.mode in ("arena", "label"):
+            rest["prompt"] = item["prompt"]
+        if question.mode == "arena":
+            rest.update(zip(("answer_a", "answer_b"), shown.values(), strict=True))
+        elif shown:
+            if ballot.case not in digests:
+                digests[ballot.case] = texts_digest(shown)
+            rest["texts"] = digests[ballot.case]
+        for own in _answered(question, ballot, shown, parse(item["criteria"])):
+            row = {"item": ballot.item.strip(), "rater": ballot.rater, **own, **rest}
+            yield ballot, row | {k: v for k, v in parse(item["labels"]).items() if k not in row}
+
+
+def _answered(
+    question: Question, ballot: Ballot, shown: dict[str, str], criteria: list[list[Any]]
+) -> Iterator[dict[str, Any]]:
+    answer = ballot.as_shown
+    if question.paired:
+        (a, first), (b, second) = shown.items()
+        # Not a and b, which may be the names of systems.
+        winner = {"a": "left", "b": "right"}.get(str(answer[0]), answer[0])
+        sides = {"a": a.strip(), "b": b.strip(), "winner": winner}
+        yield sides | {"length_a": len(first), "length_b": len(second)}
+        return
+    system = {"system": ballot.a.strip()} if ballot.a else {}
+    if question.mode == "checklist":
+        for (text, weight, group), choice in zip(criteria, answer, strict=True):
+            passed = int(str(choice))
+            yield system | {"criterion": text, "passed": passed, "weight": weight, "group": group}
+    elif question.mode == "rate":
+        low, high = question.bounds
+        yield system | {"rating": int(str(answer[0])), "lowest": low, "highest": high}
+    else:
+        yield system | {"label": answer[0]}

@@ -1,0 +1,161 @@
+"""The SQLite file of one job: opening it, and what is written once, at its start."""
+
+import json
+import os
+import secrets
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from functools import cached_property
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Self
+
+from howsure.annotation.job import Question, Rules
+from howsure.annotation.material import Material
+from howsure.core.errors import HowsureError, cause
+from howsure.core.task import digest
+from howsure.readers.table import as_text
+from howsure.runs.disk import writable
+
+SCHEMA_VERSION = 1
+_APPLICATION = int.from_bytes(b"hwsr")
+
+
+def new_token() -> str:
+    """128 random bits, in characters that no mail program takes for the end of a link."""
+    return secrets.token_hex(16)
+
+
+class Database:
+    """A connection, for one thread at a time."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._connection = sqlite3.connect(
+            path, isolation_level=None, check_same_thread=False, timeout=30
+        )
+        self._connection.row_factory = sqlite3.Row
+        self.run, self.close = self._connection.execute, self._connection.close
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        if not path.is_file():
+            raise HowsureError(f"{path}: no such file; annotate serve makes one from OUTPUTS")
+        with _as_error(path):
+            db = cls(path)
+            try:
+                db._check_version()
+                db.run("PRAGMA synchronous = FULL")  # a vote is on the disk before it is answered
+            except BaseException:
+                db.close()
+                raise
+        return db
+
+    def _check_version(self) -> None:
+        if self.value("PRAGMA application_id") != _APPLICATION:
+            raise HowsureError(f"{self.path} is not a howsure annotation database; name another")
+        if (version := self.value("PRAGMA user_version")) > SCHEMA_VERSION:
+            raise HowsureError(
+                f"{self.path} has schema version {version}, and this howsure reads up to "
+                f"{SCHEMA_VERSION}; upgrade howsure"
+            )
+
+    @classmethod
+    def create(cls, path: Path, question: Question, material: Material) -> Self:
+        """The file appears whole or not at all. Only its owner may read it: it holds the links."""
+        draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+        with writable(path), _as_error(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft.touch(mode=0o600, exist_ok=False)
+            db = cls(draft)
+            try:
+                db._connection.executescript((files(__package__) / "schema.sql").read_text())
+                db.run(f"PRAGMA application_id = {_APPLICATION}")
+                db.run(f"PRAGMA user_version = {SCHEMA_VERSION}")
+                with db.writing():
+                    db._fill(question, material)
+                db.run("PRAGMA journal_mode = WAL")
+                db.close()
+                draft.replace(path)
+            finally:
+                db.close()
+                draft.unlink(missing_ok=True)
+        return cls.open(path)
+
+    def _fill(self, question: Question, material: Material) -> None:
+        for name, value in {
+            "question": asdict(question),
+            "rules": asdict(Rules()),
+            "task": material.task,
+            "material": fingerprint(material),
+            "owner": new_token(),
+            "open": new_token(),
+            "models": {},
+        }.items():
+            self.keep(name, value)
+        insert = self._connection.executemany
+        insert("INSERT INTO items VALUES (?, ?, ?, ?, ?)", _items(material))
+        insert("INSERT INTO outputs (item, system, text) VALUES (?, ?, ?)", _outputs(material))
+        insert("INSERT INTO cases (item, a, b, free) VALUES (?, ?, ?, 0)", material.cases)
+        insert(
+            "INSERT INTO cases (item, a, b, gold) VALUES (?, ?, ?, ?)",
+            ((*case, json.dumps(answer)) for case, answer in material.gold.items()),
+        )
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        self.run("BEGIN IMMEDIATE")
+        with self._connection:
+            yield
+
+    def row(self, query: str, *values: Any) -> sqlite3.Row | None:
+        found: sqlite3.Row | None = self.run(query, values).fetchone()
+        return found
+
+    def value(self, query: str, *values: Any) -> Any:
+        return found[0] if (found := self.row(query, *values)) else None
+
+    def setting(self, name: str) -> Any:
+        return json.loads(self.value("SELECT value FROM settings WHERE name = ?", name))
+
+    def keep(self, name: str, value: Any) -> None:
+        self.run("INSERT OR REPLACE INTO settings VALUES (?, ?)", (name, json.dumps(value)))
+
+    @cached_property
+    def question(self) -> Question:
+        return Question(**self.setting("question"))
+
+    @cached_property
+    def rules(self) -> Rules:
+        return Rules(**self.setting("rules"))
+
+
+@contextmanager
+def _as_error(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        raise HowsureError(f"cannot use {path} as a database: {cause(error)}") from None
+
+
+def fingerprint(material: Material) -> str:
+    """Of all that raters see, so that votes on other texts are never added to these."""
+    gold = sorted(material.gold.items())
+    return digest(
+        [sorted(_items(material)), sorted(_outputs(material)), sorted(material.cases), gold]
+    )
+
+
+def _items(material: Material) -> Iterator[tuple[str, ...]]:
+    for item in material.items:
+        criteria = [[c.text, c.weight, c.group] for c in material.criteria.get(item.id, ())]
+        reference = as_text(item.references[0]) if item.references else ""
+        prompt = item.inputs[0].replace("\r\n", "\n").strip()
+        yield item.id, prompt, reference, json.dumps(item.labels), json.dumps(criteria)
+
+
+def _outputs(material: Material) -> Iterator[tuple[str, str, str]]:
+    for system, own in material.texts.items():
+        yield from ((item.id, system, own[item.id]) for item in material.items if item.id in own)

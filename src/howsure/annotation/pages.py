@@ -1,0 +1,81 @@
+"""What all routes share: rendering a page, reading a form, and the guards on both."""
+
+from importlib.resources import files
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+import jinja2
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from howsure.annotation.database import Database
+from howsure.annotation.desk import RefusedError
+from howsure.annotation.job import LONGEST_COMMENT
+
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; "
+    "img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Referrer-Policy": "same-origin",  # a link is a key, and must not reach another site
+    "X-Content-Type-Options": "nosniff",
+    "X-Robots-Tag": "noindex",
+    "Cache-Control": "no-store",
+}
+_STATIC = {"style.css": "text/css", "keys.js": "text/javascript"}
+_BYTES_A_CHARACTER = 12
+
+
+class Pages:
+    def __init__(self, db: Database) -> None:
+        self._templates = jinja2.Environment(
+            loader=jinja2.PackageLoader("howsure.annotation"),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            auto_reload=False,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        # This preset escapes any HTML in the text.
+        guidelines = Markup(MarkdownIt("js-default").render(db.rules.guidelines))
+        self._templates.globals.update(
+            question=db.question,
+            keys=db.question.keys,
+            rules=db.rules,
+            guidelines=guidelines,
+            longest_comment=LONGEST_COMMENT,
+        )
+        self._largest = _BYTES_A_CHARACTER * (db.rules.max_prompt + LONGEST_COMMENT) + 2**16
+
+    def show(self, name: str, status: int = 200, /, **values: Any) -> Response:
+        page = self._templates.get_template(f"{name}.html").render(values)
+        return HTMLResponse(page, status, HEADERS)
+
+    async def form(self, request: Request) -> dict[str, str]:
+        """Only from this site's own pages, and only up to a size."""
+        site, origin = map(request.headers.get, ("sec-fetch-site", "origin"))
+        foreign = origin is not None and urlsplit(origin).netloc != request.headers.get("host")
+        if site not in ("same-origin", "none") if site else foreign:
+            raise RefusedError(403, "This form was sent from another site, so it was not taken.")
+        body = bytearray()
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > self._largest:
+                raise RefusedError(413, "That is too much text.")
+        fields = parse_qsl(body.decode(errors="replace"))
+        return {name: value.replace("\r\n", "\n").replace("\0", "") for name, value in fields}
+
+
+def go(path: str) -> Response:
+    return RedirectResponse(path, 303, HEADERS)
+
+
+def no_such_link() -> RefusedError:
+    return RefusedError(404, "There is no such link. Check that all of it was copied.")
+
+
+async def static(request: Request) -> Response:
+    if (name := request.path_params["name"]) not in _STATIC:
+        raise no_such_link()
+    content = (files(__package__) / "static" / name).read_bytes()
+    return Response(content, 200, {**HEADERS, "Cache-Control": "max-age=600"}, _STATIC[name])
