@@ -54,7 +54,7 @@ def test_three_raters_finish_a_job_on_real_summaries(data, page):
                 click(tab, f"{side} is better") if who else press(tab, side.lower())
             assert "Thank you" in tab.inner_text("h1")
         owner = page(serving.extra["links"]["owner"], **PHONE)
-        assert "9 of 9 items have their 3 raters" in owner.inner_text("#progress")
+        assert "9 of 9 pairs have their 3 raters" in owner.inner_text("#progress")
         assert ("bar of 0.6" in owner.inner_text("#agreement"), fits(owner)) == (True, True)
         assert owner.locator("#leaderboard svg").count() == 2
     assert cli("annotate", "export", "annotations.db", "--export", "v.csv").returncode == 0

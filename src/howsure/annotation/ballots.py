@@ -41,6 +41,10 @@ class Ballot:
     replaced: bool
 
     @property
+    def sides(self) -> tuple[str, str]:
+        return (self.b, self.a) if self.swapped else (self.a, self.b)
+
+    @property
     def as_shown(self) -> Answer:
         return mirrored(self.answer) if self.swapped else self.answer
 
@@ -55,6 +59,14 @@ def read_ballots(db: Database) -> list[Ballot]:
     ]
 
 
+def bare_rows(db: Database, ballots: Sequence[Ballot]) -> Iterator[dict[str, Any]]:
+    """Of `label_rows`, only the columns that figures are made from."""
+    parse = cache(json.loads)
+    criteria = dict(db.run("SELECT item, criteria FROM items WHERE criteria != '[]'").fetchall())
+    for ballot in ballots:
+        yield from _answered(db.question, ballot, parse(criteria.get(ballot.item, "[]")))
+
+
 def label_rows(db: Database, ballots: Sequence[Ballot]) -> Iterator[tuple[Ballot, dict[str, Any]]]:
     """A row for each vote, or for each criterion of one. In a pair, `a` was shown first."""
     question, parse = db.question, cache(json.loads)
@@ -63,9 +75,12 @@ def label_rows(db: Database, ballots: Sequence[Ballot]) -> Iterator[tuple[Ballot
     digests: dict[int, str] = {}
     for ballot in ballots:
         item = items[ballot.item]
-        names = (ballot.b, ballot.a) if ballot.swapped else (ballot.a, ballot.b)
-        shown = {name: texts[ballot.item, name] for name in names if name}
+        shown = {name: texts[ballot.item, name] for name in ballot.sides if name}
+        lengths = zip(
+            ("length_a", "length_b") * question.paired, map(len, shown.values()), strict=False
+        )
         rest: dict[str, Any] = {
+            **dict(lengths),
             "seconds": round(ballot.seconds, 2),
             "time": datetime.fromtimestamp(int(ballot.time), UTC).isoformat(),
             "comment": ballot.comment,
@@ -78,29 +93,28 @@ def label_rows(db: Database, ballots: Sequence[Ballot]) -> Iterator[tuple[Ballot
             if ballot.case not in digests:
                 digests[ballot.case] = texts_digest(shown)
             rest["texts"] = digests[ballot.case]
-        for own in _answered(question, ballot, shown, parse(item["criteria"])):
-            row = {"item": ballot.item.strip(), "rater": ballot.rater, **own, **rest}
+        for own in _answered(question, ballot, parse(item["criteria"])):
+            row = own | rest
             yield ballot, row | {k: v for k, v in parse(item["labels"]).items() if k not in row}
 
 
 def _answered(
-    question: Question, ballot: Ballot, shown: dict[str, str], criteria: list[list[Any]]
+    question: Question, ballot: Ballot, criteria: list[list[Any]]
 ) -> Iterator[dict[str, Any]]:
-    answer = ballot.as_shown
+    answer, row = ballot.as_shown, {"item": ballot.item.strip(), "rater": ballot.rater}
     if question.paired:
-        (a, first), (b, second) = shown.items()
+        a, b = ballot.sides
         # Not a and b, which may be the names of systems.
         winner = {"a": "left", "b": "right"}.get(str(answer[0]), answer[0])
-        sides = {"a": a.strip(), "b": b.strip(), "winner": winner}
-        yield sides | {"length_a": len(first), "length_b": len(second)}
+        yield {**row, "a": a.strip(), "b": b.strip(), "winner": winner}
         return
-    system = {"system": ballot.a.strip()} if ballot.a else {}
+    row |= {"system": ballot.a.strip()} if ballot.a else {}
     if question.mode == "checklist":
         for (text, weight, group), choice in zip(criteria, answer, strict=True):
             passed = int(str(choice))
-            yield system | {"criterion": text, "passed": passed, "weight": weight, "group": group}
+            yield {**row, "criterion": text, "passed": passed, "weight": weight, "group": group}
     elif question.mode == "rate":
         low, high = question.bounds
-        yield system | {"rating": int(str(answer[0])), "lowest": low, "highest": high}
+        yield {**row, "rating": int(str(answer[0])), "lowest": low, "highest": high}
     else:
-        yield system | {"label": answer[0]}
+        yield {**row, "label": answer[0]}

@@ -13,7 +13,7 @@ from howsure.analysis.agreeing import measure_agreement
 from howsure.analysis.analyse import analyse
 from howsure.analysis.ranking import rank_votes
 from howsure.annotation import roster
-from howsure.annotation.ballots import Ballot, label_rows, read_ballots
+from howsure.annotation.ballots import Ballot, bare_rows, label_rows, read_ballots
 from howsure.annotation.database import Database
 from howsure.annotation.quality import rater_records
 from howsure.core import defaults
@@ -27,7 +27,8 @@ from howsure.metrics.mean import Mean, rate
 from howsure.readers.labels import read_ratings
 from howsure.readers.roles import Roles
 from howsure.readers.scales import LabelScale
-from howsure.readers.votes import read_votes
+from howsure.readers.table import Table
+from howsure.readers.votes import ANNOTATED, read_votes
 from howsure.report.result import Result
 
 _UNTOLD = ("table-layout", "single-ratings", "not-computed", "doubtful-label", "turned-pairs")
@@ -72,9 +73,11 @@ class Standing:
 
     @cached_property
     def rows(self) -> list[dict[str, Any]]:
-        return [row for _, row in label_rows(self.db, self.counted)]
+        return list(bare_rows(self.db, self.counted))
 
-    def every_row(self) -> list[dict[str, Any]]:
+    def export(self, *, everything: bool) -> list[dict[str, Any]]:
+        if not everything:
+            return [row for _, row in label_rows(self.db, self.counted)]
         rows = label_rows(self.db, self.ballots)
         return [{**row, "vote_status": self._status(ballot)} for ballot, row in rows]
 
@@ -82,11 +85,8 @@ class Standing:
         notes = list(self._cautions())
         board, agreement = Result(), Result()
         if self.rows:
-            columns = {
-                name: [row[name] for row in self.rows]
-                for name in (*_READ, *("prompt",) * (self.question.mode == "arena"))
-                if name in self.rows[0]
-            }
+            cells = {name: texts(str(row[name]) for row in self.rows) for name in self.rows[0]}
+            columns = Table(self.task, dict.fromkeys(ANNOTATED, cells["item"]) | cells)
             try:
                 board = self._board(columns)
             except HowsureError as error:
@@ -125,13 +125,13 @@ class Standing:
                 "leaves them out.",
             )
 
-    def _agreement(self, columns: dict[str, list[Any]]) -> Result:
+    def _agreement(self, columns: Table) -> Result:
         scale = "ordinal" if self.question.mode == "rate" else "nominal"
         stated, notes = LabelScale(scale=scale, missing=("",)), list[Note]()
         ratings = read_ratings(columns, self.task, Roles(), stated, notes)
         return measure_agreement(ratings, self.options, scale=scale, notes=notes, brief=True)
 
-    def _board(self, columns: dict[str, list[Any]]) -> Result:
+    def _board(self, columns: Table) -> Result:
         if self.question.paired:
             notes: list[Note] = []
             votes = read_votes(columns, self.task, Roles(), (), notes)
@@ -170,9 +170,3 @@ class Standing:
             rows=np.array(list(map(mean, items.values()))).reshape(1, -1, 1),
             ids=texts(items),
         )
-
-
-_READ = (
-    *("item", "rater", "a", "b", "winner", "system", "criterion", "passed", "rating", "label"),
-    *("seconds", "comment"),
-)

@@ -38,6 +38,8 @@ def read_table(
     `expect` holds column names that mark the header row. `fallback` names the columns of a file
     in which no row has one of them. A `verbatim` file is trusted to be as a program wrote it.
     """
+    if isinstance(source, Table):
+        return source
     if is_path(source):
         source = File.at(source)
     if not isinstance(source, File):

@@ -39,7 +39,7 @@ _TIED = re.compile(
 )
 _MAY_COUNT = ("n", "weight", "weights", "total", "freq", "size", "0")
 _MOST_VOTES = 10**12
-_ANNOTATED = {"item", "rater", "seconds", "comment"}
+ANNOTATED = {"item", "rater", "seconds", "comment"}
 """Columns that mark what `annotate export` wrote."""
 
 
@@ -82,7 +82,7 @@ def read_votes(
     judged = {"item", "judge", "expected", "texts"} <= table.columns.keys()
     if judged:
         labels = {"item": labels["prompt"]}
-    elif table.columns.keys() >= _ANNOTATED:  # nor are several raters' votes on one item
+    elif table.columns.keys() >= ANNOTATED:  # nor are several raters' votes on one item
         items = filled_column(table, "item")
         if judged := len(items.names) < len(table):
             labels = {"item": items}
@@ -247,7 +247,7 @@ def with_pairs_in_order(table: Table, roles: Roles, notes: list[Note]) -> Table:
         zip(first.tolist(), second.tolist(), *(table.ids(c).tolist() for c in ids), strict=True)
     )
     if not (
-        table.columns.keys() >= _ANNOTATED
+        table.columns.keys() >= ANNOTATED
         or any((y, x, *item) in shown for x, y, *item in shown if x != y)
     ):
         return table

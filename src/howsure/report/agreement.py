@@ -63,7 +63,7 @@ def blocks(findings: Findings) -> Iterator[list[str]]:
     methods = "; ".join(dict.fromkeys(e.method for e in whole))
     yield columns.paragraph(
         f"Brackets are {main.level * 100:.10g}% intervals for the sampling of items, with these "
-        f"raters ({methods}). "
+        f"raters ({methods})."
         + " The words are Landis and Koch's."
         * any("band" in e.details for e in whole)
     )

@@ -13,6 +13,7 @@ from howsure.report.wording import Scale
 
 About = Mapping[str, Any]
 _RATE = Scale(percent=True, decimals=0)
+_NOUNS = {"pairwise": "pair", "rate": "answer", "checklist": "answer", "label": "text"}
 _FEW, _RATERS_SHOWN = 3, 20
 
 
@@ -24,7 +25,7 @@ def progress(about: About) -> str:
         return f"{votes}.{aside}"
     lacking = f"; {about['lacking']:,} more will finish the job" * bool(about["lacking"])
     return (
-        f"{about['finished']:,} of {count(about['cases'], 'item')} have their "
+        f"{about['finished']:,} of {count(about['cases'], _NOUNS[about['mode']])} have their "
         f"{count(about['raters_per_item'], 'rater')}, with {votes}{lacking}.{aside}"
     )
 
@@ -48,6 +49,7 @@ class Bar:
     value: float
     high: float
     mark: float | None = None
+    zero: float | None = None
 
 
 def _bar(three: tuple[Any, Any, Any], start: float, end: float, *mark: float) -> Bar | None:
@@ -60,7 +62,7 @@ def agreement_bar(about: About) -> Bar | None:
     if (found := about["agreement"]) is None:
         return None
     three = found["low"], found["value"], found["high"]
-    return _bar(three, min(0, found["low"] or 0), 1, about["bar"])
+    return _bar(three, min(0, found["low"] or 0), 1, about["bar"], 0)
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,10 @@ class Board:
 def board(findings: Findings) -> Board:
     mode = findings.extra["annotation"]["mode"]
     paired = "next_pairs" in findings.extra
-    ranked = sorted(findings.estimates, key=lambda e: (e.slice or "", -(e.value or 0)))
+    ranked = sorted(
+        findings.estimates,
+        key=lambda e: (e.system * (mode == "label"), e.slice or "", -(e.value or 0)),
+    )
     scale = Scale.fitting(ranked, percent=mode in ("checklist", "label"))
     scale = Scale(False, 0, points=True) if paired else scale
     ends = [x for e in ranked for x in (e.low, e.high) if x is not None] or [0]
@@ -139,7 +144,7 @@ def blocks(findings: Findings) -> Iterator[list[str]]:
 
 def links(served: Mapping[str, Any]) -> Iterator[list[str]]:
     """Each link is whole on its line, to be copied."""
-    size = f", {count(served['cases'], 'item')}" if served["cases"] else ""
+    size = f", {count(served['cases'], _NOUNS[served['mode']])}" if served["cases"] else ""
     yield columns.paragraph(f"Serving {served['db']} ({served['mode']}{size}).")
     yield ["The owner's page. Keep it to yourself:", f"  {served['owner']}"]
     if served["raters"]:

@@ -37,7 +37,7 @@ def annotate_export(
         result = standing.result()
         if path is None:
             return result
-        if not (rows := standing.every_row() if everything else standing.rows):
+        if not (rows := standing.export(everything=everything)):
             why = "are all gold or left out" if standing.ballots else "have yet to come"
             raise HowsureError(f"there is nothing to export: the votes in {db} {why}")
     write_table(path, rows, for_people=True)
