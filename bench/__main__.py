@@ -4,7 +4,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import annotation, code, inference, judging, language, raters, statistics, text
+from bench import (
+    annotation,
+    code,
+    contamination,
+    inference,
+    judging,
+    language,
+    raters,
+    statistics,
+    text,
+)
 from bench.measuring import DATA
 
 BENCHMARKS = (
@@ -24,6 +34,7 @@ BENCHMARKS = (
     raters.alpha,
     judging.concurrency,
     annotation.voting,
+    contamination.scan,
 )
 
 

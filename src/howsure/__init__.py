@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from howsure.verbs.judge_audit import judge_audit
     from howsure.verbs.judge_draft import judge_draft
     from howsure.verbs.judge_sample import judge_sample
+    from howsure.verbs.overlap import overlap
     from howsure.verbs.power import power
     from howsure.verbs.rank import rank
     from howsure.verbs.run import run
@@ -56,6 +57,7 @@ __all__ = [
     "judge_rate",
     "judge_sample",
     "metric",
+    "overlap",
     "power",
     "rank",
     "run",

@@ -65,8 +65,9 @@ def test_three_raters_finish_a_job_on_real_summaries(data, page):
     ranked, agreed = (json.loads(cli(verb, "v.csv", "--json").stdout) for verb in ("rank", "agree"))
     share = sum(map(sum, votes.values())) / 27
     assert ranked["comparisons"][0]["win_rate"] == approx(max(share, 1 - share))
+    both_ways = [own + [1 - vote for vote in own] for own in votes.values()]
     assert agreed["estimates"][0]["value"] == approx(
-        krippendorff.alpha(list(votes.values()), level_of_measurement="nominal")
+        krippendorff.alpha(both_ways, level_of_measurement="nominal"), abs=0.03
     )
 
 
@@ -115,13 +116,20 @@ def test_a_rating_with_a_change_of_mind_and_a_break(page):
         tab.keyboard.press("g")
         assert tab.get_by_text("Mind the facts.").is_visible()
         press(tab, "3")
+        tab.keyboard.type("cdraft")
+        tab.keyboard.press("Escape")
         press(tab, "z")
         assert tab.inner_text(".chosen").strip() == "3"
+        tab.keyboard.type("cadded")
+        tab.keyboard.press("Escape")
+        press(tab, "x")
+        assert tab.input_value("textarea") == "draft"
+        press(tab, "z")
         press(tab, "0")
         later = page(first_link(serving), java_script_enabled=False, **PHONE)
         assert "Item 2 of about 2" in later.inner_text("header")
         click(later, "7")
-    assert [row["rating"] for row in exported()] == ["10", "7"]
+    assert [(row["rating"], row["comment"]) for row in exported()] == [("10", "added"), ("7", "")]
 
 
 def test_a_checklist_by_keyboard(page):

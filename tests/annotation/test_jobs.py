@@ -180,8 +180,9 @@ def test_rank_agree_and_judge_read_pairwise_labels_as_they_are():
         ranked, agreed = howsure.rank(name), howsure.agree(name)
         (gap,) = ranked.comparisons
         assert (gap.value, gap.clusters) == (approx(400 * np.log10(share / (1 - share))), 40)
+        both_ways = np.hstack([table, np.choose(table, [1, 0, 2])])
         assert agreed.estimates[0].value == approx(
-            krippendorff.alpha(table, level_of_measurement="nominal")
+            krippendorff.alpha(both_ways, level_of_measurement="nominal"), abs=0.005
         )
         assert standing.comparisons[0].low == approx(gap.low)
         assert standing.extra["annotation"]["agreement"]["low"] == approx(agreed.estimates[0].low)
@@ -192,6 +193,44 @@ def test_rank_agree_and_judge_read_pairwise_labels_as_they_are():
     changed["sys-south"]["prediction"][3] = "rewritten"
     with pytest.raises(HowsureError, match="labels on other answers"):
         howsure.judge_pairwise(changed, judge=lambda _: "[[A]]", human="votes.csv")
+
+
+def test_agreement_on_pairs_does_not_depend_on_the_systems_names():
+    luck, found = np.random.default_rng(0).random((30, 3, 3, 2)), []
+    for names in ("pqr", "qpr", "rqp"):
+        rows = [
+            {"item": item, "rater": rater, "a": names[pair[turn]], "b": names[pair[1 - turn]]}
+            | {"winner": ("left", "right")[turn ^ (slip < 0.07)]}
+            for item in range(30)
+            for at, pair in enumerate([(0, 1), (0, 2), (1, 2)])
+            for rater, (side, slip) in enumerate(luck[item, at].tolist())
+            for turn in [int(side < 0.5)]
+        ]
+        found.append(howsure.agree(rows).estimates[0].value)
+    assert found == approx([found[0]] * 3)
+    assert found[0] == approx((1 - 2 * 0.07) ** 2, abs=0.1)
+
+
+def test_no_kept_column_guard_or_uncounted_vote_moves_a_figure():
+    sources = outputs(12, ("-north", "@south"))
+    for own in sources.values():
+        own |= {
+            "item": [f"-{item}" for item in own["item"]],
+            "label": [1, 2] * 6,
+            "count": [9] * 12,
+        }
+    gold = [{"prompt": "check", "answer_a": "fine", "answer_b": "poor", "winner": "a"}]
+    with serve(sources, by=["label", "count"], gold=gold) as serving:
+        for rater, way in zip(raters(serving), (careful, careful, lambda _: "tie"), strict=True):
+            rater.work(way)
+    assert exported("all.csv", everything=True, exclude="rater-3")[0].keys() >= {"kept_label"}
+    assert [(e.system, e.n) for e in howsure.rank("all.csv").estimates] == [
+        ("-north", 24),
+        ("@south", 24),
+    ]
+    assert howsure.agree("all.csv").estimates[0].value == 1
+    judged = howsure.judge_pairwise(sources, judge=lambda _: "[[A]]", human="all.csv")
+    assert "extra-labels" not in codes(judged)
 
 
 def test_ratings_keep_their_scale_and_a_judge_gets_them_on_its_own():
@@ -316,7 +355,9 @@ def test_files_that_are_not_this_jobs_are_left_alone():
             exported()
         raters(serving)[0].work(careful)
     with pytest.raises(HowsureError, match="is there already"):
-        exported(write("old.csv", "item,prompt,prediction\n"))
+        exported(write("old.csv", "item,rater,label,seconds\n"))
+    with pytest.raises(HowsureError, match="which columns"):
+        serve(write("t.csv", "id,review,source\n1,A long review,yelp\n"), labels="x,y", db="b.db")
     howsure.annotate_export(export="a.jsonl")
     json.loads(howsure.annotate_export(export="a.jsonl").to_json())
     with closing(sqlite3.connect("annotations.db")) as db:

@@ -7,7 +7,7 @@ import json
 
 import pandas as pd
 import pytest
-import zstandard
+import pyzstd
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -41,7 +41,7 @@ SAVED = {
     "joined.csv": CLEAN.replace("new,007", "system,item,score\nnew,007"),
     "index.csv": pd.DataFrame(ROWS).to_csv(),
     "packed.csv.gz": gzip.compress(CLEAN.encode()),
-    "packed.jsonl.zst": zstandard.compress(LINES.encode()),
+    "packed.jsonl.zst": pyzstd.compress(LINES.encode()),
     "rows.jsonl": LINES + "\n",
     "lines.json": LINES,
     "array.jsonl": json.dumps(ROWS, indent=1),

@@ -115,7 +115,7 @@ def test_a_full_disk_leaves_a_run_that_resumes(command, room):
 
     full = cli(*command, preexec_fn=limit)
     assert (full.returncode, json.loads(full.stdout)["estimates"]) == (3, [])
-    assert "Free some space" in full.stdout
+    assert "free some space" in " ".join(full.stdout.split())
     if room > 100:
         assert 0 < len(pd.read_json(FOLDER / "outputs.jsonl", lines=True)) < 40
     assert estimates(cli(*command)) == unbroken()

@@ -9,8 +9,15 @@ from typing import Any
 
 from howsure.annotation.database import Database
 from howsure.annotation.job import Answer, Question, mirrored
+from howsure.core.names import fold
 from howsure.core.verdicts import texts_digest
+from howsure.readers.roles import Roles
 
+_OWN_COLUMNS = (
+    *("seconds", "time", "comment", "texts", "prompt", "vote_status", "lowest", "highest"),
+    *("criterion", "weight", "group", "expected", "tie", "wins", "win", "losses", "loss"),
+    *("answer_a", "answer_b", "length_a", "length_b"),
+)
 _VOTES = """
     SELECT name, "case", item, a, b, swapped, gold, answer, comment, time,
         (SELECT seconds FROM votes AS first WHERE first.turn = votes.turn AND revision = 0),
@@ -95,7 +102,17 @@ def label_rows(db: Database, ballots: Sequence[Ballot]) -> Iterator[tuple[Ballot
             rest["texts"] = digests[ballot.case]
         for own in _answered(question, ballot, parse(item["criteria"])):
             row = own | rest
-            yield ballot, row | {k: v for k, v in parse(item["labels"]).items() if k not in row}
+            yield (
+                ballot,
+                row | {_kept(name): value for name, value in parse(item["labels"]).items()},
+            )
+
+
+@cache
+def _kept(name: str) -> str:
+    """The name of a `--by` column, which no reader may take for the vote or its count."""
+    roles = ("item", "rater", "label", "winner", "count", "score", "system", "a", "b")
+    return f"kept_{name}" if fold(name) in (*Roles().names(*roles), *_OWN_COLUMNS) else name
 
 
 def _answered(

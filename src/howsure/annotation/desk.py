@@ -133,6 +133,12 @@ class Desk:
         quota = self.rules.items_per_rater
         return quota is not None and rater["done"] >= quota
 
+    def may_get_more(self, rater: Row) -> bool:
+        """Whether others hold cases that would come to this rater if they were abandoned."""
+        held = f"""SELECT 1 FROM turns AS held INDEXED BY unfinished JOIN cases ON cases.id = "case"
+            WHERE held.state IN ('waiting', 'held') AND free IS NOT NULL AND {_NEW_TO_RATER}"""
+        return not self.has_finished(rater) and bool(self.db.run(held, dict(rater)).fetchone())
+
     def expected(self, rater: Row) -> int | None:
         """About how many screens the rater will have had, with one in hand; None if endless."""
         quota = self.rules.items_per_rater

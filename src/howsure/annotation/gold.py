@@ -26,8 +26,15 @@ def with_gold(material: Material, source: Any, question: Question, roles: Roles)
     roles = Roles({role: name for role, name in roles.given.items() if table.find([name])})
     answers = [["answer_a"], ["answer_b"]] if question.paired else [["answer", "prediction"]]
     own = [table.find(names) for names in answers]
-    if roles.find(table, "prompt") and (all(own) or not material.texts):
+    ids = item_ids(table, roles.id_columns(table))
+    named = ids is not None and {item.id for item in material.items} >= set(ids.tolist())
+    if roles.find(table, "prompt") and (all(own) or not (material.texts or named)):
         material, cases = _own_cases(material, table, roles, list(filter(None, own)))
+    elif ids is None:
+        raise HowsureError(
+            f"{table.name} needs an item column, or texts of its own in columns prompt and "
+            f"{listing(names[0] for names in answers)}; it has {table.header()}"
+        )
     else:
         cases = _named_cases(material, table, roles, question)
     gold: dict[Case, Answer] = {}
@@ -58,12 +65,25 @@ def _own_cases(
     """Rows with the same texts are one case, as a checklist's are."""
     shown = [table.text(c).tolist() for c in (roles.require(table, "prompt"), *columns)]
     rows = list(zip(*shown, strict=True))
+    if "" in (prompts := [prompt.strip() for prompt in shown[0]]):
+        raise HowsureError(f"{table.place(prompts.index(''))}: the prompt is empty; fill it")
+    references = dict.fromkeys(rows, ("",))
+    if all(item.references for item in material.items):
+        if (column := table.find(["reference"])) is None:
+            raise HowsureError(
+                f"raters see a reference with every other item, so they could tell the gold; add "
+                f"a reference column to {table.name}"
+            )
+        references.update(zip(rows, zip(table.text(column).tolist()), strict=True))
     ids = {texts: check_id(str(at)) for at, texts in enumerate(dict.fromkeys(rows), 1)}
     sides = _SIDES[: len(columns)]
     shared = [criterion for criterion in material.checklist if not criterion.item]
     material = replace(
         material,
-        items=[*material.items, *(Item(name, texts[:1]) for texts, name in ids.items())],
+        items=[
+            *material.items,
+            *(Item(name, texts[:1], references[texts]) for texts, name in ids.items()),
+        ],
         texts={
             **material.texts,
             **{s: {name: own[at] for own, name in ids.items()} for at, s in enumerate(sides, 1)},

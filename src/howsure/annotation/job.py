@@ -77,7 +77,7 @@ class Question:
             return "abtn"
         if self.mode == "rate" and 0 <= self.bounds[0] <= self.bounds[1] <= 10:
             return [{"10": "0" if self.bounds[0] else "t"}.get(step, step) for step in self.choices]
-        return "1234567890qwertyuiop"
+        return "qwertyuiopa" if self.mode == "rate" else "1234567890qwertyuiop"
 
     @property
     def bounds(self) -> tuple[int, int]:

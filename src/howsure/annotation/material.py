@@ -8,15 +8,16 @@ from howsure.analysis.sheet import pairs_of
 from howsure.annotation.job import Answer, Question
 from howsure.benchmarks import tabular
 from howsure.benchmarks.predictions import table_of
-from howsure.core.errors import HowsureError, unknown
+from howsure.core.errors import HowsureError, listing, unknown
 from howsure.core.findings import Note
+from howsure.core.names import fold
 from howsure.core.task import Item, digest
 from howsure.judging.answers import Answers, read_answers
 from howsure.judging.checklists import Criterion, by_item, read_checklist
-from howsure.readers.naming import named_sources, table_name
+from howsure.readers.naming import Source, named_sources, table_name
 from howsure.readers.records import VALUE
-from howsure.readers.roles import Roles
-from howsure.readers.table import Table
+from howsure.readers.roles import ROLES, Roles
+from howsure.readers.table import UNNAMED, Table, spelling_key
 from howsure.readers.tables import is_folder
 from howsure.runs.sampling import sample
 
@@ -48,12 +49,19 @@ def read_material(
             "--mode checklist and --checklist FILE go together; the file has a yes/no criterion "
             "on each line"
         )
-    answers = _bare_texts(outputs, roles) if question.mode == "label" else None
+    answers = _bare_texts(outputs, roles, notes) if question.mode == "label" else None
     answers = answers or read_answers(outputs, roles, None, 0, notes)
     if question.mode == "pairwise" and len(answers.texts) < 2:
         raise HowsureError("--mode pairwise needs two systems' outputs; --mode rate takes one")
+    names = [spelling_key(name) for name in answers.texts]
+    if len(set(names)) < len(names) or (question.paired and {"left", "right", "tie"} & {*names}):
+        raise HowsureError(
+            f"in a table of votes, the names {listing(answers.texts)} would be taken for sides or "
+            "for each other; rename them with LABEL= in front"
+        )
     items, listed = answers.items, [] if checklist is None else read_checklist(checklist)
-    if question.mode == "label":  # a known label must not reach the rater
+    kept = {*map(fold, roles.labels)} & {*ROLES["reference"]} and "reference" not in roles.given
+    if question.mode == "label" or kept:  # a known label must not reach the rater
         items = [replace(item, references=None) for item in items]
     return Material(
         task=answers.task,
@@ -64,9 +72,11 @@ def read_material(
     )
 
 
-def _bare_texts(outputs: Sequence[Any], roles: Roles) -> Answers | None:
+def _bare_texts(outputs: Sequence[Any], roles: Roles, notes: list[Note]) -> Answers | None:
     """A table of texts to classify, in which no system has answered."""
     source, *others = named_sources(outputs)
+    if isinstance(outputs[0], Mapping) and outputs[0].keys() & set(roles.names("prompt")):
+        source, others = Source(outputs[0], "texts"), []
     if others or is_folder(source.data):
         return None
     table = table_of(source.data, source.name, roles, "prompt")
@@ -75,7 +85,7 @@ def _bare_texts(outputs: Sequence[Any], roles: Roles) -> Answers | None:
     found = tabular.items_of(
         table,
         ids=roles.id_columns(table),
-        inputs=_text_columns(table, roles),
+        inputs=_text_columns(table, roles, notes),
         references=None,
         labels=list(roles.labels),
     )
@@ -85,11 +95,22 @@ def _bare_texts(outputs: Sequence[Any], roles: Roles) -> Answers | None:
     return Answers(table_name(source.data, "texts"), items, {})
 
 
-def _text_columns(table: Table, roles: Roles) -> list[str]:
-    spare = [column for column in table.columns if column not in roles.id_columns(table)]
-    return roles.several(table, "prompt") or (
-        spare if len(spare) == 1 else [roles.require(table, "prompt")]
-    )
+def _text_columns(table: Table, roles: Roles, notes: list[Note]) -> list[str]:
+    """Unless the user names them, the one with a usual name, which must also have most text."""
+    if "prompt" in roles.given:
+        return roles.several(table, "prompt")
+    taken = (*roles.id_columns(table), *roles.several(table, "reference"), *roles.labels, UNNAMED)
+    sizes = {c: sum(map(len, table.text(c).tolist())) for c in table.columns if c not in taken}
+    column = next(iter(sizes)) if len(sizes) == 1 else roles.require(table, "prompt")
+    if sizes.get(column, 0) < max(sizes.values(), default=1):
+        raise HowsureError(
+            f"it is not clear which columns of {table.name} raters should see (it has "
+            f"{table.header()}); name them with --column prompt=A,B"
+        )
+    if len(sizes) > 1:
+        message = f"Raters see only column {column}. --column prompt=A,B shows them others."
+        notes.append(Note("table-layout", message))
+    return [column]
 
 
 def with_cases(

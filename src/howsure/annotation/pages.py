@@ -2,7 +2,7 @@
 
 from importlib.resources import files
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl
 
 import jinja2
 from markdown_it import MarkdownIt
@@ -54,7 +54,7 @@ class Pages:
     async def form(self, request: Request) -> dict[str, str]:
         """Only from this site's own pages, and only up to a size."""
         site, origin = map(request.headers.get, ("sec-fetch-site", "origin"))
-        foreign = origin is not None and urlsplit(origin).netloc != request.headers.get("host")
+        foreign = origin is not None and origin.partition("://")[2] != request.headers.get("host")
         if site not in ("same-origin", "none") if site else foreign:
             raise RefusedError(403, "This form was sent from another site, so it was not taken.")
         body = bytearray()

@@ -1,6 +1,7 @@
 """The pages behind a rater's link, and behind the open link."""
 
 import itertools
+import re
 import secrets
 import time
 from dataclasses import dataclass
@@ -71,7 +72,8 @@ class RaterRoutes:
         if turn:
             return self._page("item", rater, screen=self.screens.of(turn), total=total, names=None)
         if not self.arena or self.desk.has_finished(rater):
-            return self._page("finished", rater, code=roster.completion_code(rater))
+            code, more = roster.completion_code(rater), self.desk.may_get_more(rater)
+            return self._page("finished", rater, code=code, more=more)
         last = self.desk.turn('rater = ? ORDER BY "case" DESC', rater["id"])
         if last and last["state"] == "failed":
             problem = "A model could not answer. Please send your prompt again, or another."
@@ -114,7 +116,11 @@ class RaterRoutes:
         db, token = self.desk.db, request.path_params["token"]
         if not (db.rules.open_link and secrets.compare_digest(token.encode(), _open(self.desk))):
             raise no_such_link()
-        if known := roster.with_token(db, request.cookies.get("rater", "")):
+        known, name = (
+            roster.with_token(db, request.cookies.get("rater", "")),
+            request.query_params.get("name", ""),
+        )
+        if known and re.fullmatch(rf"{re.escape(name)}(-\d+)?" if name else ".*", known["name"]):
             return go(f"/r/{known['token']}")
         if request.method != "POST":  # a link's preview in a chat must not become a rater
             return self.pages.show("welcome", action="", name=None)
@@ -124,7 +130,7 @@ class RaterRoutes:
             raise RefusedError(429, "Too many people are joining. Please try again in a minute.")
         try:
             with db.writing():
-                rater = roster.invite(db, request.query_params.get("name"), anonymous=True)
+                rater = roster.invite(db, name, anonymous=True)
                 db.run("UPDATE raters SET started = 1 WHERE id = ?", (rater["id"],))
         except HowsureError as error:
             raise RefusedError(422, f"You cannot join: {error}.") from None

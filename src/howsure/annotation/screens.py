@@ -32,7 +32,8 @@ class Screens:
         self.desk = desk
         parts = {part for name in names for part in (name, name.rpartition("/")[2])}
         telling = sorted((p for p in parts if not _ORDINARY.fullmatch(p)), key=len, reverse=True)
-        pattern = "|".join(map(re.escape, telling))
+        # A model writes Llama 3 for Llama3.
+        pattern = "|".join(r"[-_. ]?".join(re.findall(r"\d+|[^\W\d_]+", name)) for name in telling)
         self._names = re.compile(rf"(?<!\w)(?:{pattern})(?!\w)", re.I) if telling else None
 
     def _blind(self, text: str, prompt: str) -> str:

@@ -24,11 +24,12 @@ from howsure.core.options import Options
 from howsure.core.scores import Scores
 from howsure.core.verdicts import grouped
 from howsure.metrics.mean import Mean, rate
+from howsure.readers import annotated
 from howsure.readers.labels import read_ratings
 from howsure.readers.roles import Roles
 from howsure.readers.scales import LabelScale
 from howsure.readers.table import Table
-from howsure.readers.votes import ANNOTATED, read_votes
+from howsure.readers.votes import read_votes
 from howsure.report.result import Result
 
 _UNTOLD = ("table-layout", "single-ratings", "not-computed", "doubtful-label", "turned-pairs")
@@ -79,14 +80,14 @@ class Standing:
         if not everything:
             return [row for _, row in label_rows(self.db, self.counted)]
         rows = label_rows(self.db, self.ballots)
-        return [{**row, "vote_status": self._status(ballot)} for ballot, row in rows]
+        return [{**row, annotated.STATUS: self._status(ballot)} for ballot, row in rows]
 
     def result(self) -> Result:
         notes = list(self._cautions())
         board, agreement = Result(), Result()
         if self.rows:
             cells = {name: texts(str(row[name]) for row in self.rows) for name in self.rows[0]}
-            columns = Table(self.task, dict.fromkeys(ANNOTATED, cells["item"]) | cells)
+            columns = Table(self.task, dict.fromkeys(annotated.COLUMNS, cells["item"]) | cells)
             try:
                 board = self._board(columns)
             except HowsureError as error:

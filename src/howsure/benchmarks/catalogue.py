@@ -41,6 +41,13 @@ def flattened(given: Sequence[Any]) -> list[Any]:
     return flat
 
 
+def is_table(entry: Any) -> bool:
+    """Whether a task is given as a bare table."""
+    if is_path(entry):
+        return File(str(entry)).suffix in TABLE_SUFFIXES
+    return not isinstance(entry, Task)
+
+
 def _chosen(task: Task, metrics: Sequence[str | Metric]) -> tuple[str | Metric, ...]:
     """A name that the task has its own version of means that version."""
     own = {metric.name: metric for metric in task.metrics if isinstance(metric, Metric)}
@@ -50,7 +57,7 @@ def _chosen(task: Task, metrics: Sequence[str | Metric]) -> tuple[str | Metric, 
 def _tasks(entry: Any, split: str | None, metrics: Sequence[str | Metric]) -> list[Task]:
     if isinstance(entry, Task):
         return [entry]
-    if not is_path(entry):
+    if is_table(entry):
         return [custom.from_table(entry, metrics)]
     name = str(entry)
     if name.lower() == glue.SUITE.name:
@@ -59,8 +66,6 @@ def _tasks(entry: Any, split: str | None, metrics: Sequence[str | Metric]) -> li
         return [TASKS[name.lower()]]
     if File(name).suffix == ".toml":
         return [custom.from_toml(Path(name), metrics)]
-    if File(name).suffix in TABLE_SUFFIXES:
-        return [custom.from_table(name, metrics)]
     if ":" not in name:
         raise unknown("task", name, [*TASKS, *(suite.name for suite in SUITES)])
     if not isinstance(found := import_object(name), Task):

@@ -20,6 +20,7 @@ from howsure.core.prompt import Prompt, lettered
 from howsure.core.scores import Layout
 from howsure.core.task import Ability, DataRequest, Dataset, Task
 from howsure.metrics import registry
+from howsure.readers.dates import DATE, with_date
 from howsure.readers.naming import table_name
 from howsure.readers.roles import Roles
 from howsure.readers.table import Table
@@ -109,7 +110,7 @@ def _described(file: TaskFile, ability: Ability) -> dict[str, Any]:
 
 def _load(file: TaskFile, ability: Ability, request: DataRequest) -> Dataset:
     source = file.train if request.split == "train" else file.data
-    if request.data is not None and request.split != "train":
+    if request.data is not None and (request.split != "train" or request.data is request.examples):
         if not request.alone:
             raise HowsureError(f"{file.name} names its own data; run it apart, or leave out --data")
         source = request.data
@@ -154,7 +155,11 @@ def _load(file: TaskFile, ability: Ability, request: DataRequest) -> Dataset:
             references = tabular.text_references(table, gold)
     ids = roles.id_columns(table)
     items = tabular.items_of(
-        table, ids=ids, inputs=list(inputs.values()), references=references, labels=labels
+        with_date(table, roles, labels),
+        ids=ids,
+        inputs=list(inputs.values()),
+        references=references,
+        labels=(*labels, DATE),
     )
     return Dataset(items, table.name, classes, tuple(inputs))
 

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from howsure.analysis.dating import from_date
+from howsure.core.arrays import texts
 from howsure.core.classes import Classes
 from howsure.core.errors import HowsureError, count, listing, quoted
 from howsure.core.findings import Note
@@ -16,6 +18,7 @@ from howsure.metrics import registry
 from howsure.metrics.passing import PassAtK
 from howsure.metrics.registry import Takes
 from howsure.metrics.settings import MetricSettings
+from howsure.readers.dates import DATE
 from howsure.runs.graded import Graded
 from howsure.runs.sampling import sample
 
@@ -59,6 +62,7 @@ class Exam:
         request = replace(request, split=split)
         dataset = task.load(request)
         _check_items(task, dataset.items)
+        newer = dataset.items if request.after is None else _from(request.after, task, dataset)
         classes = dataset.classes
         if task.ability == "classify" and classes is None:
             classes = Classes.of(label for item in dataset.items for label in item.references or ())
@@ -83,7 +87,7 @@ class Exam:
             task=task,
             request=request,
             dataset=dataset,
-            items=sample(dataset.items, limit, options.seed, strata),
+            items=sample(newer, limit, options.seed, strata),
             layout=layout,
             settings=settings,
             metrics=[] if split in task.hidden else registry.build(task.metrics, settings),
@@ -111,7 +115,9 @@ class Exam:
         """The split that examples come from. One table given as `--data` holds no other."""
         task, request = self.task, self.request
         one_table = request.data is not None and not (request.path and request.path.is_dir())
-        if task.example_split not in task.splits or one_table:
+        if request.examples is not None:
+            request = replace(request, data=request.examples)
+        elif task.example_split not in task.splits or one_table:
             raise HowsureError(f"{task.name} has no {task.example_split} split here for {purpose}")
         return task.load(replace(request, split=task.example_split, labels=())).items
 
@@ -159,11 +165,32 @@ class Exam:
         }
 
 
+def _from(day: str, task: Task, dataset: Dataset) -> list[Item]:
+    dates = texts(item.labels.get(DATE, "") for item in dataset.items)
+    if not (known := sorted(filter(None, dates.tolist()))):
+        raise HowsureError(
+            f"--after needs each item's date, and {task.name} has none; add a date column, or "
+            "name it with --column date=NAME"
+        )
+    sides = from_date(dates, day, task.name).tolist()
+    if "after" not in sides:
+        raise HowsureError(f"{task.name} has no item from {day} on; its last is of {known[-1]}")
+    return [item for item, side in zip(dataset.items, sides, strict=True) if side == "after"]
+
+
 def exam_notes(exams: Sequence[Exam], *, exported: bool) -> list[Note]:
-    notes = []
-    if partial := [exam for exam in exams if len(exam.items) < len(exam.dataset.items)]:
+    notes, available = [], {exam.task.name: len(exam.dataset.items) for exam in exams}
+    for exam in exams:
+        if after := exam.request.after:
+            available[exam.task.name] = size = len(_from(after, exam.task, exam.dataset))
+            message = (
+                f"Of {exam.task.name}'s {count(len(exam.dataset.items), 'item')}, only the "
+                f"{size:,} that are dated {after} or later are used."
+            )
+            notes.append(Note("newer-items", message))
+    if partial := [exam for exam in exams if len(exam.items) < available[exam.task.name]]:
         sizes = listing(
-            f"{len(e.items):,} of {len(e.dataset.items):,} in {e.task.name}" for e in partial
+            f"{len(e.items):,} of {available[e.task.name]:,} in {e.task.name}" for e in partial
         )
         notes.append(Note("sampled", f"This is a random sample of the items: {sizes}."))
     for exam in exams:

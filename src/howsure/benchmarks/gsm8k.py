@@ -47,17 +47,15 @@ def _load(request: DataRequest) -> Dataset:
                 f"{table.place(numbers.index(None))}: the answer holds no number; end it with "
                 "#### 42"
             )
-        found = tabular.items_of(
+        items += tabular.items_of(
             table,
             ids=roles.id_columns(table),
             inputs=[roles.require(table, "prompt", ("question",))],
-            references=list(zip(numbers, solutions, strict=True)),
+            references=list(zip(numbers)),
             labels=request.labels,
             start=len(items),
+            worked=solutions,
         )
-        items += [
-            replace(i, references=pair[:1], worked=pair[1]) for i in found if (pair := i.references)
-        ]
     return Dataset(items, origin, inputs=("question",))
 
 

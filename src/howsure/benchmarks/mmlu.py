@@ -12,6 +12,7 @@ from howsure.core.prompt import Prompt
 from howsure.core.scores import Layout
 from howsure.core.task import DataRequest, Dataset, Item, Task
 from howsure.readers.files import File
+from howsure.readers.table import Table
 from howsure.readers.tables import read_table
 
 HUB = HubData("cais/mmlu", "c30699e8356da336a370243923dbaf21066bb9fe")
@@ -64,12 +65,16 @@ def _load(name: str, subjects: list[str], request: DataRequest) -> Dataset:
         sources = [(subjects[0] if len(subjects) == 1 else "", source) for source in found]
     items: dict[str, list[Item]] = {subject: [] for subject in subjects}
     for subject, source in sources:
-        for own, inputs, answer in _rows(source, subject):
+        table = read_table(source, ("question",), fallback=_COLUMNS, verbatim=True)
+        ids = table.ids("item").tolist() if "item" in table.columns else ()
+        for row, (own, inputs, answer) in enumerate(_rows(table, subject)):
             if own in items:
                 labels = {"subject": own, "category": CATEGORY[own]}
                 texts = (own.replace("_", " "), *inputs)
-                items[own].append(Item(f"{own}/{len(items[own])}", texts, answer, labels))
-    if absent := [subject for subject, own in items.items() if not own]:
+                known = ids[row] if ids else f"{own}/{len(items[own])}"
+                items[own].append(Item(known, texts, answer, labels, source=(table, row)))
+    # A table with ids is a subset, which may well lack a subject.
+    if absent := [subject for subject, own in items.items() if not (own or ids)]:
         raise HowsureError(
             f"{origin} has no {request.split} questions on {listing(absent)}; add them, or run "
             "mmlu/SUBJECT"
@@ -86,8 +91,7 @@ def _authors_files(root: Path, split: str, subjects: list[str]) -> dict[str, Pat
     return {}
 
 
-def _rows(source: Any, subject: str) -> list[tuple[str, tuple[str, ...], Any]]:
-    table = read_table(source, ("question",), fallback=_COLUMNS, verbatim=True)
+def _rows(table: Table, subject: str) -> list[tuple[str, tuple[str, ...], Any]]:
     if (listed := table.find(["choices"])) is None:
         options = list(
             zip(*(table.text(table.require(c)).tolist() for c in _LETTERS.names), strict=True)

@@ -8,7 +8,8 @@ from howsure.benchmarks.checks import runnable
 from howsure.benchmarks.locating import HubData, locate
 from howsure.core.prompt import Prompt
 from howsure.core.scores import Layout
-from howsure.core.task import DataRequest, Dataset, Item, Task
+from howsure.core.task import DataRequest, Dataset, Task
+from howsure.readers.dates import DATE, with_date
 from howsure.readers.roles import Roles
 from howsure.readers.table import Table
 from howsure.readers.tables import read_table
@@ -48,21 +49,17 @@ def problems_of(
     solutions = table.text(solved).tolist() if solved else [""] * len(table)
     columns = {"prompt": roles.require(table, "prompt")}
     columns.update((name, table.require(name)) for name in inputs if name != "prompt")
-    found = tabular.items_of(
-        table,
+    items = tabular.items_of(
+        with_date(table, roles, labels),
         ids=roles.id_columns(table),
         inputs=list(columns.values()),
         references=[
-            (runnable("\n".join(own), function, table.place(row)), function, solutions[row])
+            (runnable("\n".join(own), function, table.place(row)), function)
             for row, (own, function) in enumerate(zip(tests, functions, strict=True))
         ],
-        labels=labels,
+        labels=(*labels, DATE),
+        worked=solutions,
     )
-    items: list[Item] = [
-        replace(item, references=own[:2], worked=own[2])
-        for item in found
-        if (own := item.references)
-    ]
     return Dataset(items, table.name, inputs=tuple(columns))
 
 

@@ -207,7 +207,11 @@ def _examples(exam: Exam, prompt: Prompt, words: Mapping[str, str]) -> list[Exam
         return []
     pool = [Example(example, example["answer"]) for example in prompt.examples]
     for item in (
-        () if pool else exam.training_items("examples; pass --shots 0, or give the prompt its own")
+        ()
+        if pool
+        else exam.training_items(
+            "examples; pass --examples PATH or --shots 0, or give the prompt its own"
+        )
     ):
         inputs = dict(zip(exam.input_names, item.inputs, strict=True))
         pool.append(

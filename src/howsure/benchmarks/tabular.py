@@ -24,6 +24,7 @@ def items_of(
     references: Sequence[References] | None,
     labels: Sequence[str],
     start: int = 0,
+    worked: Sequence[str] | None = None,
 ) -> list[Item]:
     """With no `ids` columns, an item's id is its position, from `start`.
 
@@ -48,6 +49,8 @@ def items_of(
             tuple(column[row] for column in texts),
             None if references is None else references[row],
             {name: values[row] for name, values in kept.items()},
+            "" if worked is None else worked[row],
+            (table, row),
         )
         for row in rows
     ]

@@ -11,6 +11,7 @@ from howsure.cli.agree import agree
 from howsure.cli.annotate import annotate
 from howsure.cli.compare import compare
 from howsure.cli.judge import judge
+from howsure.cli.overlap import overlap
 from howsure.cli.power import power
 from howsure.cli.rank import rank
 from howsure.cli.run import run
@@ -32,7 +33,7 @@ def tasks(json: bool) -> None:
 
 
 @click.group(
-    commands=[run, score, compare, show, power, rank, agree, judge, annotate, tasks],
+    commands=[run, score, compare, show, power, rank, agree, judge, annotate, overlap, tasks],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, message="%(prog)s %(version)s")

@@ -15,6 +15,7 @@ from howsure.cli.options import flag, option
 @options.sources
 @flag("--lower-is-better", "The scores are errors, losses or costs.")
 @flag("--until-decided", "Replay the items in random order, and stop at a verdict.")
+@option("--split-date", "DATE", "Compare each system's items from this day on with those before.")
 @options.statistics
 def compare(sources: tuple[str, ...], **given: Any) -> None:
     """Say whether a gap between systems is real.

@@ -68,8 +68,11 @@ chat = click.option(
 )
 dry_run = flag("--dry-run", "Show the first prompt and count the requests and tokens; run nothing.")
 out = option("--out", "DIR", f"Where runs are kept; {defaults.OUT} by default.", Path)
+device = option("--device", "NAME", "cpu, cuda, cuda:1, mps. By default, the best there is.")
+scheduler = option("--scheduler", "ADDRESS", "Work on a Dask cluster: its address, or its file.")
+bounds = option("--bounds", "LOW,HIGH", "The lowest and highest score that an item can have.")
 running = together(
-    option("--device", "NAME", "cpu, cuda, cuda:1, mps. By default, the best there is."),
+    device,
     option("--dtype", "NAME", "float32, float16 or bfloat16."),
     option("--batch-size", "N", "Rows in a batch. By default it follows their length.", int),
     option("--max-length", "N", "The most tokens in a row.", int),
@@ -89,9 +92,12 @@ checklist = option(
 )
 fresh = flag("--fresh", "Reuse nothing that is stored.")
 
-task_data = together(
+data = together(
     option("--data", "PATH", "The task's data as a file or folder, in place of the hub's.", Path),
     option("--split", "NAME", "dev (the default), train or test."),
+)
+task_data = together(
+    data,
     column,
     option(
         "--labels",
@@ -131,7 +137,7 @@ code = together(
 sources = together(
     option("--system", "NAME", "Use only this system.", many=True),
     column,
-    option("--bounds", "LOW,HIGH", "The lowest and highest score that an item can have."),
+    bounds,
     flag("--unpaired", "The systems were run on different items."),
 )
 statistics = together(

@@ -21,6 +21,7 @@ from howsure.core import defaults
     required=True,
 )
 @options.limit
+@option("--after", "DATE", "Use only the items from this day on.")
 @option("--metric", "NAME", "A metric in place of the task's own, or none.", many=True)
 @options.task_data
 @option(
@@ -30,6 +31,7 @@ from howsure.core import defaults
     many=True,
 )
 @option("--shots", "K", "How many examples a prompt shows.", int)
+@option("--examples", "PATH", "The data that they come from, where --data is one table.", Path)
 @options.chat
 @option("--max-tokens", "N", "The longest reply.", int)
 @option(
@@ -48,6 +50,7 @@ from howsure.core import defaults
 @option("--export", "FILE", "Write the predictions: .zip for GLUE, .json, .jsonl or .csv.", Path)
 @options.code
 @options.running
+@options.scheduler
 @options.statistics
 def run(tasks: tuple[str, ...], **given: Any) -> None:
     """Run models on tasks, and say which is better.

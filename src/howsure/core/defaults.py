@@ -39,6 +39,9 @@ MAX_PROMPT = 4000
 PROMPTS_PER_HOUR = 60
 ARENA_TOKENS = 512
 
+NGRAM, MIN_WORDS = 13, 8
+EMBEDDER, SIMILARITY = "sentence-transformers/all-MiniLM-L6-v2", 0.75
+
 TIME_LIMIT = 3.0
 """Seconds for a sample of code, as OpenAI's scorer allows."""
 MEMORY_LIMIT = 1024

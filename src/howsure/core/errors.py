@@ -6,12 +6,18 @@ from collections.abc import Iterable
 
 _EXTRAS = {
     "hf": ("torch", "transformers", "peft"),
+    "scan": ("numba", "isal", "loky", "msgspec", "pyarrow"),
+    "cluster": ("distributed",),
     "web": ("starlette", "uvicorn"),
 }
 
 
 class HowsureError(Exception):
     """Bad input. The message gives the place, the value and the mend."""
+
+
+class StoppedError(HowsureError):
+    """The work cannot go on for now. What is done is kept, and the same command resumes."""
 
 
 def unknown(what: str, name: str, known: Iterable[str], *, place: str = "") -> HowsureError:

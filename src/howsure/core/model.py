@@ -1,5 +1,6 @@
 """What a model is: an identity, and narrow, batched abilities."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
@@ -63,6 +64,14 @@ class Model(ABC):
     def engine(self) -> object:
         """What `release` frees. Several models may share one."""
         return self
+
+    def without_engine(self) -> "Model | None":
+        """A copy to send to a worker, which puts its own engine in `model`; None if it is one."""
+        if self.engine is self:
+            return None
+        bare = copy.copy(self)
+        vars(bare)["model"] = None
+        return bare
 
     def asked(self, inputs: Inputs) -> Any:
         """All that the model sees of an item, which with the fingerprint decides the output."""

@@ -33,6 +33,8 @@ class Item:
     """What the item can be clustered or sliced by."""
     worked: str = ""
     """The answer with its working, to show as an example."""
+    source: tuple[Any, int] | None = field(default=None, repr=False, compare=False)
+    """The table and row that it was read from."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,10 @@ class DataRequest:
     """Further columns to keep as the items' labels."""
     inputs: tuple[str, ...] = ()
     """The inputs that the user's prompts name."""
+    after: str | None = None
+    """An ISO date. Items from before it are left out."""
+    examples: Any = None
+    """Where the split of examples is, if it is not with `data`."""
 
     @property
     def path(self) -> Path | None:

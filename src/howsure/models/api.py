@@ -75,6 +75,13 @@ class ApiModel(LanguageModel):
         self._refused: set[str] = set()
         self._thinks = self._answered = False
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The key does not travel to a cluster: each worker has its own."""
+        return {**vars(self), "_key": ""}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _key=os.environ.get("OPENAI_API_KEY", ""))
+
     def identity(self) -> dict[str, Any]:
         return {"spec": f"openai:{self.name}@{self._server}", "chat": self._chat}
 

@@ -51,6 +51,12 @@ class Checkpoint:
             ) from None
         return cls(repository, found.parent, found.parent.name, ())
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A cluster's worker starts in another folder."""
+        whole = str(self.folder.absolute())
+        source = whole if self.revision is None else self.source
+        return {**vars(self), "base": self.base, "source": source, "folder": Path(whole)}
+
     def file(self, name: str) -> Path | None:
         if self.revision is None or (self.folder / name).is_file():
             return self.folder / name if (self.folder / name).is_file() else None

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
 from howsure.core.errors import HowsureError, require_extra, unknown
 from howsure.core.model import Batch, Inputs, Model
@@ -181,6 +181,9 @@ class LiveModel(Transformer):
     ) -> None:
         self.model, self.tokenizer = model, tokenizer
         self.name, self.version, self.compute = name, version, compute
+
+    def __reduce__(self) -> NoReturn:
+        raise HowsureError(f"{self.name} is in this process's memory; save it, and pass hf:FOLDER")
 
     def identity(self) -> dict[str, Any]:
         return {

@@ -51,6 +51,8 @@ def _weights(checkpoint: Checkpoint, ability: str, dtype: torch.dtype) -> Any:
     if ability in ("classify", "regress"):
         kind = transformers.AutoModelForSequenceClassification
         settings["id2label"] = dict(enumerate(checkpoint.class_names))
+    elif ability == "embed":
+        kind = transformers.AutoModel
     elif ability == "generate":
         seq2seq = checkpoint.config.get("is_encoder_decoder")
         kind = transformers.AutoModelForSeq2SeqLM if seq2seq else transformers.AutoModelForCausalLM
@@ -64,6 +66,8 @@ def _weights(checkpoint: Checkpoint, ability: str, dtype: torch.dtype) -> Any:
         saved = {key.removeprefix("base_model.model.") for key in checkpoint.adapter_shapes}
         untrained -= saved
         model = PeftModel.from_pretrained(model, checkpoint.source, revision=checkpoint.revision)
+    if ability == "embed":
+        untrained = {key for key in untrained if not key.startswith("pooler.")}
     if untrained:
         raise HowsureError(
             f"{checkpoint.source} has no trained weights for {listing(sorted(untrained), most=2)}, "

@@ -71,6 +71,12 @@ class Prompted(Model):
             seed=int(digest([self.seed, self.sample, inputs])[:7], 16),
         )
 
+    def without_engine(self) -> Model | None:
+        """With only the examples that are used."""
+        bare = super().without_engine()
+        vars(bare).update(_examples=self._examples, pool=())
+        return bare
+
     def identity(self) -> dict[str, Any]:
         decoding = self.decoding and asdict(self.decoding)
         own = {

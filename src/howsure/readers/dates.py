@@ -2,6 +2,8 @@
 
 import re
 import warnings
+from collections.abc import Collection
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
@@ -9,7 +11,10 @@ import numpy as np
 from howsure.core.arrays import Texts, factorize, texts
 from howsure.core.errors import HowsureError, quoted
 from howsure.core.names import fold
-from howsure.readers.table import Table
+from howsure.readers.roles import Roles
+from howsure.readers.table import Table, as_text
+
+DATE = "date"
 
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})([/.-]) ?(\d{1,2})\2 ?(\d{2}|\d{4})(?!\d)")
 _NUMBER = re.compile(r"\d+(\.\d+)?")
@@ -20,6 +25,38 @@ _EPOCH = datetime(1970, 1, 1)
 def item_labels(table: Table, column: str) -> Texts:
     """A column to cluster or slice by. One called `date` is read as dates."""
     return dates(table, column) if fold(column) == "date" else table.labels(column)
+
+
+def with_date(table: Table, roles: Roles, labels: Collection[str]) -> Table:
+    """The column in the role of date, called that too.
+
+    Unless it is among the `labels` that were asked for, one that holds no dates is left out.
+    """
+    if (column := roles.find(table, DATE)) is None:
+        return table
+    others = {name: cells for name, cells in table.columns.items() if fold(name) != DATE}
+    try:
+        dates(table, column)
+    except HowsureError:
+        if DATE in labels:
+            raise
+        return replace(table, columns=others)
+    return (
+        table
+        if fold(column) == DATE
+        else replace(table, columns=others | {DATE: table.columns[column]})
+    )
+
+
+def day(given: object, option: str) -> str:
+    """An option's date in ISO form. A month or year means its first day."""
+    try:
+        (found,) = dates(Table(option, {DATE: texts([as_text(given)])}), DATE).tolist()
+    except HowsureError:
+        found = ""
+    if not found:
+        raise HowsureError(f"{option} {quoted(given)} is no clear date; write 2024-03-31")
+    return f"{found}-01-01"[:10]
 
 
 def dates(table: Table, column: str) -> Texts:

@@ -10,12 +10,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Self
 
-import zstandard
+import pyzstd
 
 from howsure.core.errors import HowsureError, cause
 
 LONGEST_LINE = 16_000_000
 STANDARD_INPUT = "-"
+_ANY_WINDOW: dict[int, int] = {pyzstd.DParameter.windowLogMax: 31}
+"""Large corpora are packed with `zstd --long=31`."""
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,8 @@ class File:
                 with gzip.open(raw) as unpacked:
                     yield unpacked  # type: ignore[misc]
             else:
-                with zstandard.open(raw) as unpacked:
-                    yield unpacked
+                with pyzstd.open(raw, level_or_option=_ANY_WINDOW) as unpacked:
+                    yield unpacked  # type: ignore[misc]
 
     def bytes(self) -> bytes:
         with self.open() as stream:
@@ -106,5 +108,5 @@ def readable(name: str) -> Iterator[None]:
     """Turn the failures of reading and unpacking into a message that names the file."""
     try:
         yield
-    except (OSError, EOFError, zlib.error, zstandard.ZstdError) as error:
+    except (OSError, EOFError, zlib.error, pyzstd.ZstdError) as error:
         raise HowsureError(f"cannot read {name}: {cause(error)}") from None

@@ -10,13 +10,13 @@ from howsure.core.errors import HowsureError, count, listing
 from howsure.core.findings import Note
 from howsure.core.judgments import Coded, Ratings
 from howsure.core.names import fold
-from howsure.readers import wide_labels
+from howsure.readers import annotated, wide_labels
 from howsure.readers.grouping import filled_column, grouping_column
 from howsure.readers.roles import Roles, first_rows, item_ids
 from howsure.readers.scales import LabelScale
 from howsure.readers.table import UNNAMED, Table
 from howsure.readers.tables import read_table
-from howsure.readers.votes import with_pairs_in_order
+from howsure.readers.turning import with_pairs_alike
 from howsure.readers.wide_labels import LABEL, odd_columns, stacked
 
 _ITEM_NAMES = ("unit", "unit_id", "case", "hitid")
@@ -48,10 +48,10 @@ def read_ratings(
     if isinstance(source, np.ndarray) and source.ndim == 2:
         source = {f"rater {at}": column for at, column in enumerate(source.T, 1)}
     table = read_table(source, roles.names("item", "rater", "label"), name=task)
-    table = with_pairs_in_order(table, Roles(roles.given), notes)
+    table, own = with_pairs_alike(annotated.as_given(table, notes), Roles(roles.given), notes)
     grouping = {name: grouping_column(table, roles, name) for name in roles.labels}
     # A column may both name the item and group the items.
-    cells = _Layout(table, Roles(roles.given), scale, list(grouping.values()), notes).cells()
+    cells = _Layout(table, own, scale, list(grouping.values()), notes).cells()
     filled, given, values = scale.read(cells.table, cells.column, notes)
     items, who = cells.items.take(filled), cells.raters and cells.raters.take(filled)
     kept = np.arange(len(filled))

@@ -14,6 +14,7 @@ from howsure.core.judgments import Coded
 from howsure.core.names import fold
 from howsure.core.options import several
 from howsure.core.verdicts import BOUNDS, Judgment, Mode, Verdicts
+from howsure.readers import annotated
 from howsure.readers.grouping import filled_column, grouping_column
 from howsure.readers.numbers import numbers
 from howsure.readers.roles import Roles, item_ids
@@ -30,6 +31,7 @@ _HEADER = ("item", "a", "b", "winner", "system", "rater", "label")
 
 def read_verdicts(source: Any, task: str, roles: Roles, mode: Mode | None) -> Verdicts:
     table = read_table(source, roles.names(*_HEADER), name=task)
+    table = annotated.as_given(table, [])
     held: Mode = (
         "pairwise"
         if roles.find(table, "a")
@@ -158,6 +160,7 @@ def read_human_labels(
 
 def _labels(source: Any, verdicts: Verdicts, roles: Roles, notes: list[Note]) -> list[Judgment]:
     table = read_table(source, [KEY, *roles.names(*_HEADER)], name="the human labels")
+    table = annotated.as_given(table, notes)
     roles = Roles(
         {role: name for role, name in roles.given.items() if table.find(name.split(",")[:1])}
     )

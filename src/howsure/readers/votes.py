@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from howsure.core.arrays import Floats, Ints, texts
+from howsure.core.arrays import Floats, Ints
 from howsure.core.errors import HowsureError, count, quoted
 from howsure.core.findings import Note
 from howsure.core.judgments import POSITION, Coded, Votes
 from howsure.core.names import fold
+from howsure.readers import annotated
 from howsure.readers.grouping import filled_column, grouping_column
 from howsure.readers.numbers import counts, numbers
 from howsure.readers.roles import ROLES, Roles
@@ -39,8 +40,6 @@ _TIED = re.compile(
 )
 _MAY_COUNT = ("n", "weight", "weights", "total", "freq", "size", "0")
 _MOST_VOTES = 10**12
-ANNOTATED = {"item", "rater", "seconds", "comment"}
-"""Columns that mark what `annotate export` wrote."""
 
 
 def read_votes(
@@ -55,6 +54,7 @@ def read_votes(
             raise HowsureError("give each vote as (a, b, winner), or a table with named columns")
         source = dict(zip(("a", "b", "winner"), zip(*source, strict=True), strict=True))
     table = read_table(source, roles.names("a", "b", "winner"), name=task)
+    table = annotated.as_given(table, notes)
     found = [roles.find(table, role) for role in ("a", "b")]
     winner_first = not any(found) and table.find(["loser"]) is not None
     columns = (
@@ -82,7 +82,7 @@ def read_votes(
     judged = {"item", "judge", "expected", "texts"} <= table.columns.keys()
     if judged:
         labels = {"item": labels["prompt"]}
-    elif table.columns.keys() >= ANNOTATED:  # nor are several raters' votes on one item
+    elif annotated.is_export(table):  # nor are several raters' votes on one item
         items = filled_column(table, "item")
         if judged := len(items.names) < len(table):
             labels = {"item": items}
@@ -225,44 +225,6 @@ def outcomes_of(table: Table, column: str, columns: Sequence[str], sides: Coded)
         )
     first, second = (by_name, by_side) if names_hold else (by_side, by_name)
     return np.where(np.isnan(first), second, first)
-
-
-def with_pairs_in_order(table: Table, roles: Roles, notes: list[Note]) -> Table:
-    """Votes with each pair in name order, if raters saw some pair from both sides.
-
-    `left` from one rater and `right` from another may otherwise be the same choice. A table of
-    anything but votes comes back as it is.
-    """
-    a, b, winner = (roles.find(table, role) for role in ("a", "b", "label"))
-    if not (a and b and winner and roles.find(table, "rater")):
-        return table
-    try:
-        sides = sides_of(table, [a, b])
-        outcomes = outcomes_of(table, winner, [a, b], sides)
-    except HowsureError:
-        return table
-    first, second = sides.codes.reshape(2, -1)
-    ids = roles.id_columns(table) or [c for c in [roles.find(table, "prompt")] if c]
-    shown = set(
-        zip(first.tolist(), second.tolist(), *(table.ids(c).tolist() for c in ids), strict=True)
-    )
-    if not (
-        table.columns.keys() >= ANNOTATED
-        or any((y, x, *item) in shown for x, y, *item in shown if x != y)
-    ):
-        return table
-    names, won = texts(sides.names), np.where(first > second, 1 - outcomes, outcomes)
-    words = names if len(names) == 2 else ("earlier name", "later name")
-    labels = np.where(won == 1, words[0], np.where(won == 0, words[1], table.ids(winner)))
-    notes.append(
-        Note(
-            "turned-pairs",
-            "Raters saw pairs in either order, so each vote is read as a choice of system and "
-            "not of side.",
-        )
-    )
-    turned = {a: names[np.minimum(first, second)], b: names[np.maximum(first, second)]}
-    return replace(table, columns={**table.columns, **turned, winner: labels})
 
 
 def _counts(table: Table, column: str, empty: float = 0.0) -> Floats:

@@ -1,7 +1,7 @@
 """A result as a person reads it in a terminal."""
 
 from howsure.core.findings import Findings
-from howsure.report import agreement, annotating, columns, extras, judging, ratings
+from howsure.report import agreement, annotating, columns, extras, judging, overlap, ratings, splits
 from howsure.report.scores import Page
 
 
@@ -10,6 +10,10 @@ def render(findings: Findings) -> str:
         blocks = list(annotating.links(findings.extra["links"]))
     elif "annotation" in findings.extra:
         blocks = list(annotating.blocks(findings))
+    elif "overlap" in findings.extra:
+        blocks = list(overlap.blocks(findings))
+    elif "split" in findings.extra:
+        blocks = list(splits.blocks(findings))
     elif "agreement" in findings.extra:
         blocks = list(agreement.blocks(findings))
     elif "next_pairs" in findings.extra:

@@ -10,13 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from howsure.core.errors import HowsureError, cause
+from howsure.core.errors import HowsureError, StoppedError, cause
 
 TABLE_EXPORTS = (".csv", ".jsonl")
-
-
-class DiskFullError(HowsureError):
-    """There is no room. What was written is kept, and the same command resumes."""
 
 
 @contextmanager
@@ -26,7 +22,9 @@ def writable(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise DiskFullError(f"there is no room for {path} ({cause(error)})") from None
+            raise StoppedError(
+                f"there is no room for {path} ({cause(error)}); free some space"
+            ) from None
         raise HowsureError(f"cannot write {path}: {cause(error)}") from None
 
 
@@ -85,7 +83,11 @@ def write_table(path: Path, rows: Sequence[dict[str, Any]], *, for_people: bool 
 
 
 def _inert(cell: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
+    return f"'{cell}" if is_formula(cell) else cell
+
+
+def is_formula(cell: Any) -> bool:
+    """Whether it is text that a spreadsheet would run."""
     if not isinstance(cell, str) or cell.lstrip("-").replace(".", "", 1).isdigit():
-        return cell
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+        return False
+    return cell.lstrip().startswith(("=", "+", "-", "@"))

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import zstandard
+import pyzstd
 
 from howsure.core.arrays import texts
 from howsure.core.errors import HowsureError, cause
@@ -149,5 +149,5 @@ def _member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
     archive.fp.seek(member.header_offset + 26)
     archive.fp.seek(sum(struct.unpack("<HH", archive.fp.read(4))), io.SEEK_CUR)
     packed = archive.fp.read(member.compress_size)
-    with zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True) as stream:
+    with pyzstd.open(io.BytesIO(packed)) as stream:
         return stream.read(member.file_size)

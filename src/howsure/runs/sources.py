@@ -13,6 +13,7 @@ from howsure.core.errors import HowsureError, cause
 from howsure.core.findings import Findings, Note
 from howsure.core.metric import Bounds
 from howsure.core.scores import Evidence, Scores
+from howsure.readers.dates import DATE, with_date
 from howsure.readers.files import File
 from howsure.readers.naming import Source, distinct_names
 from howsure.readers.roles import Roles
@@ -105,6 +106,8 @@ def _table(data: Any, name: str, reading: Reading) -> Table:
 
 
 def _of_table(table: Table, reading: Reading) -> list[Evidence]:
+    if DATE in reading.roles.labels:
+        table = with_date(table, reading.roles, reading.roles.labels)
     layout = layout_of(table, reading.roles, reading.metrics)
     if has_no_items(table, layout):
         found: list[Evidence] = [*summaries(table, layout, reading.bounds, reading.notes)]

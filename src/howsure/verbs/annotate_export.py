@@ -1,5 +1,6 @@
 """`howsure annotate export`."""
 
+import re
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -13,6 +14,11 @@ from howsure.core.options import several
 from howsure.readers.files import File
 from howsure.report.result import Result
 from howsure.runs.disk import new_table, write_table
+
+_EXPORT = re.compile(
+    r"item,rater,.*,seconds,time,comment\b"
+    r'|\{"item": .*, "rater": .*, "seconds": [\d.]+, "time": "[^"]+", "comment": '
+)
 
 
 def annotate_export(
@@ -49,6 +55,6 @@ def _target(path: Path) -> Path:
     if path.is_file():
         with closing(File.at(path).lines()) as lines:
             first = next(lines, "")
-        if first.startswith(("item,rater,", '{"item": ')) and "seconds" in first:
+        if _EXPORT.match(first):
             return path
     return new_table(path)

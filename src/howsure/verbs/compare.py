@@ -5,10 +5,12 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 from howsure.analysis.analyse import analyse
+from howsure.analysis.dating import by_date
 from howsure.benchmarks.catalogue import SUITES
 from howsure.core.errors import HowsureError
 from howsure.core.options import Options, Statistics, several
 from howsure.metrics.given import is_fraction, parse_bounds, standard_name
+from howsure.readers.dates import DATE, day
 from howsure.readers.naming import named_sources
 from howsure.readers.roles import Columns, Roles
 from howsure.report.result import Result
@@ -28,6 +30,7 @@ def compare(
     lower_is_better: bool = False,
     unpaired: bool = False,
     until_decided: bool = False,
+    split_date: Any = None,
     **statistics: Unpack[Statistics],
 ) -> Result:
     """Estimate and compare systems from scores that already exist.
@@ -38,7 +41,7 @@ def compare(
     """
     options = Options.parse(statistics, unpaired=unpaired, until_decided=until_decided)
     reading = Reading(
-        roles=Roles.parse(column, options.labels),
+        roles=Roles.parse(column, (*options.labels, *[DATE] * (split_date is not None))),
         metrics=several(metric),
         tasks=several(task),
         bounds=parse_bounds(bounds),
@@ -55,5 +58,7 @@ def compare(
             else replace(e, metric=replace(e.metric, higher_is_better=False))
             for e in evidence
         ]
+    if split_date is not None:
+        return by_date(evidence, day(split_date, "--split-date"), options, reading.notes)
     asked = list(map(standard_name, reading.metrics))
     return analyse(evidence, options, notes=reading.notes, suites=SUITES, asked=asked)

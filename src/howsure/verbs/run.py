@@ -15,7 +15,7 @@ from howsure.benchmarks.labelling import LabelRules, Labels
 from howsure.benchmarks.prompts import Asking, columns_of, parse_prompts
 from howsure.benchmarks.testing import Tester
 from howsure.core import defaults
-from howsure.core.errors import HowsureError
+from howsure.core.errors import HowsureError, StoppedError
 from howsure.core.findings import Note
 from howsure.core.model import Progress
 from howsure.core.options import Options, Statistics, several
@@ -24,11 +24,13 @@ from howsure.metrics import registry
 from howsure.metrics.settings import MetricSettings
 from howsure.models.api import Connection
 from howsure.models.hf import Compute
+from howsure.models.remote import Engines, RemoteModel
 from howsure.models.specs import Setup, parse_system
+from howsure.readers.dates import DATE, day
 from howsure.readers.naming import split_label
 from howsure.readers.roles import Columns, Roles
 from howsure.report.result import Result
-from howsure.runs.disk import DiskFullError
+from howsure.system.cluster import connected
 from howsure.system.sandbox import Sandbox
 
 
@@ -39,6 +41,8 @@ def run(
     data: Any = None,
     split: str | None = None,
     limit: int | None = None,
+    after: Any = None,
+    examples: Any = None,
     metric: registry.Metrics = None,
     labels: Labels = None,
     positive: str | None = None,
@@ -69,6 +73,7 @@ def run(
     memory_limit: int = defaults.MEMORY_LIMIT,
     workers: int | None = None,
     unsafe_no_sandbox: bool = False,
+    scheduler: Any = None,
     progress: Progress | None = None,
     **statistics: Unpack[Statistics],
 ) -> Result:
@@ -78,7 +83,8 @@ def run(
     `{name: model}` mapping of those. `prompt` is likewise a file, a template, a task's own prompt's
     name, or several; in a mapping it may be a dict of a prompt file's keys. Outputs are kept under
     `out`, and the same call resumes from them; with `out=None` nothing is written. `progress` is
-    called with a label, the items done and their total. The rest are the command's options.
+    called with a label, the items done and their total. `scheduler` may be a Dask `Client`. The
+    rest are the command's options.
     """
     options = Options.parse(statistics, until_decided=until_decided)
     setup = Setup(
@@ -107,8 +113,10 @@ def run(
         data=data,
         alone=len(chosen) == 1,
         columns=Roles.parse(column).given,
-        labels=options.labels,
+        labels=(*options.labels, *[DATE] * (after is not None)),
         inputs=tuple(columns_of(prompts)),
+        after=None if after is None else day(after, "--after"),
+        examples=examples,
     )
     settings = MetricSettings(positive=positive)
     exams = [
@@ -142,7 +150,15 @@ def run(
     if dry_run:
         return Result(notes=tuple(notes), extra={"dry_run": [job.preview(fresh) for job in jobs]})
 
-    marked = _work(jobs, options, no_answer_threshold or 0.0, fresh, progress, notes)
+    with ExitStack() as stack:
+        if scheduler is not None:
+            engines = Engines(stack.enter_context(connected(scheduler)))
+            for job in jobs:
+                job.models = {
+                    repeat: [RemoteModel(each, engines) for each in own]
+                    for repeat, own in job.models.items()
+                }
+        marked = _work(jobs, options, no_answer_threshold or 0.0, fresh, progress, notes)
     complete = len(marked) == len(jobs)
     extra: dict[str, Any] = {"runs": [job.account() for job in jobs]}
     notes += [note for each in marked for note in each.notes]
@@ -205,7 +221,7 @@ def _work(
                 graded = job.grade(threshold)
                 job.save(graded)
                 marked.append(graded)
-    except DiskFullError as error:
-        message = f"The run stopped: {error}. Free some space, and repeat the command."
+    except StoppedError as error:
+        message = f"The run stopped: {error}. The same command resumes it."
         notes.append(Note("incomplete", message))
     return marked

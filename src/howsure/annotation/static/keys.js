@@ -39,7 +39,7 @@ document.addEventListener("keydown", (event) => {
   let handled = false;
   if (event.isComposing || event.altKey) return;
   if (event.target.matches("textarea, input:not([type=radio])")) {
-    if (key === "escape") event.target.blur();
+    if (key === "escape" || (key === "enter" && command)) event.target.blur();
     handled = key === "enter" && command && press(key);
   } else if (!command && !(key === "enter" && event.target.matches("a, button, summary"))) {
     // A key that is held down must not vote on the next item too.
@@ -50,6 +50,16 @@ document.addEventListener("keydown", (event) => {
 
 points.forEach((point, at) => point.addEventListener("focusin", () => goToPoint(at)));
 goToPoint(0);
+
+// A comment outlasts a look back at the last item.
+const ballot = document.forms.ballot;
+if (ballot) {
+  const name = `${ballot.elements.key.value} ${ballot.elements.revision.value}`;
+  const box = ballot.elements.comment;
+  box.value = sessionStorage.getItem(name) ?? box.value;
+  if (box.value) box.closest("details").open = true;
+  box.addEventListener("input", () => sessionStorage.setItem(name, box.value));
+}
 
 // The second half of a double click may land on the next item, once that has loaded.
 document.addEventListener("click", (event) => {

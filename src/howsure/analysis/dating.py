@@ -1,0 +1,68 @@
+"""Splitting items at a date."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from howsure.analysis import pairing
+from howsure.analysis.splitting import Split, split_result
+from howsure.core.arrays import Texts
+from howsure.core.errors import HowsureError, count
+from howsure.core.findings import Note
+from howsure.core.options import Options
+from howsure.core.scores import Evidence, Scores
+from howsure.core.verdicts import grouped
+from howsure.readers.dates import DATE
+from howsure.report.result import Result
+
+_SIDE = "side of the date"
+
+
+def from_date(dates: Texts, day: str, who: str) -> Texts:
+    """For ISO dates: `after` from that day on, `before`, or empty where there is no date."""
+    vague = (dates != "") & np.strings.startswith(day, dates) & (dates != day)
+    # A bare month or year lies wholly after a day that is its first.
+    if (within := vague & ~np.strings.startswith(dates + "-01-01", day)).any():
+        raise HowsureError(
+            f"{who} has an item dated just {dates[within][0]}, which may be before {day} or after "
+            "it; give its day, or choose the first of a month"
+        )
+    return np.where(dates == "", "", np.where(vague | (dates >= day), "after", "before"))
+
+
+def by_date(evidence: Sequence[Evidence], day: str, options: Options, notes: list[Note]) -> Result:
+    if options.by or options.until_decided:
+        raise HowsureError("--split-date makes its own slices; leave out --by and --until-decided")
+    itemised = [entry for entry in evidence if isinstance(entry, Scores)]
+    if len(itemised) < len(evidence) or not any(DATE in scores.labels for scores in itemised):
+        raise HowsureError(
+            "--split-date needs each item's date; add a date column, or name it with --column "
+            "date=NAME"
+        )
+    labelled = []
+    for task, group in grouped(itemised, lambda s: (s.task, s.metric.name)).items():
+        if not any(DATE in scores.labels for scores in group):
+            notes.append(Note("not-compared", f"The items of {task[0]} have no dates."))
+            continue
+        for scores in pairing.line_up(group, replace(options, by=(DATE,)), notes):
+            sides = from_date(scores.labels[DATE], day, scores.system)
+            if undated := int((sides == "").sum()):
+                message = (
+                    f"{count(undated, 'item')} of {scores.task} have no date, and are left out."
+                )
+                notes.append(Note("undated-items", message))
+            labelled.append(replace(scores, labels={**scores.labels, _SIDE: sides}))
+    if not any({"before", "after"} <= set(s.labels[_SIDE].tolist()) for s in labelled):
+        dates = sorted({d for s in labelled for d in s.labels[DATE].tolist() if d}) or ["nothing"]
+        raise HowsureError(
+            f"no system has items on both sides of {day}: the dates run from {dates[0]} to "
+            f"{dates[-1]}"
+        )
+    split = Split(_SIDE, {"before": f"date<{day}", "after": f"date>={day}"})
+    message = (
+        "A fall after a model's training ended is evidence that it saw the earlier items, not "
+        "proof: later ones may be harder. The change relative to other systems takes out only what "
+        "is harder for all by the same amount."
+    )
+    return split_result(labelled, split, options, [*notes, Note("not-proof", message)])

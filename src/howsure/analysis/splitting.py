@@ -1,0 +1,151 @@
+"""Each system on one part of the items against itself on another: later, say, against earlier."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from howsure.analysis import cautions, measuring, pairing, verdicts
+from howsure.analysis.analyse import check_is_fraction
+from howsure.analysis.gate import gate_of
+from howsure.analysis.measuring import Contrast
+from howsure.analysis.quantity import difference_bounds
+from howsure.analysis.sheet import Cells, Row, Sheet
+from howsure.core.errors import listing, unknown
+from howsure.core.findings import Note
+from howsure.core.options import Options
+from howsure.core.scores import Scores
+from howsure.core.verdicts import grouped
+from howsure.metrics.mean import Mean
+from howsure.report.result import Result
+
+OTHERS = "the others"
+_RELATIVE = "relative"
+
+
+@dataclass(frozen=True)
+class Split:
+    """An item is in the part that its label names, if it names one."""
+
+    label: str
+    parts: Mapping[str, str]
+    """The slice's name by the label's value. The second part is compared with the first."""
+
+
+def split_result(
+    evidence: Sequence[Scores], split: Split, options: Options, notes: Sequence[Note] = ()
+) -> Result:
+    """The parts have different items, so these comparisons are unpaired.
+
+    With several systems, each one's lead over the others on the same items is compared too, from
+    part to part. That takes out a change in the items' difficulty.
+    """
+    sheet, (first, second) = Sheet(notes=list(notes)), split.parts.values()
+    systems = list(dict.fromkeys(scores.system for scores in evidence))
+    if options.baseline is not None and options.baseline not in systems:
+        raise unknown("--baseline", options.baseline, systems)
+    tasks: set[str] = set()
+    for (task, name), group in grouped(evidence, lambda s: (s.task, s.metric.name)).items():
+        metric = group[0].metric
+        if options.margin and not options.margin.relative:
+            check_is_fraction("--margin", options.margin.amount, metric)
+        group = pairing.line_up(group, options, sheet.notes)
+        row = Row(
+            task, name, second, group[0].layout.split, task not in tasks, metric.higher_is_better
+        )
+        tasks.add(task)
+        before, after = (
+            sheet.rows.setdefault(replace(row, slice=s), Cells()) for s in (first, second)
+        )
+        for scores in group:
+            halves = _halves(scores, split)
+            for cells, half in zip((before, after), halves, strict=True):
+                if half.n:
+                    cells.scores[scores.system] = measuring.measure(half, options)
+            if change := _change(halves, options):
+                after.contrasts[scores.system, scores.system] = change
+        for half in _halves(group[0], split):
+            sheet.notes.extend(cautions.about_items([half]) if half.n else ())
+        if lacking := [s.system for s in group if (s.system, s.system) not in after.contrasts]:
+            message = (
+                f"On {task}, {listing(lacking, most=3)} has no items in {first} or none in "
+                f"{second}."
+            )
+            sheet.notes.append(Note("not-compared", message))
+        if len(group) > 1 and not options.unpaired:
+            relative = dict(_relative(group, split, options, sheet.notes))
+            sheet.rows[replace(row, slice=_RELATIVE, main=False)] = Cells(contrasts=relative)
+    estimates = verdicts.estimates_of(sheet, options)
+    comparisons = [
+        replace(c, slice=second, items_needed=None, details={"baseline_slice": first})
+        for c in verdicts.comparisons_of(sheet, options)
+    ]
+    sheet.notes.extend(cautions.about_figures(estimates, comparisons, options))
+    gate = None
+    if options.fail_on:
+        gaps = [note.message for note in sheet.notes if note.code == "not-compared"]
+        own = [c for c in comparisons if (c.system == c.baseline) == (options.baseline is None)]
+        gate = gate_of(estimates, own, gaps, options)
+    return Result(
+        estimates=tuple(estimates),
+        comparisons=tuple(comparisons),
+        notes=tuple(dict.fromkeys(sheet.notes)),
+        gate=gate,
+        extra={"split": {"slices": [first, second]}},
+        evidence=tuple(evidence),
+    )
+
+
+def _halves(scores: Scores, split: Split) -> list[Scores]:
+    scores = replace(scores, layout=replace(scores.layout, strata=None))
+    return [scores.take(np.flatnonzero(scores.labels[split.label] == v)) for v in split.parts]
+
+
+def _change(halves: Sequence[Scores], options: Options) -> Contrast | None:
+    before, after = halves
+    if not (before.n and after.n):
+        return None
+    sides = measuring.measure(after, options), measuring.measure(before, options)
+    found = measuring.unpaired((after, before), sides, options)
+    # A seed is the same run in both parts, so what varies is its own change.
+    seeds = {run: own - sides[1].seeds[run] for run, own in sides[0].seeds.items()}
+    return replace(found, difference=replace(found.difference, seeds=seeds))
+
+
+def _relative(
+    group: Sequence[Scores], split: Split, options: Options, notes: list[Note]
+) -> Iterator[tuple[tuple[str, str], Contrast]]:
+    """On the items that all have, against the mean of the others, or against `--baseline`."""
+    metric = group[0].metric
+    common = group[0]
+    for other in group[1:]:
+        pairing.check_same_items(*(both := pairing.shared(common, other)), options)
+        common = both[0]
+    if metric.kind != "mean":
+        message = (
+            f"A change relative to other systems is given only for means, and not {metric.name}."
+        )
+        notes.append(Note("not-computed", message))
+        return
+    group = [pairing.shared(scores, common)[0] for scores in group]
+    lead = Mean(name=metric.name, bounds=difference_bounds(metric.bounds))
+    parts = [common.labels[split.label] == value for value in split.parts]
+    for scores in group:
+        others = [s for s in group if s is not scores and options.baseline in (None, s.system)]
+        if not others or (len(group) == 2 and options.baseline is None and scores is group[0]):
+            continue
+        rows = scores.rows - np.mean([other.rows.mean(axis=0) for other in others], axis=0)
+        halves = _halves(replace(scores, metric=lead, rows=rows), split)
+        if change := _change(halves, replace(options, method=None, test=None)):
+            seeds = {
+                (o.system, *o.repeats): np.diff(
+                    [o.rows[:, part, 0].mean(axis=1) for part in parts], axis=0
+                )[0]
+                / len(others)
+                for o in others
+                if len(o.repeats) > 1
+            }
+            difference = replace(change.difference, seeds={**change.difference.seeds, **seeds})
+            margin = options.margin_at(float(scores.rows[:, parts[0]].mean()))
+            rival = others[0].system if len(others) == 1 else OTHERS
+            yield (scores.system, rival), replace(change, difference=difference, margin=margin)

@@ -1,0 +1,120 @@
+"""One check of some tasks against a corpus, from the index to the folder that keeps it."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from howsure.benchmarks.exam import Exam
+from howsure.contamination import cautions
+from howsure.contamination.benchmark import entries_of
+from howsure.contamination.blocks import Search
+from howsure.contamination.corpus import Source
+from howsure.contamination.matches import FLAGGED, TOO_SHORT, Checked, checked_tasks
+from howsure.contamination.ngrams import NgramSearch
+from howsure.contamination.paraphrases import ParaphraseSearch
+from howsure.contamination.passages import most_shared, passages_of
+from howsure.contamination.rules import Rules
+from howsure.contamination.scanning import Scan
+from howsure.contamination.store import PIECES, OverlapFolder
+from howsure.core.errors import HowsureError, StoppedError, listing
+from howsure.core.findings import Note
+from howsure.core.model import Progress
+from howsure.models.embedding import Embedder
+from howsure.runs.journal import open_journal
+from howsure.system.workers import Workers
+
+
+@dataclass(frozen=True)
+class Check:
+    checked: Sequence[Checked]
+    about: dict[str, Any]
+    notes: Sequence[Note]
+    complete: bool
+
+
+def check(
+    exams: Sequence[Exam],
+    sources: Sequence[Source],
+    fields: tuple[str, ...],
+    rules: Rules,
+    *,
+    pools: tuple[Workers, Workers],
+    out: str | Path | None,
+    fresh: bool,
+    progress: Progress,
+) -> Check:
+    """`pools` are the workers for n-grams and for paraphrases."""
+    entries = [entry for exam in exams for entry in entries_of(exam)]
+    shared = rules.max_shared or most_shared(len(entries))
+    passages = passages_of(entries, rules.ngram, rules.min_words, shared)
+    if not passages.texts.texts:
+        raise HowsureError(
+            f"no item has {rules.min_words} words of its own to search for; check which column "
+            "has the inputs, or lower --min-words"
+        )
+    searches: list[Search] = [NgramSearch(passages, entries, rules.ngram)]
+    if rules.embedder and rules.min_similarity is not None:
+        embedder = Embedder(rules.embedder, rules.device)
+        searches.append(ParaphraseSearch(passages, embedder, rules.min_similarity))
+    scans, stops = [Scan(search, sources, fields) for search in searches], []
+    name = exams[0].folder_name if len(exams) == 1 else exams[0].task.name.partition("/")[0]
+    folder = None if out is None else OverlapFolder.under(out, "overlap", name)
+    with ExitStack() as stack:
+        journal = stored = None
+        if folder:
+            stack.enter_context(folder.locked())
+            folder.write_manifest({}, complete=False)
+            journal = stack.enter_context(open_journal(folder.path / PIECES))
+            stored = None if fresh else folder.path / PIECES
+        try:
+            for scan, pool in zip(scans, pools, strict=False):
+                scan.run(pool, journal, stored, progress)
+        except StoppedError as error:
+            stops.append(
+                Note("incomplete", f"The scan stopped: {error}. The same command resumes it.")
+            )
+        unread = list(
+            {each["file"]: each for scan in scans[::-1] for each in scan.unread()}.values()
+        )
+        if not (stops or scans[0].text_bytes or scans[0].is_damaged):
+            where = (
+                f" under {listing(fields)}; check --corpus-field" if fields else "; check its files"
+            )
+            raise HowsureError(f"the corpus has no text{where}")
+        checked = list(checked_tasks(exams, entries, passages, scans, rules.min_overlap))
+        about = {
+            **{key: value for key, value in asdict(rules).items() if key != "device"},
+            "max_shared": shared,
+            "tasks": list(map(_counts, checked)),
+            "corpus_field": list(fields),
+            "files": len(sources),
+            "bytes": scans[0].text_bytes,
+            "unread": unread,
+            "computed": sum(scan.computed for scan in scans),
+            "reused": sum(scan.reused for scan in scans),
+            "folder": folder and str(folder.path),
+        }
+        complete = not (stops or unread)
+        if folder:
+            listed = [{"file": source.name, "bytes": source.size} for source in sources]
+            folder.keep({**about, "corpus": listed}, checked, complete=complete)
+    notes = [
+        *stops,
+        *cautions.about_unread(unread),
+        *cautions.about_items(checked, sources, passages.templated, rules.min_words, shared),
+    ]
+    if any(match and match["by"] == "paraphrase" for each in checked for match in each.matches):
+        notes.append(cautions.SIMILAR)
+    return Check(checked, about, notes, complete)
+
+
+def _counts(checked: Checked) -> dict[str, Any]:
+    return {
+        "task": checked.exam.task.name,
+        "items": len(checked.standings),
+        "flagged": checked.standings.count(FLAGGED),
+        "with_answer": sum(bool(m and m["by"] and m["answer"]) for m in checked.matches),
+        "too_short": checked.standings.count(TOO_SHORT),
+    }

@@ -1,0 +1,162 @@
+"""The files of a corpus, and the pieces of work that they are cut into."""
+
+import glob
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from howsure.core.errors import HowsureError, cause
+from howsure.core.task import digest
+from howsure.readers.files import File
+from howsure.readers.json_text import holds_lines
+from howsure.readers.records import from_value
+from howsure.readers.tables import JSON, TABLE_SUFFIXES, is_path
+
+Form = Literal["text", "lines", "parquet", "whole", "memory"]
+PACKING = 4
+"""About how many times larger a compressed corpus is when unpacked."""
+_PARTS_OF_A_GROUP = 8
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    path: str = ""
+    stamp: tuple[int, ...] = (0,)
+    """Its size, and when it was changed."""
+    records: Sequence[Any] | None = field(default=None, repr=False)
+
+    @property
+    def size(self) -> int:
+        return self.stamp[0]
+
+    @property
+    def file(self) -> File:
+        return File(self.path)
+
+    @property
+    def weight(self) -> int:
+        """About how many bytes of text it holds."""
+        return self.size * (PACKING if self.file.compressed else 1)
+
+    def form(self, fields: Sequence[str]) -> Form:
+        """CSV is running text unless a column is asked for."""
+        suffix = self.file.suffix
+        if self.records is not None:
+            return "memory"
+        if suffix == ".parquet":
+            return "parquet"
+        if suffix in JSON:
+            return "lines" if suffix != ".json" or holds_lines(self.file) else "whole"
+        is_table = suffix in TABLE_SUFFIXES and (fields or suffix not in (".csv", ".tsv"))
+        return "whole" if is_table else "text"
+
+
+def stamp_of(path: str) -> tuple[int, ...]:
+    stat = Path(path).stat()
+    return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+
+
+def sources_of(given: Sequence[Any], skip: Path | None) -> list[Source]:
+    """Files, folders and patterns, but for the folder `skip`; or texts and records in memory."""
+    found: dict[str, Source] = {}
+    for place, entry in enumerate(given, 1):
+        listed = isinstance(entry, list | tuple) and entry and all(map(_is_on_disk, entry))
+        if not (listed or is_path(entry)):
+            found[f"\0{place}"] = _in_memory(entry, f"corpus {place}" if given[1:] else "corpus")
+            continue
+        for name in (
+            file for each in (entry if listed else [entry]) for file in _files(each, skip)
+        ):
+            try:
+                stamp = stamp_of(name)
+            except OSError:  # a broken link, which the scan will name
+                stamp = (0,)
+            # A link keeps its own name, whose ending gives the format.
+            found.setdefault(
+                os.path.realpath(name), Source(name, str(Path(name).absolute()), stamp)
+            )
+    if not found:
+        raise HowsureError("name a corpus: files, folders or patterns")
+    return list(found.values())
+
+
+def _is_on_disk(entry: Any) -> bool:
+    return isinstance(entry, os.PathLike) or (isinstance(entry, str) and os.path.exists(entry))
+
+
+def _in_memory(data: Any, name: str) -> Source:
+    if not isinstance(data, list | tuple):
+        table = from_value(name, data)
+        rows = zip(*map(table.values, table.columns), strict=True)
+        data = [dict(zip(table.columns, row, strict=True)) for row in rows]
+    return Source(name, stamp=(max(1, sum(len(str(each)) for each in data)),), records=data)
+
+
+def _files(entry: Any, skip: Path | None) -> Iterator[str]:
+    name = os.path.expanduser(entry)  # noqa: PTH111
+    matches = [name] if os.path.lexists(name) else sorted(glob.glob(name, recursive=True))  # noqa: PTH207
+    files = [file for match in matches for file in _under(match, skip)]
+    if not files:
+        problem = "holds no files" if matches else "matches no file or folder"
+        raise HowsureError(f"the corpus {entry} {problem}; check the path")
+    yield from files
+
+
+def _under(name: str, skip: Path | None) -> Iterator[str]:
+    """Hidden files are passed over, as they are git's or an editor's."""
+    if not os.path.isdir(name):
+        if os.path.exists(name) and not Path(name).is_file():
+            raise HowsureError(f"{name} is a pipe or device; save the corpus as a file")
+        yield name
+        return
+
+    def refuse(error: OSError) -> None:
+        raise HowsureError(f"cannot list {error.filename}: {cause(error)}")
+
+    seen = {os.path.realpath(skip)} if skip else set()
+    for folder, children, names in os.walk(name, onerror=refuse, followlinks=True):
+        if (real := os.path.realpath(folder)) in seen:
+            children.clear()
+            continue
+        seen.add(real)
+        children[:] = sorted(child for child in children if not child.startswith("."))
+        yield from (str(Path(folder, own)) for own in sorted(names) if not own.startswith("."))
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Bytes of a file as it is when unpacked; or of Parquet, rows of one group."""
+
+    source: Source
+    form: Form
+    fields: tuple[str, ...]
+    number: int = 0
+    start: int = 0
+    end: int | None = None
+    group: int = 0
+
+    def key(self, search: str) -> str:
+        where = [self.source.path, self.source.stamp, self.group, self.start, self.end]
+        return digest([search, self.form, self.fields, *where])
+
+
+def parquet_pieces(source: Source, fields: tuple[str, ...], size: int) -> list[Piece]:
+    """A group is cut in few parts, as each must decode the rows before its own."""
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        metadata = pyarrow.parquet.read_metadata(source.path)
+    except (OSError, pyarrow.ArrowException) as error:
+        raise HowsureError(f"cannot read {source.name} as Parquet: {cause(error)}") from None
+    pieces: list[Piece] = []
+    for group in range(metadata.num_row_groups):
+        rows, weight = metadata.row_group(group).num_rows, metadata.row_group(group).total_byte_size
+        step = max(1, -(-rows // min(_PARTS_OF_A_GROUP, 1 + weight // size)))
+        for start in range(0, rows, step):
+            end = min(rows, start + step)
+            pieces.append(Piece(source, "parquet", fields, len(pieces), start, end, group))
+    return pieces

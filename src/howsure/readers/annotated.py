@@ -1,0 +1,39 @@
+"""What `annotate export` wrote, as the other commands must read it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from howsure.core.arrays import TEXT, texts
+from howsure.core.errors import HowsureError, count
+from howsure.core.findings import Note
+from howsure.readers.table import Table
+
+COLUMNS = ("item", "rater", "seconds", "comment")
+"""Together they mark an export."""
+STATUS, COUNTED = "vote_status", "counted"
+
+
+def is_export(table: Table) -> bool:
+    return table.columns.keys() >= set(COLUMNS)
+
+
+def as_given(table: Table, notes: list[Note]) -> Table:
+    """An export with only the votes that count, and without the `'` that guards a spreadsheet."""
+    if not is_export(table):
+        return table
+    if STATUS in table.columns and not (counted := table.ids(STATUS) == COUNTED).all():
+        left_out = count(int((~counted).sum()), "row")
+        message = f"Left out of {table.name}: {left_out} whose {STATUS} is not {COUNTED}."
+        notes.append(Note("missing-votes", message))
+        table = table.take(np.flatnonzero(counted))
+        if not len(table):
+            raise HowsureError(f"{table.name} has no vote that counts")
+    columns = dict(table.columns)
+    for name, cells in columns.items():
+        if cells.dtype == TEXT and np.strings.startswith(cells, "'").any():
+            columns[name] = texts(
+                cell[1:] if cell[:1] == "'" and cell[1:].lstrip()[:1] in tuple("=+-@") else cell
+                for cell in cells.tolist()
+            )
+    return replace(table, columns=columns)

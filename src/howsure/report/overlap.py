@@ -1,0 +1,69 @@
+"""The result of `overlap`, as terminal text."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from howsure.core.errors import count
+from howsure.core.findings import Findings
+from howsure.report import columns, splits
+from howsure.report.wording import Scale
+
+_SHOWN = 5
+
+
+def size(number: int) -> str:
+    units = ((1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB"))
+    return next(
+        (f"{number / step:.3g} {name}" for step, name in units if number >= step), f"{number} B"
+    )
+
+
+def sentences(findings: Findings) -> Iterator[str]:
+    rates = {e.task: e for e in findings.estimates if e.metric == "flagged" and not e.slice}
+    for task in findings.extra["overlap"]["tasks"]:
+        judged = count(task["items"] - task["too_short"], "item")
+        said = (
+            f"{task['task']}: {'' if findings.complete else 'at least '}{task['flagged']:,} of "
+            f"{judged} flagged"
+        )
+        if rate := rates.get(task["task"]):
+            scale = Scale.fitting([rate], percent=True)
+            said += f", {scale.number(rate.value)}% {scale.limits(rate.low, rate.high)}"
+        answered = f" The answer is there too for {task['with_answer']:,}." * bool(
+            task["with_answer"]
+        )
+        yield f"{said}.{answered}"
+
+
+def about_match(match: Mapping[str, Any]) -> str:
+    parts = (
+        match["overlap"] and f"{match['overlap']:.0%} of its words",
+        match["by"] == "paraphrase" and f"similarity {match['similarity']:.2f}",
+        match["answer"] and "with its answer",
+        f"{match['file']} line {match['line']}",
+    )
+    line = f" (line {match['item_line']})" if match["item_line"] else ""
+    return f"Item {match['item']}{line}: {', '.join(filter(None, parts))}"
+
+
+def blocks(findings: Findings) -> Iterator[list[str]]:
+    about, matches = findings.extra["overlap"], findings.extra["matches"]
+    ways = f"{about['ngram']}-grams" + " and paraphrases" * (about["min_similarity"] is not None)
+    yield [f"{ways} · {size(about['bytes'])} of text in {count(about['files'], 'file')}"]
+    yield [line for said in sentences(findings) for line in columns.paragraph(said, "  ")]
+    if sliced := [e for e in findings.estimates if e.metric == "flagged" and e.slice]:
+        scale = Scale(percent=True, decimals=1)
+        yield columns.table([[str(e.slice), f"{e.n:,}", scale.figure(e)] for e in sliced], "<>>")
+    for match in sorted(matches, key=lambda m: (-m["overlap"], -(m["similarity"] or 0)))[:_SHOWN]:
+        passage = columns.shortened(columns.printable(match["passage"]), columns.WIDTH - 4)
+        yield [*columns.paragraph(about_match(match), "  "), f'  "{passage}"']
+    if len(matches) > _SHOWN:
+        yield [
+            f"The other {len(matches) - _SHOWN:,} are in --json"
+            + ", and in matches.jsonl." * bool(about["folder"])
+        ]
+    if "split" in findings.extra:
+        yield from splits.blocks(findings)
+    if about["folder"]:
+        reused = f" Reused {count(about['reused'], 'finished piece')}." * bool(about["reused"])
+        yield columns.paragraph(f"Saved in {about['folder']}.{reused}")

@@ -1,0 +1,75 @@
+"""Systems on two parts of the items, as terminal text."""
+
+from collections.abc import Iterator, Sequence
+
+from howsure.core.findings import Comparison, Findings
+from howsure.core.verdicts import grouped
+from howsure.report import columns, wording
+from howsure.report.wording import Scale
+
+_FEW = 3
+
+
+def part(name: str) -> str:
+    """A slice in words."""
+    for start, words in (("date<", "before "), ("date>=", "from "), ("overlap=", "")):
+        if name.startswith(start):
+            return words + name.removeprefix(start)
+    return name
+
+
+def sentence(c: Comparison, scale: Scale) -> str:
+    first, second = (part(str(name)) for name in (c.details["baseline_slice"], c.slice))
+    dated = second.startswith("from")
+    items = (
+        f"on items {second} than {first.split()[0]}"
+        if dated
+        else f"on {second} items than on {first} ones"
+    )
+    gap = f"{scale.amount(c.value, signed=True)} {scale.limits(c.low, c.high)}"
+    p = wording.p_value(c.p_adjusted)
+    said = {
+        "inconclusive": "is not shown to be better or worse",
+        "equivalent": f"differs by less than {scale.amount(c.margin)}",
+    }.get(c.verdict, f"is {c.verdict}")
+    who = c.system if c.system == c.baseline else f"Relative to {c.baseline}, {c.system}"
+    finds = c.verdict == "inconclusive" and c.detectable is not None
+    return f"{who} {said} {items}: {gap}, p {p if p[0] == '<' else f'= {p}'}." + (
+        f" This much data finds a gap of {scale.amount(c.detectable)} four times in five." * finds
+    )
+
+
+def blocks(findings: Findings) -> Iterator[list[str]]:
+    slices = findings.extra["split"]["slices"]
+    percent = {(e.task, e.metric.name): e.metric.percent for e in findings.evidence}
+    parted = [e for e in findings.estimates if e.slice in slices]
+    for place, own in grouped(parted, lambda e: (e.task, e.metric)).items():
+        scale = Scale.fitting(own, percent[place])
+        cells = {(e.system, e.slice): scale.figure(e) for e in own}
+        sizes = [f"{max((e.n for e in own if e.slice == s), default=0):,}" for s in slices]
+        rows = [
+            [system, *(cells.get((system, s), "") for s in slices)]
+            for system in dict.fromkeys(e.system for e in own)
+        ]
+        yield columns.paragraph(" · ".join(place))
+        yield columns.table([["", *map(part, slices)], ["items", *sizes], *rows], "<>>")
+        changes = [c for c in findings.comparisons if (c.task, c.metric) == place]
+        for relative, some in grouped(changes, lambda c: c.system != c.baseline).items():
+            yield from _changes(some, scale, relative=relative)
+    methods = "; ".join(dict.fromkeys(c.method for c in findings.comparisons))
+    if methods:
+        level = f"{findings.comparisons[0].level * 100:.10g}%"
+        yield columns.paragraph(
+            f"Brackets are {level} intervals for the sampling of items ({methods})."
+        )
+
+
+def _changes(changes: Sequence[Comparison], scale: Scale, *, relative: bool) -> Iterator[list[str]]:
+    if len(changes) <= _FEW:
+        yield from (columns.paragraph(sentence(c, scale)) for c in changes)
+        return
+    title = (
+        f"The change relative to {changes[0].baseline}:" if relative else "Each system's change:"
+    )
+    rows = [[c.system, scale.figure(c), wording.p_value(c.p_adjusted), c.verdict] for c in changes]
+    yield [title, *columns.table([["", "change", "adjusted p", "verdict"], *rows], "<>><")]

@@ -1,0 +1,139 @@
+"""Doing many pieces of work that share one large object: here, or on this machine's cores."""
+
+import pickle
+import queue
+import signal
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import lru_cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any, TypeVar
+
+from howsure.core.errors import HowsureError, StoppedError, cause
+
+T = TypeVar("T")
+R = TypeVar("R")
+Parcel = Any
+"""What stands for a shared object, once it has been sent."""
+
+
+class Workers:
+    """This process alone."""
+
+    size = 1
+
+    def sharing(self, shared: object) -> AbstractContextManager[Parcel]:
+        return nullcontext(shared)
+
+    def map(
+        self, work: Callable[[Any, T], R], parcel: Parcel, tasks: Iterator[T]
+    ) -> Iterator[tuple[T, R]]:
+        """`work(shared, task)` for each task, as they finish. Tasks are drawn only as needed."""
+        return ((task, work(parcel, task)) for task in tasks)
+
+
+class Parallel(Workers, ABC):
+    @abstractmethod
+    def _submit(self, work: Callable[[Any, T], Any], parcel: Parcel, task: T) -> Any:
+        """A future."""
+
+    @abstractmethod
+    def _result(self, future: Any) -> Any: ...
+
+    def _while_waiting(self) -> None:
+        """Called each second in which nothing finished."""
+
+    def map(
+        self, work: Callable[[Any, T], R], parcel: Parcel, tasks: Iterator[T]
+    ) -> Iterator[tuple[T, R]]:
+        running: dict[Any, T] = {}
+        done: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        try:
+            while True:
+                while len(running) < 2 * self.size and (task := next(tasks, None)) is not None:
+                    running[future := self._submit(work, parcel, task)] = task
+                    future.add_done_callback(done.put)
+                if not running:
+                    return
+                try:
+                    future = done.get(timeout=1)
+                except queue.Empty:
+                    self._while_waiting()
+                else:
+                    yield running.pop(future), self._result(future)
+        finally:
+            self._abandon(list(running))
+
+    def _abandon(self, futures: list[Any]) -> None:
+        """Give up work that is no longer wanted."""
+
+
+class Processes(Parallel):
+    def __init__(self, pool: Any, size: int) -> None:
+        self._pool, self.size = pool, size
+
+    @contextmanager
+    def sharing(self, shared: object) -> Iterator[Parcel]:
+        with tempfile.TemporaryDirectory(prefix="howsure-") as folder:
+            with (path := Path(folder, "shared")).open("wb") as stream:
+                pickle.dump(shared, stream, protocol=5)
+            yield path
+
+    def _submit(self, work: Callable[[Any, T], Any], parcel: Parcel, task: T) -> Any:
+        return self._pool.submit(_work_in_process, work, parcel, task)
+
+    def _result(self, future: Any) -> Any:
+        from loky import BrokenProcessPool
+
+        try:
+            return future.result()
+        except BrokenProcessPool as error:
+            raise StoppedError(
+                f"a worker process died ({cause(error)}); if memory ran out, pass fewer --workers"
+            ) from None
+
+
+@lru_cache(maxsize=1)
+def _opened(path: Path) -> Any:
+    with path.open("rb") as stream:
+        return pickle.load(stream)
+
+
+def _work_in_process(work: Callable[[Any, T], R], path: Path, task: T) -> R:
+    return work(_opened(path), task)
+
+
+def _start(warm_up: str) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C, and stops these
+    module, _, name = warm_up.partition(":")
+    getattr(import_module(module), name)()
+
+
+def cores(asked: int | None) -> int:
+    from loky import cpu_count
+
+    if asked is not None and not 1 <= asked <= 1024:
+        raise HowsureError(f"--workers is {asked}; give from 1 to 1,024")
+    return asked or int(cpu_count())
+
+
+@contextmanager
+def processes(size: int, warm_up: str) -> Iterator[Workers]:
+    """They start at once, and call `module:function` while the caller makes their work ready.
+
+    loky's processes need no `if __name__ == "__main__"` in the user's script.
+    """
+    from loky import ProcessPoolExecutor
+
+    if size == 1:
+        yield Workers()
+        return
+    pool = ProcessPoolExecutor(size, timeout=120, initializer=_start, initargs=(warm_up,))
+    try:
+        pool.submit(int)
+        yield Processes(pool, size)
+    finally:
+        pool.shutdown(kill_workers=True)
