@@ -28,7 +28,7 @@ def trial(data, sentences, **options):
         "absent": absent,
         "false": len(flagged - {*hidden}) / max(1, absent),
         "sentences": len(corpus),
-        "bytes": result.extra["overlap"]["bytes"],
+        "characters": result.extra["overlap"]["characters"],
         "seconds": time.perf_counter() - start,
     }
 

@@ -40,9 +40,7 @@ def test_the_compiled_hashes_see_every_character_as_the_words_do():
             "中\u0345\u0345", ""
         )  # no one word, folded
         found = words(text)
-        raw, plain = (
-            hashing.read_words(t.encode(), alphabet())[0] for t in (text, " ".join(found))
-        )
+        raw, plain = (hashing.read_words(t, alphabet())[0] for t in (text, " ".join(found)))
         assert len(raw) == len(found) + 1
         assert np.array_equal(raw, plain)
 
@@ -108,7 +106,7 @@ def test_items_planted_in_wikitext_are_all_found(data, monkeypatch, seed, name):
 def test_a_hash_hit_is_confirmed_against_the_text():
     """Accents are left out of the hashes, so these two collide."""
     item, other = "él comió pan " * 5, "el comio pan " * 5
-    assert np.array_equal(*(hashing.read_words(t.encode(), alphabet())[0] for t in (item, other)))
+    assert np.array_equal(*(hashing.read_words(t, alphabet())[0] for t in (item, other)))
     assert (shares(scan([item], [other])), shares(scan([item], [item]))) == ({}, {"0": 1})
 
 

@@ -15,26 +15,26 @@ from howsure.core.prompt import lettered
 from howsure.core.task import DataRequest, Item
 from howsure.metrics.registry import NO_METRIC
 from howsure.metrics.settings import MetricSettings
+from howsure.readers.roles import Roles
 from howsure.readers.table import UNNAMED, as_text
+from howsure.readers.tables import read_table
 from howsure.runs.disk import TABLE_EXPORTS, is_formula, write_table
 
 
 def exams_of(task: Any, request: DataRequest, options: Options) -> list[Exam]:
     """A bare table's answers are texts, and it need have none."""
 
-    def prepared(*metrics: str) -> list[Exam]:
-        tasks = catalogue.resolve([task], request.split, metrics)
-        own = replace(request, alone=len(tasks) == 1)
-        return [Exam.prepare(each, own, options, settings=MetricSettings()) for each in tasks]
-
+    metrics = []
     if catalogue.is_table(task):
-        try:
-            return prepared("exact_match")
-        except HowsureError:
-            if "reference" in request.columns:
-                raise
-            return prepared(NO_METRIC)
-    return prepared()
+        roles = Roles(request.columns)
+        table = read_table(
+            task if request.data is None else request.data, roles.names("prompt", "reference")
+        )
+        metrics = ["exact_match" if roles.several(table, "reference") else NO_METRIC]
+        request = replace(request, data=table)
+    tasks = catalogue.resolve([task], request.split, metrics)
+    request = replace(request, alone=len(tasks) == 1)
+    return [Exam.prepare(each, request, options, settings=MetricSettings()) for each in tasks]
 
 
 def entries_of(exam: Exam) -> list[Entry]:

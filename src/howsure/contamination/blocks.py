@@ -1,17 +1,16 @@
 """A stretch of a corpus in memory, and what a search of it must offer."""
 
+import re
 from abc import ABC, abstractmethod
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any, Self
 
-import numpy as np
-
 from howsure.contamination.finds import Finds
-from howsure.contamination.hashing import BETWEEN, Array
+from howsure.contamination.hashing import BETWEEN
 
 BETWEEN_FIELDS = "\x1e"
 
@@ -20,7 +19,7 @@ BETWEEN_FIELDS = "\x1e"
 class Block:
     """Running text, which is one document; or records, each a document."""
 
-    data: bytes
+    text: str
     starts: Sequence[int]
     """Of each document, and where one more would start."""
     lines: Sequence[int]
@@ -28,20 +27,19 @@ class Block:
     records: Sequence[Any] | None = None
 
     @classmethod
-    def of_text(cls, data: bytes, line: int) -> Self:
-        return cls(data, (0, len(data) + 1), (line,))
+    def of_text(cls, text: str, line: int) -> Self:
+        return cls(text, (0, len(text) + 1), (line,))
 
     @classmethod
     def of_records(
         cls, records: Sequence[Any], lines: Sequence[int], fields: Collection[str]
     ) -> Self:
-        texts = (_under(r, fields) for r in records) if fields else map(_text, records)
-        coded = [text.encode(errors="replace") for text in texts]
-        starts = list(accumulate((len(own) + 1 for own in coded), initial=0))
-        return cls(BETWEEN.join(coded), starts, lines, records)
+        texts = [_under(r, fields) for r in records] if fields else list(map(_text, records))
+        starts = list(accumulate((len(own) + 1 for own in texts), initial=0))
+        return cls(BETWEEN.join(texts), starts, lines, records)
 
     @property
-    def text_bytes(self) -> int:
+    def characters(self) -> int:
         return self.starts[-1] - len(self.lines)
 
     def document_at(self, place: int) -> int:
@@ -51,15 +49,15 @@ class Block:
         return self.starts[document + 1] - self.starts[document] - 1
 
     @cached_property
-    def _line_ends(self) -> Array:
-        return np.flatnonzero(np.frombuffer(self.data, dtype=np.uint8) == ord("\n"))
+    def _line_ends(self) -> list[int]:
+        return [match.start() for match in re.finditer("\n", self.text)]
 
     def line_at(self, document: int, place: int) -> int:
-        within = int(np.searchsorted(self._line_ends, place)) if self.records is None else 0
+        within = bisect_left(self._line_ends, place) if self.records is None else 0
         return self.lines[document] + within
 
     def excerpt(self, document: int, start: int, end: int) -> tuple[str, int]:
-        """Some of a document, and the byte at which that starts.
+        """Some of a document, and the place at which that starts.
 
         A word is put at each end. Where the cut is within a word it joins that, so that the words
         between the first and the last are all whole.
@@ -67,13 +65,15 @@ class Block:
         first, last = self.starts[document], self.starts[document + 1] - 1
         head, tail = "0" if start > first else "0 ", "0" if end < last else " 0"
         start, end = max(start, first), min(end, last)
-        return head + self.data[start:end].decode(errors="ignore") + tail, start
+        return head + self.text[start:end] + tail, start
 
     def parts(self) -> Iterator[tuple[int, str]]:
         """Each line or record, with its number."""
         if self.records is None:
-            return enumerate(self.data.decode().split("\n"), self.lines[0])
-        return zip(self.lines, map(bytes.decode, self.data.split(BETWEEN)), strict=False)
+            return enumerate(self.text.split("\n"), self.lines[0])
+        return zip(
+            self.lines, (self.text[a : b - 1] for a, b in pairwise(self.starts)), strict=True
+        )
 
 
 def _text(value: Any) -> str:
@@ -119,7 +119,7 @@ class Search(ABC):
     piece_bytes: int
     """About how much of a corpus is one piece of work."""
     lookahead: tuple[int, int] = 0, 0
-    """The words, and then the bytes, by which a block of running text must overlap the next."""
+    """By how many words, and then characters, a block of running text must overlap the next."""
     by_line: bool = False
     """Whether running text may be cut only between lines."""
 

@@ -78,7 +78,7 @@ def check(
         unread = list(
             {each["file"]: each for scan in scans[::-1] for each in scan.unread()}.values()
         )
-        if not (stops or scans[0].text_bytes or scans[0].is_damaged):
+        if not (stops or scans[0].characters or scans[0].is_damaged):
             where = (
                 f" under {listing(fields)}; check --corpus-field" if fields else "; check its files"
             )
@@ -90,7 +90,7 @@ def check(
             "tasks": list(map(_counts, checked)),
             "corpus_field": list(fields),
             "files": len(sources),
-            "bytes": scans[0].text_bytes,
+            "characters": scans[0].characters,
             "unread": unread,
             "computed": sum(scan.computed for scan in scans),
             "reused": sum(scan.reused for scan in scans),

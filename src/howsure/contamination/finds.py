@@ -52,5 +52,5 @@ class Finds:
 
 
 def quote(text: str) -> str:
-    text = " ".join(text.split())
+    text = " ".join(text.split()).encode(errors="replace").decode()
     return text if len(text) <= LONGEST_QUOTE else f"{text[:LONGEST_QUOTE]}…"

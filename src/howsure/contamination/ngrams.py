@@ -14,7 +14,7 @@ from howsure.contamination.words import alphabet, places, words
 from howsure.core.task import digest
 
 ANSWER_WITHIN = 2000
-"""Bytes after a match."""
+"""Characters after a match."""
 _VERSION = 1
 _MARGIN, _LARGEST_RECORD, _REMEMBERED = 64, 20_000, 20_000
 
@@ -23,7 +23,7 @@ Grams = dict[tuple[str, ...], int]
 
 
 class NgramSearch(Search):
-    label, piece_bytes = "n-grams", 32 << 20
+    label, piece_bytes = "n-grams", 16 << 20
 
     def __init__(self, passages: Passages, entries: Sequence[Entry], ngram: int) -> None:
         texts = passages.texts
@@ -40,7 +40,7 @@ class NgramSearch(Search):
         self._grams: dict[int, tuple[Grams, int]] = {}
 
     def search(self, block: Block, finds: Finds) -> None:
-        sums, ends = hashing.read_words(block.data, self._alphabet)
+        sums, ends = hashing.read_words(block.text, self._alphabet)
         for passage, first, last in self._index.spans(sums).tolist():
             self._confirm(passage, block, int(ends[first]), int(ends[last]), finds)
 

@@ -32,9 +32,9 @@ class Texts:
 
     def __init__(self, texts: Sequence[str]) -> None:
         self.texts = texts
-        coded = [text.encode(errors="replace") for text in texts]
-        self.sums, ends = hashing.read_words(hashing.BETWEEN.join([*coded, b""]), alphabet())
-        after = np.searchsorted(ends, np.cumsum([len(own) + 1 for own in coded]), side="left")
+        plain = [text.replace(hashing.BETWEEN, " ") for text in texts]
+        self.sums, ends = hashing.read_words(hashing.BETWEEN.join([*plain, ""]), alphabet())
+        after = np.searchsorted(ends, np.cumsum([len(own) + 1 for own in texts], dtype=ends.dtype))
         self.starts = np.append(0, after)[:-1].astype(np.int64)
         self.sizes: Array = after - self.starts - 1
 

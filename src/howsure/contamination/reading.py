@@ -18,7 +18,7 @@ from howsure.core.errors import HowsureError, cause
 from howsure.readers.files import readable
 from howsure.readers.tables import JSON, read_table
 
-BLOCK_BYTES = 1 << 19
+BLOCK_BYTES = 1 << 18
 LARGEST_WHOLE = 1 << 30
 _ROWS = 512
 _BOM = b"\xef\xbb\xbf"
@@ -29,7 +29,7 @@ _DECODER = msgspec.json.Decoder()
 class Outcome:
     finds: Finds = field(default_factory=Finds)
     lines: int = 0
-    text_bytes: int = 0
+    characters: int = 0
     last: bool = True
     """Whether the file ends within this piece."""
     problem: str | None = None
@@ -57,16 +57,16 @@ def search_piece(search: Search, piece: Piece) -> Outcome:
             outcome.last = True
             break
         search.search(block, outcome.finds)
-        outcome.text_bytes += block.text_bytes if block.records is not None else 0
-    if outcome.last:
+        outcome.characters += block.characters if block.records is not None else 0
+    if outcome.last or not source.file.compressed:
         Bytes.let_go()
     return outcome
 
 
 def warm_up() -> None:
     """Load the compiled code, which takes as long as a piece."""
-    empty = Alphabet(np.zeros(1, np.uint8), np.zeros(1, np.int32), np.zeros(1, np.int32))
-    hashing.read_words(b"", empty)
+    empty = Alphabet(np.zeros(128, np.uint8), np.zeros(129, np.int32), np.zeros(1, np.int32))
+    hashing.read_words("", empty)
 
 
 @dataclass
@@ -77,8 +77,11 @@ class _Reader:
     search: Search
     outcome: Outcome
 
-    def _stretches(self, *, by_line: bool) -> Iterator[tuple[Bytes, bytes, int]]:
-        """Whole lines or words, and where they end. A piece has those that start within it."""
+    def _stretches(self, *, by_line: bool) -> Iterator[tuple[Bytes, bytes, int, int]]:
+        """Whole lines or words, where they end, and their line ends.
+
+        A piece has those that start within it.
+        """
         piece, separator = self.piece, LINE_END if by_line else SPACE
         if piece.source.file.compressed and piece.source.stamp[1:] and not piece.source.size:
             raise HowsureError("it is empty, which no compressed file is")
@@ -90,16 +93,18 @@ class _Reader:
             end = file.edge(min(wanted, piece.end or wanted), separator)
             if not (data := file.read(start, end)):
                 return
-            yield file, data if start else data.removeprefix(_BOM), end
-            self.outcome.lines += _line_ends(data)
+            lines = int(np.count_nonzero(np.frombuffer(data, dtype=np.uint8) == ord("\n")))
+            yield file, data if start else data.removeprefix(_BOM), end, lines
+            self.outcome.lines += lines
             start = end
         self.outcome.last = not file.read(start, start + 1)
 
     def text(self) -> Iterator[Block]:
-        for file, data, end in self._stretches(by_line=self.search.by_line):
-            self.outcome.text_bytes += len(data) * (not data.isspace())
-            line = self.outcome.lines
-            yield Block.of_text(self._checked(data + self._ahead(file, end), line), line)
+        for file, data, end, _ in self._stretches(by_line=self.search.by_line):
+            line, ahead = self.outcome.lines, self._ahead(file, end)
+            text = self._decoded(data, line)
+            self.outcome.characters += len(text) * (not text.isspace())
+            yield Block.of_text(text + ahead.decode(errors="replace"), line)
 
     def _ahead(self, file: Bytes, start: int) -> bytes:
         """Enough that a match which starts before `start` is whole, with what follows it."""
@@ -108,24 +113,23 @@ class _Reader:
         while needed:
             data = file.read(start, start + size)
             if len(data) < size or len(words(data.decode(errors="ignore"))) > needed:
-                return file.read(start, file.edge(start + size + after, SPACE))
+                return file.read(start, file.edge(start + size + 4 * after, SPACE))
             size *= 2
         return b""
 
-    def _checked(self, data: bytes, line: int) -> bytes:
+    def _decoded(self, data: bytes, line: int) -> str:
         if b"\0" in data:
             raise HowsureError("it holds a NUL byte, so it is not UTF-8 text")
         try:
-            data.decode()
+            return data.decode()
         except UnicodeDecodeError as error:
             line += data.count(b"\n", 0, error.start)
             self.outcome.fault(f"byte 0x{data[error.start]:02x} is not UTF-8", line)
-            return data.decode(errors="replace").encode()
-        return data
+            return data.decode(errors="replace")
 
     def lines(self) -> Iterator[Block]:
-        for _, data, _ in self._stretches(by_line=True):
-            first, size = self.outcome.lines, _line_ends(data) + (not data.endswith(b"\n"))
+        for _, data, _, lines in self._stretches(by_line=True):
+            first, size = self.outcome.lines, lines + (not data.endswith(b"\n"))
             try:
                 records = _DECODER.decode_lines(data)
             except ValueError:
@@ -190,7 +194,3 @@ class _Reader:
             some, first = records[start : start + _ROWS], self.outcome.lines
             yield Block.of_records(some, range(first, first + len(some)), self.piece.fields)
             self.outcome.lines += len(some)
-
-
-def _line_ends(data: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(data, dtype=np.uint8) == ord("\n")))

@@ -16,7 +16,7 @@ from howsure.core.model import Progress
 from howsure.runs.journal import Journal
 from howsure.system.workers import Parcel, Workers
 
-_ALWAYS_CUT = 32
+_ALWAYS_CUT = 128
 """A compressed file of so many pieces is cut even among many others, so that it can be resumed."""
 
 
@@ -27,7 +27,7 @@ class _Track:
     source: Source
     lines: dict[int, int] = field(default_factory=dict)
     """In each finished piece."""
-    text_bytes: int = 0
+    characters: int = 0
     ended: bool = False
     faults: list[tuple[int, int | None, str]] = field(default_factory=list)
 
@@ -56,7 +56,7 @@ class Scan:
                 self._take(piece, outcome)
                 if journal and outcome.problem is None and piece.form != "memory":
                     kept = {
-                        name: getattr(outcome, name) for name in ("lines", "text_bytes", "last")
+                        name: getattr(outcome, name) for name in ("lines", "characters", "last")
                     }
                     row = {"key": piece.key(self.search.fingerprint), "file": piece.source.name}
                     journal.append([{**row, **kept, **outcome.finds.to_json()}])
@@ -98,7 +98,7 @@ class Scan:
             lines.seek(place)
             try:
                 row = json.loads(lines.readline())
-                return Outcome(Finds.from_json(row), row["lines"], row["text_bytes"], row["last"])
+                return Outcome(Finds.from_json(row), row["lines"], row["characters"], row["last"])
             except (KeyError, TypeError, ValueError):
                 return None  # a line that the disk damaged: the piece is searched again
 
@@ -133,20 +133,20 @@ class Scan:
         track = self._tracks[number]
         self.finds.join(outcome.finds, number, piece.number)
         track.lines[piece.number] = outcome.lines
-        track.text_bytes += outcome.text_bytes
+        track.characters += outcome.characters
         track.ended |= outcome.last and piece.source.file.compressed
         if outcome.problem:
             track.faults.append((piece.number, outcome.problem_line, outcome.problem))
         whole = piece.end is None
-        self._done += piece.source.weight if whole else outcome.text_bytes
+        self._done += piece.source.weight if whole else outcome.characters
 
     def where(self, match: Match) -> dict[str, Any]:
         track = self._tracks[match.file]
         return {"file": track.source.name, "line": track.line(match.piece, match.line)}
 
     @property
-    def text_bytes(self) -> int:
-        return sum(track.text_bytes for track in self._tracks)
+    def characters(self) -> int:
+        return sum(track.characters for track in self._tracks)
 
     @property
     def is_damaged(self) -> bool:
@@ -163,5 +163,5 @@ class Scan:
                     "line": None if line is None else track.line(piece, line),
                     "problem": problem,
                 }
-            elif self.fields and not track.text_bytes and sum(track.lines.values()):
+            elif self.fields and not track.characters and sum(track.lines.values()):
                 yield {**place, "problem": f"no record has text under {listing(self.fields)}"}

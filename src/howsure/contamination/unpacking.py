@@ -26,6 +26,9 @@ class Bytes:
         self._stream: IO[bytes] | None = None
         self._start, self._held = 0, bytearray()
 
+    def __del__(self) -> None:
+        self._stack.close()
+
     @classmethod
     def of(cls, source: Source) -> "Bytes":
         """A thread keeps its last file open, so that a later piece need not unpack it anew."""

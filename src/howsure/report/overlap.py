@@ -11,13 +11,6 @@ from howsure.report.wording import Scale
 _SHOWN = 5
 
 
-def size(number: int) -> str:
-    units = ((1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB"))
-    return next(
-        (f"{number / step:.3g} {name}" for step, name in units if number >= step), f"{number} B"
-    )
-
-
 def sentences(findings: Findings) -> Iterator[str]:
     rates = {e.task: e for e in findings.estimates if e.metric == "flagged" and not e.slice}
     for task in findings.extra["overlap"]["tasks"]:
@@ -49,7 +42,7 @@ def about_match(match: Mapping[str, Any]) -> str:
 def blocks(findings: Findings) -> Iterator[list[str]]:
     about, matches = findings.extra["overlap"], findings.extra["matches"]
     ways = f"{about['ngram']}-grams" + " and paraphrases" * (about["min_similarity"] is not None)
-    yield [f"{ways} · {size(about['bytes'])} of text in {count(about['files'], 'file')}"]
+    yield [f"{ways} · {about['characters']:,} characters in {count(about['files'], 'file')}"]
     yield [line for said in sentences(findings) for line in columns.paragraph(said, "  ")]
     if sliced := [e for e in findings.estimates if e.metric == "flagged" and e.slice]:
         scale = Scale(percent=True, decimals=1)

@@ -6,6 +6,7 @@ import signal
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import lru_cache
 from importlib import import_module
@@ -16,6 +17,8 @@ from howsure.core.errors import HowsureError, StoppedError, cause
 
 T = TypeVar("T")
 R = TypeVar("R")
+_QUEUED = 2
+"""Tasks for each worker, so that none waits for its next."""
 Parcel = Any
 """What stands for a shared object, once it has been sent."""
 
@@ -53,7 +56,9 @@ class Parallel(Workers, ABC):
         done: queue.SimpleQueue[Any] = queue.SimpleQueue()
         try:
             while True:
-                while len(running) < 2 * self.size and (task := next(tasks, None)) is not None:
+                while (
+                    len(running) < _QUEUED * self.size and (task := next(tasks, None)) is not None
+                ):
                     running[future := self._submit(work, parcel, task)] = task
                     future.add_done_callback(done.put)
                 if not running:
@@ -72,18 +77,26 @@ class Parallel(Workers, ABC):
 
 
 class Processes(Parallel):
-    def __init__(self, pool: Any, size: int) -> None:
-        self._pool, self.size = pool, size
+    """This process is one of them, in a thread: it has the shared object already."""
+
+    def __init__(self, pool: Any, thread: ThreadPoolExecutor, size: int) -> None:
+        self._pool, self._thread, self.size = pool, thread, size
+        self._own: list[Future[Any]] = []
 
     @contextmanager
     def sharing(self, shared: object) -> Iterator[Parcel]:
         with tempfile.TemporaryDirectory(prefix="howsure-") as folder:
             with (path := Path(folder, "shared")).open("wb") as stream:
                 pickle.dump(shared, stream, protocol=5)
-            yield path
+            yield shared, path
 
     def _submit(self, work: Callable[[Any, T], Any], parcel: Parcel, task: T) -> Any:
-        return self._pool.submit(_work_in_process, work, parcel, task)
+        shared, path = parcel
+        self._own = [future for future in self._own if not future.done()]
+        if len(self._own) >= _QUEUED:
+            return self._pool.submit(_work_in_process, work, path, task)
+        self._own.append(self._thread.submit(work, shared, task))
+        return self._own[-1]
 
     def _result(self, future: Any) -> Any:
         from loky import BrokenProcessPool
@@ -131,9 +144,11 @@ def processes(size: int, warm_up: str) -> Iterator[Workers]:
     if size == 1:
         yield Workers()
         return
-    pool = ProcessPoolExecutor(size, timeout=120, initializer=_start, initargs=(warm_up,))
+    pool = ProcessPoolExecutor(size - 1, timeout=120, initializer=_start, initargs=(warm_up,))
+    thread = ThreadPoolExecutor(1)
     try:
         pool.submit(int)
-        yield Processes(pool, size)
+        yield Processes(pool, thread, size)
     finally:
+        thread.shutdown(wait=False, cancel_futures=True)
         pool.shutdown(kill_workers=True)

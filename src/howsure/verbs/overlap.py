@@ -28,7 +28,7 @@ from howsure.system.workers import Workers, cores, processes
 
 Names = str | Sequence[str] | None
 _TASK_ROLES = ("item", "prompt", "reference")
-_WORTH_A_PROCESS = 32 << 20
+_WORTH_A_PROCESS = 16 << 20
 
 
 def overlap(
