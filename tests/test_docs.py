@@ -27,7 +27,8 @@ def test_every_option_is_documented_and_every_documented_one_exists():
         for name in (*p.opts, *p.secondary_opts)
         if name[0] == "-"
     }
-    of_other_tools = {"--log", "--confidence", "--help"}
+    of_other_tools = {"--log", "--confidence", "--help", "--nworkers", "--nthreads", "--nodes"}
+    of_other_tools |= {"--scheduler-file", "--ntasks-per-node"}
     assert set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", MANUAL)) - of_other_tools == options
 
 

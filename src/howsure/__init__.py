@@ -16,11 +16,14 @@ if TYPE_CHECKING:
     from howsure.models.functions import function
     from howsure.models.hf import hf
     from howsure.report.result import Result
+    from howsure.studies.verbs import study_check, study_new, study_run
     from howsure.verbs.agree import agree
     from howsure.verbs.annotate_export import annotate_export
     from howsure.verbs.annotate_serve import annotate_serve
+    from howsure.verbs.audit import audit
     from howsure.verbs.bootstrap import bootstrap
     from howsure.verbs.compare import compare
+    from howsure.verbs.examples import examples
     from howsure.verbs.judge import judge_checklist, judge_pairwise, judge_rate
     from howsure.verbs.judge_audit import judge_audit
     from howsure.verbs.judge_draft import judge_draft
@@ -46,8 +49,10 @@ __all__ = [
     "agree",
     "annotate_export",
     "annotate_serve",
+    "audit",
     "bootstrap",
     "compare",
+    "examples",
     "function",
     "hf",
     "judge_audit",
@@ -63,6 +68,9 @@ __all__ = [
     "run",
     "score",
     "show",
+    "study_check",
+    "study_new",
+    "study_run",
     "tasks",
 ]
 
@@ -70,6 +78,7 @@ _HOMES = {
     **dict.fromkeys(("Comparison", "Estimate", "Note"), "core.findings"),
     **dict.fromkeys(("Dataset", "Item", "Task"), "core.task"),
     **dict.fromkeys(("judge_checklist", "judge_pairwise", "judge_rate"), "verbs.judge"),
+    **dict.fromkeys(("study_check", "study_new", "study_run"), "studies.verbs"),
     "function": "models.functions",
     "hf": "models.hf",
     "metric": "metrics.own",

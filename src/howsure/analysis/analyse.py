@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from howsure.analysis import cautions, measuring, pairing, slicing, stopping, summaries, verdicts
 from howsure.analysis.gate import gate_of
 from howsure.analysis.sheet import Cells, Row, Sheet, pairs_of
 from howsure.analysis.suites import add_average
 from howsure.core.errors import HowsureError, listing, unknown
-from howsure.core.findings import Note
+from howsure.core.findings import Comparison, Note
 from howsure.core.metric import Metric
 from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores, Suite
@@ -53,7 +54,12 @@ def analyse(
     gate = None
     if complete and options.fail_on:
         gate = gate_of(estimates, comparisons, uncompared, options)
+    rivals = None
+    if options.baseline is not None and len(systems) > 2:
+        everyone = replace(options, baseline=None, fail_on=None, by=())
+        rivals = partial(_all_pairs, evidence, everyone, tuple(suites), asked)
     return Result(
+        rivals=rivals,
         estimates=tuple(estimates),
         comparisons=tuple(comparisons),
         notes=tuple(dict.fromkeys(sheet.notes)),
@@ -61,6 +67,15 @@ def analyse(
         complete=complete,
         evidence=tuple(evidence),
     )
+
+
+def _all_pairs(
+    evidence: Sequence[Evidence], options: Options, suites: Iterable[Suite], asked: Sequence[str]
+) -> Sequence[Comparison]:
+    try:
+        return analyse(evidence, options, suites=suites, asked=asked).comparisons
+    except HowsureError:  # two systems may each share items with the baseline, and none together
+        return ()
 
 
 def _measure(sheet: Sheet, rows: Mapping[Row, list[Evidence]], options: Options) -> None:

@@ -1,22 +1,25 @@
 """Splitting items at a date."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from howsure.analysis import pairing
+from howsure.analysis import measuring, pairing
 from howsure.analysis.splitting import Split, split_result
+from howsure.analysis.verdicts import figures
 from howsure.core.arrays import Texts
 from howsure.core.errors import HowsureError, count
 from howsure.core.findings import Note
+from howsure.core.grouping import grouped
 from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores
-from howsure.core.verdicts import grouped
 from howsure.readers.dates import DATE
 from howsure.report.result import Result
 
 _SIDE = "side of the date"
+_MOST_PERIODS = 24
 
 
 def from_date(dates: Texts, day: str, who: str) -> Texts:
@@ -65,4 +68,28 @@ def by_date(evidence: Sequence[Evidence], day: str, options: Options, notes: lis
         "proof: later ones may be harder. The change relative to other systems takes out only what "
         "is harder for all by the same amount."
     )
-    return split_result(labelled, split, options, [*notes, Note("not-proof", message)])
+    result = split_result(labelled, split, options, [*notes, Note("not-proof", message)])
+    periods = [
+        row
+        for own in grouped(labelled, lambda s: s.task).values()
+        for row in _periods([s for s in own if s.metric.name == own[0].metric.name], options)
+    ]
+    return replace(result, extra={"split": {**result.extra["split"], "periods": periods}})
+
+
+def _periods(group: Sequence[Scores], options: Options) -> Iterator[dict[str, Any]]:
+    """Each system's score by day, month or year: the first that makes few enough periods."""
+    dates = {date for scores in group for date in scores.labels[DATE].tolist() if date}
+    for length in (10, 7, 4):
+        periods = sorted({date[:length] for date in dates})
+        if len(periods) <= _MOST_PERIODS and all(len(period) == length for period in periods):
+            break
+    else:
+        return
+    for scores in group:
+        scores = replace(scores, layout=replace(scores.layout, strata=None))
+        for period in periods:
+            if len(own := np.flatnonzero(np.strings.startswith(scores.labels[DATE], period))):
+                found = measuring.measure(scores.take(own), options).total(options.level)
+                place = {"system": scores.system, "task": scores.task, "period": period}
+                yield {**place, "n": len(own), **figures(found)}

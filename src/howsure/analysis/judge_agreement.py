@@ -9,9 +9,10 @@ from howsure.analysis.panels import ALPHA, COHEN, RAW, WEIGHTED, Panel, pairable
 from howsure.core import defaults
 from howsure.core.arrays import factorize, texts
 from howsure.core.findings import Estimate
+from howsure.core.grouping import grouped
 from howsure.core.judgments import Coded, Ratings
 from howsure.core.options import Options
-from howsure.core.verdicts import Judgment, Verdicts, grouped
+from howsure.core.verdicts import Judgment, Verdicts
 
 PANEL = "panel"
 

@@ -13,8 +13,9 @@ from howsure.analysis.judged_series import length_lead
 from howsure.analysis.verdicts import defined, figures
 from howsure.core.errors import count
 from howsure.core.findings import Estimate, Note
+from howsure.core.grouping import grouped
 from howsure.core.options import Options
-from howsure.core.verdicts import Question, Verdicts, grouped
+from howsure.core.verdicts import Question, Verdicts
 from howsure.stats.corrections import adjust
 
 _MAKERS = {

@@ -54,6 +54,16 @@ class Plan:
         found = stats.smallest_effect(lambda gap: power(n, gap) >= wanted, least, most)
         return {"n": n, "effect": found, "power": wanted}
 
+    def curve(self, noise: Noise, n: int, effect: float) -> list[dict[str, Any]]:
+        """The power at other sizes, from a tenth of `n` to three times it."""
+        sizes = sorted(
+            {max(2, round(n * tenths / 10)) for tenths in (*range(1, 15), 17, 20, 25, 30)}
+        )
+        return [
+            {"n": size, "power": noise.power(size, effect, self.alpha, self.margin)}
+            for size in sizes
+        ]
+
     def equivalence(self, noise: Noise) -> dict[str, Any]:
         """With a margin, the same question for showing that neither system is ahead by it."""
         effect, wanted, margin = self.effect, self.power, self.margin

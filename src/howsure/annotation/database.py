@@ -17,7 +17,7 @@ from howsure.annotation.material import Material
 from howsure.core.errors import HowsureError, cause
 from howsure.core.task import digest
 from howsure.readers.table import as_text
-from howsure.runs.disk import writable
+from howsure.system.disk import writable
 
 SCHEMA_VERSION = 1
 _APPLICATION = int.from_bytes(b"hwsr")

@@ -9,7 +9,7 @@ import scipy
 
 from howsure.annotation.ballots import Ballot
 from howsure.annotation.job import Question, Rules
-from howsure.core.verdicts import grouped
+from howsure.core.grouping import grouped
 from howsure.stats.proportions import mcnemar, wilson
 
 _GOLD_BAR, _GOLD_ALPHA = 0.8, 0.05

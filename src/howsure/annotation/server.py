@@ -4,7 +4,7 @@ import errno
 import socket
 import sqlite3
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -87,11 +87,12 @@ class Server(threading.Thread):
             self.desk.db.close()
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Serving(Result):
     """A running server. `print` gives its links, and a `with` block stops it at the end."""
 
-    _server: Server = field(repr=False, compare=False)
+    _server: Server = field(compare=False)
+    _then: Callable[[], object] | None = field(default=None, compare=False)
 
     def wait(self) -> None:
         """Serve until interrupted."""
@@ -101,6 +102,8 @@ class Serving(Result):
     def stop(self) -> None:
         self._server.uvicorn.should_exit = True
         self._server.join()
+        if self._then:
+            self._then()
 
     def __enter__(self) -> Self:
         return self

@@ -20,9 +20,9 @@ from howsure.core import defaults
 from howsure.core.arrays import texts
 from howsure.core.errors import HowsureError, count, listing, unknown
 from howsure.core.findings import Note
+from howsure.core.grouping import grouped
 from howsure.core.options import Options
 from howsure.core.scores import Scores
-from howsure.core.verdicts import grouped
 from howsure.metrics.mean import Mean, rate
 from howsure.readers import annotated
 from howsure.readers.labels import read_ratings

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 from howsure.analysis.dating import from_date
@@ -148,8 +149,10 @@ class Exam:
             predictions=predictions,
             layout=self.layout,
             settings=self.settings,
+            setup=self.description,
         )
 
+    @cached_property
     def description(self) -> dict[str, Any]:
         """What run.json records of the task."""
         everything = [[item.id, item.inputs, item.references] for item in self.dataset.items]

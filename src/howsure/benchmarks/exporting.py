@@ -10,8 +10,8 @@ from howsure.benchmarks.exam import Exam
 from howsure.benchmarks.grading import Marked
 from howsure.core.errors import HowsureError
 from howsure.core.findings import Note
-from howsure.runs.disk import TABLE_EXPORTS, json_bytes, replacing, write_table
 from howsure.runs.folder import safe_name
+from howsure.system.disk import TABLE_EXPORTS, json_bytes, replacing, write_table
 
 
 def check_export(path: Path, exams: Sequence[Exam]) -> None:

@@ -18,10 +18,11 @@ from howsure.core.language import LanguageModel
 from howsure.core.model import Model, Output, Progress
 from howsure.core.prompt import Prompt
 from howsure.core.task import Item
+from howsure.models.hf import SavedModel
 from howsure.models.majority import Majority
 from howsure.models.prompting import Prompted, Reader
 from howsure.models.specs import System
-from howsure.runs.folder import OUTPUTS, RunFolder
+from howsure.runs.folder import OUTPUTS, RunFolder, package_versions
 from howsure.runs.journal import stored_outputs
 from howsure.runs.loop import collect, keys_of
 
@@ -57,7 +58,7 @@ class Job:
         return {
             "system": self.system,
             "task": self.exam.task.name,
-            **self.exam.description(),
+            **self.exam.description,
             "models": models,
         }
 
@@ -104,9 +105,11 @@ class Job:
             ]
             attempts[repeat] = Attempt(samples, self.labels.get(repeat), self.prompt)
         if self.exam.task.ability == "program":
-            self.marked = self.tester.grade(self.exam, self.system, attempts, self.folder)
+            marked = self.tester.grade(self.exam, self.system, attempts, self.folder)
         else:
-            self.marked = grade(self.exam, self.system, attempts, threshold)
+            marked = grade(self.exam, self.system, attempts, threshold)
+        setup = {**self.description(), "packages": package_versions()}
+        self.marked = replace(marked, scores=[replace(s, setup=setup) for s in marked.scores])
         return self.marked
 
     def save(self, marked: Marked) -> None:
@@ -155,9 +158,20 @@ class Job:
 
     def preview(self, fresh: bool) -> dict[str, Any]:
         """What a run would ask, with nothing loaded but a tokenizer, and nothing written."""
+        exam, first = self.exam, self._each()[0][2]
+        prompted = first if isinstance(first, Prompted) else None
+        cluster, main = exam.layout.cluster, next(iter(exam.metrics), None)
         found: dict[str, Any] = {
             "system": self.system,
-            "task": self.exam.task.name,
+            "task": exam.task.name,
+            "items": len(exam.items),
+            "clusters": cluster and len({item.labels.get(cluster) for item in exam.items}),
+            "binary": bool(main and main.binary),
+            "percent": bool(main and main.percent),
+            "repeats": len(self.models),
+            "shots": prompted and prompted.prompt.shots,
+            "varies": not isinstance(first, SavedModel | Majority)
+            and (not prompted or prompted.varies),
             "requests": 0,
             "stored": 0,
         }

@@ -1,5 +1,6 @@
 """Reading a TOML file into the fields of a dataclass."""
 
+import math
 import tomllib
 from dataclasses import MISSING, fields
 from pathlib import Path
@@ -25,19 +26,21 @@ def settings_for(kind: Any, given: dict[str, Any], place: object) -> dict[str, A
         field.name: field.default if field.default_factory is MISSING else field.default_factory()
         for field in fields(kind)
     }
-    settings = {}
+    kinds, settings = {field.name: field.type for field in fields(kind)}, {}
     for key, value in given.items():
         if key not in defaults:
             raise unknown("key", key, defaults, place=str(place))
-        settings[key], wanted = _checked(value, defaults[key])
+        settings[key], wanted = _checked(value, defaults[key], kinds[key])
         if wanted:
             raise HowsureError(f"{place}: {key} must be {wanted}")
     return settings
 
 
-def _checked(value: Any, default: Any) -> tuple[Any, str]:
+def _checked(value: Any, default: Any, kind: Any) -> tuple[Any, str]:
     """The value, and if it does not fit, what it should be."""
-    if isinstance(default, bool):
+    if kind in (float, float | None):
+        return value, "" if type(value) in (int, float) and math.isfinite(value) else "a number"
+    if kind in (bool, bool | None):
         return value, "" if isinstance(value, bool) else "true or false"
     if default is None or isinstance(default, int):
         return value, "" if type(value) is int and value >= 0 else "a whole number"

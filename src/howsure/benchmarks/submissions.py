@@ -13,8 +13,8 @@ from howsure.core.names import fold
 from howsure.core.task import Item, digest
 from howsure.readers.files import File, readable
 from howsure.readers.tables import TABLE_SUFFIXES
-from howsure.runs.disk import replacing
 from howsure.runs.graded import Graded
+from howsure.system.disk import replacing
 
 SETS = {own.name: own for own in glue.SETS}
 _LARGEST_MEMBER = 200_000_000

@@ -33,7 +33,7 @@ from howsure.core import defaults
 @options.by
 @options.cluster
 @options.level
-@options.json
+@options.output
 def agree(labels: str, **given: Any) -> None:
     """Measure how far raters agree, and show where they do not.
 

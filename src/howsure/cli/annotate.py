@@ -66,7 +66,7 @@ def annotate() -> None:
 @option("--temperature", "X", "Arena: 0 by default.", float)
 @options.chat
 @options.running
-@options.json
+@options.output
 def serve(outputs: tuple[str, ...], **given: Any) -> None:
     """Serve pages on which people compare, rate or label outputs, or vote in a live arena.
 
@@ -90,7 +90,7 @@ def serve(outputs: tuple[str, ...], **given: Any) -> None:
 @flag("--exclude-flagged", "Leave out those who fail gold items, rush, or keep to one answer.")
 @flag("--everything", "Also write gold, replaced and left-out votes, each with its vote_status.")
 @options.level
-@options.json
+@options.output
 def export(**given: Any) -> None:
     """Write the labels for rank, agree and judge --human, and say where the job stands.
 

@@ -3,12 +3,14 @@
 import gc
 import io
 import sys
+from typing import Any
 
 import click
 
 from howsure.cli import options, output
 from howsure.cli.agree import agree
 from howsure.cli.annotate import annotate
+from howsure.cli.audit import audit
 from howsure.cli.compare import compare
 from howsure.cli.judge import judge
 from howsure.cli.overlap import overlap
@@ -17,23 +19,59 @@ from howsure.cli.rank import rank
 from howsure.cli.run import run
 from howsure.cli.score import score
 from howsure.cli.show import show
+from howsure.cli.study import study
 from howsure.core.version import __version__
 
 
 @click.command()
-@options.json
-def tasks(json: bool) -> None:
+@options.output
+def tasks(**given: Any) -> None:
     """List the built-in tasks.
 
     \b
     Example:
       howsure tasks --json
     """
-    output.call("tasks", json=json)
+    output.call("tasks", **given)
+
+
+@click.command()
+@click.argument("folder", required=False, type=click.Path(readable=False))
+@options.output
+def examples(**given: Any) -> None:
+    """Copy an example task and two studies into a folder, by default howsure-examples.
+
+    \b
+    Example:
+      howsure examples try
+    """
+    output.call("examples", **given)
+
+
+class _App(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta[output.WORDS] = ["howsure", *args]
+        return super().parse_args(ctx, args)
 
 
 @click.group(
-    commands=[run, score, compare, show, power, rank, agree, judge, annotate, overlap, tasks],
+    cls=_App,
+    commands=[
+        run,
+        score,
+        compare,
+        show,
+        power,
+        rank,
+        agree,
+        judge,
+        annotate,
+        overlap,
+        audit,
+        study,
+        tasks,
+        examples,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, message="%(prog)s %(version)s")

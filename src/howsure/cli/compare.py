@@ -11,11 +11,12 @@ from howsure.cli.options import flag, option
 @click.command()
 @click.argument("sources", metavar="[LABEL=]SOURCE...", nargs=-1, required=True)
 @option("--metric", "NAME", "Use only this metric; the first is the main one.", many=True)
-@option("--task", "NAME", "Use only this task. NAME=OTHER reads the two as one task.", many=True)
+@options.task_filter
 @options.sources
-@flag("--lower-is-better", "The scores are errors, losses or costs.")
+@options.unpaired
+@options.lower_is_better
 @flag("--until-decided", "Replay the items in random order, and stop at a verdict.")
-@option("--split-date", "DATE", "Compare each system's items from this day on with those before.")
+@options.split_date
 @options.statistics
 def compare(sources: tuple[str, ...], **given: Any) -> None:
     """Say whether a gap between systems is real.

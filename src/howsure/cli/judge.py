@@ -58,7 +58,7 @@ _judging = together(
     options.fail_on,
     options.level,
     options.correction,
-    options.json,
+    options.output,
 )
 _standard = together(
     option("--criterion", "TEXT", "What to judge by; by default, overall quality."),
@@ -123,7 +123,7 @@ def checklist(outputs: tuple[str, ...], **given: Any) -> None:
 @option("--n", "N", f"How many criteria; {defaults.CRITERIA} by default.", int)
 @flag("--per-item", "Draft criteria for each item, and not for the task.")
 @_asking
-@options.json
+@options.output
 def draft(outputs: tuple[str, ...], **given: Any) -> None:
     """Have a judge draft a checklist for you to edit.
 
@@ -142,7 +142,7 @@ def draft(outputs: tuple[str, ...], **given: Any) -> None:
 @options.cluster
 @options.level
 @options.correction
-@options.json
+@options.output
 def audit(verdicts: str, **given: Any) -> None:
     """Measure judges' biases: position, length and self-preference.
 
@@ -163,7 +163,7 @@ def audit(verdicts: str, **given: Any) -> None:
 @_seed
 @options.column
 @options.level
-@options.json
+@options.output
 def sample(verdicts: str, **given: Any) -> None:
     """Write a blind random sample for people to label.
 

@@ -39,7 +39,10 @@ def together(*decorators: Decorator) -> Decorator:
     return lambda command: reduce(lambda inner, outer: outer(inner), reversed(decorators), command)
 
 
-json = flag("--json", "Print the result as JSON, and nothing else.")
+output = together(
+    flag("--json", "Print the result as JSON, and nothing else."),
+    option("--report", "FILE", "Also write a report: .html, .md or .tex.", Path, many=True),
+)
 column = option(
     "--column", "ROLE=NAME", "Which column plays a role, such as item=question_id.", many=True
 )
@@ -134,11 +137,14 @@ code = together(
     ),
     fresh,
 )
-sources = together(
-    option("--system", "NAME", "Use only this system.", many=True),
-    column,
-    bounds,
-    flag("--unpaired", "The systems were run on different items."),
+sources = together(option("--system", "NAME", "Use only this system.", many=True), column, bounds)
+task_filter = option(
+    "--task", "NAME", "Use only this task. NAME=OTHER reads the two as one task.", many=True
+)
+unpaired = flag("--unpaired", "The systems were run on different items.")
+lower_is_better = flag("--lower-is-better", "The scores are errors, losses or costs.")
+split_date = option(
+    "--split-date", "DATE", "Compare each system's items from this day on with those before."
 )
 statistics = together(
     by,
@@ -153,5 +159,5 @@ statistics = together(
     correction,
     option("--resamples", "N", f"Draws for resampling; {defaults.RESAMPLES:,} by default.", int),
     option("--seed", "N", "Seeds the sampling of items, and resampling.", int),
-    json,
+    output,
 )

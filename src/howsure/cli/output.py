@@ -6,16 +6,22 @@ from contextlib import ExitStack, contextmanager, redirect_stdout
 from functools import cache
 from typing import Any, NoReturn
 
+import click
+
 import howsure
-from howsure.report.columns import printable
+from howsure.core.call import typed
+from howsure.core.errors import printable
 
 GATE_FAILED, BAD_INPUT, INCOMPLETE = 1, 2, 3
+WORDS = "howsure.words"
+"""Under this key, Click's context has the command line."""
 
 
 def shown(verb: str, *arguments: Any, json: bool = False, **options: Any) -> Any:
     options = {name: value for name, value in options.items() if value not in (None, ())}
     try:
-        with redirect_stdout(sys.stderr):  # what a user's function prints is no part of the result
+        # What a user's function prints is no part of the result.
+        with redirect_stdout(sys.stderr), typed(click.get_current_context().meta[WORDS]):
             result = getattr(howsure, verb)(*arguments, **options)
     except howsure.HowsureError as error:
         stop(f"error: {error}", BAD_INPUT)

@@ -46,7 +46,7 @@ from howsure.core import defaults
 @options.cluster
 @options.level
 @options.correction
-@options.json
+@options.output
 def overlap(task: str, corpus: tuple[str, ...], **given: Any) -> None:
     """Find a task's items in training data, and see what that did to the scores.
 

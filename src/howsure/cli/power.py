@@ -25,9 +25,10 @@ from howsure.core import defaults
 @option("--metric", "NAME", "The pilot's metric.")
 @option("--task", "NAME", "The pilot's task.")
 @options.sources
+@options.unpaired
 @options.baseline
 @options.cluster
-@options.json
+@options.output
 def power(sources: tuple[str, ...], **given: Any) -> None:
     """Size an experiment: solve for n, the effect or the power.
 

@@ -26,7 +26,7 @@ from howsure.core import defaults
 @options.correction
 @option("--resamples", "N", f"For the bootstrap; {defaults.RANK_RESAMPLES:,} by default.", int)
 @option("--seed", "N", "Seeds the bootstrap.", int)
-@options.json
+@options.output
 def rank(votes: str, **given: Any) -> None:
     """Rank systems from pairwise votes, on the Elo scale.
 

@@ -14,7 +14,7 @@ from howsure.core import defaults
 @click.argument("other", metavar="[RUN]", required=False)
 @option("--limit", "N", f"How many items to show; {defaults.SHOWN} by default.", int)
 @flag("--all", "Show any items, not only those that are wrong or differ.")
-@options.json
+@options.output
 def show(run: str, **given: Any) -> None:
     """Print a run's wrong items, or those on which two runs differ.
 

@@ -18,7 +18,7 @@ from howsure.metrics.settings import MetricSettings
 from howsure.readers.roles import Roles
 from howsure.readers.table import UNNAMED, as_text
 from howsure.readers.tables import read_table
-from howsure.runs.disk import TABLE_EXPORTS, is_formula, write_table
+from howsure.system.disk import TABLE_EXPORTS, is_formula, write_table
 
 
 def exams_of(task: Any, request: DataRequest, options: Options) -> list[Exam]:

@@ -2,11 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from howsure.contamination.matches import Checked
-from howsure.runs.disk import write_lines
+from howsure.core.errors import HowsureError, listing, unknown
+from howsure.core.grouping import grouped
+from howsure.readers.files import File
+from howsure.readers.json_text import read_json_lines
 from howsure.runs.folder import RunFolder
+from howsure.system.disk import write_lines
+
+if TYPE_CHECKING:  # a scan's folder is read without the packages that scan
+    from howsure.contamination.matches import Checked
 
 PIECES, MATCHES = "pieces.jsonl", "matches.jsonl"
 
@@ -15,7 +22,9 @@ PIECES, MATCHES = "pieces.jsonl", "matches.jsonl"
 class OverlapFolder(RunFolder):
     manifest_name: ClassVar[str] = "overlap.json"
 
-    def keep(self, about: Mapping[str, Any], checked: Sequence[Checked], *, complete: bool) -> None:
+    def keep(
+        self, about: Mapping[str, Any], checked: Sequence["Checked"], *, complete: bool
+    ) -> None:
         """A row for every item, with any match, flagged or not."""
         rows = (
             {"task": each.exam.task.name, "item": item.id, "standing": standing, **(match or {})}
@@ -26,3 +35,23 @@ class OverlapFolder(RunFolder):
         )
         write_lines(self.path / MATCHES, rows)
         self.write_manifest(about, complete=complete)
+
+
+def stored_standings(path: str | Path, task: str) -> dict[str, str]:
+    """Whether each item is flagged, clean or too short, from the scan at or under a path."""
+    place = Path(path).expanduser()
+    place = place.parent if place.name in (MATCHES, OverlapFolder.manifest_name) else place
+    folders = sorted(found.parent for found in place.rglob(OverlapFolder.manifest_name))
+    if len(folders) != 1:
+        mend = (
+            f"name one of {listing(folders, most=3)}"
+            if folders
+            else "name a folder such as runs/overlap/TASK"
+        )
+        raise HowsureError(f"{path} holds {len(folders) or 'no'} scans; {mend}")
+    OverlapFolder(folders[0]).finished_manifest()
+    rows = [row for _, row in read_json_lines(File.at(folders[0] / MATCHES))]
+    tasks = grouped(rows, lambda row: row["task"])
+    if task not in tasks and len(tasks) > 1:
+        raise unknown("task", task, tasks, place=str(path))
+    return {row["item"]: row["standing"] for row in tasks.get(task, rows)}

@@ -18,6 +18,10 @@ RANK_METHODS = ("sandwich", "bootstrap")
 RANK_RESAMPLES = 1000
 SCALES = ("nominal", "ordinal", "interval", "ratio")
 AGREEMENT_BAR = 0.6
+RELIABILITY_BAR, VALIDITY_BAR = 0.8, 0.5
+NEGLIGIBLE_SHARE = 0.01
+"""Of items that are contaminated, or duplicates."""
+TOP = 10
 
 CONCURRENCY = 8
 TIMEOUT = 300.0

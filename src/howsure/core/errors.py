@@ -45,6 +45,11 @@ def quoted(value: object, most: int = 60) -> str:
     return f'"{text[:most]}…"' if len(text) > most else f'"{text}"'
 
 
+def printable(text: str) -> str:
+    """Text that cannot move the cursor or change colours: control characters are spelled out."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
 def listing(names: Iterable[object], most: int = 5) -> str:
     """Names joined by commas, cut short after `most`."""
     texts = [str(name) for name in names]

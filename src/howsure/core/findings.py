@@ -1,9 +1,10 @@
 """What a command found: estimates, comparisons and notes, as plain data."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
+from howsure.core.call import Call
 from howsure.core.scores import Evidence
 
 Verdict = Literal["better", "worse", "equivalent", "inconclusive"]
@@ -40,6 +41,10 @@ class Figure:
     """The sampling that the interval allows for: `items`, `seeds` or `items and seeds`."""
     details: Mapping[str, Any] = field(default_factory=dict, metadata=_INTERNAL)
     """Keys that only some figures have. In JSON they stand beside the others."""
+
+    @property
+    def place(self) -> tuple[str, str]:
+        return self.task, self.metric
 
     def to_dict(self) -> dict[str, Any]:
         plain = {f.name: getattr(self, f.name) for f in fields(self) if not f.metadata}
@@ -80,6 +85,11 @@ class Comparison(Figure):
     """Whether this is a whole task's main metric, the first family of the correction."""
     higher_is_better: bool = field(default=True, metadata=_INTERNAL)
 
+    @property
+    def significant(self) -> bool:
+        """Whether the systems are told apart, by however little."""
+        return self.p_adjusted is not None and self.p_adjusted < round(1 - self.level, 12)
+
 
 @dataclass(frozen=True)
 class Gate:
@@ -108,6 +118,11 @@ class Findings:
     """The top-level JSON keys that one command adds."""
     evidence: tuple[Evidence, ...] = field(default=(), repr=False, compare=False)
     """The items behind the numbers."""
+    call: Call | None = field(default=None, repr=False, compare=False)
+    rivals: Callable[[], Sequence[Comparison]] | None = field(
+        default=None, repr=False, compare=False
+    )
+    """Where only a baseline's pairs were compared, the way to get all, for a paper's bold."""
 
     def to_dict(self) -> dict[str, Any]:
         """The result as `--json` prints it."""

@@ -10,6 +10,7 @@ from howsure.core.errors import HowsureError, quoted, unknown
 from howsure.core.scores import Layout
 
 NO_CLUSTER = "none"
+Names = str | Sequence[str] | None
 
 
 @dataclass(frozen=True)

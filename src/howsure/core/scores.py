@@ -1,13 +1,17 @@
 """Per-item evidence: what the analysis takes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from howsure.core.arrays import Floats, Ints, Texts
 from howsure.core.metric import Metric
+
+if TYPE_CHECKING:
+    from howsure.core.task import Item
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +28,23 @@ class Layout:
     """Labels that are always reported on their own."""
     stopped_early: bool = False
     """Whether the items are those seen before a verdict, which only that test can use."""
+
+
+@dataclass(frozen=True, eq=False)
+class Shown:
+    """The texts behind some scores, for a person to look at."""
+
+    items: Sequence["Item"]
+    outputs: Sequence[Any]
+    """Of the first repeat."""
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {item.id: at for at, item in enumerate(self.items)}
+
+    def about(self, name: str) -> tuple["Item", Any] | None:
+        at = self._places.get(name)
+        return None if at is None else (self.items[at], self.outputs[at])
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -49,10 +70,17 @@ class Scores:
     variant: str | None = None
     """Marks a side figure, such as a score at a tuned threshold. It is never compared."""
     details: Mapping[str, Any] = field(default_factory=dict)
+    shown: Shown | None = None
+    setup: Mapping[str, Any] = field(default_factory=dict)
+    """What run.json would say of the data and the models."""
 
     @property
     def n(self) -> int:
         return int(self.rows.shape[1])
+
+    def names(self) -> list[str]:
+        """The ids, or else the positions from 1."""
+        return list(map(str, range(1, self.n + 1) if self.ids is None else self.ids.tolist()))
 
     def take(self, index: Ints) -> Self:
         return replace(

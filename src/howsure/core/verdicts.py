@@ -1,19 +1,18 @@
 """What judges, or people, said of systems' answers."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean
-from typing import Literal, TypeVar
+from typing import Literal
 
+from howsure.core.grouping import grouped
 from howsure.core.metric import Bounds
 from howsure.core.task import digest
 
 Mode = Literal["pairwise", "rate", "checklist"]
 BOUNDS: dict[Mode, Bounds] = {"pairwise": (0.0, 1.0), "rate": (1.0, 10.0), "checklist": (0.0, 1.0)}
 METRICS: dict[Mode, str] = {"pairwise": "win_rate", "rate": "rating", "checklist": "pass_rate"}
-K = TypeVar("K", bound=Hashable)
-T = TypeVar("T")
 
 Question = tuple[str, str, str, str]
 """What was judged, whatever the order shown: the item, two systems or one, and a criterion."""
@@ -108,10 +107,3 @@ class Verdicts:
 def texts_digest(answers: Mapping[str, str]) -> str:
     """Of the answers that were shown, by system. The letter keeps it text in a spreadsheet."""
     return "t" + digest(answers)[:12]
-
-
-def grouped(rows: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
-    found: dict[K, list[T]] = {}
-    for row in rows:
-        found.setdefault(key(row), []).append(row)
-    return found

@@ -15,8 +15,8 @@ from howsure.readers.naming import table_name
 from howsure.readers.roles import Roles
 from howsure.readers.tables import is_path
 from howsure.readers.verdicts import VALUES, read_verdicts
-from howsure.runs.disk import write_lines
 from howsure.runs.folder import RunFolder
+from howsure.system.disk import write_lines
 
 VERDICTS, ANSWERS = "verdicts.jsonl", "answers.jsonl"
 _WINNERS = {1.0: "model_a", 0.0: "model_b", 0.5: "tie"}

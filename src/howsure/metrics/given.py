@@ -9,7 +9,7 @@ import numpy as np
 from howsure.core.errors import HowsureError, quoted
 from howsure.core.metric import Bounds, Metric
 from howsure.core.names import fold
-from howsure.core.scores import Scores
+from howsure.core.scores import Evidence, Scores
 from howsure.metrics.mean import Mean
 
 UNNAMED_METRIC = "score"
@@ -58,6 +58,20 @@ def given(name: str, *, binary: bool = False, higher_is_better: bool | None = No
     if higher_is_better is None:
         higher_is_better = not _LOWER.fullmatch(name)
     return Unscaled(name=name, binary=binary, higher_is_better=higher_is_better)
+
+
+def as_losses(evidence: Sequence[Evidence]) -> list[Evidence]:
+    """`--lower-is-better`, for each metric that is not known to be a rate."""
+    if all(is_fraction(entry.metric.name) for entry in evidence):
+        raise HowsureError(
+            f"higher is better for {evidence[0].metric.name}; leave out --lower-is-better"
+        )
+    return [
+        e
+        if is_fraction(e.metric.name)
+        else replace(e, metric=replace(e.metric, higher_is_better=False))
+        for e in evidence
+    ]
 
 
 def parse_bounds(bounds: str | Sequence[float] | None) -> Bounds | None:

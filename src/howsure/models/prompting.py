@@ -53,6 +53,11 @@ class Prompted(Model):
                 own.append(example)
         return groups
 
+    @property
+    def varies(self) -> bool:
+        """Whether the seed has any bearing on the outputs."""
+        return bool(self.prompt.shots or (self.decoding and self.decoding.temperature))
+
     def request(self, inputs: Inputs) -> Request:
         known = dict(zip(self.names, inputs, strict=True))
         header, question = (

@@ -1,11 +1,12 @@
-"""The result of `agree`, as terminal text."""
+"""The result of `agree`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from howsure.core.errors import count
 from howsure.core.findings import Estimate, Findings
-from howsure.report import columns
+from howsure.report import columns, wording
+from howsure.report.parts import Block, Table, Text, say
 from howsure.report.wording import Scale
 
 _LABELS = {
@@ -19,7 +20,7 @@ _COEFFICIENT, _RATE = Scale(percent=False, decimals=3), Scale(percent=True, deci
 _SHOWN = 6
 
 
-def blocks(findings: Findings) -> Iterator[list[str]]:
+def blocks(findings: Findings) -> Iterator[Block]:
     extra, about = findings.extra, findings.extra["agreement"]
     whole = [e for e in findings.estimates if e.slice is None]
     main = whole[0]
@@ -30,9 +31,9 @@ def blocks(findings: Findings) -> Iterator[list[str]]:
         about["raters"] and count(about["raters"], "rater"),
         f"{about['scale']} scale",
     )
-    yield columns.paragraph(" · ".join(filter(None, parts)), "  ")
-    yield columns.table([[_label(e), *_cells(e)] for e in whole], "<><<")
-    yield columns.paragraph(standing_against(about["bar"], main.to_dict(), _label(main)))
+    yield say(" · ".join(filter(None, parts)), "heading")
+    yield [Table([[label(e), *_cells(e)] for e in whole], "<><<")]
+    yield say(standing_against(about["bar"], main.to_dict(), label(main)), "verdict")
     sliced = [
         e
         for e in findings.estimates
@@ -40,7 +41,7 @@ def blocks(findings: Findings) -> Iterator[list[str]]:
     ]
     if sliced:
         rows = [[str(e.slice), f"{e.n:,}", *_cells(e)] for e in sliced]
-        yield [f"{_label(main)} by slice:", *columns.table(rows, "<>><<")]
+        yield [Text(f"{label(main)} by slice:"), Table(rows, "<>><<")]
     yield _pairs([e for e in findings.estimates if "raters" in e.details], about["scale"])
     yield _raters(extra["raters"], about["scale"])
     if extra["confusions"]:
@@ -48,7 +49,7 @@ def blocks(findings: Findings) -> Iterator[list[str]]:
             [" and ".join(each["labels"]), count(each["items"], "item")]
             for each in extra["confusions"]
         ]
-        yield ["The labels most often given to the same item:", *columns.table(rows, "<>")]
+        yield [Text("The labels most often given to the same item:"), Table(rows, "<>")]
     if extra["disputed"]:
         rows = [
             [
@@ -59,17 +60,16 @@ def blocks(findings: Findings) -> Iterator[list[str]]:
             ]
             for each in extra["disputed"][:5]
         ]
-        yield ["The items most disputed:", *columns.table(rows, "<<")]
+        yield [Text("The items most disputed:"), Table(rows, "<<")]
     methods = "; ".join(dict.fromkeys(e.method for e in whole))
-    yield columns.paragraph(
-        f"Brackets are {main.level * 100:.10g}% intervals for the sampling of items, with these "
-        f"raters ({methods})."
-        + " The words are Landis and Koch's."
-        * any("band" in e.details for e in whole)
+    yield say(
+        f"{wording.brackets(main.level)}, with these raters ({methods})."
+        + " The words are Landis and Koch's." * any("band" in e.details for e in whole),
+        "method",
     )
 
 
-def _label(e: Estimate) -> str:
+def label(e: Estimate) -> str:
     return _LABELS.get(e.metric) or f"Krippendorff's alpha, {e.details['scale']}"
 
 
@@ -91,7 +91,7 @@ def standing_against(bar: float, main: Mapping[str, Any], measure: str) -> str:
     return f"{said}. There are too few items to say whether it clears the bar of {bar:g}."
 
 
-def _pairs(pairs: Sequence[Estimate], scale: str) -> list[str]:
+def _pairs(pairs: Sequence[Estimate], scale: str) -> Block:
     if not pairs:
         return []
     metric = pairs[0].metric
@@ -104,17 +104,20 @@ def _pairs(pairs: Sequence[Estimate], scale: str) -> list[str]:
     rows = [
         [" and ".join(e.details["raters"]), count(e.n, "item"), *_cells(e)] for e in ranked[:_SHOWN]
     ]
-    return [f"{_LABELS[metric]}, for {which}:", *columns.table(rows, "<>><<")]
+    return [Text(f"{_LABELS[metric]}, for {which}:"), Table(rows, "<>><<")]
 
 
-def _raters(raters: Sequence[Mapping[str, Any]], scale: str) -> list[str]:
+def _raters(raters: Sequence[Mapping[str, Any]], scale: str) -> Block:
     if not (apart := [rater for rater in raters if rater["apart"]]):
-        return ["No rater is shown to stand apart from the others."] * bool(raters)
-    rows = [["", "ratings", "agreement, %", "against the others'"]]
+        return say("No rater is shown to stand apart from the others." * bool(raters))
+    rows = []
     for r in apart[: 2 * _SHOWN]:
         own = f"{_RATE.number(r['value'])} {_RATE.limits(r['low'], r['high'])}"
         gap = f"{_RATE.number(r['gap'], signed=True)} {_RATE.limits(r['gap_low'], r['gap_high'])}"
         rows.append([r["rater"], f"{r['n']:,}", own, gap])
     partly = "" if scale == "nominal" else " (a near miss counts in part)"
     title = f"Raters who stand apart, {len(apart):,} of {len(raters):,}{partly}:"
-    return [title, *columns.table(rows, "<>>>")]
+    return [
+        Text(title),
+        Table(rows, "<>>>", ["", "ratings", "agreement, %", "against the others'"]),
+    ]

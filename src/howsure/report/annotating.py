@@ -1,13 +1,14 @@
-"""Where an annotation job stands, in words and cells, for the terminal and the owner's page."""
+"""Where an annotation job stands, in words and cells, for reports and the owner's page."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from howsure.core.errors import count
+from howsure.core.errors import count, printable
 from howsure.core.findings import Findings
-from howsure.report import columns, ratings, wording
+from howsure.report import ratings, wording
 from howsure.report.agreement import standing_against
+from howsure.report.parts import Block, Table, Text, say
 from howsure.report.scores import Page
 from howsure.report.wording import Scale
 
@@ -120,37 +121,42 @@ def rater_cells(about: About, rater: Mapping[str, Any]) -> list[str]:
     ]
 
 
-def blocks(findings: Findings) -> Iterator[list[str]]:
+def blocks(findings: Findings) -> Iterator[Block]:
     about = findings.extra["annotation"]
-    yield columns.paragraph(progress(about))
+    yield say(progress(about), "verdict")
     if not about["stored"]:
         return
     if about["mode"] != "arena":
-        yield columns.paragraph(agreement(about))
+        yield say(agreement(about), "verdict")
     active = sorted((r for r in about["raters"] if r["votes"]), key=lambda r: not r["flags"])
     heads = ["", *rater_heads(about)]
     rows = [[rater["rater"], *rater_cells(about, rater)] for rater in active[:_RATERS_SHOWN]]
-    lines = columns.table([heads, *rows], "<" + ">" * (len(heads) - 2) + "<", room=100)
     rest = len(active) - len(rows)
-    yield lines + [f"  and {rest:,} more, in --json"] * bool(rest)
+    yield [
+        Table(rows, "<" + ">" * (len(heads) - 2) + "<", heads, room=100),
+        *say(f"Another {rest:,} are in --json." * bool(rest)),
+    ]
     if "next_pairs" in findings.extra:
         yield from ratings.blocks(findings)
     elif about["mode"] == "label" and findings.estimates:
         shown = board(findings)
-        yield columns.table([shown.heads, *(cells for cells, _ in shown.rows)], "<<>>")
+        yield [Table([cells for cells, _ in shown.rows], "<<>>", shown.heads)]
     else:
         yield from Page(findings).blocks()
 
 
-def links(served: Mapping[str, Any]) -> Iterator[list[str]]:
-    """Each link is whole on its line, to be copied."""
+def links(findings: Findings) -> Iterator[Block]:
+    served = findings.extra["links"]
     size = f", {count(served['cases'], _NOUNS[served['mode']])}" if served["cases"] else ""
-    yield columns.paragraph(f"Serving {served['db']} ({served['mode']}{size}).")
-    yield ["The owner's page. Keep it to yourself:", f"  {served['owner']}"]
+    yield say(f"Serving {served['db']} ({served['mode']}{size}).")
+    yield [Text("The owner's page. Keep it to yourself:"), Text(served["owner"], "literal")]
     if served["raters"]:
-        names = {columns.printable(name): link for name, link in served["raters"].items()}
+        names = {printable(name): link for name, link in served["raters"].items()}
         room = max(map(len, names))
-        rows = [f"  {name:<{room}}  {link}" for name, link in names.items()]
-        yield ["A link for each rater. The owner's page makes more:", *rows]
+        rows = [Text(f"{name:<{room}}  {link}", "literal") for name, link in names.items()]
+        yield [Text("A link for each rater. The owner's page makes more:"), *rows]
     if served["open"]:
-        yield ["The open link, by which anyone can become a rater:", f"  {served['open']}"]
+        yield [
+            Text("The open link, by which anyone can become a rater:"),
+            Text(served["open"], "literal"),
+        ]

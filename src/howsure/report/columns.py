@@ -2,15 +2,14 @@
 
 import textwrap
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
+
+from howsure.core.errors import printable
+from howsure.report.parts import Table
 
 WIDTH = 80
-_LONGEST_HEAD = 20
-
-
-def printable(text: str) -> str:
-    """Text that cannot move the cursor or change colours: control characters are spelled out."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+_LONGEST_HEAD, _LONGEST_ROW_NAME = 20, 32
 
 
 def paragraph(text: str, indent: str = "") -> list[str]:
@@ -37,6 +36,24 @@ def shortened(text: str, most: int) -> str:
     return text
 
 
+def starts_of(widths: Sequence[int], room: int, gap: int = 2) -> list[int]:
+    """Where columns must begin a new table, for each to fit."""
+    starts, used = [0], 0
+    for at, size in enumerate(widths):
+        if used and used + size + gap > room:
+            starts.append(at)
+            used = 0
+        used += size + gap
+    return starts
+
+
+def divided(whole: Table, room: int = WIDTH) -> list[Table]:
+    whole = replace(whole, head=[shortened(name, _LONGEST_HEAD) for name in whole.head])
+    first, *widths = (max(map(width, cells)) for cells in zip(whole.head, *whole.rows, strict=True))
+    starts = starts_of(widths, room - 2 - min(_LONGEST_ROW_NAME, first))
+    return whole.in_parts([start + 1 for start in starts])
+
+
 def table(rows: Sequence[Sequence[str]], align: str, room: int = WIDTH) -> list[str]:
     """Rows in columns, each aligned `<` or `>`. The first column gives way if they do not fit."""
     cells = [[printable(cell) for cell in row] for row in rows]
@@ -51,19 +68,3 @@ def table(rows: Sequence[Sequence[str]], align: str, room: int = WIDTH) -> list[
             parts.append(text + gap if side == "<" else gap + text)
         lines.append("  " + "  ".join(parts))
     return lines
-
-
-def grid(
-    rows: Sequence[str], names: Sequence[str], cells: Mapping[tuple[str, str], str]
-) -> Iterator[list[str]]:
-    """A table with named rows and columns, in as many parts as it takes to fit."""
-    room = WIDTH - 2 - min(32, max(map(width, rows), default=0))
-    part: list[list[str]] = []
-    for name in names if rows else ():
-        column = [shortened(name, _LONGEST_HEAD), *(cells.get((row, name), "") for row in rows)]
-        if part and sum(max(map(width, own)) + 2 for own in (*part, column)) > room:
-            yield table(list(zip(["", *rows], *part, strict=True)), "<" + ">" * len(part))
-            part = []
-        part.append(column)
-    if part:
-        yield table(list(zip(["", *rows], *part, strict=True)), "<" + ">" * len(part))

@@ -1,28 +1,27 @@
-"""Terminal text for the keys that single commands add to a result."""
+"""Blocks for the keys that single commands add to a result."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from howsure.core.errors import count, listing
-from howsure.report import columns, items, planning
+from howsure.report import items, planning
+from howsure.report.parts import Block, Table, say
 
 
-def blocks(extra: Mapping[str, Any]) -> Iterator[list[str]]:
+def blocks(extra: Mapping[str, Any]) -> Iterator[Block]:
     if "tasks" in extra:
         rows = [
             [task["name"], ", ".join(task["metrics"][:2]), task["about"]] for task in extra["tasks"]
         ]
-        yield columns.table([["task", "metrics", ""], *rows], "<<<", room=120)
-        yield columns.paragraph(
-            "glue runs all ten GLUE sets. Your own task is a .toml file or a table."
-        )
+        yield [Table(rows, "<<<", ["task", "metrics", ""], room=120)]
+        yield say("glue runs all ten GLUE sets. Your own task is a .toml file or a table.")
     if "items" in extra:
         yield from items.shown_items(extra)
     if "dry_run" in extra:
         yield from items.dry_run(extra["dry_run"])
     if "power" in extra:
-        yield columns.paragraph(" ".join(planning.sentences(extra["power"])))
+        yield say(" ".join(planning.sentences(extra["power"])), "verdict")
     if tested := [run for run in extra.get("runs", ()) if "outcomes" in run]:
         several = len({run["task"] for run in tested}) > 1
         rows = [
@@ -32,9 +31,9 @@ def blocks(extra: Mapping[str, Any]) -> Iterator[list[str]]:
             ]
             for run in tested
         ]
-        yield columns.table([["samples", *tested[0]["outcomes"]], *rows], "<>>>>>")
-    if said := " ".join(_files(extra.get("runs", ()), extra.get("exported", ()))):
-        yield columns.paragraph(said)
+        yield [Table(rows, "<>>>>>", ["samples", *tested[0]["outcomes"]])]
+    written = [*extra.get("exported", ()), *extra.get("reports", ())]
+    yield say(" ".join(_files(extra.get("runs", ()), written)))
 
 
 def _files(runs: Sequence[Mapping[str, Any]], exported: Sequence[str]) -> Iterator[str]:

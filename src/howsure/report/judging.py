@@ -1,18 +1,18 @@
-"""The results of `judge`, as terminal text."""
+"""The results of `judge`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 from howsure.core.errors import count, listing
 from howsure.core.findings import Estimate, Findings
 from howsure.core.verdicts import BOUNDS, METRICS
 from howsure.metrics.mean import Mean
-from howsure.report import columns, ratings
+from howsure.report import ratings, wording
+from howsure.report.parts import Block, Table, Text, grid, say
 from howsure.report.scores import Page
 from howsure.report.wording import Scale
 
-_ROWS = {
+ROWS = {
     "first_rate": "prefers the first, %",
     "consistency": "same after a swap, %",
     "longer_rate": "prefers the longer, %",
@@ -26,12 +26,14 @@ _ROWS = {
 _RATE, _COEFFICIENT = Scale(percent=True, decimals=1), Scale(percent=False, decimals=2)
 
 
-def blocks(findings: Findings) -> Iterator[list[str]]:
-    about = findings.extra["judging"]
+def _scores(findings: Findings) -> list[Estimate]:
+    return [e for e in findings.estimates if not {"of", "rank_low"} & e.details.keys()]
+
+
+def page(findings: Findings) -> Page:
+    """The systems' scores, without the ratings and the figures about the judges."""
+    about, scores = findings.extra["judging"], _scores(findings)
     mode, name = about["mode"], METRICS[about["mode"]]
-    audit = [e for e in findings.estimates if e.details.get("of") == "judge"]
-    board = [e for e in findings.estimates if "rank_low" in e.details]
-    scores = [e for e in findings.estimates if not {"of", "rank_low"} & e.details.keys()]
     plain = name.replace("_", " ")
     labels = {
         f"calibrated_{name}": f"{plain} that people would give",
@@ -44,27 +46,32 @@ def blocks(findings: Findings) -> Iterator[list[str]]:
         )
         for e in scores
     }
-    *page, footer = list(Page(replace(findings, estimates=tuple(scores)), metrics).blocks()) or [[]]
-    yield from page
+    return Page(replace(findings, estimates=tuple(scores), evidence=()), metrics)
+
+
+def blocks(findings: Findings) -> Iterator[Block]:
+    about, scores = findings.extra["judging"], _scores(findings)
+    mode = about["mode"]
+    audit = [e for e in findings.estimates if e.details.get("of") == "judge"]
+    board = [e for e in findings.estimates if "rank_low" in e.details]
+    *scored, footer = list(page(findings).blocks()) or [[]]
+    yield from scored
     valued = [e for e in scores if e.slice is None and e.details.get("judge_worth") is not None]
     if len(about["systems"]) <= 3:
         mirrored = mode == "pairwise" and len(about["systems"]) == 2
         for e in valued[-1:] if mirrored else valued:
-            yield columns.paragraph(_worth(e, _RATE if mode != "rate" else _COEFFICIENT))
+            yield say(_worth(e, _RATE if mode != "rate" else _COEFFICIENT))
     for place in dict.fromkeys(e.slice for e in board):
         ranked = [e for e in board if e.slice == place]
         yield [
-            f"Bradley-Terry ratings{f' ({place})' * bool(place)}:",
-            *ratings.board(ranked, Scale(percent=False, decimals=0)),
+            Text(f"Bradley-Terry ratings{f' ({place})' * bool(place)}:"),
+            ratings.board(ranked, Scale(percent=False, decimals=0)),
         ]
     yield from _audit(audit, about["judges"])
     if audit and not footer:
-        footer = columns.paragraph(
-            f"Brackets are {audit[0].level * 100:.10g}% intervals for the sampling of items."
-        )
-    yield footer or [
-        "There is nothing to measure: that takes pairs, several judges, or --human."
-    ] * (not findings.notes)
+        footer = say(f"{wording.brackets(audit[0].level)}.", "method")
+    nothing = "There is nothing to measure: that takes pairs, several judges, or --human."
+    yield footer or say(nothing * (not findings.notes))
 
 
 def _worth(e: Estimate, scale: Scale) -> str:
@@ -81,21 +88,22 @@ def _figure(e: Estimate) -> str:
     return (_COEFFICIENT if "kappa" in e.metric or "alpha" in e.metric else _RATE).figure(e)
 
 
-def _audit(audit: Sequence[Estimate], judges: Sequence[str]) -> Iterator[list[str]]:
-    own = [e for e in audit if e.system in judges and e.metric in _ROWS]
-    cells = {(_ROWS[e.metric], e.system): _figure(e) for e in own}
-    rows = [label for metric, label in _ROWS.items() if any(e.metric == metric for e in own)]
-    for part in columns.grid(rows, judges, cells):
-        yield ["The judges:" if len(judges) > 1 else "The judge:", *part]
+def _audit(audit: Sequence[Estimate], judges: Sequence[str]) -> Iterator[Block]:
+    own = [e for e in audit if e.system in judges and e.metric in ROWS]
+    cells = {(ROWS[e.metric], e.system): _figure(e) for e in own}
+    rows = [label for metric, label in ROWS.items() if any(e.metric == metric for e in own)]
+    if rows:
+        yield [Text("The judges:" if len(judges) > 1 else "The judge:"), *grid(rows, judges, cells)]
     if panel := [e for e in audit if e not in own]:
         said = {e.metric: _figure(e) for e in panel}
-        yield columns.paragraph(
+        yield say(
             f"The judges agree with each other on {said['agreement'].replace(' ', '% ', 1)} of "
             f"cases; Krippendorff's alpha is {said['krippendorff_alpha']}."
         )
 
 
-def sample(about: Mapping[str, Any]) -> list[str]:
+def sample(findings: Findings) -> Iterator[Block]:
+    about = findings.extra["sample"]
     scale = _RATE if about["mode"] != "rate" else _COEFFICIENT
     words = {
         "pairwise": "winner with a, b or tie",
@@ -114,4 +122,4 @@ def sample(about: Mapping[str, Any]) -> list[str]:
         ]
         for each in about["widths"]
     ]
-    return [*columns.paragraph(said), *columns.table(rows, "><")]
+    yield [Text(said), Table(rows, "><")]

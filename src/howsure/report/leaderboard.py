@@ -1,16 +1,14 @@
-"""Systems on one metric, as a list with a picture of each interval."""
+"""Systems on one metric, in order, with letters for those that cannot be told apart."""
 
 import string
 from collections.abc import Sequence
 
 from howsure.core.findings import Comparison, Estimate
-from howsure.report import columns
+from howsure.report.parts import Table
 from howsure.report.wording import Scale
 
-_PLOT = 20
 
-
-def board(estimates: Sequence[Estimate], scale: Scale, letters: Sequence[str] = ()) -> list[str]:
+def board(estimates: Sequence[Estimate], scale: Scale, letters: Sequence[str] = ()) -> Table:
     rows = []
     for place, e in enumerate(estimates):
         spread = (
@@ -18,35 +16,7 @@ def board(estimates: Sequence[Estimate], scale: Scale, letters: Sequence[str] = 
         )
         limits = "" if e.value is None else scale.limits(e.low, e.high)
         rows.append([e.system, scale.number(e.value) + spread, limits, *letters[place : place + 1]])
-    room = columns.WIDTH - (_PLOT + 2) * bool(_ends(estimates))
-    return with_bars(columns.table(rows, "<><<"[: len(rows[0])], room), estimates)
-
-
-def _ends(estimates: Sequence[Estimate]) -> list[float]:
-    """The values and limits to draw; none if there is nothing to compare."""
-    drawn = [(e.low, e.value, e.high) for e in estimates]
-    ends = [x for three in drawn if None not in three for x in three if x is not None]
-    return ends if len(estimates) > 1 and ends and max(ends) > min(ends) else []
-
-
-def with_bars(lines: list[str], estimates: Sequence[Estimate]) -> list[str]:
-    """Each line with a picture of its interval, in the room that is left."""
-    if not (ends := _ends(estimates)):
-        return lines
-    drawn = [(e.low, e.value, e.high) for e in estimates]
-    size = min(2 * _PLOT, columns.WIDTH - columns.width(lines[0]) - 2)
-    bars = (_bar(three, min(ends), max(ends), size) for three in drawn)
-    return [f"{line}  {bar}" for line, bar in zip(lines, bars, strict=True)]
-
-
-def _bar(three: Sequence[float | None], start: float, end: float, size: int) -> str:
-    places = [round((x - start) / (end - start) * (size - 1)) for x in three if x is not None]
-    if len(places) < 3 or size < 8:
-        return ""
-    low, value, high = places
-    cells = [" "] * low + ["─"] * (max(high, value) - low + 1)
-    cells[low], cells[high], cells[value] = "├", "┤", "●"
-    return "".join(cells)
+    return Table(rows, "<><<"[: len(rows[0])], drawn=estimates)
 
 
 def group_letters(ranked: Sequence[Estimate], comparisons: Sequence[Comparison]) -> list[str]:

@@ -1,11 +1,12 @@
-"""The result of `overlap`, as terminal text."""
+"""The result of `overlap`."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from howsure.core.errors import count
+from howsure.core.errors import count, printable
 from howsure.core.findings import Findings
 from howsure.report import columns, splits
+from howsure.report.parts import Block, Table, Text, say
 from howsure.report.wording import Scale
 
 _SHOWN = 5
@@ -39,24 +40,23 @@ def about_match(match: Mapping[str, Any]) -> str:
     return f"Item {match['item']}{line}: {', '.join(filter(None, parts))}"
 
 
-def blocks(findings: Findings) -> Iterator[list[str]]:
+def blocks(findings: Findings) -> Iterator[Block]:
     about, matches = findings.extra["overlap"], findings.extra["matches"]
     ways = f"{about['ngram']}-grams" + " and paraphrases" * (about["min_similarity"] is not None)
-    yield [f"{ways} · {about['characters']:,} characters in {count(about['files'], 'file')}"]
-    yield [line for said in sentences(findings) for line in columns.paragraph(said, "  ")]
+    size = f"{about['characters']:,} characters in {count(about['files'], 'file')}"
+    yield say(f"{ways} · {size}", "heading")
+    yield [Text(said, "verdict") for said in sentences(findings)]
     if sliced := [e for e in findings.estimates if e.metric == "flagged" and e.slice]:
         scale = Scale(percent=True, decimals=1)
-        yield columns.table([[str(e.slice), f"{e.n:,}", scale.figure(e)] for e in sliced], "<>>")
+        yield [Table([[str(e.slice), f"{e.n:,}", scale.figure(e)] for e in sliced], "<>>")]
     for match in sorted(matches, key=lambda m: (-m["overlap"], -(m["similarity"] or 0)))[:_SHOWN]:
-        passage = columns.shortened(columns.printable(match["passage"]), columns.WIDTH - 4)
-        yield [*columns.paragraph(about_match(match), "  "), f'  "{passage}"']
+        passage = columns.shortened(printable(match["passage"]), columns.WIDTH - 4)
+        yield [Text(about_match(match), "point"), Text(f'"{passage}"', "literal")]
     if len(matches) > _SHOWN:
-        yield [
-            f"The other {len(matches) - _SHOWN:,} are in --json"
-            + ", and in matches.jsonl." * bool(about["folder"])
-        ]
+        also = ", and in matches.jsonl" * bool(about["folder"])
+        yield say(f"The other {len(matches) - _SHOWN:,} are in --json{also}.")
     if "split" in findings.extra:
         yield from splits.blocks(findings)
     if about["folder"]:
         reused = f" Reused {count(about['reused'], 'finished piece')}." * bool(about["reused"])
-        yield columns.paragraph(f"Saved in {about['folder']}.{reused}")
+        yield say(f"Saved in {about['folder']}.{reused}")

@@ -1,48 +1,78 @@
-"""The result of `rank`, as terminal text."""
+"""The result of `rank`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from howsure.core.errors import count
+from howsure.core.errors import count, listing
 from howsure.core.findings import Comparison, Estimate, Findings
 from howsure.core.judgments import POSITION
-from howsure.report import columns, leaderboard, wording
+from howsure.report import columns, wording
+from howsure.report.parts import Block, Table, Text, say
 from howsure.report.wording import Scale
 
 _FEW, _NEIGHBOURS = 3, 5
 _RATE = Scale(percent=True, decimals=1)
 
 
-def blocks(findings: Findings) -> Iterator[list[str]]:
+def blocks(findings: Findings) -> Iterator[Block]:
     for place in dict.fromkeys(estimate.slice for estimate in findings.estimates):
         ranked = [e for e in findings.estimates if e.slice == place]
         comparisons = [c for c in findings.comparisons if c.slice == place]
-        scale = Scale(percent=False, decimals=min(1, Scale.fitting(ranked, False).decimals))
-        yield columns.paragraph(_heading(ranked), "  ")
-        yield board(ranked, scale)
+        scale = scale_of(ranked)
+        yield say(_heading(ranked), "heading")
+        yield [board(ranked, scale)]
         for effect in findings.extra["controls"]:
             if effect["slice"] == place:
-                yield columns.paragraph(_effect(effect, scale))
+                yield say(_effect(effect, scale))
         if place is None or place.startswith("group="):
             yield from _verdicts(ranked, comparisons, scale)
             if pairs := [pair for pair in findings.extra["next_pairs"] if pair["slice"] == place]:
                 rows = [
                     [_pair(pair["a"], pair["b"]), f"{pair['votes']:,} so far"] for pair in pairs
                 ]
-                yield ["More votes would help most on:", *columns.table(rows, "<>")]
+                yield [Text("More votes would help most on:"), Table(rows, "<>")]
     free = [e for e in findings.estimates if e.se != 0]
     anchor = next((e.system for e in findings.estimates if e.se == 0), None)
     origin = f"the gap to {anchor}" if anchor else "the gap to the mean"
     covers = (
         free[0].covers if free[0].clusters is None else f"each {free[0].covers}'s votes together"
     )
-    yield columns.paragraph(
-        f"Brackets are {free[0].level * 100:.10g}% intervals of {origin}, for the sampling of "
+    yield say(
+        f"Brackets are {wording.percentage(free[0].level)} intervals of {origin}, for the "
+        f"sampling of "
         f"{covers} ({'; '.join(dict.fromkeys(e.method for e in free))}). A board's ranks hold for "
-        "all its systems at once. 400 points are odds of 10 to 1."
+        "all its systems at once. 400 points are odds of 10 to 1.",
+        "method",
     )
+
+
+def headlines(findings: Findings) -> Iterator[str]:
+    place = findings.estimates[0].slice
+    ranked = [e for e in findings.estimates if e.slice == place]
+    best, scale = ranked[0], scale_of(ranked)
+    if len(own := [c for c in findings.comparisons if c.slice == place]) == 1:
+        yield wording.verdict(own[0], replace(scale, points=True), "vote")
+        return
+    close = [e.system for e in ranked[1:] if e.details["rank_low"] == 1]
+    yield (
+        f"{best.system} has the highest rating{f' in {place}' * bool(place)}, "
+        f"{scale.number(best.value)} {limits(best, scale)}. "
+        + (
+            f"{listing(close)} may also be first."
+            if close
+            else "It is shown to be ahead of every other system there."
+        )
+    )
+
+
+def scale_of(ranked: Sequence[Estimate]) -> Scale:
+    return Scale(percent=False, decimals=min(1, Scale.fitting(ranked, False).decimals))
+
+
+def limits(e: Estimate, scale: Scale) -> str:
+    return "[fixed]" if e.se == 0 else scale.limits(e.low, e.high)
 
 
 def _pair(first: str, second: str) -> str:
@@ -61,13 +91,12 @@ def rank_range(e: Estimate) -> str:
     return "-".join(dict.fromkeys(str(e.details[key]) for key in ("rank_low", "rank_high")))
 
 
-def board(ranked: Sequence[Estimate], scale: Scale) -> list[str]:
-    rows = [["", "rank", "rating", "", "votes"]]
-    for e in ranked:
-        limits = "[fixed]" if e.se == 0 else scale.limits(e.low, e.high)
-        rows.append([e.system, rank_range(e), scale.number(e.value), limits, f"{e.n:,}"])
-    head, *lines = columns.table(rows, "<>><>")
-    return [head, *leaderboard.with_bars(lines, ranked)]
+def board(ranked: Sequence[Estimate], scale: Scale) -> Table:
+    rows = [
+        [e.system, rank_range(e), scale.number(e.value), limits(e, scale), f"{e.n:,}"]
+        for e in ranked
+    ]
+    return Table(rows, "<>><>", ["", "rank", "rating", "", "votes"], ranked, columns.WIDTH)
 
 
 def _effect(effect: Mapping[str, Any], scale: Scale) -> str:
@@ -85,15 +114,13 @@ def _effect(effect: Mapping[str, Any], scale: Scale) -> str:
 
 def _verdicts(
     ranked: Sequence[Estimate], comparisons: Sequence[Comparison], scale: Scale
-) -> Iterator[list[str]]:
+) -> Iterator[Block]:
     if not comparisons:
         return
     shown, title = comparisons, "The win rate that the ratings predict, with a tie as half a win:"
     if len(comparisons) <= _FEW:
         for comparison in comparisons:
-            yield columns.paragraph(
-                wording.verdict(comparison, replace(scale, points=True), "vote")
-            )
+            yield say(wording.verdict(comparison, replace(scale, points=True), "vote"))
     elif len({c.baseline for c in comparisons}) > 1:
         apart = sum(c.verdict in ("better", "worse") for c in comparisons)
         neighbours = set(pairwise(e.system for e in ranked[: _NEIGHBOURS + 1]))
@@ -112,4 +139,4 @@ def _verdicts(
         ]
         for c in shown
     ]
-    yield [*columns.paragraph(title), *columns.table(rows, "<><<")]
+    yield [Text(title), Table(rows, "<><<")]

@@ -2,12 +2,21 @@
 
 import json
 from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any
 
+from howsure.core.errors import HowsureError, unknown
 from howsure.core.findings import Findings
+from howsure.core.scores import Scores
+from howsure.report.parts import SIGNED
 from howsure.report.terminal import render
+from howsure.system.disk import replacing, writable
+
+_FORMATS = {".html": "html", ".htm": "html", ".md": "markdown", ".tex": "latex"}
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Result(Findings):
     """Estimates, comparisons and notes. `print(result)` gives what the command line shows."""
 
@@ -15,5 +24,74 @@ class Result(Findings):
         """What `--json` prints."""
         return json.dumps(self.to_dict(), indent=2, allow_nan=False)
 
-    def __str__(self) -> str:
+    def to_html(self) -> str:
+        """One page that needs no network, with figures and the items on which systems differ."""
+        return self._as("html")
+
+    def to_markdown(self) -> str:
+        """For a pull request."""
+        return self._as("markdown")
+
+    def to_latex(self) -> str:
+        """Tables and a methods paragraph, to `\\input` in a paper that loads booktabs."""
+        return self._as("latex")
+
+    def save(self, path: str | Path) -> None:
+        """Write a report, as `--report` does: `.html`, `.md` or `.tex`."""
+        path = report_path(path)
+        text = self._as(_FORMATS[path.suffix.lower()])
+        with replacing(path) as stream:
+            stream.write(text.encode(errors="backslashreplace"))
+
+    def to_frame(self, part: str = "estimates") -> Any:
+        """A pandas data frame of any list in the JSON, or of the per-item `scores`."""
+        try:
+            pandas = import_module("pandas")
+        except ImportError:
+            raise HowsureError("to_frame needs pandas; run pip install pandas") from None
+        lists = {key: rows for key, rows in self.to_dict().items() if isinstance(rows, list)}
+        if part != "scores" and part not in lists:
+            raise unknown("part", part, [*lists, "scores"])
+        return pandas.DataFrame(lists[part] if part in lists else self._scores())
+
+    def _scores(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "system": s.system,
+                "task": s.task,
+                "metric": s.metric.name,
+                "repeat": repeat,
+                "item": item,
+                "score": score,
+            }
+            for s in self.evidence
+            if isinstance(s, Scores) and s.metric.kind == "mean" and not s.variant
+            for repeat, rows in zip(s.repeats, s.rows, strict=True)
+            for item, score in zip(s.names(), rows[:, 0].tolist(), strict=True)
+        ]
+
+    def _as(self, form: str, **options: bool) -> str:
+        return str(import_module(f"howsure.report.{form}").render(self, **options))
+
+    def _repr_html_(self) -> str:
+        return self._as("html", embedded=True)
+
+    def __repr__(self) -> str:
         return render(self)
+
+
+def report_path(name: str | Path) -> Path:
+    """Only an earlier report is replaced, as `--report paper.tex` is an easy slip."""
+    path = Path(name).expanduser()
+    if path.suffix.lower() not in _FORMATS:
+        raise HowsureError(f"--report {path}: end the name in .html, .md or .tex")
+    with writable(path):
+        if path.exists():
+            with path.open("rb") as stream:
+                start = stream.read(300)
+            if start.strip() and SIGNED.encode() not in start:
+                raise HowsureError(
+                    f"--report {path} is there already, and is no report of howsure's; choose "
+                    "another name"
+                )
+    return path

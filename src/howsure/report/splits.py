@@ -1,10 +1,11 @@
-"""Systems on two parts of the items, as terminal text."""
+"""Systems on two parts of the items."""
 
 from collections.abc import Iterator, Sequence
 
 from howsure.core.findings import Comparison, Findings
-from howsure.core.verdicts import grouped
-from howsure.report import columns, wording
+from howsure.core.grouping import grouped
+from howsure.report import wording
+from howsure.report.parts import Block, Table, Text, say
 from howsure.report.wording import Scale
 
 _FEW = 3
@@ -18,14 +19,14 @@ def part(name: str) -> str:
     return name
 
 
-def sentence(c: Comparison, scale: Scale) -> str:
+def _items(c: Comparison) -> str:
     first, second = (part(str(name)) for name in (c.details["baseline_slice"], c.slice))
-    dated = second.startswith("from")
-    items = (
-        f"on items {second} than {first.split()[0]}"
-        if dated
-        else f"on {second} items than on {first} ones"
-    )
+    if second.startswith("from"):
+        return f"on items {second} than {first.split()[0]}"
+    return f"on {second} items than on {first} ones"
+
+
+def sentence(c: Comparison, scale: Scale) -> str:
     gap = f"{scale.amount(c.value, signed=True)} {scale.limits(c.low, c.high)}"
     p = wording.p_value(c.p_adjusted)
     said = {
@@ -34,12 +35,12 @@ def sentence(c: Comparison, scale: Scale) -> str:
     }.get(c.verdict, f"is {c.verdict}")
     who = c.system if c.system == c.baseline else f"Relative to {c.baseline}, {c.system}"
     finds = c.verdict == "inconclusive" and c.detectable is not None
-    return f"{who} {said} {items}: {gap}, p {p if p[0] == '<' else f'= {p}'}." + (
+    return f"{who} {said} {_items(c)}: {gap}, p {p if p[0] == '<' else f'= {p}'}." + (
         f" This much data finds a gap of {scale.amount(c.detectable)} four times in five." * finds
     )
 
 
-def blocks(findings: Findings) -> Iterator[list[str]]:
+def blocks(findings: Findings) -> Iterator[Block]:
     slices = findings.extra["split"]["slices"]
     percent = {(e.task, e.metric.name): e.metric.percent for e in findings.evidence}
     parted = [e for e in findings.estimates if e.slice in slices]
@@ -51,25 +52,29 @@ def blocks(findings: Findings) -> Iterator[list[str]]:
             [system, *(cells.get((system, s), "") for s in slices)]
             for system in dict.fromkeys(e.system for e in own)
         ]
-        yield columns.paragraph(" · ".join(place))
-        yield columns.table([["", *map(part, slices)], ["items", *sizes], *rows], "<>>")
+        yield say(" · ".join(place), "heading")
+        yield [Table([["items", *sizes], *rows], "<>>", ["", *map(part, slices)])]
         changes = [c for c in findings.comparisons if (c.task, c.metric) == place]
         for relative, some in grouped(changes, lambda c: c.system != c.baseline).items():
             yield from _changes(some, scale, relative=relative)
     methods = "; ".join(dict.fromkeys(c.method for c in findings.comparisons))
     if methods:
-        level = f"{findings.comparisons[0].level * 100:.10g}%"
-        yield columns.paragraph(
-            f"Brackets are {level} intervals for the sampling of items ({methods})."
-        )
+        yield say(f"{wording.brackets(findings.comparisons[0].level)} ({methods}).", "method")
 
 
-def _changes(changes: Sequence[Comparison], scale: Scale, *, relative: bool) -> Iterator[list[str]]:
+def _changes(changes: Sequence[Comparison], scale: Scale, *, relative: bool) -> Iterator[Block]:
     if len(changes) <= _FEW:
-        yield from (columns.paragraph(sentence(c, scale)) for c in changes)
+        yield from (say(sentence(c, scale), "verdict") for c in changes)
         return
+    worse, better = (sum(c.verdict == word for c in changes) for word in ("worse", "better"))
+    if not relative:
+        yield say(
+            f"Of {len(changes):,} systems, {worse:,} are shown to be worse {_items(changes[0])}, "
+            f"and {better:,} better.",
+            "verdict",
+        )
     title = (
         f"The change relative to {changes[0].baseline}:" if relative else "Each system's change:"
     )
     rows = [[c.system, scale.figure(c), wording.p_value(c.p_adjusted), c.verdict] for c in changes]
-    yield [title, *columns.table([["", "change", "adjusted p", "verdict"], *rows], "<>><")]
+    yield [Text(title), Table(rows, "<>><", ["", "change", "adjusted p", "verdict"])]

@@ -1,35 +1,75 @@
 """A result as a person reads it in a terminal."""
 
-from howsure.core.findings import Findings
-from howsure.report import agreement, annotating, columns, extras, judging, overlap, ratings, splits
-from howsure.report.scores import Page
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from howsure.core.errors import printable
+from howsure.core.findings import Figure, Findings
+from howsure.report import columns, outline
+from howsure.report.parts import Part, Quote, Table, Text, say
+
+_PLOT = 20
 
 
 def render(findings: Findings) -> str:
-    if "links" in findings.extra:
-        blocks = list(annotating.links(findings.extra["links"]))
-    elif "annotation" in findings.extra:
-        blocks = list(annotating.blocks(findings))
-    elif "overlap" in findings.extra:
-        blocks = list(overlap.blocks(findings))
-    elif "split" in findings.extra:
-        blocks = list(splits.blocks(findings))
-    elif "agreement" in findings.extra:
-        blocks = list(agreement.blocks(findings))
-    elif "next_pairs" in findings.extra:
-        blocks = list(ratings.blocks(findings))
-    elif "judging" in findings.extra:
-        blocks = list(judging.blocks(findings))
-    elif "sample" in findings.extra:
-        blocks = [judging.sample(findings.extra["sample"])]
-    else:
-        blocks = list(Page(findings).blocks())
-    blocks += extras.blocks(findings.extra)
-    for note in findings.notes:
-        blocks.append(columns.paragraph(f"Note ({note.code}): {note.message}", "  "))
-    if gate := findings.gate:
-        outcome = "passed" if gate.passed else "FAILED"
-        blocks.append([f"The gate {gate.option} {gate.fail_on} {outcome}."])
-        for failure in gate.failures:
-            blocks[-1] += columns.paragraph(f"- {failure}", "  ")
-    return "\n\n".join("\n".join(line.rstrip() for line in block) for block in blocks if block)
+    blocks = [
+        *outline.body(findings),
+        *(say(f"Note ({note.code}): {note.message}", "point") for note in findings.notes),
+        outline.gate(findings),
+    ]
+    return "\n\n".join(
+        "\n".join(line.rstrip() for part in block for line in _lines(part))
+        for block in blocks
+        if block
+    )
+
+
+def _lines(part: Part) -> list[str]:
+    match part:
+        case Text(text, "literal"):
+            return [f"  {printable(text)}"]
+        case Text(text, role):
+            return columns.paragraph(text, "  " * (role in ("heading", "point")))
+        case Quote():
+            return _quote(part)
+        case Table(divisible=True):
+            return [line for each in columns.divided(part) for line in ("", *_table(each))][1:]
+        case _:
+            return _table(part)
+
+
+def _quote(quote: Quote) -> list[str]:
+    """A bar marks each line, so that a model's text cannot pass for the tool's."""
+    lines = [f"  {printable(quote.name)}:"]
+    for line in map(printable, quote.text.split("\n")):
+        indent = line[: min(40, len(line) - len(line.lstrip()))]
+        wrapped = textwrap.wrap(line, columns.WIDTH - 6, subsequent_indent=indent)
+        lines += [f"    │ {each}" for each in wrapped or [""]]
+    return lines
+
+
+def _table(table: Table) -> list[str]:
+    ends = [x for figure in table.drawn for x in _three(figure)]
+    pictured = len(table.drawn) > 1 and len(set(ends)) > 1
+    room = table.room or columns.WIDTH - (_PLOT + 2) * pictured
+    lines = columns.table([table.head, *table.rows][not table.head :], table.align, room)
+    if not pictured:
+        return lines
+    size = min(2 * _PLOT, columns.WIDTH - columns.width(lines[0]) - 2)
+    bars = [""] * bool(table.head) + list(_bars(table.drawn, min(ends), max(ends), size))
+    return [f"{line}  {bar}" for line, bar in zip(lines, bars, strict=True)]
+
+
+def _three(figure: Figure) -> list[float]:
+    three = [x for x in (figure.low, figure.value, figure.high) if x is not None]
+    return three if len(three) == 3 else []
+
+
+def _bars(figures: Sequence[Figure], start: float, end: float, size: int) -> Iterator[str]:
+    for three in map(_three, figures):
+        cells = []
+        if three and size >= 8:
+            low, value, high = (round((x - start) / (end - start) * (size - 1)) for x in three)
+            cells = [" "] * low + ["─"] * (max(high, value) - low + 1)
+            cells[low], cells[high], cells[value] = "├", "┤", "●"
+        yield "".join(cells)

@@ -53,6 +53,14 @@ def p_value(p: float | None) -> str:
     return "n/a" if p is None else "< 0.001" if p < 0.001 else f"{p:.3f}"
 
 
+def percentage(level: float) -> str:
+    return f"{level * 100:.4g}%" if level < 0.9999 else f"{level * 100:.10g}%"
+
+
+def brackets(level: float, covers: str = "items") -> str:
+    return f"Brackets are {percentage(level)} intervals for the sampling of {covers}"
+
+
 def rounded_up(number: int) -> int:
     """To two digits, for a figure that is only a guide."""
     step = 10 ** max(0, len(str(number)) - 2)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -15,8 +16,8 @@ from howsure.core.task import Item, digest
 from howsure.core.version import __version__
 from howsure.readers.files import File
 from howsure.readers.json_text import read_json
-from howsure.runs.disk import json_bytes, replacing, writable, write_lines
 from howsure.runs.journal import Journal, open_journal
+from howsure.system.disk import json_bytes, replacing, writable, write_lines
 
 FORMAT = 1
 MANIFEST, ITEMS, OUTPUTS, SCORES = "run.json", "items.jsonl", "outputs.jsonl", "scores.jsonl"
@@ -95,14 +96,21 @@ class RunFolder:
         self.write_manifest(description, complete=True)
 
     def write_manifest(self, description: Mapping[str, Any], *, complete: bool) -> None:
-        packages = {"howsure": __version__, "python": platform.python_version()}
-        for name in _PACKAGES:
-            with suppress(metadata.PackageNotFoundError):
-                packages[name] = metadata.version(name)
         written = datetime.now(UTC).isoformat(timespec="seconds")
         head = {"format": FORMAT, "complete": complete, "written": written}
         with replacing(self.path / self.manifest_name) as stream:
-            stream.write(json_bytes({**head, **description, "packages": packages}, indent=2))
+            stream.write(
+                json_bytes({**head, **description, "packages": package_versions()}, indent=2)
+            )
+
+
+@cache
+def package_versions() -> dict[str, str]:
+    packages = {"howsure": __version__, "python": platform.python_version()}
+    for name in _PACKAGES:
+        with suppress(metadata.PackageNotFoundError):
+            packages[name] = metadata.version(name)
+    return packages
 
 
 def safe_name(name: str) -> str:

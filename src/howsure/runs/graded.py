@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from howsure.core.arrays import texts
 from howsure.core.classes import Classes
 from howsure.core.errors import HowsureError, cause
 from howsure.core.metric import Metric
-from howsure.core.scores import Layout, Scores
+from howsure.core.scores import Layout, Scores, Shown
 from howsure.core.task import Item
 from howsure.metrics import registry
 from howsure.metrics.mean import Mean
@@ -32,6 +32,7 @@ class Graded:
     """By repeat, then by item. None is a missing prediction."""
     layout: Layout
     settings: MetricSettings
+    setup: Mapping[str, Any] = field(default_factory=dict)
 
     def scores(self, metrics: Sequence[Metric]) -> list[Scores]:
         references = [item.references or () for item in self.items]
@@ -49,6 +50,8 @@ class Graded:
             "repeats": tuple(self.predictions),
             "labels": {n: texts(item.labels.get(n, "") for item in self.items) for n in names},
             "layout": self.layout,
+            "shown": Shown(self.items, next(iter(self.predictions.values()))),
+            "setup": self.setup,
             "content": {"howsure": np.array(list(map(_content, self.items)))},
         }
         return [
@@ -141,6 +144,7 @@ def _graded(folder: RunFolder, manifest: Mapping[str, Any]) -> tuple[Graded, lis
         predictions={repeat: [row["prediction"] for row in own] for repeat, own in rows.items()},
         layout=Layout(**{**manifest["layout"], "slices": tuple(manifest["layout"]["slices"])}),
         settings=MetricSettings(**settings),
+        setup=manifest,
     )
     return graded, [[row["scores"] for row in own] for own in rows.values()]
 

@@ -18,9 +18,11 @@ from howsure.readers.scales import LabelScale
 from howsure.readers.table import as_text
 from howsure.readers.tables import is_path
 from howsure.report.result import Result
-from howsure.runs.disk import TABLE_EXPORTS, write_table
+from howsure.system.disk import TABLE_EXPORTS, write_table
+from howsure.verbs.reporting import Reports, reported
 
 
+@reported
 def agree(
     labels: Any,
     *,
@@ -34,6 +36,7 @@ def agree(
     by: str | Sequence[str] | None = None,
     cluster: str | None = None,
     level: float = defaults.LEVEL,
+    report: Reports = None,
 ) -> Result:
     """How far raters agree, from a file or table of `item`, `rater` and `label`.
 

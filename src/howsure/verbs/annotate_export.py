@@ -13,7 +13,8 @@ from howsure.core.errors import HowsureError
 from howsure.core.options import several
 from howsure.readers.files import File
 from howsure.report.result import Result
-from howsure.runs.disk import new_table, write_table
+from howsure.system.disk import new_table, write_table
+from howsure.verbs.reporting import Reports, reported
 
 _EXPORT = re.compile(
     r"item,rater,.*,seconds,time,comment\b"
@@ -21,6 +22,7 @@ _EXPORT = re.compile(
 )
 
 
+@reported
 def annotate_export(
     db: str | Path = defaults.ANNOTATIONS,
     *,
@@ -29,6 +31,7 @@ def annotate_export(
     exclude_flagged: bool = False,
     everything: bool = False,
     level: float = defaults.LEVEL,
+    report: Reports = None,
 ) -> Result:
     """Write a job's labels, and say where it stands. The server may be running.
 

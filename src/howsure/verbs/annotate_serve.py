@@ -5,6 +5,7 @@ import socket
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,18 +20,19 @@ from howsure.core import defaults
 from howsure.core.errors import HowsureError, require_extra
 from howsure.core.findings import Note
 from howsure.core.language import Decoding, LanguageModel
-from howsure.core.options import several
+from howsure.core.options import Names, several
 from howsure.judging.judges import language_models
 from howsure.models.api import Connection
 from howsure.models.hf import Compute
 from howsure.models.specs import Setup
 from howsure.readers.files import File
 from howsure.readers.roles import Columns, Roles
+from howsure.verbs.annotate_export import annotate_export
+from howsure.verbs.reporting import Reports, report_paths
 
 if TYPE_CHECKING:
     from howsure.annotation.server import Serving
 
-Names = str | Sequence[str] | None
 _LINKS_SHOWN = 10
 
 
@@ -72,18 +74,21 @@ def annotate_serve(
     concurrency: int = defaults.CONCURRENCY,
     timeout: float = defaults.TIMEOUT,
     retries: int = defaults.RETRIES,
+    report: Reports = None,
 ) -> "Serving":
     """Start a server on which people label outputs, or vote in a live arena, and return at once.
 
     `outputs` are as `judge_pairwise` takes them; with none, `db` is resumed. The result's
     `extra["links"]` has the links. It serves until its `stop()`, or the end of a `with` block or
-    of the program; `wait()` blocks. The other arguments are the command's options.
+    of the program; `wait()` blocks. A `report` of where the job stands is written when it stops.
+    The other arguments are the command's options.
     """
     given = dict(locals())
     require_extra("web", "annotation pages")
     from howsure.annotation.server import Server, Serving, listen
 
     path, notes = Path(db).expanduser(), list[Note]()
+    reports = report_paths(report)
     given["guidelines"] = None if guidelines is None else File.at(guidelines).text()
     Rules().changed(given)  # which checks them before anything is written
     names = [roster.check_name(str(name)) for name in several(rater)]
@@ -109,7 +114,12 @@ def annotate_serve(
         server = Server(desk, arena, _systems(stored, models), listener)
         undo.pop_all()
     server.start()
-    return Serving(notes=(*notes, *_exposure(host, rules)), extra={"links": links}, _server=server)
+    return Serving(
+        notes=(*notes, *_exposure(host, rules)),
+        extra={"links": links},
+        _server=server,
+        _then=partial(annotate_export, path, report=reports) if reports else None,
+    )
 
 
 def _question(given: Mapping[str, Any], stored: Database | None) -> Question:

@@ -1,25 +1,23 @@
 """`howsure compare`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Unpack
 
 from howsure.analysis.analyse import analyse
 from howsure.analysis.dating import by_date
 from howsure.benchmarks.catalogue import SUITES
-from howsure.core.errors import HowsureError
-from howsure.core.options import Options, Statistics, several
-from howsure.metrics.given import is_fraction, parse_bounds, standard_name
+from howsure.core.options import Names, Options, Statistics, several
+from howsure.metrics.given import as_losses, parse_bounds, standard_name
 from howsure.readers.dates import DATE, day
 from howsure.readers.naming import named_sources
 from howsure.readers.roles import Columns, Roles
 from howsure.report.result import Result
 from howsure.runs.gathering import gather
 from howsure.runs.sources import Reading
+from howsure.verbs.reporting import Reports, reported
 
-Names = str | Sequence[str] | None
 
-
+@reported
 def compare(
     *sources: Any,
     metric: Names = None,
@@ -31,6 +29,7 @@ def compare(
     unpaired: bool = False,
     until_decided: bool = False,
     split_date: Any = None,
+    report: Reports = None,
     **statistics: Unpack[Statistics],
 ) -> Result:
     """Estimate and compare systems from scores that already exist.
@@ -48,16 +47,7 @@ def compare(
     )
     evidence = gather(named_sources(sources), reading, several(system))
     if lower_is_better:
-        if all(is_fraction(entry.metric.name) for entry in evidence):
-            raise HowsureError(
-                f"higher is better for {evidence[0].metric.name}; leave out --lower-is-better"
-            )
-        evidence = [
-            e
-            if is_fraction(e.metric.name)
-            else replace(e, metric=replace(e.metric, higher_is_better=False))
-            for e in evidence
-        ]
+        evidence = as_losses(evidence)
     if split_date is not None:
         return by_date(evidence, day(split_date, "--split-date"), options, reading.notes)
     asked = list(map(standard_name, reading.metrics))

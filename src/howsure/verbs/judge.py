@@ -1,16 +1,21 @@
 """`howsure judge pairwise`, `rate` and `checklist`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any, Unpack
 
+import numpy as np
+
 from howsure.analysis.judge_results import check_judging, judge_result
+from howsure.core.arrays import texts
 from howsure.core.errors import HowsureError
 from howsure.core.findings import Note
 from howsure.core.prompt import placeholders
-from howsure.core.verdicts import Mode, Verdicts
+from howsure.core.scores import Scores, Shown
+from howsure.core.verdicts import METRICS, Mode, Verdicts
 from howsure.judging.answers import Answers, read_answers
 from howsure.judging.checklists import Criterion, by_item, read_checklist
 from howsure.judging.forms import FORMS, QUALITY, Form
@@ -18,17 +23,21 @@ from howsure.judging.hearing import Hearing, cases_of
 from howsure.judging.judges import judges_of
 from howsure.judging.settings import Judging, Settings
 from howsure.judging.store import JudgeFolder, recorded
+from howsure.metrics.mean import Mean
 from howsure.readers.files import File
 from howsure.readers.verdicts import read_human_labels
 from howsure.report.result import Result
 from howsure.runs.folder import OUTPUTS
+from howsure.verbs.reporting import Reports, reported
 
 
+@reported
 def judge_pairwise(
     *outputs: Any,
     judge: Any = None,
     criterion: str | None = None,
     rubric: str | Path | None = None,
+    report: Reports = None,
     **options: Unpack[Judging],
 ) -> Result:
     """Have judges compare each two systems' answers, in both orders, and audit the judges.
@@ -43,19 +52,26 @@ def judge_pairwise(
     )
 
 
+@reported
 def judge_rate(
     *outputs: Any,
     judge: Any = None,
     criterion: str | None = None,
     rubric: str | Path | None = None,
+    report: Reports = None,
     **options: Unpack[Judging],
 ) -> Result:
     """Have judges rate each answer from 1 to 10. The arguments are those of `judge_pairwise`."""
     return _judged("rate", outputs, judge, _standard(criterion, rubric), Settings.parse(options))
 
 
+@reported
 def judge_checklist(
-    *outputs: Any, judge: Any = None, checklist: Any = None, **options: Unpack[Judging]
+    *outputs: Any,
+    judge: Any = None,
+    checklist: Any = None,
+    report: Reports = None,
+    **options: Unpack[Judging],
 ) -> Result:
     """Have judges check each answer against each yes/no criterion of a file, table or list.
 
@@ -148,15 +164,35 @@ def _judged(
             notes=tuple(notes),
             extra={"dry_run": [hearing.preview(journal) for hearing in hearings]},
         )
-    verdicts = _heard(
-        hearings, blank, answers, _description(blank, form, hearings, criteria), folder, settings
-    )
+    description = _description(blank, form, hearings, criteria)
+    verdicts = _heard(hearings, blank, answers, description, folder, settings)
     notes += [note for hearing in hearings for note in hearing.notes()]
     runs = {"runs": [hearing.account(folder.path if folder else None) for hearing in hearings]}
     if any(hearing.unfinished for hearing in hearings):
         return Result(notes=tuple(notes), complete=False, extra=runs)
     result = _result(verdicts, settings, notes)
-    return replace(result, extra={**result.extra, **runs})
+    evidence = tuple(_to_browse(verdicts, answers, description))
+    return replace(result, extra={**result.extra, **runs}, evidence=evidence)
+
+
+def _to_browse(verdicts: Verdicts, answers: Answers, about: Mapping[str, Any]) -> Iterator[Scores]:
+    """Each answer with its mean verdict. As a variant, it is shown and never compared again."""
+    said: dict[str, dict[str, list[float]]] = {system: {} for system in answers.texts}
+    for (item, first, second, _), value in verdicts.scores.items():
+        said[first].setdefault(item, []).append(value)
+        if second:
+            said[second].setdefault(item, []).append(1 - value)
+    for system, own in said.items():
+        yield Scores(
+            system=system,
+            task=verdicts.task,
+            metric=Mean(name=METRICS[verdicts.mode]),
+            rows=np.array(list(map(fmean, own.values()))).reshape(1, -1, 1),
+            ids=texts(own),
+            variant="judged",
+            shown=Shown(answers.items, [answers.texts[system].get(i.id) for i in answers.items]),
+            setup={"models": [{**judge, "prompt": None} for judge in about["judges"]]},
+        )
 
 
 def _description(

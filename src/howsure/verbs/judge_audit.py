@@ -10,8 +10,10 @@ from howsure.judging.store import recorded
 from howsure.readers.roles import Columns
 from howsure.readers.verdicts import read_human_labels
 from howsure.report.result import Result
+from howsure.verbs.reporting import Reports, reported
 
 
+@reported
 def judge_audit(
     verdicts: Any,
     *,
@@ -21,6 +23,7 @@ def judge_audit(
     cluster: str | None = None,
     level: float = defaults.LEVEL,
     correction: str = defaults.CORRECTION,
+    report: Reports = None,
 ) -> Result:
     """Each judge's biases, and its agreement with the other judges and with `human` labels.
 

@@ -18,19 +18,22 @@ from howsure.judging.judges import TASK, judges_of
 from howsure.judging.settings import Asking, Settings
 from howsure.judging.store import JudgeFolder
 from howsure.report.result import Result
-from howsure.runs.disk import new_table, write_table
 from howsure.runs.loop import collect
 from howsure.runs.sampling import sample
+from howsure.system.disk import new_table, write_table
+from howsure.verbs.reporting import Reports, reported
 
 _EXAMPLES = 5
 
 
+@reported
 def judge_draft(
     *outputs: Any,
     judge: Any,
     export: str | Path,
     n: int = defaults.CRITERIA,
     per_item: bool = False,
+    report: Reports = None,
     **options: Unpack[Asking],
 ) -> Result:
     """Have a judge draft a checklist of `n` criteria, for the task or `per_item`, for you to edit.

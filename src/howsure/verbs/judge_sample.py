@@ -11,9 +11,11 @@ from howsure.judging.settings import Settings
 from howsure.judging.store import recorded
 from howsure.readers.roles import Columns
 from howsure.report.result import Result
-from howsure.runs.disk import new_table, write_table
+from howsure.system.disk import new_table, write_table
+from howsure.verbs.reporting import Reports, reported
 
 
+@reported
 def judge_sample(
     verdicts: Any,
     *,
@@ -22,6 +24,7 @@ def judge_sample(
     column: Columns = None,
     seed: int = defaults.SEED,
     level: float = defaults.LEVEL,
+    report: Reports = None,
 ) -> Result:
     """Write a blind random sample of `n` judged cases, for people to label and pass as `human`.
 

@@ -14,7 +14,7 @@ from howsure.core import defaults
 from howsure.core.errors import HowsureError, require_extra
 from howsure.core.findings import Note
 from howsure.core.model import Progress
-from howsure.core.options import Options, several
+from howsure.core.options import Names, Options, several
 from howsure.core.scores import Evidence
 from howsure.core.task import DataRequest
 from howsure.metrics.given import parse_bounds
@@ -25,12 +25,13 @@ from howsure.runs.gathering import gather
 from howsure.runs.sources import Reading
 from howsure.system.cluster import connected
 from howsure.system.workers import Workers, cores, processes
+from howsure.verbs.reporting import Reports, reported
 
-Names = str | Sequence[str] | None
 _TASK_ROLES = ("item", "prompt", "reference")
 _WORTH_A_PROCESS = 16 << 20
 
 
+@reported
 def overlap(
     task: Any,
     *corpus: Any,
@@ -60,6 +61,7 @@ def overlap(
     level: float = defaults.LEVEL,
     correction: str = defaults.CORRECTION,
     progress: Progress | None = None,
+    report: Reports = None,
 ) -> Result:
     """Find a task's items in a corpus, and see whether systems' `scores` depend on them.
 

@@ -12,14 +12,16 @@ from howsure.analysis.sheet import pairs_of
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, listing
 from howsure.core.findings import Note
-from howsure.core.options import Margin, Options
+from howsure.core.options import Margin, Names, Options
 from howsure.core.scores import Scores
 from howsure.readers.roles import Columns
 from howsure.report.result import Result
 from howsure.stats.power import Noise
-from howsure.verbs.compare import Names, compare
+from howsure.verbs.compare import compare
+from howsure.verbs.reporting import Reports, reported
 
 
+@reported
 def power(
     *sources: Any,
     effect: float | None = None,
@@ -39,6 +41,7 @@ def power(
     bounds: str | Sequence[float] | None = None,
     cluster: str | None = None,
     unpaired: bool = False,
+    report: Reports = None,
 ) -> Result:
     """Solve for whichever of `n`, `effect` and `power` is left out; see `result.extra["power"]`.
 
@@ -122,6 +125,7 @@ def power(
         if noise.discordance
         else "normal approximation"
     )
+    found["curve"] = [] if found[solved] is None else plan.curve(noise, found["n"], found["effect"])
     if pilot:
         found.update(_about_pilot(pilot, plan, solved, found["n"]))
     if found[solved] is None:

@@ -14,10 +14,12 @@ from howsure.readers.naming import table_name
 from howsure.readers.roles import Columns, Roles
 from howsure.readers.votes import read_votes
 from howsure.report.result import Result
+from howsure.verbs.reporting import Reports, reported
 
 Anchor = str | tuple[str, float] | Mapping[str, float] | None
 
 
+@reported
 def rank(
     votes: Any,
     *,
@@ -34,6 +36,7 @@ def rank(
     correction: str = defaults.CORRECTION,
     resamples: int = defaults.RANK_RESAMPLES,
     seed: int = defaults.SEED,
+    report: Reports = None,
 ) -> Result:
     """Bradley-Terry ratings on the Elo scale, from a file or table of votes: `a`, `b`, `winner`.
 

@@ -32,8 +32,10 @@ from howsure.readers.roles import Columns, Roles
 from howsure.report.result import Result
 from howsure.system.cluster import connected
 from howsure.system.sandbox import Sandbox
+from howsure.verbs.reporting import Reports, reported
 
 
+@reported
 def run(
     *tasks: Any,
     model: Any,
@@ -75,6 +77,7 @@ def run(
     unsafe_no_sandbox: bool = False,
     scheduler: Any = None,
     progress: Progress | None = None,
+    report: Reports = None,
     **statistics: Unpack[Statistics],
 ) -> Result:
     """Run models on tasks, score them, and compare them.

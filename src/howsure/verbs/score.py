@@ -34,8 +34,10 @@ from howsure.readers.roles import Columns, Roles
 from howsure.report.result import Result
 from howsure.runs.folder import OUTPUTS, RunFolder
 from howsure.system.sandbox import Sandbox
+from howsure.verbs.reporting import Reports, reported
 
 
+@reported
 def score(
     *predictions: Any,
     task: Any = None,
@@ -68,6 +70,7 @@ def score(
     fresh: bool = False,
     out: str | Path | EllipsisType | None = ...,
     progress: Progress | None = None,
+    report: Reports = None,
     **statistics: Unpack[Statistics],
 ) -> Result:
     """Score predictions on a `task`, or by a `metric` against `references`; and compare systems.
@@ -251,7 +254,7 @@ def _save(exam: Exam, marked: Marked, out: str | Path | EllipsisType | None) -> 
     if folder:
         description = {
             **graded.description(marked.scores),
-            **exam.description(),
+            **exam.description,
             "models": [],
             **marked.account,
         }

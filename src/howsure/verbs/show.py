@@ -10,14 +10,17 @@ from howsure.readers.json_text import read_json_lines
 from howsure.report.result import Result
 from howsure.runs.folder import ITEMS, MANIFEST, OUTPUTS, SCORES, RunFolder
 from howsure.runs.journal import stored_outputs
+from howsure.verbs.reporting import Reports, reported
 
 
+@reported
 def show(
     run: str | Path,
     other: str | Path | None = None,
     *,
     limit: int = defaults.SHOWN,
     all: bool = False,
+    report: Reports = None,
 ) -> Result:
     """A run's wrong items, or those on which two runs differ; with `all`, any items.
 

@@ -2,9 +2,11 @@
 
 from howsure.benchmarks.catalogue import LISTED
 from howsure.report.result import Result
+from howsure.verbs.reporting import Reports, reported
 
 
-def tasks() -> Result:
+@reported
+def tasks(*, report: Reports = None) -> Result:
     """The built-in tasks, under `result.extra["tasks"]`."""
     rows = [
         {

@@ -1,0 +1,91 @@
+"""How a result was asked for, so that a report can say how to get it again."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Self
+
+_TYPED: ContextVar[Sequence[str]] = ContextVar("typed", default=())
+_NO_INPUTS = ("report", "export", "out", "db", "progress")
+_SECRETS = re.compile(r"(?<=://)[^/\s]*@|(?<=\?)\w+=[^\s'\"]*")
+_LONGEST_LIST, _LONGEST_TEXT = 20, 500
+
+
+@contextmanager
+def typed(words: Sequence[str]) -> Iterator[None]:
+    """Say that the call inside stands for this command line."""
+    token = _TYPED.set(words)
+    try:
+        yield
+    finally:
+        _TYPED.reset(token)
+
+
+@dataclass(frozen=True)
+class InputFile:
+    name: str
+    path: Path
+    stamp: tuple[int, int]
+    """Its size and time when it was read. It is hashed only if a report is made."""
+
+    @classmethod
+    def at(cls, name: str) -> Self:
+        path = Path(name).expanduser().absolute()
+        stat = path.stat()
+        return cls(name, path, (stat.st_size, stat.st_mtime_ns))
+
+
+@dataclass(frozen=True)
+class Call:
+    """It holds no data or model, only words for them, and no password from an address."""
+
+    text: str
+    options: Mapping[str, Any]
+    """Those that were given, and are plain values."""
+    files: tuple[InputFile, ...]
+    day: str
+
+    @classmethod
+    def of(cls, verb: str, arguments: Sequence[Any], options: Mapping[str, Any]) -> Self:
+        inputs = [value for name, value in options.items() if name not in _NO_INPUTS]
+        names = dict.fromkeys(name for value in (*arguments, *inputs) for name in _files(value))
+        written = [
+            *map(_written, arguments),
+            *(f"{name}={_written(value)}" for name, value in options.items() if name != "progress"),
+        ]
+        words = _TYPED.get()
+        text = shlex.join(words) if words else f"howsure.{verb}({', '.join(written)})"
+        return cls(
+            _SECRETS.sub("", text) if "://" in text else text,
+            {name: value for name, value in options.items() if isinstance(value, int | float)}
+            | {name: options[name] for name in ("correction", "criterion") if options.get(name)},
+            tuple(map(InputFile.at, names)),
+            datetime.now(UTC).date().isoformat(),
+        )
+
+
+def _files(value: Any) -> Iterator[str]:
+    if isinstance(value, str | os.PathLike):
+        names = str(value), str(value).partition("=")[2]
+        yield from [name for name in names if os.path.isfile(os.path.expanduser(name))][:1]  # noqa: PTH111, PTH113
+    elif isinstance(value, list | tuple | dict) and len(value) <= 1000:
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _files(each) if isinstance(each, str | os.PathLike) else ()
+
+
+def _written(value: Any) -> str:
+    if isinstance(value, str | os.PathLike) and len(str(value)) <= _LONGEST_TEXT:
+        return repr(str(value))
+    if value is None or isinstance(value, int | float):
+        return str(value)
+    if isinstance(value, list | tuple) and len(value) <= _LONGEST_LIST:
+        return f"[{', '.join(map(_written, value))}]"
+    if isinstance(value, dict) and len(value) <= _LONGEST_LIST:
+        return "{" + ", ".join(f"{_written(k)}: {_written(v)}" for k, v in value.items()) + "}"
+    return f"<{getattr(value, '__name__', type(value).__name__)}>"

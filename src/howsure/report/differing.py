@@ -1,0 +1,111 @@
+"""The items on which two systems differ, for a reader to browse."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from howsure.core.arrays import Floats
+from howsure.core.errors import count
+from howsure.core.findings import Comparison, Findings
+from howsure.core.scores import Scores
+from howsure.report.parts import Quote
+
+_MOST_PAIRS, _MOST_ITEMS, _LONGEST = 10, 300, 2000
+"""The items are shared among the pairs, which keeps a page small."""
+
+
+@dataclass(frozen=True)
+class Case:
+    item: str
+    scores: str
+    start: str
+    """Of its input, to know it by."""
+    quotes: Sequence[Quote]
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    cases: Sequence[Case]
+    total: int
+
+
+def sections(findings: Findings) -> Iterator[Section]:
+    evidence = [s for s in reversed(findings.evidence) if isinstance(s, Scores)]
+    by_task = {(s.system, s.task): s for s in evidence}
+    exact = {(s.system, s.task, s.metric.name): s for s in evidence if not s.variant}
+    pairs = [
+        c
+        for c in findings.comparisons
+        if c.main and c.paired and {(c.system, c.task), (c.baseline, c.task)} <= by_task.keys()
+    ]
+    if len(pairs) > _MOST_PAIRS:
+        return
+    for c in pairs:
+        ours, theirs = (
+            exact.get((name, *c.place), by_task[name, c.task]) for name in (c.system, c.baseline)
+        )
+        yield from _sections(c, ours, theirs, _MOST_ITEMS // (2 * len(pairs)))
+
+
+def _values(scores: Scores) -> Floats | None:
+    """Each item's score, where the metric has such."""
+    if scores.metric.kind == "confusion":
+        return np.asarray((scores.rows[..., 0] == scores.rows[..., 1]).mean(axis=0))
+    return scores.rows[..., 0].mean(axis=0) if scores.metric.kind == "mean" else None
+
+
+def _sections(c: Comparison, ours: Scores, theirs: Scores, most: int) -> Iterator[Section]:
+    by_place = ours.ids is None or theirs.ids is None
+    ours, theirs = ours.in_given_order(), theirs.in_given_order()
+    places = {name: at for at, name in enumerate(theirs.names())}
+    names = ours.names()
+    both = [(at, at if by_place else places.get(name)) for at, name in enumerate(names)]
+    first, second = np.array([pair for pair in both if pair[1] is not None], dtype=int).T
+    values = _values(ours), _values(theirs)
+
+    def cases(chosen: Any) -> list[Case]:
+        pairs = zip(first[chosen[:most]].tolist(), second[chosen[:most]].tolist(), strict=True)
+        return [_case(names[a], [(ours, a, values[0]), (theirs, b, values[1])]) for a, b in pairs]
+
+    if values[0] is None or values[1] is None:
+        chosen = np.flatnonzero((ours.rows[0, first] != theirs.rows[0, second]).any(axis=1))
+        if len(chosen) and ours.shown:
+            title = f"{c.task}: {c.system} and {c.baseline} differ on {count(len(chosen), 'item')}"
+            yield Section(title, cases(chosen), len(chosen))
+        return
+    gaps = (values[0][first] - values[1][second]) * (1 if c.higher_is_better else -1)
+    for sign, (ahead, behind) in ((1, (c.system, c.baseline)), (-1, (c.baseline, c.system))):
+        order = np.argsort(-sign * gaps, kind="stable")
+        if len(chosen := order[sign * gaps[order] > 1e-12]):
+            title = f"{c.task}: {ahead} does better than {behind} on {count(len(chosen), 'item')}"
+            yield Section(title, cases(chosen), len(chosen))
+
+
+def _case(name: str, sides: Sequence[tuple[Scores, int, Floats | None]]) -> Case:
+    asked: list[Quote] = []
+    answers = []
+    for scores, at, _ in sides:
+        if scores.shown and (
+            found := scores.shown.about(name if scores.ids is None else str(scores.ids[at]))
+        ):
+            item, output = found
+            right = " | ".join(map(str, dict.fromkeys(item.references or ())))
+            asked = [Quote("input", _cut(text)) for text in item.inputs if text]
+            asked += [Quote("reference", _cut(right))] * bool(right)
+            run = f" (seed {scores.repeats[0]})" * (len(scores.repeats) > 1)
+            answers.append(Quote(scores.system + run, _cut(_as_text(output))))
+    said = ", ".join(f"{s.system} {own[at]:.3g}" for s, at, own in sides if own is not None)
+    return Case(name, said, asked[0].text[:160] if asked else "", [*asked, *answers])
+
+
+def _as_text(output: Any) -> str:
+    if isinstance(output, list) and output and isinstance(output[0], dict):
+        return f"{output[0].get('completion', '')}\n\n({output[0].get('outcome', 'not run')})"
+    return "(no answer)" if output is None else str(output)
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…"

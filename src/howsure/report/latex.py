@@ -1,0 +1,156 @@
+"""A report for a paper: a file to `\\input`, which needs only the booktabs package."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+
+from howsure.core.errors import printable
+from howsure.core.findings import Findings
+from howsure.report import columns, outline, paper
+from howsure.report.document import Document
+from howsure.report.parts import SIGNED, Part, Quote, Table, Text
+
+_MOST_ROWS, _ROOM, _PROSE = 40, 84, 45
+"""What fits a page, in rows and characters; a column with longer cells than the last wraps."""
+_SPELLED = {
+    **{sign: f"\\{sign}" for sign in "#$%&_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "`": r"\textasciigrave{}",
+    '"': "''",
+    "[": "{[}",
+    "*": "{*}",
+    "…": r"\dots{}",
+    "±": r"$\pm$",
+    "−": "$-$",
+    "×": r"$\times$",
+    "·": r"$\cdot$",
+    "α": r"$\alpha$",
+    "–": "--",
+    "—": "---",
+    "’": "'",
+}
+_NOT_IN_OT1 = "ÐðÞþĄąĐđĘęĦħĮįĸĿŀŉŊŋŦŧŲųſ"
+
+
+def escaped(text: str) -> str:
+    text = "".join(map(_letter, unicodedata.normalize("NFC", printable(text))))
+    return re.sub(r"(?<![\w}$-])-(?=\d)", "$-$", text)
+
+
+def _letter(sign: str) -> str:
+    if sign in _SPELLED:
+        return _SPELLED[sign]
+    if sign.isascii() or ("À" <= sign <= "ž" and sign.isalpha() and sign not in _NOT_IN_OT1):
+        return sign
+    # pdfLaTeX stops at a letter that it has no font for; XeLaTeX and LuaLaTeX take any.
+    return f"\\ifdefined\\Umathchar {sign}\\else{{[U+{ord(sign):04X}]}}\\fi{{}}"
+
+
+def _words(text: str) -> str:
+    """Two hyphens of a user's stay two."""
+    return "-{}-".join(map(escaped, text.split("--")))
+
+
+def _float(
+    spec: str, head: Sequence[Sequence[str]], rows: Sequence[Sequence[str]], caption: str
+) -> Iterator[str]:
+    for start in range(0, len(rows), _MOST_ROWS):
+        said = "Continued." if start else _words(caption)
+        lines = [
+            r"\begin{table}[htbp]",
+            r"\centering\small",
+            *([f"\\caption{{{said}}}", r"\smallskip"] if caption else []),
+            f"\\begin{{tabular}}{{{spec}}}",
+            r"\toprule",
+            *(" & ".join(row) + r" \\" for row in head),
+            *[r"\midrule"] * bool(head),
+            *(" & ".join(row) + r" \\" for row in rows[start : start + _MOST_ROWS]),
+            r"\bottomrule",
+            r"\end{tabular}",
+            r"\end{table}",
+        ]
+        yield "\n".join(lines)
+
+
+def _cell(cell: paper.Cell | None) -> str:
+    if cell is None:
+        return "--"
+    value = _words(cell.value)
+    value = f"\\textbf{{{value}}}" if cell.bold else value
+    return f"{value} {{\\scriptsize {_words(cell.spread)}}}" if cell.spread else value
+
+
+def _paper(table: paper.Paper) -> Iterator[str]:
+    widths = [
+        max(
+            *map(len, c.head),
+            *(len(cell.value) + len(cell.spread) * 3 // 4 for cell in c.cells.values()),
+        )
+        for c in table.columns
+    ]
+    starts = columns.starts_of(widths, _ROOM - max(map(len, table.systems)), gap=3)
+    for start, end in zip(starts, [*starts[1:], len(widths)], strict=True):
+        own = table.columns[start:end]
+        head = [
+            [name, *(_words(c.head[at]) for c in own)] for at, name in enumerate(("", "System"))
+        ]
+        rows = [[_words(s), *(_cell(c.cells.get(s)) for c in own)] for s in table.systems]
+        caption = "Continued." if start else table.caption
+        yield from _float("l" + "r" * len(own), [row for row in head if any(row)], rows, caption)
+
+
+def _table(table: Table, caption: str) -> Iterator[str]:
+    for each in columns.divided(table, _ROOM) if table.divisible else [table]:
+        widths = [max(map(len, cells)) for cells in zip(*each.rows, strict=True)]
+        long = [
+            width > _PROSE and side == "<" for width, side in zip(widths, each.align, strict=True)
+        ]
+        left = 0.95 - sum(w + 3 for w, wraps in zip(widths, long, strict=True) if not wraps) / _ROOM
+        spec = "".join(
+            f"p{{{max(0.2, left / sum(long)):.2f}\\linewidth}}" if wraps else "lr"[side == ">"]
+            for wraps, side in zip(long, each.align, strict=True)
+        )
+        head, *rows = (list(map(_words, row)) for row in (each.head, *each.rows))
+        yield from _float(spec, [head] * bool(head), rows, caption)
+
+
+def _parts(parts: Sequence[Part]) -> Iterator[str]:
+    """A table floats, so the heading or the words that lead to it become its caption."""
+    heading = lead = ""
+    for part, after in zip(parts, [*parts[1:], None], strict=True):
+        match part:
+            case Text(text, "heading"):
+                heading = text
+            case Text(text) if text.endswith(":") and isinstance(after, Table):
+                lead = text.removesuffix(":")
+            case Text(text):
+                yield _words(text)
+            case Quote(name, text):
+                yield f"\\textbf{{{_words(name)}:}} \\texttt{{{_words(' '.join(text.split()))}}}"
+            case Table():
+                yield from _table(part, " ".join(f"{said}." for said in (heading, lead) if said))
+                lead = ""
+
+
+def render(findings: Findings) -> str:
+    document = Document.of(findings)
+    scored = outline.kind_of(findings) in (*outline.SCORED, "next_pairs")
+    table = paper.table_of(findings, document.page) if scored else None
+    paragraphs = {
+        "Results": " ".join(document.verdicts),
+        "Methods": document.methods,
+        "Notes": " ".join(note.message for note in document.notes),
+    }
+    pieces = [
+        f"% {SIGNED} It needs \\usepackage{{booktabs}}.",
+        *([f"% {printable(findings.call.text)}".replace("^^", "^ ^")] if findings.call else []),
+        *(_paper(table) if table else ()),
+        *(f"\\paragraph{{{title}.}} {_words(text)}" for title, text in paragraphs.items() if text),
+        *(() if table else _parts([part for block in document.body for part in block])),
+    ]
+    return "\n\n".join(pieces) + "\n"

@@ -1,0 +1,74 @@
+"""A report for a pull request, in GitHub's Markdown."""
+
+import re
+
+from howsure.core.errors import printable
+from howsure.core.findings import Findings
+from howsure.report.document import Document
+from howsure.report.parts import SIGNED, Part, Quote, Table, Text
+
+_ACTIVE = re.compile(
+    r"""\[[-+\d., ]+\](?![(\[:])(?P<interval>)  # passed over, so that the source reads well too
+    | [\\`*\[\]|~$] | (?<![^\W_])_ | _(?![^\W_]) | <(?![ =]) | &(?=\#?\w+;) | \#+$
+    | ^[-+>\#=] | (?<=^\d)[.)] | (?<=^\d\d)[.)]""",
+    re.VERBOSE,
+)
+_LONG_NUMBER = re.compile(r"^(\d{3,9})([.)])(?= |$)")
+_LINKED = re.compile(
+    r"(?<=@)(?=\w)|(?<=\#)(?=\d)|(?<=:)(?=//|[a-z_]+:)|(?<=www)(?=\.)", re.IGNORECASE
+)
+"""GitHub makes links, mentions and emoji from these, whatever is escaped. A joiner stops that."""
+
+
+def escaped(text: str) -> str:
+    def inert(found: re.Match[str]) -> str:
+        is_number = found[0] in ".)" and text[found.end() : found.end() + 1] not in ("", " ")
+        if found["interval"] is not None or is_number or (found[0] in "+-" and text[1:2].isdigit()):
+            return found[0]
+        return "\\" + found[0]
+
+    text = printable(text).strip()
+    return _LINKED.sub("&#8288;", _LONG_NUMBER.sub(r"\1\\\2", _ACTIVE.sub(inert, text)))
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return "\n".join([fence, *map(printable, text.split("\n")), fence])
+
+
+def _part(part: Part) -> str:
+    match part:
+        case Text(text, "heading"):
+            return f"### {escaped(text)}"
+        case Text(text, "literal"):
+            return _fenced(text)
+        case Text(text):
+            return escaped(text)
+        case Quote(name, text):
+            return f"{escaped(name)}:\n\n{_fenced(text)}"
+        case Table():
+            rule = ["--:" if side == ">" else ":--" for side in part.align]
+            head, *rows = (
+                list(map(escaped, row)) for row in (part.head or [""] * len(rule), *part.rows)
+            )
+            return "\n".join(f"| {' | '.join(row)} |" for row in (head, rule, *rows))
+
+
+def render(findings: Findings) -> str:
+    document = Document.of(findings)
+    notes = "\n".join(f"- {escaped(note.message)} (`{note.code}`)" for note in document.notes)
+    pieces = [
+        f"<!-- {SIGNED} -->",
+        f"## {escaped(document.title)}",
+        *(f"> {escaped(said)}" for said in document.verdicts),
+        *(_part(part) for block in document.body for part in block),
+        notes and f"### Notes\n\n{notes}",
+        document.methods and f"### Methods\n\n{escaped(document.methods)}",
+    ]
+    if document.repeat:
+        pieces += [
+            "<details><summary>To repeat this</summary>",
+            *map(_part, document.repeat),
+            "</details>",
+        ]
+    return "\n\n".join(filter(None, pieces)) + "\n"

@@ -1,0 +1,75 @@
+"""What a result says, as parts that each format lays out in its own way."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from howsure.core.findings import Figure
+
+SIGNED = "Written by howsure, which may replace it."
+"""It stands at the start of every report."""
+Role = Literal["plain", "heading", "verdict", "point", "method", "literal"]
+
+
+@dataclass(frozen=True)
+class Text:
+    """A report puts each `verdict` first, and has more to say than a `method`.
+
+    A `point` is one of a list, and a `literal` is never broken, so that it can be copied.
+    """
+
+    text: str
+    role: Role = "plain"
+
+
+@dataclass(frozen=True)
+class Table:
+    rows: Sequence[Sequence[str]]
+    align: str
+    """`<` or `>` for each column."""
+    head: Sequence[str] = ()
+    drawn: Sequence[Figure] = ()
+    """Each row's figure, for a terminal to draw beside it."""
+    room: int | None = None
+    """The width in a terminal, if that is not the usual one."""
+    divisible: bool = False
+    """Whether each column after the first can stand without the others."""
+
+    def in_parts(self, starts: Sequence[int]) -> list["Table"]:
+        """A table from each of these columns on, with the first column in all."""
+        spans = zip(starts, [*starts[1:], len(self.align)], strict=True)
+        return [
+            Table(
+                [[row[0], *row[start:end]] for row in self.rows],
+                self.align[0] + self.align[start:end],
+                self.head and [self.head[0], *self.head[start:end]],
+            )
+            for start, end in spans
+        ]
+
+
+@dataclass(frozen=True)
+class Quote:
+    """A user's or a model's text, with its line breaks."""
+
+    name: str
+    text: str
+
+
+Part = Text | Table | Quote
+Block = list[Part]
+"""Parts that belong together."""
+
+
+def say(text: str, role: Role = "plain") -> Block:
+    return [Text(text, role)] if text else []
+
+
+def quote(name: str, text: str) -> Block:
+    return [Quote(name, text)]
+
+
+def grid(rows: Sequence[str], names: Sequence[str], cells: Mapping[tuple[str, str], str]) -> Block:
+    """A table with named rows and columns."""
+    body = [[row, *(cells.get((row, name), "") for name in names)] for row in rows]
+    return [Table(body, "<" + ">" * len(names), ["", *names], divisible=True)] if body else []

@@ -1,0 +1,1 @@
+"""Studies: a plan of hypotheses, its checklist, its record, and the commands that it sets going."""

@@ -1,0 +1,288 @@
+"""One hypothesis's experiment: what is known of it before it is run, and running it."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from howsure.analysis import pairing
+from howsure.analysis.analyse import check_is_fraction
+from howsure.benchmarks import catalogue
+from howsure.contamination.store import stored_standings
+from howsure.core.errors import HowsureError, StoppedError, listing
+from howsure.core.findings import Note
+from howsure.core.options import Margin, Options
+from howsure.core.scores import Scores
+from howsure.judging.answers import read_answers
+from howsure.metrics.given import parse_bounds
+from howsure.metrics.mean import rate
+from howsure.readers.naming import Source
+from howsure.readers.roles import Roles
+from howsure.report.result import Result
+from howsure.runs.folder import safe_name
+from howsure.runs.gathering import gather
+from howsure.runs.sources import Reading
+from howsure.studies.plan import Hypothesis, Plan, System
+from howsure.verbs.compare import compare
+from howsure.verbs.judge import judge_pairwise, judge_rate
+from howsure.verbs.overlap import overlap
+from howsure.verbs.run import run
+from howsure.verbs.score import score
+
+Measure = Callable[..., Result]
+"""Given a `level`, a result whose first comparison is the hypothesis's."""
+
+
+def stated(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value not in (None, "", (), {})}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bench:
+    """What a study's experiments share: the command's options, and results that serve several."""
+
+    plan: Plan
+    data: str | None
+    where: Mapping[str, Any]
+    """`out`, `progress` and `scheduler`."""
+    running: Mapping[str, Any]
+    done: dict[str, Result] = field(default_factory=dict)
+
+    def once(self, verb: Callable[..., Result], *arguments: Any, **options: Any) -> Result:
+        if (key := repr((verb.__name__, arguments, options))) not in self.done:
+            self.done[key] = verb(*arguments, **options)
+        return self.done[key]
+
+    def finished(self, verb: Callable[..., Result], *arguments: Any, **options: Any) -> Result:
+        if not (result := self.once(verb, *arguments, **options)).complete:
+            said = [n.message for n in result.notes if n.code in ("incomplete", "unreadable-file")]
+            raise StoppedError(" ".join(said))
+        return result
+
+
+@dataclass(frozen=True)
+class Experiment:
+    bench: Bench
+    hypothesis: Hypothesis
+
+    @property
+    def sides(self) -> dict[str, System]:
+        """The baseline first."""
+        h, systems = self.hypothesis, self.bench.plan.systems
+        return {name: systems.get(name, System()) for name in (h.baseline, h.system) if name}
+
+    @property
+    def lacks(self) -> list[str]:
+        """The keys without which nothing can be measured."""
+        h = self.hypothesis
+        keys = [key for key in ("system", "baseline", "task", "metric") if not getattr(h, key)]
+        bare = [] if h.by_raters else [name for name, s in self.sides.items() if not s.sources]
+        same = ["a baseline other than the system"] * (bool(h.system) and h.system == h.baseline)
+        return [*keys, *same, *(f"a model, predictions or scores for {name}" for name in bare)]
+
+    @property
+    def labels(self) -> str | None:
+        """The file of human labels, if it is there yet."""
+        path = self.hypothesis.human_labels and self.bench.plan.at(self.hypothesis.human_labels)
+        return path if path and os.path.exists(path) else None
+
+    @property
+    def task(self) -> str:
+        return self.bench.plan.file_or_name(self.hypothesis.task)
+
+    @property
+    def _task_data(self) -> dict[str, Any]:
+        h = self.hypothesis
+        data = self.bench.data or (h.data and self.bench.plan.at(h.data))
+        return stated(data=data, split=h.split, column=h.column)
+
+    @property
+    def design(self) -> dict[str, Any]:
+        return stated(cluster=self.hypothesis.cluster, strata=self.hypothesis.strata)
+
+    def _run(self, name: str, **more: Any) -> Result:
+        h, plan, system = self.hypothesis, self.bench.plan, self.sides[name]
+        own = {
+            **asdict(system),
+            "name": None,
+            "prompt": system.prompt and plan.file_or_name(system.prompt),
+        }
+        own["model"] = {name: plan.model(system.model)}
+        return self.bench.finished(
+            run,
+            self.task,
+            **stated(**own, limit=h.limit, after=h.after, metric="none" if h.judge else h.metric),
+            repeats=1 if "{seed}" in system.model else h.seeds,
+            seed=plan.seed,
+            **self._task_data,
+            **self.design,
+            **self.bench.where,
+            **self.bench.running,
+            **more,
+        )
+
+    @cached_property
+    def previews(self) -> dict[str, dict[str, Any]]:
+        """What each model would be asked. Finding that out checks the model and the data."""
+        models = [name for name, system in self.sides.items() if system.model]
+        return {name: self._run(name, dry_run=True).extra["dry_run"][0] for name in models}
+
+    @cached_property
+    def existing(self) -> dict[str, Result]:
+        """The scores that need no model."""
+        h, plan = self.hypothesis, self.bench.plan
+        if (h.limit or h.after) and not (self.previews or h.judge):
+            raise HowsureError("limit and after are for models that the study runs; remove them")
+        found = {}
+        for name, system in {} if h.judge or h.by_raters else self.sides.items():
+            if system.predictions:
+                files = tuple(f"{name}={plan.at(path)}" for path in system.predictions)
+                options = stated(task=self.task, metric=h.metric, labels=system.labels)
+                found[name] = self.bench.once(
+                    score, *files, **options, **self._task_data, **self.design
+                )
+            elif system.scores:
+                found[name] = self._read(name, system)
+        return found
+
+    def _read(self, name: str, system: System) -> Result:
+        h, plan = self.hypothesis, self.bench.plan
+        is_file = self.task != h.task or os.path.isfile(h.task)  # noqa: PTH113
+        task = catalogue.resolve([self.task], None, [])[0].name if is_file else h.task
+        reading = Reading(
+            roles=Roles.parse(h.column, Options(**self.design).labels),
+            metrics=[h.metric],
+            tasks=[task],
+            bounds=parse_bounds(",".join(h.bounds) or None),
+        )
+        seeds = len(system.scores) > 1
+        found = gather([Source(plan.at(path), name, seeds) for path in system.scores], reading)
+        own = [
+            e for e in found if e.system == (system.name or name) or not (system.name or found[1:])
+        ]
+        if not own:
+            raise HowsureError(
+                f"the scores of {name} are those of {listing(e.system for e in found)}; say which "
+                'with name = "..."'
+            )
+        if not isinstance(own[0], Scores):
+            raise HowsureError(f"the scores of {name} have no items, which a study needs")
+        return Result(notes=tuple(reading.notes), evidence=(replace(own[0], system=name),))
+
+    def scores(self, name: str) -> Scores | None:
+        found = self.existing[name].evidence[0] if name in self.existing else None
+        return found if isinstance(found, Scores) else None
+
+    @cached_property
+    def sizes(self) -> dict[str, int]:
+        """Each system's items; and under the empty name, those that both have."""
+        sizes = {name: preview["items"] for name, preview in self.previews.items()}
+        known = [scores for name in self.existing if (scores := self.scores(name))]
+        sizes |= {scores.system: scores.n for scores in known}
+        h = self.hypothesis
+        if len(known) == 2:
+            options = Options(**self.design)
+            both = pairing.shared(*pairing.line_up(known, options, []))
+            pairing.check_same_items(*both, options)
+            return {**sizes, "": both[0].n}
+        if h.judge and not self.previews:
+            answers = read_answers(
+                [self._outputs()], Roles.parse(h.column), h.limit, self.bench.plan.seed, []
+            )
+            first, second = (set(own) for own in answers.texts.values())
+            return {h.baseline: len(first), h.system: len(second), "": len(first & second)}
+        return {**sizes, "": min(sizes.values())} if sizes else {}
+
+    def check_units(self) -> None:
+        """Points typed for a fraction would make a claim that cannot fail, or cannot hold."""
+        h, margin = self.hypothesis, Margin.parse(self.hypothesis.margin or None)
+        metric = next((s.metric for name in self.existing if (s := self.scores(name))), None)
+        percent = h.metric == "win_rate" or any(p["percent"] for p in self.previews.values())
+        if percent or (metric and metric.percent):
+            shown = rate(h.metric, None)
+            check_is_fraction("smallest_effect", h.smallest_effect or 0, shown)
+            check_is_fraction(
+                "margin", margin.amount if margin and not margin.relative else 0, shown
+            )
+
+    @cached_property
+    def scan(self) -> Result | None:
+        if not (corpora := self.hypothesis.corpora):
+            return None
+        paths = map(self.bench.plan.at, corpora)
+        return self.bench.finished(
+            overlap, self.task, *paths, **self._task_data, **self.bench.where
+        )
+
+    def _outputs(self) -> dict[str, Any]:
+        found = {}
+        for name, system in self.sides.items():
+            if len(files := system.predictions or system.scores) > 1:
+                raise HowsureError(f"a judge takes one file of outputs for {name}")
+            found[name] = (
+                self.bench.plan.at(files[0])
+                if files
+                else self._run(name).extra["runs"][0]["folder"]
+            )
+        return found
+
+    def carry_out(self, notes: list[Note]) -> Measure:
+        """Raises `StoppedError` if the evidence is not all there yet."""
+        h = self.hypothesis
+        shared = stated(baseline=h.baseline, margin=h.margin, cluster=h.cluster)
+        if h.judge or h.by_raters:
+            return partial(self._judged(notes), **shared)
+        results = {name: self.existing.get(name) or self._run(name) for name in self.sides}
+        notes += [note for result in results.values() for note in result.notes]
+        if h.clean_only:
+            results = {name: self._clean(result) for name, result in results.items()}
+        return partial(compare, results, **shared | self.design, seed=self.bench.plan.seed)
+
+    def _clean(self, result: Result) -> Result:
+        assert self.scan is not None
+        scores = result.evidence[0]
+        assert isinstance(scores, Scores)
+        standings = stored_standings(self.scan.extra["overlap"]["folder"], scores.task)
+        if scores.ids is None or not standings.keys() >= set(scores.names()):
+            raise HowsureError(
+                f"clean_only needs the task's own item ids in {scores.system}'s scores"
+            )
+        clean = np.flatnonzero([standings[name] == "clean" for name in scores.names()])
+        return Result(evidence=(scores.take(clean),))
+
+    def _judged(self, notes: list[Note]) -> Measure:
+        h, plan = self.hypothesis, self.bench.plan
+        verb = judge_pairwise if h.metric == "win_rate" else judge_rate
+        if h.by_raters:
+            if not self.labels:
+                raise StoppedError(f"The labels in {plan.at(h.human_labels)} have yet to come.")
+            return partial(verb, self.labels, **stated(column=h.column))
+        where = {key: value for key, value in self.bench.where.items() if key != "scheduler"}
+        asked = self.bench.finished(
+            verb,
+            self._outputs(),
+            judge=list(map(plan.model, h.judge)),
+            **stated(criterion=h.criterion, column=h.column, cluster=h.cluster),
+            **stated(limit=None if self.previews else h.limit),
+            seed=plan.seed,
+            **{
+                **where,
+                "out": Path(where["out"], safe_name(plan.path.stem), safe_name(h.name)),
+            },
+            **self.bench.running,
+        )
+        folder = asked.extra["runs"][0]["folder"]
+        notes += [
+            note for note in asked.notes if note.code in ("missing-predictions", "first-seed")
+        ]
+        if h.human_labels and not self.labels:
+            raise StoppedError(
+                f"The judge is done, and its calibration awaits labels. Draw the sheet with: "
+                f"howsure "
+                f"judge sample {folder} --n 100 --export {plan.at(h.human_labels)}"
+            )
+        return partial(verb, folder, **stated(human=self.labels))

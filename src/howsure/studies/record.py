@@ -1,0 +1,114 @@
+"""`STUDY.record.jsonl`: each version of a plan that was run, and what changed between them."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, Self
+
+from howsure.core.errors import HowsureError
+from howsure.core.task import digest
+from howsure.core.version import __version__
+from howsure.readers.files import File
+from howsure.readers.json_text import read_json_lines
+from howsure.studies.plan import FORMAT, Plan
+from howsure.system.disk import write_lines
+
+Entry = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Record:
+    path: Path
+    entries: list[Entry]
+    """The stored ones, and then the plan as it is now, if that differs."""
+    stored: int
+
+    @classmethod
+    def of(cls, plan: Plan, data: str | None, *, reason: str | None, blind: bool) -> Self:
+        """A plan is `blind` if none of its results exist yet."""
+        path = plan.path.with_suffix(".record.jsonl")
+        entries = (
+            [_checked(row, f"{path} line {at}") for at, row in read_json_lines(File.at(path))]
+            if path.exists()
+            else []
+        )
+        written = {**plan.written, **({"--data": data} if data else {})}
+        now = {
+            "format": FORMAT,
+            "time": datetime.now(UTC).isoformat(timespec="seconds"),
+            "hash": digest(written),
+            "plan": written,
+            "files": dict(_files(plan)),
+            "before_results": blind and not entries,
+            "reason": reason,
+            "howsure": __version__,
+        }
+        same = entries and all(entries[-1][key] == now[key] for key in ("hash", "files"))
+        return cls(path, entries if same else [*entries, now], len(entries))
+
+    def keep(self) -> None:
+        if len(self.entries) > self.stored:
+            write_lines(self.path, self.entries)
+
+    def about(self, *, kept: bool) -> dict[str, Any]:
+        first = self.entries[0]
+        recorded = {key: first[key] for key in ("time", "hash", "before_results")}
+        return {
+            "hash": self.entries[-1]["hash"],
+            "recorded": {"file": str(self.path), **recorded} if kept or self.stored else None,
+            "deviations": [
+                {
+                    "time": after["time"],
+                    "key": key,
+                    "was": was,
+                    "now": now,
+                    "reason": after["reason"],
+                }
+                for before, after in pairwise(self.entries)
+                for key, was, now in _changes(before, after)
+            ],
+        }
+
+
+def _checked(row: Any, place: str) -> Entry:
+    version = row.get("format") if isinstance(row, dict) else None
+    if isinstance(version, int) and version > FORMAT:
+        raise HowsureError(
+            f"{place} is in study format {version}, and this howsure reads up to {FORMAT}; "
+            "upgrade howsure"
+        )
+    keys = {"time", "hash", "plan", "files", "before_results", "reason"}
+    if version is None or keys - row.keys() or digest(row["plan"]) != row["hash"]:
+        raise HowsureError(f"{place} is not as howsure wrote it; restore the record")
+    return dict(row)
+
+
+def _files(plan: Plan) -> Iterator[tuple[str, str]]:
+    """Those that the plan names. Their line ends do not count, as git may change them."""
+    names = [n for h in plan.hypotheses for n in (h.task, h.data, h.human_labels)]
+    names += [n for s in plan.systems.values() for n in (s.prompt, *s.predictions, *s.scores)]
+    for name in dict.fromkeys(filter(None, names)):
+        if plan.file_or_name(name) == plan.at(name) and Path(plan.at(name)).is_file():
+            found = hashlib.sha256()
+            with Path(plan.at(name)).open("rb") as stream:
+                while block := stream.read(1 << 20):
+                    found.update(block.replace(b"\r", b""))
+            yield name, found.hexdigest()[:16]
+
+
+def _changes(before: Entry, after: Entry) -> Iterator[tuple[str, Any, Any]]:
+    yield from _differences(before["plan"], after["plan"], ())
+    for name in before["files"].keys() & after["files"].keys():
+        if before["files"][name] != after["files"][name]:
+            yield f"the contents of {name}", before["files"][name], after["files"][name]
+
+
+def _differences(was: Any, now: Any, keys: tuple[str, ...]) -> Iterator[tuple[str, Any, Any]]:
+    if isinstance(was, dict) and isinstance(now, dict):
+        for key in {**was, **now}:
+            yield from _differences(was.get(key), now.get(key), (*keys, key))
+    elif was != now:
+        yield ".".join(keys), was, now
