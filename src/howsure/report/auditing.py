@@ -41,7 +41,7 @@ def blocks(findings: Findings) -> Iterator[Block]:
     }
     for key, name in _PROPERTIES.items():
         title = Text(f"{name.capitalize()}: {about['properties'][key]}", "heading")
-        yield [title, *(Text(f"- {said}", "point") for said in evidence[key])]
+        yield [title, *(Text(said, "bullet") for said in evidence[key])]
     if suspects := about["suspect_items"][:_SHOWN]:
         rows = [
             [
@@ -53,7 +53,10 @@ def blocks(findings: Findings) -> Iterator[Block]:
             for s in suspects
         ]
         head = ["", "score", "correlation with the rest", "adjusted p"]
-        yield [Text("The items to read first, for a wrong label:"), Table(rows, "<>>>", head)]
+        yield [
+            Text("The items to read first, for a wrong label", "heading"),
+            Table(rows, "<>>>", head),
+        ]
     methods = "; ".join(dict.fromkeys(e.method for e in own))
     yield say(
         f"{wording.brackets(own[0].level)}, or for reliability and correlations, of systems "

@@ -10,6 +10,7 @@ from howsure.core.arrays import Floats
 from howsure.core.errors import count
 from howsure.core.findings import Comparison, Findings
 from howsure.core.scores import Scores
+from howsure.report.overlap import about_match
 from howsure.report.parts import Quote
 
 _MOST_PAIRS, _MOST_ITEMS, _LONGEST = 10, 300, 2000
@@ -36,14 +37,18 @@ def sections(findings: Findings) -> Iterator[Section]:
     evidence = [s for s in reversed(findings.evidence) if isinstance(s, Scores)]
     by_task = {(s.system, s.task): s for s in evidence}
     exact = {(s.system, s.task, s.metric.name): s for s in evidence if not s.variant}
-    pairs = [
-        c
+    pairs = {
+        (frozenset((c.system, c.baseline)), c.place): c
         for c in findings.comparisons
         if c.main and c.paired and {(c.system, c.task), (c.baseline, c.task)} <= by_task.keys()
-    ]
-    if len(pairs) > _MOST_PAIRS:
-        return
-    for c in pairs:
+    }
+    if matches := findings.extra.get("matches"):
+        cases = [
+            Case(m["item"], "", m["passage"][:160], [Quote(about_match(m), m["passage"])])
+            for m in matches[:_MOST_ITEMS]
+        ]
+        yield Section(f"{count(len(matches), 'item')} in the corpus", cases, len(matches))
+    for c in pairs.values() if len(pairs) <= _MOST_PAIRS else ():
         ours, theirs = (
             exact.get((name, *c.place), by_task[name, c.task]) for name in (c.system, c.baseline)
         )
@@ -62,8 +67,9 @@ def _sections(c: Comparison, ours: Scores, theirs: Scores, most: int) -> Iterato
     ours, theirs = ours.in_given_order(), theirs.in_given_order()
     places = {name: at for at, name in enumerate(theirs.names())}
     names = ours.names()
-    both = [(at, at if by_place else places.get(name)) for at, name in enumerate(names)]
-    first, second = np.array([pair for pair in both if pair[1] is not None], dtype=int).T
+    both = [(at, at if by_place else places.get(name, -1)) for at, name in enumerate(names)]
+    # In a fixed random order, or those shown would all be from a benchmark's first topic.
+    first, second = np.random.default_rng(0).permutation([pair for pair in both if pair[1] >= 0]).T
     values = _values(ours), _values(theirs)
 
     def cases(chosen: Any) -> list[Case]:

@@ -7,7 +7,7 @@ from howsure.core.errors import listing
 from howsure.core.findings import Findings, Note
 from howsure.report import methods, outline, ratings, repeating
 from howsure.report.headlines import headlines
-from howsure.report.parts import Block, Text
+from howsure.report.parts import Block, Part, Table, Text
 from howsure.report.scores import Page
 
 _TITLES = {
@@ -40,29 +40,23 @@ class Document:
     @classmethod
     def of(cls, findings: Findings) -> Self:
         page = outline.page_of(findings)
-        # Where a command wrote its files is no part of what it found.
-        extra = {key: value for key, value in findings.extra.items() if key != "reports"}
-        blocks = outline.body(replace(findings, extra=extra))
+        blocks = outline.body(findings)
         texts = [part for block in blocks for part in block if isinstance(part, Text)]
         verdicts = [
             *["The work is unfinished, and so is this report."] * (not findings.complete),
             *(text.text for text in texts if text.role == "verdict"),
             *(headlines(page) if page and outline.kind_of(findings) in outline.SCORED else ()),
-            *(ratings.headlines(findings) if "next_pairs" in extra else ()),
+            *(ratings.headlines(findings) if "next_pairs" in findings.extra else ()),
         ]
-        gate = [
-            part.text.removeprefix("- ")
-            for part in outline.gate(findings)
-            if isinstance(part, Text)
-        ]
+        gate = [part.text for part in outline.gate(findings) if isinstance(part, Text)]
 
         def is_said(part: object) -> bool:
             return isinstance(part, Text) and (
-                part.role in ("verdict", "method")
+                part.role in ("verdict", "method", "log")
                 or (part.role == "plain" and any(said.endswith(part.text) for said in verdicts))
             )
 
-        body = [[part for part in block if not is_said(part)] for block in blocks]
+        body = [[_headed(part) for part in block if not is_said(part)] for block in blocks]
         brackets = [text.text for text in texts if text.role == "method"]
         return cls(
             _title(findings),
@@ -73,6 +67,10 @@ class Document:
             repeating.recipe(findings),
             page,
         )
+
+
+def _headed(part: Part) -> Part:
+    return replace(part, head=part.head or part.roomy_head) if isinstance(part, Table) else part
 
 
 def _title(findings: Findings) -> str:

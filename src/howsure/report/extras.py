@@ -33,7 +33,7 @@ def blocks(extra: Mapping[str, Any]) -> Iterator[Block]:
         ]
         yield [Table(rows, "<>>>>>", ["samples", *tested[0]["outcomes"]])]
     written = [*extra.get("exported", ()), *extra.get("reports", ())]
-    yield say(" ".join(_files(extra.get("runs", ()), written)))
+    yield say(" ".join(_files(extra.get("runs", ()), written)), "log")
 
 
 def _files(runs: Sequence[Mapping[str, Any]], exported: Sequence[str]) -> Iterator[str]:

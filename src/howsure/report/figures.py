@@ -224,10 +224,11 @@ def _split(findings: Findings) -> Iterator[Picture]:
     for task, own in grouped(parted, lambda e: e.task).items():
         first = own[0]
         times, changes = _times(page, first), page.comparisons.get(first.place, [])
+        fall = {c.system: c.value or 0.0 for c in changes if c.system == c.baseline}
         if periods := [row for row in about.get("periods", ()) if row["task"] == task]:
-            yield _timeline(periods, changes, times, page.label(first), about["slices"][1])
+            yield _timeline(periods, fall, times, page.label(first), about["slices"][1])
         yield from _drawn(
-            [e for e in own if e.place == first.place],
+            sorted((e for e in own if e.place == first.place), key=lambda e: fall.get(e.system, 0)),
             lambda e: _point(e, e.system, _times(page, e), series=splits.part(str(e.slice))),
             page.label(first),
             f"Scores on the two parts of {task}",
@@ -236,12 +237,11 @@ def _split(findings: Findings) -> Iterator[Picture]:
 
 def _timeline(
     periods: Sequence[Mapping[str, Any]],
-    changes: Sequence[Comparison],
+    fall: Mapping[str, float],
     times: int,
     axis: str,
     side: str,
 ) -> Picture:
-    fall = {c.system: c.value or 0.0 for c in changes if c.system == c.baseline}
     systems = sorted(dict.fromkeys(row["system"] for row in periods), key=lambda s: fall.get(s, 0))
     shown = systems if len(systems) <= 4 else [*systems[:2], *systems[-2:]]
     points = [
@@ -254,7 +254,7 @@ def _timeline(
         if row["system"] in shown and row["value"] is not None
     ]
     earlier = {p.name for p in points if p.name < side.removeprefix("date>=")[: len(p.name)]}
-    which = f" These are the {len(shown)} at the two ends of the change." * (shown != systems)
+    which = " Shown are the two lowest and the two highest changes." * (shown != systems)
     caption = f"Scores by the items' date, with their intervals. The line is at the split.{which}"
     return Picture(plots.timeline(points, axis, len(earlier)), caption)
 
@@ -274,7 +274,9 @@ def _audit(findings: Findings) -> Iterator[Picture]:
     yield from islice(_task(page, ranked[: about["top"]]), 1)
     if counts := about["difficulty"]:
         axis = "an item's mean score over the systems, % of the range"
-        yield Picture(plots.histogram(counts, axis), "Items at the two ends separate no systems.")
+        yield Picture(
+            plots.histogram(counts, axis), "How hard the items are. Those at the ends tell little."
+        )
 
 
 def _study(findings: Findings) -> Iterator[Picture]:
@@ -293,7 +295,7 @@ def _study(findings: Findings) -> Iterator[Picture]:
                 band=(-size, size) if size else None,
             ),
             f"difference in {page.label(c)} on {c.task}" + ", in points" * (times > 1),
-            f"{h['name']}: the difference{f', and {what} shaded' * bool(size)}",
+            f"{h['name']}: the difference{f' ({what} is shaded)' * bool(size)}",
             0,
         )
 

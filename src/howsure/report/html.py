@@ -29,6 +29,9 @@ _TEMPLATES = Environment(
 )
 
 
+_TEMPLATES.filters["unbroken"] = lambda text: re.sub(r"(\[-?[\d.]+,) ", "\\1\xa0", text)
+
+
 def render(findings: Findings, *, embedded: bool = False) -> str:
     """`embedded` gives only the article and its style, for a notebook."""
     document = Document.of(findings)

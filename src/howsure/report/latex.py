@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from howsure.core.errors import printable
 from howsure.core.findings import Findings
@@ -10,7 +11,7 @@ from howsure.report import columns, outline, paper
 from howsure.report.document import Document
 from howsure.report.parts import SIGNED, Part, Quote, Table, Text
 
-_MOST_ROWS, _ROOM, _PROSE = 40, 84, 45
+_MOST_ROWS, _ROOM, _PROSE = 40, 76, 45
 """What fits a page, in rows and characters; a column with longer cells than the last wraps."""
 _SPELLED = {
     **{sign: f"\\{sign}" for sign in "#$%&_{}"},
@@ -39,7 +40,7 @@ _NOT_IN_OT1 = "ÐðÞþĄąĐđĘęĦħĮįĸĿŀŉŊŋŦŧŲųſ"
 
 def escaped(text: str) -> str:
     text = "".join(map(_letter, unicodedata.normalize("NFC", printable(text))))
-    return re.sub(r"(?<![\w}$-])-(?=\d)", "$-$", text)
+    return re.sub(r"(?<![\w}$-])-(?=\d)", "$-$", re.sub(r"(?<![^\s(])''", "``", text))
 
 
 def _letter(sign: str) -> str:
@@ -122,12 +123,16 @@ def _table(table: Table, caption: str) -> Iterator[str]:
 def _parts(parts: Sequence[Part]) -> Iterator[str]:
     """A table floats, so the heading or the words that lead to it become its caption."""
     heading = lead = ""
-    for part, after in zip(parts, [*parts[1:], None], strict=True):
+    for part, after in pairwise([*parts, None]):
         match part:
             case Text(text, "heading"):
                 heading = text
+                if not isinstance(after, Table):
+                    yield f"\\medskip\\noindent\\textbf{{{_words(text)}}}"
             case Text(text) if text.endswith(":") and isinstance(after, Table):
                 lead = text.removesuffix(":")
+            case Text(text, "bullet"):
+                yield f"\\noindent\\textbullet{{}} {_words(text)}"
             case Text(text):
                 yield _words(text)
             case Quote(name, text):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from howsure.core.findings import Comparison, Estimate
 from howsure.report.parts import Table
-from howsure.report.wording import Scale
+from howsure.report.wording import Scale, percentage
 
 
 def board(estimates: Sequence[Estimate], scale: Scale, letters: Sequence[str] = ()) -> Table:
@@ -16,7 +16,9 @@ def board(estimates: Sequence[Estimate], scale: Scale, letters: Sequence[str] = 
         )
         limits = "" if e.value is None else scale.limits(e.low, e.high)
         rows.append([e.system, scale.number(e.value) + spread, limits, *letters[place : place + 1]])
-    return Table(rows, "<><<"[: len(rows[0])], drawn=estimates)
+    head = ["system", "score", f"{percentage(estimates[0].level)} interval", "group"]
+    size = len(rows[0])
+    return Table(rows, "<><<"[:size], roomy_head=head[:size], drawn=estimates)
 
 
 def group_letters(ranked: Sequence[Estimate], comparisons: Sequence[Comparison]) -> list[str]:

@@ -42,6 +42,8 @@ def _part(part: Part) -> str:
             return f"### {escaped(text)}"
         case Text(text, "literal"):
             return _fenced(text)
+        case Text(text, "bullet"):
+            return f"- {escaped(text)}"
         case Text(text):
             return escaped(text)
         case Quote(name, text):

@@ -62,5 +62,5 @@ def gate(findings: Findings) -> Block:
     outcome = "passed" if found.passed else "FAILED"
     return [
         Text(f"The gate {found.option} {found.fail_on} {outcome}.", "verdict"),
-        *(Text(f"- {failure}", "point") for failure in found.failures),
+        *(Text(failure, "bullet") for failure in found.failures),
     ]

@@ -5,7 +5,7 @@ from typing import Any
 
 from howsure.core.errors import count, printable
 from howsure.core.findings import Findings
-from howsure.report import columns, splits
+from howsure.report import columns, splits, wording
 from howsure.report.parts import Block, Table, Text, say
 from howsure.report.wording import Scale
 
@@ -57,6 +57,8 @@ def blocks(findings: Findings) -> Iterator[Block]:
         yield say(f"The other {len(matches) - _SHOWN:,} are in --json{also}.")
     if "split" in findings.extra:
         yield from splits.blocks(findings)
+    elif rates := [e for e in findings.estimates if e.metric == "flagged"]:
+        yield say(f"{wording.brackets(rates[0].level)} ({rates[0].method}).", "method")
     if about["folder"]:
         reused = f" Reused {count(about['reused'], 'finished piece')}." * bool(about["reused"])
-        yield say(f"Saved in {about['folder']}.{reused}")
+        yield say(f"Saved in {about['folder']}.{reused}", "log")

@@ -8,14 +8,15 @@ from howsure.core.findings import Figure
 
 SIGNED = "Written by howsure, which may replace it."
 """It stands at the start of every report."""
-Role = Literal["plain", "heading", "verdict", "point", "method", "literal"]
+Role = Literal["plain", "heading", "verdict", "point", "bullet", "method", "literal", "log"]
 
 
 @dataclass(frozen=True)
 class Text:
-    """A report puts each `verdict` first, and has more to say than a `method`.
+    """A report puts each `verdict` first, has more to say than a `method`, and leaves out a `log`.
 
-    A `point` is one of a list, and a `literal` is never broken, so that it can be copied.
+    A `point` is set off by a hanging indent, and a `literal` is never broken, so that it can be
+    copied.
     """
 
     text: str
@@ -28,6 +29,8 @@ class Table:
     align: str
     """`<` or `>` for each column."""
     head: Sequence[str] = ()
+    roomy_head: Sequence[str] = ()
+    """For reports, where a terminal does without one."""
     drawn: Sequence[Figure] = ()
     """Each row's figure, for a terminal to draw beside it."""
     room: int | None = None

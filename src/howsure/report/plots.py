@@ -125,6 +125,12 @@ def timeline(points: Sequence[Point], axis: str, split: float) -> str:
                 for end in ("low", "high")
             )
             axes.fill_between(x, *limits, color=_style(at)["color"], alpha=0.12, lw=0)
+        values = [p.value for p in points]
+        if room := 0.4 * (
+            max(values) - min(values)
+        ):  # a period of two items must not set the scale
+            low, high = axes.get_ylim()
+            axes.set_ylim(max(low, min(values) - room / 4), min(high, max(values) + room))
         axes.axvline(split - 0.5, color="#444444", lw=0.8, ls="--")
         axes.set_xticks(range(len(periods)), periods, rotation=45, ha="right")
         axes.set_ylabel(_name(axis))

@@ -96,7 +96,9 @@ def board(ranked: Sequence[Estimate], scale: Scale) -> Table:
         [e.system, rank_range(e), scale.number(e.value), limits(e, scale), f"{e.n:,}"]
         for e in ranked
     ]
-    return Table(rows, "<>><>", ["", "rank", "rating", "", "votes"], ranked, columns.WIDTH)
+    return Table(
+        rows, "<>><>", ["", "rank", "rating", "", "votes"], drawn=ranked, room=columns.WIDTH
+    )
 
 
 def _effect(effect: Mapping[str, Any], scale: Scale) -> str:

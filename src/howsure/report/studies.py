@@ -43,7 +43,11 @@ def blocks(findings: Findings) -> Iterator[Block]:
         yield from _checklists(about)
     if deviations := about["deviations"]:
         said = f"The plan has {count(len(deviations), 'deviation')} from its first record."
-        yield [Text(said, "verdict"), *(Text(_deviation(each), "point") for each in deviations)]
+        yield say(said, "verdict")
+        yield [
+            Text("Deviations", "heading"),
+            *(Text(_deviation(each), "bullet") for each in deviations),
+        ]
     if about["recorded"]:
         yield say(_methods(about), "method")
 
@@ -51,7 +55,7 @@ def blocks(findings: Findings) -> Iterator[Block]:
 def _point(point: About) -> Text:
     mend = f" Mend: {point['mend']}" if point["mend"] else ""
     standing = point["standing"].replace("unmet", "UNMET")
-    return Text(f"- {standing}: {_QUESTIONS[point['point']]} {point['reason']}{mend}", "point")
+    return Text(f"{standing}: {_QUESTIONS[point['point']]} {point['reason']}{mend}", "bullet")
 
 
 def _checklists(about: About) -> Iterator[Block]:
@@ -113,7 +117,7 @@ def _deviation(change: About) -> str:
     if None in (change["was"], change["now"]):
         what = f"was added, as {now}" if change["was"] is None else f"was removed; it was {was}"
     reason = f" The reason given: {change['reason']}" if change["reason"] else ""
-    return f"- {change['time'][:10]}: {change['key']} {what}.{reason}"
+    return f"{change['time'][:10]}: {change['key']} {what}.{reason}"
 
 
 def _methods(about: About) -> str:

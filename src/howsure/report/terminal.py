@@ -28,6 +28,8 @@ def _lines(part: Part) -> list[str]:
     match part:
         case Text(text, "literal"):
             return [f"  {printable(text)}"]
+        case Text(text, "bullet"):
+            return columns.paragraph(f"- {text}", "  ")
         case Text(text, role):
             return columns.paragraph(text, "  " * (role in ("heading", "point")))
         case Quote():

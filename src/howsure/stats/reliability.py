@@ -24,8 +24,8 @@ def cronbach_alpha(matrix: Floats, level: float) -> Inference:
 
     def unreliable(of_items: Floats, of_totals: Floats) -> Floats:
         varies = of_totals > 1e-12 * own.sum()
-        ratio: Floats = of_items / np.where(varies, of_totals, np.nan)
-        return (items * ratio - 1) / (items - 1)
+        ratio = of_items / np.where(varies, of_totals, np.nan)
+        return np.asarray((items * ratio - 1) / (items - 1))
 
     rest = float(unreliable(own.sum(), totals.sum()))
     lost = systems / (systems - 1)  # leaving a row out takes so many times its square from a sum

@@ -1,0 +1,284 @@
+"""Studies, from the plan to the outcomes."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pytest import approx
+
+import howsure
+from howsure import HowsureError
+from tests import tiny
+from tests.judging.test_judging import outputs
+from tests.kit import cli, paired, write
+
+CLAIM = {
+    "statement": "New is better.",
+    "motivation": "It is newer.",
+    "system": "b",
+    "baseline": "a",
+    "task": "t",
+    "metric": "accuracy",
+    "direction": "better",
+    "smallest_effect": 0.05,
+}
+MODELS = """
+import pathlib
+def one(text):
+    pathlib.Path("seen").write_text(str(pathlib.Path("s.record.jsonl").exists()))
+    return 1
+def zero(text):
+    return 0
+def first(prompt):
+    return "[[A]]"
+"""
+
+
+def plan(systems, *claims, **top):
+    def keys(given):
+        return "".join(f"{k} = {json.dumps(v)}\n" for k, v in given.items() if v is not None)
+
+    tables = [f"[systems.{name}]\n{keys(own)}" for name, own in systems.items()]
+    hypotheses = [f"[[hypothesis]]\n{keys(CLAIM | claim)}" for claim in claims or [{}]]
+    return write("s.toml", "".join([keys(top), *tables, *hypotheses]))
+
+
+def scored(*counts, prefix=""):
+    for name, own in paired(*counts).items():
+        write(
+            f"{prefix}{name}.csv",
+            "item,accuracy\n" + "".join(f"{at},{x}\n" for at, x in enumerate(own)),
+        )
+    return {prefix + name: {"scores": f"{prefix}{name}.csv"} for name in "ab"}
+
+
+def models(**b):
+    write("toy.py", MODELS)
+    return {"a": {"model": "python:toy:one@1"}, "b": {"model": "python:toy:zero@1", **b}}
+
+
+def outcomes(result):
+    return [h["outcome"] for h in result.extra["study"]["hypotheses"]]
+
+
+def points(result):
+    return {p["point"]: p for p in result.extra["study"]["hypotheses"][0]["checklist"]}
+
+
+def standing(name, point):
+    return points(howsure.study_check(name))[point]["standing"]
+
+
+def test_bert_over_match_lstm_and_the_reverse(data):
+    systems = {
+        name: {"predictions": str(data / f"squad/predictions-v1.1/{file}-ensemble.json")}
+        for name, file in (("a", "match-lstm"), ("b", "bert"))
+    }
+    squad = {"task": "squad/v1", "metric": "token_f1", "data": str(data / "squad/dev-v1.1.json.gz")}
+    result = howsure.study_run(plan(systems, squad, squad | {"system": "a", "baseline": "b"}))
+    assert outcomes(result) == ["supported", "refuted"]
+    assert [c.value for c in result.comparisons] == approx([0.154, -0.154], abs=5e-4)
+
+
+def test_one_point_on_rte_is_too_small_to_find(data):
+    rte = {"task": "glue/rte", "data": str(data / "glue"), "smallest_effect": 0.01}
+    write("pair.py", "def f(a, b):\n    raise SystemExit\n")
+    systems = {"a": {"model": "baseline:majority"}, "b": {"model": "python:pair:f"}}
+    done = cli("study", "check", plan(systems, rte | {"agreement": 0.9}), "--json")
+    point = json.loads(done.stdout)["study"]["hypotheses"][0]["checklist"][3]
+    assert (done.returncode, point["standing"], point["figures"]["n"]) == (1, "unmet", 277)
+    assert point["figures"]["n_needed"] == approx(2.8016**2 * 0.1 / 0.01**2, rel=0.04)
+    assert (standing(plan(systems, rte), "large_enough"), Path("runs").exists()) == ("unmet", False)
+
+
+@pytest.mark.parametrize(
+    ("counts", "claim", "outcome"),
+    [
+        ((500, 10, 90, 400), {}, "supported"),
+        ((500, 90, 10, 400), {}, "refuted"),
+        ((500, 90, 10, 400), {"direction": "worse"}, "supported"),
+        ((50, 4, 6, 40), {}, "inconclusive"),
+        ((500, 0, 12, 488), {}, "refuted"),  # real, and shown to be under five points
+        ((500, 10, 10, 480), {"direction": "equivalent", "margin": 0.02}, "supported"),
+        ((500, 10, 90, 400), {"direction": None, "margin": "4%"}, "refuted"),
+        ((50, 1, 1, 48), {"direction": "equivalent", "margin": 0.02}, "inconclusive"),
+        ((500, 10, 90, 400), {"direction": "not_worse", "margin": 0.02}, "supported"),
+        ((500, 90, 10, 400), {"direction": "not_worse", "margin": 0.02}, "refuted"),
+    ],
+)
+def test_outcomes(counts, claim, outcome):
+    result = howsure.study_run(plan(scored(*counts), claim), fail_on="unproven")
+    assert (outcomes(result), result.gate.passed) == ([outcome], outcome == "supported")
+
+
+def test_a_lower_loss_is_better():
+    rng = np.random.default_rng(0)
+    for name, mean in (("a", 3), ("b", 2)):
+        write(f"{name}.csv", "loss\n" + "".join(f"{x}\n" for x in rng.normal(mean, 0.3, 50)))
+    systems = {name: {"scores": f"{name}.csv"} for name in "ab"}
+    assert outcomes(howsure.study_run(plan(systems, {"metric": "loss"}))) == ["supported"]
+
+
+def test_hypotheses_share_alpha_in_holms_steps():
+    """2 against 10 has an exact p of 0.039, which passes α but not α/2."""
+    other = {"system": "xb", "baseline": "xa"}
+    for counts, correction, wanted in (
+        ((50, 4, 6, 40), "holm", ["inconclusive"] * 2),
+        ((50, 4, 6, 40), "none", ["supported", "inconclusive"]),
+        ((50, 0, 30, 20), "holm", ["supported"] * 2),
+    ):
+        systems = scored(50, 2, 10, 38) | scored(*counts, prefix="x")
+        assert (
+            outcomes(howsure.study_run(plan(systems, {}, other, correction=correction))) == wanted
+        )
+
+
+def test_the_plan_is_recorded_first_and_edits_are_deviations():
+    sst2 = {"task": "glue/sst2", "data": tiny.sst2()}
+    first = howsure.study_run(plan(models(), sst2)).extra["study"]
+    assert (Path("seen").read_text(), first["recorded"]["before_results"]) == ("True", True)
+    Path("seen").unlink()
+    write("s.toml", "# a remark\n" + Path("s.toml").read_text().replace("\n", "\r\n"))
+    again = howsure.study_run("s.toml").extra["study"]
+    assert (again["deviations"], again["hash"], Path("seen").exists()) == ([], first["hash"], False)
+    tiny.sst2(39)
+    result = howsure.study_run(plan(models(), sst2 | {"smallest_effect": 0.1}), reason="why not")
+    about = result.extra["study"]
+    assert [(d["key"], d["reason"]) for d in about["deviations"]] == [
+        ("hypothesis.H1.smallest_effect", "why not"),
+        ("the contents of sst2.tsv", "why not"),
+    ]
+    assert about["recorded"] == first["recorded"]
+    assert "was 0.05, and is 0.1" in result.to_html()
+    write("s.record.jsonl", Path("s.record.jsonl").read_text().replace("0.05", "0.1"))
+    with pytest.raises(HowsureError, match="not as howsure wrote it"):
+        howsure.study_run("s.toml")
+
+
+def test_existing_results_are_not_called_blind():
+    result = howsure.study_run(plan(scored(5, 1, 2, 2)))
+    assert result.extra["study"]["recorded"]["before_results"] is False
+
+
+def test_a_new_plan_is_not_ready_and_is_never_replaced():
+    howsure.study_new("n.toml")
+    result = howsure.study_check("n.toml")
+    assert [name for name, p in points(result).items() if p["standing"] == "unmet"] == [
+        "falsifiable",
+        "baseline",
+    ]
+    with pytest.raises(HowsureError, match="not taken"):
+        howsure.study_new("n.toml")
+    with pytest.raises(HowsureError, match="lacks task, metric"):
+        howsure.study_run("n.toml")
+    assert not Path("n.record.jsonl").exists()
+
+
+def test_conditions_that_differ_unplanned():
+    sst2 = {"task": "glue/sst2", "data": tiny.sst2()}
+    prompted = {
+        name: {**own, "prompt": "{sentence}", "max_tokens": 5} for name, own in models().items()
+    }
+    assert standing(plan(prompted, sst2), "same_conditions") == "met"
+    assert standing(plan(prompted, sst2, seeds=3), "same_conditions") == "unmet"
+    prompted["b"]["temperature"] = 1
+    assert standing(plan(prompted, sst2), "same_conditions") == "unmet"
+    assert (
+        standing(plan(prompted, sst2 | {"varied": ["model", "temperature"]}), "same_conditions")
+        == "met"
+    )
+    systems = scored(50, 4, 6, 40)
+    write("b.csv", "".join(Path("b.csv").read_text().splitlines(keepends=True)[:80]))
+    assert standing(plan(systems), "same_conditions") == "unmet"
+    assert [standing(plan(systems, tuned=said), "not_tuned") for said in (None, True, False)] == [
+        "unknown",
+        "unmet",
+        "met",
+    ]
+
+
+def test_contaminated_items_are_found_and_left_out():
+    texts = [" ".join(f"w{at}x{word}" for word in range(14)) for at in range(40)]
+    write("t.csv", "text,label\n" + "".join(f"{t},{int(at < 10)}\n" for at, t in enumerate(texts)))
+    write("train.txt", "\n".join(texts[:10]))
+    claim = {"task": "t.csv", "corpora": "train.txt"}
+    assert standing(plan(models(), claim), "uncontaminated") == "unmet"
+    result = howsure.study_run(plan(models(), claim | {"clean_only": True}))
+    assert (points(result)["uncontaminated"]["standing"], result.comparisons[0].n) == ("met", 30)
+    assert result.comparisons[0].value == 1
+
+
+def test_a_judged_study_waits_for_its_labels():
+    models()
+    for name, own in zip("ab", outputs(60).values(), strict=True):
+        rows = (
+            json.dumps(dict(zip(own, row, strict=True))) for row in zip(*own.values(), strict=True)
+        )
+        write(f"{name}.jsonl", "\n".join(rows))
+    systems = {name: {"predictions": f"{name}.jsonl"} for name in "ab"}
+    claim = {"metric": "win_rate", "judge": "python:toy:first@1"}
+    assert standing(plan(systems, claim), "judge_calibrated") == "unmet"
+    waiting = howsure.study_run(plan(systems, claim | {"human_labels": "people.csv"}))
+    assert (waiting.complete, outcomes(waiting)) == (False, [None])
+    assert Path(re.search(r"judge sample (\S+)", waiting.notes[-1].message)[1]).is_dir()
+    votes = (f"q{at},{rater},a,b,{'b' if at % 10 else 'a'}\n" for at in range(40) for rater in "xy")
+    write(
+        "people.csv",
+        "item,rater,model_a,model_b,winner\n"
+        + "".join(votes).replace(",a,b,b", ",a,b,model_b").replace(",a,b,a", ",a,b,model_a"),
+    )
+    result = howsure.study_run("s.toml")
+    assert (outcomes(result), result.extra["study"]["deviations"]) == (["supported"], [])
+    assert result.comparisons[0].metric == "calibrated_win_rate"
+    assert points(result)["raters_agree"]["standing"] == "met"
+    alone = howsure.study_run(plan({}, {"metric": "win_rate", "human_labels": "people.csv"}))
+    assert (outcomes(alone), alone.comparisons[0].value) == (["supported"], approx(0.9 - 0.1))
+
+
+def test_raters_who_disagree():
+    write(
+        "l.csv",
+        "item,rater,label\n"
+        + "".join(f"{at},x,{at % 2}\n{at},y,{at % 3 % 2}\n" for at in range(60)),
+    )
+    assert standing(plan(scored(5, 1, 2, 2), {"human_labels": "l.csv"}), "raters_agree") == "unmet"
+
+
+@pytest.mark.parametrize(
+    ("claim", "top", "message"),
+    [
+        ({"smalest_effect": 1}, {}, "did you mean smallest_effect"),
+        ({"smallest_effect": 2}, {}, "takes a fraction, such as 0.02"),
+        ({"smallest_effect": "0.1"}, {}, "must be a number"),
+        ({"margin": 0.01}, {}, "give smallest_effect"),
+        ({"system": "c"}, {}, 'unknown system "c"'),
+        ({"direction": "higher"}, {}, "unknown direction"),
+        ({"limit": 5}, {}, "for models that the study runs"),
+        ({}, {"alpha": 5}, "such as 0.05"),
+        ({}, {"format": 2}, "upgrade howsure"),
+    ],
+)
+def test_a_faulty_plan_is_refused_before_it_is_recorded(claim, top, message):
+    with pytest.raises(HowsureError, match=message):
+        howsure.study_run(plan(scored(5, 1, 2, 2), claim, **top))
+    assert not Path("s.record.jsonl").exists()
+
+
+def test_paths_are_the_plans_own(monkeypatch):
+    plan(scored(500, 10, 90, 400))
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    assert outcomes(howsure.study_run("../s.toml")) == ["supported"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "folder"), [("distillation", "glue"), ("chain-of-thought", "gsm8k")]
+)
+def test_the_examples_run(data, name, folder):
+    howsure.examples(".")
+    assert howsure.study_check(f"{name}.toml", data=data / folder).gate.passed
+    result = howsure.study_run(f"{name}.toml", data=data / folder)
+    assert (result.complete, result.comparisons[0].low < result.comparisons[0].high) == (True, True)
