@@ -142,3 +142,21 @@ def test_light_commands_import_nothing_heavy():
     )
     assert json.loads(printed)["estimates"][0]["value"] == 27 / 40
     assert {"numpy", "torch", "transformers"} & modules == {"numpy"}
+
+
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [
+        ("ju", ["plain,judge"]),
+        ("study ch", ["plain,check"]),
+        ("compare a --fail", ["plain,--fail-on"]),
+        ("compare a --correction h", ["plain,holm"]),
+        ("run squad/", ["plain,squad/v1", "plain,squad/v2"]),
+        ("run ./my", ["file,./my"]),
+        ("score a --metric macro", ["plain,macro_f1"]),
+        ("compare ru", ["file,ru"]),
+    ],
+)
+def test_the_shell_completes(line, offered):
+    words = {"COMP_WORDS": f"howsure {line}", "COMP_CWORD": str(len(line.split()))}
+    assert cli(env={"_HOWSURE_COMPLETE": "bash_complete", **words}).stdout.split() == offered

@@ -11,7 +11,7 @@ from howsure.core import defaults
 
 
 @click.command()
-@click.argument("labels")
+@options.argument("labels")
 @choice("--scale", defaults.SCALES, "What the labels are")
 @option("--order", "A,B,C", "Ordinal labels, from the lowest to the highest.")
 @option("--missing", "TEXT", "A cell that means no rating, such as NA.", many=True)
@@ -41,6 +41,6 @@ def agree(labels: str, **given: Any) -> None:
 
     \b
     Example:
-      howsure agree labels.csv --order bad,fair,good --min-agreement 0.6
+      howsure agree ratings.csv --order bad,fair,good --min-agreement 0.6
     """
     output.call("agree", labels, **given)

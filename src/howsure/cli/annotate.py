@@ -24,7 +24,7 @@ def annotate() -> None:
 
 
 @annotate.command()
-@click.argument("outputs", metavar="[[LABEL=]OUTPUTS...]", nargs=-1)
+@options.argument("outputs", metavar="[[LABEL=]OUTPUTS...]", nargs=-1)
 @choice("--mode", defaults.ANNOTATION_MODES, "What raters do, by default the first")
 @option("--db", "FILE", f"Where the job is kept; {defaults.ANNOTATIONS} by default.", Path)
 @option("--criterion", "TEXT", "The question that raters answer.")
@@ -84,7 +84,7 @@ def serve(outputs: tuple[str, ...], **given: Any) -> None:
 
 
 @annotate.command()
-@click.argument("db", required=False)
+@options.argument("db", required=False)
 @option("--export", "FILE", "Where to write the labels: .csv or .jsonl.", Path)
 @option("--exclude", "RATER", "Leave out this rater's votes.", many=True)
 @flag("--exclude-flagged", "Leave out those who fail gold items, rush, or keep to one answer.")

@@ -36,7 +36,7 @@ def tasks(**given: Any) -> None:
 
 
 @click.command()
-@click.argument("folder", required=False, type=click.Path(readable=False))
+@options.argument("folder", required=False)
 @options.output
 def examples(**given: Any) -> None:
     """Copy an example task and two studies into a folder, by default howsure-examples.

@@ -11,7 +11,7 @@ from howsure.core import defaults
 
 
 @click.command()
-@click.argument("sources", metavar="[LABEL=]SOURCE...", nargs=-1, required=True)
+@options.argument("sources", metavar="[LABEL=]SOURCE...", nargs=-1, required=True)
 @option("--against", "SOURCE", "Another measure of the same systems: scores, or votes.", many=True)
 @option("--overlap", "DIR", "The folder in which howsure overlap saved its scan.", Path)
 @options.split_date

@@ -9,7 +9,7 @@ from howsure.cli.options import flag, option
 
 
 @click.command()
-@click.argument("sources", metavar="[LABEL=]SOURCE...", nargs=-1, required=True)
+@options.argument("sources", metavar="[LABEL=]SOURCE...", nargs=-1, required=True)
 @option("--metric", "NAME", "Use only this metric; the first is the main one.", many=True)
 @options.task_filter
 @options.sources

@@ -24,7 +24,7 @@ _family = option(
 )
 _seed = option("--seed", "N", "Seeds the sampling of items.", int)
 _asking = together(
-    click.argument("outputs", metavar="[LABEL=]OUTPUTS...", nargs=-1, required=True),
+    options.argument("outputs", metavar="[LABEL=]OUTPUTS...", nargs=-1, required=True),
     option("--judge", "[LABEL=]SPEC", "A model, as for run. Repeat it for a panel.", many=True),
     options.limit,
     _seed,
@@ -135,7 +135,7 @@ def draft(outputs: tuple[str, ...], **given: Any) -> None:
 
 
 @judge.command()
-@click.argument("verdicts")
+@options.argument("verdicts")
 @_human
 @_family
 @options.column
@@ -157,7 +157,7 @@ def audit(verdicts: str, **given: Any) -> None:
 
 
 @judge.command()
-@click.argument("verdicts")
+@options.argument("verdicts")
 @option("--n", "N", "How many labels to ask for.", int, required=True)
 @option("--export", "FILE", "Where to write the sheet: a new .csv or .jsonl.", Path, required=True)
 @_seed

@@ -10,16 +10,27 @@ from typing import Any
 
 import click
 
+from howsure.cli import completion
 from howsure.core import defaults
 
 Decorator = Callable[[Any], Any]
+_COMPLETED = {"--task": completion.tasks, "--metric": completion.metrics}
 
 
 def option(
     name: str, metavar: str, text: str, kind: Any = str, *, many: bool = False, **more: Any
 ) -> Decorator:
+    if metavar.endswith(("FILE", "SOURCE")):
+        more.setdefault("shell_complete", completion.files)
+    elif name in _COMPLETED:
+        more.setdefault("shell_complete", _COMPLETED[name])
     kind = click.Path(path_type=Path, readable=False) if kind is Path else kind
     return click.option(name, metavar=metavar, help=text, type=kind, multiple=many, **more)
+
+
+def argument(name: str, **more: Any) -> Decorator:
+    complete = completion.tasks if name.startswith("task") else completion.files
+    return click.argument(name, shell_complete=complete, **more)
 
 
 def flag(name: str, text: str) -> Decorator:
@@ -29,8 +40,8 @@ def flag(name: str, text: str) -> Decorator:
 def choice(name: str, names: tuple[str, ...], text: str) -> Decorator:
     """The verb checks the value, so that the message is the same in Python."""
 
-    def complete(_: object, __: object, start: str) -> list[str]:
-        return [each for each in names if each.startswith(start)]
+    def complete(_: object, __: object, start: str) -> Any:
+        return completion.among(names, start)
 
     return option(name, "NAME", f"{text}: {', '.join(names)}.", shell_complete=complete)
 

@@ -11,8 +11,8 @@ from howsure.core import defaults
 
 
 @click.command()
-@click.argument("task")
-@click.argument("corpus", metavar="CORPUS...", nargs=-1, required=True)
+@options.argument("task")
+@options.argument("corpus", metavar="CORPUS...", nargs=-1, required=True)
 @options.data
 @options.column
 @option("--corpus-field", "NAME", "Search only this field of a record; by default, all.", many=True)

@@ -10,7 +10,7 @@ from howsure.core import defaults
 
 
 @click.command()
-@click.argument("sources", metavar="[SOURCE...]", nargs=-1)
+@options.argument("sources", metavar="[SOURCE...]", nargs=-1)
 @option("--effect", "X", "The true difference, as a fraction: 0.02 is 2 points.", float)
 @option("--n", "N", "The items for each system.", int)
 @option(

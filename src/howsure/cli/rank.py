@@ -10,7 +10,7 @@ from howsure.core import defaults
 
 
 @click.command()
-@click.argument("votes")
+@options.argument("votes")
 @option("--anchor", "NAME=RATING", "Fix one system's rating. Otherwise the mean is 1000.")
 @option(
     "--control", "NAME", "Take out a style, from columns NAME_a and NAME_b; or position.", many=True

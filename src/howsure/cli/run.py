@@ -11,7 +11,7 @@ from howsure.core import defaults
 
 
 @click.command()
-@click.argument("tasks", metavar="TASK...", nargs=-1, required=True)
+@options.argument("tasks", metavar="TASK...", nargs=-1, required=True)
 @option(
     "--model",
     "[LABEL=]SPEC",

@@ -11,7 +11,7 @@ from howsure.core import defaults
 
 
 @click.command()
-@click.argument("predictions", metavar="[LABEL=]PREDICTIONS...", nargs=-1, required=True)
+@options.argument("predictions", metavar="[LABEL=]PREDICTIONS...", nargs=-1, required=True)
 @option("--task", "NAME", "The task that the predictions are for.", many=True)
 @option(
     "--metric",

@@ -10,8 +10,8 @@ from howsure.core import defaults
 
 
 @click.command()
-@click.argument("run")
-@click.argument("other", metavar="[RUN]", required=False)
+@options.argument("run")
+@options.argument("other", metavar="[RUN]", required=False)
 @option("--limit", "N", f"How many items to show; {defaults.SHOWN} by default.", int)
 @flag("--all", "Show any items, not only those that are wrong or differ.")
 @options.output

@@ -9,7 +9,7 @@ from howsure.cli import options, output
 from howsure.cli.options import choice, option, together
 from howsure.core import defaults
 
-_file = click.argument("study", metavar="STUDY.toml", type=click.Path(readable=False))
+_file = options.argument("study", metavar="STUDY.toml")
 _working = together(
     _file,
     option("--data", "PATH", "The tasks' data as a file or folder, in place of the plan's.", Path),

@@ -45,6 +45,7 @@ _METRICS: dict[str, tuple[Takes, Callable[[MetricSettings], Metric]]] = {
     "chrf++": ("text", lambda s: chrf(s, word_order=2)),
     **{name: ("loss", partial(likelihood.likelihood, name)) for name in likelihood.NAMES},
 }
+NAMES = [*_METRICS, "rouge1", "rouge2", "rougeL", "rougeLsum", "pass@1"]
 
 
 def choose(given: Metrics) -> list[Chosen]:
@@ -54,9 +55,7 @@ def choose(given: Metrics) -> list[Chosen]:
         if isinstance(entry, str):
             entry = import_object(entry) if ":" in entry else standard_name(entry)
         if isinstance(entry, str) and takes(entry) is None and entry != NO_METRIC:
-            raise unknown(
-                "metric", entry, [*_METRICS, "rouge1", "rouge2", "rougeL", "rougeLsum", "pass@1"]
-            )
+            raise unknown("metric", entry, NAMES)
         if not isinstance(entry, str | Metric):
             if not callable(entry):
                 raise HowsureError(

@@ -1,0 +1,26 @@
+"""What the shell offers for an argument or an option's value."""
+
+from collections.abc import Iterable
+
+from click.shell_completion import CompletionItem
+
+
+def among(names: Iterable[str], start: str) -> list[CompletionItem]:
+    return [CompletionItem(name) for name in names if name.startswith(start)]
+
+
+def files(_: object, __: object, start: str) -> list[CompletionItem]:
+    return [CompletionItem(start, type="file")]
+
+
+def tasks(context: object, parameter: object, start: str) -> list[CompletionItem]:
+    from howsure.benchmarks.catalogue import LISTED, SUITES, TASKS
+
+    names = TASKS if "/" in start else [each.name for each in (*SUITES, *LISTED)]
+    return among(names, start) or files(context, parameter, start)
+
+
+def metrics(_: object, __: object, start: str) -> list[CompletionItem]:
+    from howsure.metrics.registry import NAMES
+
+    return among(NAMES, start)
