@@ -8,6 +8,7 @@ from bench import (
     annotation,
     code,
     contamination,
+    growth,
     inference,
     judging,
     language,
@@ -35,6 +36,7 @@ BENCHMARKS = (
     judging.concurrency,
     annotation.voting,
     contamination.scan,
+    growth.tenfold,
 )
 
 

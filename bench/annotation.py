@@ -30,12 +30,16 @@ def _fill(path):
         for name, text in (("old-1", "older answer " * 60), ("new-2", "newer answer " * 60))
     }
     howsure.annotate_serve(outputs, db=path, port=0, rater=list(map(str, range(RATERS)))).stop()
+    cast_votes(path, STORED)
+
+
+def cast_votes(path, number):
     with closing(Database.open(path)) as db:
         db.run("PRAGMA synchronous = OFF")
         db.run("UPDATE raters SET started = 1")
         desk, tokens = Desk(db), [rater["token"] for rater in roster.everyone(db)]
-        for at in range(STORED):
-            rater = roster.with_token(db, tokens[at % RATERS])
+        for at in range(number):
+            rater = roster.with_token(db, tokens[at % len(tokens)])
             desk.take(rater, Vote(desk.next_turn(rater)["key"], 0, ["ab"[at % 7 % 2]]))
 
 

@@ -140,7 +140,7 @@ def test_seeds_and_a_split_date():
     result = howsure.audit(rows, split_date="2024-01-01")
     means = np.array([row["score"] for row in rows]).reshape(4, 6, 200).mean(axis=2)
     assert figure(result, "seed_sd").value == approx(np.sqrt(means.var(axis=1, ddof=1).mean()))
-    assert result.extra["audit"]["split"]["worse_than_others"] == ["s0"]
+    assert result.extra["audit"]["over_time"]["worse_than_others"] == ["s0"]
 
 
 def test_losses_are_audited_as_their_mirror():

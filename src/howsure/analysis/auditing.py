@@ -182,7 +182,7 @@ def _uncontaminated(
     field: Field, standings: Mapping[str, str] | None, day: str | None, sheet: _Sheet
 ) -> str:
     found = []
-    sheet.about["split"] = None
+    sheet.about["over_time"] = None
     if standings is not None:
         names = field.first.names()
         if strange := [name for name in names if name not in standings]:
@@ -205,7 +205,7 @@ def _uncontaminated(
         fell = [c for c in changes.comparisons if c.verdict == "worse"]
         own_fall = [c.system for c in fell if c.system == c.baseline]
         more = [c.system for c in fell if c.system != c.baseline and c.system in own_fall]
-        sheet.about["split"] = {"date": day, "worse": own_fall, "worse_than_others": more}
+        sheet.about["over_time"] = {"date": day, "worse": own_fall, "worse_than_others": more}
         sheet.notes += [
             note for note in changes.notes if note.code in ("not-proof", "undated-items")
         ]

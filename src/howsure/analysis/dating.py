@@ -74,7 +74,7 @@ def by_date(evidence: Sequence[Evidence], day: str, options: Options, notes: lis
         for own in grouped(labelled, lambda s: s.task).values()
         for row in _periods([s for s in own if s.metric.name == own[0].metric.name], options)
     ]
-    return replace(result, extra={"split": {**result.extra["split"], "periods": periods}})
+    return replace(result, extra={"contrast": {**result.extra["contrast"], "periods": periods}})
 
 
 def _periods(group: Sequence[Scores], options: Options) -> Iterator[dict[str, Any]]:

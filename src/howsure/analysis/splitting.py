@@ -91,7 +91,7 @@ def split_result(
         comparisons=tuple(comparisons),
         notes=tuple(dict.fromkeys(sheet.notes)),
         gate=gate,
-        extra={"split": {"slices": [first, second]}},
+        extra={"contrast": {"slices": [first, second]}},
         evidence=tuple(evidence),
     )
 

@@ -16,8 +16,8 @@ def files(_: object, __: object, start: str) -> list[CompletionItem]:
 def tasks(context: object, parameter: object, start: str) -> list[CompletionItem]:
     from howsure.benchmarks.catalogue import LISTED, SUITES, TASKS
 
-    names = TASKS if "/" in start else [each.name for each in (*SUITES, *LISTED)]
-    return among(names, start) or files(context, parameter, start)
+    listed = [suite.name for suite in SUITES] + [task.name for task in LISTED]
+    return among(TASKS if "/" in start else listed, start) or files(context, parameter, start)
 
 
 def metrics(_: object, __: object, start: str) -> list[CompletionItem]:

@@ -164,7 +164,7 @@ def _contamination(about: About, figures: Figures) -> Iterator[str]:
     if flagged := figures.get("flagged"):
         bar = f"{defaults.NEGLIGIBLE_SHARE:.0%}"
         yield f"The corpus that was scanned has {_share(flagged)}; the bar is {bar}."
-    if split := about["split"]:
+    if split := about["over_time"]:
         more = split["worse_than_others"]
         yield (
             f"On items from {split['date']} on, {len(split['worse']):,} of {about['systems']:,} "

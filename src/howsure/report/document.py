@@ -13,7 +13,7 @@ from howsure.report.scores import Page
 _TITLES = {
     "audit": "Audit",
     "overlap": "Contamination",
-    "split": "Before and after a date",
+    "contrast": "Before and after a date",
     "agreement": "Agreement",
     "annotation": "Human judgments",
     "next_pairs": "Ranking",

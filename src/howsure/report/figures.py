@@ -214,12 +214,12 @@ def _overlap(findings: Findings) -> Iterator[Picture]:
         "The share of items that are in the corpus",
         0,
     )
-    if "split" in findings.extra:
+    if "contrast" in findings.extra:
         yield from _split(findings)
 
 
 def _split(findings: Findings) -> Iterator[Picture]:
-    about, page = findings.extra["split"], Page(findings)
+    about, page = findings.extra["contrast"], Page(findings)
     parted = [e for e in findings.estimates if e.slice in about["slices"]]
     for task, own in grouped(parted, lambda e: e.task).items():
         first = own[0]
@@ -304,6 +304,6 @@ _KINDS: dict[str, Callable[[Findings], Iterator[Picture]]] = {
     "study": _study,
     "audit": _audit,
     "overlap": _overlap,
-    "split": _split,
+    "contrast": _split,
     "agreement": _agreement,
 }

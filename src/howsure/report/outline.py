@@ -23,7 +23,7 @@ _KINDS: dict[str, Callable[[Findings], Iterable[Block]]] = {
     "study": studies.blocks,
     "audit": auditing.blocks,
     "overlap": overlap.blocks,
-    "split": splits.blocks,
+    "contrast": splits.blocks,
     "agreement": agreement.blocks,
     "next_pairs": ratings.blocks,
     "judging": judging.blocks,

@@ -55,7 +55,7 @@ def blocks(findings: Findings) -> Iterator[Block]:
     if len(matches) > _SHOWN:
         also = ", and in matches.jsonl" * bool(about["folder"])
         yield say(f"The other {len(matches) - _SHOWN:,} are in --json{also}.")
-    if "split" in findings.extra:
+    if "contrast" in findings.extra:
         yield from splits.blocks(findings)
     elif rates := [e for e in findings.estimates if e.metric == "flagged"]:
         yield say(f"{wording.brackets(rates[0].level)} ({rates[0].method}).", "method")

@@ -41,7 +41,7 @@ def sentence(c: Comparison, scale: Scale) -> str:
 
 
 def blocks(findings: Findings) -> Iterator[Block]:
-    slices = findings.extra["split"]["slices"]
+    slices = findings.extra["contrast"]["slices"]
     percent = {(e.task, e.metric.name): e.metric.percent for e in findings.evidence}
     parted = [e for e in findings.estimates if e.slice in slices]
     for place, own in grouped(parted, lambda e: (e.task, e.metric)).items():

@@ -1,0 +1,117 @@
+"""Every name that a user's program may rely on, one to a line.
+
+`python -m tests.compatibility.surface` adds new ones to `interface.txt`, and takes none out.
+"""
+
+import contextlib
+import dataclasses
+import inspect
+import re
+import tempfile
+import typing
+from pathlib import Path
+
+import howsure
+from howsure.annotation.server import Serving
+from howsure.benchmarks import catalogue, custom
+from howsure.core.prompt import Prompt
+from howsure.core.task import DataRequest
+from howsure.metrics import registry
+from howsure.readers.roles import ROLES
+from howsure.studies import plan
+from tests.compatibility import tour
+from tests.kit import COMMANDS, ROOT
+
+RELEASED = Path(__file__).with_name("interface.txt")
+FIGURES = {"estimates": howsure.Estimate, "comparisons": howsure.Comparison}
+INTERNAL = {"call", "rivals", "evidence", "place", "main", "source", "alone", "split_named"}
+
+
+def parameters(name, function):
+    for at, each in enumerate(inspect.signature(function).parameters.values()):
+        if each.kind is each.VAR_KEYWORD:
+            keys = typing.get_args(each.annotation)[0].__annotations__
+            yield from (f"python {name}({key}=)" for key in keys)
+        elif each.kind is each.VAR_POSITIONAL:
+            yield f"python {name}(*)"
+        elif each.name not in INTERNAL:
+            yield f"python {name}({each.name}{'' if each.default is each.empty else '='})"
+            if each.kind is not each.KEYWORD_ONLY:
+                yield f"python {name}({at}: {each.name})"
+
+
+def python():
+    named = {name: getattr(howsure, name) for name in howsure.__all__}
+    yield from (f"python {name}" for name in named)
+    for name, thing in {**named, "Serving": Serving, "DataRequest": DataRequest}.items():
+        if inspect.isfunction(thing) or name in ("Item", "Dataset", "Task"):
+            yield from parameters(name, thing)
+        if dataclasses.is_dataclass(thing):
+            members = {*dir(thing), *(field.name for field in dataclasses.fields(thing))}
+            yield from (f"python {name}.{m}" for m in members - INTERNAL if m[0] != "_")
+
+
+def command_line():
+    for name, command in COMMANDS.items():
+        for each in command.params:
+            yield from (f"command {name} {o}" for o in each.opts + each.secondary_opts if "--" in o)
+
+
+def vocabulary():
+    source = "\n".join(path.read_text() for path in ROOT.glob("src/**/*.py"))
+    yield from (f"note {code}" for code in re.findall(r'Note\(\s*"([a-z-]+)"', source))
+    yield from (f"route {path}" for path in re.findall(r'Route\(\s*"([^"]+)"', source))
+    yield from (f"task {name}" for name in catalogue.TASKS)
+    yield from (f"metric {name}" for name in registry.NAMES)
+    yield from (f"role {role}" for role in ROLES)
+    for name, kind in {
+        "study": plan._Top,
+        "study system": plan.System,
+        "study hypothesis": plan.Hypothesis,
+        "task": custom.TaskFile,
+        "prompt": Prompt,
+    }.items():
+        yield from (f"toml {name} {field.name}" for field in dataclasses.fields(kind))
+
+
+def keys(value, path=""):
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield f"{path}.{key}"
+            yield from keys(inner, f"{path}.{key}")
+    elif isinstance(value, list):
+        for inner in value:
+            yield from keys(inner, f"{path}[]")
+
+
+def called(command, arguments, options):
+    result = getattr(howsure, command.replace(" ", "_"))(*arguments, **options)
+    if isinstance(result, Serving):
+        result.stop()
+    return result
+
+
+def json_keys():
+    """Those that all figures share are listed once."""
+    shared = {kind: {f.name for f in dataclasses.fields(kind)} for kind in FIGURES.values()}
+    tour.prepare()
+    for command, *call in tour.TOUR:
+        for path in keys(called(command, *call).to_dict()):
+            top, _, key = path[1:].partition("[].")
+            common = top in ("notes", *FIGURES, "gate", "complete") and (
+                top not in FIGURES or not key or key in shared[FIGURES[top]]
+            )
+            yield f"json {'*' if common else command} {path}"
+
+
+def surface():
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        return {*python(), *command_line(), *vocabulary(), *json_keys()}
+
+
+def released():
+    return set(RELEASED.read_text().splitlines())
+
+
+if __name__ == "__main__":
+    RELEASED.write_text("".join(f"{line}\n" for line in sorted(released() | surface())))

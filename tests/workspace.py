@@ -1,0 +1,193 @@
+"""A folder with a small file for every name that the manual's commands use."""
+
+import json
+import random
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pyzstd
+
+import howsure
+from howsure.benchmarks import catalogue
+from tests import tiny
+from tests.kit import write
+
+N = 24
+IDS = [f"q{at}" for at in range(N)]
+SUMS = [
+    " ".join([*tiny.sentences(1, at), f"and {at} of them and more and more, how many?"])
+    for at in range(N)
+]
+CODE = {
+    "task_id": IDS[:2],
+    "prompt": ["def f():\n"] * 2,
+    "entry_point": ["f"] * 2,
+    "test": ["def check(f):\n    assert f() == 1\n"] * 2,
+    "canonical_solution": ["    return 1\n"] * 2,
+}
+
+
+def table(name, **columns):
+    frame = pd.DataFrame(columns)
+    jsonl = name.endswith(".jsonl")
+    sep = "\t" if name.endswith(".tsv") else ","
+    return write(
+        name,
+        frame.to_json(orient="records", lines=True)
+        if jsonl
+        else frame.to_csv(index=False, sep=sep),
+    )
+
+
+def hub_file(repository, name):
+    """A data set in the hub's layout."""
+    first, second, part = tiny.sentences(6, 1), tiny.sentences(6, 2), name.partition("/")[0]
+    pair = {
+        "mnli": ("premise", "hypothesis"),
+        "ax": ("premise", "hypothesis"),
+        "qqp": ("question1", "question2"),
+        "qnli": ("question", "sentence"),
+        "cola": ("sentence",),
+        "sst2": ("sentence",),
+    }.get(part, ("sentence1", "sentence2"))
+    subjects = [task.partition("/")[2] for task in catalogue.TASKS if task.startswith("mmlu/")]
+    return {
+        "glue": {
+            **dict(zip(pair, (first, second), strict=False)),
+            "label": [-1 if "/test" in name else at % 2 for at in range(6)],
+            "idx": range(6),
+        },
+        "squad": {
+            "id": IDS[:6],
+            "title": list("AABBCC"),
+            "context": first,
+            "question": second,
+            "answers": [{"text": [text.split()[0]], "answer_start": [0]} for text in first],
+        },
+        "gsm8k": {"question": SUMS, "answer": [f"So. #### {at}" for at in range(N)]},
+        "mmlu": [
+            {
+                "question": f"{text} {name}",
+                "subject": subject,
+                "choices": tiny.WORDS[:4],
+                "answer": at % 4,
+            }
+            for subject in subjects
+            for at, text in enumerate(first[: 5 if "dev" in name else 1])
+        ],
+        "openai_humaneval": CODE,
+        "wikitext": {
+            "text": [line for text in first for line in ("", " = Title = \n", "", f" {text} \n")]
+        },
+    }[repository.partition("/")[2].removesuffix("_v2")]
+
+
+def serve_hub(monkeypatch, folder):
+    def download(repository, name, revision, kind="model"):
+        assert kind == "dataset", f"{repository} is a model that the workspace lacks"
+        path = folder / repository / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        pd.DataFrame(hub_file(repository, name)).to_parquet(path)
+        return path
+
+    monkeypatch.setattr("howsure.core.hub.download", download)
+
+
+def checkpoints():
+    from tests.models.test_language import causal, tokenizer
+
+    for name in ("NAME", "HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"):
+        causal(positions=2048).save_pretrained(name)
+        tokenizer().save_pretrained(name)
+    for task in tiny.FOLDERS:
+        first = tiny.save(f"ck/{task}", tiny.model(labels=tiny.CLASSES.get(task, 2)))
+        for copy in (f"big/{task}/1", f"small/{task}/1", f"ck/base/{task}", f"ck/tuned/{task}"):
+            shutil.copytree(first, copy)
+    for name in ("ck/bert", "ck/tiny"):
+        shutil.copytree("ck/sst2", name)
+
+
+def files():
+    """Call `serve_hub` first."""
+    rng, texts = random.Random(0), tiny.sentences(N)
+    for at, name in enumerate(("old", "new", "out", "a", "b", "ref")):
+        write(f"{name}.de", "".join(f"{text} w{at % 2}\n" for text in texts))
+    for name in ("old", "new"):
+        answers = [f"{name} {text}" for text in texts]
+        table(f"{name}.csv", item=IDS, prompt=SUMS, prediction=answers)
+    for name in ("old", "new", "answers", "match-lstm", "bert"):
+        write(f"{name}.json", json.dumps({item: rng.choice(tiny.WORDS) for item in IDS[:6]}))
+    write("null_odds.json", json.dumps({item: rng.random() for item in IDS[:6]}))
+    table("docs.tsv", doc_id=[at // 2 for at in range(N)], domain=["news", "web"] * (N // 2))
+    table("summaries.jsonl", prediction=texts, reference=tiny.sentences(N, 1))
+    table(
+        "samples.jsonl", task_id=IDS[:2] * 10, completion=["    return 1"] * 9 + ["    pass"] * 11
+    )
+    table("quiz.csv", question=texts, reference=tiny.sentences(N, 1))
+    table("items.csv", text=texts, label=["yes", "no"] * (N // 2))
+    days = ["2023-01-15", "2024-01-15"] * (N // 2)
+    table("dated.csv", text=texts, label=["yes", "no", "no"] * (N // 3), date=days)
+    write(
+        "problems.toml", 'data = "dated.csv"\ninputs = "text"\nlabel = "label"\nmetric = "accuracy"'
+    )
+    table("scores.csv", item=IDS, date=days, score=[rng.randint(0, 1) for _ in IDS])
+    table("gold.csv", prompt=["?"], answer_a=["right"], answer_b=["wrong"], winner=["a"])
+    for name, text in (("ask.txt", "{question}"), ("guide.md", "Be fair."), ("rubric.md", "Good.")):
+        write(name, text)
+    write("criteria.txt", "Is it polite?")
+    for name in ("corpus", "pile"):
+        write(
+            f"{name}/0.jsonl.zst",
+            pyzstd.compress(
+                "".join(json.dumps({"text": text}) + "\n" for text in SUMS[:8]).encode()
+            ),
+        )
+    names = ["direct", "cot", "old", "new", "main", "branch", *(s + n for s in "ab" for n in "123")]
+    models = {name: lambda _: rng.randrange(3) for name in names}
+    howsure.run("gsm8k", model=models)
+    for name in "ab":
+        shutil.copytree(f"runs/{name}1", f"logs/model-{name}")
+    sides = [rng.sample(names, 2) for _ in range(400)]
+    table(
+        "votes.csv",
+        **dict(zip(("model_a", "model_b"), zip(*sides, strict=True), strict=True)),
+        **{
+            name: rng.choices(among, k=400)
+            for name, among in {
+                "winner": ["model_a", "model_b", "tie"],
+                "prompt": IDS,
+                "category": ["code", "chat"],
+                "length_a": range(50, 500),
+                "length_b": range(50, 500),
+            }.items()
+        },
+    )
+    grades = [("bad", "fair", "good")[at % 3] for at in range(N)]
+    table("ratings.csv", item=IDS * 2, rater=["x"] * N + ["y"] * N, label=grades * 2)
+    table(
+        "labels.csv",
+        item=IDS,
+        model_a="old",
+        model_b="new",
+        winner=rng.choices(["old", "new"], k=N),
+    )
+    tiny.glue("glue_data")
+    table("predictions/RTE.tsv", index=range(6), prediction="entailment")
+    howsure.run("glue", model="baseline:majority", split="test", export="submission.zip", out=None)
+
+
+def fill_in_study(path="study.toml"):
+    """As a user would, after `study new`."""
+    filled = {
+        'model = ""': 'model = "baseline:majority"',
+        'statement = ""': 'statement = "It is so."',
+        'motivation = ""': 'motivation = "Why not."',
+        'task = ""': 'task = "gsm8k"',
+        'metric = ""': 'metric = "accuracy"',
+        "# smallest_effect": "smallest_effect",
+    }
+    text = Path(path).read_text()
+    for blank, value in filled.items():
+        text = text.replace(blank, value)
+    write(path, text)
