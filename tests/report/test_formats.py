@@ -150,6 +150,7 @@ def test_github_makes_no_mention_or_link():
 
 def test_latex_spells_out_what_is_special():
     assert latex.escaped("a_b 5% & #$") == r"a\_b 5\% \& \#\$"
+    assert latex.escaped("[-1.5, -0.5]") == "{[}$-$1.5, $-$0.5]"
     assert latex.escaped("\\input{x}^^5c") == (
         r"\textbackslash{}input\{x\}\textasciicircum{}\textasciicircum{}5c"
     )

@@ -148,7 +148,7 @@ def test_the_plan_is_recorded_first_and_edits_are_deviations():
     about = result.extra["study"]
     assert [(d["key"], d["reason"]) for d in about["deviations"]] == [
         ("hypothesis.H1.smallest_effect", "why not"),
-        ("the contents of sst2.tsv", "why not"),
+        ("the items of H1", "why not"),
     ]
     assert about["recorded"] == first["recorded"]
     assert "was 0.05, and is 0.1" in result.to_html()
@@ -282,3 +282,75 @@ def test_the_examples_run(data, name, folder):
     assert howsure.study_check(f"{name}.toml", data=data / folder).gate.passed
     result = howsure.study_run(f"{name}.toml", data=data / folder)
     assert (result.complete, result.comparisons[0].low < result.comparisons[0].high) == (True, True)
+
+
+def test_a_refuted_claim_frees_nothing_for_the_support_of_another():
+    """2 against 10 needs all of α, and the other claim is refuted by its 30 losses."""
+    systems = scored(50, 2, 10, 38) | scored(50, 30, 0, 20, prefix="x")
+    result = howsure.study_run(plan(systems, {}, {"system": "xb", "baseline": "xa"}))
+    assert outcomes(result) == ["inconclusive", "refuted"]
+    assert result.comparisons[0].level == 0.975
+
+
+def changed(**options):
+    return [d["key"] for d in howsure.study_run("s.toml", **options).extra["study"]["deviations"]]
+
+
+def test_changed_items_and_corpora_are_deviations_wherever_they_are_named():
+    texts = [" ".join(f"w{at}x{word}" for word in range(14)) for at in range(40)]
+    rows = [f"{text},{at % 2}\n" for at, text in enumerate(texts)]
+    write("t.csv", "".join(["text,label\n", *rows]))
+    write("t.toml", 'data = "t.csv"\ninputs = "text"\nlabel = "label"\nmetric = "accuracy"')
+    write("train.txt", texts[0])
+    plan(models(), {"task": "t.toml", "corpora": "train.txt", "clean_only": True})
+    assert changed() == []
+    write("t.csv", "".join(["text,label\n", *rows[:30]]))
+    assert changed() == ["the items of H1"]
+    write("train.txt", "\n".join(texts[:9]))
+    assert changed() == ["the items of H1", "the contamination of H1"]
+    assert "only the 21 items" in howsure.study_run("s.toml").to_markdown()
+
+
+def test_labels_that_were_away_for_a_run_are_still_compared():
+    def label(wins):
+        votes = (f"{at},a,b,{'model_b' if at < wins else 'model_a'}\n" for at in range(40))
+        write("people.csv", "item,model_a,model_b,winner\n" + "".join(votes))
+
+    plan({}, {"metric": "win_rate", "human_labels": "people.csv"})
+    label(20)
+    assert howsure.study_run("s.toml").comparisons[0].task == "t"
+    Path("people.csv").unlink()
+    assert changed() == []
+    label(35)
+    assert changed() == ["the contents of people.csv"]
+
+
+def test_lower_can_be_better_for_any_metric():
+    systems = scored(50, 30, 0, 20)
+    for name in ("a.csv", "b.csv"):
+        write(name, Path(name).read_text().replace("accuracy", "toxicity"))
+    for lower, wanted in ((False, "refuted"), (True, "supported")):
+        result = howsure.study_run(plan(systems, {"metric": "toxicity", "lower_is_better": lower}))
+        assert outcomes(result) == [wanted]
+        assert f"{'lower' if lower else 'higher'} toxicity is better" in result.to_markdown()
+
+
+def test_a_copy_of_a_plan_that_has_run_is_not_blind():
+    models()
+    systems = {"a": {"model": "python:toy:one"}, "b": {"model": "python:toy:zero"}}
+    howsure.study_run(plan(systems, {"task": "glue/sst2", "data": tiny.sst2()}))
+    copy = howsure.study_run(write("copy.toml", Path("s.toml").read_text()))
+    assert copy.extra["study"]["recorded"]["before_results"] is False
+
+
+def test_one_file_is_not_two_systems_or_two_seeds():
+    a = scored(50, 4, 6, 40)["a"]
+    assert standing(plan({"a": a, "b": a}), "baseline") == "unmet"
+    with pytest.raises(HowsureError, match="names a file twice"):
+        howsure.study_check(plan({"a": a, "b": {"scores": ["b.csv"] * 2}}))
+
+
+def test_stated_noise_says_nothing_of_seeds():
+    systems, claim = scored(500, 40, 60, 400), {"agreement": 0.9}
+    assert standing(plan(systems, claim), "large_enough") == "met"
+    assert standing(plan(systems, claim, seeds=3), "large_enough") == "unknown"

@@ -101,6 +101,9 @@ def test_against_ratings_perplexity_and_votes():
     result = howsure.audit(named(matrix), against=against)
     assert [e.value for e in result.estimates if e.metric == "spearman"] == [truth] * 4
     assert result.extra["audit"]["properties"]["valid"] == "met"
+    rising, falling = ({f"s{at}": sign * at for at in range(12)} for sign in (1, -1))
+    alike = howsure.audit(named(matrix), against=(falling, rising))
+    assert [abs(e.value) for e in alike.estimates if e.metric == "spearman"] == [truth] * 2
     with pytest.raises(HowsureError, match="has 1 of these systems"):
         howsure.audit(named(matrix), against={"s1": 1, "other": 2})
 

@@ -164,6 +164,8 @@ class Job:
         found: dict[str, Any] = {
             "system": self.system,
             "task": exam.task.name,
+            "folder": self.folder and str(self.folder.path),
+            "data": exam.description["data"],
             "items": len(exam.items),
             "clusters": cluster and len({item.labels.get(cluster) for item in exam.items}),
             "binary": bool(main and main.binary),

@@ -47,7 +47,7 @@ class MetricSettings:
     def known_classes(self) -> Classes:
         if self.classes is None:
             raise HowsureError(
-                "f1, macro_f1 and mcc are for tasks with classes; use another metric"
+                "f1, macro_f1 and mcc are for tasks with classes; for texts, use token_f1"
             )
         return self.classes
 

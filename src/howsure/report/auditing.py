@@ -123,8 +123,8 @@ def _saturation(figures: Figures, scale: Scale) -> Iterator[str]:
         f"The best system, {headroom.details['best']}, is {scale.amount(headroom.value)} "
         f"{scale.limits(headroom.low, headroom.high)} from perfect; the bar is 5% of the range."
     )
-    yield f"No system solves {_share(figures['solved_by_none'])}."
-    yield f"Every system solves {_share(figures['solved_by_all'])}."
+    yield f"Solved by no system: {_share(figures['solved_by_none'])}."
+    yield f"Solved by all: {_share(figures['solved_by_all'])}."
 
 
 def _validity(about: About, own: Sequence[Estimate]) -> Iterator[str]:
@@ -135,6 +135,8 @@ def _validity(about: About, own: Sequence[Estimate]) -> Iterator[str]:
                 f"The rank correlation with {e.details['against']} is {_COEFFICIENT.figure(e)}, "
                 f"over {e.n:,} systems; the bar is {defaults.VALIDITY_BAR}."
             )
+            if e.high is not None and e.high < 0:
+                yield "If less is better on that measure, as for a rank, give it with a minus sign."
     if "spearman" not in figures:
         yield "No other measure of these systems was given; pass --against."
     suspects = about["suspect_items"]

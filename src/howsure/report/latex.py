@@ -40,7 +40,8 @@ _NOT_IN_OT1 = "ÐðÞþĄąĐđĘęĦħĮįĸĿŀŉŊŋŦŧŲųſ"
 
 def escaped(text: str) -> str:
     text = "".join(map(_letter, unicodedata.normalize("NFC", printable(text))))
-    return re.sub(r"(?<![\w}$-])-(?=\d)", "$-$", re.sub(r"(?<![^\s(])''", "``", text))
+    minus = r"(?:(?<![\w}$-])|(?<=\{\[\}))-(?=\d)"
+    return re.sub(minus, "$-$", re.sub(r"(?<![^\s(])''", "``", text))
 
 
 def _letter(sign: str) -> str:

@@ -25,15 +25,17 @@ def paragraph(findings: Findings, page: Page | None, brackets: Sequence[str]) ->
     if not (findings.estimates or brackets):
         return ""
     options = findings.call.options if findings.call else {}
+    study = findings.extra.get("study")
     sentences = [
         *(_scored(page) if page else ()),
         *_asked(findings),
         *_judged(findings.extra),
         *_scanned(findings.extra),
         *brackets,
-        *(() if "study" in findings.extra else _tested(findings.comparisons, options)),
-        *_margins(findings.comparisons, page),
-        *_resampled(findings, options),
+        *(_rules(study, findings.comparisons) if study else ()),
+        *(() if study else _tested(findings.comparisons, options)),
+        *(() if study else _margins(findings.comparisons, page)),
+        *_resampled(findings, study or options),
         f"The figures were computed with howsure {__version__}.",
     ]
     return " ".join(dict.fromkeys(sentences))
@@ -147,6 +149,41 @@ def _tested(comparisons: Sequence[Comparison], options: Mapping[str, Any]) -> It
         yield (
             "Items were taken in random order until a verdict was reached, with a test and an "
             f"interval that allow for that ({stopped.method})."
+        )
+
+
+def _rules(study: Mapping[str, Any], comparisons: Sequence[Comparison]) -> Iterator[str]:
+    """Hypotheses that were treated alike share a sentence."""
+    said = [
+        (h["name"], sentence)
+        for h in study["hypotheses"]
+        if h.get("comparison") is not None
+        for sentence in _treatment(h, comparisons[h["comparison"]])
+    ]
+    for sentence, own in grouped(said, lambda each: each[1]).items():
+        yield f"For {listing((name for name, _ in own), most=100)}, {sentence}."
+
+
+def _treatment(h: Mapping[str, Any], c: Comparison) -> Iterator[str]:
+    if h["judge"]:
+        corrected = ", corrected by human labels" * bool(h["human_labels"])
+        yield f"the scores are the verdicts of {listing(h['judge'])}{corrected}"
+    elif h["human_labels"] and c.metric in ("win_rate", "rating"):
+        yield "the scores are the labels of human raters"
+    if h["clean_only"]:
+        yield f"only the {c.n:,} items that a scan of the training data found clean were used"
+    yield (
+        f"{'higher' if c.higher_is_better else 'lower'} {c.metric} is better, and the difference "
+        f"is {'paired' if c.paired else 'unpaired'} (interval: {c.method}; test: {c.test})"
+    )
+    if h["direction"] == "equivalent":
+        yield f"support needs the whole interval within ±{h['margin']}"
+    elif h["direction"] == "not_worse":
+        yield f"support needs the interval to rule out a loss of {h['margin']}"
+    else:
+        yield (
+            "support needs a significant gap in the stated direction, and an interval that falls "
+            f"short of {h['smallest_effect'] or 0:g} refutes"
         )
 
 

@@ -61,13 +61,15 @@ def table_of(findings: Findings, page: Page | None) -> Paper | None:
     first = page.ranked(tasks[0]) if len(tasks) == 1 else [e for own in tasks for e in own]
     systems = list(dict.fromkeys(e.system for e in (*first, *shown)))
     level = shown[0].level
+    stricter = ", which asks more than the comparisons with the baseline do" * (
+        len(rivals) > len(findings.comparisons)
+    )
     sentences = [
         f"Scores with {wording.percentage(level)} intervals." * any(e.sd is None for e in shown),
         "A score with ± is the mean and standard deviation over seeds."
         * any(e.sd is not None for e in shown),
         f"Bold: the best, and each system that is not shown to differ from it at α = "
-        f"{1 - level:.4g}, "
-        "with all pairs of systems tested."
+        f"{1 - level:.4g}, with all pairs of systems tested{stricter}."
         * any(cell.bold for column in columns for cell in column.cells.values()),
     ]
     return Paper(systems, columns, " ".join(filter(None, sentences)))

@@ -21,6 +21,10 @@ def recipe(findings: Findings) -> Block:
         return []
     rows = [
         *((file.name, _contents(file)) for file in call.files[:_MOST_ROWS]),
+        *(
+            (name, f"hash {own}")
+            for name, own in findings.extra.get("study", {}).get("inputs", {}).items()
+        ),
         *dict.fromkeys(_setups(findings)),
     ]
     software = f"howsure {__version__}, Python {platform.python_version()}, NumPy {np.__version__}"

@@ -73,7 +73,8 @@ def _checklists(about: About) -> Iterator[Block]:
 def _outcomes(findings: Findings, about: About) -> Iterator[Block]:
     whole = page(findings)
     for h in about["hypotheses"]:
-        stated = f': "{h["statement"]}"' if h["statement"] else "."
+        stop = "." * (not (h["statement"] or "").endswith((".", "!", "?")))
+        stated = f': "{h["statement"]}"{stop}' if h["statement"] else "."
         claim = f"{h['name']} is {h['outcome'] or 'not measured yet'}{stated}"
         if h["comparison"] is None:
             yield say(claim, "verdict")
@@ -128,7 +129,8 @@ def _methods(about: About) -> str:
     shared = f"Tests are two-sided, at α = {about['alpha']:g}"
     if size > 1 and about["correction"] == "holm":
         shared += (
-            f", shared among the {size} hypotheses by Holm's steps. A difference has the interval "
+            f", shared among the {size} hypotheses by Holm's steps, taken apart for "
+            "supporting and for refuting. A difference has the interval "
             f"of the step that decided it, at up to {wording.percentage(1 - about['alpha'] / size)}"
         )
     elif size > 1:

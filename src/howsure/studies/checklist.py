@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, count, listing
 from howsure.report.wording import Scale
@@ -52,7 +54,10 @@ def _baseline(experiment: Experiment) -> Point:
             'Name both systems. The least baseline is model = "baseline:majority".',
         )
     first, second = experiment.sides.values()
-    if first == second and (first.model or first.predictions or first.name):
+    # One source of scores may hold both systems, under their own names.
+    both = [] if experiment.lacks else list(filter(None, map(experiment.scores, experiment.sides)))
+    one_system = len(both) == 2 and np.array_equal(both[0].rows, both[1].rows, equal_nan=True)
+    if first == second and (first.model or first.predictions or first.name or one_system):
         return unmet(
             f"{h.system} and {h.baseline} are defined alike.", "Change what is to be varied."
         )
@@ -75,9 +80,8 @@ def _same_conditions(experiment: Experiment) -> Point:
     uneven = len(set(runs.values())) > 1 and "seeds" not in h.varied
     if uneven or any(n < h.seeds for n in runs.values()):
         each = " and ".join(f"{name} has {count(n, 'run')}" for name, n in runs.items())
-        return unmet(
-            f"The plan asks for {count(h.seeds, 'seed')}; {each}.", "Give both the same seeds."
-        )
+        asked = f", and the plan asks for {h.seeds}" * (h.seeds > 1)
+        return unmet(f"The seeds are not as planned: {each}{asked}.", "Give both the same seeds.")
     for name, preview in previews.items():
         if h.seeds > 1 and not preview["varies"] and "{seed}" not in experiment.sides[name].model:
             return unmet(

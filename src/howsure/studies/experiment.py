@@ -1,7 +1,7 @@
 """One hypothesis's experiment: what is known of it before it is run, and running it."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -17,6 +17,7 @@ from howsure.core.errors import HowsureError, StoppedError, listing
 from howsure.core.findings import Note
 from howsure.core.options import Margin, Options
 from howsure.core.scores import Scores
+from howsure.core.task import digest
 from howsure.judging.answers import read_answers
 from howsure.metrics.given import parse_bounds
 from howsure.metrics.mean import rate
@@ -39,6 +40,16 @@ Measure = Callable[..., Result]
 
 def stated(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value not in (None, "", (), {})}
+
+
+def _on_task(task: str, verb: Callable[..., Result], *arguments: Any, **options: Any) -> Result:
+    """A table of labels would give its own name to the task."""
+    found = verb(*arguments, **options)
+    return replace(
+        found,
+        estimates=tuple(replace(e, task=task) for e in found.estimates),
+        comparisons=tuple(replace(c, task=task) for c in found.comparisons),
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -218,6 +229,17 @@ class Experiment:
             overlap, self.task, *paths, **self._task_data, **self.bench.where
         )
 
+    def inputs(self) -> Iterator[tuple[str, str]]:
+        """Hashes of the items and of what the corpora hold of them, wherever those came from."""
+        h = self.hypothesis
+        setups = [s.setup for name in self.existing if (s := self.scores(name))]
+        for own in (*setups, *self.previews.values()):
+            if data := own.get("data"):
+                yield f"the items of {h.name}", data["hash"][:16]
+        if self.scan:
+            flagged = sorted(match["item"] for match in self.scan.extra["matches"])
+            yield f"the contamination of {h.name}", digest(flagged)[:16]
+
     def _outputs(self) -> dict[str, Any]:
         found = {}
         for name, system in self.sides.items():
@@ -240,7 +262,8 @@ class Experiment:
         notes += [note for result in results.values() for note in result.notes]
         if h.clean_only:
             results = {name: self._clean(result) for name, result in results.items()}
-        return partial(compare, results, **shared | self.design, seed=self.bench.plan.seed)
+        own: dict[str, Any] = {"seed": self.bench.plan.seed, "lower_is_better": h.lower_is_better}
+        return partial(compare, results, **shared | self.design | own)
 
     def _clean(self, result: Result) -> Result:
         assert self.scan is not None
@@ -260,7 +283,7 @@ class Experiment:
         if h.by_raters:
             if not self.labels:
                 raise StoppedError(f"The labels in {plan.at(h.human_labels)} have yet to come.")
-            return partial(verb, self.labels, **stated(column=h.column))
+            return partial(_on_task, h.task, verb, self.labels, **stated(column=h.column))
         where = {key: value for key, value in self.bench.where.items() if key != "scheduler"}
         asked = self.bench.finished(
             verb,

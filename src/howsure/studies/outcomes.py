@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 
 from howsure.core.errors import HowsureError
 from howsure.core.findings import Comparison
@@ -18,10 +19,10 @@ class Outcome:
     """At the study's own level, for the two systems' scores."""
 
 
-def outcome_of(h: Hypothesis, c: Comparison) -> str:
-    """A gain that is real, but shown to be less than what matters, refutes the claim."""
+def _shown(h: Hypothesis, c: Comparison) -> set[str]:
+    """Both can hold: a gain may be real, and yet shown to be less than what matters."""
     if c.low is None or c.high is None:
-        return "inconclusive"
+        return set()
     turned = c.higher_is_better == (h.direction == "worse")
     low, high = (-c.high, -c.low) if turned else (c.low, c.high)
     margin = c.margin or 0.0
@@ -31,28 +32,49 @@ def outcome_of(h: Hypothesis, c: Comparison) -> str:
         supported, refuted = -margin < low, high < -margin
     else:
         supported, refuted = c.verdict == h.direction, high < (h.smallest_effect or 0.0)
-    return "refuted" if refuted else "supported" if supported else "inconclusive"
+    return {word for word, holds in (("supported", supported), ("refuted", refuted)) if holds}
 
 
 def decide(plan: Plan, measures: Mapping[str, Measure]) -> dict[str, Outcome]:
-    """Holm's steps: the open hypotheses share α equally, and each that is decided frees its share.
+    """Holm's steps, once for supporting and once for refuting, each with one tail of α.
 
-    One that has no evidence yet stays open.
+    In one set of steps, the claims that stayed open would be those whose luck was best, and they
+    would get the shares of those refuted. One that has no evidence yet keeps its share.
     """
-    waiting = [h for h in plan.hypotheses if h.name in measures]
-    nominal = {h.name: measures[h.name](level=round(1 - plan.alpha, 12)) for h in waiting}
-    found: dict[str, Outcome] = {}
-    shares = plan.family
-    while waiting:
-        for h in waiting:
-            level = round(1 - plan.alpha / shares, 12)
-            c = _comparison(h, nominal[h.name] if shares == 1 else measures[h.name](level=level))
-            c = replace(c, p_adjusted=None if c.p is None else min(1.0, c.p * shares))
-            found[h.name] = Outcome(outcome_of(h, c), c, nominal[h.name])
-        still = [h for h in waiting if found[h.name].word == "inconclusive"]
-        if len(still) == len(waiting) or plan.correction == "none":
-            break
-        shares, waiting = shares - len(waiting) + len(still), still
+    measured = {h.name: h for h in plan.hypotheses if h.name in measures}
+    nominal = {name: measures[name](level=round(1 - plan.alpha, 12)) for name in measured}
+
+    @cache
+    def at(name: str, shares: int) -> Comparison:
+        level = round(1 - plan.alpha / shares, 12)
+        c = _comparison(
+            measured[name], measures[name](level=level) if shares > 1 else nominal[name]
+        )
+        return replace(c, p_adjusted=None if c.p is None else min(1.0, c.p * shares))
+
+    def shown(name: str, shares: int) -> set[str]:
+        return _shown(measured[name], at(name, shares))
+
+    def steps(word: str) -> dict[str, int]:
+        """For each hypothesis, how many shared α when it was last tried."""
+        tried: dict[str, int] = {}
+        shares, waiting = plan.family, list(measured)
+        while True:
+            tried |= dict.fromkeys(waiting, shares)
+            still = [name for name in waiting if word not in shown(name, shares)]
+            if len(still) in (0, len(waiting)) or plan.correction == "none":
+                return tried
+            shares, waiting = shares - len(waiting) + len(still), still
+
+    found, supporting, refuting = {}, steps("supported"), steps("refuted")
+    for name in measured:
+        # The interval that is reported shows no more than the steps allow.
+        shares, word = refuting[name], "refuted"
+        if word not in shown(name, shares):
+            clear = shown(name, supporting[name]) == {"supported"}
+            shares = supporting[name] if clear else max(supporting[name], shares)
+            word = "supported" if "supported" in shown(name, shares) else "inconclusive"
+        found[name] = Outcome(word, at(name, shares), nominal[name])
     return found
 
 

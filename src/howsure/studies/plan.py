@@ -55,6 +55,7 @@ class Hypothesis:
     column: Mapping[str, str] = field(default_factory=dict)
     metric: str = ""
     bounds: tuple[str, ...] = ()
+    lower_is_better: bool = False
     direction: str = ""
     margin: str = ""
     smallest_effect: float | None = None
@@ -180,6 +181,8 @@ def _system(given: dict[str, Any], place: str) -> System:
     system = System(**settings_for(System, given, place))
     if len(system.sources) > 1:
         raise HowsureError(f"{place} has {listing(system.sources)}; keep one")
+    if len(set(files := system.predictions or system.scores)) < len(files):
+        raise HowsureError(f"{place} names a file twice; each file is one seed")
     asking = given.keys() - {*system.sources, "name", "labels"}
     if (
         system.sources
@@ -213,6 +216,7 @@ def _hypothesis(given: dict[str, Any], place: str) -> Hypothesis:
         "clean_only needs corpora to search": h.clean_only and not h.corpora,
         "clean_only is not for judged metrics; give the clean items as data": h.clean_only
         and (h.judge or h.by_raters),
+        "lower_is_better is not for judged metrics": h.lower_is_better and (h.judge or h.by_raters),
         "a judge's metric is win_rate or rating": h.judge and h.metric not in JUDGED,
     }.items():
         if wrong:

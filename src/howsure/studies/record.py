@@ -1,10 +1,9 @@
 """`STUDY.record.jsonl`: each version of a plan that was run, and what changed between them."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
@@ -27,8 +26,16 @@ class Record:
     stored: int
 
     @classmethod
-    def of(cls, plan: Plan, data: str | None, *, reason: str | None, blind: bool) -> Self:
-        """A plan is `blind` if none of its results exist yet."""
+    def of(
+        cls,
+        plan: Plan,
+        data: str | None,
+        inputs: Mapping[str, str],
+        *,
+        reason: str | None = None,
+        blind: bool = False,
+    ) -> Self:
+        """`inputs` has hashes of what was read. A plan is `blind` if it has no results yet."""
         path = plan.path.with_suffix(".record.jsonl")
         entries = (
             [_checked(row, f"{path} line {at}") for at, row in read_json_lines(File.at(path))]
@@ -41,12 +48,13 @@ class Record:
             "time": datetime.now(UTC).isoformat(timespec="seconds"),
             "hash": digest(written),
             "plan": written,
-            "files": dict(_files(plan)),
+            "files": (files := {**dict(_files(plan)), **inputs}),
             "before_results": blind and not entries,
             "reason": reason,
             "howsure": __version__,
         }
-        same = entries and all(entries[-1][key] == now[key] for key in ("hash", "files"))
+        same = entries and entries[-1]["hash"] == now["hash"]
+        same = same and files.items() <= _contents(entries).items()
         return cls(path, entries if same else [*entries, now], len(entries))
 
     def keep(self) -> None:
@@ -58,6 +66,7 @@ class Record:
         recorded = {key: first[key] for key in ("time", "hash", "before_results")}
         return {
             "hash": self.entries[-1]["hash"],
+            "inputs": self.entries[-1]["files"],
             "recorded": {"file": str(self.path), **recorded} if kept or self.stored else None,
             "deviations": [
                 {
@@ -67,8 +76,8 @@ class Record:
                     "now": now,
                     "reason": after["reason"],
                 }
-                for before, after in pairwise(self.entries)
-                for key, was, now in _changes(before, after)
+                for at, after in enumerate(self.entries[1:], 1)
+                for key, was, now in _changes(self.entries[:at], after)
             ],
         }
 
@@ -88,22 +97,28 @@ def _checked(row: Any, place: str) -> Entry:
 
 def _files(plan: Plan) -> Iterator[tuple[str, str]]:
     """Those that the plan names. Their line ends do not count, as git may change them."""
-    names = [n for h in plan.hypotheses for n in (h.task, h.data, h.human_labels)]
+    names = [n for h in plan.hypotheses for n in (h.task, h.human_labels)]
     names += [n for s in plan.systems.values() for n in (s.prompt, *s.predictions, *s.scores)]
     for name in dict.fromkeys(filter(None, names)):
-        if plan.file_or_name(name) == plan.at(name) and Path(plan.at(name)).is_file():
+        if Path(plan.at(name)).is_file():
             found = hashlib.sha256()
             with Path(plan.at(name)).open("rb") as stream:
                 while block := stream.read(1 << 20):
                     found.update(block.replace(b"\r", b""))
-            yield name, found.hexdigest()[:16]
+            yield f"the contents of {name}", found.hexdigest()[:16]
 
 
-def _changes(before: Entry, after: Entry) -> Iterator[tuple[str, Any, Any]]:
-    yield from _differences(before["plan"], after["plan"], ())
-    for name in before["files"].keys() & after["files"].keys():
-        if before["files"][name] != after["files"][name]:
-            yield f"the contents of {name}", before["files"][name], after["files"][name]
+def _contents(entries: Sequence[Entry]) -> dict[str, str]:
+    """Each input's last known hash, so that one that was away for a run is still compared."""
+    return {name: own for entry in entries for name, own in entry["files"].items()}
+
+
+def _changes(before: Sequence[Entry], after: Entry) -> Iterator[tuple[str, Any, Any]]:
+    yield from _differences(before[-1]["plan"], after["plan"], ())
+    known = _contents(before)
+    for name, now in after["files"].items():
+        if known.get(name, now) != now:
+            yield name, known[name], now
 
 
 def _differences(was: Any, now: Any, keys: tuple[str, ...]) -> Iterator[tuple[str, Any, Any]]:

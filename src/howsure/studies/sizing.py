@@ -49,6 +49,10 @@ def large_enough(experiment: Experiment) -> Point:
         )
     elif n and n >= most and clustered:
         point = unknown(f"{said} They come in clusters, which are worth fewer.", "Give a pilot.")
+    elif n and n >= most and h.seeds > 1 and "sources" not in noises[0]:
+        point = unknown(
+            f"{said} That leaves out the spread over seeds.", "Give a pilot with seeds."
+        )
     elif n and n >= most:
         point = met(said)
     else:

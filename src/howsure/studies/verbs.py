@@ -12,6 +12,7 @@ from howsure.core.errors import HowsureError, StoppedError, listing, unknown
 from howsure.core.findings import Gate, Note
 from howsure.core.model import Progress
 from howsure.report.result import Result
+from howsure.runs.folder import SCORES
 from howsure.studies.checklist import checklist, unstated
 from howsure.studies.experiment import Bench, Experiment, stated
 from howsure.studies.outcomes import Outcome, decide
@@ -66,7 +67,7 @@ def study_check(study: str | Path, *, report: Reports = None, **options: Unpack[
         for point in row["checklist"]
         if point["standing"] == "unmet"
     ]
-    record = Record.of(bench.plan, bench.data, reason=None, blind=False)
+    record = Record.of(bench.plan, bench.data, _inputs(experiments))
     about = _about(bench.plan, rows, record.about(kept=False))
     return Result(gate=Gate("unmet", tuple(failures), "study check"), extra={"study": about})
 
@@ -97,7 +98,8 @@ def study_run(
         rows = list(map(_checked, experiments))
     except StoppedError as error:
         return Result(notes=(Note("incomplete", str(error)),), complete=False)
-    record = Record.of(plan, bench.data, reason=reason, blind=all(map(_is_blind, experiments)))
+    blind = all(map(_is_blind, experiments))
+    record = Record.of(plan, bench.data, _inputs(experiments), reason=reason, blind=blind)
     record.keep()
     measures = {}
     for each in experiments:
@@ -165,19 +167,28 @@ def _checked(experiment: Experiment) -> dict[str, Any]:
             experiment.check_units()
         points = checklist(experiment)
     keys = "name", "statement", "motivation", "system", "baseline", "task", "metric", "direction"
-    claim = {key: getattr(h, key) or None for key in (*keys, "margin", "smallest_effect")}
-    return {**claim, "checklist": points}
+    more = "margin", "smallest_effect", "human_labels"
+    claim = {key: getattr(h, key) or None for key in (*keys, *more)}
+    return {**claim, "judge": list(h.judge), "clean_only": h.clean_only, "checklist": points}
+
+
+def _inputs(experiments: Sequence[Experiment]) -> dict[str, str]:
+    return dict(entry for each in experiments if not each.lacks for entry in each.inputs())
 
 
 def _is_blind(experiment: Experiment) -> bool:
     h, previews = experiment.hypothesis, experiment.previews
     if h.judge or h.by_raters:
         return not experiment.labels
-    return any(preview["requests"] and not preview["stored"] for preview in previews.values())
+    # A function with no version reuses nothing, though its earlier scores are there to be seen.
+    return any(
+        own["requests"] and not own["stored"] and not Path(own["folder"], SCORES).exists()
+        for own in previews.values()
+    )
 
 
 def _about(plan: Plan, rows: Sequence[Any], record: Mapping[str, Any]) -> dict[str, Any]:
-    settings = {key: getattr(plan, key) for key in ("alpha", "power", "correction")}
+    settings = {key: getattr(plan, key) for key in ("alpha", "power", "correction", "seed")}
     title = plan.title or plan.path.stem
     return {"title": title, "file": str(plan.path), **settings, **record, "hypotheses": list(rows)}
 

@@ -73,11 +73,20 @@ def audit(
     return audit_field(
         field,
         top=top,
-        against=dict(measure for other in others for measure in _measures(other, field.first)),
+        against=_told_apart([each for other in others for each in _measures(other, field.first)]),
         standings=None if overlap is None else stored_standings(overlap, field.first.task),
         day=None if split_date is None else day(split_date, "--split-date"),
         notes=reading.notes,
     )
+
+
+def _told_apart(measures: Sequence[tuple[str, dict[str, float]]]) -> dict[str, dict[str, float]]:
+    """Those of one name are numbered, in the order given."""
+    return {
+        f"{name} ({at})" if len(own) > 1 else name: values
+        for name, own in grouped(measures, lambda measure: measure[0]).items()
+        for at, (_, values) in enumerate(own, 1)
+    }
 
 
 def _measures(given: Any, audited: Scores) -> Iterator[tuple[str, dict[str, float]]]:
