@@ -10,8 +10,9 @@ from howsure.analysis.analyse import analyse, check_request
 from howsure.benchmarks import catalogue, exporting, racing
 from howsure.benchmarks.exam import Exam, exam_notes
 from howsure.benchmarks.grading import Marked, evidence_of
-from howsure.benchmarks.jobs import Job, Planner
+from howsure.benchmarks.jobs import Job
 from howsure.benchmarks.labelling import LabelRules, Labels
+from howsure.benchmarks.planner import Planner
 from howsure.benchmarks.prompts import Asking, columns_of, parse_prompts
 from howsure.benchmarks.testing import Tester
 from howsure.core import defaults
