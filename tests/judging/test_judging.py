@@ -198,6 +198,18 @@ def test_a_drafted_checklist_is_read_back_and_never_replaced():
     )
 
 
+def test_a_drafts_dry_run_counts_what_is_stored():
+    _, judge = recording(lambda _: "Is it right?")
+    options = {"judge": judge, "per_item": True}
+    howsure.judge_draft(outputs(5), export="five.csv", **options)
+    for fresh, expected in ((False, (7, 5)), (True, (12, 0))):
+        result = howsure.judge_draft(
+            outputs(), export="all.csv", dry_run=True, fresh=fresh, **options
+        )
+        (planned,) = result.extra["dry_run"]
+        assert (planned["requests"], planned["stored"]) == expected
+
+
 def filled(path, column, label):
     with Path(path).open(encoding="utf-8-sig", newline="") as stream:
         rows = list(csv.DictReader(stream))

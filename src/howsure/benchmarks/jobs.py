@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 from howsure.benchmarks.exam import Exam
@@ -19,8 +18,7 @@ from howsure.models.hf import SavedModel
 from howsure.models.majority import Majority
 from howsure.models.prompting import Prompted
 from howsure.runs.folder import OUTPUTS, RunFolder, package_versions
-from howsure.runs.journal import stored_outputs
-from howsure.runs.loop import collect, keys_of
+from howsure.runs.loop import collect, keys_of, spending, unanswered
 
 
 @dataclass
@@ -70,13 +68,7 @@ class Job:
         following = [*(model for _, _, model in each[1:]), then._each()[0][2] if then else None]
         with self.folder.journal() if self.folder else nullcontext() as journal:
             for (repeat, at, model), after in zip(each, following, strict=True):
-                label = " ".join(
-                    filter(
-                        None,
-                        (self.system, self.exam.task.name, repeat, f"sample {at + 1}" * (at > 0)),
-                    )
-                )
-                shown = partial(progress or (lambda *_: None), label)
+                names = self.system, self.exam.task.name, repeat, f"sample {at + 1}" * (at > 0)
                 found = collect(
                     model,
                     self.exam.task,
@@ -84,7 +76,8 @@ class Job:
                     journal=journal,
                     repeat=repeat,
                     fresh=fresh,
-                    progress=shown,
+                    progress=progress,
+                    label=" ".join(filter(None, names)),
                 )
                 self.outputs.setdefault((repeat, at), {}).update(found.outputs)
                 self.failures += found.failures
@@ -123,17 +116,11 @@ class Job:
 
     def account(self) -> dict[str, Any]:
         outputs = [output for own in self.outputs.values() for output in own.values()]
-        usage = {
-            key: sum(output.get(key, 0) for output in outputs)
-            for key in ("prompt_tokens", "output_tokens")
-        }
         return {
             "system": self.system,
             "task": self.exam.task.name,
             "folder": self.folder and str(self.folder.path),
-            "computed": len(outputs) - self.reused,
-            "reused": self.reused,
-            **(usage if any(usage.values()) else {}),
+            **spending(outputs, self.reused),
             **(self.marked.account if self.marked else {}),
         }
 
@@ -171,23 +158,17 @@ class Job:
             "requests": 0,
             "stored": 0,
         }
+        journal = self.folder.path / OUTPUTS if self.folder and not fresh else None
         seen: set[str] = set()
         for _, _, model in self._each():
-            inputs = dict(
-                zip(
-                    keys_of(model, self.exam.task, self.exam.items),
-                    (i.inputs for i in self.exam.items),
-                    strict=True,
-                )
-            )
-            if self.folder and model.fingerprint() and not fresh:
-                seen |= stored_outputs(self.folder.path / OUTPUTS, inputs.keys()).keys()
-            waiting = [own for key, own in inputs.items() if key not in seen]
-            seen.update(inputs if model.fingerprint() else ())
+            lacking, stored = unanswered(model, exam.task, exam.items, journal)
+            waiting = [own for key, own in lacking.items() if key not in seen]
+            seen.update(lacking if model.fingerprint() else ())
             found["requests"] += len(waiting)
-            found["stored"] += len(inputs) - len(waiting)
+            found["stored"] += stored + len(lacking) - len(waiting)
             for key, value in model.preview(waiting).items() if waiting else ():
-                found[key] = (
-                    found.get(key, 0) + value if key.endswith("tokens") else found.get(key, value)
-                )
+                if key.endswith("tokens"):
+                    found[key] = found.get(key, 0) + value
+                else:
+                    found.setdefault(key, value)
         return found

@@ -1,7 +1,7 @@
 """One check of some tasks against a corpus, from the index to the folder that keeps it."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,6 @@ from howsure.core.errors import HowsureError, StoppedError, listing
 from howsure.core.findings import Note
 from howsure.core.model import Progress
 from howsure.models.embedding import Embedder
-from howsure.runs.journal import open_journal
 from howsure.system.workers import Workers
 
 
@@ -61,13 +60,10 @@ def check(
     scans, stops = [Scan(search, sources, fields) for search in searches], []
     name = exams[0].folder_name if len(exams) == 1 else exams[0].task.name.partition("/")[0]
     folder = None if out is None else OverlapFolder.under(out, "overlap", name)
-    with ExitStack() as stack:
-        journal = stored = None
+    stored = folder.path / PIECES if folder and not fresh else None
+    with folder.locked_journal(PIECES) if folder else nullcontext() as journal:
         if folder:
-            stack.enter_context(folder.locked())
             folder.write_manifest({}, complete=False)
-            journal = stack.enter_context(open_journal(folder.path / PIECES))
-            stored = None if fresh else folder.path / PIECES
         try:
             for scan, pool in zip(scans, pools, strict=False):
                 scan.run(pool, journal, stored, progress)

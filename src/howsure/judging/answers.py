@@ -11,13 +11,11 @@ from howsure.core.errors import HowsureError, count, listing, quoted
 from howsure.core.findings import Note
 from howsure.core.language import after_thinking
 from howsure.core.task import Item
-from howsure.readers.files import File
-from howsure.readers.json_text import read_json_lines
 from howsure.readers.naming import Source, named_sources
 from howsure.readers.roles import Roles
 from howsure.readers.table import as_text
 from howsure.readers.tables import is_folder
-from howsure.runs.folder import ITEMS, MANIFEST, OUTPUTS, SCORES, RunFolder
+from howsure.runs.folder import MANIFEST, OUTPUTS, SCORES, RunFolder
 from howsure.runs.journal import stored_outputs
 from howsure.runs.sampling import sample
 
@@ -147,15 +145,9 @@ def _runs(source: Source, roles: Roles, notes: list[Note]) -> Iterator[_Run]:
 def _of_folder(folder: RunFolder, notes: list[Note]) -> _Run:
     manifest = folder.finished_manifest()
     items = [
-        Item(
-            row["item"],
-            ("\n\n".join(row["inputs"]),) if any(row["inputs"]) else (),
-            tuple(row["references"] or ()),
-            row["labels"],
-        )
-        for _, row in read_json_lines(File.at(folder.path / ITEMS))
+        replace(i, inputs=("\n\n".join(i.inputs),) if any(i.inputs) else ()) for i in folder.items()
     ]
-    rows = [row for _, row in read_json_lines(File.at(folder.path / SCORES))]
+    rows = list(folder.rows(SCORES))
     repeat = rows[0]["repeat"]
     if any(row["repeat"] != repeat or len(row.get("keys", ())) > 1 for row in rows):
         notes.append(

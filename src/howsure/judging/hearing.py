@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +15,11 @@ from howsure.core.verdicts import Judgment, Mode, texts_digest
 from howsure.judging.answers import Answers
 from howsure.judging.checklists import Criterion
 from howsure.judging.forms import Form
-from howsure.judging.judges import TASK, Judge
+from howsure.judging.judges import Judge
 from howsure.judging.replies import verdict_in
 from howsure.readers.table import as_text
-from howsure.runs.journal import Journal, stored_outputs
-from howsure.runs.loop import collect, keys_of
+from howsure.runs.journal import Journal
+from howsure.runs.loop import spending
 
 
 @dataclass(frozen=True)
@@ -57,10 +56,7 @@ def cases_of(
             )
             if mode == "pairwise":
                 row = replace(row, b=names[-1], lengths=(len(texts[0]), len(texts[1])))
-            material = {
-                **context,
-                **dict(zip(("a", "b") if row.b else ("answer",), texts, strict=True)),
-            }
+            material = context | dict(zip(("a", "b") if row.b else ("answer",), texts, strict=True))
             for criterion in criteria[item.id]:
                 listed = replace(
                     row, criterion=criterion.text, weight=criterion.weight, group=criterion.group
@@ -100,18 +96,14 @@ class Hearing:
         waiting = list(range(len(rows)))
         for again in (False, True):
             items = self._items(waiting, again=again)
-            shown = partial(progress or (lambda *_: None), self.judge.name + ", again" * again)
-            found = collect(
-                self.judge, TASK, items, journal=journal, repeat="", fresh=fresh, progress=shown
-            )
+            found = self.judge.ask(items, journal, fresh, progress, again=again)
             self.outputs += found.outputs.values()
             self.failures += found.failures
             self.reused += found.reused
             for at, item in zip(waiting, items, strict=True):
                 if output := found.outputs.get(item.id):
-                    said, expected = verdict_in(
-                        output, self.form, list(self.cases[at].material.values())
-                    )
+                    material = list(self.cases[at].material.values())
+                    said, expected = verdict_in(output, self.form, material)
                     reply = None if self.judge.decoding is None else as_text(output["prediction"])
                     rows[at] = replace(rows[at], said=said, expected=expected, reply=reply)
             waiting = [
@@ -157,33 +149,14 @@ class Hearing:
         yield from symptoms.how_it_was_asked(self.judge.name, whole)
 
     def account(self, folder: Path | None) -> dict[str, Any]:
-        usage = {
-            key: sum(o.get(key, 0) for o in self.outputs)
-            for key in ("prompt_tokens", "output_tokens")
-        }
         return {
             "system": self.judge.name,
             "task": self.task,
             "folder": folder and str(folder),
-            "computed": len(self.outputs) - self.reused,
-            "reused": self.reused,
-            **(usage if any(usage.values()) else {}),
+            **spending(self.outputs, self.reused),
         }
 
     def preview(self, journal: Path | None) -> dict[str, Any]:
         """What would be asked, but for any second tries."""
         items = self._items(range(len(self.cases)), again=False)
-        inputs = dict(
-            zip(keys_of(self.judge, TASK, items), (item.inputs for item in items), strict=True)
-        )
-        stored = (
-            stored_outputs(journal, inputs.keys()) if journal and self.judge.fingerprint() else {}
-        )
-        waiting = [own for key, own in inputs.items() if key not in stored]
-        counts = {
-            "system": self.judge.name,
-            "task": self.task,
-            "requests": len(waiting),
-            "stored": len(stored),
-        }
-        return {**counts, **(self.judge.preview(waiting) if waiting else {})}
+        return self.judge.dry_run(self.task, items, journal)

@@ -2,18 +2,21 @@
 
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Any, NoReturn
 
 from howsure.core import defaults
 from howsure.core.errors import HowsureError
 from howsure.core.language import Decoding, LanguageModel, Request
-from howsure.core.model import Batch, Inputs, Model
+from howsure.core.model import Batch, Inputs, Model, Progress
 from howsure.core.options import several
-from howsure.core.task import Dataset, Task, digest
+from howsure.core.task import Dataset, Item, Task, digest
 from howsure.judging.forms import Form
 from howsure.models.local import LocalModel
 from howsure.models.specs import Setup, parse_system
 from howsure.readers.naming import split_label
+from howsure.runs.journal import Journal
+from howsure.runs.loop import Answers, collect, unanswered
 
 TASK = Task(name="judging", load=lambda _: Dataset([]), ability="answer", metrics=())
 
@@ -56,6 +59,32 @@ class Judge(Model):
     def preview(self, requests: Sequence[Inputs]) -> dict[str, Any]:
         return self.model.cost(self._requests(requests), self.decoding)
 
+    def ask(
+        self,
+        items: Sequence[Item],
+        journal: Journal | None,
+        fresh: bool,
+        progress: Progress | None,
+        *,
+        again: bool = False,
+    ) -> Answers:
+        label = self.name + ", again" * again
+        return collect(
+            self,
+            TASK,
+            items,
+            journal=journal,
+            repeat="",
+            fresh=fresh,
+            progress=progress,
+            label=label,
+        )
+
+    def dry_run(self, task: str, items: Sequence[Item], journal: Path | None) -> dict[str, Any]:
+        waiting, stored = unanswered(self, TASK, items, journal)
+        counts = {"system": self.name, "task": task, "requests": len(waiting), "stored": stored}
+        return counts | (self.preview(list(waiting.values())) if waiting else {})
+
     def release(self) -> None:
         self.model.release()
 
@@ -77,9 +106,8 @@ def judges_of(given: Any, form: Form, setup: Setup, max_tokens: int | None) -> l
 def language_models(given: Any, setup: Setup, noun: str) -> dict[str, LanguageModel]:
     """By name, from specs, functions or a mapping of them."""
     found: dict[str, LanguageModel] = {}
-    for label, spec in (
-        given.items() if isinstance(given, Mapping) else map(split_label, several(given))
-    ):
+    pairs = given.items() if isinstance(given, Mapping) else map(split_label, several(given))
+    for label, spec in pairs:
         system = parse_system(spec, label and str(label), setup)
         model, *seeds = system.models(TASK, _no_baseline, prompted=True).values()
         if seeds or not isinstance(model, LanguageModel):

@@ -9,8 +9,6 @@ from howsure.core.errors import HowsureError, listing
 from howsure.core.task import Item
 from howsure.core.verdicts import Judgment, Mode, Verdicts
 from howsure.judging.answers import Answers
-from howsure.readers.files import File
-from howsure.readers.json_text import read_json_lines
 from howsure.readers.naming import table_name
 from howsure.readers.roles import Roles
 from howsure.readers.tables import is_path
@@ -60,12 +58,9 @@ class JudgeFolder(RunFolder):
     def answers(self) -> Answers:
         items: dict[str, Item] = {}
         texts: dict[str, dict[str, str]] = {}
-        for _, row in read_json_lines(File.at(self.path / ANSWERS)):
-            items[row["item"]] = Item(
-                row["item"],
-                (row["prompt"],),
-                () if row["reference"] is None else (row["reference"],),
-            )
+        for row in self.rows(ANSWERS):
+            references = () if row["reference"] is None else (row["reference"],)
+            items[row["item"]] = Item(row["item"], (row["prompt"],), references)
             texts.setdefault(row["system"], {})[row["item"]] = row["prediction"]
         return Answers(self.manifest()["task"], list(items.values()), texts)
 

@@ -15,7 +15,7 @@ from howsure.core.errors import HowsureError
 from howsure.core.task import Item, digest
 from howsure.core.version import __version__
 from howsure.readers.files import File
-from howsure.readers.json_text import read_json
+from howsure.readers.json_text import read_json, read_json_lines
 from howsure.runs.journal import Journal, open_journal
 from howsure.system.disk import json_bytes, replacing, writable, write_lines
 
@@ -82,6 +82,21 @@ class RunFolder:
     def journal(self) -> AbstractContextManager[Journal]:
         return open_journal(self.path / OUTPUTS)
 
+    @contextmanager
+    def locked_journal(self, name: str = OUTPUTS) -> Iterator[Journal]:
+        with self.locked(), open_journal(self.path / name) as journal:
+            yield journal
+
+    def rows(self, name: str) -> Iterator[Any]:
+        """Of one of its JSON Lines files."""
+        return (row for _, row in read_json_lines(File.at(self.path / name)))
+
+    def items(self) -> list[Item]:
+        return [
+            Item(row["item"], tuple(row["inputs"]), tuple(row["references"] or ()), row["labels"])
+            for row in self.rows(ITEMS)
+        ]
+
     def begin(self, description: Mapping[str, Any], items: Sequence[Item]) -> None:
         """Mark the run unfinished first, so that old scores never pass for the new model's."""
         self.write_manifest(description, complete=False)
@@ -98,10 +113,9 @@ class RunFolder:
     def write_manifest(self, description: Mapping[str, Any], *, complete: bool) -> None:
         written = datetime.now(UTC).isoformat(timespec="seconds")
         head = {"format": FORMAT, "complete": complete, "written": written}
+        manifest = {**head, **description, "packages": package_versions()}
         with replacing(self.path / self.manifest_name) as stream:
-            stream.write(
-                json_bytes({**head, **description, "packages": package_versions()}, indent=2)
-            )
+            stream.write(json_bytes(manifest, indent=2))
 
 
 @cache

@@ -16,8 +16,6 @@ from howsure.core.task import Item
 from howsure.metrics import registry
 from howsure.metrics.mean import Mean
 from howsure.metrics.settings import MetricSettings
-from howsure.readers.files import File
-from howsure.readers.json_text import read_json_lines
 from howsure.runs.folder import ITEMS, SCORES, RunFolder
 
 _DESCRIBED = ("name", "label", "bounds", "higher_is_better", "percent", "binary", "signature")
@@ -124,14 +122,11 @@ def read_run(folder: RunFolder, metrics: Sequence[str] = ()) -> list[Scores]:
 
 
 def _graded(folder: RunFolder, manifest: Mapping[str, Any]) -> tuple[Graded, list[list[Any]]]:
-    items = [
-        Item(row["item"], tuple(row["inputs"]), tuple(row["references"] or ()), row["labels"])
-        for _, row in read_json_lines(File.at(folder.path / ITEMS))
-    ]
+    items = folder.items()
     if len(items) != manifest["items"]:
         raise ValueError(f"{ITEMS} has {len(items)} of its {manifest['items']} items")
     repeats: dict[str, dict[str, Any]] = {}
-    for _, row in read_json_lines(File.at(folder.path / SCORES)):
+    for row in folder.rows(SCORES):
         repeats.setdefault(row["repeat"], {})[row["item"]] = row
     rows = {repeat: [by_id[item.id] for item in items] for repeat, by_id in repeats.items()}
     settings = dict(manifest["metric_settings"])

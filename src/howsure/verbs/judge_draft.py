@@ -1,8 +1,8 @@
 """`howsure judge draft`."""
 
-from contextlib import ExitStack
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -14,11 +14,11 @@ from howsure.core.task import Item
 from howsure.judging.answers import read_answers
 from howsure.judging.checklists import drafted
 from howsure.judging.forms import DRAFT, FORMS, fence
-from howsure.judging.judges import TASK, judges_of
+from howsure.judging.judges import judges_of
 from howsure.judging.settings import Asking, Settings
 from howsure.judging.store import JudgeFolder
 from howsure.report.result import Result
-from howsure.runs.loop import collect
+from howsure.runs.folder import OUTPUTS
 from howsure.runs.sampling import sample
 from howsure.system.disk import new_table, write_table
 from howsure.verbs.reporting import Reports, reported
@@ -43,62 +43,25 @@ def judge_draft(
     settings, path = Settings.parse(options, Asking), new_table(export)
     notes: list[Note] = []
     answers = read_answers(outputs, settings.roles, settings.limit, settings.options.seed, notes)
-    judges = judges_of(
-        judge,
-        replace(FORMS["checklist"], values={}),
-        settings.setup,
-        settings.max_tokens or defaults.JUDGE_TOKENS,
-    )
+    form = replace(FORMS["checklist"], values={})
+    judges = judges_of(judge, form, settings.setup, settings.max_tokens or defaults.JUDGE_TOKENS)
     if len(judges) != 1 or not 1 <= n <= 100:
         raise HowsureError("a draft takes one --judge, and an --n from 1 to 100")
     (drafter,) = judges
-    shown = (
-        {item.id: [item] for item in answers.items}
-        if per_item
-        else {"": sample(answers.items, _EXAMPLES, settings.options.seed, None)}
-    )
-    scope = (
-        "Make them specific to this request."
-        if per_item
-        else "They must suit any request of this kind."
-    )
-    asked = [
-        Item(
-            name,
-            (
-                fill(
-                    DRAFT,
-                    {
-                        "prompts": "\n\n".join(fence("request", i.inputs[0]) for i in own),
-                        "n": str(n),
-                        "scope": scope,
-                    },
-                ),
-            ),
-        )
-        for name, own in shown.items()
-    ]
+    if per_item:
+        asked = [
+            _request(i.id, [i], n, "Make them specific to this request.") for i in answers.items
+        ]
+    else:
+        examples = sample(answers.items, _EXAMPLES, settings.options.seed, None)
+        asked = [_request("", examples, n, "They must suit any request of this kind.")]
+    out = settings.out
+    folder = None if out is None else JudgeFolder.under(out, "judge-draft", answers.task)
     if settings.dry_run:
-        counts = {"system": drafter.name, "task": answers.task, "requests": len(asked), "stored": 0}
-        return Result(
-            extra={"dry_run": [{**counts, **drafter.preview([item.inputs for item in asked])}]}
-        )
-    with ExitStack() as stack:
-        journal = None
-        if settings.out is not None:
-            folder = JudgeFolder.under(settings.out, "judge-draft", answers.task)
-            stack.enter_context(folder.locked())
-            journal = stack.enter_context(folder.journal())
-        progress = partial(settings.progress or (lambda *_: None), drafter.name)
-        found = collect(
-            drafter,
-            TASK,
-            asked,
-            journal=journal,
-            repeat="",
-            fresh=settings.fresh,
-            progress=progress,
-        )
+        stored = folder.path / OUTPUTS if folder and not settings.fresh else None
+        return Result(extra={"dry_run": [drafter.dry_run(answers.task, asked, stored)]})
+    with folder.locked_journal() if folder else nullcontext() as journal:
+        found = drafter.ask(asked, journal, settings.fresh, settings.progress)
     if found.failures:
         message = (
             f"{drafter.name} failed on {count(len(found.failures), 'request')}: "
@@ -122,3 +85,8 @@ def judge_draft(
         "file as --checklist."
     )
     return Result(notes=(*notes, Note("drafted", message)), extra={"exported": [str(path)]})
+
+
+def _request(name: str, shown: Sequence[Item], n: int, scope: str) -> Item:
+    prompts = "\n\n".join(fence("request", item.inputs[0]) for item in shown)
+    return Item(name, (fill(DRAFT, {"prompts": prompts, "n": str(n), "scope": scope}),))
