@@ -85,6 +85,8 @@ def test_numbers_stand_for_classes_only_in_a_stated_order():
         (['inputs = "q"', 'label = "y"', 'metric = ["accuracy", "pearson"]'], "does not suit"),
         (['inputs = ["q", "passage"]', 'label = "y"'], "must take 2 arguments"),
         (["inputs = {a = 1}"], "must be a text"),
+        (["inputs = [{a = 1}]"], "inputs must be a text"),
+        (['inputs = "q"', "[prompt]", "stop = [{a = 1}]"], "stop must be a text"),
         (["inputs = q"], "not valid TOML.*line 2"),
     ],
 )

@@ -176,6 +176,19 @@ def test_glue_and_squad_by_prompt():
     )
 
 
+@pytest.mark.parametrize("sequence", [list, tuple])
+def test_a_prompts_lists_may_be_tuples(sequence):
+    prompt = {
+        "template": "{question}",
+        "stop": sequence(["Next", "Then"]),
+        "examples": sequence([{"question": "0 + 1?", "answer": "1"}]),
+    }
+    result = howsure.run(
+        "gsm8k", model=lambda p: f"{last(p) + 1} Then 999", prompt={"p": prompt}, **sums()
+    )
+    assert result.estimates[0].value == 1
+
+
 def test_your_own_choices_examples_and_free_text():
     write("items.csv", "q,x,y,z,gold\nsky,red,blue,,blue\ngrass,green,red,blue,green\n")
     write("train.csv", "q,x,y,z,gold\nblood,red,blue,,red\n")

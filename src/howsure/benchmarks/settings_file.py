@@ -2,9 +2,10 @@
 
 import math
 import tomllib
+from collections.abc import Mapping
 from dataclasses import MISSING, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_origin
 
 from howsure.core.errors import HowsureError, cause, unknown
 from howsure.readers.files import File
@@ -48,8 +49,10 @@ def _checked(value: Any, default: Any, kind: Any) -> tuple[Any, str]:
         return value, "" if isinstance(value, dict) else "a table"
     if not isinstance(default, tuple):
         return str(value), "one text" if isinstance(value, list | dict) else ""
-    values = value if isinstance(value, list) else [value]
-    if values and all(isinstance(each, dict) for each in values) and isinstance(value, list):
+    listed = isinstance(value, list | tuple)
+    values = value if listed else [value]
+    takes_tables = get_origin(get_args(kind)[0]) is Mapping
+    if takes_tables and listed and all(isinstance(each, dict) for each in values):
         return tuple({key: str(cell) for key, cell in each.items()} for each in values), ""
     plain = not any(isinstance(each, list | dict) for each in values)
     return tuple(map(str, values)), "" if plain else "a text or a list of texts"
