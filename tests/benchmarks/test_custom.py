@@ -95,6 +95,14 @@ def test_a_faulty_task_file(lines, message):
         howsure.run(task(*lines), model=lambda q: "ham")
 
 
+def test_data_is_scored_whatever_its_name():
+    write("task/examples.csv", "q,y\ne,ham\nf,spam\n")
+    mail = task('inputs = "q"', 'label = "y"', 'train = "examples.csv"')
+    data = write("train_hard.csv", "q,y\ng,ham\nh,ham\ni,ham\nj,ham\nk,spam\n")
+    (found,) = howsure.run(mail, data=data, model=lambda q: "ham").estimates
+    assert (found.n, found.value) == (5, 0.8)
+
+
 def test_exported_text_stays_text():
     copy = task('inputs = "q"', 'label = "passage"', 'metric = "exact_match"')
     howsure.run(copy, model={"@me": lambda q: "=1+1" if q == "a" else "-5"}, export="out.csv")

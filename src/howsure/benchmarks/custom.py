@@ -110,7 +110,7 @@ def _described(file: TaskFile, ability: Ability) -> dict[str, Any]:
 
 def _load(file: TaskFile, ability: Ability, request: DataRequest) -> Dataset:
     source = file.train if request.split == "train" else file.data
-    if request.data is not None and (request.split != "train" or request.data is request.examples):
+    if request.data is not None:
         if not request.alone:
             raise HowsureError(f"{file.name} names its own data; run it apart, or leave out --data")
         source = request.data
