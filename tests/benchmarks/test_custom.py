@@ -2,6 +2,7 @@ import csv
 from pathlib import Path
 
 import pytest
+import sacrebleu
 
 import howsure
 from howsure import HowsureError
@@ -101,6 +102,17 @@ def test_data_is_scored_whatever_its_name():
     data = write("train_hard.csv", "q,y\ng,ham\nh,ham\ni,ham\nj,ham\nk,spam\n")
     (found,) = howsure.run(mail, data=data, model=lambda q: "ham").estimates
     assert (found.n, found.value) == (5, 0.8)
+
+
+def test_a_run_is_told_where_bleu_takes_a_tokenizer():
+    gold, said = "今天天气很好我们去公园散步", "今天天气很好我们去学校"
+    write("zh.csv", f"q,y\na,{gold}\nb,{gold}\n")
+    zh = write("zh.toml", 'data = "zh.csv"\ninputs = "q"\nlabel = "y"\nmetric = "bleu"')
+    result = howsure.run(zh, model=lambda q: said, export="out.jsonl")
+    assert any("--tokenize zh to howsure score" in note.message for note in result.notes)
+    expected = sacrebleu.corpus_bleu([said] * 2, [[gold] * 2], tokenize="zh").score / 100
+    rescored = howsure.score("out.jsonl", task=zh, tokenize="zh")
+    assert rescored.estimates[0].value == pytest.approx(expected)
 
 
 def test_exported_text_stays_text():

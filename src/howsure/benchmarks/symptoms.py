@@ -69,7 +69,8 @@ def unsuited_text(
             yield Note(
                 "tokenizer",
                 f"The references of {task} look {language}, which BLEU's default tokenizer does "
-                f"not split into words, so the score means little. Pass --tokenize {name}.",
+                f"not split into words, so the score means little. Pass --tokenize {name} to "
+                "howsure score, which also reads what run --export writes.",
             )
         if "token_f1" in metrics:
             message = (
