@@ -8,6 +8,7 @@ import numpy as np
 
 from howsure.analysis import disputes
 from howsure.analysis.cautions import is_skewed
+from howsure.analysis.limits import FEW_CLUSTERS, MOST_FITTED_SLICES
 from howsure.analysis.panels import ALPHA, COHEN, FLEISS, METRICS, RAW, WEIGHTED, Panel, pairable
 from howsure.core import defaults
 from howsure.core.arrays import positions
@@ -19,7 +20,7 @@ from howsure.report.result import Result
 from howsure.stats.agreement import counted
 from howsure.stats.resampling import Design
 
-_FEWEST_SHARED, _MOST_PAIRS, _MOST_SLICES = 10, 200, 200
+_FEWEST_SHARED, _MOST_PAIRS = 10, 200
 
 
 def measure_agreement(
@@ -116,10 +117,10 @@ def _chosen(
 def _slices(panel: Panel, notes: list[Note]) -> Iterator[Panel]:
     for name in panel.options.by:
         column = panel.ratings.labels[name]
-        if len(column.names) > _MOST_SLICES:
+        if len(column.names) > MOST_FITTED_SLICES:
             raise HowsureError(
                 f"--by {name} would make {len(column.names):,} slices, past the limit of "
-                f"{_MOST_SLICES}"
+                f"{MOST_FITTED_SLICES}"
             )
         for label, rows in zip(column.names, positions(column.codes), strict=True):
             if part := panel.part(rows, f"{name}={label}"):
@@ -184,7 +185,7 @@ def _cautions(panel: Panel, estimates: Sequence[Estimate]) -> Iterator[Note]:
         )
     if (
         panel.clusters is not None
-        and (worth := Design(panel.clusters).effective_units(np.ones(main.n))) < 20
+        and (worth := Design(panel.clusters).effective_units(np.ones(main.n))) < FEW_CLUSTERS
     ):
         yield Note(
             "few-clusters",

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from howsure.analysis.limits import FEW_CLUSTERS
 from howsure.analysis.quantity import Quantity
 from howsure.core.arrays import Floats
 from howsure.core.errors import count, listing
@@ -21,7 +22,7 @@ def about_items(group: Sequence[Scores]) -> Iterator[Note]:
     if first.layout.cluster:
         clusters = quantity.design.units(first.n)
         worth = quantity.design.effective_units(np.ones(first.n))
-        if worth < 20 or (clusters < 100 and worth < 0.65 * clusters):
+        if worth < FEW_CLUSTERS or (clusters < 100 and worth < 0.65 * clusters):
             yield Note(
                 "few-clusters",
                 f"{first.task} has {count(clusters, 'cluster')} (by {first.layout.cluster}), "

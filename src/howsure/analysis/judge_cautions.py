@@ -7,6 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from howsure.analysis.judged_series import Standings
+from howsure.analysis.limits import FEW_CLUSTERS
 from howsure.analysis.sheet import Pair
 from howsure.core.errors import count, listing, quoted
 from howsure.core.findings import Estimate, Note
@@ -15,7 +16,7 @@ from howsure.core.verdicts import BOUNDS, Verdicts
 from howsure.stats import combining, means
 from howsure.stats.resampling import Design
 
-_FEW = 20
+_FEW_ITEMS = 20
 _SURE = 0.999
 
 
@@ -68,7 +69,7 @@ def about_samples(verdicts: Verdicts, human: Verdicts | None, options: Options) 
     if labels := verdicts.labels.get(options.cluster or ""):
         items = {question[0] for question in (human.scores if human else verdicts.about)}
         sizes = np.array(list(Counter(labels[item] for item in items).values()))
-        if (worth := Design().effective_units(sizes)) < _FEW:
+        if (worth := Design().effective_units(sizes)) < FEW_CLUSTERS:
             yield Note(
                 "few-clusters",
                 f"The {'labelled ' * bool(human)}items' clusters are worth {worth:.0f} of equal "
@@ -90,7 +91,7 @@ def _differ(verdicts: Verdicts, human: Verdicts) -> bool:
         sides[question in human.scores].setdefault(question[0], []).append(
             (score - low) / (high - low)
         )
-    if min(map(len, sides)) < _FEW:
+    if min(map(len, sides)) < _FEW_ITEMS:
         return False
     levels = [np.array(list(map(fmean, side.values()))) for side in sides]
     for each in (levels, [np.abs(2 * own - 1) for own in levels]):

@@ -8,6 +8,7 @@ import numpy as np
 from howsure.analysis import vote_cautions
 from howsure.analysis.boards import Board
 from howsure.analysis.gate import gate_of
+from howsure.analysis.limits import MOST_FITTED_SLICES
 from howsure.core.arrays import positions
 from howsure.core.errors import HowsureError, listing, unknown
 from howsure.core.findings import Comparison, Note
@@ -17,7 +18,7 @@ from howsure.report.result import Result
 from howsure.stats.bradley_terry import NoFitError, groups_of
 from howsure.stats.corrections import adjust
 
-MOST_SYSTEMS, MOST_SLICES = 1000, 200
+MOST_SYSTEMS = 1000
 
 
 def rank_votes(
@@ -75,9 +76,9 @@ def _check(votes: Votes, options: Options, anchor: tuple[str, float] | None) -> 
         if name is not None and name not in votes.systems:
             raise unknown("system", name, votes.systems, place=flag)
     for name in options.by:
-        if (size := len(votes.labels[name].names)) > MOST_SLICES:
+        if (size := len(votes.labels[name].names)) > MOST_FITTED_SLICES:
             raise HowsureError(
-                f"--by {name} would make {size:,} boards, past the limit of {MOST_SLICES}"
+                f"--by {name} would make {size:,} boards, past the limit of {MOST_FITTED_SLICES}"
             )
     if options.margin and options.margin.relative:
         raise HowsureError(

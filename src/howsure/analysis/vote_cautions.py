@@ -6,20 +6,20 @@ import numpy as np
 import scipy
 
 from howsure.analysis.boards import Board
+from howsure.analysis.limits import FEW_CLUSTERS
 from howsure.core.errors import count, listing
 from howsure.core.findings import Note
 from howsure.core.judgments import Votes
 from howsure.core.options import Options
 
 _MISFIT = 0.001
-_FEW_CLUSTERS = 20
 
 
 def about_board(board: Board) -> Iterator[Note]:
     where = f"In {board.slice}, " if board.slice else "Here "
     yield from _unbeaten(board, where)
     yield from _misfit(board, where)
-    if board.clusters and (worth := board.gaps.df.min() + 1) < _FEW_CLUSTERS:
+    if board.clusters and (worth := board.gaps.df.min() + 1) < FEW_CLUSTERS:
         yield Note(
             "few-clusters",
             f"{where}the votes come from {count(board.clusters, 'cluster')} (by "

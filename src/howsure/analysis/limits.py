@@ -1,0 +1,6 @@
+"""The sizes at which several kinds of analysis warn or refuse."""
+
+FEW_CLUSTERS = 20
+"""With clusters worth fewer than so many of equal size, intervals may be too narrow."""
+MOST_FITTED_SLICES = 200
+"""For `rank` and `agree`, where each slice is a board or a panel of its own."""
