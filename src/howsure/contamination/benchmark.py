@@ -1,24 +1,19 @@
-"""A task's items as entries to search for, and its clean subset as a table."""
+"""A task's items as entries to search for."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from howsure.benchmarks import catalogue
 from howsure.benchmarks.exam import Exam
 from howsure.contamination.passages import Entry
-from howsure.core.errors import HowsureError, count, listing
-from howsure.core.findings import Note
 from howsure.core.options import Options
 from howsure.core.prompt import lettered
 from howsure.core.task import DataRequest, Item
 from howsure.metrics.registry import NO_METRIC
 from howsure.metrics.settings import MetricSettings
 from howsure.readers.roles import Roles
-from howsure.readers.table import UNNAMED, as_text
+from howsure.readers.table import as_text
 from howsure.readers.tables import read_table
-from howsure.system.disk import TABLE_EXPORTS, is_formula, write_table
 
 
 def exams_of(task: Any, request: DataRequest, options: Options) -> list[Exam]:
@@ -58,47 +53,3 @@ def entries_of(exam: Exam) -> list[Entry]:
 def line_of(item: Item) -> int | None:
     table, row = item.source or (None, 0)
     return None if table is None or table.lines is None else int(table.lines[row])
-
-
-def check_export(path: Path, exams: Sequence[Exam], inputs: Sequence[str]) -> None:
-    if path.suffix.lower() not in TABLE_EXPORTS:
-        raise HowsureError(f"--export {path}: end the name in .csv or .jsonl")
-    if len(exams) > 1:
-        raise HowsureError("--export writes one task's items; name one task")
-    if path.resolve() in {Path(name).resolve() for name in (exams[0].dataset.origin, *inputs)}:
-        raise HowsureError(f"--export {path} would replace one of the inputs; choose another name")
-    first = rows_of(exams[0], exams[0].items[:1])[0]
-    if path.suffix.lower() == ".csv" and any(isinstance(c, list | dict) for c in first.values()):
-        raise HowsureError(f"{exams[0].task.name} has lists, which CSV cannot hold; use .jsonl")
-
-
-def export_items(path: Path, exam: Exam, items: Sequence[Item]) -> list[Note]:
-    write_table(path, rows := rows_of(exam, items))
-    guarded = [row["item"] for row in rows if any(map(is_formula, row.values()))]
-    message = (
-        f"In {path}, text of {count(len(guarded), 'item')} ({listing(guarded)}) has a ' in front, "
-        "lest a spreadsheet run it. A .jsonl export is verbatim."
-    )
-    return [Note("guarded-cells", message)] if guarded and path.suffix.lower() == ".csv" else []
-
-
-def rows_of(exam: Exam, items: Sequence[Item]) -> list[dict[str, Any]]:
-    """The rows that the items came from, with their ids."""
-    columns: dict[int, dict[str, list[Any]]] = {}
-    rows = []
-    for item in items:
-        cells: dict[str, Any] = dict(zip(exam.input_names, item.inputs, strict=True))
-        if item.source:
-            table, row = item.source
-            if id(table) not in columns:
-                columns[id(table)] = {c: table.values(c) for c in table.columns if c != UNNAMED}
-            cells = {name: _plain(own[row]) for name, own in columns[id(table)].items()}
-        rest = {name: value for name, value in item.labels.items() if name not in cells}
-        rows.append({"item": item.id, **cells, **rest})
-    return rows
-
-
-def _plain(cell: Any) -> Any:
-    return (
-        cell if cell is None or isinstance(cell, str | int | float | list | dict) else as_text(cell)
-    )

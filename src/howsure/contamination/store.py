@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from howsure.core.errors import HowsureError, listing, unknown
 from howsure.core.grouping import grouped
-from howsure.readers.files import File
-from howsure.readers.json_text import read_json_lines
 from howsure.runs.folder import RunFolder
 from howsure.system.disk import write_lines
 
@@ -49,8 +47,9 @@ def stored_standings(path: str | Path, task: str) -> dict[str, str]:
             else "name a folder such as runs/overlap/TASK"
         )
         raise HowsureError(f"{path} holds {len(folders) or 'no'} scans; {mend}")
-    OverlapFolder(folders[0]).finished_manifest()
-    rows = [row for _, row in read_json_lines(File.at(folders[0] / MATCHES))]
+    folder = OverlapFolder(folders[0])
+    folder.finished_manifest()
+    rows = list(folder.rows(MATCHES))
     tasks = grouped(rows, lambda row: row["task"])
     if task not in tasks and len(tasks) > 1:
         raise unknown("task", task, tasks, place=str(path))

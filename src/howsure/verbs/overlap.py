@@ -87,7 +87,7 @@ def overlap(
     rules.check_size(sources)
     with ExitStack() as stack:
         pool = stack.enter_context(_workers(sources, workers, scheduler))
-        from howsure.contamination import benchmark, cautions, matches
+        from howsure.contamination import benchmark, cautions, exporting, matches
         from howsure.contamination.checking import check
 
         roles = Roles.parse(column, options.labels)
@@ -101,7 +101,7 @@ def overlap(
             matches.with_standings(evidence, blank, [])
         if export is not None:
             export = Path(export).expanduser()
-            benchmark.check_export(export, exams, [source.path for source in sources])
+            exporting.check_export(export, exams, [source.path for source in sources])
         found = check(
             exams,
             sources,
@@ -118,7 +118,7 @@ def overlap(
     if not found.complete:
         return Result(notes=tuple(notes), complete=False, extra=extra)
     if export is not None and (clean := found.checked[0].those(matches.CLEAN)):
-        notes += benchmark.export_items(Path(export), exams[0], clean)
+        notes += exporting.export_items(Path(export), exams[0], clean)
         extra["exported"] = [str(export)]
     elif export is not None:
         notes.append(Note("not-computed", f"No item is clean, so {export} is not written."))

@@ -1,0 +1,56 @@
+"""`overlap --export`: a task's clean items as a table."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from howsure.benchmarks.exam import Exam
+from howsure.core.errors import HowsureError, count, listing
+from howsure.core.findings import Note
+from howsure.core.task import Item
+from howsure.readers.table import UNNAMED, as_text
+from howsure.system.disk import TABLE_EXPORTS, is_formula, write_table
+
+
+def check_export(path: Path, exams: Sequence[Exam], inputs: Sequence[str]) -> None:
+    if path.suffix.lower() not in TABLE_EXPORTS:
+        raise HowsureError(f"--export {path}: end the name in .csv or .jsonl")
+    if len(exams) > 1:
+        raise HowsureError("--export writes one task's items; name one task")
+    if path.resolve() in {Path(name).resolve() for name in (exams[0].dataset.origin, *inputs)}:
+        raise HowsureError(f"--export {path} would replace one of the inputs; choose another name")
+    first = rows_of(exams[0], exams[0].items[:1])[0]
+    if path.suffix.lower() == ".csv" and any(isinstance(c, list | dict) for c in first.values()):
+        raise HowsureError(f"{exams[0].task.name} has lists, which CSV cannot hold; use .jsonl")
+
+
+def export_items(path: Path, exam: Exam, items: Sequence[Item]) -> list[Note]:
+    write_table(path, rows := rows_of(exam, items))
+    guarded = [row["item"] for row in rows if any(map(is_formula, row.values()))]
+    message = (
+        f"In {path}, text of {count(len(guarded), 'item')} ({listing(guarded)}) has a ' in front, "
+        "lest a spreadsheet run it. A .jsonl export is verbatim."
+    )
+    return [Note("guarded-cells", message)] if guarded and path.suffix.lower() == ".csv" else []
+
+
+def rows_of(exam: Exam, items: Sequence[Item]) -> list[dict[str, Any]]:
+    """The rows that the items came from, with their ids."""
+    columns: dict[int, dict[str, list[Any]]] = {}
+    rows = []
+    for item in items:
+        cells: dict[str, Any] = dict(zip(exam.input_names, item.inputs, strict=True))
+        if item.source:
+            table, row = item.source
+            if id(table) not in columns:
+                columns[id(table)] = {c: table.values(c) for c in table.columns if c != UNNAMED}
+            cells = {name: _plain(own[row]) for name, own in columns[id(table)].items()}
+        rest = {name: value for name, value in item.labels.items() if name not in cells}
+        rows.append({"item": item.id, **cells, **rest})
+    return rows
+
+
+def _plain(cell: Any) -> Any:
+    return (
+        cell if cell is None or isinstance(cell, str | int | float | list | dict) else as_text(cell)
+    )
