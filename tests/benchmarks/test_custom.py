@@ -2,6 +2,7 @@ import csv
 from pathlib import Path
 
 import pytest
+import sacrebleu
 
 import howsure
 from howsure import HowsureError
@@ -85,12 +86,33 @@ def test_numbers_stand_for_classes_only_in_a_stated_order():
         (['inputs = "q"', 'label = "y"', 'metric = ["accuracy", "pearson"]'], "does not suit"),
         (['inputs = ["q", "passage"]', 'label = "y"'], "must take 2 arguments"),
         (["inputs = {a = 1}"], "must be a text"),
+        (["inputs = [{a = 1}]"], "inputs must be a text"),
+        (['inputs = "q"', "[prompt]", "stop = [{a = 1}]"], "stop must be a text"),
         (["inputs = q"], "not valid TOML.*line 2"),
     ],
 )
 def test_a_faulty_task_file(lines, message):
     with pytest.raises(HowsureError, match=message):
         howsure.run(task(*lines), model=lambda q: "ham")
+
+
+def test_data_is_scored_whatever_its_name():
+    write("task/examples.csv", "q,y\ne,ham\nf,spam\n")
+    mail = task('inputs = "q"', 'label = "y"', 'train = "examples.csv"')
+    data = write("train_hard.csv", "q,y\ng,ham\nh,ham\ni,ham\nj,ham\nk,spam\n")
+    (found,) = howsure.run(mail, data=data, model=lambda q: "ham").estimates
+    assert (found.n, found.value) == (5, 0.8)
+
+
+def test_a_run_is_told_where_bleu_takes_a_tokenizer():
+    gold, said = "今天天气很好我们去公园散步", "今天天气很好我们去学校"
+    write("zh.csv", f"q,y\na,{gold}\nb,{gold}\n")
+    zh = write("zh.toml", 'data = "zh.csv"\ninputs = "q"\nlabel = "y"\nmetric = "bleu"')
+    result = howsure.run(zh, model=lambda q: said, export="out.jsonl")
+    assert any("--tokenize zh to howsure score" in note.message for note in result.notes)
+    expected = sacrebleu.corpus_bleu([said] * 2, [[gold] * 2], tokenize="zh").score / 100
+    rescored = howsure.score("out.jsonl", task=zh, tokenize="zh")
+    assert rescored.estimates[0].value == pytest.approx(expected)
 
 
 def test_exported_text_stays_text():
