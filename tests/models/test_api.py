@@ -119,12 +119,62 @@ def test_a_reasoning_model_that_refuses_settings(server):
     )
 
 
-def test_a_prompt_that_is_too_long_drops_examples(server):
-    server.script = lambda q, body: (
-        says(q)
-        if len(body["messages"]) < 4
-        else error(400, "This model's maximum context length is 9")
-    )
+def test_reasoning_gets_room_that_fits_the_window(server):
+    def script(question, body):
+        if body["max_tokens"] < 1000:
+            return error(
+                400,
+                "Could not finish the message because max_tokens or model output limit was reached",
+            )
+        if body["max_tokens"] > 4000:
+            return error(400, "This model's maximum context length is 4096 tokens")
+        return says(question)
+
+    server.script = script
+    assert run(server).estimates[0].value == 1
+
+
+def test_a_reply_that_is_broken_off_is_no_answer(server):
+    server.script = lambda question, _: says(question, "abort" if question == "q3" else "stop")
+    result = run(server)
+    assert (result.complete, result.estimates) == (False, ())
+
+
+def test_a_spent_quota_stops_a_run_or_a_judge_at_once(server):
+    spent = 429, {"error": {"message": "Over quota", "code": "insufficient_quota"}}
+    server.script = lambda question, _: says(question) if len(server.bodies) < 3 else spent
+    options = {"model": server.spec, "metric": "exact_match", "out": "runs"}
+    result = howsure.run(echo_task(200), **options, retries=0, concurrency=1)
+    assert (result.complete, len(server.bodies) < 10) == (False, True)
+    outputs = write("old.csv", "item,prompt,prediction\n1,a,b\n")
+    done = cli("judge", "rate", outputs, "--judge", server.spec, "--retries", "0")
+    assert (done.returncode, "quota" in done.stderr) == (3, True)
+    server.script = lambda question, _: says(question)
+    assert howsure.run(echo_task(200), **options).extra["runs"][0]["reused"] == 2
+
+
+def test_a_server_that_gives_few_logprobs(server):
+    def script(_, body):
+        if body["top_logprobs"] > 5:
+            return error(400, "Invalid value for 'top_logprobs': must be less than or equal to 5.")
+        return says("B", logprobs=CHAT_SHAPED)
+
+    server.script = script
+    result = howsure.run(write("quiz.csv", "question,A,B,answer\none,x,y,B\n"), model=server.spec)
+    assert (result.estimates[0].value, "generated-choice" in codes(result)) == (1, False)
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        "This model's maximum context length is 9",
+        "Input tokens exceed the configured limit of 272000 tokens",
+        "The prompt is longer than the maximum model length of 9",
+        "`inputs` tokens + `max_new_tokens` must be <= 4096",
+    ],
+)
+def test_a_prompt_that_is_too_long_drops_examples(server, refusal):
+    server.script = lambda q, body: says(q) if len(body["messages"]) < 4 else error(400, refusal)
     examples = [{"prompt": f"e{at}", "answer": f"e{at}"} for at in range(3)]
     result = run(server, prompt={"p": {"template": "{prompt}", "examples": examples}})
     assert (result.estimates[0].value, codes(result)) == (1, {"dropped-examples"})

@@ -107,15 +107,16 @@ def test_a_zstd_inspect_log_keeps_its_clusters(data):
 
 
 @pytest.mark.parametrize(
-    ("reducer", "expected"), [("mean", (0.5 + 0.25 + 1) / 3), ("max", 2.5 / 3)]
+    "expected", [{"s": (0.5 + 0.25 + 1) / 3}, {"s:max": 2.5 / 3}, {"s:max": 2.5 / 3, "s": 1.75 / 3}]
 )
-def test_inspect_epochs(reducer, expected):
+def test_inspect_epochs(expected):
+    reducers = [name.partition(":")[2] or "mean" for name in expected]
     grades = {1: "CI", 2: "PN", 3: "CC"}
     best = [{"sample_id": item, "value": value} for item, value in ((1, 1), (2, 0.5), (3, 1))]
     with zipfile.ZipFile("log.eval", "w", zipfile.ZIP_DEFLATED) as archive:
         header = {
             "status": "success",
-            "eval": {"task": "t", "model": "m", "config": {"epochs_reducer": [reducer]}},
+            "eval": {"task": "t", "model": "m", "config": {"epochs_reducer": reducers}},
         }
         archive.writestr("header.json", json.dumps(header))
         archive.writestr(
@@ -130,8 +131,45 @@ def test_inspect_epochs(reducer, expected):
                     "scores": {"s": {"value": grade}},
                 }
                 archive.writestr(f"samples/{item}_epoch_{epoch}.json", json.dumps(sample))
-    (found,) = howsure.compare("log.eval").estimates
-    assert (found.value, found.n) == (approx(expected), 3)
+    found = howsure.compare("log.eval").estimates
+    assert ({e.metric: e.value for e in found}, found[0].n) == (approx(expected), 3)
+
+
+def test_inspect_scores_that_share_a_name_or_are_words():
+    samples = [
+        {
+            "id": at,
+            "input": "q",
+            "metadata": {"group": at // 3},
+            "scores": {"x": {"value": {"a": at % 2, "why": "so"}}, "y": {"value": {"a": 1}}},
+        }
+        for at in range(12)
+    ]
+    metrics = {"stderr": {"params": {}}, "stderr2": {"params": {"cluster": "group"}}}
+    log = {"version": 2, "status": "success", "eval": {"task": "t", "model": "m"}}
+    log |= {"results": {"scores": [{"name": "a", "scorer": "x", "metrics": metrics}]}}
+    result = howsure.compare(write("log.json", json.dumps(log | {"samples": samples})))
+    first = result.estimates[0]
+    assert (first.metric, first.value, first.clusters) == ("x.a", 0.5, 4)
+    assert "skipped-metrics" in codes(result)
+
+
+def test_a_harness_group_that_weighs_subtasks_equally_under_any_file_name():
+    day, sizes = "2026-01-02T03-04-05.678", {"small": 2, "large": 8}
+    results = {"group": 0.625, "small": 1, "large": 0.25}
+    log = {
+        "results": {name: {"acc,none": value} for name, value in results.items()},
+        "group_subtasks": {"group": list(sizes)},
+        "n-samples": {name: {"effective": n} for name, n in sizes.items()},
+    }
+    write(f"log/gpt2_{day}.json", json.dumps(log))
+    for name, n in sizes.items():
+        rows = (json.dumps({"doc_id": at, "acc": int(at < 2)}) for at in range(n))
+        write(f"log/samples_{name}_{day}.jsonl", "\n".join(rows))
+    result = howsure.compare("log")
+    assert only(result.estimates).value == 0.4
+    assert only(result.estimates, slice="macro over subtask").value == approx(0.625)
+    assert "differs-from-log" in codes(result)
 
 
 def test_mmlu(data):

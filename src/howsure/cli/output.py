@@ -10,7 +10,7 @@ import click
 
 import howsure
 from howsure.core.call import typed
-from howsure.core.errors import printable
+from howsure.core.errors import StoppedError, printable
 
 GATE_FAILED, BAD_INPUT, INCOMPLETE = 1, 2, 3
 WORDS = "howsure.words"
@@ -24,7 +24,7 @@ def shown(verb: str, *arguments: Any, json: bool = False, **options: Any) -> Any
         with redirect_stdout(sys.stderr), typed(click.get_current_context().meta[WORDS]):
             result = getattr(howsure, verb)(*arguments, **options)
     except howsure.HowsureError as error:
-        stop(f"error: {error}", BAD_INPUT)
+        stop(f"error: {error}", INCOMPLETE if isinstance(error, StoppedError) else BAD_INPUT)
     print(result.to_json() if json else result, flush=True)
     return result
 

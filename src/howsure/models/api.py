@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from howsure.core import defaults
-from howsure.core.errors import HowsureError, cause, quoted
+from howsure.core.errors import HowsureError, StoppedError, cause, quoted
 from howsure.core.language import (
     END_THINK,
     THINK,
@@ -23,19 +23,15 @@ from howsure.core.language import (
 from howsure.core.model import Batch, Failure, Output
 from howsure.core.replies import read_choice
 from howsure.core.task import digest
+from howsure.models.dialect import TOO_LONG, Attempt, Dialect
 from howsure.models.logprobs import as_first_token, at_last_word
 
 _OPENAI = "https://api.openai.com/v1"
 _CHOICE = Decoding(max_tokens=32)
-_THINKING_TOKENS = 8192
-_OPTIONAL = ("top_logprobs", "logprobs", "temperature", "top_p", "seed", "stop", "max_tokens")
-_TOO_LONG = re.compile(r"context.{0,12}(length|size|window)|maximum.{0,12}tokens|too long", re.I)
+_BROKEN_OFF = ("abort", "aborted", "error", "insufficient_system_resource")
 _NO_MODEL = re.compile(
     r"model.{0,200}(not found|not exist|unknown|invalid)|(unknown|invalid|no such) model", re.I
 )
-
-
-_UNSUPPORTED = re.compile(r"support|not allowed|not permitted|unknown|unrecogni|unexpected", re.I)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,8 +68,7 @@ class ApiModel(LanguageModel):
             )
         if self._address == _OPENAI and not self._key:
             raise HowsureError(f"set OPENAI_API_KEY, or name a server: openai:{self.name}@BASE_URL")
-        self._refused: set[str] = set()
-        self._thinks = self._answered = False
+        self._dialect, self._answered = Dialect(self._chat), False
 
     def __getstate__(self) -> dict[str, Any]:
         """The key does not travel to a cluster: each worker has its own."""
@@ -152,12 +147,11 @@ class ApiModel(LanguageModel):
         """The SDK retries time-outs, 429 and 5xx, and waits as long as Retry-After says."""
         import openai
 
-        shots = len(request.examples)
+        dialect, attempt = self._dialect, Attempt(request)
         while True:
-            thinks, body = (
-                self._thinks,
-                self._body(request, decoding, bool(choices or request.weighed)),
-            )
+            attempt = dialect.allowing(attempt)
+            weighs = bool(choices or request.weighed)
+            body = {"model": self.name, **dialect.body(attempt, decoding, weighs)}
             try:
                 reply = client.post(
                     "/chat/completions" if self._chat else "/completions", body=body, cast_to=object
@@ -168,9 +162,9 @@ class ApiModel(LanguageModel):
                         reply["choices"][0].get("logprobs") or {}, request.weighed
                     )
             except openai.APIStatusError as error:
-                if not isinstance(again := self._adapted(error, request, body), Request):
+                if not isinstance(again := self._adapted(error, attempt, body), Attempt):
                     return again
-                request = again
+                attempt = again
                 continue
             except openai.APIError as error:
                 return Failure(self._safe(cause(error)))
@@ -178,52 +172,35 @@ class ApiModel(LanguageModel):
                 return Failure(f"the reply is not in the protocol's form ({type(error).__name__})")
             if isinstance(output, Failure):
                 return output
-            if output.get("cut") and self._thinks and not thinks:
+            if output.get("cut") and dialect.allowing(attempt) is not attempt:
                 continue  # it spent its tokens on reasoning, and now gets more
             record: Output = {"prompt": body.get("prompt") or body["messages"], "chat": self._chat}
-            if len(request.examples) < shots:
-                record["dropped_examples"] = shots - len(request.examples)
-            if refused := sorted(self._refused & {"temperature", "top_p"}):
+            if dropped := len(request.examples) - len(attempt.request.examples):
+                record["dropped_examples"] = dropped
+            if refused := sorted(dialect.refused & {"temperature", "top_p"}):
                 record["refused_settings"] = refused
             return {**output, **record}
 
-    def _adapted(self, error: Any, request: Request, body: Mapping[str, Any]) -> Request | Failure:
+    def _adapted(self, error: Any, attempt: Attempt, body: Mapping[str, Any]) -> Attempt | Failure:
         """What to ask in place of a request that the server turned down, if anything."""
         status, said = error.status_code, error.body if isinstance(error.body, dict) else {}
         message = self._safe(
             str(said.get("message") or said.get("detail") or error.body or error.message)
         )
-        if status in (400, 413, 422) and _TOO_LONG.search(message):
-            return request.shortened() if request.examples else Failure(message)
-        named = [name for name in _OPTIONAL if name in body and re.search(rf"\b{name}\b", message)]
-        if status in (400, 403, 422) and named and _UNSUPPORTED.search(message):
-            self._refused.add(named[0].removeprefix("top_") if "logprobs" in named[0] else named[0])
-            return request
+        if said.get("code") == "insufficient_quota":
+            raise StoppedError(f"the quota at {self._server} is used up") from None
+        if status in (400, 403, 413, 422) and (
+            again := self._dialect.mend(attempt, body, f"{said.get('code')} {message}")
+        ):
+            return again
         # Once the server has answered, a 403 or 404 is about this one request.
         no_model = status in (403, 404) or (status == 400 and _NO_MODEL.search(message))
-        if status == 401 or (no_model and not self._answered):
+        if status == 401 or (no_model and not self._answered and not TOO_LONG.search(message)):
             mend = "OPENAI_API_KEY" if status in (401, 403) else "the model's name and the address"
             raise HowsureError(
                 f"{self._server} answers {status} for {self.name}: {message}; check {mend}"
             ) from None
         return Failure(f"HTTP {status}: {message}")
-
-    def _body(self, request: Request, decoding: Decoding, logprobs: bool) -> dict[str, Any]:
-        body: dict[str, Any] = {"temperature": decoding.temperature}
-        if decoding.temperature:
-            body.update(top_p=decoding.top_p, seed=request.seed)
-        if logprobs and "logprobs" not in self._refused:
-            body.update({"logprobs": True, "top_logprobs": 20} if self._chat else {"logprobs": 5})
-        if decoding.stop and not (self._chat or self._thinks):  # or it might stop the thinking
-            body["stop"] = list(decoding.stop[:4])
-        limit = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
-        body[limit] = decoding.max_tokens + _THINKING_TOKENS * self._thinks
-        said = {"messages": request.messages()} if self._chat else {"prompt": request.text()}
-        return {
-            "model": self.name,
-            **said,
-            **{k: v for k, v in body.items() if k not in self._refused},
-        }
 
     def _read(self, reply: Any, decoding: Decoding, choices: Sequence[str]) -> Output | Failure:
         choice, usage = reply["choices"][0], reply.get("usage") or {}
@@ -233,6 +210,8 @@ class ApiModel(LanguageModel):
             return Failure(
                 f"the server refused: {self._safe(str(message.get('refusal') or 'content filter'))}"
             )
+        if (reason := choice.get("finish_reason")) in _BROKEN_OFF:
+            return Failure(f"the server broke off its reply ({reason})")
         hidden = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
         thought = bool(
             hidden
@@ -241,8 +220,8 @@ class ApiModel(LanguageModel):
             or THINK in text
             or END_THINK in text
         )
-        self._thinks |= thought
-        cut = choice.get("finish_reason") == "length"
+        self._dialect.thinks |= thought
+        cut = reason == "length"
         # Without the chat template, a server may have removed a stop string and all that follows.
         if not (
             text.strip()

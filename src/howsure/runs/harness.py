@@ -1,6 +1,8 @@
 """The output of lm-evaluation-harness, run with `--log_samples`."""
 
+import glob
 import math
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +25,7 @@ from howsure.readers.json_text import read_json, read_json_lines
 
 SUBTASK = "subtask"
 _PAIRED = ("f1", "mcc")
+_DATED = re.compile(r"_\d{4}-\d\d-\d\dT[\d.-]+$")
 
 
 @dataclass(frozen=True)
@@ -34,15 +37,17 @@ class _Sample:
 
 
 def is_results_file(path: Path) -> bool:
-    if not (path.name.startswith("results") and path.suffix == ".json" and path.is_file()):
+    """`results_DATE.json`, or `NAME_DATE.json` where the harness was given a file's name."""
+    named = path.name.startswith("results") or _DATED.search(path.stem)
+    if not (named and path.suffix == ".json" and path.is_file()):
         return False
     with File(str(path)).open() as stream:
         return b'"results"' in stream.read(100)
 
 
 def is_samples_file(path: Path) -> bool:
-    results = f"results_{path.stem.rpartition('_')[2]}.json"
-    return path.name.startswith("samples_") and path.with_name(results).is_file()
+    beside = path.parent.glob(f"*_{glob.escape(path.stem.rpartition('_')[2])}.json")
+    return path.name.startswith("samples_") and any(map(is_results_file, beside))
 
 
 def read_harness(path: Path, tasks: Collection[str], notes: list[Note]) -> list[Scores]:
@@ -63,7 +68,7 @@ def read_harness(path: Path, tasks: Collection[str], notes: list[Note]) -> list[
         skipped = []
         for key in _keys(log["results"].get(task, {})):
             whole = {sample.subtask for sample in samples.get(key, ())} == set(leaves)
-            if scores := whole and _scores(log, task, key, samples[key], path.parent.name):
+            if scores := whole and _scores(log, task, key, samples[key], path.parent.name, notes):
                 found.append(scores)
             else:
                 skipped.append(key.removesuffix(",none"))
@@ -108,7 +113,10 @@ def _samples(
     path: Path, log: Mapping[str, Any], task: str, notes: list[Note]
 ) -> dict[str, list[_Sample]]:
     """One task's samples, by `metric,filter`."""
-    file = path.with_name(f"samples_{task}{path.stem.removeprefix('results')}.jsonl")
+    dated = _DATED.search(path.stem)
+    file = path.with_name(
+        f"samples_{task}{dated[0] if dated else path.stem.removeprefix('results')}.jsonl"
+    )
     if not file.is_file():
         raise HowsureError(f"{path} has no {file.name} beside it; run lm_eval with --log_samples")
     keys = _keys(log["results"][task])
@@ -130,7 +138,12 @@ def _samples(
 
 
 def _scores(
-    log: Mapping[str, Any], task: str, key: str, samples: Sequence[_Sample], folder: str
+    log: Mapping[str, Any],
+    task: str,
+    key: str,
+    samples: Sequence[_Sample],
+    folder: str,
+    notes: list[Note],
 ) -> Scores | None:
     """None for a metric that is not what the harness's own name for it says."""
     name, _, chosen = key.partition(",")
@@ -140,10 +153,18 @@ def _scores(
         return None
     metric, rows = measured
     grouped = leaf != task
-    whole = not grouped and len(rows) == log.get("n-samples", {}).get(task, {}).get("effective")
-    reported = log["results"][task][key]
-    if whole and not math.isclose(metric.statistic(rows).value(), float(reported), abs_tol=1e-4):
-        return None
+    sizes = (log.get("n-samples", {}).get(name, {}) for name in {s.subtask for s in samples})
+    if len(rows) == sum(size.get("effective", 0) for size in sizes):
+        reported, value = float(log["results"][task][key]), metric.statistic(rows).value()
+        if not math.isclose(value, reported, abs_tol=1e-4):
+            if not grouped:
+                return None
+            message = (
+                f"The harness reports {reported:.4g} for {task}'s {metric.name}, but all its items "
+                f"together give {value:.4g}. If the group weighs its subtasks equally, read the "
+                f"row macro over {SUBTASK}."
+            )
+            notes.append(Note("differs-from-log", message))
     return Scores(
         system=log.get("model_name") or folder,
         task=task,

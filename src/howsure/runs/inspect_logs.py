@@ -5,7 +5,8 @@ import math
 import re
 import struct
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0, "none": math.nan}
 _ZSTD = 93
 _LARGEST_MEMBER = 2_000_000_000
 _KEPT = ("id", "epoch", "input", "scores", "metadata")
+ByItem = dict[str, list[float]]
 
 
 def is_log(path: Path) -> bool:
@@ -37,27 +39,15 @@ def is_log(path: Path) -> bool:
 
 
 def read_log(path: Path, notes: list[Note]) -> list[Scores]:
-    """A `Scores` for each scorer. Epochs are reduced within each item, as the log reduced them."""
+    """A `Scores` for each score, and each way in which the log reduced an item's epochs."""
     log = _archive(path) if path.suffix == ".eval" else read_json(File.at(path))
     samples: dict[str, Mapping[str, Any]] = {}
-    values: dict[tuple[str, str], dict[str, list[float]]] = {}
     for sample in log.get("samples") or ():
         samples.setdefault(str(sample["id"]), sample)
-        for scorer, score in (sample.get("scores") or {}).items():
-            for name, number in _numbers(scorer, score["value"], path):
-                values.setdefault((scorer, name), {}).setdefault(str(sample["id"]), []).append(
-                    number
-                )
-    if not values:
-        raise HowsureError(f"{path} holds no scored samples; run inspect with its samples logged")
+    epochs = _epochs(log, path, notes)
     if log.get("status") != "success":
         message = f"{path.name} has the status {log.get('status')}, so it may lack items."
         notes.append(Note("partial-log", message))
-    reducer = (log["eval"].get("config", {}).get("epochs_reducer") or ["mean"])[0]
-    for reduction in log.get("reductions") or () if reducer != "mean" else ():
-        for sample in reduction["samples"] if reduction.get("reducer") in (reducer, None) else ():
-            for name, number in _numbers(reduction["scorer"], sample["value"], path):
-                values[reduction["scorer"], name][str(sample["sample_id"])] = [number]
     metadata = [sample.get("metadata") or {} for sample in samples.values()]
     keys = dict.fromkeys(
         key for each in metadata for key, v in each.items() if isinstance(v, str | int)
@@ -70,45 +60,85 @@ def read_log(path: Path, notes: list[Note]) -> list[Scores]:
         "content": {"inspect": texts(digest(_question(s["input"])) for s in samples.values())},
     }
     found = []
-    for (scorer, key), by_item in values.items():
-        name = key if sum(key == other for _, other in values) == 1 else f"{scorer}.{key}"
+    reducers = log["eval"].get("config", {}).get("epochs_reducer") or ["mean"]
+    for ((scorer, key), by_item), reducer in product(epochs.items(), reducers):
+        if reducer != "mean" and not (by_item := _reduced(log, scorer, key, reducer)):
+            message = f"{path.name} lacks each item's {reducer} of {key}, which is left out."
+            notes.append(Note("skipped-metrics", message))
+            continue
         rows = np.array([np.mean(by_item.get(item, math.nan)) for item in samples])
-        reported = _reported(log, name)
+        reported = _reported(log, scorer, key, reducer)
+        name = key if sum(key == other for _, other in epochs) == 1 else f"{scorer}.{key}"
+        name = "accuracy" if "accuracy" in reported and len(epochs) == 1 else name
+        name += "" if reducer == "mean" else f":{reducer}"
         stated = reported.get("accuracy", reported.get("mean", {})).get("value")
-        cluster = (reported.get("stderr", {}).get("params") or {}).get("cluster")
-        layout = Layout(cluster=cluster if cluster in keys else None)
         if stated is not None and not math.isclose(np.nanmean(rows), stated, abs_tol=1e-6):
             message = (
                 f"{path.name} reports {stated:.4g} for {name}, but its samples give "
                 f"{np.nanmean(rows):.4g}."
             )
             notes.append(Note("differs-from-log", message))
+        clusters = ((metric.get("params") or {}).get("cluster") for metric in reported.values())
+        layout = Layout(cluster=next((each for each in clusters if each in keys), None))
         binary = all(number in (0, 1) for numbers in by_item.values() for number in numbers)
-        metric = given(
-            "accuracy" if "accuracy" in reported and len(values) == 1 else name, binary=binary
-        )
+        metric = given(name, binary=binary)
         found.append(Scores(metric=metric, rows=rows.reshape(1, -1, 1), layout=layout, **shared))
+    if not found:
+        raise HowsureError(f"{path} has not reduced its epochs; let the run finish")
     return found
 
 
-def _numbers(scorer: str, value: Any, path: Path) -> Iterator[tuple[str, float]]:
-    """A score's numbers by name. A scorer may give several in a dict."""
-    for name, each in value.items() if isinstance(value, dict) else [(scorer, value)]:
-        try:
-            text = str(each)
-            number = float(_GRADES.get(text, _WORDS.get(text.lower(), text)))
-        except ValueError:
-            raise HowsureError(
-                f"{path}: {scorer} has the score {each!r:.60}, which is no number"
-            ) from None
-        if not math.isnan(number):
-            yield name, number
+def _epochs(log: Mapping[str, Any], path: Path, notes: list[Note]) -> dict[tuple[str, str], ByItem]:
+    """By scorer and name. A score that is ever no number is left out whole."""
+    found: dict[tuple[str, str], ByItem] = {}
+    unread: dict[tuple[str, str], str] = {}
+    for sample in log.get("samples") or ():
+        for scorer, score in (sample.get("scores") or {}).items():
+            for name, value in _named(scorer, score["value"]).items():
+                if (number := _number(value)) is None:
+                    unread.setdefault((scorer, name), f"{name} has the score {value!r:.60}")
+                elif not math.isnan(number):
+                    own = found.setdefault((scorer, name), {})
+                    own.setdefault(str(sample["id"]), []).append(number)
+    found = {key: own for key, own in found.items() if key not in unread}
+    faults = [f"{path}: {said}, which is no number" for said in unread.values()]
+    if not found:
+        empty = f"{path} holds no scored samples; run inspect with its samples logged"
+        raise HowsureError(faults[0] if faults else empty)
+    notes += [Note("skipped-metrics", f"{fault}, so it is left out.") for fault in faults]
+    return found
 
 
-def _reported(log: Mapping[str, Any], name: str) -> dict[str, Any]:
+def _reduced(log: Mapping[str, Any], scorer: str, key: str, reducer: str) -> ByItem:
+    return {
+        str(sample["sample_id"]): [number]
+        for reduction in log.get("reductions") or ()
+        if reduction["scorer"] == scorer and reduction.get("reducer") in (reducer, None)
+        for sample in reduction["samples"]
+        if (number := _number(_named(scorer, sample["value"]).get(key))) is not None
+        and not math.isnan(number)
+    }
+
+
+def _named(scorer: str, value: Any) -> dict[str, Any]:
+    """A scorer may give several scores in a dict."""
+    return value if isinstance(value, dict) else {scorer: value}
+
+
+def _number(value: Any) -> float | None:
+    try:
+        return float(_GRADES.get(text := str(value), _WORDS.get(text.lower(), text)))
+    except ValueError:
+        return None
+
+
+def _reported(log: Mapping[str, Any], scorer: str, key: str, reducer: str) -> dict[str, Any]:
     """The log's own metrics for one score."""
-    scores = (log.get("results") or {}).get("scores") or ()
-    return next((score["metrics"] for score in scores if score["name"] == name), {})
+    for score in (log.get("results") or {}).get("scores") or ():
+        own = score["name"], score.get("scorer") or scorer, score.get("reducer") or reducer
+        if own == (key, scorer, reducer):
+            return dict(score["metrics"])
+    return {}
 
 
 def _question(prompt: Any) -> Any:
