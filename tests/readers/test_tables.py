@@ -115,6 +115,13 @@ def test_what_is_ambiguous_or_broken_is_named(name, content, message):
         howsure.compare(write(name, content))
 
 
+def test_a_key_that_is_both_dotted_and_nested_shifts_no_row():
+    rows = [{"m.acc": 1, "m": {"acc": 1}}, {"m": {"acc": 0}}, {"other": 1}]
+    assert read_table(rows).values("m.acc") == [1, 0, None]
+    with pytest.raises(HowsureError, match=r'line 2: the key "m.acc" is given twice'):
+        read_table(write("t.jsonl", '{"m.acc": 1}\n{"m.acc": 1, "m": {"acc": 0}}\n'))
+
+
 def test_an_endless_line_is_refused():
     with pytest.raises(HowsureError, match="line 2 is longer than the limit"):
         howsure.compare(write("t.csv.gz", gzip.compress(b"item,score\n" + b"x" * 40_000_000, 1)))

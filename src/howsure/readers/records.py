@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from howsure.core.errors import HowsureError, quoted
 from howsure.core.names import fold
-from howsure.readers.table import UNNAMED, Table, objects
+from howsure.readers.table import UNNAMED, Table, as_text, objects
 
 VALUE = "value"
 """The column of a bare list, or of the values of `{id: value}`."""
@@ -24,7 +24,16 @@ def from_records(name: str, records: Iterable[tuple[int, Any]], *, numbered: boo
             record = {VALUE: record}
         for key, value in _flat(record):
             column = columns.setdefault(key, [])
-            column.extend([None] * (len(lines) - len(column)))
+            if len(column) > len(lines):  # as from {"a.b": 1, "a": {"b": 1}}
+                if as_text(value) == as_text(column[-1]):
+                    continue
+                place = f"line {line}" if numbered else f"row {len(lines) + 1}"
+                raise HowsureError(
+                    f"{name} {place}: the key {quoted(key)} is given twice with different "
+                    "values; keep one"
+                )
+            if len(column) < len(lines):
+                column.extend([None] * (len(lines) - len(column)))
             column.append(sys.intern(value) if type(value) is str and len(value) < 64 else value)
         lines.append(line)
     if not lines or not columns:
