@@ -127,6 +127,22 @@ def test_an_endless_line_is_refused():
         howsure.compare(write("t.csv.gz", gzip.compress(b"item,score\n" + b"x" * 40_000_000, 1)))
 
 
+@pytest.mark.parametrize("orient", ["columns", "index", "split"])
+def test_a_saved_frame_pairs_by_its_index(orient):
+    frame = pd.DataFrame({"score": [1, 0, 0, 1]}, index=list("wxyz"))
+    frame.to_json("a.json", orient=orient)
+    frame.loc[list("xwzy")].to_json("b.json", orient=orient)
+    (found,) = howsure.compare("a.json", "b.json").comparisons
+    (same,) = howsure.compare({"a": [1, 0, 0, 1], "b": [1, 0, 0, 1]}).comparisons
+    assert (found.low, found.high) == (same.low, same.high)
+
+
+@pytest.mark.parametrize("rows", [[["a", 1], ["b"]], [["a", 1, 0]], [1, 0], 3])
+def test_rows_must_fit_the_listed_columns(rows):
+    with pytest.raises(HowsureError, match="one value for each of its columns"):
+        read_table(write("t.json", json.dumps({"columns": ["item", "score"], "data": rows})))
+
+
 def test_quotes_in_a_tsv():
     assert read_table(write("t.tsv", 'a\tb\n"x\t1\ny\t0\n"z" w\t1\n')).values("a") == [
         '"x',

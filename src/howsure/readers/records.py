@@ -114,6 +114,18 @@ def _from_frame(name: str, data: Any) -> Table:
     return from_columns(name, {**levels, **columns})
 
 
+def _from_split(name: str, data: Mapping[Any, Any]) -> Table:
+    """As pandas saves a frame with `orient="split"`."""
+    try:
+        cells = list(zip(*data["data"], strict=True))
+        columns = dict(zip(data["columns"], cells, strict=bool(cells)))
+    except (TypeError, ValueError):
+        raise HowsureError(
+            f"{name}: each row of data must be a list with one value for each of its columns"
+        ) from None
+    return from_columns(name, {UNNAMED: data["index"], **columns} if "index" in data else columns)
+
+
 def _from_mapping(name: str, data: Mapping[Any, Any], expect: Collection[str]) -> Table:
     values = list(data.values())
     if len(values) > 1 and all(
@@ -126,10 +138,8 @@ def _from_mapping(name: str, data: Mapping[Any, Any], expect: Collection[str]) -
     nested = [v for v in lists if len(v) and isinstance(next(iter(v)), Mapping)]
     if len(nested) == 1 and len(lists) == 1:  # the rows, under one key of a wrapper
         return from_value(name, nested[0])
-    if {"columns", "data"} <= data.keys():  # pandas' orient="split"
-        return from_columns(
-            name, dict(zip(data["columns"], zip(*data["data"], strict=False), strict=False))
-        )
+    if {"columns", "data"} <= data.keys():
+        return _from_split(name, data)
     wanted = {fold(column) for column in expect}
     headed = any(fold(str(key)) in wanted for key in data)
     # Where references are expected, lists under other keys are each item's several references.
