@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import howsure
 from howsure import HowsureError
 from howsure.readers.dates import dates
+from howsure.readers.files import File
 from howsure.readers.naming import distinct_names
 from howsure.readers.numbers import numbers
 from howsure.readers.tables import read_table
@@ -165,6 +166,11 @@ def test_what_csv_writes_is_read_back(cells, separator):
     stream = io.StringIO()
     csv.writer(stream, delimiter=separator).writerows([("item", "text"), *enumerate(cells)])
     assert read_table(write("t.csv", stream.getvalue()), ["item"]).values("text") == cells
+
+
+def test_piped_json_may_start_with_a_byte_order_mark():
+    piped = File("standard input", LINES.encode("utf-8-sig"))
+    assert read_table(piped).values("score") == [0.5, 0.25, 1, 0.75, 0.85, 0]
 
 
 def test_no_type_is_guessed_from_the_first_rows():

@@ -1,6 +1,7 @@
 """The one way into any table, whatever its format."""
 
 import os
+import re
 from collections.abc import Collection, Sequence
 from typing import Any, TypeGuard
 
@@ -14,6 +15,8 @@ from howsure.readers.table import Table
 JSON = (".json", ".jsonl", ".ndjson")
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 TABLE_SUFFIXES = (".tsv", ".parquet", ".csv", *JSON, *_SPREADSHEETS)
+_JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*[{\[]")
+"""After any byte-order mark. A pipe has no extension to go by."""
 
 
 def is_path(source: Any) -> TypeGuard[str]:
@@ -48,7 +51,7 @@ def read_table(
         return read_parquet(source)
     if source.suffix in _SPREADSHEETS:
         return read_spreadsheet(source, expect, fallback)
-    if source.suffix not in JSON and not (source.content or b"").lstrip().startswith((b"{", b"[")):
+    if source.suffix not in JSON and not _JSON_START.match(source.content or b""):
         return read_delimited(source, expect, fallback, quoting=quoting, verbatim=verbatim)
     if holds_lines(source):
         return from_records(source.name, read_json_lines(source), numbered=True)
