@@ -223,6 +223,13 @@ def test_a_date_is_ambiguous_unless_its_column_settles_it():
         howsure.compare(write("t.csv", "date,score\n2024-01-01,1\n03/04/2024,0\n"), by="date")
 
 
+def test_a_lone_value_among_rows_of_votes_or_ratings_is_refused():
+    with pytest.raises(HowsureError, match=r"each vote as \(a, b, winner\)"):
+        howsure.rank([("x", "y", "a"), None])
+    with pytest.raises(HowsureError, match="differ in length"):
+        howsure.agree([[1, 2], 3])
+
+
 def test_names_are_what_tells_files_apart():
     assert distinct_names(["t/hyp.Online-A.de", "t/hyp.Online-B.de"]) == ["Online-A", "Online-B"]
     assert distinct_names(["a/preds.json", "b/preds.json"]) == ["a", "b"]

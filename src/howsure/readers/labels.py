@@ -1,6 +1,7 @@
 """A table of raters' labels: a row for each rating, a column for each rater, or a row for each."""
 
 from dataclasses import dataclass, replace
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,7 @@ def read_ratings(
     source: Any, task: str, roles: Roles, scale: LabelScale, notes: list[Note]
 ) -> Ratings:
     if isinstance(source, list) and source and isinstance(source[0], list | tuple | np.ndarray):
-        if len(set(map(len, source))) > 1:
+        if len(set(map(length_hint, source))) > 1:  # 0 for a lone value
             raise HowsureError(
                 f"the rows of {task} differ in length; put None where a rating is missing"
             )

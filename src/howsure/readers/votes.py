@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,7 @@ def read_votes(
         and len(source)
         and not isinstance(source[0], Mapping | str)
     ):
-        if {len(row) for row in source} != {3}:
+        if set(map(length_hint, source)) != {3}:  # 0 for a lone value
             raise HowsureError("give each vote as (a, b, winner), or a table with named columns")
         source = dict(zip(("a", "b", "winner"), zip(*source, strict=True), strict=True))
     table = read_table(source, roles.names("a", "b", "winner"), name=task)
