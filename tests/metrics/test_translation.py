@@ -130,6 +130,16 @@ def test_weights_and_the_signature():
         )
 
 
+def test_rounded_weights_have_a_signature_of_their_own():
+    rounded, exact = (
+        howsure.score(OUTPUTS, references=REFERENCES, metric="bleu", bleu_weights=w).estimates[0]
+        for w in ([0.33] * 3, [1 / 3] * 3)
+    )
+    assert rounded.value == approx(math.exp(1 - 13 / 12) * (7 / 12 * 6 / 10 * 5 / 8) ** 0.33)
+    assert "|weights:0.33,0.33,0.33|" in rounded.details["signature"]
+    assert "|order:3|" in exact.details["signature"]
+
+
 @pytest.mark.parametrize("nested", [[REFERENCES], [REFERENCES, REFERENCES], [REFERENCES] * 3])
 def test_references_nested_by_set_are_refused(nested):
     outputs = [OUTPUTS[0], "seven goats crossed a lake"]

@@ -101,7 +101,7 @@ def bleu(settings: MetricSettings) -> Bleu:
     parts = [
         f"eff:no|tok:{tokenizer}|smooth:{smooth}" + ("" if value is None else f"[{value:.2f}]")
     ]
-    if len(set(weights)) > 1:
+    if any(not math.isclose(weight, 1 / len(weights)) for weight in weights):
         parts.append("weights:" + ",".join(f"{weight:.4g}" for weight in weights))
     elif len(weights) != 4:
         parts.append(f"order:{len(weights)}")
