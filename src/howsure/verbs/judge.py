@@ -25,7 +25,7 @@ from howsure.judging.settings import Judging, Settings
 from howsure.judging.store import JudgeFolder, recorded
 from howsure.metrics.mean import Mean
 from howsure.readers.files import File
-from howsure.readers.verdicts import read_human_labels
+from howsure.readers.human_labels import read_human_labels
 from howsure.report.result import Result
 from howsure.runs.folder import OUTPUTS
 from howsure.verbs.reporting import Reports, reported

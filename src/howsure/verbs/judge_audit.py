@@ -7,8 +7,8 @@ from howsure.core import defaults
 from howsure.core.findings import Note
 from howsure.judging.settings import Families, Settings
 from howsure.judging.store import recorded
+from howsure.readers.human_labels import read_human_labels
 from howsure.readers.roles import Columns
-from howsure.readers.verdicts import read_human_labels
 from howsure.report.result import Result
 from howsure.verbs.reporting import Reports, reported
 
