@@ -18,9 +18,25 @@ class Example:
     answer: str
 
 
-@dataclass(kw_only=True)
-class Prompted(Model):
+@dataclass
+class _OnLanguageModel(Model):
+    """It has the language model's name, and leaves the loading to that."""
+
     model: LanguageModel
+
+    def __post_init__(self) -> None:
+        self.name = self.model.name
+
+    @property
+    def engine(self) -> object:
+        return self.model
+
+    def release(self) -> None:
+        self.model.release()
+
+
+@dataclass(kw_only=True)
+class Prompted(_OnLanguageModel):
     prompt: Prompt
     names: Sequence[str]
     """Of an item's inputs."""
@@ -33,9 +49,6 @@ class Prompted(Model):
     trimmed: bool = False
     """Whether to leave out a question's last line ends. Many tokenizers join a line end to the
     indentation after it, so that one on its own tells the model that the function is over."""
-
-    def __post_init__(self) -> None:
-        self.name = self.model.name
 
     @cached_property
     def _examples(self) -> dict[str, list[Example]]:
@@ -116,23 +129,12 @@ class Prompted(Model):
     def preview(self, requests: Sequence[Inputs]) -> dict[str, Any]:
         return self.model.cost(list(map(self.request, requests)), self.decoding)
 
-    @property
-    def engine(self) -> object:
-        return self.model
-
-    def release(self) -> None:
-        self.model.release()
-
 
 @dataclass
-class Reader(Model):
+class Reader(_OnLanguageModel):
     """A language model as a scorer of documents."""
 
-    model: LanguageModel
     stride: int | None
-
-    def __post_init__(self) -> None:
-        self.name = self.model.name
 
     def identity(self) -> dict[str, Any]:
         return {**self.model.identity(), "stride": self.stride}
@@ -148,10 +150,3 @@ class Reader(Model):
 
     def preview(self, requests: Sequence[Inputs]) -> dict[str, Any]:
         return {"prompt_tokens": sum(len(text) for (text,) in requests) // 4, "exact": False}
-
-    @property
-    def engine(self) -> object:
-        return self.model
-
-    def release(self) -> None:
-        self.model.release()
