@@ -58,8 +58,10 @@ class Checkpoint:
         return {**vars(self), "base": self.base, "source": source, "folder": Path(whole)}
 
     def file(self, name: str) -> Path | None:
-        if self.revision is None or (self.folder / name).is_file():
-            return self.folder / name if (self.folder / name).is_file() else None
+        if (path := self.folder / name).is_file():
+            return path
+        if self.revision is None:
+            return None
         try:
             return hub.download(self.source, name, self.revision)
         except hub.NotInRepositoryError:

@@ -7,6 +7,7 @@ import numpy as np
 
 from howsure.core.model import Batch, Failure, Inputs, Output
 from howsure.models.encoder import Encoder
+from howsure.models.loaded import NOT_FINITE
 
 
 def classify(
@@ -35,7 +36,7 @@ def classify(
 
 def _output(logits: Any, names: Sequence[str], *, truncated: bool) -> Output | Failure:
     if not np.isfinite(logits).all():
-        return Failure("the model's output is not finite; check its weights, or its --dtype")
+        return Failure(NOT_FINITE)
     output: Output = {"prediction": float(logits[0])}
     if len(names) > 1:
         output = {"prediction": names[int(logits.argmax())], "logits": logits.tolist()}

@@ -9,7 +9,8 @@ from howsure.core.errors import HowsureError
 from howsure.core.language import Request
 from howsure.core.model import Batch, Failure, Output
 from howsure.core.task import digest
-from howsure.models.decoder import NOT_FINITE, Decoder
+from howsure.models.decoder import Decoder
+from howsure.models.loaded import NOT_FINITE
 from howsure.models.sharing import SharedStart, Tree
 from howsure.models.wording import Encoded, Wording, start_token
 

@@ -6,45 +6,24 @@ from typing import Any
 
 import torch
 
+from howsure.core.grouping import grouped
 from howsure.core.model import Batch, too_large
 from howsure.models import sharing
-from howsure.models.wording import Encoded, Wording, common_length
-
-NOT_FINITE = "the model's output is not finite; check its weights, or its --dtype"
-
-
-def context_limit(config: Any, tokenizer: Any, chosen: int | None) -> int:
-    """The most tokens that the model takes at once."""
-    stated = getattr(config.get_text_config(), "max_position_embeddings", None)
-    stated = stated or (
-        tokenizer.model_max_length if tokenizer.model_max_length < 1 << 24 else 2048
-    )
-    # Relative positions have no hard limit, so there the user's choice may be larger.
-    return int(chosen if chosen and config.model_type == "t5" else min(stated, chosen or stated))
-
-
-def wording_for(
-    config: Any, tokenizer: Any, chat: bool | None, generating: bool, chosen: int | None
-) -> Wording:
-    """By default the chat template is used to generate, and not to score continuations."""
-    chat = bool(generating and tokenizer.chat_template) if chat is None else chat
-    return Wording(
-        tokenizer, chat, context_limit(config, tokenizer, chosen), bool(config.is_encoder_decoder)
-    )
+from howsure.models.loaded import unwrapped
+from howsure.models.wording import Encoded, common_length
 
 
 class Decoder:
     def __init__(self, model: Any, tokenizer: Any, batch_size: int | None) -> None:
         self.model, self.tokenizer, self.batch_size = model, tokenizer, batch_size
         self.device = next(model.parameters()).device
-        inner = next(part for part in model.modules() if "config" in vars(part))
+        inner = unwrapped(model)
         self.inner, self.config = inner, inner.config
         self._keeps_logits = "logits_to_keep" in inspect.signature(inner.forward).parameters
         # An adapter that adds tokens of its own would shift every position.
         prefixed = any(c.is_prompt_learning for c in getattr(model, "peft_config", {}).values())
         self.shares = sharing.can_share(self.config) and self._keeps_logits and not prefixed
-        self.on_cpu = self.device.type == "cpu"
-        self.budget = 512 if self.on_cpu else 4096
+        self.budget = 512 if self.device.type == "cpu" else 4096
         """About how many tokens go through at once."""
 
     def last_logits(self, tokens: Sequence[int], count: int) -> torch.Tensor:
@@ -68,20 +47,14 @@ class Decoder:
         `size` says how many of some waiting requests make a batch, given the start's length. After
         running out of memory, what is unfinished is done in batches of half the size.
         """
-        groups: dict[object, list[int]] = {}
-        for place, own in enumerate(encoded):
-            groups.setdefault(own.start, []).append(place)
         most = self.batch_size or len(encoded)
-        for waiting in groups.values():
+        for waiting in grouped(range(len(encoded)), lambda place: encoded[place].start).values():
             waiting.sort(key=lambda place: -len(encoded[place].context))
             start = None
             while waiting:
                 contexts = [encoded[place].context for place in waiting]
-                length = (
-                    start.length
-                    if start
-                    else min(common_length(contexts), min(map(len, contexts)) - 1)
-                )
+                if start is None:
+                    length = min(common_length(contexts), min(map(len, contexts)) - 1)
                 batch = waiting[: min(most, self.batch_size or size(waiting, length))]
                 try:
                     if self.shares and start is None:

@@ -8,6 +8,7 @@ import torch
 
 from howsure.core.errors import HowsureError, cause
 from howsure.core.model import too_large
+from howsure.models.loaded import unwrapped
 
 Tokens = Mapping[str, Sequence[int]]
 """One row: `input_ids`, and `token_type_ids` if the tokenizer makes them."""
@@ -21,7 +22,7 @@ class Encoder:
     ) -> None:
         self.model, self.tokenizer, self.batch_size = model, tokenizer, batch_size
         self.device = next(model.parameters()).device
-        self.config = next(part.config for part in model.modules() if "config" in vars(part))
+        self.config = unwrapped(model).config
         self.chosen_length = max_length
         self.max_length = min(self._positions(), tokenizer.model_max_length, max_length or 1 << 20)
 

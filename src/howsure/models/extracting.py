@@ -13,6 +13,7 @@ import numpy as np
 from howsure.core.errors import HowsureError
 from howsure.core.model import Batch, Failure, Inputs, Output
 from howsure.models.encoder import Encoder, Tokens
+from howsure.models.loaded import NOT_FINITE
 
 WINDOW = 384
 OVERLAP = 128
@@ -92,7 +93,7 @@ def decode(
     for window, (starts, ends) in zip(windows, logits, strict=True):
         ids = list(window.tokens["input_ids"])
         if not np.isfinite(starts[: len(ids)] + ends[: len(ids)]).all():
-            return Failure("the model's output is not finite; check its weights, or its --dtype")
+            return Failure(NOT_FINITE)
         at = ids.index(null_token) if null_token in ids else 0
         null = min(null, float(starts[at] + ends[at]))
         if not window.offsets:

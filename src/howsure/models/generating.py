@@ -8,7 +8,8 @@ import torch
 
 from howsure.core.language import THINK, Decoding, Request, until_stop
 from howsure.core.model import Batch, Failure, Output
-from howsure.models.decoder import NOT_FINITE, Decoder
+from howsure.models.decoder import Decoder
+from howsure.models.loaded import NOT_FINITE
 from howsure.models.sharing import SharedStart
 from howsure.models.wording import Encoded, Wording
 

@@ -11,6 +11,7 @@ from howsure.core.errors import HowsureError, require_extra, unknown
 from howsure.core.model import Batch, Inputs, Model
 from howsure.core.task import Task, digest
 from howsure.models.checkpoint import Checkpoint
+from howsure.models.loaded import unwrapped
 
 _VERSION = 2
 """Raise this when a change to tokenizing or decoding can change an output."""
@@ -196,24 +197,20 @@ class LiveModel(Transformer):
     def fingerprint(self) -> str | None:
         return None if self.version is None else digest([_VERSION, self.identity()])
 
-    def _inner(self) -> list[Any]:
-        """The transformers models within any wrappers: PEFT, torch.compile, data parallel."""
-        return [part for part in self.model.modules() if "config" in vars(part)]
-
     def heads(self) -> list[str]:
         # Only transformers' own classes say what they are; a user's own module is trusted.
-        kinds = [type(part) for part in self._inner()[:1]]
-        return [kind.__name__ for kind in kinds if kind.__module__.startswith("transformers.")]
+        kind = type(unwrapped(self.model))
+        return [kind.__name__] if kind.__module__.startswith("transformers.") else []
 
     def class_names(self) -> tuple[str, ...]:
-        names = self._inner()[0].config.id2label
+        names = unwrapped(self.model).config.id2label
         return tuple(str(names[key]) for key in sorted(names, key=int))
 
     def is_seq2seq(self) -> bool:
-        return bool(self._inner()[0].config.is_encoder_decoder)
+        return bool(unwrapped(self.model).config.is_encoder_decoder)
 
     def config_and_tokenizer(self) -> tuple[Any, Any]:
-        return self._inner()[0].config, self.tokenizer
+        return unwrapped(self.model).config, self.tokenizer
 
     def running(
         self, ability: str, work: Callable[[Any, Any], Generator[Batch]]
@@ -240,9 +237,8 @@ def hf(
     only under a `version`, which must change whenever its weights do.
     """
     compute = Compute(batch_size=batch_size, max_length=max_length)
-    live = LiveModel(model, tokenizer, name, version, compute)
-    if not (hasattr(model, "modules") and live._inner() and callable(tokenizer)):
+    if not (hasattr(model, "modules") and unwrapped(model) is not None and callable(tokenizer)):
         raise HowsureError(
             'howsure.hf takes a loaded model and its tokenizer; for a name, pass model="hf:NAME"'
         )
-    return live
+    return LiveModel(model, tokenizer, name, version, compute)

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 from howsure.core.language import Decoding, LanguageModel, Request
 from howsure.core.model import Batch
 from howsure.core.task import digest
+from howsure.models.wording import Wording, context_limit
 
 if TYPE_CHECKING:
     from howsure.models.decoder import Decoder
     from howsure.models.hf import Transformer
-    from howsure.models.wording import Wording
 
 
 @dataclass
@@ -30,13 +30,14 @@ class LocalModel(LanguageModel):
     def fingerprint(self) -> str | None:
         return (weights := self.source.fingerprint()) and digest([weights, self.chat])
 
-    def _wording(self, config: Any, tokenizer: Any, *, generating: bool) -> "Wording":
-        from howsure.models.decoder import wording_for
-
-        return wording_for(config, tokenizer, self.chat, generating, self.source.compute.max_length)
+    def _wording(self, config: Any, tokenizer: Any, *, generating: bool) -> Wording:
+        """By default the chat template is used to generate, and not to score continuations."""
+        chat = bool(generating and tokenizer.chat_template) if self.chat is None else self.chat
+        limit = context_limit(config, tokenizer, self.source.compute.max_length)
+        return Wording(tokenizer, chat, limit, bool(config.is_encoder_decoder))
 
     def _run(
-        self, work: Callable[["Decoder", "Wording"], Generator[Batch]], *, generating: bool = False
+        self, work: Callable[["Decoder", Wording], Generator[Batch]], *, generating: bool = False
     ) -> Generator[Batch]:
         from howsure.models.decoder import Decoder
 

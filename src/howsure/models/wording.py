@@ -106,6 +106,14 @@ class Wording:
         return ids[:-1] if ends and not text.endswith(self.tokenizer.eos_token) else ids
 
 
+def context_limit(config: Any, tokenizer: Any, chosen: int | None) -> int:
+    """The most tokens that the model takes at once."""
+    usual = tokenizer.model_max_length if tokenizer.model_max_length < 1 << 24 else 2048
+    stated = getattr(config.get_text_config(), "max_position_embeddings", None) or usual
+    # Relative positions have no hard limit, so there the user's choice may be larger.
+    return int(chosen if chosen and config.model_type == "t5" else min(stated, chosen or stated))
+
+
 def common_length(rows: Sequence[Sequence[int]]) -> int:
     """How many tokens all rows start with."""
     first, last = min(rows), max(rows)  # type: ignore[type-var]
