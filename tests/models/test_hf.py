@@ -8,6 +8,7 @@ import numpy as np
 import peft
 import pytest
 import torch
+import transformers
 from pytest import approx
 
 import howsure
@@ -75,6 +76,17 @@ def test_a_long_text_is_cut_and_says_so():
     assert "truncated" in codes(
         howsure.run("glue/sst2", model=f"hf:{tiny.save('ck', tiny.model())}", data=data)
     )
+
+
+@pytest.mark.parametrize("padding", [0, 1])
+def test_a_text_is_cut_to_the_positions_after_robertas_padding(padding):
+    config = transformers.RobertaConfig(**tiny.model().config.to_diff_dict())
+    config.pad_token_id = padding
+    built = transformers.RobertaForSequenceClassification(config).eval()
+    (found,) = outputs(howsure.hf(built, tiny.tokenizer()), [("good " * 200,)])
+    # Of its 64 positions, RoBERTa uses those after the padding index. Two are [CLS] and [SEP].
+    (expected,) = one_by_one(built, [("good " * (64 - (padding + 1) - 2),)])
+    assert found["logits"] == approx(expected.logits[0].tolist(), abs=1e-4)
 
 
 def test_labels_go_by_name_then_by_option_then_by_number():

@@ -30,7 +30,8 @@ class Encoder:
         for name, part in self.model.named_modules():
             if name.endswith("position_embeddings") and isinstance(part, torch.nn.Embedding):
                 # RoBERTa and its kin start counting after the padding index.
-                return part.num_embeddings - (part.padding_idx or -1) - 1
+                first = 0 if part.padding_idx is None else part.padding_idx + 1
+                return part.num_embeddings - first
         return int(getattr(self.config, "max_position_embeddings", 0) or 1 << 20)
 
     def batches(
