@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import howsure
 from howsure import HowsureError
 from howsure.readers.dates import dates
+from howsure.readers.files import File
 from howsure.readers.naming import distinct_names
 from howsure.readers.numbers import numbers
 from howsure.readers.tables import read_table
@@ -115,9 +116,32 @@ def test_what_is_ambiguous_or_broken_is_named(name, content, message):
         howsure.compare(write(name, content))
 
 
+def test_a_key_that_is_both_dotted_and_nested_shifts_no_row():
+    rows = [{"m.acc": 1, "m": {"acc": 1}}, {"m": {"acc": 0}}, {"other": 1}]
+    assert read_table(rows).values("m.acc") == [1, 0, None]
+    with pytest.raises(HowsureError, match=r'line 2: the key "m.acc" is given twice'):
+        read_table(write("t.jsonl", '{"m.acc": 1}\n{"m.acc": 1, "m": {"acc": 0}}\n'))
+
+
 def test_an_endless_line_is_refused():
     with pytest.raises(HowsureError, match="line 2 is longer than the limit"):
         howsure.compare(write("t.csv.gz", gzip.compress(b"item,score\n" + b"x" * 40_000_000, 1)))
+
+
+@pytest.mark.parametrize("orient", ["columns", "index", "split"])
+def test_a_saved_frame_pairs_by_its_index(orient):
+    frame = pd.DataFrame({"score": [1, 0, 0, 1]}, index=list("wxyz"))
+    frame.to_json("a.json", orient=orient)
+    frame.loc[list("xwzy")].to_json("b.json", orient=orient)
+    (found,) = howsure.compare("a.json", "b.json").comparisons
+    (same,) = howsure.compare({"a": [1, 0, 0, 1], "b": [1, 0, 0, 1]}).comparisons
+    assert (found.low, found.high) == (same.low, same.high)
+
+
+@pytest.mark.parametrize("rows", [[["a", 1], ["b"]], [["a", 1, 0]], [1, 0], 3])
+def test_rows_must_fit_the_listed_columns(rows):
+    with pytest.raises(HowsureError, match="one value for each of its columns"):
+        read_table(write("t.json", json.dumps({"columns": ["item", "score"], "data": rows})))
 
 
 def test_quotes_in_a_tsv():
@@ -142,6 +166,11 @@ def test_what_csv_writes_is_read_back(cells, separator):
     stream = io.StringIO()
     csv.writer(stream, delimiter=separator).writerows([("item", "text"), *enumerate(cells)])
     assert read_table(write("t.csv", stream.getvalue()), ["item"]).values("text") == cells
+
+
+def test_piped_json_may_start_with_a_byte_order_mark():
+    piped = File("standard input", LINES.encode("utf-8-sig"))
+    assert read_table(piped).values("score") == [0.5, 0.25, 1, 0.75, 0.85, 0]
 
 
 def test_no_type_is_guessed_from_the_first_rows():
@@ -192,6 +221,13 @@ def test_a_date_is_ambiguous_unless_its_column_settles_it():
     ).tolist() == ["2024-04-03", "2024-04-25", "2024-05"]
     with pytest.raises(HowsureError, match=r'line 3: "03/04/2024".*day first or the month first'):
         howsure.compare(write("t.csv", "date,score\n2024-01-01,1\n03/04/2024,0\n"), by="date")
+
+
+def test_a_lone_value_among_rows_of_votes_or_ratings_is_refused():
+    with pytest.raises(HowsureError, match=r"each vote as \(a, b, winner\)"):
+        howsure.rank([("x", "y", "a"), None])
+    with pytest.raises(HowsureError, match="differ in length"):
+        howsure.agree([[1, 2], 3])
 
 
 def test_names_are_what_tells_files_apart():

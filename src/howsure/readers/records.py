@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from howsure.core.errors import HowsureError, quoted
 from howsure.core.names import fold
-from howsure.readers.table import UNNAMED, Table, objects
+from howsure.readers.table import UNNAMED, Table, as_text, objects
 
 VALUE = "value"
 """The column of a bare list, or of the values of `{id: value}`."""
@@ -24,7 +24,16 @@ def from_records(name: str, records: Iterable[tuple[int, Any]], *, numbered: boo
             record = {VALUE: record}
         for key, value in _flat(record):
             column = columns.setdefault(key, [])
-            column.extend([None] * (len(lines) - len(column)))
+            if len(column) > len(lines):  # as from {"a.b": 1, "a": {"b": 1}}
+                if as_text(value) == as_text(column[-1]):
+                    continue
+                place = f"line {line}" if numbered else f"row {len(lines) + 1}"
+                raise HowsureError(
+                    f"{name} {place}: the key {quoted(key)} is given twice with different "
+                    "values; keep one"
+                )
+            if len(column) < len(lines):
+                column.extend([None] * (len(lines) - len(column)))
             column.append(sys.intern(value) if type(value) is str and len(value) < 64 else value)
         lines.append(line)
     if not lines or not columns:
@@ -105,6 +114,18 @@ def _from_frame(name: str, data: Any) -> Table:
     return from_columns(name, {**levels, **columns})
 
 
+def _from_split(name: str, data: Mapping[Any, Any]) -> Table:
+    """As pandas saves a frame with `orient="split"`."""
+    try:
+        cells = list(zip(*data["data"], strict=True))
+        columns = dict(zip(data["columns"], cells, strict=bool(cells)))
+    except (TypeError, ValueError):
+        raise HowsureError(
+            f"{name}: each row of data must be a list with one value for each of its columns"
+        ) from None
+    return from_columns(name, {UNNAMED: data["index"], **columns} if "index" in data else columns)
+
+
 def _from_mapping(name: str, data: Mapping[Any, Any], expect: Collection[str]) -> Table:
     values = list(data.values())
     if len(values) > 1 and all(
@@ -117,10 +138,8 @@ def _from_mapping(name: str, data: Mapping[Any, Any], expect: Collection[str]) -
     nested = [v for v in lists if len(v) and isinstance(next(iter(v)), Mapping)]
     if len(nested) == 1 and len(lists) == 1:  # the rows, under one key of a wrapper
         return from_value(name, nested[0])
-    if {"columns", "data"} <= data.keys():  # pandas' orient="split"
-        return from_columns(
-            name, dict(zip(data["columns"], zip(*data["data"], strict=False), strict=False))
-        )
+    if {"columns", "data"} <= data.keys():
+        return _from_split(name, data)
     wanted = {fold(column) for column in expect}
     headed = any(fold(str(key)) in wanted for key in data)
     # Where references are expected, lists under other keys are each item's several references.
