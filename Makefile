@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 export HF_HUB_DISABLE_TELEMETRY := 1
 export HF_UPDATE_DOWNLOAD_COUNTS := 0
 
-.PHONY: demo test test-slow lint bench coverage-study sandbox browser
+.PHONY: demo test test-slow test-install lint bench coverage-study sandbox browser
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -36,6 +36,9 @@ test: $(VENV)/with-dev sandbox browser
 
 test-slow: $(VENV)/with-dev
 	$(BIN)/pytest -q -m slow
+
+test-install: $(VENV)/with-dev
+	$(BIN)/pytest -q -m install
 
 lint: $(VENV)/with-dev
 	$(BIN)/ruff check .

@@ -163,6 +163,7 @@ def files():
             }.items()
         },
     )
+    shutil.copy("votes.csv", "arena.csv")
     grades = [("bad", "fair", "good")[at % 3] for at in range(N)]
     table("ratings.csv", item=IDS * 2, rater=["x"] * N + ["y"] * N, label=grades * 2)
     table(

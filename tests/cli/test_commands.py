@@ -1,6 +1,7 @@
 import inspect
 import json
 import sys
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -160,3 +161,30 @@ def test_light_commands_import_nothing_heavy():
 def test_the_shell_completes(line, offered):
     words = {"COMP_WORDS": f"howsure {line}", "COMP_CWORD": str(len(line.split()))}
     assert cli(env={"_HOWSURE_COMPLETE": "bash_complete", **words}).stdout.split() == offered
+
+
+@pytest.mark.parametrize("ending", ["csv", "jsonl"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "run glue/sst2 --data sst2.tsv --model baseline:majority",
+        "overlap glue/sst2 corpus.txt --data sst2.tsv --min-words 3",
+        "agree ratings.csv",
+    ],
+)
+def test_an_export_replaces_only_an_earlier_one(line, ending):
+    tiny.sst2()
+    write("corpus.txt", "nothing of the kind")
+    write("ratings.csv", "item,rater,label\n1,x,a\n1,y,a\n2,x,b\n2,y,a\n")
+    work = "item,label\n1,a\n" if ending == "csv" else '{"item": "1", "label": "a"}\n'
+    assert [invoke(f"{line} --export new.{ending}").exit_code for _ in "12"] == [0, 0]
+    refused = invoke(f"{line} --export {write(f'mine.{ending}', work)}")
+    assert (refused.exit_code, Path(f"mine.{ending}").read_text()) == (2, work)
+
+
+def test_a_gate_on_a_folder_needs_to_be_told_the_baseline():
+    for name, own in zip(("main", "branch"), paired(10, 30, 0, 10).values(), strict=True):
+        write(f"ci/{name}.csv", "score\n" + "".join(f"{x}\n" for x in own))
+    assert invoke("compare ci --fail-on worse").exit_code == 2
+    done = invoke("compare ci --fail-on worse --baseline main")
+    assert (done.exit_code, "with main as the baseline" in done.stdout) == (1, True)

@@ -152,6 +152,28 @@ def test_scores_on_flagged_items_are_held_against_those_on_clean_ones():
         howsure.overlap(table, ["x"], scores={"item": ["x"], "score": [1]})
 
 
+def test_scores_of_another_task_are_refused_and_its_unfinished_runs_passed_over():
+    task = write(
+        "sums.csv", "text,label\n" + "".join(f"{sentence(n)},{n % 2}\n" for n in range(40))
+    )
+    corpus = list(map(sentence, range(10)))
+
+    def sizes(scores, **options):
+        found = howsure.overlap(task, corpus, scores=scores, **options)
+        return [e.n for e in found.estimates if e.slice]
+
+    def named(name):
+        return {"task": [name] * 40, "item": list(range(40)), "score": [0, 1] * 20}
+
+    assert sizes(named("sums_cot")) == sizes(named("svamp"), scores_task="svamp") == [30, 10]
+    with pytest.raises(HowsureError, match="--scores-task"):
+        sizes(named("svamp"))
+    howsure.run(task, model={"m": lambda _: 1}, out="runs")
+    other = write("other.csv", Path(task).read_text())
+    assert not howsure.run(other, model={"m": lambda _: 1 / 0}, out="runs").complete
+    assert sizes("runs") == [30, 10]
+
+
 @pytest.mark.parametrize(
     ("task", "where"),
     [
@@ -188,6 +210,10 @@ def test_run_and_score_take_the_clean_subset(data):
     predictions = {"item": range(1319), "prediction": ["18"] * 1319}
     scored = howsure.score(predictions, task="gsm8k", data="clean.csv")
     assert (ran.estimates[0].n, ran.estimates[0].value) == (1316, scored.estimates[0].value)
+    with (folder / "test.jsonl").open() as lines:
+        questions = [json.loads(line)["question"] for line in lines]
+    by_text = {"question": questions, "prediction": predictions["prediction"]}
+    assert howsure.score(by_text, task="gsm8k", data="clean.csv").estimates == scored.estimates
 
 
 @pytest.mark.parametrize(

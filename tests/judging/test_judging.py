@@ -233,7 +233,7 @@ def test_a_blind_sheet_corrects_a_judge():
     judged, found = (
         only(result.estimates, system="new", metric=m) for m in ("win_rate", "calibrated_win_rate")
     )
-    assert (judged.low > 0.7, found.low < 0.6 < found.high, found.details["labels"]) == (
+    assert (judged.low > 0.7, found.low < 0.6 < found.high, found.details["human_n"]) == (
         True,
         True,
         100,
@@ -295,7 +295,7 @@ def test_each_raters_copy_of_a_sheet_counts():
         for name in (0, 1)
     ]
     found = howsure.judge_checklist("runs", human=copies).estimates[0]
-    assert (found.details["labels"], found.details["labels_value"]) == (20, 1)
+    assert (found.details["human_n"], found.details["human_value"]) == (20, 1)
 
 
 def test_labels_that_were_not_drawn_at_random_are_noted():

@@ -58,7 +58,9 @@ def test_the_relative_change_takes_out_a_shift_in_difficulty():
     limits = scipy.stats.ttest_ind(lead[later], lead[~later], equal_var=False).confidence_interval()
     assert (leaky.low, leaky.high) == approx(tuple(limits), abs=0.005)
     assert (fair.verdict, leaky.verdict, len(result.gate.failures)) == ("inconclusive", "worse", 1)
-    assert "Relative to x, leaky is worse on items from 2023-09-01" in " ".join(str(result).split())
+    assert "leaky's lead over x is smaller on items from 2023-09-01" in " ".join(
+        str(result).split()
+    )
 
 
 def test_a_seeds_own_level_is_no_part_of_its_change():
@@ -102,3 +104,23 @@ def test_run_after_uses_only_newer_items_and_a_run_keeps_its_dates():
 def test_what_cannot_be_split_is_refused(changes, options, message):
     with pytest.raises(HowsureError, match=message):
         split(table(x=[0, 1]) | changes, **options)
+
+
+def test_systems_whose_dates_differ_or_that_lack_a_part():
+    def rows(system, items, first_late):
+        return [
+            {
+                "system": system,
+                "item": n,
+                "score": n % 2,
+                "date": "2024" if n >= first_late else "2022",
+            }
+            for n in items
+        ]
+
+    whole = rows("a", range(40), 20) + rows("b", range(40), 20)
+    result = howsure.compare(whole + rows("late", range(20, 40), 20), split_date="2023-01-01")
+    assert ("b", "a") in [(c.system, c.baseline) for c in result.comparisons]
+    assert "different-dates" not in codes(result)
+    result = howsure.compare(whole + rows("shifted", range(40), 15), split_date="2023-01-01")
+    assert "put 5 items on different sides" in " ".join(note.message for note in result.notes)

@@ -56,6 +56,8 @@ def by_date(evidence: Sequence[Evidence], day: str, options: Options, notes: lis
                 )
                 notes.append(Note("undated-items", message))
             labelled.append(replace(scores, labels={**scores.labels, _SIDE: sides}))
+    for group in grouped(labelled, lambda s: (s.task, s.metric.name)).values():
+        notes += () if options.unpaired else _conflicts(group, day)
     if not any({"before", "after"} <= set(s.labels[_SIDE].tolist()) for s in labelled):
         dates = sorted({d for s in labelled for d in s.labels[DATE].tolist() if d}) or ["nothing"]
         raise HowsureError(
@@ -75,6 +77,19 @@ def by_date(evidence: Sequence[Evidence], day: str, options: Options, notes: lis
         for row in _periods([s for s in own if s.metric.name == own[0].metric.name], options)
     ]
     return replace(result, extra={"contrast": {**result.extra["contrast"], "periods": periods}})
+
+
+def _conflicts(group: Sequence[Scores], day: str) -> Iterator[Note]:
+    for other in group[1:]:
+        ours, theirs = pairing.shared(other, group[0])
+        if n := int((ours.labels[_SIDE] != theirs.labels[_SIDE]).sum()):
+            yield Note(
+                "different-dates",
+                f"On {other.task}, the dates of {other.system} and {theirs.system} put "
+                f"{count(n, 'item')} on different sides of {day}. Each is split by its own dates, "
+                "so their parts are not the same; give an item one date.",
+            )
+            return
 
 
 def _periods(group: Sequence[Scores], options: Options) -> Iterator[dict[str, Any]]:

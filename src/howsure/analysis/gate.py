@@ -1,6 +1,7 @@
 """`--fail-on`: whether any comparison should stop a merge."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from howsure.core.errors import HowsureError
 from howsure.core.findings import Comparison, Estimate, Gate
@@ -29,6 +30,9 @@ def gate_of(
 def _failure(c: Comparison, fail_on: str) -> str | None:
     margin = c.margin or 0.0
     where = ", ".join(filter(None, (c.task, c.metric, c.slice)))
+    if earlier := c.details.get("baseline_slice"):
+        who = c.system if c.system == c.baseline else f"{c.system}'s lead over {c.baseline}"
+        c = replace(c, system=who, baseline=f"on {earlier}")
     beyond = f" by more than {margin:.4g}" if margin else ""
     interval = "no interval"
     if c.low is not None and c.high is not None:

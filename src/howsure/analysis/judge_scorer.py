@@ -100,10 +100,10 @@ class Scorer:
             units if units.max() + 1 < len(units) else None,
         )
         details = {
-            "labels": ppi.labels,
+            "human_n": ppi.labels,
             "judge_worth": naming.defined(ppi.worth),
             **{
-                f"labels_{key}": naming.defined(getattr(ppi.alone, key))
+                f"human_{key}": naming.defined(getattr(ppi.alone, key))
                 for key in ("value", "low", "high")
             },
         }

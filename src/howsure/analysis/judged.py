@@ -72,7 +72,7 @@ def _cells(
 
 def _trimmed(comparison: Comparison, verdicts: Verdicts) -> Comparison:
     """Without the guides that do not hold here: more items are no more labels."""
-    if "labels" in comparison.details:
+    if "human_n" in comparison.details:
         comparison = replace(comparison, items_needed=None)
     return replace(comparison, pairing_gain=None) if verdicts.mode == "pairwise" else comparison
 

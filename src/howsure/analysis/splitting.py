@@ -72,6 +72,7 @@ def split_result(
                 f"{second}."
             )
             sheet.notes.append(Note("not-compared", message))
+        group = [scores for scores in group if scores.system not in lacking]
         if len(group) > 1 and not options.unpaired:
             relative = dict(_relative(group, split, options, sheet.notes))
             sheet.rows[replace(row, slice=_RELATIVE, main=False)] = Cells(contrasts=relative)

@@ -1,6 +1,7 @@
 """`--export`: predictions for the user to take away."""
 
 import os
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,15 @@ from howsure.benchmarks.grading import Marked
 from howsure.core.errors import HowsureError
 from howsure.core.findings import Note
 from howsure.runs.folder import safe_name
-from howsure.system.disk import TABLE_EXPORTS, json_bytes, replacing, write_table
+from howsure.system.disk import (
+    TABLE_EXPORTS,
+    check_replaceable,
+    json_bytes,
+    replacing,
+    taken,
+    writable,
+    write_table,
+)
 
 
 def check_export(path: Path, exams: Sequence[Exam]) -> None:
@@ -25,6 +34,11 @@ def check_export(path: Path, exams: Sequence[Exam]) -> None:
         raise HowsureError(
             f"--export {path} would replace the task's own data; choose another name"
         )
+    if suffix in TABLE_EXPORTS:
+        code = exams[0].task.ability == "program"
+        check_replaceable(path, ["system", "task", "task_id" if code else "item", "repeat"])
+    else:
+        _check_earlier(path)
     if suffix == ".json" and len(exams) > 1:
         raise HowsureError(f"--export {path} holds one task; use .jsonl or .csv for several")
     if suffix == ".json" and exams[0].task.ability == "program":
@@ -36,6 +50,20 @@ def check_export(path: Path, exams: Sequence[Exam]) -> None:
             )
         if len(exam.items) < len(exam.dataset.items):
             raise HowsureError("the leaderboard's zip needs every item; leave out --limit")
+
+
+def _check_earlier(path: Path) -> None:
+    """Only a zip of GLUE's tables, or JSON laid out as it is here, is replaced."""
+    if not path.is_file():
+        return
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            ours = all(submissions.task_of(name) for name in archive.namelist())
+    else:
+        with writable(path), path.open("rb") as stream:
+            ours = stream.read(3) in (b"", b'{\n"')
+    if not ours:
+        raise taken(path)
 
 
 def export(path: Path, marked: Sequence[Marked]) -> tuple[list[str], list[Note]]:
@@ -54,6 +82,7 @@ def export(path: Path, marked: Sequence[Marked]) -> tuple[list[str], list[Note]]
     for system, seed, tasks in runs:
         tag = safe_name("-".join(filter(None, (system, seed))).replace("/", "__"))
         target = path if len(runs) == 1 else path.with_stem(f"{path.stem}-{tag}")
+        _check_earlier(target)
         if suffix == ".zip":
             notes += submissions.write_zip(target, tasks, seed)
         else:

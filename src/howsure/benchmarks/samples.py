@@ -7,7 +7,7 @@ import numpy as np
 from howsure.benchmarks.exam import Exam
 from howsure.benchmarks.predictions import outputs_for, prediction_column
 from howsure.core.arrays import factorize, groups, positions, texts
-from howsure.core.errors import HowsureError
+from howsure.core.errors import HowsureError, count
 from howsure.core.findings import Note
 from howsure.core.model import Output
 from howsure.core.names import natural
@@ -30,7 +30,7 @@ def samples_for(
         usual = {"item": table.find(["task_id"]), "prediction": table.find(_CODE_NAMES)}
         roles = replace(roles, given={r: c for r, c in usual.items() if c} | dict(roles.given))
         table = _a_row_each(table, roles)
-    table = _by_prompt(exam, table, roles)
+    table = _by_prompt(exam, table, roles, notes)
     column = roles.find(table, "sample") if "sample" in roles.given else table.find(_SAMPLE_NAMES)
     if "sample" in roles.given and not exam.task.in_words:
         raise HowsureError(
@@ -87,7 +87,7 @@ def _a_row_each(table: Table, roles: Roles) -> Table:
     )
 
 
-def _by_prompt(exam: Exam, table: Table, roles: Roles) -> Table:
+def _by_prompt(exam: Exam, table: Table, roles: Roles, notes: list[Note]) -> Table:
     """Rows with no id that each hold an item's question are paired by that, in any order."""
     if (
         roles.id_columns(table)
@@ -97,6 +97,10 @@ def _by_prompt(exam: Exam, table: Table, roles: Roles) -> Table:
         return table
     known = {" ".join(item.inputs[0].split()): item.id for item in exam.dataset.items}
     ids = [known.get(" ".join(text.split()), "") for text in table.text(column).tolist()]
-    if len(known) < len(exam.dataset.items) or not all(ids):
+    if len(known) < len(exam.dataset.items) or not (all(ids) or set(ids) > set(known.values())):
         return table
-    return replace(table, columns={**table.columns, "item": texts(ids)})
+    if extra := ids.count(""):  # as when the data is a clean subset
+        message = f"{table.name} has {count(extra, 'row')} on other questions. They are ignored."
+        notes.append(Note("extra-predictions", message))
+    named = replace(table, columns={**table.columns, "item": texts(ids)})
+    return named.take(np.flatnonzero(ids))

@@ -32,6 +32,6 @@ def audit(sources: tuple[str, ...], **given: Any) -> None:
 
     \b
     Example:
-      howsure audit runs --task gsm8k --against votes.csv --report audit.html
+      howsure audit runs --task gsm8k --against arena.csv --report audit.html
     """
     output.call("audit", *sources, **given)

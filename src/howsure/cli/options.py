@@ -108,7 +108,7 @@ fresh = flag("--fresh", "Reuse nothing that is stored.")
 
 data = together(
     option("--data", "PATH", "The task's data as a file or folder, in place of the hub's.", Path),
-    option("--split", "NAME", "dev (the default), train or test."),
+    option("--split", "NAME", "train, dev or test; by default, the one that is usually reported."),
 )
 task_data = together(
     data,
@@ -148,7 +148,8 @@ code = together(
     ),
     fresh,
 )
-sources = together(option("--system", "NAME", "Use only this system.", many=True), column, bounds)
+system = option("--system", "NAME", "Use only this system.", many=True)
+sources = together(system, column, bounds)
 task_filter = option(
     "--task", "NAME", "Use only this task. NAME=OTHER reads the two as one task.", many=True
 )

@@ -34,8 +34,11 @@ from howsure.core import defaults
     "Per-item scores, as for compare, to split by the flags.",
     many=True,
 )
+@option("--scores-task", "NAME", "What the scores call this task.")
+@options.system
 @option("--metric", "NAME", "Use only this metric of the scores.", many=True)
 @options.bounds
+@options.lower_is_better
 @options.baseline
 @option("--export", "FILE", "Write the clean items, for --data: .jsonl or .csv.", Path)
 @option("--workers", "N", "Processes; by default, one for each core.", int)

@@ -9,7 +9,7 @@ from howsure.core.errors import HowsureError, count, listing
 from howsure.core.findings import Note
 from howsure.core.task import Item
 from howsure.readers.table import UNNAMED, as_text
-from howsure.system.disk import TABLE_EXPORTS, is_formula, write_table
+from howsure.system.disk import TABLE_EXPORTS, check_replaceable, is_formula, write_table
 
 
 def check_export(path: Path, exams: Sequence[Exam], inputs: Sequence[str]) -> None:
@@ -20,6 +20,7 @@ def check_export(path: Path, exams: Sequence[Exam], inputs: Sequence[str]) -> No
     if path.resolve() in {Path(name).resolve() for name in (exams[0].dataset.origin, *inputs)}:
         raise HowsureError(f"--export {path} would replace one of the inputs; choose another name")
     first = rows_of(exams[0], exams[0].items[:1])[0]
+    check_replaceable(path, list(first))
     if path.suffix.lower() == ".csv" and any(isinstance(c, list | dict) for c in first.values()):
         raise HowsureError(f"{exams[0].task.name} has lists, which CSV cannot hold; use .jsonl")
 

@@ -1,4 +1,4 @@
-"""From what the scans found to each item's standing, and what it did to the scores."""
+"""From what the scans found to each item's standing."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,10 +12,7 @@ from howsure.contamination.benchmark import line_of
 from howsure.contamination.finds import Match
 from howsure.contamination.passages import Entry, Passages
 from howsure.contamination.scanning import Scan
-from howsure.core.arrays import texts
-from howsure.core.errors import HowsureError, count, listing, quoted
-from howsure.core.findings import Note
-from howsure.core.scores import Evidence, Scores
+from howsure.core.scores import Scores
 from howsure.core.task import Item
 from howsure.metrics.mean import rate
 
@@ -97,54 +94,3 @@ def _best(scan: Scan, ways: list[list[int]]) -> Match | None:
     return (
         reduce(lambda best, other: other if other.beats(best) else best, found) if found else None
     )
-
-
-def with_standings(
-    evidence: Sequence[Evidence], checked: Sequence[Checked], notes: list[Note]
-) -> list[Scores]:
-    """Systems' scores, with each item labelled flagged or clean, or else not at all."""
-    by_name = {each.exam.task.name: each for each in checked}
-    tasks = list(dict.fromkeys(entry.task for entry in evidence))
-    if len(tasks) == len(checked) == 1:
-        by_name = {tasks[0]: checked[0]}
-    if not by_name.keys() & set(tasks):
-        raise HowsureError(
-            f"--scores are of {listing(tasks)}, and not of {listing(by_name)}; name one task's"
-        )
-    found = []
-    for entry in evidence:
-        if entry.task not in by_name:
-            continue
-        if not isinstance(entry, Scores):
-            raise HowsureError(f"--scores needs {entry.system}'s score on each item")
-        found.append(_labelled(entry, by_name[entry.task], notes))
-    return found
-
-
-def _labelled(scores: Scores, checked: Checked, notes: list[Note]) -> Scores:
-    exam, name = checked.exam, checked.exam.task.name
-    if scores.ids is None:
-        if scores.n != len(exam.items):
-            raise HowsureError(
-                f"{scores.system} has {count(scores.n, 'score')} with no ids, and {name} has "
-                f"{count(len(exam.items), 'item')}; add an item column"
-            )
-        scores = replace(scores.in_given_order(), ids=texts(item.id for item in exam.items))
-    assert scores.ids is not None
-    places, ids = {item.id: at for at, item in enumerate(exam.items)}, scores.ids.tolist()
-    rows = np.array([places.get(own, -1) for own in ids])
-    (whole,) = exam.graded(SYSTEM, {"": []}).with_rows([(scores.metric, [[]])])
-    proof = scores.content.get("howsure")
-    wrong = rows < 0 if proof is None else (rows >= 0) & (proof != whole.content["howsure"][rows])
-    if wrong.any() or (rows < 0).all():
-        raise HowsureError(
-            f"{scores.system}'s item {quoted(ids[int(wrong.argmax())])} is not an item of {name}, "
-            f"whose first is {quoted(exam.items[0].id)}; check the ids, the split and --data"
-        )
-    if proof is None and list(places) == list(map(str, range(len(places)))):
-        message = f"The scores are matched to {name}'s items by position, counted from 0."
-        notes.append(Note("paired-by-position", message))
-    standings = np.where(rows < 0, "", texts(checked.standings)[rows])
-    labels = {**{key: own[rows] for key, own in whole.labels.items()}, **scores.labels}
-    layout = scores.layout if proof is not None else exam.layout
-    return replace(scores, task=name, layout=layout, labels={**labels, LABEL: standings})

@@ -77,9 +77,9 @@ def blocks(findings: Findings) -> Iterator[Block]:
 def _worth(e: Estimate, scale: Scale) -> str:
     own = e.details
     return (
-        f"Alone, {count(own['labels'], 'human label')} give {e.system} "
-        f"{scale.number(own['labels_value'])} "
-        f"{scale.limits(own['labels_low'], own['labels_high'])}. The judge was worth about "
+        f"Alone, {count(own['human_n'], 'human label')} give {e.system} "
+        f"{scale.number(own['human_value'])} "
+        f"{scale.limits(own['human_low'], own['human_high'])}. The judge was worth about "
         f"{own['judge_worth']:,.0f} more."
     )
 

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from howsure.core.errors import printable
@@ -144,7 +145,7 @@ def _parts(parts: Sequence[Part]) -> Iterator[str]:
 
 
 def render(findings: Findings) -> str:
-    document = Document.of(findings)
+    document = Document.of(replace(findings, gate=None))  # a gate is for CI, not for a paper
     scored = outline.kind_of(findings) in (*outline.SCORED, "next_pairs")
     table = paper.table_of(findings, document.page) if scored else None
     paragraphs = {

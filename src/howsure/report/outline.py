@@ -60,6 +60,9 @@ def gate(findings: Findings) -> Block:
     if not (found := findings.gate) or not found.option.startswith("--"):
         return []
     outcome = "passed" if found.passed else "FAILED"
+    baselines = {c.baseline for c in findings.comparisons}
+    if len(baselines) == 1 and kind_of(findings) in SCORED:
+        outcome += f", with {baselines.pop()} as the baseline"
     return [
         Text(f"The gate {found.option} {found.fail_on} {outcome}.", "verdict"),
         *(Text(failure, "bullet") for failure in found.failures),

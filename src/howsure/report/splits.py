@@ -29,11 +29,15 @@ def _items(c: Comparison) -> str:
 def sentence(c: Comparison, scale: Scale) -> str:
     gap = f"{scale.amount(c.value, signed=True)} {scale.limits(c.low, c.high)}"
     p = wording.p_value(c.p_adjusted)
+    who, up, down = c.system, "better", "worse"
+    if c.system != c.baseline:
+        who, up, down = f"{c.system}'s lead over {c.baseline}", "larger", "smaller"
     said = {
-        "inconclusive": "is not shown to be better or worse",
+        "better": f"is {up}",
+        "worse": f"is {down}",
+        "inconclusive": f"is not shown to be {up} or {down}",
         "equivalent": f"differs by less than {scale.amount(c.margin)}",
-    }.get(c.verdict, f"is {c.verdict}")
-    who = c.system if c.system == c.baseline else f"Relative to {c.baseline}, {c.system}"
+    }[c.verdict]
     finds = c.verdict == "inconclusive" and c.detectable is not None
     return f"{who} {said} {_items(c)}: {gap}, p {p if p[0] == '<' else f'= {p}'}." + (
         f" This much data finds a gap of {scale.amount(c.detectable)} four times in five." * finds
@@ -74,7 +78,9 @@ def _changes(changes: Sequence[Comparison], scale: Scale, *, relative: bool) -> 
             "verdict",
         )
     title = (
-        f"The change relative to {changes[0].baseline}:" if relative else "Each system's change:"
+        f"The change in each lead over {changes[0].baseline}:"
+        if relative
+        else "Each system's change:"
     )
     rows = [[c.system, scale.figure(c), wording.p_value(c.p_adjusted), c.verdict] for c in changes]
     yield [Text(title), Table(rows, "<>><", ["", "change", "adjusted p", "verdict"])]

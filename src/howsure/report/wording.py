@@ -117,7 +117,9 @@ def _prospects(c: Comparison, scale: Scale, unit: str) -> Iterable[str]:
     if c.detectable is not None:
         yield f"This much data finds a gap of {scale.amount(c.detectable)} four times in five."
     if c.items_needed is not None:
-        yield f"About {count(rounded_up(c.items_needed), unit)} would settle a gap of this size."
+        either = "" if c.margin is None else ", or show that it is within the margin"
+        needed = count(rounded_up(c.items_needed), unit)
+        yield f"About {needed} would settle a gap of this size{either}."
     elif "seeds" in c.covers:
         yield "It would take more seeds to settle it."
     elif c.margin is None and c.value == 0:
@@ -125,6 +127,8 @@ def _prospects(c: Comparison, scale: Scale, unit: str) -> Iterable[str]:
 
 
 def _asides(c: Comparison, unit: str) -> Iterable[str]:
+    if c.main and c.paired and c.retained is not None and 0.5 < c.retained < 1:
+        yield f"It keeps {retained(c)} of that score."
     if significant := c.details.get("significant"):
         yield {
             "always": "The gap is significant whatever the overlap of their errors.",

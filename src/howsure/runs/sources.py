@@ -37,6 +37,8 @@ class Reading:
     roles: Roles
     metrics: Sequence[str] = ()
     tasks: Sequence[str] = ()
+    concerns: Sequence[str] = ()
+    """Like `tasks`, these let an unfinished run of another task be passed over."""
     bounds: Bounds | None = None
     notes: list[Note] = field(default_factory=list)
 
@@ -88,7 +90,11 @@ def _logs(path: Path) -> Iterator[Path]:
 
 def _of_log(path: Path, reading: Reading) -> list[Evidence]:
     if path.name == MANIFEST:
-        return [*read_run(RunFolder(path.parent), reading.metrics)]
+        folder, wanted = RunFolder(path.parent), [*reading.tasks, *reading.concerns]
+        manifest = folder.manifest()
+        if wanted and not manifest.get("complete") and manifest.get("task") not in wanted:
+            return []
+        return [*read_run(folder, reading.metrics)]
     try:
         if harness.is_results_file(path):
             return [*harness.read_harness(path, reading.tasks, reading.notes)]

@@ -13,6 +13,7 @@ from typing import IO, Any
 from howsure.core.errors import HowsureError, StoppedError, cause
 
 TABLE_EXPORTS = (".csv", ".jsonl")
+_LONGEST_HEAD = 16_000_000
 
 
 @contextmanager
@@ -61,10 +62,29 @@ def new_table(name: str | Path) -> Path:
     if path.suffix.lower() not in TABLE_EXPORTS:
         raise HowsureError(f"--export {path}: end the name in .csv or .jsonl")
     if path.exists():
-        raise HowsureError(
-            f"--export {path} is there already, and may hold your work; choose another name"
-        )
+        raise taken(path)
     return path
+
+
+def taken(path: Path) -> HowsureError:
+    return HowsureError(
+        f"--export {path} is there already, and may hold your work; choose another name"
+    )
+
+
+def check_replaceable(path: Path, columns: Sequence[str]) -> None:
+    """Refuse to write a table over any file but an earlier export, which began with `columns`."""
+    with writable(path):
+        if not (path.exists() and path.stat().st_size):
+            return
+        with path.open(encoding="utf-8", errors="replace", newline="") as stream:
+            line = stream.readline(_LONGEST_HEAD)
+    try:
+        found = next(csv.reader([line])) if path.suffix.lower() == ".csv" else [*json.loads(line)]
+    except (csv.Error, TypeError, ValueError):
+        found = []
+    if found[: len(columns)] != list(columns):
+        raise taken(path)
 
 
 def write_table(path: Path, rows: Sequence[dict[str, Any]], *, for_people: bool = False) -> None:

@@ -18,7 +18,7 @@ from howsure.readers.scales import LabelScale
 from howsure.readers.table import as_text
 from howsure.readers.tables import is_path
 from howsure.report.result import Result
-from howsure.system.disk import TABLE_EXPORTS, write_table
+from howsure.system.disk import TABLE_EXPORTS, check_replaceable, write_table
 from howsure.verbs.reporting import Reports, reported
 
 
@@ -79,5 +79,7 @@ def agree(
     )
     if export is None:
         return result
-    write_table(export, list(majorities(ratings)))
+    rows = list(majorities(ratings))
+    check_replaceable(export, list(rows[0]))
+    write_table(export, rows)
     return replace(result, extra={**result.extra, "exported": [str(export)]})

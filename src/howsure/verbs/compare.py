@@ -6,11 +6,13 @@ from typing import Any, Unpack
 from howsure.analysis.analyse import analyse
 from howsure.analysis.dating import by_date
 from howsure.benchmarks.catalogue import SUITES
+from howsure.core.errors import HowsureError, listing
 from howsure.core.options import Names, Options, Statistics, several
 from howsure.metrics.given import as_losses, parse_bounds, standard_name
 from howsure.readers.dates import DATE, day
 from howsure.readers.naming import named_sources
 from howsure.readers.roles import Columns, Roles
+from howsure.readers.tables import is_folder
 from howsure.report.result import Result
 from howsure.runs.gathering import gather
 from howsure.runs.sources import Reading
@@ -45,7 +47,15 @@ def compare(
         tasks=several(task),
         bounds=parse_bounds(bounds),
     )
-    evidence = gather(named_sources(sources), reading, several(system))
+    named = named_sources(sources)
+    evidence = gather(named, reading, several(system))
+    systems = list(dict.fromkeys(entry.system for entry in evidence))
+    unordered = len(named) == 1 and is_folder(named[0].data) and len(systems) > 1
+    if unordered and options.fail_on and options.baseline is None and split_date is None:
+        raise HowsureError(
+            f"a folder does not say which of {listing(systems)} is the baseline, and --fail-on "
+            "depends on it; pass --baseline"
+        )
     if lower_is_better:
         evidence = as_losses(evidence)
     if split_date is not None:

@@ -17,7 +17,7 @@ from howsure.core.model import Progress
 from howsure.core.options import Names, Options, several
 from howsure.core.scores import Evidence
 from howsure.core.task import DataRequest
-from howsure.metrics.given import parse_bounds
+from howsure.metrics.given import as_losses, parse_bounds
 from howsure.readers.naming import named_sources
 from howsure.readers.roles import Columns, Roles
 from howsure.report.result import Result
@@ -48,8 +48,11 @@ def overlap(
     embedder: str | None = None,
     device: str | None = None,
     scores: Any = None,
+    scores_task: str | None = None,
+    system: Names = None,
     metric: Names = None,
     bounds: str | Sequence[float] | None = None,
+    lower_is_better: bool = False,
     export: str | Path | None = None,
     workers: int | None = None,
     scheduler: Any = None,
@@ -87,7 +90,7 @@ def overlap(
     rules.check_size(sources)
     with ExitStack() as stack:
         pool = stack.enter_context(_workers(sources, workers, scheduler))
-        from howsure.contamination import benchmark, cautions, exporting, matches
+        from howsure.contamination import benchmark, cautions, exporting, matches, scored
         from howsure.contamination.checking import check
 
         roles = Roles.parse(column, options.labels)
@@ -95,10 +98,18 @@ def overlap(
         request = DataRequest(split=split, data=data, columns=own, labels=options.labels)
         exams = benchmark.exams_of(task, request, options)
         check_request([], list(exams[0].items[0].labels), replace(options, baseline=None))
-        evidence = _evidence(scores, roles, metric, bounds, notes)
+        reading = Reading(
+            roles=Roles({r: name for r, name in roles.given.items() if r not in _TASK_ROLES[1:]}),
+            metrics=several(metric),
+            tasks=several(scores_task),
+            concerns=[exam.task.name for exam in exams],
+            bounds=parse_bounds(bounds),
+            notes=notes,
+        )
+        evidence = _evidence(scores, reading, several(system), lower_is_better)
         if evidence:  # a fault in them is found before the scan
             blank = [matches.Checked(e, [matches.CLEAN] * len(e.items), ()) for e in exams]
-            matches.with_standings(evidence, blank, [])
+            scored.with_standings(evidence, blank, [], named=bool(scores_task))
         if export is not None:
             export = Path(export).expanduser()
             exporting.check_export(export, exams, [source.path for source in sources])
@@ -122,12 +133,12 @@ def overlap(
         extra["exported"] = [str(export)]
     elif export is not None:
         notes.append(Note("not-computed", f"No item is clean, so {export} is not written."))
-    flags = [scores for each in found.checked if (scores := each.flags()).n]
+    flags = [judged for each in found.checked if (judged := each.flags()).n]
     result = analyse(flags, replace(options, baseline=None), notes=notes)
     if evidence:
         said = [*result.notes, cautions.NOT_PROOF]
         parts = {name: f"{matches.LABEL}={name}" for name in (matches.CLEAN, matches.FLAGGED)}
-        labelled = matches.with_standings(evidence, found.checked, said)
+        labelled = scored.with_standings(evidence, found.checked, said, named=bool(scores_task))
         gaps = split_result(labelled, Split(matches.LABEL, parts), replace(options, by=()), said)
         result = replace(
             gaps,
@@ -151,14 +162,14 @@ def _workers(sources: Sequence[Source], asked: int | None, scheduler: Any) -> An
 
 
 def _evidence(
-    scores: Any, roles: Roles, metric: Names, bounds: Any, notes: list[Note]
+    scores: Any, reading: Reading, systems: Sequence[str], lower_is_better: bool
 ) -> list[Evidence]:
     if scores is None:
-        if metric or bounds:
-            raise HowsureError("--metric and --bounds are for --scores")
+        if reading.metrics or reading.bounds or reading.tasks or systems or lower_is_better:
+            raise HowsureError(
+                "--metric, --bounds, --system, --scores-task and --lower-is-better are for --scores"
+            )
         return []
-    own = {role: name for role, name in roles.given.items() if role not in _TASK_ROLES[1:]}
-    reading = Reading(
-        roles=Roles(own), metrics=several(metric), bounds=parse_bounds(bounds), notes=notes
-    )
-    return gather(named_sources(scores if isinstance(scores, tuple) else [scores]), reading)
+    sources = named_sources(scores if isinstance(scores, tuple) else [scores])
+    evidence = gather(sources, reading, systems)
+    return as_losses(evidence) if lower_is_better else evidence

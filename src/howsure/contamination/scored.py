@@ -1,0 +1,93 @@
+"""Joining systems' scores to the items of a scan."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from howsure.contamination.matches import LABEL, SYSTEM, Checked
+from howsure.core.arrays import texts
+from howsure.core.errors import HowsureError, count, listing, quoted
+from howsure.core.findings import Note
+from howsure.core.scores import Evidence, Scores
+from howsure.runs.gathering import UNNAMED_TASK
+
+
+def with_standings(
+    evidence: Sequence[Evidence], checked: Sequence[Checked], notes: list[Note], *, named: bool
+) -> list[Scores]:
+    """Systems' scores, with each item labelled flagged or clean, or else not at all.
+
+    If the user has `named` their task, it is the scan's, whatever it is called.
+    """
+    tasks = list(dict.fromkeys(entry.task for entry in evidence))
+    scanned = [each.exam.task.name for each in checked]
+    by_name = dict(zip(scanned, checked, strict=True))
+    if not by_name.keys() & set(tasks):
+        proven = all(isinstance(e, Scores) and "howsure" in e.content for e in evidence)
+        if len(tasks) == len(checked) == 1 and (named or proven or tasks == [UNNAMED_TASK]):
+            by_name = {tasks[0]: checked[0]}
+        else:
+            by_name = {
+                alike[0]: each
+                for name, each in by_name.items()
+                if len(alike := [t for t in tasks if _words(t) >= _words(name.split("/")[-1])]) == 1
+            }
+    if not by_name:
+        raise HowsureError(
+            f"--scores are of {listing(tasks)}, and the scan is of {listing(scanned)}; if one of "
+            "them is that task, name it with --scores-task"
+        )
+    found = []
+    for entry in evidence:
+        if entry.task not in by_name:
+            continue
+        if not isinstance(entry, Scores):
+            raise HowsureError(f"--scores needs {entry.system}'s score on each item")
+        found.append(_labelled(entry, by_name[entry.task], notes))
+    return found
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", name.casefold()))
+
+
+def _labelled(scores: Scores, checked: Checked, notes: list[Note]) -> Scores:
+    exam, name = checked.exam, checked.exam.task.name
+    if scores.ids is None:
+        if scores.n != len(exam.items):
+            raise HowsureError(
+                f"{scores.system} has {count(scores.n, 'score')} with no ids, and {name} has "
+                f"{count(len(exam.items), 'item')}; add an item column"
+            )
+        scores = replace(scores.in_given_order(), ids=texts(item.id for item in exam.items))
+    assert scores.ids is not None
+    places, ids = {item.id: at for at, item in enumerate(exam.items)}, scores.ids.tolist()
+    if "harness" in scores.content and name.startswith("mmlu"):
+        subject = name.partition("/")[2]
+        ids = [own.removeprefix("mmlu_") if "/" in own else f"{subject}/{own}" for own in ids]
+    rows = np.array([places.get(own, -1) for own in ids])
+    (whole,) = exam.graded(SYSTEM, {"": []}).with_rows([(scores.metric, [[]])])
+    proof = scores.content.get("howsure")
+    wrong = rows < 0 if proof is None else (rows >= 0) & (proof != whole.content["howsure"][rows])
+    if wrong.any() or (rows < 0).all():
+        raise HowsureError(
+            f"{scores.system}'s item {quoted(ids[int(wrong.argmax())])} is not an item of {name}, "
+            f"whose first is {quoted(exam.items[0].id)}; check the ids, the split and --data"
+        )
+    if proof is None and list(places) == list(map(str, range(len(places)))):
+        if "inspect" in scores.content and "0" not in ids:
+            raise HowsureError(
+                f"{name}'s items count from 0, and Inspect's from 1; give {scores.system}'s scores "
+                "as a table with the task's ids"
+            )
+        message = f"The scores are matched to {name}'s items by position, counted from 0."
+        notes.append(Note("paired-by-position", message))
+    if (have := int((rows >= 0).sum())) < len(places):
+        message = f"{scores.system} has scores for {have:,} of {name}'s {len(places):,} items."
+        notes.append(Note("different-items", message))
+    standings = np.where(rows < 0, "", texts(checked.standings)[rows])
+    labels = {**{key: own[rows] for key, own in whole.labels.items()}, **scores.labels}
+    layout = scores.layout if proof is not None else exam.layout
+    return replace(scores, task=name, layout=layout, labels={**labels, LABEL: standings})
