@@ -4,6 +4,7 @@ The git URL installs what is committed.
 """
 
 import json
+import math
 import os
 import subprocess
 import sys
@@ -37,7 +38,7 @@ def base(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def full(tmp_path_factory):
-    requirement = f"howsure[hf,web,scan,cluster] @ git+{ROOT.as_uri()}"
+    requirement = f"howsure[hf,web,scan,cluster] @ git+file://localhost{ROOT}"
     return installed(tmp_path_factory.mktemp("full"), requirement)
 
 
@@ -67,7 +68,8 @@ def test_the_base_install_runs_scores_compares_ranks_and_reports(base):
     )
     scored = result(base, "score old.txt --references ref.txt --metric exact_match --metric bleu")
     assert scored["estimates"][0]["value"] == 0.25
-    assert result(base, "rank votes.csv --report rank.html")["estimates"][0]["win_rate"] == 0.75
+    best, worst = result(base, "rank votes.csv --report rank.html")["estimates"]
+    assert best["value"] - worst["value"] == pytest.approx(400 * math.log10(6 / 2))
     reports = "--report r.html --report r.md --report r.tex"
     assert result(base, f"compare scores.csv {reports}")["comparisons"][0]["value"] == 0.75
     assert "<svg" in Path("r.html").read_text()
