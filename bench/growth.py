@@ -123,9 +123,9 @@ def tenfold(folder):
     for work, (usual, large) in measured.items():
         time, memory = (ours / before for ours, before in zip(large, usual, strict=True))
         yield Row(
-            f"Ten times the size: {work}",
+            f"10 × {work}",
             f"{large[0]:.1f} s, {large[1]:,.0f} MB",
-            f"at that size: {usual[0]:.1f} s, {usual[1]:,.0f} MB",
+            f"1 ×: {usual[0]:.1f} s, {usual[1]:,.0f} MB",
             f"{time:.1f}×, {memory:.1f}×",
             f"{MOST}× at most",
             max(time, memory) <= MOST,
