@@ -50,11 +50,8 @@ class Field:
                 f"there are scores of {listing(s.system for s in group)}"
             )
         group = pairing.line_up(group, options, [])
-        common = group[0]
-        for other in group[1:]:
-            pairing.check_same_items(*(both := pairing.shared(common, other)), options)
-            common = both[0]
-        field = cls([pairing.shared(scores, common)[0] for scores in group], options)
+        field = cls(pairing.in_common(group, options), options)
+        common = field.first
         if field.units.shape[1] < _FEWEST_ITEMS:
             raise HowsureError(
                 f"an audit needs {_FEWEST_ITEMS} items or clusters that all systems have, and "

@@ -51,6 +51,15 @@ def shared(system: Scores, baseline: Scores) -> tuple[Scores, Scores]:
     return system, baseline
 
 
+def in_common(group: Sequence[Scores], options: Options) -> list[Scores]:
+    """Each system on the items that all have."""
+    common = group[0]
+    for other in group[1:]:
+        check_same_items(*(both := shared(common, other)), options)
+        common = both[0]
+    return [shared(scores, common)[0] for scores in group]
+
+
 def check_same_items(system: Scores, baseline: Scores, options: Options) -> None:
     """Refuse a pair whose ids match while their texts, clusters or slices do not."""
     if not system.n:

@@ -117,20 +117,16 @@ def _relative(
     group: Sequence[Scores], split: Split, options: Options, notes: list[Note]
 ) -> Iterator[tuple[tuple[str, str], Contrast]]:
     """On the items that all have, against the mean of the others, or against `--baseline`."""
-    metric = group[0].metric
-    common = group[0]
-    for other in group[1:]:
-        pairing.check_same_items(*(both := pairing.shared(common, other)), options)
-        common = both[0]
+    metric, group = group[0].metric, pairing.in_common(group, options)
     if metric.kind != "mean":
         message = (
             f"A change relative to other systems is given only for means, and not {metric.name}."
         )
         notes.append(Note("not-computed", message))
         return
-    group = [pairing.shared(scores, common)[0] for scores in group]
+
     lead = Mean(name=metric.name, bounds=difference_bounds(metric.bounds))
-    parts = [common.labels[split.label] == value for value in split.parts]
+    parts = [group[0].labels[split.label] == value for value in split.parts]
     for scores in group:
         others = [s for s in group if s is not scores and options.baseline in (None, s.system)]
         if not others or (len(group) == 2 and options.baseline is None and scores is group[0]):

@@ -86,4 +86,7 @@ def main() -> None:
     gc.set_threshold(200_000)  # reading makes many objects and no cycles to find among them
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a legacy console cannot draw the bars
-    app(prog_name="howsure")
+    try:
+        app(prog_name="howsure")
+    finally:
+        gc.freeze()  # or Python would search every object for cycles on its way out

@@ -7,7 +7,6 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
-from importlib import metadata
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -120,6 +119,8 @@ class RunFolder:
 
 @cache
 def package_versions() -> dict[str, str]:
+    from importlib import metadata
+
     packages = {"howsure": __version__, "python": platform.python_version()}
     for name in _PACKAGES:
         with suppress(metadata.PackageNotFoundError):

@@ -16,7 +16,7 @@ from howsure.core.options import Margin, Names, Options
 from howsure.core.scores import Scores
 from howsure.readers.roles import Columns
 from howsure.report.result import Result
-from howsure.stats.power import Noise
+from howsure.stats.power import LARGEST_N, Noise
 from howsure.verbs.compare import compare
 from howsure.verbs.reporting import Reports, reported
 
@@ -143,7 +143,7 @@ def _check(effect: float | None, n: int | None, power: float | None, comparisons
         raise HowsureError("leave out one of --n, --effect and --power, to be solved for")
     for flag, value, fits, wanted in (
         ("--effect", effect, math.isfinite(effect or 0), "a number"),
-        ("--n", n, n is None or 2 <= n <= 10**10, "from 2 to 10,000,000,000"),
+        ("--n", n, n is None or 2 <= n <= LARGEST_N, f"from 2 to {LARGEST_N:,}"),
         ("--power", power, power is None or 0.05 < power < 1, "a fraction such as 0.8"),
         ("--comparisons", comparisons, 1 <= comparisons <= 10**9, "1 or more"),
     ):
