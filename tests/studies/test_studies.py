@@ -113,6 +113,11 @@ def test_outcomes(counts, claim, outcome):
     assert (outcomes(result), result.gate.passed) == ([outcome], outcome == "supported")
 
 
+def test_a_claim_refuted_by_its_size_says_so():
+    result = howsure.study_run(plan(scored(500, 0, 12, 488)))
+    assert "If it holds, it is by less than 5.0 points" in " ".join(str(result).split())
+
+
 def test_a_lower_loss_is_better():
     rng = np.random.default_rng(0)
     for name, mean in (("a", 3), ("b", 2)):

@@ -105,7 +105,7 @@ def _because(h: About, c: Comparison, whole: Page) -> str:
     opposite = {"better": "worse", "worse": "better"}.get(h["direction"])
     if h["outcome"] == "refuted" and c.verdict != opposite:
         least = scale.amount(h["smallest_effect"] or 0)
-        return f"Any gap in the expected direction is shown to be under {least}. {said}"
+        return f"If it holds, it is by less than {least}, the smallest effect that matters. {said}"
     return said
 
 
