@@ -296,6 +296,14 @@ def test_a_real_reader_finds_an_answer_deep_in_a_long_passage():
     )
 
 
+def test_a_real_regression_head_follows_the_human_scores(data):
+    result = howsure.run(
+        "glue/stsb", model="hf:cross-encoder/stsb-distilroberta-base", data=data / "glue", limit=100
+    )
+    assert only(result.estimates, metric="spearman").value > 0.8
+
+
+@pytest.mark.slow
 def test_distilroberta_on_stsb(data):
     result = howsure.run(
         "glue/stsb", model="hf:cross-encoder/stsb-distilroberta-base", data=data / "glue"
@@ -303,6 +311,7 @@ def test_distilroberta_on_stsb(data):
     assert [e.value for e in result.estimates] == approx([0.9087, 0.8819], abs=5e-5)
 
 
+@pytest.mark.slow
 def test_bart_with_reversed_labels_on_mnli(data):
     result = howsure.run(
         "glue/mnli-m", model="hf:facebook/bart-large-mnli", data=data / "glue", limit=100

@@ -108,7 +108,9 @@ def test_t_quantile_is_scipys(df, probability):
 
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=30))
-def test_corrections_are_statsmodels(p):
+def test_corrections_are_statsmodels(monkeypatch, p):
+    # statsmodels collects garbage on each call, which takes a second once torch is loaded.
+    monkeypatch.setattr("gc.collect", lambda: 0)
     for ours, theirs in (("holm", "holm"), ("bh", "fdr_bh")):
         assert corrections.adjust(np.array(p), ours) == approx(
             multitest.multipletests(p, method=theirs)[1]
