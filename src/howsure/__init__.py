@@ -10,7 +10,8 @@ from howsure.core.errors import HowsureError
 from howsure.core.version import __version__
 
 if TYPE_CHECKING:
-    from howsure.core.findings import Comparison, Estimate, Note
+    from howsure.core.findings import Comparison, Estimate
+    from howsure.core.notes import Note
     from howsure.core.task import Dataset, Item, Task
     from howsure.metrics.own import metric
     from howsure.models.functions import function
@@ -75,10 +76,11 @@ __all__ = [
 ]
 
 _HOMES = {
-    **dict.fromkeys(("Comparison", "Estimate", "Note"), "core.findings"),
+    **dict.fromkeys(("Comparison", "Estimate"), "core.findings"),
     **dict.fromkeys(("Dataset", "Item", "Task"), "core.task"),
     **dict.fromkeys(("judge_checklist", "judge_pairwise", "judge_rate"), "verbs.judge"),
     **dict.fromkeys(("study_check", "study_new", "study_run"), "studies.verbs"),
+    "Note": "core.notes",
     "function": "models.functions",
     "hf": "models.hf",
     "metric": "metrics.own",

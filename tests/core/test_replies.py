@@ -21,12 +21,12 @@ def read(text, parser, words=(), **options):
         ("Total: 48", "48"),
         ("It is 12", "12"),
         ("It falls to −$12.", "-12"),
-        ("So 20-8", "8"),
+        ("So 20-8", None),
         ("From 200 seeds, the share that sprouted is 65%", "65"),
         ("The answer is 5 + 3 = 8 apples in 2 days.", "8"),
         ("So it is \\boxed{1{,}200} after 3 years.", "1200"),
         ("\\boxed{\\frac{1}{2}}", "0.5"),
-        ("The items are 1,2,3", "3"),
+        ("The items are 1,2,3", None),
         ("<think>Could be 16, or perhaps", None),
         ("<think>16?</think>It is 27.", "27"),
         ("I cannot tell.", None),
@@ -94,6 +94,16 @@ def test_stops_apply_after_the_thinking():
         True,
     )
     assert until_stop("<think>a\n\nb", ["\n\n"])[1] is False
+
+
+@pytest.mark.parametrize("parser", ["number", "choice"])
+@pytest.mark.parametrize(
+    "unit",
+    ["#", "#### ", " ", "\n", "1 ", "1,", "A ", "(A) or ", "answer is ", "\\boxed{", "</think>"],
+)
+def test_a_long_run_of_one_mark_is_no_answer(parser, unit):
+    """Reading that is not linear stalls here. `make bench` measures how it grows."""
+    assert read(unit * 5_000 + "\nThe answer is unknown.", parser, "ABCD") is None
 
 
 def test_an_items_braces_stay_text():

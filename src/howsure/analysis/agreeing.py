@@ -13,8 +13,9 @@ from howsure.analysis.panels import ALPHA, COHEN, FLEISS, METRICS, RAW, WEIGHTED
 from howsure.core import defaults
 from howsure.core.arrays import positions
 from howsure.core.errors import HowsureError, count, quoted, unknown
-from howsure.core.findings import Estimate, Gate, Note
+from howsure.core.findings import Estimate, Gate
 from howsure.core.judgments import Ratings
+from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.report.result import Result
 from howsure.stats.agreement import counted

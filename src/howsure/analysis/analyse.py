@@ -9,8 +9,9 @@ from howsure.analysis.gate import gate_of
 from howsure.analysis.sheet import Cells, Row, Sheet, pairs_of
 from howsure.analysis.suites import add_average
 from howsure.core.errors import HowsureError, listing, unknown
-from howsure.core.findings import Comparison, Note
+from howsure.core.findings import Comparison
 from howsure.core.metric import Metric
+from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores, Suite
 from howsure.report.result import Result

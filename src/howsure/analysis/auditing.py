@@ -14,7 +14,8 @@ from howsure.analysis.dating import by_date
 from howsure.analysis.field import Field
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, count, listing, quoted
-from howsure.core.findings import Estimate, Note
+from howsure.core.findings import Estimate
+from howsure.core.notes import Note
 from howsure.report.result import Result
 from howsure.stats import reliability
 from howsure.stats.inference import Inference

@@ -8,7 +8,8 @@ from howsure.analysis.limits import FEW_CLUSTERS
 from howsure.analysis.quantity import Quantity
 from howsure.core.arrays import Floats
 from howsure.core.errors import count, listing
-from howsure.core.findings import Comparison, Estimate, Figure, Note
+from howsure.core.findings import Comparison, Estimate, Figure
+from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Scores
 

@@ -11,8 +11,8 @@ from howsure.analysis.splitting import Split, split_result
 from howsure.analysis.verdicts import figures
 from howsure.core.arrays import Texts
 from howsure.core.errors import HowsureError, count
-from howsure.core.findings import Note
 from howsure.core.grouping import grouped
+from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores
 from howsure.readers.dates import DATE

@@ -12,8 +12,9 @@ from howsure.analysis import measuring, pairing
 from howsure.analysis.verdicts import figures
 from howsure.core.arrays import Floats, factorize
 from howsure.core.errors import HowsureError, count, listing
-from howsure.core.findings import Estimate, Note
+from howsure.core.findings import Estimate
 from howsure.core.metric import Metric
+from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores
 from howsure.metrics.mean import rate

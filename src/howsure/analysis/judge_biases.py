@@ -12,8 +12,9 @@ from howsure.analysis.judge_scorer import Scorer
 from howsure.analysis.judged_series import length_lead
 from howsure.analysis.verdicts import defined, figures
 from howsure.core.errors import count
-from howsure.core.findings import Estimate, Note
+from howsure.core.findings import Estimate
 from howsure.core.grouping import grouped
+from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.verdicts import Question, Verdicts
 from howsure.stats.corrections import adjust

@@ -10,7 +10,8 @@ from howsure.analysis.judged_series import Standings
 from howsure.analysis.limits import FEW_CLUSTERS
 from howsure.analysis.sheet import Pair
 from howsure.core.errors import count, listing, quoted
-from howsure.core.findings import Estimate, Note
+from howsure.core.findings import Estimate
+from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.verdicts import BOUNDS, Verdicts
 from howsure.stats import combining, means

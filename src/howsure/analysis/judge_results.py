@@ -13,8 +13,9 @@ from howsure.analysis.judged import system_scores
 from howsure.analysis.ranking import rank_votes
 from howsure.analysis.sheet import pairs_of
 from howsure.core.errors import HowsureError, unknown
-from howsure.core.findings import Comparison, Estimate, Gate, Note
+from howsure.core.findings import Comparison, Estimate, Gate
 from howsure.core.judgments import Coded, Votes
+from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.verdicts import METRICS, Mode, Verdicts
 from howsure.metrics.mean import rate

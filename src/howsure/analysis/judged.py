@@ -9,7 +9,8 @@ from howsure.analysis.judge_scorer import FEWEST_FOR_LENGTH, Scorer
 from howsure.analysis.judged_series import Standings, series_of
 from howsure.analysis.measuring import Contrast, Measured
 from howsure.analysis.sheet import Cells, Pair, Row, Sheet, pairs_of
-from howsure.core.findings import Comparison, Estimate, Note
+from howsure.core.findings import Comparison, Estimate
+from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.verdicts import METRICS, Question, Verdicts
 from howsure.stats.calibration import FEWEST_LABELS

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from howsure.core.errors import HowsureError, count, listing, quoted
-from howsure.core.findings import Note
+from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Layout, Scores
 

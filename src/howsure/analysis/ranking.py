@@ -11,8 +11,9 @@ from howsure.analysis.gate import gate_of
 from howsure.analysis.limits import MOST_FITTED_SLICES
 from howsure.core.arrays import positions
 from howsure.core.errors import HowsureError, listing, unknown
-from howsure.core.findings import Comparison, Note
+from howsure.core.findings import Comparison
 from howsure.core.judgments import Votes
+from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.report.result import Result
 from howsure.stats.bradley_terry import NoFitError, groups_of

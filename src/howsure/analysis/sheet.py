@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from itertools import combinations
 
 from howsure.analysis.measuring import Contrast, Measured
-from howsure.core.findings import Note
+from howsure.core.notes import Note
 
 
 @dataclass(frozen=True)

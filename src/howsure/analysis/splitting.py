@@ -12,8 +12,8 @@ from howsure.analysis.measuring import Contrast
 from howsure.analysis.quantity import difference_bounds
 from howsure.analysis.sheet import Cells, Row, Sheet
 from howsure.core.errors import listing, unknown
-from howsure.core.findings import Note
 from howsure.core.grouping import grouped
+from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Scores
 from howsure.metrics.mean import Mean

@@ -11,8 +11,8 @@ from howsure.analysis.quantity import Quantity
 from howsure.analysis.sheet import Cells, Pair, Row, Sheet
 from howsure.core.arrays import Floats
 from howsure.core.errors import HowsureError
-from howsure.core.findings import Note
 from howsure.core.metric import Bounds
+from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Scores
 from howsure.stats import sequential

@@ -3,7 +3,7 @@
 from howsure.analysis import measuring
 from howsure.analysis.sheet import Cells, Row, Sheet
 from howsure.core.errors import listing
-from howsure.core.findings import Note
+from howsure.core.notes import Note
 from howsure.core.scores import Suite
 
 AVERAGE = "average"

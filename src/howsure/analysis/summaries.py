@@ -11,7 +11,8 @@ from howsure.analysis.measuring import Contrast, Measured
 from howsure.analysis.quantity import is_binary
 from howsure.analysis.sheet import Cells, Pair, Row, Sheet
 from howsure.core.errors import HowsureError
-from howsure.core.findings import Comparison, Note
+from howsure.core.findings import Comparison
+from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores, Summary
 from howsure.stats import combining, proportions

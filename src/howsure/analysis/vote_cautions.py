@@ -8,8 +8,8 @@ import scipy
 from howsure.analysis.boards import Board
 from howsure.analysis.limits import FEW_CLUSTERS
 from howsure.core.errors import count, listing
-from howsure.core.findings import Note
 from howsure.core.judgments import Votes
+from howsure.core.notes import Note
 from howsure.core.options import Options
 
 _MISFIT = 0.001

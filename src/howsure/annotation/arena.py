@@ -16,9 +16,10 @@ from howsure.annotation.desk import Desk, RefusedError
 from howsure.core.arrays import Floats
 from howsure.core.errors import HowsureError, cause
 from howsure.core.judgments import Coded, Votes
-from howsure.core.language import Decoding, LanguageModel, Request, after_thinking
+from howsure.core.language import Decoding, LanguageModel, Request
 from howsure.core.model import Failure, Output
 from howsure.core.options import Options
+from howsure.core.thinking import after_thinking
 from howsure.models.api import ApiModel
 
 MOST_WAITING = 64

@@ -10,6 +10,7 @@ from howsure.annotation.material import Case, Material, check_id
 from howsure.core.errors import HowsureError, listing, quoted, unknown
 from howsure.core.judgments import Coded
 from howsure.core.task import Item
+from howsure.judging.answers import as_judged
 from howsure.readers.roles import Roles, item_ids
 from howsure.readers.scales import label_key
 from howsure.readers.table import Table, spelling_key
@@ -64,6 +65,7 @@ def _own_cases(
 ) -> tuple[Material, list[Case]]:
     """Rows with the same texts are one case, as a checklist's are."""
     shown = [table.text(c).tolist() for c in (roles.require(table, "prompt"), *columns)]
+    shown[1:] = [list(map(as_judged, answers)) for answers in shown[1:]]
     rows = list(zip(*shown, strict=True))
     if "" in (prompts := [prompt.strip() for prompt in shown[0]]):
         raise HowsureError(f"{table.place(prompts.index(''))}: the prompt is empty; fill it")

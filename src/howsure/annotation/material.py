@@ -9,8 +9,8 @@ from howsure.annotation.job import Answer, Question
 from howsure.benchmarks import tabular
 from howsure.benchmarks.predictions import table_of
 from howsure.core.errors import HowsureError, listing, unknown
-from howsure.core.findings import Note
 from howsure.core.names import fold
+from howsure.core.notes import Note
 from howsure.core.task import Item, digest
 from howsure.judging.answers import Answers, read_answers
 from howsure.judging.checklists import Criterion, by_item, read_checklist

@@ -19,8 +19,8 @@ from howsure.annotation.quality import rater_records
 from howsure.core import defaults
 from howsure.core.arrays import texts
 from howsure.core.errors import HowsureError, count, listing, unknown
-from howsure.core.findings import Note
 from howsure.core.grouping import grouped
+from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Scores
 from howsure.metrics.mean import Mean, rate

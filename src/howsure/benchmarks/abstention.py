@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from howsure.core.arrays import Floats, Ints, factorize, positions
-from howsure.core.findings import Note
+from howsure.core.notes import Note
 from howsure.core.scores import Scores
 
 FOLDS = 50

@@ -16,7 +16,7 @@ from howsure.benchmarks.settings_file import read_toml, settings_for
 from howsure.core.classes import Classes, class_key
 from howsure.core.errors import HowsureError, listing
 from howsure.core.metric import Metric
-from howsure.core.prompt import Prompt, lettered
+from howsure.core.prompt import OWN, Prompt, lettered
 from howsure.core.scores import Layout
 from howsure.core.task import Ability, DataRequest, Dataset, Task
 from howsure.metrics import registry
@@ -87,7 +87,7 @@ def _task(file: TaskFile, metrics: Sequence[str | Metric]) -> Task:
             about="",
             prompts={name: replace(own, **file.prompt) for name, own in problems.PROMPTS.items()},
         )
-    own = {"own": Prompt(**{"template": "", "parser": "", **file.prompt})}
+    own = {OWN: Prompt(**{"template": "", "parser": "", **file.prompt})}
     return Task(**_described(file, ability), prompts=own if file.prompt else {})
 
 
@@ -121,7 +121,7 @@ def _load(file: TaskFile, ability: Ability, request: DataRequest) -> Dataset:
     }
     own = {role: ",".join(names) for role, names in named.items() if names}
     roles = Roles({**own, **request.columns})
-    wanted = [*columns_of({"own": file.prompt}), *request.inputs]
+    wanted = [*columns_of({OWN: file.prompt}), *request.inputs]
     table = read_table(source, [*roles.names("prompt", "reference"), *wanted])
     declared = [name for name in (file.cluster, file.strata, *file.by) if name]
     for name in declared if request.split != "train" else ():

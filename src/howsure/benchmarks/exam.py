@@ -1,7 +1,7 @@
 """A task made ready: its items loaded and sampled, and its metrics built."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -10,9 +10,10 @@ from howsure.analysis.dating import from_date
 from howsure.core.arrays import texts
 from howsure.core.classes import Classes
 from howsure.core.errors import HowsureError, count, listing, quoted
-from howsure.core.findings import Note
 from howsure.core.metric import Metric
+from howsure.core.notes import Note, Subject, Who
 from howsure.core.options import Options
+from howsure.core.prompt import OWN, lettered
 from howsure.core.scores import Layout
 from howsure.core.task import DataRequest, Dataset, Item, Task, digest
 from howsure.metrics import registry
@@ -30,6 +31,7 @@ _PREDICTIONS: dict[str, Takes] = {
     "program": "program",
 }
 _USUAL_K = (1, 5, 10, 100)
+_TOO_MANY_FOR_CHANCE = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,8 +63,7 @@ class Exam:
         says_train = file.startswith("train") and "train" in task.splits
         split = task.split_named(request.split or ("train" if says_train else None))
         request = replace(request, split=split)
-        dataset = task.load(request)
-        _check_items(task, dataset.items)
+        dataset = _loaded(task, request)
         newer = dataset.items if request.after is None else _from(request.after, task, dataset)
         classes = dataset.classes
         if task.ability == "classify" and classes is None:
@@ -107,6 +108,15 @@ class Exam:
         )
 
     @property
+    def has_options(self) -> bool:
+        return bool(lettered(dict.fromkeys(self.input_names, "?")))
+
+    @property
+    def expects_replies(self) -> bool:
+        """Whether any system's outputs may be replies, for the task's parser to read."""
+        return self.task.in_words or OWN in self.task.prompts
+
+    @property
     def folder_name(self) -> str:
         """Other splits, and early stops, have folders of their own, so none replaces another."""
         split = "" if self.request.split == self.task.splits[0] else f"@{self.request.split}"
@@ -137,9 +147,8 @@ class Exam:
                 metric.check(samples)
         return exam
 
-    def who(self, system: str, repeat: str) -> str:
-        """A run, as a note names it."""
-        return f"{system}{f' (seed {repeat})' if repeat else ''} on {self.task.name}"
+    def who(self, system: str, repeat: str) -> Who:
+        return Who(system, self.task.name, repeat)
 
     def graded(self, system: str, predictions: dict[str, Sequence[Any]]) -> Graded:
         return Graded(
@@ -197,13 +206,15 @@ def exam_notes(exams: Sequence[Exam], *, exported: bool) -> list[Note]:
         )
         notes.append(Note("sampled", f"This is a random sample of the items: {sizes}."))
     for exam in exams:
-        blank = sum(item.references in ((), ("",)) for item in exam.items)
+        blank = sum(item.references in (None, (), ("",)) for item in exam.items)
         if blank and exam.metrics and not exam.task.may_abstain:
             message = (
                 f"{exam.task.name} has an empty reference for {count(blank, 'item')}. They are "
                 "scored against it."
             )
-            notes.append(Note("empty-references", message))
+            gist = "Some items of {} have an empty reference. They are scored against it."
+            notes.append(Note("empty-references", message, Subject(gist, task=exam.task.name)))
+        notes += _one_gold(exam)
     if hidden := [exam.task.name for exam in exams if exam.request.split in exam.task.hidden]:
         mend = "" if exported else " Pass --export FILE.zip for a file to submit."
         message = (
@@ -213,11 +224,31 @@ def exam_notes(exams: Sequence[Exam], *, exported: bool) -> list[Note]:
     return notes
 
 
-def _check_items(task: Task, items: Sequence[Item]) -> None:
-    if not items:
+def _one_gold(exam: Exam) -> Iterator[Note]:
+    """Options that were never shuffled reward a model's liking for a letter."""
+    items = exam.dataset.items
+    if exam.classes and exam.metrics and exam.has_options and len(items) >= _TOO_MANY_FOR_CHANCE:
+        gold, times = Counter(item.references for item in items).most_common(1)[0]
+        if gold and times == len(items):
+            message = (
+                f"Every right answer of {exam.task.name} is {gold[0]}, so a model that leans to "
+                "that letter scores well with no skill. Shuffle the options."
+            )
+            yield Note("constant-reference", message)
+
+
+def _loaded(task: Task, request: DataRequest) -> Dataset:
+    dataset = task.load(request) if callable(task.load) else None
+    if not isinstance(dataset, Dataset):
+        raise HowsureError(
+            f"{task.name}: load must be a function that returns a howsure.Dataset, as "
+            "lambda request: howsure.Dataset(items)"
+        )
+    if not (items := dataset.items):
         raise HowsureError(f"{task.name} has no items")
     name, times = Counter(item.id for item in items).most_common(1)[0]
     if times > 1:
         raise HowsureError(
             f"{task.name} has {times} items with the id {quoted(name)}; give each its own"
         )
+    return dataset

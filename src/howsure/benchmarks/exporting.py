@@ -10,7 +10,8 @@ from howsure.benchmarks import submissions
 from howsure.benchmarks.exam import Exam
 from howsure.benchmarks.grading import Marked
 from howsure.core.errors import HowsureError
-from howsure.core.findings import Note
+from howsure.core.notes import Note
+from howsure.readers.exports import CODE, NOTHING, NUMBER, PARSED_AS, WORDS
 from howsure.runs.folder import safe_name
 from howsure.system.disk import (
     TABLE_EXPORTS,
@@ -104,7 +105,11 @@ def _rows(marked: Sequence[Marked]) -> list[dict[str, Any]]:
                 samples[0], dict
             ):  # as OpenAI's scorer takes
                 run.update(task_id=row["item"], repeat=row["repeat"])
-                rows += [{**run, "sample": at, **sample} for at, sample in enumerate(samples)]
+                rows += [
+                    {**run, "sample": at, **sample, PARSED_AS: CODE}
+                    for at, sample in enumerate(samples)
+                ]
             else:
-                rows.append({**run, **row, **scores})
+                kind = NOTHING if samples is None else NUMBER if graded.numbers else WORDS
+                rows.append({**run, **row, **scores, PARSED_AS: kind})
     return rows

@@ -5,8 +5,8 @@ from dataclasses import replace
 from howsure.benchmarks import tabular
 from howsure.benchmarks.locating import HubData, locate
 from howsure.core.errors import HowsureError
+from howsure.core.number_replies import gold_number
 from howsure.core.prompt import Prompt
-from howsure.core.replies import final_number
 from howsure.core.scores import Layout
 from howsure.core.task import DataRequest, Dataset, Item, Task
 from howsure.readers.roles import Roles
@@ -41,11 +41,11 @@ def _load(request: DataRequest) -> Dataset:
     for source in sources:
         table = read_table(source, ("question", "answer"))
         solutions = table.text(roles.require(table, "reference", ("answer",))).tolist()
-        numbers = list(map(final_number, solutions))
+        numbers = list(map(gold_number, solutions))
         if None in numbers:
             raise HowsureError(
-                f"{table.place(numbers.index(None))}: the answer holds no number; end it with "
-                "#### 42"
+                f"{table.place(numbers.index(None))}: the answer is no number, and states none; "
+                "end it with #### 42"
             )
         items += tabular.items_of(
             table,

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from howsure.benchmarks.exam import Exam
-from howsure.benchmarks.grading import Attempt, Marked, grade
+from howsure.benchmarks.grading import Marked, grade
 from howsure.benchmarks.labelling import LabelMap
+from howsure.benchmarks.parsing import Attempt
 from howsure.benchmarks.testing import Tester
 from howsure.core.errors import count, quoted
-from howsure.core.findings import Note
 from howsure.core.model import Model, Output, Progress
+from howsure.core.notes import Note
 from howsure.core.prompt import Prompt
 from howsure.core.task import Item
 from howsure.models.hf import SavedModel

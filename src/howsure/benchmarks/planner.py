@@ -8,12 +8,13 @@ from pathlib import Path
 from howsure.benchmarks.exam import Exam
 from howsure.benchmarks.jobs import Job
 from howsure.benchmarks.labelling import LabelMap, LabelRules
-from howsure.benchmarks.prompts import Asking, Given, default_prompt
+from howsure.benchmarks.prompt_checks import check_golds, check_options_shown
+from howsure.benchmarks.prompts import Asking, Given, reading_prompt
 from howsure.benchmarks.testing import Tester
 from howsure.core.errors import HowsureError
-from howsure.core.findings import Note
 from howsure.core.language import LanguageModel
 from howsure.core.model import Model
+from howsure.core.notes import Note
 from howsure.core.prompt import Prompt
 from howsure.models.majority import Majority
 from howsure.models.prompting import Prompted, Reader
@@ -54,8 +55,7 @@ class Planner:
                         )
                     if self.asking.repeats > 1:
                         models = dict.fromkeys(self.asking.seeds, next(iter(models.values())))
-                    parser = default_prompt(exam) if exam.task.in_words else None
-                    jobs.append(self._job(system.name, exam, models, parser))
+                    jobs.append(self._job(system.name, exam, models, reading_prompt(exam)))
                     continue
                 prompted = True
                 prompts: Mapping[str, Given | None] = self.prompts
@@ -86,6 +86,7 @@ class Planner:
                 name, exam, {s: [Reader(m, self.asking.stride)] for s, m in speakers.items()}, None
             )
         prompt = self.asking.prompt(exam, given, next(iter(speakers.values())))
+        check_options_shown(exam, prompt)
         models: dict[str, Sequence[Prompted]] = {}
         for seed, speaker in speakers.items():
             models.update(
@@ -97,6 +98,7 @@ class Planner:
     def _job(
         self, name: str, exam: Exam, models: Mapping[str, Sequence[Model]], prompt: Prompt | None
     ) -> Job:
+        check_golds(exam, prompt)
         labels = {}
         for repeat, (model, *_) in models.items():
             model.check(exam.task, len(exam.items[0].inputs))

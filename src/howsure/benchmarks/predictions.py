@@ -13,9 +13,10 @@ from howsure.benchmarks import submissions
 from howsure.benchmarks.exam import Exam
 from howsure.core.arrays import factorize, groups
 from howsure.core.errors import HowsureError, count, quoted
-from howsure.core.findings import Note
 from howsure.core.model import Output
 from howsure.core.names import fold
+from howsure.core.notes import Note
+from howsure.readers.exports import NOTHING, PARSED_AS, RUN_HEADERS, without_guards
 from howsure.readers.files import File
 from howsure.readers.lines import read_lines, without_spare_lines
 from howsure.readers.naming import Source
@@ -38,6 +39,11 @@ class Predictions:
     table: Table
     mark: bytes | None = None
     """What a zip that howsure wrote says of the inputs."""
+
+    @property
+    def parsed_as(self) -> set[str]:
+        """The kinds of answer in a run's export. Any other table has none."""
+        return set(self.table.ids(PARSED_AS).tolist()) if PARSED_AS in self.table.columns else set()
 
 
 def read_predictions(
@@ -103,14 +109,19 @@ def table_of(
     Where items are known to have ids, so does a start like JSON's.
     """
     data = File.at(data) if is_path(data) else data
-    if isinstance(data, File) and data.suffix not in TABLE_SUFFIXES:
-        with closing(data.lines()) as lines:
+    first = ""
+    if isinstance(data, File) and data.suffix not in set(TABLE_SUFFIXES) - {".csv"}:
+        with closing(data.lines("" if data.suffix == ".csv" else "\n")) as lines:
             first = next(lines, "")
+    if isinstance(data, File) and data.suffix not in TABLE_SUFFIXES:
         cells = [fold(cell) for cell in re.split(r"[\t,;]", first[:1000].replace('"', ""))]
         headed = len(cells) > 1 and fold(roles.given.get(role, role)) in cells
         if not (headed or (has_ids and first.startswith("{"))):
             return read_lines(data)
-    return read_table(data, roles.names("prediction", "item", "reference"), name=name)
+    exported = first.startswith(RUN_HEADERS)
+    expect = roles.names("prediction", "item", "reference")
+    table = read_table(data, expect, name=name, verbatim=exported)
+    return without_guards(table) if exported or PARSED_AS in table.columns else table
 
 
 def prediction_column(table: Table, roles: Roles) -> str:
@@ -125,12 +136,15 @@ def outputs_for(exam: Exam, table: Table, roles: Roles, notes: list[Note]) -> li
     (table,) = without_spare_lines([table], len(exam.dataset.items))
     ids, column = roles.id_columns(table), prediction_column(table, roles)
     values = table.values(column)
-    if exam.task.ability == "regress":
-        values = [None if math.isnan(v) else v for v in numbers(table, column).tolist()]
-    elif exam.task.ability == "classify":
-        values = [label.strip() or None for label in table.text(column).tolist()]
-    elif nested := [row for row, value in enumerate(values) if isinstance(value, list)]:
+    if nested := [row for row, value in enumerate(values) if isinstance(value, list)]:
         raise HowsureError(f"{table.place(nested[0])}: the prediction is a list; give one text")
+    if exam.task.ability == "regress" and (table.decimal_comma or not exam.expects_replies):
+        values = [None if math.isnan(v) else v for v in numbers(table, column).tolist()]
+    elif exam.task.ability in ("classify", "regress"):
+        values = [label.strip() or None for label in table.text(column).tolist()]
+    if PARSED_AS in table.columns:  # in a CSV, no answer and an empty one look alike
+        kinds = table.ids(PARSED_AS).tolist()
+        values = [None if k == NOTHING else value for k, value in zip(kinds, values, strict=True)]
     outputs: list[Output] = [{"prediction": value} for value in values]
     if (odds := table.find(_NO_ANSWER_NAMES)) is not None:
         for output, score in zip(outputs, numbers(table, odds).tolist(), strict=True):

@@ -12,7 +12,7 @@ from howsure.core import defaults
 from howsure.core.errors import HowsureError, cause, count, unknown
 from howsure.core.language import Decoding, LanguageModel
 from howsure.core.options import several
-from howsure.core.prompt import Prompt, fill, placeholders
+from howsure.core.prompt import OWN, Prompt, fill, placeholders
 from howsure.core.replies import PARSERS
 from howsure.core.task import Item, Task
 from howsure.models.prompting import Example, Prompted
@@ -96,6 +96,19 @@ def default_prompt(exam: Exam, name: str | None = None) -> Prompt:
         template=own.template or "\n".join([*texts, *options, *ending]),
         parser=own.parser or parser,
     )
+
+
+def reading_prompt(exam: Exam) -> Prompt | None:
+    """The prompt that reads outputs which howsure did not prompt for, as it would its own.
+
+    A task that does not expect replies takes a class from one all the same.
+    """
+    task = exam.task
+    if not (exam.expects_replies or (exam.classes and exam.input_names)):
+        return None
+    prompt = default_prompt(exam)
+    # A built-in task's stop strings suit its own prompt, which these outputs may not answer.
+    return prompt if OWN in task.prompts else replace(prompt, stop=())
 
 
 def words_of(exam: Exam, prompt: Prompt) -> dict[str, str]:

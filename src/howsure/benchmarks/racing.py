@@ -14,8 +14,8 @@ from howsure.benchmarks.grading import evidence_of
 from howsure.benchmarks.jobs import Job
 from howsure.core import defaults
 from howsure.core.errors import HowsureError
-from howsure.core.findings import Note
 from howsure.core.model import Progress
+from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.report.result import Result
 

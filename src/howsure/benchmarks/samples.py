@@ -6,11 +6,12 @@ import numpy as np
 
 from howsure.benchmarks.exam import Exam
 from howsure.benchmarks.predictions import outputs_for, prediction_column
+from howsure.benchmarks.prompts import default_prompt
 from howsure.core.arrays import factorize, groups, positions, texts
 from howsure.core.errors import HowsureError, count
-from howsure.core.findings import Note
 from howsure.core.model import Output
 from howsure.core.names import natural
+from howsure.core.notes import Note
 from howsure.readers.roles import Roles, first_rows, item_ids
 from howsure.readers.table import Table, objects
 
@@ -26,20 +27,21 @@ def samples_for(
     A problem's rows are its samples of code. Other replies are samples only if a column says so.
     """
     code = exam.task.ability == "program"
+    votes = code or (exam.expects_replies and default_prompt(exam).parser != "text")
     if code:
         usual = {"item": table.find(["task_id"]), "prediction": table.find(_CODE_NAMES)}
         roles = replace(roles, given={r: c for r, c in usual.items() if c} | dict(roles.given))
         table = _a_row_each(table, roles)
     table = _by_prompt(exam, table, roles, notes)
     column = roles.find(table, "sample") if "sample" in roles.given else table.find(_SAMPLE_NAMES)
-    if "sample" in roles.given and not exam.task.in_words:
+    if "sample" in roles.given and not votes:
         raise HowsureError(
             f"{exam.task.name} takes no votes over samples; for seeds, pass --column "
             f"repeat={column}"
         )
-    ids = item_ids(table, roles.id_columns(table)) if exam.task.in_words else None
+    ids = item_ids(table, roles.id_columns(table)) if votes else None
     one_each = ids is None and len(table) == len(exam.dataset.items)
-    if not exam.task.in_words or one_each or (column is None and (ids is None or not code)):
+    if not votes or one_each or (column is None and (ids is None or not code)):
         return [outputs_for(exam, table, roles, notes)]
     rows = np.arange(len(table))
     if column is not None:
@@ -91,7 +93,7 @@ def _by_prompt(exam: Exam, table: Table, roles: Roles, notes: list[Note]) -> Tab
     """Rows with no id that each hold an item's question are paired by that, in any order."""
     if (
         roles.id_columns(table)
-        or not exam.task.in_words
+        or not exam.expects_replies
         or not (column := roles.find(table, "prompt"))
     ):
         return table

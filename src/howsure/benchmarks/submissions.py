@@ -8,8 +8,8 @@ from typing import Any
 
 from howsure.benchmarks import glue
 from howsure.core.errors import HowsureError, cause, listing
-from howsure.core.findings import Note
 from howsure.core.names import fold
+from howsure.core.notes import Note
 from howsure.core.task import Item, digest
 from howsure.readers.files import File, readable
 from howsure.readers.tables import TABLE_SUFFIXES

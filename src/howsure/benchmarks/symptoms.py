@@ -8,15 +8,15 @@ from typing import Any
 
 from howsure.core.classes import Classes
 from howsure.core.errors import listing, quoted
-from howsure.core.findings import Note
 from howsure.core.model import Output
+from howsure.core.notes import Note, Who
 
 _UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff]")  # Thai, Lao, Tibetan, Burmese, Khmer
 _KANA, _HAN = re.compile("[\u3040-\u30ff]"), re.compile("[\u3400-\u9fff]")
 
 
 def constant_prediction(
-    who: str, predictions: Sequence[Any], gold: Sequence[Any]
+    who: Who, predictions: Sequence[Any], gold: Sequence[Any]
 ) -> Iterator[Note]:
     given = Counter(prediction for prediction in predictions if prediction is not None)
     if given.total() < 2:
@@ -28,11 +28,12 @@ def constant_prediction(
             "constant-prediction",
             f"{who} answers {quoted(answer, 30)} to {times:,} of {len(predictions):,} items, so "
             "its score reflects how the answers are spread, not skill.",
+            who.about("One answer to nearly every item shows no skill: {}."),
         )
 
 
 def label_order(
-    who: str, predictions: Sequence[Any], gold: Sequence[Any], classes: Classes
+    who: Who, predictions: Sequence[Any], gold: Sequence[Any], classes: Classes
 ) -> Iterator[Note]:
     """A note if renaming the predicted classes would raise accuracy by far more than chance."""
     table = Counter(zip(predictions, gold, strict=True))
@@ -96,36 +97,46 @@ def unsuited_text(
 
 
 _ASKED = {
-    "truncated": ("truncated", "saw only part of {share} inputs, as they are too long."),
+    "truncated": (
+        "truncated",
+        "saw only part of {share} inputs, as they are too long.",
+        "Inputs that are too long were cut: {}.",
+    ),
     "cut": (
         "truncated",
         "ran out of tokens in {share} replies, which are wrong unless the answer came before. "
         "--max-tokens allows more.",
+        "Replies ran out of tokens (see --max-tokens): {}.",
     ),
     "dropped_examples": (
         "dropped-examples",
         "got fewer examples in {share} prompts, to make them fit.",
+        "Prompts lost examples, to fit: {}.",
     ),
     "unused_template": (
         "no-chat-template",
         "has a chat template, and ran without it. --chat uses it.",
+        "The chat template went unused (see --chat): {}.",
     ),
     "generated": (
         "generated-choice",
         "gave no usable log-probabilities in {share} replies, so the choice was read from its "
         "text. Such scores can differ from those of scored continuations.",
+        "With no log-probabilities, choices were read from the text: {}.",
     ),
     "refused_settings": (
         "refused-settings",
         "ran with the server's own temperature or top_p in {share} requests, as it refused ours.",
+        "The server used its own temperature or top_p: {}.",
     ),
 }
+"""By an output's flag: the note's code, what it says of one run, and what of several."""
 
 
-def how_it_was_asked(who: str, outputs: Sequence[Output]) -> Iterator[Note]:
+def how_it_was_asked(who: Who, outputs: Sequence[Output]) -> Iterator[Note]:
     flags = Counter(flag for output in outputs for flag in output)
-    for flag, (code, message) in _ASKED.items():
+    for flag, (code, message, gist) in _ASKED.items():
         if flags[flag]:
-            yield Note(
-                code, f"{who} {message.format(share=f'{flags[flag]:,} of {len(outputs):,}')}"
-            )
+            said = message.format(share=f"{flags[flag]:,} of {len(outputs):,}")
+            counts = (flags[flag], len(outputs)) if "{share}" in message else (0, 0)
+            yield Note(code, f"{who} {said}", who.about(gist, *counts))

@@ -12,14 +12,15 @@ from typing import Any
 from howsure.benchmarks import symptoms
 from howsure.benchmarks.checks import needed_names
 from howsure.benchmarks.exam import Exam
-from howsure.benchmarks.grading import Attempt, Marked, missing_predictions
+from howsure.benchmarks.grading import Marked, missing_predictions
+from howsure.benchmarks.parsing import Attempt
 from howsure.core.code import Program, program_of
 from howsure.core.errors import HowsureError, count, listing
-from howsure.core.findings import Note
-from howsure.core.language import after_thinking
 from howsure.core.model import Output, Progress
+from howsure.core.notes import Note
 from howsure.core.replies import read_reply
 from howsure.core.task import Item, digest
+from howsure.core.thinking import after_thinking
 from howsure.readers.table import as_text
 from howsure.runs.folder import OUTCOMES_FILE, RunFolder
 from howsure.runs.journal import Journal, open_journal, stored_outputs

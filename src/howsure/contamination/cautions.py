@@ -7,7 +7,7 @@ from typing import Any
 from howsure.contamination.corpus import Source
 from howsure.contamination.matches import TOO_SHORT, Checked
 from howsure.core.errors import count
-from howsure.core.findings import Note
+from howsure.core.notes import Note
 
 _NAMED = 10
 

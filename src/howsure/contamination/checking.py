@@ -19,8 +19,8 @@ from howsure.contamination.rules import Rules
 from howsure.contamination.scanning import Scan
 from howsure.contamination.store import PIECES, OverlapFolder
 from howsure.core.errors import HowsureError, StoppedError, listing
-from howsure.core.findings import Note
 from howsure.core.model import Progress
+from howsure.core.notes import Note
 from howsure.models.embedding import Embedder
 from howsure.system.workers import Workers
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from howsure.benchmarks.exam import Exam
 from howsure.core.errors import HowsureError, count, listing
-from howsure.core.findings import Note
+from howsure.core.notes import Note
 from howsure.core.task import Item
 from howsure.readers.table import UNNAMED, as_text
 from howsure.system.disk import TABLE_EXPORTS, check_replaceable, is_formula, write_table

@@ -9,7 +9,7 @@ import numpy as np
 from howsure.contamination.matches import LABEL, SYSTEM, Checked
 from howsure.core.arrays import texts
 from howsure.core.errors import HowsureError, count, listing, quoted
-from howsure.core.findings import Note
+from howsure.core.notes import Note
 from howsure.core.scores import Evidence, Scores
 from howsure.runs.gathering import UNNAMED_TASK
 

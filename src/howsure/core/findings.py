@@ -5,19 +5,12 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 from howsure.core.call import Call
+from howsure.core.notes import Note, said_once
 from howsure.core.scores import Evidence
 
 Verdict = Literal["better", "worse", "equivalent", "inconclusive"]
 
 _INTERNAL = {"internal": True}
-
-
-@dataclass(frozen=True)
-class Note:
-    """Something a reader must know before trusting the numbers. Codes are stable."""
-
-    code: str
-    message: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,6 +117,9 @@ class Findings:
     )
     """Where only a baseline's pairs were compared, the way to get all, for a paper's bold."""
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "notes", said_once(self.notes))
+
     def to_dict(self) -> dict[str, Any]:
         """The result as `--json` prints it."""
         gate = self.gate and {
@@ -135,7 +131,11 @@ class Findings:
         return {
             "estimates": [estimate.to_dict() for estimate in self.estimates],
             "comparisons": [comparison.to_dict() for comparison in self.comparisons],
-            "notes": [{"code": note.code, "message": note.message} for note in self.notes],
+            "notes": [
+                {"code": note.code, "message": note.message}
+                | ({"parts": [part.message for part in note.parts]} if note.parts else {})
+                for note in self.notes
+            ],
             "gate": gate,
             "complete": self.complete,
             **self.extra,

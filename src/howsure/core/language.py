@@ -7,8 +7,7 @@ from typing import Any, Self
 
 from howsure.core.errors import HowsureError
 from howsure.core.model import Batch
-
-THINK, END_THINK = "<think>", "</think>"
+from howsure.core.thinking import answer_spans
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,21 +53,16 @@ class Decoding:
     top_p: float = 1.0
 
 
-def after_thinking(text: str) -> str | None:
-    """What follows a reasoning block; None while one is still open."""
-    if END_THINK in text:
-        return text.rpartition(END_THINK)[2]
-    return None if text.lstrip().startswith(THINK) else text
-
-
 def until_stop(text: str, stops: Sequence[str]) -> tuple[str, bool]:
     """The text before its first stop string, and whether there is one.
 
-    Stops count only after any thinking, and after the white space that an answer starts with.
+    Stops count only outside any thinking, and after the white space that an answer starts with.
     """
-    answer = (after_thinking(text) or "").lstrip()
-    places = [place for stop in stops if (place := answer.find(stop)) >= 0]
-    return (text[: len(text) - len(answer) + min(places)], True) if places else (text, False)
+    for start, end in answer_spans(text):
+        answer = text[start:end].lstrip()
+        if places := [place for stop in stops if (place := answer.find(stop)) >= 0]:
+            return text[: end - len(answer) + min(places)], True
+    return text, False
 
 
 class LanguageModel(ABC):

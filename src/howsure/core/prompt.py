@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 from howsure.core.errors import unknown
 
+OWN = "own"
+"""The name of the prompt in a task's file."""
 _PLACEHOLDER = re.compile(r"\{\{(.*?)\}\}|\{([^\W\d][\w .#-]*)\}")
 
 

@@ -8,9 +8,9 @@ from typing import Any
 from howsure.benchmarks import tabular
 from howsure.benchmarks.predictions import prediction_column, read_predictions
 from howsure.core.errors import HowsureError, count, listing, quoted
-from howsure.core.findings import Note
-from howsure.core.language import after_thinking
+from howsure.core.notes import Note
 from howsure.core.task import Item
+from howsure.core.thinking import after_thinking
 from howsure.readers.naming import Source, named_sources
 from howsure.readers.roles import Roles
 from howsure.readers.table import as_text
@@ -137,7 +137,7 @@ def _runs(source: Source, roles: Roles, notes: list[Note]) -> Iterator[_Run]:
             part.system,
             part.task,
             items,
-            {item.id: _said(item.inputs[0]) for item in found},
+            {item.id: as_judged(item.inputs[0]) for item in found},
             bool(ids),
         )
 
@@ -168,10 +168,10 @@ def _of_folder(folder: RunFolder, notes: list[Note]) -> _Run:
         if isinstance(said, list) and isinstance(said[0], dict):
             said = said[0]["completion"]
         if said is not None:
-            texts[row["item"]] = _said(as_text(said))
+            texts[row["item"]] = as_judged(as_text(said))
     return _Run(manifest["system"], manifest["task"], items, texts)
 
 
-def _said(text: str) -> str:
+def as_judged(text: str) -> str:
     """Without a model's thinking, and with one kind of line end, so that lengths are alike."""
     return (after_thinking(text) or "").replace("\r\n", "\n").strip()

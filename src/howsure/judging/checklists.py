@@ -9,8 +9,8 @@ from typing import Any
 
 from howsure.benchmarks.settings_file import read_toml
 from howsure.core.errors import HowsureError, count, quoted
-from howsure.core.findings import Note
-from howsure.core.language import after_thinking
+from howsure.core.notes import Note
+from howsure.core.thinking import after_thinking
 from howsure.readers.files import File
 from howsure.readers.numbers import numbers
 from howsure.readers.records import VALUE

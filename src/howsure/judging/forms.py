@@ -11,7 +11,10 @@ from howsure.core.prompt import fill, placeholders
 from howsure.core.task import digest
 from howsure.core.verdicts import Mode
 
-MARKER = re.compile(r"\[\[ *([A-Za-z]{1,5}|\d{1,3}(?:\.\d+)?)(?: */ *10)? *\]\]")
+MARKER = re.compile(
+    r"\[\[ *+([AB] ?(?:>>?|<<?|=) ?[AB]|[A-Za-z]{1,5}|\d{1,3}(?:\.\d+)?)(?: *+/ *+10)? *+\]\]"
+)
+"""A verdict in double brackets; Arena-Hard's are such as `[[B>>A]]`."""
 QUALITY = (
     "How well it serves whoever made the request: is it correct, and does it do what was asked?"
 )

@@ -8,8 +8,8 @@ from typing import Any
 from howsure.analysis.sheet import pairs_of
 from howsure.benchmarks import symptoms
 from howsure.core.errors import count, quoted
-from howsure.core.findings import Note
 from howsure.core.model import Output, Progress
+from howsure.core.notes import Note, Who
 from howsure.core.task import Item
 from howsure.core.verdicts import Judgment, Mode, texts_digest
 from howsure.judging.answers import Answers
@@ -146,7 +146,7 @@ class Hearing:
                 "there. --max-tokens allows more.",
             )
         whole = [{key: None for key in output if key != "cut"} for output in self.outputs]
-        yield from symptoms.how_it_was_asked(self.judge.name, whole)
+        yield from symptoms.how_it_was_asked(Who(self.judge.name), whole)
 
     def account(self, folder: Path | None) -> dict[str, Any]:
         return {

@@ -3,9 +3,11 @@
 import math
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
-from howsure.core.language import after_thinking
+from howsure.core import statements
 from howsure.core.model import Output
+from howsure.core.thinking import after_thinking
 from howsure.judging.forms import MARKER, Form
 
 _SAME = {
@@ -17,18 +19,37 @@ _SAME = {
     "fail": "no",
     "false": "no",
 }
-_WORD = r"(?:(?:answer|assistant|response|output) )?\(?([a-z]+|\d+(?:\.\d+)?)\)?"
-_VERDICT = rf"{_WORD}(?: ?(?:/|out of) ?10)?(?: is (?:the )?better(?: one| answer)?| wins)?"
-_ALONE = re.compile(rf"[^\w-]*{_VERDICT}\W*")
-_OPENING = re.compile(r"\W*(yes|no|pass|fail)(?:[*_]*\s*[.,:;!\n—–]| - | (?:it|the|this)\b)")
-_LABEL = r"\b(?:verdict|final|winner|rating|score|overall|answer|passed)\W{0,3}(?::| is)[ \n*\"']*"
-_STATED = re.compile(
-    rf"(?:{_LABEL}|\brate (?:it|this) (?:an? )?|\\boxed\{{){_VERDICT}"
-    r"(?=[*\"']*(?:[.,;!}]*\s*$|\. | \(|, \"))",
-    re.MULTILINE,
+_WORD = r"(?:(?:answer|assistant|response|output) )?[(\[]?([a-z]+|\d+(?:\.\d+)?)[)\]]?"
+_VERDICT = rf"{_WORD}(?: ?(?:/|out of) ?10\]?)?(?: is (?:the )?better(?: one| answer)?| wins)?"
+_ALONE = re.compile(rf"[^\w-]{{0,20}}{_VERDICT}\W*+")
+_OPENING = re.compile(r"\W*+(yes|no|pass|fail)(?:[*_]*+\s*[.,:;!\n—–]| - | (?:it|the|this)\b)")
+_LABEL = (
+    r"(?:\b(?:verdict|final|winner|rating|score|overall|answer|passed|judge?ment|decision|grade)"
+    r"\W{0,3}(?::| is:?| of)[ \n*\"']{0,8}|\b(?:rate|give) (?:it|this) (?:an? )?)"
 )
-_LABELLED = re.compile(rf"{_LABEL}$", re.IGNORECASE)
-_LISTED = re.compile(r"\s*(?:,|/|or|, or)\s*")
+_STATED = re.compile(
+    rf"(?:{_LABEL}|\\boxed\{{){_VERDICT}(?=[*\"']*+(?:[.,;!}}]*+\s*$|\. | \(|, \"))", re.MULTILINE
+)
+_LABELLED = re.compile(rf"{_LABEL}\Z", re.IGNORECASE)
+_CLOSES = re.compile(
+    r"(?: ?(?:/|out of) ?10)?[ \t*_\"'`)]*+(?:[.,;:!(—–<-]|\n|\Z"
+    r"|(?:because|since|as|due|overall|wins|is (?:\w+ ){0,2}(?:better|best|winner))\b)"
+)
+_CHOOSES = re.compile(
+    r"\b(?:choose|prefer|pick|select|say|go with|(?:choice|vote|preference) is|deserves|earns)"
+    r"(?: an?| answer| assistant)? \Z"
+)
+_DATA = re.compile(r"(?:\b(?:array|list|matrix|link|citation|(?:return|output|print)s?)|=) \Z")
+_OTHER_SCALE = re.compile(r" ?(?:/|out of) ?(?!10\b)\d")
+_BOTH = re.compile(rf"[\s,(]*+(?:/|-|to|and|{statements.HEDGES}(?: \w+){{0,2}})?\s*+")
+_LOSES = re.compile(r"\b(?:than|over|beats)\W*\Z")
+_IMAGINED = re.compile(
+    r"(?:^|[,;] )\W*(?:with(?:out)?|for|to (?:get|earn|reach))\b.{0,80}\b(?:would|could|might)\b"
+    r"|\b(?:could|might|may)(?: \w+){1,3} \Z|\b(?:perfect|ideal|better) \w+ would\b",
+    re.IGNORECASE,
+)
+_CONCLUDES = re.compile(r"\b(?:so|therefore|thus|hence|overall|in the end|on balance)\b", re.I)
+_LONGEST_QUOTE = 2000
 _QUOTES = "\"'`“‘«"
 
 
@@ -53,54 +74,104 @@ def verdict_in(
 
 
 def read_verdict(reply: str, form: Form, material: Sequence[str]) -> float | None:
-    """A marker that is the judge's own. With none, a verdict that is plainly stated."""
+    """The verdict that is the judge's own, and that it means: in a marker, or else in words."""
     text = (after_thinking(reply) or "").strip()
     if whole := MARKER.fullmatch(text):
         return _value(whole[1], form)
     judged = " ".join(" ".join(material).casefold().split())
     for again in (False, True):  # some judges repeat their instructions
         text = text.replace(form.rule(reasons=True, again=again), "")
-    markers = [m for m in MARKER.finditer(text) if not _is_quoted(m, judged)]
-    if markers:
-        meant = _meant(markers)
-        return (
-            _value(meant[1], form)
-            if meant and not re.match(r" ?/ ?(?!10\b)\d", text[meant.end() :])
-            else None
-        )
-    text = text.casefold()
-    stated = (
-        _value(m[1], form) for m in _STATED.finditer(text) if " ".join(m[0].split()) not in judged
-    )
-    values = {value for value in stated if value is not None}
-    if found := _ALONE.fullmatch(text) or (not values and _OPENING.match(text)):
-        values = {
-            _value(word, form) for word in (found[1], *re.findall(r"\b(yes|no)[.!]", text))
-        } - {None}  # type: ignore[assignment]
-    return values.pop() if len(values) == 1 else None
-
-
-def _meant(markers: Sequence[re.Match[str]]) -> re.Match[str] | None:
-    """Of markers that differ: the one that ends the reply, is called the verdict, or opens it."""
-    last, text = markers[-1], markers[-1].string
-    if len({marker[1].casefold() for marker in markers}) == 1:
-        return last
-    if _LISTED.fullmatch(text, markers[-2].end(), last.start()):
+    markers = [marker for marker in MARKER.finditer(text) if not _is_quoted(marker, judged)]
+    given = [m for m in markers if _is_verdict(m) and _is_meant(m)]
+    if not given:
+        return _in_words(text.casefold(), form, judged)
+    meant = _chosen(given)
+    if meant is None or _OTHER_SCALE.match(text, meant.end()):
         return None
-    compared = re.search(r"\b(?:than|over|not|unlike)\W*$", text[: last.start()][-20:])
-    if not (compared or re.search(r"\w", text[last.end() :])):
-        return last
-    labelled = [marker for marker in markers if _LABELLED.search(text[: marker.start()][-40:])]
-    opening = re.match(rf"{re.escape(markers[0][0])}\s*\n", text)
-    return labelled[-1] if labelled else markers[0] if opening else None
+    for one, other in pairwise(markers):
+        offered = meant in (one, other) and one[1].casefold() != other[1].casefold()
+        if offered and _BOTH.fullmatch(text, one.end(), other.start()):
+            return None
+    return _value(meant[1], form)
+
+
+def _is_verdict(marker: re.Match[str]) -> bool:
+    """Not so in `the array [[1]] is wrong`, where it is what the sentence is about."""
+    text, (start, end) = marker.string, marker.span()
+    before = text[max(0, start - 40) : start]
+    if _LABELLED.search(before) or _CHOOSES.search(before):
+        return True
+    opens = not before.rpartition("\n")[2].strip() and re.match(r" +[A-Z]", text[end : end + 9])
+    return bool(opens or _CLOSES.match(text, end)) and not _DATA.search(before)
+
+
+def _is_meant(verdict: re.Match[str]) -> bool:
+    """Not one that is rejected, or that the judge would give in some other case."""
+    text, (start, end) = verdict.string, verdict.span()
+    if verdict.re is _STATED:
+        start = verdict.start(1)
+    before = statements.sentence_before(text, start)
+    if statements.is_rejected(text, start, end) or _LOSES.search(before[-20:]):
+        return False
+    if statements.is_unreal(text, start, end):
+        return False
+    return _is_called(verdict) or not (
+        statements.is_conditional(text, start, end) or _IMAGINED.search(before)
+    )
+
+
+def _is_called(verdict: re.Match[str]) -> bool:
+    """Whether it has a label such as `Rating:`, or is a sentence by itself."""
+    before = statements.sentence_before(verdict.string, verdict.start())
+    after = statements.sentence_after(verdict.string, verdict.end())
+    if verdict.re is _STATED:
+        return ":" in verdict[0]
+    label = _LABELLED.search(before[-40:])
+    return bool(label and ":" in label[0]) or not re.search(r"\w", before + after)
+
+
+def _chosen(markers: Sequence[re.Match[str]]) -> re.Match[str] | None:
+    """Since any retraction: the one that all agree on, or the last that is called the verdict."""
+    text = markers[0].string
+    retracted = statements.last_retraction(text)
+    markers = [marker for marker in markers if marker.start() >= retracted]
+    if len({marker[1].casefold() for marker in markers}) <= 1:
+        return markers[-1] if markers else None
+    called = [
+        m
+        for m in markers
+        if _is_called(m) or _LABELLED.search(text, max(0, m.start() - 40), m.start())
+    ]
+    last = markers[-1]
+    concludes = not re.search(r"\w", text[last.end() :]) and _CONCLUDES.search(
+        statements.sentence_before(text, last.start())
+    )
+    return last if concludes else called[-1] if called else None
+
+
+def _in_words(text: str, form: Form, judged: str) -> float | None:
+    retracted = statements.last_retraction(text)
+    stated = [
+        found
+        for found in _STATED.finditer(text, retracted)
+        if " ".join(found[0].split()) not in judged and _is_meant(found)
+    ]
+    values = {_value(found[1], form) for found in stated} - {None}
+    if found := _ALONE.fullmatch(text) or (not values and _OPENING.match(text)):
+        words = found[1], *re.findall(r"\b(yes|no)[.!]", text)
+        values = {_value(word, form) for word in words} - {None}
+    if re.match(rf"\W*+\w+\W{{1,3}}{statements.HEDGES}", text):  # yes, or maybe no
+        return None
+    return values.pop() if len(values) == 1 else None
 
 
 def _is_quoted(marker: re.Match[str], judged: str) -> bool:
     """Whether an answer holds it, and the judge has it in quotes or among that answer's words."""
     if marker[0].casefold() not in judged:
         return False
-    before = marker.string[: marker.start()].rpartition("\n")[2].casefold()
-    after = marker.string[marker.end() :].partition("\n")[0].casefold()
+    text, (start, end) = marker.string, marker.span()
+    before = text[max(0, start - _LONGEST_QUOTE) : start].rpartition("\n")[2].casefold()
+    after = text[end : end + statements.NEAR].partition("\n")[0].casefold()
     if (
         before.lstrip().startswith(">")
         or before.count('"') % 2
@@ -119,7 +190,9 @@ def _is_quoted(marker: re.Match[str], judged: str) -> bool:
 
 def _value(word: str, form: Form) -> float | None:
     known = {name.casefold(): value for name, value in form.values.items()}
-    word = word.casefold()
+    word = word.casefold().replace(" ", "")
+    if compared := re.fullmatch(r"([ab])([<>=])\2?(?!\1)([ab])", word):
+        word = {">": compared[1], "<": compared[3], "=": "tie"}[compared[2]]
     if word[0].isdigit() and "10" in known:
         return float(word) if 1 <= float(word) <= 10 else None
     return known.get(_SAME.get(word, word))

@@ -11,18 +11,12 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from howsure.core import defaults
+from howsure.core.choice_replies import read_choice
 from howsure.core.errors import HowsureError, StoppedError, cause, quoted
-from howsure.core.language import (
-    END_THINK,
-    THINK,
-    Decoding,
-    LanguageModel,
-    Request,
-    until_stop,
-)
+from howsure.core.language import Decoding, LanguageModel, Request, until_stop
 from howsure.core.model import Batch, Failure, Output
-from howsure.core.replies import read_choice
 from howsure.core.task import digest
+from howsure.core.thinking import has_thinking
 from howsure.models.dialect import TOO_LONG, Attempt, Dialect
 from howsure.models.logprobs import as_first_token, at_last_word
 
@@ -217,8 +211,7 @@ class ApiModel(LanguageModel):
             hidden
             or message.get("reasoning_content")
             or message.get("reasoning")
-            or THINK in text
-            or END_THINK in text
+            or has_thinking(text)
         )
         self._dialect.thinks |= thought
         cut = reason == "length"

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from howsure.core.language import THINK, Decoding, Request, until_stop
+from howsure.core.language import Decoding, Request, until_stop
 from howsure.core.model import Batch, Failure, Output
+from howsure.core.thinking import opened_by
 from howsure.models.decoder import Decoder
 from howsure.models.loaded import NOT_FINITE
 from howsure.models.sharing import SharedStart
@@ -27,8 +28,7 @@ class _Reply:
     ) -> None:
         self._encoded, self._decoding, self._wording, self._ends = encoded, decoding, wording, ends
         self._rng = np.random.default_rng(seed)
-        # Some templates open the reasoning block themselves.
-        self._opening = THINK if encoded.record["prompt"].rstrip().endswith(THINK) else ""
+        self._opening = opened_by(encoded.record["prompt"])
         self.tokens: list[int] = []
         self.output: Output | Failure | None = None
 

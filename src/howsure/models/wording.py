@@ -8,6 +8,7 @@ from typing import Any
 from howsure.core.errors import HowsureError, cause
 from howsure.core.language import Request
 from howsure.core.model import Output
+from howsure.core.thinking import is_mark
 
 
 @dataclass(frozen=True)
@@ -80,11 +81,16 @@ class Wording:
 
     def _text(self, tokens: list[int]) -> str:
         # The clean-up would take the spaces out of code such as `a , b`.
-        settings = {
-            "skip_special_tokens": True,
-            "clean_up_tokenization_spaces": self.seq2seq and None,
-        }
-        return str(self.tokenizer.decode(tokens, **settings))
+        settings = {"clean_up_tokenization_spaces": self.seq2seq and None}
+        return str(self.tokenizer.decode([t for t in tokens if t not in self._unsaid], **settings))
+
+    @cached_property
+    def _unsaid(self) -> set[int]:
+        """The special tokens, but for those that mark thinking."""
+        tokenizer = self.tokenizer
+        added = (at for at, token in tokenizer.added_tokens_decoder.items() if token.special)
+        special = {*tokenizer.all_special_ids, *added}
+        return {at for at in special if not is_mark(tokenizer.convert_ids_to_tokens(at))}
 
     def _split(self, text: str, request: Request) -> tuple[list[int], list[list[int]]]:
         """Each choice is tokenized with its context. All are scored from the last token that they

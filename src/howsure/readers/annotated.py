@@ -1,12 +1,10 @@
 """What `annotate export` wrote, as the other commands must read it."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from howsure.core.arrays import TEXT, texts
 from howsure.core.errors import HowsureError, count
-from howsure.core.findings import Note
+from howsure.core.notes import Note
+from howsure.readers.exports import without_guards
 from howsure.readers.table import Table
 
 COLUMNS = ("item", "rater", "seconds", "comment")
@@ -29,11 +27,4 @@ def as_given(table: Table, notes: list[Note]) -> Table:
         table = table.take(np.flatnonzero(counted))
         if not len(table):
             raise HowsureError(f"{table.name} has no vote that counts")
-    columns = dict(table.columns)
-    for name, cells in columns.items():
-        if cells.dtype == TEXT and np.strings.startswith(cells, "'").any():
-            columns[name] = texts(
-                cell[1:] if cell[:1] == "'" and cell[1:].lstrip()[:1] in tuple("=+-@") else cell
-                for cell in cells.tolist()
-            )
-    return replace(table, columns=columns)
+    return without_guards(table)

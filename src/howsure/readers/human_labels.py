@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from howsure.core.errors import HowsureError, count, listing, quoted
-from howsure.core.findings import Note
 from howsure.core.judgments import Coded
 from howsure.core.names import fold
+from howsure.core.notes import Note
 from howsure.core.options import several
 from howsure.core.verdicts import BOUNDS, Judgment, Verdicts
 from howsure.readers import annotated

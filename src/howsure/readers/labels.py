@@ -8,9 +8,9 @@ import numpy as np
 
 from howsure.core.arrays import Ints, factorize, texts
 from howsure.core.errors import HowsureError, count, listing
-from howsure.core.findings import Note
 from howsure.core.judgments import Coded, Ratings
 from howsure.core.names import fold
+from howsure.core.notes import Note
 from howsure.readers import annotated, wide_labels
 from howsure.readers.grouping import filled_column, grouping_column
 from howsure.readers.roles import Roles, first_rows, item_ids

@@ -8,9 +8,9 @@ import numpy as np
 from howsure.core import defaults
 from howsure.core.arrays import Floats, Ints, factorize, texts
 from howsure.core.errors import HowsureError, listing, quoted, unknown
-from howsure.core.findings import Note
 from howsure.core.judgments import Coded
 from howsure.core.names import natural
+from howsure.core.notes import Note
 from howsure.readers.numbers import numbers
 from howsure.readers.table import Table, as_text, spelling_key
 

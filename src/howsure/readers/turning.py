@@ -6,7 +6,7 @@ import numpy as np
 
 from howsure.core.arrays import factorize, texts
 from howsure.core.errors import HowsureError
-from howsure.core.findings import Note
+from howsure.core.notes import Note
 from howsure.readers import annotated
 from howsure.readers.roles import Roles
 from howsure.readers.table import Table

@@ -11,9 +11,9 @@ import numpy as np
 
 from howsure.core.arrays import Floats, Ints
 from howsure.core.errors import HowsureError, count, quoted
-from howsure.core.findings import Note
 from howsure.core.judgments import POSITION, Coded, Votes
 from howsure.core.names import fold
+from howsure.core.notes import Note
 from howsure.readers import annotated
 from howsure.readers.grouping import filled_column, grouping_column
 from howsure.readers.numbers import counts, numbers

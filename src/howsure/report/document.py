@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from howsure.core.errors import listing
-from howsure.core.findings import Findings, Note
+from howsure.core.findings import Findings
+from howsure.core.notes import Note
 from howsure.report import methods, outline, ratings, repeating
 from howsure.report.headlines import headlines
 from howsure.report.parts import Block, Part, Table, Text

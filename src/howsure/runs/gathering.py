@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from howsure.core.errors import HowsureError, listing, unknown
-from howsure.core.findings import Note
 from howsure.core.metric import Metric
+from howsure.core.notes import Note
 from howsure.core.scores import Evidence, Scores
 from howsure.metrics.given import UNNAMED_METRIC, standard_name, with_scale
 from howsure.readers.naming import Source

@@ -11,6 +11,7 @@ from howsure.core.arrays import texts
 from howsure.core.classes import Classes
 from howsure.core.errors import HowsureError, cause
 from howsure.core.metric import Metric
+from howsure.core.number_replies import gold_number
 from howsure.core.scores import Layout, Scores, Shown
 from howsure.core.task import Item
 from howsure.metrics import registry
@@ -31,11 +32,25 @@ class Graded:
     layout: Layout
     settings: MetricSettings
     setup: Mapping[str, Any] = field(default_factory=dict)
+    numbers: bool = False
+    """Whether the predictions are numbers, which equal a reference however that is written."""
+
+    def compared(self, repeat: str) -> Sequence[Any]:
+        """The predictions as a metric gets them: 0.5 as 0.50, beside a reference of 0.50."""
+        predictions, classes = self.predictions[repeat], self.settings.classes
+        if not self.numbers:
+            return predictions
+        shared = _by_number(classes.names if classes else ())
+        return [
+            said and _by_number(item.references or ()).get(said, shared.get(said, said))
+            for item, said in zip(self.items, predictions, strict=True)
+        ]
 
     def scores(self, metrics: Sequence[Metric]) -> list[Scores]:
         references = [item.references or () for item in self.items]
         # Metrics that share work are asked about the same predictions one after another.
-        rows = [[m.measure(own, references) for m in metrics] for own in self.predictions.values()]
+        compared = map(self.compared, self.predictions)
+        rows = [[m.measure(own, references) for m in metrics] for own in compared]
         return self.with_rows(list(zip(metrics, zip(*rows, strict=True), strict=True)))
 
     def with_rows(self, measured: Sequence[tuple[Metric, Any]]) -> list[Scores]:
@@ -69,6 +84,7 @@ class Graded:
             "layout": asdict(self.layout),
             "metrics": metrics,
             "metric_settings": asdict(self.settings),
+            "numbers": self.numbers,
         }
 
     def rows(
@@ -89,6 +105,10 @@ class Graded:
                     "prediction": prediction,
                     "scores": {name: row[0] if len(row) == 1 else row for name, row in own.items()},
                 }
+
+
+def _by_number(references: Sequence[Any]) -> dict[str | None, str]:
+    return {gold_number(text): text for text in map(str, references)}
 
 
 def _content(item: Item) -> int:
@@ -140,6 +160,7 @@ def _graded(folder: RunFolder, manifest: Mapping[str, Any]) -> tuple[Graded, lis
         layout=Layout(**{**manifest["layout"], "slices": tuple(manifest["layout"]["slices"])}),
         settings=MetricSettings(**settings),
         setup=manifest,
+        numbers=manifest.get("numbers", False),
     )
     return graded, [[row["scores"] for row in own] for own in rows.values()]
 

@@ -13,8 +13,8 @@ import numpy as np
 from howsure.core.arrays import texts
 from howsure.core.classes import Classes
 from howsure.core.errors import HowsureError, count, listing
-from howsure.core.findings import Note
 from howsure.core.metric import Metric
+from howsure.core.notes import Note
 from howsure.core.scores import Layout, Scores
 from howsure.core.task import digest
 from howsure.metrics import registry

@@ -15,7 +15,7 @@ import pyzstd
 
 from howsure.core.arrays import texts
 from howsure.core.errors import HowsureError, cause
-from howsure.core.findings import Note
+from howsure.core.notes import Note
 from howsure.core.scores import Layout, Scores
 from howsure.core.task import digest
 from howsure.metrics.given import given

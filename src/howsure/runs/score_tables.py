@@ -7,7 +7,7 @@ import numpy as np
 
 from howsure.core.arrays import Floats, Ints, Texts, factorize, positions, texts
 from howsure.core.errors import HowsureError, count
-from howsure.core.findings import Note
+from howsure.core.notes import Note
 from howsure.core.scores import Scores
 from howsure.metrics.given import given
 from howsure.readers.dates import item_labels

@@ -10,8 +10,9 @@ import numpy as np
 
 from howsure.core.arrays import TEXT
 from howsure.core.errors import HowsureError, cause
-from howsure.core.findings import Findings, Note
+from howsure.core.findings import Findings
 from howsure.core.metric import Bounds
+from howsure.core.notes import Note
 from howsure.core.scores import Evidence, Scores
 from howsure.readers.dates import DATE, with_date
 from howsure.readers.files import File

@@ -8,8 +8,8 @@ import numpy as np
 
 from howsure.core.arrays import Floats, Ints
 from howsure.core.errors import HowsureError
-from howsure.core.findings import Note
 from howsure.core.metric import Bounds
+from howsure.core.notes import Note
 from howsure.core.scores import Summary
 from howsure.metrics.given import UNNAMED_METRIC, given, is_count, is_fraction
 from howsure.readers.numbers import counts, numbers

@@ -14,7 +14,7 @@ from howsure.analysis.analyse import check_is_fraction
 from howsure.benchmarks import catalogue
 from howsure.contamination.store import stored_standings
 from howsure.core.errors import HowsureError, StoppedError, listing
-from howsure.core.findings import Note
+from howsure.core.notes import Note
 from howsure.core.options import Margin, Options
 from howsure.core.scores import Scores
 from howsure.core.task import digest

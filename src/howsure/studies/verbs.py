@@ -9,8 +9,9 @@ from typing import Any, TypedDict, Unpack
 
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, StoppedError, listing, unknown
-from howsure.core.findings import Gate, Note
+from howsure.core.findings import Gate
 from howsure.core.model import Progress
+from howsure.core.notes import Note
 from howsure.report.result import Result
 from howsure.runs.folder import SCORES
 from howsure.studies.checklist import checklist, unstated

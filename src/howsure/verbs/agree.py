@@ -9,7 +9,7 @@ from howsure.analysis.agreeing import measure_agreement
 from howsure.analysis.disputes import majorities
 from howsure.core import defaults
 from howsure.core.errors import HowsureError
-from howsure.core.findings import Note
+from howsure.core.notes import Note
 from howsure.core.options import Options, several
 from howsure.readers.labels import read_ratings
 from howsure.readers.naming import table_name

@@ -18,8 +18,8 @@ from howsure.annotation.job import Question, Rules
 from howsure.annotation.material import Material, is_check, read_material, with_cases
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, require_extra
-from howsure.core.findings import Note
 from howsure.core.language import Decoding, LanguageModel
+from howsure.core.notes import Note
 from howsure.core.options import Names, several
 from howsure.judging.judges import language_models
 from howsure.models.api import Connection

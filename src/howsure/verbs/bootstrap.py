@@ -10,8 +10,8 @@ from howsure.analysis.analyse import analyse
 from howsure.core import defaults
 from howsure.core.arrays import Floats, Ints, texts
 from howsure.core.errors import HowsureError, listing
-from howsure.core.findings import Note
 from howsure.core.metric import Metric, References
+from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Layout, Scores
 from howsure.core.statistic import Statistic

@@ -12,7 +12,7 @@ import numpy as np
 from howsure.analysis.judge_results import check_judging, judge_result
 from howsure.core.arrays import texts
 from howsure.core.errors import HowsureError
-from howsure.core.findings import Note
+from howsure.core.notes import Note
 from howsure.core.prompt import placeholders
 from howsure.core.scores import Scores, Shown
 from howsure.core.verdicts import METRICS, Mode, Verdicts

@@ -4,7 +4,7 @@ from typing import Any
 
 from howsure.analysis.judge_results import check_judging, judge_result
 from howsure.core import defaults
-from howsure.core.findings import Note
+from howsure.core.notes import Note
 from howsure.judging.settings import Families, Settings
 from howsure.judging.store import recorded
 from howsure.readers.human_labels import read_human_labels

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, count, quoted
-from howsure.core.findings import Note
+from howsure.core.notes import Note
 from howsure.core.prompt import fill
 from howsure.core.task import Item
 from howsure.judging.answers import read_answers

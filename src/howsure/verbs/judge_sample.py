@@ -5,7 +5,7 @@ from typing import Any
 
 from howsure.core import defaults
 from howsure.core.errors import HowsureError
-from howsure.core.findings import Note
+from howsure.core.notes import Note
 from howsure.judging import sheets
 from howsure.judging.settings import Settings
 from howsure.judging.store import recorded

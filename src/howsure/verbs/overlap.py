@@ -12,8 +12,8 @@ from howsure.contamination.corpus import Source, sources_of
 from howsure.contamination.rules import Rules
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, require_extra
-from howsure.core.findings import Note
 from howsure.core.model import Progress
+from howsure.core.notes import Note
 from howsure.core.options import Names, Options, several
 from howsure.core.scores import Evidence
 from howsure.core.task import DataRequest

@@ -11,7 +11,7 @@ from howsure.analysis.planning import Pilot, Plan, pilot_of
 from howsure.analysis.sheet import pairs_of
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, listing
-from howsure.core.findings import Note
+from howsure.core.notes import Note
 from howsure.core.options import Margin, Names, Options
 from howsure.core.scores import Scores
 from howsure.readers.roles import Columns

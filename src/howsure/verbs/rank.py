@@ -8,7 +8,7 @@ from typing import Any
 from howsure.analysis.ranking import rank_votes
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, quoted, unknown
-from howsure.core.findings import Note
+from howsure.core.notes import Note
 from howsure.core.options import Options, several
 from howsure.readers.naming import table_name
 from howsure.readers.roles import Columns, Roles

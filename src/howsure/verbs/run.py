@@ -17,8 +17,8 @@ from howsure.benchmarks.prompts import Asking, columns_of, parse_prompts
 from howsure.benchmarks.testing import Tester
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, StoppedError
-from howsure.core.findings import Note
 from howsure.core.model import Progress
+from howsure.core.notes import Note
 from howsure.core.options import Options, Statistics, several
 from howsure.core.task import DataRequest
 from howsure.metrics import registry

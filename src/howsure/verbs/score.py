@@ -10,25 +10,29 @@ from typing import Any, Unpack
 from howsure.analysis.analyse import analyse, check_request
 from howsure.benchmarks import catalogue, submissions
 from howsure.benchmarks.exam import Exam, exam_notes
-from howsure.benchmarks.grading import Attempt, Marked, evidence_of, grade
+from howsure.benchmarks.grading import Marked, evidence_of, grade
 from howsure.benchmarks.labelling import LabelRules, Labels
+from howsure.benchmarks.parsing import Attempt
 from howsure.benchmarks.predictions import (
     Predictions,
     add_no_answer_scores,
     read_predictions,
 )
-from howsure.benchmarks.prompts import default_prompt
+from howsure.benchmarks.prompt_checks import check_golds
+from howsure.benchmarks.prompts import reading_prompt
 from howsure.benchmarks.referenced import Scoring
 from howsure.benchmarks.samples import samples_for
 from howsure.benchmarks.testing import Tester
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, count, listing, unknown
-from howsure.core.findings import Note
 from howsure.core.model import Progress
+from howsure.core.notes import Note
 from howsure.core.options import Options, Statistics
+from howsure.core.prompt import Prompt
 from howsure.core.task import DataRequest, Task
 from howsure.metrics import registry
 from howsure.metrics.settings import MetricSettings, parse_weights
+from howsure.readers.exports import CODE, NUMBER
 from howsure.readers.naming import Source, named_sources
 from howsure.readers.roles import Columns, Roles
 from howsure.report.result import Result
@@ -125,7 +129,10 @@ def score(
     )
     odds, rules = _no_answer_sources(no_answer_scores, sources), LabelRules.parse(labels)
     marked: list[tuple[Exam, Marked]] = []
-    exams = [Exam.prepare(each, request, options, settings=settings) for each, _ in work]
+    exams = [
+        _as_exported(Exam.prepare(each, request, options, settings=settings), runs, roles)
+        for each, runs in work
+    ]
     for exam in exams:
         if exam.task.ability == "likelihood" or not exam.task.metrics:
             raise HowsureError(
@@ -178,6 +185,16 @@ def _by_task(
     if absent := [task.name for task, own in work if not own]:
         notes.append(Note("missing-tasks", f"There are no predictions for {listing(absent)}."))
     return [(task, own) for task, own in work if own]
+
+
+def _as_exported(exam: Exam, runs: Sequence[Predictions], roles: Roles) -> Exam:
+    """Runs that were made on a sample of the items are scored on that sample."""
+    if not all(run.parsed_as for run in runs):
+        return exam
+    ids = {
+        name for run in runs for name in run.table.ids(roles.require(run.table, "item")).tolist()
+    }
+    return replace(exam, items=[item for item in exam.items if item.id in ids] or exam.items)
 
 
 def _by_system(runs: Sequence[Predictions]) -> dict[str, dict[str, Predictions]]:
@@ -234,9 +251,11 @@ def _attempts(
         if odds:
             add_no_answer_scores(exam, samples[0], odds[at])
         labels = rules.map_for(run.system, exam.task, exam.classes, None) if exam.classes else None
-        attempts[repeat] = Attempt(
-            samples, labels, default_prompt(exam) if exam.task.in_words else None
-        )
+        prompt, exported = reading_prompt(exam), bool(run.parsed_as - {CODE})
+        if exported:
+            prompt = Prompt(template="", parser="number") if NUMBER in run.parsed_as else None
+        check_golds(exam, prompt)
+        attempts[repeat] = Attempt(samples, labels, prompt, exported)
     return attempts
 
 

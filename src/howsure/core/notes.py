@@ -1,0 +1,84 @@
+"""Notes, and saying each kind once."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from howsure.core.errors import listing
+from howsure.core.grouping import grouped
+
+_MOST_NAMES = 8
+
+
+@dataclass(frozen=True)
+class Subject:
+    """Whom a note is about. Notes with one `gist` become that, with all of them at its `{}`."""
+
+    gist: str
+    system: str = ""
+    task: str = ""
+    count: int = 0
+    total: int = 0
+
+
+@dataclass(frozen=True)
+class Who:
+    """A run, as a note names it."""
+
+    system: str
+    task: str = ""
+    repeat: str = ""
+
+    def __str__(self) -> str:
+        seed = f" (seed {self.repeat})" if self.repeat else ""
+        return f"{self.system}{seed} on {self.task}" if self.task else self.system
+
+    def about(self, gist: str, count: int = 0, total: int = 0) -> Subject:
+        return Subject(gist, self.system, self.task, count, total)
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something a reader must know before trusting the numbers. Codes are stable."""
+
+    code: str
+    message: str
+    subject: Subject | None = field(default=None, repr=False, compare=False)
+    parts: tuple["Note", ...] = field(default=(), repr=False, compare=False)
+    """The notes that this one sums up, if it does."""
+
+
+def said_once(notes: Iterable[Note]) -> tuple[Note, ...]:
+    """One note for each code."""
+    single = dict.fromkeys(part for note in notes for part in note.parts or (note,))
+    return tuple(
+        own[0] if len(own) == 1 else Note(code, _summary(own), parts=tuple(own))
+        for code, own in grouped(single, lambda note: note.code).items()
+    )
+
+
+def _summary(notes: Sequence[Note]) -> str:
+    messages = []
+    for gist, own in grouped(notes, lambda note: note.subject and note.subject.gist).items():
+        if gist and len(own) > 1:
+            messages.append(gist.replace("{}", _whom([n.subject for n in own if n.subject]), 1))
+        else:
+            messages += [note.message for note in own]
+    # A sentence that several messages end in is said after the last of them.
+    sentences = [s for message in messages for s in re.split(r"(?<=\.) (?=[A-Z-])", message)]
+    return " ".join(reversed(dict.fromkeys(reversed(sentences))))
+
+
+def _whom(subjects: Sequence[Subject]) -> str:
+    """As `old (3 of 80), new (5 of 80) on rte, gsm8k`."""
+    by_tasks: dict[tuple[str, ...], list[str]] = {}
+    for system, own in grouped(subjects, lambda subject: subject.system).items():
+        count, total = sum(s.count for s in own), sum(s.total for s in own)
+        tasks = tuple(dict.fromkeys(s.task for s in own if s.task))
+        by_tasks.setdefault(tasks, []).append(
+            f"{system} ({count:,} of {total:,})" if total else system
+        )
+    return "; ".join(
+        " on ".join(filter(None, (listing(systems, _MOST_NAMES), listing(tasks, _MOST_NAMES))))
+        for tasks, systems in by_tasks.items()
+    )

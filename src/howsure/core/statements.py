@@ -1,0 +1,108 @@
+"""What the words around an answer do to it: state it, reject it, suppose it, or take it back.
+
+Numbers, choices and judges' verdicts share these. Each looks only a short way from the answer, so
+that reading a reply takes time in step with its length.
+"""
+
+import re
+
+NEAR = 200
+"""How many characters on either side of an answer can bear on it."""
+
+STATES = (
+    r"(?<![^\W_])(?i:answer|correct (?:option|choice|letter)|(?:best|right) (?:option|choice))"
+    r"(?i:(?: to (?:the|this|your) \w+)?(?:,? (?:therefore|thus|then),?)?[*_]{0,2}"
+    r"(?: (?:is|(?:must|should|would|will) be)\b|[\"']? ?[:：=]))"
+    r"|<answer>|\\boxed|(?<!#)#{4}(?!#)(?! \d+\. +[^\W\d])"  # "#### 2. Money" is a heading
+)
+"""A pattern for the marks that say that the answer comes next."""
+
+ASIDES = (
+    r"(?i:(?:therefore|thus|then|indeed|clearly|definitely|actually|simply|just|still|again|most"
+    r"|likely|probably|exactly|about|approximately|roughly|around|equal to|option|choice|letter"
+    r"|statement|the)\b)"
+)
+"""A pattern for the words that may stand between such a mark and the answer."""
+
+HEDGES = (
+    r"(?i:\b(?:or|and/or|maybe|perhaps|possibly|alternatively"
+    r"|(?:could|might|may|can) (?:also |equally |as well |even )?be)\b)"
+)
+"""A pattern for the words that offer another answer."""
+
+_SENTENCE_END = re.compile(r"[.!?。](?=[\s*\"')]|$)|\n")
+_MARKUP = r"[ \t*_`\"'“”()\[\]{}$]*"
+_REJECTS = re.compile(
+    r"(?:(?:\b(?:not|never|neither|nor|cannot|except|unlike|(?:rather|better|other) than"
+    r"|instead of|rul(?:es?|ed|ing) out|eliminat\w+|exclud\w+|reject\w*)|n['’]t)"
+    r"(?: (?:be|say|call it|pick|choose|select|give(?: it)?|equal(?: to)?|think (?:that )?"
+    r"(?:it['’]s|it is|the answer is)|really|quite|very|at all|exactly|an?|the|options?|choices?"
+    r"|answer|assistant|response)){0,4}"
+    r"|\b(?:wrong|incorrect|mistaken|common|tempting|naive|previous|earlier|initial) "
+    rf"(?:answer|option|choice|guess)(?: is| was| would be|:)?(?: option)?){_MARKUP}\Z",
+    re.IGNORECASE,
+)
+_IS_WRONG = re.compile(
+    rf"{_MARKUP}(?:[:–—-] ?|,? ?(?:which|but (?:that|this)) )?(?:(?:is|are|was|would be|seems) )?"
+    r"(?:also |clearly )?(?:wrong|incorrect|a (?:distractor|mistake|trap)|ruled out"
+    r"|not (?:the )?(?:correct|right|true|answer|best))\b"
+    rf"|{_MARKUP}(?:isn['’]t (?:the )?(?:correct|right|answer)|can be (?:ruled out|eliminated))"
+    rf"|{_MARKUP}\? *No\b",
+    re.IGNORECASE,
+)
+_TURN = re.compile(r"; |, (?:but|yet|however)\b|\bif (?:I (?:had|have) to|I must|forced)\b", re.I)
+"""What ends a supposition within a sentence, or only seems to begin one."""
+_CLAUSE = r"(?:^|[,:(—]|\b(?:but|and|or|so|only|even|though|however)\b)\W{0,4}"
+_CONDITION = re.compile(rf"{_CLAUSE}(?:if|unless)\b", re.IGNORECASE)
+_UNREAL = re.compile(
+    rf"{_CLAUSE}(?:if\b.{{0,80}}\b(?:had|were)\b|otherwise|suppose"
+    r"|(?:had|were) (?:it|the|this|that|there|they|we|s?he|answer|response|assistant|\w)\b)"
+    r"|\b(?:(?:could|would|might|I['’]d)(?: have|['’]ve)"
+    r"|(?:some|one|you|people|students?) (?:might|may|could|would) (?:think|say|guess))[^,]*\Z",
+    re.IGNORECASE,
+)
+_RETRACTS = re.compile(
+    r"\b(?:no,? wait|wait,? no|scratch that|I meant?\b|correction:|on (?:second thought|reflection)"
+    r"|I (?:made (?:a mistake|an error)|was wrong)"
+    r"|(?:actually|wait|sorry),? (?=it['’]s|it (?:is|should be)\b)"
+    r"|(?<=[;.—] )no, (?=[\[(\d]|it['’ ]))",
+    re.IGNORECASE,
+)
+
+
+def sentence_before(text: str, at: int) -> str:
+    """From the start of the sentence up to this place."""
+    return _SENTENCE_END.split(text[max(0, at - NEAR) : at] + "·")[-1][:-1]
+
+
+def sentence_after(text: str, at: int) -> str:
+    """From this place to the end of the sentence, with the mark that ends it."""
+    rest = text[at : at + NEAR]
+    end = _SENTENCE_END.search(rest)
+    return rest[: end.end()] if end else rest
+
+
+def is_rejected(text: str, start: int, end: int) -> bool:
+    """As in `not A`, `a common wrong answer is A` and `A is wrong`."""
+    before = text[max(0, start - 60) : start]
+    return bool(_REJECTS.search(before) or _IS_WRONG.match(text[end : end + 60]))
+
+
+def is_conditional(text: str, start: int, end: int) -> bool:
+    """Whether the answer hangs on an `if`. In working, that is often just a premise."""
+    before, after = _TURN.split(sentence_before(text, start))[-1], sentence_after(text, end)
+    return bool(_CONDITION.search(before) or re.match(r"\W*(?:only )?(?:if|unless)\b", after))
+
+
+def is_unreal(text: str, start: int, end: int) -> bool:
+    """Whether the sentence asks, or tells of what is not so: `had it been shorter, A`."""
+    before, after = _TURN.split(sentence_before(text, start))[-1], sentence_after(text, end)
+    return bool(
+        _UNREAL.search(before)
+        or re.match(r"\W*(?:(?:only )?if\b.{0,80}\b(?:had|were)\b|(?:had|were) it\b|\?)", after)
+    )
+
+
+def last_retraction(text: str) -> int:
+    """Where the reply last takes back what it has said; 0 if it never does."""
+    return max((found.end() for found in _RETRACTS.finditer(text)), default=0)

@@ -1,0 +1,71 @@
+"""Every usual marking of thinking is taken off, and a mark that is only spoken of is not."""
+
+import pytest
+
+from howsure.core.language import until_stop
+from howsure.core.thinking import after_thinking, opened_by
+
+CHANNEL = "<|channel|>{}<|message|>"
+MARKS = [
+    ("<think>", "</think>", ""),
+    ("[THINK]", "[/THINK]", ""),
+    ("<thinking>", "</thinking>\n\n", ""),
+    ("<Thought>\n", "\n</Thought>\n", ""),
+    ("<reasoning>", "</reasoning>", ""),
+    ("<seed:think>", "</seed:think>", ""),
+    ("◁think▷", "◁/think▷", ""),
+    ("<|channel>thought\n", "<channel|>", ""),
+    ("<|START_THINKING|>", "<|END_THINKING|><|START_RESPONSE|>", "<|END_RESPONSE|>"),
+    ("<|begin_of_thought|>", "<|end_of_thought|>\n<|begin_of_solution|>\n", "<|end_of_solution|>"),
+    (
+        CHANNEL.format("analysis"),
+        "<|end|><|start|>assistant" + CHANNEL.format("final"),
+        "<|return|>",
+    ),
+    ("analysis", "assistantfinal", ""),
+]
+THOUGHT = "The answer is 30?\n\nNo."
+
+
+@pytest.mark.parametrize(("start", "end", "tail"), MARKS)
+def test_markings(start, end, tail):
+    assert after_thinking(f"{start}{THOUGHT}{end}There are 31.{tail}") == "There are 31."
+    assert after_thinking(f"{THOUGHT}{end}There are 31.{tail}") == "There are 31."
+    assert after_thinking(f"{start}{THOUGHT}") is None
+    assert until_stop(f"{start}{THOUGHT}{end}31\n\nMore", ["\n\n"]) == (
+        f"{start}{THOUGHT}{end}31",
+        True,
+    )
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        'Call reply.split("</think>") and keep the end.',
+        "Call reply.split('</think>') and keep the end.",
+        "Use `</think>` to end it.",
+        "The tag </think> ends it.",
+        "Put it between <think> and </think>.",
+        "<think> tags hold the working.",
+        're.sub(r"<think>.*?</think>", "", reply)',
+        "Like this:\n```\n<think>\nworking\n</think>\n```\nThat is all.",
+        "analysis is hard",
+        "    return 1\n",
+    ],
+)
+def test_a_mark_that_is_only_spoken_of(answer):
+    assert after_thinking(answer) == answer
+    assert after_thinking(f'<think>Split on "</think>"?</think>\n{answer}') == answer.rstrip()
+
+
+def test_several_blocks():
+    assert after_thinking("<think>a</think>3\n<think>b</think>4") == "4"
+    assert (
+        after_thinking("Sure.\n<think>a</think>4") == after_thinking("4\n<think>a</think>") == "4"
+    )
+    assert after_thinking("<think>a</think>3\n<think>but") is None
+
+
+def test_a_template_that_begins_the_thinking():
+    prompts = ("user: hi\nassistant: <think>\n", "[INST]hi[/INST][THINK]", "<think></think>", "hi")
+    assert list(map(opened_by, prompts)) == ["<think>", "[THINK]", "", ""]
