@@ -71,7 +71,12 @@ KINDS = {
         ["- a list END more", "=1+1", "<thinking>30 END</thinking>31", "<think>31"],
         3,
     ),
-    "value": (prompt("number", metric="spearman"), [1, 2, 3, 4], ["1/2", "It is 2.", "2.5", "9"], 4),
+    "value": (
+        prompt("number", metric="spearman"),
+        [1, 2, 3, 4],
+        ["1/2", "It is 2.", "2.5", "9"],
+        4,
+    ),
 }
 
 
@@ -125,9 +130,9 @@ def test_a_prompts_words_are_not_class_numbers():
 
 
 def test_code_with_seeds_and_samples(sandbox):
-    write("p.jsonl", json.dumps({"prompt": "", "test": "assert f() == 1"}))
+    write("p.jsonl", json.dumps({"prompt": "def f():\n    return ", "test": "assert f() == 1"}))
     toml = write("c.toml", 'data = "p.jsonl"\ninputs = "prompt"\ntests = "test"')
-    replies = iter(["@staticmethod\ndef f(): return 1", "def f(): return 2"] * 2)
+    replies = iter(["-1 + 2", "2"] * 2)
     options = {"prompt": "complete", "samples": 2, "repeats": 2, "export": "out.csv"}
     ran = howsure.run(toml, model=lambda _: next(replies), **options)
     assert ran.estimates[0].value == 0.5

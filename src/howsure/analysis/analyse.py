@@ -5,13 +5,13 @@ from dataclasses import replace
 from functools import partial
 
 from howsure.analysis import cautions, measuring, pairing, slicing, stopping, summaries, verdicts
-from howsure.analysis.gate import gate_of
+from howsure.analysis.gate import assumed_directions, gate_of
 from howsure.analysis.sheet import Cells, Row, Sheet, pairs_of
 from howsure.analysis.suites import add_average
 from howsure.core.errors import HowsureError, listing, unknown
 from howsure.core.findings import Comparison
 from howsure.core.metric import Metric
-from howsure.core.notes import Note
+from howsure.core.notes import Note, Subject
 from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores, Suite
 from howsure.report.result import Result
@@ -40,7 +40,7 @@ def analyse(
     _measure(sheet, rows, options)
     for suite in () if options.until_decided else suites:
         add_average(sheet, suite, options.level)
-    estimates = verdicts.estimates_of(sheet, options)
+    estimates = verdicts.estimates_of(sheet, options, evidence)
     comparisons = summaries.with_overlap(verdicts.comparisons_of(sheet, options), options)
     uncompared = [
         f"{row.task} lacks {row.metric} for {listing(absent, most=3)}, which goes uncompared."
@@ -55,6 +55,7 @@ def analyse(
     gate = None
     if complete and options.fail_on:
         gate = gate_of(estimates, comparisons, uncompared, options)
+        sheet.notes.extend(assumed_directions(evidence))
     rivals = None
     if options.baseline is not None and len(systems) > 2:
         everyone = replace(options, baseline=None, fail_on=None, by=())
@@ -63,7 +64,7 @@ def analyse(
         rivals=rivals,
         estimates=tuple(estimates),
         comparisons=tuple(comparisons),
-        notes=tuple(dict.fromkeys(sheet.notes)),
+        notes=tuple(sheet.notes),
         gate=gate,
         complete=complete,
         evidence=tuple(evidence),
@@ -96,11 +97,9 @@ def _measure(sheet: Sheet, rows: Mapping[Row, list[Evidence]], options: Options)
             own = [
                 (a, b) for a, b in own if systems[a].metric.tokenizer == systems[b].metric.tokenizer
             ]
-            message = (
-                f"Models with different tokenizers are compared on {row.task} by bits per byte "
-                "alone."
-            )
-            sheet.notes.append(Note("different-tokenizers", message))
+            gist = "Models with different tokenizers are compared on {} by bits per byte alone."
+            subject = Subject(gist, task=row.task)
+            sheet.notes.append(Note("different-tokenizers", gist.format(row.task), subject))
         if options.until_decided:
             if row.main and own:
                 shares = 1 if options.correction == "none" else family
@@ -120,7 +119,8 @@ def _rows(
 ) -> dict[Row, list[Evidence]]:
     """The evidence by task, metric and variant, with each task's rows together."""
     groups: dict[Row, list[Evidence]] = {}
-    for entry in sorted(evidence, key=lambda entry: systems.index(entry.system)):
+    places = {system: at for at, system in enumerate(systems)}
+    for entry in sorted(evidence, key=lambda entry: places[entry.system]):
         metric = entry.metric
         row = Row(
             entry.task,

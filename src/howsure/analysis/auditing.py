@@ -84,7 +84,7 @@ def audit_field(
     return Result(
         estimates=(*sheet.figures, *(e for e in scores if e.slice is None)),
         comparisons=tuple(c for c in leaders.comparisons if c.main),
-        notes=tuple(dict.fromkeys([*sheet.notes, *leaders.notes])),
+        notes=(*sheet.notes, *leaders.notes),
         extra={"audit": about},
         evidence=tuple(ranked),
     )

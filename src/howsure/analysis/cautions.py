@@ -9,7 +9,7 @@ from howsure.analysis.quantity import Quantity
 from howsure.core.arrays import Floats
 from howsure.core.errors import count, listing
 from howsure.core.findings import Comparison, Estimate, Figure
-from howsure.core.notes import Note
+from howsure.core.notes import Note, Subject
 from howsure.core.options import Options
 from howsure.core.scores import Scores
 
@@ -28,12 +28,19 @@ def about_items(group: Sequence[Scores]) -> Iterator[Note]:
                 "few-clusters",
                 f"{first.task} has {count(clusters, 'cluster')} (by {first.layout.cluster}), "
                 f"worth {worth:.0f} of equal size. With so few, intervals may be too narrow.",
+                Subject(
+                    "With the few clusters of {}, intervals may be too narrow.", task=first.task
+                ),
             )
     if first.n <= _SMALL and first.metric.kind == "spearman":
         yield Note(
             "small-sample",
             f"{first.task} has {count(first.n, 'item')}. With so few, Spearman's interval is too "
             "narrow if there are gross outliers.",
+            Subject(
+                "With the few items of {}, outliers may make Spearman's interval too narrow.",
+                task=first.task,
+            ),
         )
     if first.metric.kind == "mean" and not quantity.bounded:
         skewed = [
@@ -47,6 +54,11 @@ def about_items(group: Sequence[Scores]) -> Iterator[Note]:
                 f"The {first.metric.name} values of {listing(skewed)} on {first.task} are few and "
                 "clearly skewed, so the interval may be too narrow. If they have a range, declare "
                 "it with --bounds.",
+                Subject(
+                    "Few and skewed scores may make an interval too narrow (see --bounds): {}.",
+                    listing(skewed),
+                    first.task,
+                ),
             )
     single = [scores.system for scores in group if len(scores.repeats) == 1]
     if 0 < len(single) < len(group):

@@ -1,11 +1,14 @@
 """`--fail-on`: whether any comparison should stop a merge."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from howsure.core.errors import HowsureError
+from howsure.core.errors import HowsureError, listing
 from howsure.core.findings import Comparison, Estimate, Gate
+from howsure.core.grouping import grouped
+from howsure.core.notes import Note
 from howsure.core.options import Options
+from howsure.core.scores import Evidence, Scores
 
 
 def gate_of(
@@ -24,15 +27,53 @@ def gate_of(
         for c in () if options.until_decided else comparisons:
             if c.main and c.paired and (lacks := sizes[c.baseline, c.task, c.metric] - c.n):
                 failures.append(f"{c.task}: {c.system} lacks {lacks:,} of {c.baseline}'s items.")
-    return Gate(options.fail_on, tuple(failures))
+    tolerated = (_tolerated(c) for c in comparisons if not _failure(c, options.fail_on))
+    return Gate(options.fail_on, tuple(failures), tolerated=tuple(filter(None, tolerated)))
+
+
+def assumed_directions(evidence: Sequence[Evidence], rests: str = "the gate") -> Iterator[Note]:
+    """Whatever `rests` on a direction that nothing settled is only as good as that guess."""
+    assumed = [entry for entry in evidence if entry.metric.direction_assumed]
+    for higher, own in grouped(assumed, lambda entry: entry.metric.higher_is_better).items():
+        names = dict.fromkeys(
+            e.column.name if e.column and e.column.name != e.system else e.metric.name for e in own
+        )
+        in_run = any(isinstance(entry, Scores) and entry.setup for entry in own)
+        mend = (
+            "howsure.metric(f, higher_is_better=...)"
+            if in_run
+            else "--higher-is-better or --lower-is-better"
+        )
+        yield Note(
+            "assumed-direction",
+            f"For {rests}, {'higher' if higher else 'lower'} is taken to be better for "
+            f"{listing(names)}, as the name does not say. {mend} settles it.",
+        )
+
+
+def _as_named(c: Comparison) -> Comparison:
+    """A change from one part of the items to another has those for its two sides."""
+    if earlier := c.details.get("baseline_slice"):
+        who = c.system if c.system == c.baseline else f"{c.system}'s lead over {c.baseline}"
+        return replace(c, system=who, baseline=f"on {earlier}")
+    return c
+
+
+def _tolerated(c: Comparison) -> str | None:
+    if not c.margin or c.low is None or c.high is None:
+        return None
+    worst, best = (c.low, c.high) if c.higher_is_better else (-c.high, -c.low)
+    if best >= 0:
+        return None
+    c, where = _as_named(c), ", ".join(filter(None, (c.task, c.metric, c.slice)))
+    margin = f"within the margin of {c.margin:.4g}"
+    why = f"but {margin}" if worst > -(c.margin or 0) else f"but may be {margin}"
+    return f"{where}: {c.system} is worse than {c.baseline}, {why}, which is why it passed."
 
 
 def _failure(c: Comparison, fail_on: str) -> str | None:
-    margin = c.margin or 0.0
+    c, margin = _as_named(c), c.margin or 0.0
     where = ", ".join(filter(None, (c.task, c.metric, c.slice)))
-    if earlier := c.details.get("baseline_slice"):
-        who = c.system if c.system == c.baseline else f"{c.system}'s lead over {c.baseline}"
-        c = replace(c, system=who, baseline=f"on {earlier}")
     beyond = f" by more than {margin:.4g}" if margin else ""
     interval = "no interval"
     if c.low is not None and c.high is not None:

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from howsure.core.errors import HowsureError, count, listing, quoted
-from howsure.core.notes import Note
+from howsure.core.notes import Note, Subject
 from howsure.core.options import Options
-from howsure.core.scores import Layout, Scores
+from howsure.core.scores import OTHER_ID, Layout, Scores
 
 
 def line_up(group: Sequence[Scores], options: Options, notes: list[Note]) -> list[Scores]:
@@ -72,18 +72,20 @@ def check_same_items(system: Scores, baseline: Scores, options: Options) -> None
     proofs = [(name, system.labels[name], baseline.labels[name]) for name in sorted(names)]
     for kind in sorted(system.content.keys() & baseline.content.keys()):
         ours, theirs = system.content[kind], baseline.content[kind]
-        # Systems may get different prompts, but the same ones in another order are a slip.
-        if kind != "prompt" or ours is theirs or np.array_equal(np.sort(ours), np.sort(theirs)):
-            proofs.append(
-                (f"the {kind}" if kind in ("prompt", "reference") else "the text", ours, theirs)
-            )
+        # Systems may have their own prompts or ids, but the same ones in another order are a slip.
+        may_differ = kind == "prompt" or kind.startswith(OTHER_ID)
+        if not may_differ or ours is theirs or np.array_equal(np.sort(ours), np.sort(theirs)):
+            what = f"the {kind}" if may_differ or kind == "reference" else "the text"
+            proofs.append((what, ours, theirs))
     for what, ours, theirs in proofs:
         if ours is not theirs and (differs := ours != theirs).any():
+            mend = "evaluate both on the same data"
+            if what.startswith(f"the {OTHER_ID}"):
+                mend = "name the items' column with --column item=NAME"
             raise HowsureError(
                 f"{system.system} and {baseline.system} do not have the same items on "
                 f"{system.task}: {what} differs on {count(int(differs.sum()), 'id')}, such as "
-                f"{quoted(system.ids[differs.argmax()])}; evaluate both on the same data, "
-                "or pass --unpaired"
+                f"{quoted(system.ids[differs.argmax()])}; {mend}, or pass --unpaired"
             )
 
 
@@ -150,7 +152,9 @@ def _without_gaps(scores: Scores, notes: list[Note]) -> Scores:
         f"{count(int(gaps.sum()), 'item')} ({listing(scores.ids[gaps][:6].tolist(), most=3)}). "
         "They are left out, which flatters it if they were failures."
     )
-    notes.append(Note("missing-scores", message))
+    gist = "Items with no score are left out, which flatters if they were failures: {}."
+    subject = Subject(gist, scores.system, scores.task, int(gaps.sum()), scores.n)
+    notes.append(Note("missing-scores", message, subject))
     return scores.take(np.flatnonzero(~gaps))
 
 
@@ -181,12 +185,18 @@ def _differences(group: Sequence[Scores]) -> list[Note]:
         "score uses all of that system's items, and each comparison only those that both systems "
         "have."
     )
-    notes = [Note("different-items", message)] if parts else []
+    gist = (
+        "The systems have different items on {}. Each score uses all of a system's own, and each "
+        "comparison those that both have."
+    )
+    notes = [Note("different-items", message, Subject(gist, task=fullest.task))] if parts else []
     if reworded:
         message = (
             f"On {fullest.task}, the prompts of {listing(reworded)} differ from "
             f"{fullest.system}'s. They are paired all the same; check that they ask about the same "
             "items."
         )
-        notes.append(Note("different-prompts", message))
+        gist = "The prompts differ for {}. Check that they ask about the same items."
+        subject = Subject(gist, listing(reworded), fullest.task)
+        notes.append(Note("different-prompts", message, subject))
     return notes

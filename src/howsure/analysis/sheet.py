@@ -1,9 +1,12 @@
 """Where measurements gather, each under its place in the result."""
 
+import math
 from dataclasses import dataclass, field
 from itertools import combinations
 
+from howsure.analysis.limits import MOST_PAIRED_SYSTEMS
 from howsure.analysis.measuring import Contrast, Measured
+from howsure.core.errors import HowsureError
 from howsure.core.notes import Note
 
 
@@ -42,5 +45,10 @@ class Sheet:
 def pairs_of(systems: list[str], baseline: str | None) -> list[Pair]:
     """Each system against the named baseline, or against each that comes before it."""
     if baseline is None:
+        if len(systems) > MOST_PAIRED_SYSTEMS:
+            raise HowsureError(
+                f"{len(systems):,} systems make {math.comb(len(systems), 2):,} pairs, and the limit "
+                f"is {MOST_PAIRED_SYSTEMS} systems; pass --baseline, or give fewer"
+            )
         return [(later, earlier) for earlier, later in combinations(systems, 2)]
     return [(system, baseline) for system in systems if system != baseline and baseline in systems]

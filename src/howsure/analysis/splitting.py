@@ -7,7 +7,7 @@ import numpy as np
 
 from howsure.analysis import cautions, measuring, pairing, verdicts
 from howsure.analysis.analyse import check_is_fraction
-from howsure.analysis.gate import gate_of
+from howsure.analysis.gate import assumed_directions, gate_of
 from howsure.analysis.measuring import Contrast
 from howsure.analysis.quantity import difference_bounds
 from howsure.analysis.sheet import Cells, Row, Sheet
@@ -76,7 +76,7 @@ def split_result(
         if len(group) > 1 and not options.unpaired:
             relative = dict(_relative(group, split, options, sheet.notes))
             sheet.rows[replace(row, slice=_RELATIVE, main=False)] = Cells(contrasts=relative)
-    estimates = verdicts.estimates_of(sheet, options)
+    estimates = verdicts.estimates_of(sheet, options, evidence)
     comparisons = [
         replace(c, slice=second, items_needed=None, details={"baseline_slice": first})
         for c in verdicts.comparisons_of(sheet, options)
@@ -87,10 +87,11 @@ def split_result(
         gaps = [note.message for note in sheet.notes if note.code == "not-compared"]
         own = [c for c in comparisons if (c.system == c.baseline) == (options.baseline is None)]
         gate = gate_of(estimates, own, gaps, options)
+        sheet.notes.extend(assumed_directions(evidence))
     return Result(
         estimates=tuple(estimates),
         comparisons=tuple(comparisons),
-        notes=tuple(dict.fromkeys(sheet.notes)),
+        notes=tuple(sheet.notes),
         gate=gate,
         extra={"contrast": {"slices": [first, second]}},
         evidence=tuple(evidence),

@@ -1,6 +1,7 @@
 """From measurements to estimates and comparisons: corrections and verdicts."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +12,7 @@ from howsure.analysis.sheet import Pair, Row, Sheet
 from howsure.core import defaults
 from howsure.core.findings import Comparison, Estimate, Verdict
 from howsure.core.options import Options
+from howsure.core.scores import Evidence
 from howsure.stats.combining import share_retained
 from howsure.stats.corrections import adjust
 from howsure.stats.distributions import critical, quantile
@@ -20,10 +22,16 @@ _FEWEST_ITEMS = 10
 """However large a gap is, the default tests need about so many."""
 
 
-def estimates_of(sheet: Sheet, options: Options) -> list[Estimate]:
+def estimates_of(
+    sheet: Sheet, options: Options, evidence: Sequence[Evidence] = ()
+) -> list[Estimate]:
+    """Those whose `evidence` came from a table name its column."""
+    columns = {(e.system, e.task, e.metric.name): e.column for e in evidence}
     found = []
     for row, cells in sheet.rows.items():
         for system, measured in cells.scores.items():
+            if column := columns.get((system, row.task, row.metric)):
+                measured = replace(measured, details={**measured.details, "column": column.title})
             seeds = list(measured.seeds.values())
             sd = math.sqrt(sum(v.var(ddof=1) for v in seeds)) if seeds else measured.sd
             found.append(

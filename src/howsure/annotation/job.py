@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 from howsure.core import defaults
-from howsure.core.errors import HowsureError, listing, quoted, unknown
+from howsure.core.errors import HowsureError, check_range, listing, quoted, unknown
 from howsure.metrics.given import parse_bounds
 from howsure.readers.table import as_text, spelling_key
 
@@ -145,10 +145,7 @@ class Rules:
             ("temperature", 0, 100),
             ("port", 0, 65535),
         ):
-            if (value := getattr(self, name)) is not None and not least <= value <= most:
-                raise HowsureError(
-                    f"--{name.replace('_', '-')} is {value:g}; give from {least:,g} to {most:,}"
-                )
+            check_range(f"--{name.replace('_', '-')}", getattr(self, name), least, most)
         if self.url and not re.fullmatch(r"https?://[^/?#\s]+/?", self.url):
             raise HowsureError(
                 f"--url {quoted(self.url)}: give the address that raters reach, with no path, "

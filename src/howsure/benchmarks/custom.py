@@ -161,7 +161,9 @@ def _load(file: TaskFile, ability: Ability, request: DataRequest) -> Dataset:
         references=references,
         labels=(*labels, DATE),
     )
-    return Dataset(items, table.name, classes, tuple(inputs))
+    guessed = ["reference"] if references else []
+    guessed += ["prompt"] if "prompt" in inputs and "prompt" not in wanted else []
+    return Dataset(items, table.name, classes, tuple(inputs), roles.assumed(table, *guessed))
 
 
 def _inputs(

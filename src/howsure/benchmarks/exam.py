@@ -191,8 +191,10 @@ def _from(day: str, task: Task, dataset: Dataset) -> list[Item]:
 
 
 def exam_notes(exams: Sequence[Exam], *, exported: bool) -> list[Note]:
-    notes, available = [], {exam.task.name: len(exam.dataset.items) for exam in exams}
+    notes: list[Note] = []
+    available = {exam.task.name: len(exam.dataset.items) for exam in exams}
     for exam in exams:
+        notes += exam.dataset.notes
         if after := exam.request.after:
             available[exam.task.name] = size = len(_from(after, exam.task, exam.dataset))
             message = (

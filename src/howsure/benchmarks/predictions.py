@@ -16,13 +16,14 @@ from howsure.core.errors import HowsureError, count, quoted
 from howsure.core.model import Output
 from howsure.core.names import fold
 from howsure.core.notes import Note
+from howsure.readers.bookkeeping import is_bookkeeping_name
 from howsure.readers.exports import NOTHING, PARSED_AS, RUN_HEADERS, without_guards
 from howsure.readers.files import File
 from howsure.readers.lines import read_lines, without_spare_lines
 from howsure.readers.naming import Source
 from howsure.readers.numbers import numbers
 from howsure.readers.roles import Roles, first_rows, item_ids
-from howsure.readers.table import UNNAMED, Table
+from howsure.readers.table import UNNAMED, Table, objects
 from howsure.readers.tables import TABLE_SUFFIXES, is_path, read_table
 
 NO_ANSWER = "no_answer_score"
@@ -62,6 +63,7 @@ def read_predictions(
     table = table_of(source.data, source.name, roles, has_ids=tasks is not None)
     if not roles.id_columns(table):
         table = replace(table, columns={c: v for c, v in table.columns.items() if c != UNNAMED})
+    table = _unlisted(table, roles.several(table, "prediction"))
     system, task = source.name, tasks[0] if tasks else ""
     if tasks and len(tasks) > 1 and roles.find(table, "task") is None:
         if not path or (task := submissions.task_of(path.name) or "") not in tasks:
@@ -125,10 +127,38 @@ def table_of(
 
 
 def prediction_column(table: Table, roles: Roles) -> str:
-    """The column in that role, or else the only one that is not an id."""
+    """The column in that role, or else the only one that is no id, time or setting."""
+    if found := roles.find(table, "prediction"):
+        return found
     spare = [c for c in table.columns if c not in (*roles.id_columns(table), UNNAMED, "sample")]
-    only = spare[0] if len(spare) == 1 else None
-    return roles.find(table, "prediction") or only or roles.require(table, "prediction")
+    if len(spare) == 1 and not (
+        is_bookkeeping_name(spare[0]) or spare[0] == roles.find(table, "prompt")
+    ):
+        return spare[0]
+    return roles.require(table, "prediction")
+
+
+def assumed_prediction(table: Table, roles: Roles) -> list[Note]:
+    if roles.find(table, "prediction"):
+        return roles.assumed(table, "prediction")
+    message = (
+        f"Column {prediction_column(table, roles)} is taken for the prediction, as there is no "
+        "other. --column prediction=NAME settles it."
+    )
+    return [Note("assumed-column", message)]
+
+
+def _unlisted(table: Table, columns: Sequence[str]) -> Table:
+    """Many tools write a reply as a list of one text."""
+
+    def inner(cell: Any) -> Any:
+        while isinstance(cell, list) and len(cell) == 1 and not isinstance(cell[0], dict):
+            cell = cell[0]
+        return cell
+
+    listed = (c for c in columns if table.columns[c].dtype == object)
+    own = {column: objects(list(map(inner, table.columns[column].tolist()))) for column in listed}
+    return replace(table, columns=table.columns | own)
 
 
 def outputs_for(exam: Exam, table: Table, roles: Roles, notes: list[Note]) -> list[Output | None]:
@@ -136,6 +166,7 @@ def outputs_for(exam: Exam, table: Table, roles: Roles, notes: list[Note]) -> li
     (table,) = without_spare_lines([table], len(exam.dataset.items))
     ids, column = roles.id_columns(table), prediction_column(table, roles)
     values = table.values(column)
+    notes += assumed_prediction(table, roles)
     if nested := [row for row, value in enumerate(values) if isinstance(value, list)]:
         raise HowsureError(f"{table.place(nested[0])}: the prediction is a list; give one text")
     if exam.task.ability == "regress" and (table.decimal_comma or not exam.expects_replies):

@@ -9,7 +9,7 @@ from typing import Any
 from howsure.benchmarks.exam import Exam
 from howsure.benchmarks.settings_file import read_toml, settings_for
 from howsure.core import defaults
-from howsure.core.errors import HowsureError, cause, count, unknown
+from howsure.core.errors import HowsureError, cause, check_range, count, unknown
 from howsure.core.language import Decoding, LanguageModel
 from howsure.core.options import several
 from howsure.core.prompt import OWN, Prompt, fill, placeholders
@@ -21,6 +21,17 @@ from howsure.readers.naming import split_label
 
 _MOST_CHOICES = 26
 """With more classes than this, the references are taken for free answers."""
+
+_MOST_REPLIES = 10_000
+_RANGES = {
+    "shots": (0, 100_000),
+    "max_tokens": (1, defaults.MOST_TOKENS),
+    "temperature": (0, defaults.HIGHEST_TEMPERATURE),
+    "samples": (1, _MOST_REPLIES),
+    "repeats": (1, 1000),
+    "model_seed": (0, 2**64),
+    "stride": (1, defaults.MOST_TOKENS),
+}
 
 Given = str | Mapping[str, Any]
 """The name of one of a task's own prompts, or keys that replace those of its first."""
@@ -134,18 +145,9 @@ class Asking:
     stride: int | None = None
 
     def __post_init__(self) -> None:
-        least = {
-            "shots": 0,
-            "max_tokens": 1,
-            "temperature": 0,
-            "samples": 1,
-            "repeats": 1,
-            "model_seed": 0,
-            "stride": 1,
-        }
-        for name, bound in least.items():
-            if (value := getattr(self, name)) is not None and not value >= bound:
-                raise HowsureError(f"--{name.replace('_', '-')} is {value}; give {bound} or more")
+        for name, (least, most) in _RANGES.items():
+            check_range(f"--{name.replace('_', '-')}", getattr(self, name), least, most)
+        check_range("--samples times --repeats", self.samples * self.repeats, 1, _MOST_REPLIES)
         if not 0 < self.top_p <= 1:
             raise HowsureError(f"--top-p is {self.top_p}; give a fraction above 0")
         if self.samples > 1 and self.temperature == 0:

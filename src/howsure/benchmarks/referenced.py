@@ -101,7 +101,8 @@ class Scoring:
                     f"{listing(self.metrics)} need one reference for each item; fill in the empty "
                     "ones"
                 )
-        dataset = Dataset(items, listing(table.name for table in holders), classes)
+        assumed = [note for table in holders for note in self.roles.assumed(table, "reference")]
+        dataset = Dataset(items, listing(table.name for table in holders), classes, notes=assumed)
         return Task(
             name=name,
             load=lambda _: dataset,

@@ -52,6 +52,7 @@ def label_order(
             f"{who} is right on {now:.1%} of items, and would be on {then:.1%} if its labels were "
             f"read another way ({listing(moves)}). If its classes are numbered in another order, "
             f"pass --labels {','.join(renamed)}.",
+            who.about("Another order of the labels would score far higher (-v gives it): {}."),
         )
 
 

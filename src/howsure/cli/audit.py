@@ -19,7 +19,7 @@ from howsure.core import defaults
 @option("--metric", "NAME", "The metric, which must have a score for each item.")
 @options.task_filter
 @options.sources
-@options.lower_is_better
+@options.direction
 @options.cluster
 @options.level
 @options.correction

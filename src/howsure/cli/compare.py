@@ -14,7 +14,7 @@ from howsure.cli.options import flag, option
 @options.task_filter
 @options.sources
 @options.unpaired
-@options.lower_is_better
+@options.direction
 @flag("--until-decided", "Replay the items in random order, and stop at a verdict.")
 @options.split_date
 @options.statistics

@@ -51,6 +51,7 @@ def together(*decorators: Decorator) -> Decorator:
 
 
 output = together(
+    click.option("--verbose", "-v", is_flag=True, help="Also give tests, slices and every note."),
     flag("--json", "Print the result as JSON, and nothing else."),
     option("--report", "FILE", "Also write a report: .html, .md or .tex.", Path, many=True),
 )
@@ -154,7 +155,10 @@ task_filter = option(
     "--task", "NAME", "Use only this task. NAME=OTHER reads the two as one task.", many=True
 )
 unpaired = flag("--unpaired", "The systems were run on different items.")
-lower_is_better = flag("--lower-is-better", "The scores are errors, losses or costs.")
+direction = together(
+    flag("--lower-is-better", "The scores are errors, losses or costs, whatever their name."),
+    flag("--higher-is-better", "More is better, whatever the scores' name."),
+)
 split_date = option(
     "--split-date", "DATE", "Compare each system's items from this day on with those before."
 )

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 import click
 
 import howsure
+from howsure.cli.repeats import overridden
 from howsure.core.call import typed
 from howsure.core.errors import StoppedError, printable
 
@@ -17,15 +18,19 @@ WORDS = "howsure.words"
 """Under this key, Click's context has the command line."""
 
 
-def shown(verb: str, *arguments: Any, json: bool = False, **options: Any) -> Any:
+def shown(
+    verb: str, *arguments: Any, json: bool = False, verbose: bool = False, **options: Any
+) -> Any:
     options = {name: value for name, value in options.items() if value not in (None, ())}
+    context = click.get_current_context()
+    words = context.meta[WORDS]
     try:
         # What a user's function prints is no part of the result.
-        with redirect_stdout(sys.stderr), typed(click.get_current_context().meta[WORDS]):
+        with redirect_stdout(sys.stderr), typed(words, list(overridden(context, words))):
             result = getattr(howsure, verb)(*arguments, **options)
     except howsure.HowsureError as error:
         stop(f"error: {error}", INCOMPLETE if isinstance(error, StoppedError) else BAD_INPUT)
-    print(result.to_json() if json else result, flush=True)
+    print(result.to_json() if json else result.to_text(verbose=verbose), flush=True)
     return result
 
 

@@ -38,7 +38,7 @@ from howsure.core import defaults
 @options.system
 @option("--metric", "NAME", "Use only this metric of the scores.", many=True)
 @options.bounds
-@options.lower_is_better
+@options.direction
 @options.baseline
 @option("--export", "FILE", "Write the clean items, for --data: .jsonl or .csv.", Path)
 @option("--workers", "N", "Processes; by default, one for each core.", int)

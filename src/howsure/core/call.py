@@ -11,20 +11,30 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
 
-_TYPED: ContextVar[Sequence[str]] = ContextVar("typed", default=())
+from howsure.core.notes import Note
+
+_TYPED: ContextVar[tuple[Sequence[str], Sequence[Note]]] = ContextVar("typed", default=((), ()))
 _NO_INPUTS = ("report", "export", "out", "db", "progress")
 _SECRETS = re.compile(r"(?<=://)[^/\s]*@|(?<=\?)\w+=[^\s'\"]*")
 _LONGEST_LIST, _LONGEST_TEXT = 20, 500
 
 
 @contextmanager
-def typed(words: Sequence[str]) -> Iterator[None]:
-    """Say that the call inside stands for this command line."""
-    token = _TYPED.set(words)
+def typed(words: Sequence[str], notes: Sequence[Note] = ()) -> Iterator[None]:
+    """Say that the call inside stands for this command line, on which there are these notes."""
+    token = _TYPED.set((words, notes))
     try:
         yield
     finally:
         _TYPED.reset(token)
+
+
+def typed_notes() -> Sequence[Note]:
+    return _TYPED.get()[1]
+
+
+def without_secrets(text: str) -> str:
+    return _SECRETS.sub("", text) if "://" in text else text
 
 
 @dataclass(frozen=True)
@@ -59,10 +69,10 @@ class Call:
             *map(_written, arguments),
             *(f"{name}={_written(value)}" for name, value in options.items() if name != "progress"),
         ]
-        words = _TYPED.get()
+        words = _TYPED.get()[0]
         text = shlex.join(words) if words else f"howsure.{verb}({', '.join(written)})"
         return cls(
-            _SECRETS.sub("", text) if "://" in text else text,
+            without_secrets(text),
             {name: value for name, value in options.items() if isinstance(value, int | float)}
             | {name: options[name] for name in ("correction", "criterion") if options.get(name)},
             tuple(map(InputFile.at, names)),

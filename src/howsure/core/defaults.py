@@ -4,8 +4,10 @@ LEVEL = 0.95
 POWER = 0.8
 SEED = 0
 RESAMPLES = 10_000
-NO_RESAMPLING = 10**12
+MOST_RESAMPLES, HIGHEST_LEVEL = 10_000_000, 0.999999
+NO_RESAMPLING = MOST_RESAMPLES
 """In place of a number of resamples where none is drawn, so that no level is refused for it."""
+LARGEST_SCORE = 1e50
 CORRECTION = "holm"
 OUT = "runs"
 
@@ -15,7 +17,7 @@ CORRECTIONS = ("holm", "bh", "none")
 GATES = ("worse", "unproven")
 
 RANK_METHODS = ("sandwich", "bootstrap")
-RANK_RESAMPLES = 1000
+RANK_RESAMPLES, MOST_RANK_RESAMPLES = 1000, 100_000
 SCALES = ("nominal", "ordinal", "interval", "ratio")
 AGREEMENT_BAR = 0.6
 RELIABILITY_BAR, VALIDITY_BAR = 0.8, 0.5
@@ -27,6 +29,7 @@ CONCURRENCY = 8
 TIMEOUT = 300.0
 RETRIES = 4
 MAX_TOKENS = 256
+MOST_TOKENS, HIGHEST_TEMPERATURE = 10_000_000, 100
 SAMPLING_TEMPERATURE = 0.7
 """For `--samples`, which at temperature 0 would all be the same."""
 SHOWN = 10

@@ -3,6 +3,7 @@
 import difflib
 import importlib.util
 from collections.abc import Iterable
+from numbers import Real
 
 _EXTRAS = {
     "hf": ("torch", "transformers", "peft"),
@@ -27,6 +28,13 @@ def unknown(what: str, name: str, known: Iterable[str], *, place: str = "") -> H
     close = close or [n for n in names if name and name.casefold() in n.casefold()]
     mend = f"did you mean {close[0]}?" if close else f"choose from {listing(names, most=20)}"
     return HowsureError(f"{place}{': ' if place else ''}unknown {what} {quoted(name)}; {mend}")
+
+
+def check_range(flag: str, value: float | None, least: float, most: float) -> None:
+    """Refuse an option that is no number from `least` to `most`. None is its default."""
+    if value is not None and not (isinstance(value, Real) and least <= value <= most):
+        shown = f"{value:g}" if isinstance(value, float) else quoted(value, 30).strip('"')
+        raise HowsureError(f"{flag} is {shown}; give from {least:,} to {most:,}")
 
 
 def require_extra(extra: str, purpose: str) -> None:

@@ -76,7 +76,7 @@ class Comparison(Figure):
     retained_high: float | None = None
     main: bool = field(default=True, metadata=_INTERNAL)
     """Whether this is a whole task's main metric, the first family of the correction."""
-    higher_is_better: bool = field(default=True, metadata=_INTERNAL)
+    higher_is_better: bool = True
 
     @property
     def significant(self) -> bool:
@@ -91,6 +91,8 @@ class Gate:
     fail_on: str
     failures: tuple[str, ...]
     option: str = "--fail-on"
+    tolerated: tuple[str, ...] = ()
+    """A sentence for each system that is worse, and passes only because of the margin."""
 
     @property
     def passed(self) -> bool:
@@ -127,6 +129,7 @@ class Findings:
             "fail_on": self.gate.fail_on,
             "passed": self.gate.passed,
             "failures": list(self.gate.failures),
+            "tolerated": list(self.gate.tolerated),
         }
         return {
             "estimates": [estimate.to_dict() for estimate in self.estimates],

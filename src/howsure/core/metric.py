@@ -29,6 +29,8 @@ class Metric(ABC):
     """The name as a person writes it, where that differs."""
     bounds: Bounds | None = None
     higher_is_better: bool = True
+    direction_assumed: bool = field(default=False, compare=False)
+    """Whether neither the user nor the metric's name settled which way is better."""
     percent: bool = False
     """Whether text for people shows the value times 100."""
     binary: bool = False

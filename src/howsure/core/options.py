@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self, TypedDict
 
 from howsure.core import defaults
-from howsure.core.errors import HowsureError, quoted, unknown
+from howsure.core.errors import HowsureError, check_range, quoted, unknown
 from howsure.core.scores import Layout
 
 NO_CLUSTER = "none"
@@ -30,7 +30,7 @@ class Margin:
             amount = float(text.removesuffix("%"))
         except ValueError:
             amount = math.nan
-        if not 0 <= amount < math.inf:
+        if not 0 <= amount <= defaults.LARGEST_SCORE:
             raise HowsureError(
                 f"--margin {quoted(given)} is no margin; give a difference such as 0.01, "
                 "or a share of the baseline such as 2%"
@@ -87,8 +87,11 @@ class Options:
         return cls(**fields)
 
     def __post_init__(self) -> None:
-        if not 0.5 <= self.level < 1:
-            raise HowsureError(f"--level {self.level} is out of range; give one such as 0.95")
+        if not 0.5 <= self.level <= defaults.HIGHEST_LEVEL:
+            raise HowsureError(
+                f"--level {self.level} is out of range; give one such as 0.95, from 0.5 to "
+                f"{defaults.HIGHEST_LEVEL}"
+            )
         if self.seed < 0:
             raise HowsureError(f"--seed {self.seed} is negative; give 0 or more")
         fewest = math.ceil(4 / self.alpha)
@@ -97,6 +100,7 @@ class Options:
                 f"{self.resamples} resamples are too few for --level {self.level}; "
                 f"pass --resamples {fewest} or more"
             )
+        check_range("--resamples", self.resamples, fewest, defaults.MOST_RESAMPLES)
         if not all(isinstance(name, str | None) for name in (self.cluster, self.strata, *self.by)):
             raise HowsureError(
                 "cluster, strata and by take a column's name; put the labels in the table"

@@ -13,6 +13,8 @@ from howsure.core.metric import Metric
 if TYPE_CHECKING:
     from howsure.core.task import Item
 
+OTHER_ID = "column "
+
 
 @dataclass(frozen=True, kw_only=True)
 class Layout:
@@ -28,6 +30,20 @@ class Layout:
     """Labels that are always reported on their own."""
     stopped_early: bool = False
     """Whether the items are those seen before a verdict, which only that test can use."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """The column of a user's table that some scores were read from."""
+
+    name: str
+    assumed: bool = False
+    """Whether nothing but its holding numbers made it the scores."""
+
+    @property
+    def title(self) -> str:
+        """`score` is that however its letters are cased, as the role is."""
+        return "score" if self.name.casefold() == "score" else self.name
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +78,10 @@ class Scores:
     labels: Mapping[str, Texts] = field(default_factory=dict)
     layout: Layout = field(default_factory=Layout)
     content: Mapping[str, Texts] = field(default_factory=dict)
-    """What shows that two items are the same one, by the kind of proof: a hash, or a prompt."""
+    """What shows that two items are the same one, by the kind of proof: a hash, or a prompt.
+
+    A kind that starts with `OTHER_ID` is a column of ids that was not taken for the items'.
+    """
     places: Ints | None = None
     """Where each item stood in its source, if that is another order than this."""
     indexed: bool = False
@@ -73,6 +92,7 @@ class Scores:
     shown: Shown | None = None
     setup: Mapping[str, Any] = field(default_factory=dict)
     """What run.json would say of the data and the models."""
+    column: Column | None = None
 
     @property
     def n(self) -> int:
@@ -114,6 +134,7 @@ class Summary:
     se: float | None = None
     sd: float | None = None
     repeats: int | None = None
+    column: Column | None = None
 
 
 Evidence = Scores | Summary

@@ -11,6 +11,7 @@ from typing import Any, Literal, get_args
 from howsure.core.classes import Classes
 from howsure.core.errors import HowsureError, count, unknown
 from howsure.core.metric import Metric, References
+from howsure.core.notes import Note
 from howsure.core.prompt import Prompt
 from howsure.core.scores import Layout
 
@@ -60,6 +61,8 @@ class Dataset:
     classes: Classes | None = None
     inputs: tuple[str, ...] = ()
     """The names of an item's inputs, for prompts."""
+    notes: Sequence[Note] = ()
+    """What reading them assumed."""
 
     def __post_init__(self) -> None:
         if not (type(self.items) is list and all(type(item) is Item for item in self.items)):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from howsure.benchmarks import tabular
-from howsure.benchmarks.predictions import prediction_column, read_predictions
+from howsure.benchmarks.predictions import assumed_prediction, prediction_column, read_predictions
 from howsure.core.errors import HowsureError, count, listing, quoted
 from howsure.core.notes import Note
 from howsure.core.task import Item
@@ -118,6 +118,7 @@ def _runs(source: Source, roles: Roles, notes: list[Note]) -> Iterator[_Run]:
     for part in read_predictions(source, None, roles):
         table, ids = part.table, roles.id_columns(part.table)
         answer = prediction_column(table, roles)
+        notes += [*assumed_prediction(table, roles), *roles.assumed(table, "prompt", "reference")]
         prompt, gold = (
             [c for c in roles.several(table, role) if c != answer]
             for role in ("prompt", "reference")

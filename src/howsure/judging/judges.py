@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from howsure.core import defaults
-from howsure.core.errors import HowsureError
+from howsure.core.errors import HowsureError, check_range
 from howsure.core.language import Decoding, LanguageModel, Request
 from howsure.core.model import Batch, Inputs, Model, Progress
 from howsure.core.options import several
@@ -91,8 +91,7 @@ class Judge(Model):
 
 def judges_of(given: Any, form: Form, setup: Setup, max_tokens: int | None) -> list[Judge]:
     """A local model's verdicts are scored, unless it is given tokens to reason in."""
-    if max_tokens is not None and max_tokens < 1:
-        raise HowsureError(f"--max-tokens is {max_tokens}; give 1 or more")
+    check_range("--max-tokens", max_tokens, 1, defaults.MOST_TOKENS)
     tokens = max_tokens or form.max_tokens
     judges: list[Judge] = []
     for name, model in language_models(given, setup, "judge").items():

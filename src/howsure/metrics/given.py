@@ -6,21 +6,24 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from howsure.core.defaults import LARGEST_SCORE
 from howsure.core.errors import HowsureError, quoted
 from howsure.core.metric import Bounds, Metric
 from howsure.core.names import fold
-from howsure.core.scores import Evidence, Scores
+from howsure.core.scores import Scores
+from howsure.metrics.direction import Direction, direction_of, is_cost, metric_words
 from howsure.metrics.mean import Mean
 
 UNNAMED_METRIC = "score"
 
-_LARGEST = 1e50
 _SPELLINGS = {"acc": "accuracy", "em": "exact_match", "exact": "exact_match"}
 _COUNTS = re.compile(r"(accuracy|acc_norm|exact_match|pass(@|_at_)?1)(:.*)?")
 _FRACTIONS = re.compile(
     r"(\w+_)?(f1|mcc|spearman|pearson|precision|recall)|bleu|chrf\+*|rouge\w*|pass(@|_at_)?\d+|win_rate"
 )
-_LOWER = re.compile(
+_MARKS = ("score", "result")
+"""In a column of this name, 1 is right and 0 is wrong."""
+_COSTS = re.compile(
     r"(\w+_)?(loss|perplexity|ppl|nll|bits_per_byte|wer|cer|ter|latency|cost|errors?|error_rate"
     r"|r?mse|mae)"
 )
@@ -44,8 +47,9 @@ def is_fraction(name: str) -> bool:
 
 
 def is_known(name: str) -> bool:
+    """Whether it is a metric's usual name, as a whole."""
     key = _SPELLINGS.get(fold(name), fold(name))
-    return is_fraction(key) or bool(_LOWER.fullmatch(key))
+    return is_fraction(key) or bool(_COSTS.fullmatch(key))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,25 +57,24 @@ class Unscaled(Mean):
     """A mean whose range is not known until every system's scores have been seen."""
 
 
-def given(name: str, *, binary: bool = False, higher_is_better: bool | None = None) -> Unscaled:
+def given(
+    name: str, *, binary: bool = False, higher_is_better: bool | None = None, column: str = ""
+) -> Unscaled:
+    """Unless it is stated, the direction is that of the metric's name, or else of its column's."""
     name = standard_name(name)
-    if higher_is_better is None:
-        higher_is_better = not _LOWER.fullmatch(name)
-    return Unscaled(name=name, binary=binary, higher_is_better=higher_is_better)
-
-
-def as_losses(evidence: Sequence[Evidence]) -> list[Evidence]:
-    """`--lower-is-better`, for each metric that is not known to be a rate."""
-    if all(is_fraction(entry.metric.name) for entry in evidence):
+    own, of_column = direction_of(name), direction_of(column)
+    if higher_is_better is not None:
+        own = Direction(higher_is_better, False)
+    elif is_fraction(name) or (binary and name == UNNAMED_METRIC and fold(column) in _MARKS):
+        own = Direction(True, False)
+    if not (own.assumed or of_column.assumed) and own != of_column:
         raise HowsureError(
-            f"higher is better for {evidence[0].metric.name}; leave out --lower-is-better"
+            f"column {column} is not {name}, as {'higher' if own.higher_is_better else 'lower'} is "
+            "better for only one of them; check --metric, or name the column with --column "
+            "score=NAME"
         )
-    return [
-        e
-        if is_fraction(e.metric.name)
-        else replace(e, metric=replace(e.metric, higher_is_better=False))
-        for e in evidence
-    ]
+    higher, assumed = of_column if own.assumed and not metric_words(name) else own
+    return Unscaled(name=name, binary=binary, higher_is_better=higher, direction_assumed=assumed)
 
 
 def parse_bounds(bounds: str | Sequence[float] | None) -> Bounds | None:
@@ -84,6 +87,14 @@ def parse_bounds(bounds: str | Sequence[float] | None) -> Bounds | None:
     if not low < high:
         raise HowsureError(
             f"--bounds {quoted(bounds)}: write the lowest and highest score, as 1,10"
+        )
+    if (
+        any(LARGEST_SCORE < abs(end) < np.inf for end in (low, high))
+        or high - low < 1 / LARGEST_SCORE
+    ):
+        raise HowsureError(
+            f"--bounds {quoted(bounds)} is past the limit of {LARGEST_SCORE:g}, or of its inverse; "
+            "rescale the scores, or leave it out"
         )
     return low, high
 
@@ -99,16 +110,17 @@ def with_scale(group: Sequence[Scores], bounds: Bounds | None) -> list[Scores]:
     if declared is None or declared.bounds is None:
         fractions = all(low >= 0 and high <= 1 for low, high in ranges)
         binary = all(s.metric.binary or np.isin(s.rows, (0, 1)).all() for s in group)
-        if bounds is None and (binary or (fractions and not _LOWER.fullmatch(metric.name))):
+        names = [metric.name, *(scores.column.name for scores in group if scores.column)]
+        if bounds is None and (binary or (fractions and not any(map(is_cost, names)))):
             bounds = (0.0, 1.0)
         unit = bounds == (0, 1)
         binary = unit and binary
         percent = metric.percent or binary or (unit and is_fraction(metric.name))
         metric = replace(metric, bounds=bounds, binary=binary, percent=percent)
     for scores, (low, high) in zip(group, ranges, strict=True):
-        if max(-low, high) > _LARGEST:
+        if max(-low, high) > LARGEST_SCORE:
             raise HowsureError(
-                f"{scores.system} has a score past the limit of {_LARGEST:g}; rescale it"
+                f"{scores.system} has a score past the limit of {LARGEST_SCORE:g}; rescale it"
             )
         if metric.bounds and not metric.bounds[0] <= low <= high <= metric.bounds[1]:
             raise HowsureError(

@@ -1,11 +1,10 @@
 """The options that move a metric's value."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from howsure.core.classes import Classes
-from howsure.core.errors import HowsureError, quoted, unknown
+from howsure.core.errors import HowsureError, check_range, quoted, unknown
 
 LONGEST_NGRAM = 100
 SACREBLEU = "2.6"
@@ -39,8 +38,8 @@ class MetricSettings:
         for flag, order in (("--bleu-order", self.bleu_order), ("--chrf-order", self.chrf_order)):
             if order is not None and not 1 <= order <= LONGEST_NGRAM:
                 raise HowsureError(f"{flag} is {order}; it must be from 1 to {LONGEST_NGRAM}")
-        if self.chrf_beta is not None and not 0 < self.chrf_beta < math.inf:
-            raise HowsureError(f"--chrf-beta is {self.chrf_beta}; it must be above 0")
+        check_range("--chrf-beta", self.chrf_beta, 0.001, 1000)
+        check_range("--smooth-value", self.smooth_value, 0, 1_000_000)
         if self.multi_reference not in (None, "best", "pooled"):
             raise unknown("--multi-reference", str(self.multi_reference), ("best", "pooled"))
 

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from howsure.core import defaults
 from howsure.core.choice_replies import read_choice
-from howsure.core.errors import HowsureError, StoppedError, cause, quoted
+from howsure.core.errors import HowsureError, StoppedError, cause, check_range, quoted
 from howsure.core.language import Decoding, LanguageModel, Request, until_stop
 from howsure.core.model import Batch, Failure, Output
 from howsure.core.task import digest
@@ -35,12 +35,9 @@ class Connection:
     retries: int = defaults.RETRIES
 
     def __post_init__(self) -> None:
-        if not (
-            1 <= self.concurrency <= 1000 and 0 < self.timeout < math.inf and self.retries >= 0
-        ):
-            raise HowsureError(
-                "--concurrency is from 1 to 1,000, --timeout above 0, and --retries 0 or more"
-            )
+        check_range("--concurrency", self.concurrency, 1, 1000)
+        check_range("--timeout", self.timeout, 0.001, 1_000_000)
+        check_range("--retries", self.retries, 0, 10_000)
 
 
 class ApiModel(LanguageModel):

@@ -84,6 +84,8 @@ def function(
     and a broken run resumed, only under a `version` (or the function's own `version` attribute):
     change that whenever its answers may change.
     """
+    if not callable(call):
+        raise HowsureError(f"howsure.function takes a function, not {quoted(call)}")
     if batch_size is not None and batch_size < 1:
         raise HowsureError(f"batch_size is {batch_size}; give 1 or more")
     given = version if version is not None else getattr(call, "version", None)

@@ -81,9 +81,11 @@ def _is_number(cell: str) -> bool:
 def _regular(name: str, rows: Iterable[Row], header: list[str]) -> Iterator[Row]:
     """Rows as wide as the header. The header again, as in joined files, is passed over."""
     width, named = len(header), _extent(header)
+    # Mechanical Turk's batch files leave these two for the requester, and write no cells for them.
+    least = named - 2 if list(map(fold, header[:named][-2:])) == ["approve", "reject"] else named
     for line, cells in rows:
         if len(cells) != width:
-            if len(cells) < named or _extent(cells) > width:
+            if len(cells) < least or _extent(cells) > width:
                 raise HowsureError(
                     f"{name} line {line} has {count(len(cells), 'cell')} where the header has "
                     f"{named}; mend the row, and put quotes around text that holds the separator"

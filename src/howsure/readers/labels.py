@@ -1,5 +1,6 @@
 """A table of raters' labels: a row for each rating, a column for each rater, or a row for each."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from operator import length_hint
 from typing import Any
@@ -13,6 +14,7 @@ from howsure.core.names import fold
 from howsure.core.notes import Note
 from howsure.readers import annotated, wide_labels
 from howsure.readers.grouping import filled_column, grouping_column
+from howsure.readers.orientation import look_like_givers
 from howsure.readers.roles import Roles, first_rows, item_ids
 from howsure.readers.scales import LabelScale
 from howsure.readers.table import UNNAMED, Table
@@ -20,7 +22,7 @@ from howsure.readers.tables import read_table
 from howsure.readers.turning import with_pairs_alike
 from howsure.readers.wide_labels import LABEL, odd_columns, stacked
 
-_ITEM_NAMES = ("unit", "unit_id", "case", "hitid")
+_ITEM_NAMES = ("unit", "unit_id", "case")
 _PARTS = ("turn", "criterion", "aspect", "dimension")
 """Columns that, like the system, tell apart what is rated under one id."""
 
@@ -142,6 +144,7 @@ class _Layout:
 
     def _long(self, ids: list[str], raters: list[str]) -> _Cells:
         table, label = self.table, self.roles.require(self.table, "label")
+        self.notes.extend(self.roles.assumed(table, "label", "rater"))
         if not raters:
             self.notes.append(
                 Note(
@@ -195,6 +198,7 @@ class _Layout:
                 table, [*ids, *self.grouping, *names, *(c for c in odd if c in about)]
             )
             ids = ids or names
+            wide_labels.check_not_counts(table, columns)
             if "item" not in self.roles.given:
                 wide_labels.check_way_round(table, columns, ids[0] if ids else None)
             if odd := odd_columns(table, columns, self.scale):
@@ -203,10 +207,17 @@ class _Layout:
                     "be no rater's; name the raters' columns with --column rater=A,B, or a long "
                     "table's with --column item=NAME, rater=NAME and label=NAME"
                 )
-            message = (
-                "Each row is read as an item, and these columns as raters: "
-                f"{listing(columns, most=12)}. --column rater=A,B chooses others."
-            )
-            self.notes.append(Note("table-layout", message))
+            self.notes.extend(_wide_notes(columns))
         cells, rows, raters = stacked(table, columns)
         return _Cells(cells, LABEL, rows, self._items(ids, columns).take(rows), raters)
+
+
+def _wide_notes(columns: list[str]) -> Iterator[Note]:
+    names = listing(columns, most=12)
+    if look_like_givers(columns):
+        yield Note("table-layout", f"Each row is read as an item, and {names} as raters.")
+        return
+    yield Note("table-layout", "Each row is read as an item.")
+    yield Note(
+        "assumed-column", f"Columns {names} are taken for raters. --column rater=A,B settles it."
+    )

@@ -10,6 +10,7 @@ from typing import Any
 from howsure.core.errors import HowsureError
 from howsure.core.findings import Findings
 from howsure.readers.files import STANDARD_INPUT
+from howsure.readers.orientation import outer_are_items
 from howsure.readers.tables import TABLE_SUFFIXES, is_path
 
 _LABEL = re.compile(r"([^=:]+)=(.+)", re.DOTALL)
@@ -84,6 +85,12 @@ def _names_systems(entry: Any) -> bool:
     """What tells `{name: source}` from `{id: answer}` and from `{column: cells}`."""
     if not (isinstance(entry, Mapping) and entry) or {"item", "prediction", "score"} & entry.keys():
         return False
+    rows = [value for value in entry.values() if isinstance(value, Mapping)]
+    if len(rows) == len(entry):  # perhaps {item: {system: score}}
+        outer, inner = list(map(str, entry)), {str(key) for row in rows for key in row}
+        flat = not any(_is_source(value) for value in rows[0].values())
+        if flat and len(outer) > 2 * len(inner) and outer_are_items(outer, inner):
+            return False
     return all(map(_is_source, entry.values()))
 
 

@@ -18,6 +18,7 @@ _WORDS = {
 }
 _POINT = re.compile(r"[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:[.,]\d{3})+")
+_MARKS = (-1, -99, -100, -999, -1000, -9999)
 _SWAP = str.maketrans(".,", ",.")
 _GROUP_GAP = re.compile(r"(?<=\d)[ '](?=\d{3}(?!\d))")
 
@@ -91,6 +92,17 @@ def _readings(cell: str) -> tuple[float, float] | None:
         for form in (text, text.translate(_SWAP))
     )
     return None if math.isinf(point) and math.isinf(comma) else (point, comma)
+
+
+def is_number(cell: str) -> bool:
+    return bool(cell.strip()) and _readings(cell) is not None and any(map(str.isdigit, cell))
+
+
+def failure_mark(values: Floats) -> float | None:
+    """A −1, −99 or the like that is the only value below 0, unless all others are +1."""
+    below, rest = np.unique(values[values < 0]), values[values >= 0]
+    is_sign = len(rest) > 0 and bool((rest == 1).all())
+    return float(below[0]) if len(below) == 1 and below[0] in _MARKS and not is_sign else None
 
 
 def mostly_numbers(table: Table, column: str) -> bool:

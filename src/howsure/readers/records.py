@@ -1,27 +1,32 @@
 """Tables from values that are already parsed: JSON, data frames, lists and arrays."""
 
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from howsure.core.errors import HowsureError, quoted
+from howsure.core.errors import HowsureError, listing, quoted
 from howsure.core.names import fold
 from howsure.readers.table import UNNAMED, Table, as_text, objects
 
 VALUE = "value"
 """The column of a bare list, or of the values of `{id: value}`."""
+_MOST_SECTIONS = 40
 
 
 def from_records(name: str, records: Iterable[tuple[int, Any]], *, numbered: bool) -> Table:
     """A row for each object. Objects within them become columns such as `answers.text`."""
     columns: dict[str, list[Any]] = {}
     lines: list[int] = []
+    bare, own_keys = False, set[Any]()
     for line, record in records:
         if not isinstance(record, Mapping):
-            record = {VALUE: record}
+            record, bare = {VALUE: record}, True
+        own_keys.update(record)
         for key, value in _flat(record):
             column = columns.setdefault(key, [])
             if len(column) > len(lines):  # as from {"a.b": 1, "a": {"b": 1}}
@@ -39,7 +44,19 @@ def from_records(name: str, records: Iterable[tuple[int, Any]], *, numbered: boo
     if not lines or not columns:
         raise HowsureError(f"{name} is empty")
     padded = {key: objects(c + [None] * (len(lines) - len(c))) for key, c in columns.items()}
-    return Table(name, padded, np.array(lines) if numbered else None)
+    nested = not columns.keys() <= set(map(str, own_keys)) or any(
+        isinstance(cells[0], list) and any(isinstance(row, dict) for row in cells[0])
+        for cells in columns.values()
+    )
+    return Table(name, padded, np.array(lines) if numbered else None, bare=bare, nested=nested)
+
+
+def unknown_nesting(name: str, keys: Iterable[Any]) -> HowsureError:
+    shown = listing((str(key)[:40] for key in keys), most=12)
+    return HowsureError(
+        f"{name} is nested JSON of a kind that howsure does not know (its keys are {shown}); save "
+        "its items as a table, with a row for each"
+    )
 
 
 def _flat(record: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -94,13 +111,13 @@ def from_value(name: str, data: Any, expect: Collection[str] = ()) -> Table:
     if isinstance(data, Mapping):
         return _from_mapping(name, data, expect)
     if hasattr(data, "__array__"):
-        return from_columns(name, {VALUE: data})
+        return replace(from_columns(name, {VALUE: data}), bare=True)
     if isinstance(data, str | bytes | set) or not isinstance(data, Iterable):
         raise HowsureError(f"{name}: {quoted(data)} is no table; give a file, list or data frame")
     rows = list(data)
     if any(isinstance(row, Mapping) for row in rows):
         return from_records(name, enumerate(rows), numbered=False)
-    return from_columns(name, {VALUE: rows})
+    return replace(from_columns(name, {VALUE: rows}), bare=True)
 
 
 def _from_frame(name: str, data: Any) -> Table:
@@ -111,7 +128,7 @@ def _from_frame(name: str, data: Any) -> Table:
     levels = {level or UNNAMED: index for level in getattr(index, "names", ())}
     if len(levels) > 1:
         levels = {level: index.get_level_values(level) for level in levels}  # type: ignore[union-attr]
-    return from_columns(name, {**levels, **columns})
+    return replace(from_columns(name, {**levels, **columns}), bare=not hasattr(data, "columns"))
 
 
 def _from_split(name: str, data: Mapping[Any, Any]) -> Table:
@@ -144,12 +161,27 @@ def _from_mapping(name: str, data: Mapping[Any, Any], expect: Collection[str]) -
     headed = any(fold(str(key)) in wanted for key in data)
     # Where references are expected, lists under other keys are each item's several references.
     if len(lists) == len(values) and (headed or "reference" not in wanted):
-        return from_columns(name, data)
+        return replace(from_columns(name, data), nested=bool(nested))
     if not all(isinstance(value, Mapping) for value in values):
-        return from_columns(name, {"item": list(data), VALUE: values})
+        if nested or any(isinstance(value, Mapping) for value in values):
+            raise unknown_nesting(name, data)
+        return replace(from_columns(name, {"item": list(data), VALUE: values}), bare=True)
     if headed:  # {column: {row: value}}, as pandas saves
         keys = list(dict.fromkeys(key for value in values for key in value))
         columns = {column: [cells.get(key) for key in keys] for column, cells in data.items()}
         return from_columns(name, {UNNAMED: keys, **columns})
+    if _are_sections(values):
+        raise unknown_nesting(name, data)
     rows = ({"item": key, **value} for key, value in data.items())
-    return from_records(name, enumerate(rows), numbered=False)
+    return replace(from_records(name, enumerate(rows), numbered=False), keyed=True)
+
+
+def _are_sections(objects: Sequence[Mapping[Any, Any]]) -> bool:
+    """Whether these are the parts of a document, such as config and results, and not its rows."""
+    if not 1 < len(objects) <= _MOST_SECTIONS:
+        return False
+    keys = [{key for key, _ in _flat(each)} for each in objects]
+    times = Counter(key for own in keys for key in own)
+    alone = [all(times[key] == 1 for key in own) for own in keys if own]
+    is_deep = any(isinstance(value, dict) for each in objects for value in each.values())
+    return any(alone) if is_deep else all(alone)

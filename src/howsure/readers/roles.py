@@ -8,14 +8,15 @@ from typing import Self
 import numpy as np
 
 from howsure.core.arrays import Ints, Texts, factorize, texts
-from howsure.core.errors import HowsureError, quoted, unknown
+from howsure.core.errors import HowsureError, listing, quoted, unknown
 from howsure.core.names import fold
+from howsure.core.notes import Note
 from howsure.core.options import several
 from howsure.readers.table import UNNAMED, Table
 
 _SYNONYMS = {
     "item": "item_id id example_id question_id qid sample_id doc_id problem_id task_id "
-    "instance_id idx index",
+    "instance_id idx index hitid",
     "system": "model system_name model_name model_id",
     "task": "benchmark dataset task_name benchmark_id",
     "score": "value correct is_correct passed result",
@@ -80,7 +81,24 @@ class Roles:
             return table.require(self.given[role])
         taken = {fold(name) for names in self.given.values() for name in names.split(",")}
         taken.update(map(fold, self.labels if role in ("item", "task") else ()))
-        return table.find(name for name in (*usual, *ROLES[role]) if fold(name) not in taken)
+        names = [name for name in (*usual, *ROLES[role]) if fold(name) not in taken]
+        return table.find(names) or _in_batch_file(table, role, names)
+
+    def assumed(self, table: Table, *roles: str) -> list[Note]:
+        """A note for each role that was given to one synonym's column over another's."""
+        notes = []
+        for role in roles:
+            chosen = None if role in self.given else self.find(table, role)
+            if chosen is None or fold(chosen) == role:
+                continue
+            others = [c for c in table.columns if c != chosen and fold(c) in ROLES[role]]
+            if rivals := [c for c in others if (table.ids(c) != table.ids(chosen)).any()]:
+                message = (
+                    f"Column {chosen} is taken for the {role}, and not {listing(rivals)}. "
+                    f"--column {role}=NAME settles it."
+                )
+                notes.append(Note("assumed-column", message))
+        return notes
 
     def require(self, table: Table, role: str, usual: Iterable[str] = ()) -> str:
         if (found := self.find(table, role, usual)) is None:
@@ -109,6 +127,16 @@ class Roles:
             if (index != counting).any():
                 return [UNNAMED]
         return []
+
+
+def _in_batch_file(table: Table, role: str, names: Iterable[str]) -> str | None:
+    """Mechanical Turk has what workers saw in `Input.NAME`, and their labels in `Answer.NAME`."""
+    if role in ("a", "b"):
+        return table.find(f"Input.{name}" for name in names)
+    if role not in ("label", "winner"):
+        return None
+    answers = [column for column in table.columns if column.casefold().startswith("answer.")]
+    return answers[0] if len(answers) == 1 else None
 
 
 def item_ids(table: Table, columns: list[str]) -> Texts | None:

@@ -11,7 +11,7 @@ from howsure.core.errors import HowsureError, listing, quoted, unknown
 from howsure.core.judgments import Coded
 from howsure.core.names import natural
 from howsure.core.notes import Note
-from howsure.readers.numbers import numbers
+from howsure.readers.numbers import failure_mark, numbers
 from howsure.readers.table import Table, as_text, spelling_key
 
 _NUMERIC = re.compile(r"(?!0\d)[^a-z]*\d[^a-z]*(e[+-]?\d+)?")
@@ -115,6 +115,12 @@ class LabelScale:
             raise HowsureError(
                 f"{place}: a ratio scale has no negative numbers; use --scale interval"
             )
+        if (mark := failure_mark(values)) is not None and values.max() > 1:
+            message = (
+                f"{mark:g} is the only label below 0, and counts as a rating. If it marks a "
+                f"missing one, pass --missing={mark:g}."
+            )
+            notes.append(Note("doubtful-label", message))
         steps, step = np.unique(values, return_inverse=True)
         return filled, Coded(step[codes], list(map(as_text, steps.tolist()))), steps
 

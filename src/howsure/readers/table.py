@@ -37,6 +37,13 @@ class Table:
     rows: Ints | None = None
     """For data in memory, where each row stood before any were taken or stacked."""
 
+    bare: bool = False
+    """Whether it is a list of values, or `{id: value}`, so that its user named no column."""
+    keyed: bool = False
+    """Whether it is an object of objects, whose outer keys were made the column `item`."""
+    nested: bool = False
+    """Whether its rows hold objects."""
+
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
 

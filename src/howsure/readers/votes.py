@@ -68,6 +68,7 @@ def read_votes(
             f"{table.name} does not name the two systems (it has {table.header()}); name their "
             "columns with --column a=NAME --column b=NAME"
         )
+    notes += roles.assumed(table, "winner")
     sides = sides_of(table, columns)
     outcome, number = _results(table, roles, columns, sides, notes, winner_first=winner_first)
     rows = np.tile(np.arange(len(table)), len(outcome) // len(table))

@@ -1,5 +1,6 @@
 """A table with a column for each rater, or for each item: which of its columns hold labels."""
 
+import re
 import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -9,7 +10,9 @@ import numpy as np
 from howsure.core.arrays import Ints
 from howsure.core.errors import HowsureError, count, quoted
 from howsure.core.judgments import Coded
-from howsure.core.names import fold
+from howsure.core.names import fold, words
+from howsure.readers.bookkeeping import is_aside, is_bookkeeping_name, is_id_name
+from howsure.readers.orientation import look_like_givers, look_like_items
 from howsure.readers.scales import LabelScale, label_key
 from howsure.readers.table import UNNAMED, Table
 
@@ -22,6 +25,12 @@ _NOT_LABELS = {
     *("match", "agree", "agreement", "final", "majority", "consensus", "adjudicated", "gold"),
 }
 """Remarks, and what is worked out from the labels."""
+_CLASS = re.compile(
+    r"((n|num|count|votes)_\w+|\w+_(count|votes)|pos|neg|neu|positive|negative|neutral|yes|no|good"
+    r"|bad|entailment|contradiction|unsure|tie|(\d_)?stars?(_\d)?)"
+)
+_TIME = {"time", "seconds", "minutes", "ms", "duration", "elapsed", "latency"}
+_FEWEST_COUNTED, _CLEARLY_MORE = 4, 0.15
 
 
 def stacked(table: Table, columns: Sequence[str]) -> tuple[Table, Ints, Coded]:
@@ -43,13 +52,22 @@ def stacked(table: Table, columns: Sequence[str]) -> tuple[Table, Ints, Coded]:
 
 def label_columns(table: Table, taken: Collection[str]) -> list[str]:
     columns = [
-        c for c in table.columns if c not in (*taken, UNNAMED) and fold(c) not in _NOT_LABELS
+        c
+        for c in table.columns
+        if c not in (*taken, UNNAMED) and fold(c) not in _NOT_LABELS and not _is_no_rater(c, table)
     ]
     if len(columns) < 2:
         raise HowsureError(
             f"{table.name} has no two columns of labels (it has {table.header()}); {LAYOUTS}"
         )
     return columns
+
+
+def _is_no_rater(name: str, table: Table) -> bool:
+    """A first column of ids stays, to name the rows."""
+    names_rows = name == next(iter(table.columns))
+    aside = is_aside(name) and not _CLASS.fullmatch(fold(name))
+    return is_bookkeeping_name(name) or aside or (is_id_name(name) and not names_rows)
 
 
 def check_header(table: Table, columns: Sequence[str], *, has_ids: bool) -> None:
@@ -63,11 +81,45 @@ def check_header(table: Table, columns: Sequence[str], *, has_ids: bool) -> None
         raise HowsureError(f"{table.name} has two columns called {quoted(twice)}; {LAYOUTS}")
 
 
+def check_not_counts(table: Table, columns: Sequence[str]) -> None:
+    """Columns may be labels that hold their votes. One's gain is then another's loss."""
+    cells = np.array([table.ids(column) for column in columns])
+    are_labels = all(_CLASS.fullmatch(fold(column)) for column in columns)
+    if look_like_givers(columns) or not (np.strings.isdecimal(cells) | (cells == "")).all():
+        return
+    votes = np.where(cells == "", "0", cells).astype(float)
+    totals = votes.sum(axis=0)
+    full = (cells != "").all() and (votes == 0).any() and len(table) >= _FEWEST_COUNTED
+    # Raters who agree make the rows' totals vary more than their columns do, and counts less.
+    offset = totals.var() < votes.var(axis=1).sum() / 4 and (len(columns) > 2 or totals.min() > 1)
+    if are_labels or (full and offset):
+        raise HowsureError(
+            f"{table.name} may count the votes for each label, or have a column for each rater. If "
+            "it counts, give a row for each vote, with item and label; if those are raters, pass "
+            f"--column rater={shlex.quote(','.join(columns[:12]))}"
+        )
+
+
+def _agreement(codes: Ints, groups: Ints) -> float:
+    """The share of the pairs within a group that have the same label."""
+    same = np.unique(groups * (codes.max() + 1) + codes, return_counts=True)[1]
+    sizes = np.bincount(groups)
+    return float((same * (same - 1)).sum() / max(1, (sizes * (sizes - 1)).sum()))
+
+
 def check_way_round(table: Table, columns: Sequence[str], first: str | None) -> None:
-    """Many full columns on a few rows are more likely items. Column `first` names the rows."""
-    if len(columns) <= max(10, len(table)) or 4 * len(stacked(table, columns)[1]) < len(
-        table
-    ) * len(columns):
+    """Refuse where the columns are more likely items. Column `first` names the rows."""
+    cells, rows, which = stacked(table, columns)
+    names = table.ids(first)[:100].tolist() if first else []
+    by_name = (look_like_items(columns) and not look_like_items(names)) or (
+        look_like_givers(names) and not look_like_givers(columns)
+    )
+    by_shape = len(columns) > max(10, len(table)) and 4 * len(rows) >= len(table) * len(columns)
+    by_labels = False
+    if len(columns) > len(table) > 1 and len(rows) and not look_like_items(names):
+        codes = cells.coded(LABEL)[0]
+        by_labels = _agreement(codes, which.codes) > _agreement(codes, rows) + _CLEARLY_MORE
+    if not (by_name or by_shape or by_labels):
         return
     mend = "turn it round, or if its rows are items, give a long table of item, rater and label"
     if first:
@@ -109,4 +161,4 @@ def odd_columns(table: Table, columns: Sequence[str], scale: LabelScale) -> list
         size > 2 and len(first) == len(table) > 3 and (np.diff(first) == 1).all()
     ):  # it counts the rows
         odd[which.names.index(columns[0])] = True
-    return [name for name in columns if odd[which.names.index(name)]]
+    return [name for name in columns if odd[which.names.index(name)] or _TIME & {*words(name)}]

@@ -62,11 +62,8 @@ def blocks(findings: Findings) -> Iterator[Block]:
         ]
         yield [Text("The items most disputed:"), Table(rows, "<<")]
     methods = "; ".join(dict.fromkeys(e.method for e in whole))
-    yield say(
-        f"{wording.brackets(main.level)}, with these raters ({methods})."
-        + " The words are Landis and Koch's." * any("band" in e.details for e in whole),
-        "method",
-    )
+    bands = "The words are Landis and Koch's." if any("band" in e.details for e in whole) else ""
+    yield wording.footer(f"{wording.brackets(main.level)}, with these raters", methods, bands)
 
 
 def label(e: Estimate) -> str:

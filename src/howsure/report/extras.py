@@ -33,7 +33,9 @@ def blocks(extra: Mapping[str, Any]) -> Iterator[Block]:
         ]
         yield [Table(rows, "<>>>>>", ["samples", *tested[0]["outcomes"]])]
     written = [*extra.get("exported", ()), *extra.get("reports", ())]
-    yield say(" ".join(_files(extra.get("runs", ()), written)), "log")
+    runs = extra.get("runs", ())
+    kept = " ".join(_files(runs, written))
+    yield say(f"{kept} {_tokens(runs)}".strip(), "log", brief=kept)
 
 
 def _files(runs: Sequence[Mapping[str, Any]], exported: Sequence[str]) -> Iterator[str]:
@@ -41,12 +43,13 @@ def _files(runs: Sequence[Mapping[str, Any]], exported: Sequence[str]) -> Iterat
         yield f"Saved in {os.path.commonpath(folders) or '.'}."
     if reused := sum(run.get("reused", 0) for run in runs):
         yield f"Reused {count(reused, 'stored output')}."
+    if exported:
+        yield f"Wrote {listing(exported)}."
+
+
+def _tokens(runs: Sequence[Mapping[str, Any]]) -> str:
     read, written = (
         sum(run.get(key, 0) for run in runs) for key in ("prompt_tokens", "output_tokens")
     )
-    if read:
-        yield f"The outputs took {read:,} tokens of prompts" + (
-            f" and {written:,} of replies." if written else "."
-        )
-    if exported:
-        yield f"Wrote {listing(exported)}."
+    replies = f" and {written:,} of replies" if written else ""
+    return f"The outputs took {read:,} tokens of prompts{replies}." if read else ""

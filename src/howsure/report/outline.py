@@ -65,5 +65,5 @@ def gate(findings: Findings) -> Block:
         outcome += f", with {baselines.pop()} as the baseline"
     return [
         Text(f"The gate {found.option} {found.fail_on} {outcome}.", "verdict"),
-        *(Text(failure, "bullet") for failure in found.failures),
+        *(Text(failure, "bullet") for failure in found.failures or found.tolerated),
     ]

@@ -1,7 +1,7 @@
 """What a result says, as parts that each format lays out in its own way."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from howsure.core.findings import Figure
@@ -21,6 +21,8 @@ class Text:
 
     text: str
     role: Role = "plain"
+    brief: str | None = None
+    """What a terminal says in its place without `-v`, if that is less; perhaps nothing."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Table:
     """The width in a terminal, if that is not the usual one."""
     divisible: bool = False
     """Whether each column after the first can stand without the others."""
+    brief: Sequence[int] | None = None
+    """The rows that a terminal shows without `-v`, if that is fewer; perhaps none."""
 
     def in_parts(self, starts: Sequence[int]) -> list["Table"]:
         """A table from each of these columns on, with the first column in all."""
@@ -64,8 +68,30 @@ Block = list[Part]
 """Parts that belong together."""
 
 
-def say(text: str, role: Role = "plain") -> Block:
-    return [Text(text, role)] if text else []
+def say(text: str, role: Role = "plain", *, brief: str | None = None) -> Block:
+    return [Text(text, role, brief)] if text else []
+
+
+def detail(block: Block) -> Block:
+    """The same texts and tables, for reports and `-v` alone."""
+    return [
+        replace(part, brief="") if isinstance(part, Text) else replace(part, brief=())
+        for part in block
+        if not isinstance(part, Quote)
+    ]
+
+
+def in_brief(block: Block) -> Block:
+    """The parts as a terminal shows them without `-v`."""
+    parts: Block = []
+    for part in block:
+        if isinstance(part, Quote) or part.brief is None:
+            parts.append(part)
+        elif isinstance(part, Text):
+            parts += say(part.brief, part.role)
+        elif part.brief:
+            parts.append(replace(part, rows=[part.rows[at] for at in part.brief]))
+    return parts
 
 
 def quote(name: str, text: str) -> Block:

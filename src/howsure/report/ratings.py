@@ -39,12 +39,11 @@ def blocks(findings: Findings) -> Iterator[Block]:
     covers = (
         free[0].covers if free[0].clusters is None else f"each {free[0].covers}'s votes together"
     )
-    yield say(
+    yield wording.footer(
         f"Brackets are {wording.percentage(free[0].level)} intervals of {origin}, for the "
-        f"sampling of "
-        f"{covers} ({'; '.join(dict.fromkeys(e.method for e in free))}). A board's ranks hold for "
-        "all its systems at once. 400 points are odds of 10 to 1.",
-        "method",
+        f"sampling of {covers}",
+        "; ".join(dict.fromkeys(e.method for e in free)),
+        "A board's ranks hold for all its systems at once. 400 points are odds of 10 to 1.",
     )
 
 
@@ -53,7 +52,9 @@ def headlines(findings: Findings) -> Iterator[str]:
     ranked = [e for e in findings.estimates if e.slice == place]
     best, scale = ranked[0], scale_of(ranked)
     if len(own := [c for c in findings.comparisons if c.slice == place]) == 1:
-        yield wording.verdict(own[0], replace(scale, points=True), "vote")
+        yield wording.verdict(
+            wording.adding_up(own, ranked, scale)[0], replace(scale, points=True), "vote"
+        )
         return
     close = [e.system for e in ranked[1:] if e.details["rank_low"] == 1]
     yield (
@@ -121,8 +122,8 @@ def _verdicts(
         return
     shown, title = comparisons, "The win rate that the ratings predict, with a tie as half a win:"
     if len(comparisons) <= _FEW:
-        for comparison in comparisons:
-            yield say(wording.verdict(comparison, replace(scale, points=True), "vote"))
+        for comparison in wording.adding_up(comparisons, ranked, scale):
+            yield wording.said_verdict(comparison, replace(scale, points=True), "vote")
     elif len({c.baseline for c in comparisons}) > 1:
         apart = sum(c.verdict in ("better", "worse") for c in comparisons)
         neighbours = set(pairwise(e.system for e in ranked[: _NEIGHBOURS + 1]))

@@ -20,6 +20,10 @@ _FORMATS = {".html": "html", ".htm": "html", ".md": "markdown", ".tex": "latex"}
 class Result(Findings):
     """Estimates, comparisons and notes. `print(result)` gives what the command line shows."""
 
+    def to_text(self, *, verbose: bool = False) -> str:
+        """What the command line prints; with `verbose`, what it does with `-v`."""
+        return render(self, verbose=verbose)
+
     def to_json(self) -> str:
         """What `--json` prints."""
         return json.dumps(self.to_dict(), indent=2, allow_nan=False)

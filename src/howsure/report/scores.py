@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from howsure.core.errors import count
+from howsure.core.errors import count, listing
 from howsure.core.findings import Comparison, Estimate, Figure, Findings
 from howsure.core.grouping import grouped
 from howsure.core.metric import Metric
 from howsure.core.scores import Layout, Scores
+from howsure.metrics.given import UNNAMED_METRIC
 from howsure.report import leaderboard, wording
-from howsure.report.parts import Block, Table, Text, grid, say
+from howsure.report.parts import Block, Table, Text, detail, grid, say
 from howsure.report.wording import Scale
 
 FEW = 3
@@ -24,17 +25,27 @@ class Page:
         self.estimates = grouped(scores, lambda f: f.place)
         self.comparisons = grouped(findings.comparisons, lambda f: f.place)
         self.metrics = dict(metrics or {})
+        self._columns = {
+            place: list(dict.fromkeys(e.details["column"] for e in own if "column" in e.details))
+            for place, own in self.estimates.items()
+        }
         self.layouts: dict[str, Layout] = {}
         for entry in reversed(findings.evidence):
             self.metrics[entry.task, entry.metric.name] = entry.metric
             if isinstance(entry, Scores) and entry.layout != Layout():
                 self.layouts[entry.task] = entry.layout
         self.scales = {
-            place: Scale.fitting(
-                estimates, place not in self.metrics or self.metrics[place].percent
+            place: Scale.of(
+                estimates,
+                self.comparisons.get(place, []),
+                place not in self.metrics or self.metrics[place].percent,
             )
             for place, estimates in self.estimates.items()
         }
+        for place in self.comparisons.keys() & self.estimates.keys():
+            self.comparisons[place] = wording.adding_up(
+                self.comparisons[place], self.estimates[place], self.scales[place]
+            )
 
     def blocks(self) -> Iterator[Block]:
         everything = [e for estimates in self.estimates.values() for e in estimates]
@@ -47,14 +58,21 @@ class Page:
             comparisons = self.comparisons.get(place, [])
             whole = [e for e in estimates if e.slice is None]
             sliced = [e for e in estimates if e.slice is not None]
-            if sliced or not overview:
-                yield say(self.heading(whole), "heading")
+            tested = [c for c in comparisons if c.slice]
             if not overview:
+                yield say(self.heading(whole), "heading")
                 yield from self._task(whole, [c for c in comparisons if c.slice is None])
-            yield from self._tables(
-                sliced, [c for c in comparisons if c.slice], lambda f: f.slice or ""
-            )
+            blocks = [say(self.heading(whole), "heading")] if overview and sliced else []
+            blocks += self._tables(sliced, tested, lambda f: f.slice or "")
+            # Among many tasks, the slices that no one asked to have tested wait for -v.
+            asked = any("=" in str(c.slice) for c in tested) or not all(map(self._is_usual, sliced))
+            yield from map(detail, blocks) if overview and not asked else blocks
         yield self._footer(everything)
+
+    def _is_usual(self, figure: Figure) -> bool:
+        """Whether it is one of the slices that its task always has."""
+        label = str(figure.slice).removeprefix("macro over ").partition("=")[0]
+        return label in self.layouts.get(figure.task, Layout()).slices
 
     def main(self) -> list[list[Estimate]]:
         """For each task, the systems' estimates of its main metric."""
@@ -80,7 +98,19 @@ class Page:
 
     def label(self, figure: Figure) -> str:
         metric = self.metrics.get(figure.place)
+        columns = self.columns(figure)
+        if figure.metric == UNNAMED_METRIC and len(columns) == 1:
+            return columns[0]
         return (metric and metric.label) or figure.metric
+
+    def columns(self, figure: Figure) -> list[str]:
+        """Those of a user's tables that this task's metric was read from."""
+        return self._columns.get(figure.place, [])
+
+    def _from_columns(self, figures: Sequence[Figure]) -> str:
+        """The columns that the figures' labels do not name already."""
+        names = dict.fromkeys(c for f in figures for c in self.columns(f) if c != self.label(f))
+        return f"column{'s' * (len(names) > 1)} {listing(names, most=4)}" if names else ""
 
     def size(self, estimates: Sequence[Estimate]) -> str:
         first = max(estimates, key=lambda estimate: estimate.n)
@@ -98,6 +128,7 @@ class Page:
         parts = (
             first.task + (f" ({first.split})" if first.split else ""),
             self.label(first),
+            self._from_columns([first]),
             self.size(estimates),
             f"mean ± SD of {seeds} seeds" if seeds > 1 else "",
             "" if self.higher_is_better(first) else "lower is better",
@@ -133,15 +164,19 @@ class Page:
             )
         else:
             for comparison in comparisons:
-                yield say(wording.verdict(comparison, scale, self.unit(first)))
+                yield wording.said_verdict(comparison, scale, self.unit(first))
 
     def _overview(self, everything: Sequence[Estimate]) -> Iterator[Block]:
         splits = ", ".join(dict.fromkeys(e.split for e in everything if e.split))
         seeds = max(estimate.repeats for estimate in everything)
+        firsts = [own[0] for own in self.estimates.values()]
+        losses = dict.fromkeys(self.label(e) for e in firsts if not self.higher_is_better(e))
         parts = (
             "Scores",
             splits and f"{splits} split",
+            self._from_columns(firsts),
             f"mean ± SD of {seeds} seeds" * (seeds > 1),
+            f"lower is better for {listing(losses)}" if losses else "",
         )
         yield say(" · ".join(filter(None, parts)), "heading")
         whole = [e for e in everything if e.slice is None]
@@ -191,15 +226,21 @@ class Page:
                     c.details["significant"]
                 ]
             rows.append([name(c), self.scale(c).figure(c), wording.p_value(c.p_adjusted), word])
-        yield [Text(f"{title}:"), Table(rows, "<>><", ["", "difference", "adjusted p", "verdict"])]
+        # A task's other metrics wait for -v, unless their verdict is not its main one's.
+        main = {(c.task, c.verdict) for c in comparisons if c.main}
+        brief = [
+            at for at, c in enumerate(comparisons) if c.main or (c.task, c.verdict) not in main
+        ]
+        head = ["", "difference", "adjusted p", "verdict"]
+        yield [Text(f"{title}:"), Table(rows, "<>><", head, brief=brief)]
         if len({c.task for c in comparisons}) > 1 and any(c.retained for c in comparisons):
             shares = [[name(c), wording.retained(c)] for c in comparisons]
             said = (
                 f"Share of {comparisons[0].baseline}'s score that {comparisons[0].system} retains:"
             )
-            yield [Text(said), Table(shares, "<>")]
+            yield detail([Text(said), Table(shares, "<>")])
 
     def _footer(self, everything: Sequence[Estimate]) -> Block:
         covers = max((e.covers for e in everything), key=len)
         methods = "; ".join(dict.fromkeys(e.method for e in everything if e.slice is None))
-        return say(f"{wording.brackets(everything[0].level, covers)} ({methods}).", "method")
+        return wording.footer(wording.brackets(everything[0].level, covers), methods)

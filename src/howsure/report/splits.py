@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from howsure.core.errors import listing
 from howsure.core.findings import Comparison, Findings
 from howsure.core.grouping import grouped
 from howsure.report import wording
@@ -46,24 +47,28 @@ def sentence(c: Comparison, scale: Scale) -> str:
 
 def blocks(findings: Findings) -> Iterator[Block]:
     slices = findings.extra["contrast"]["slices"]
-    percent = {(e.task, e.metric.name): e.metric.percent for e in findings.evidence}
+    metrics = {(e.task, e.metric.name): e.metric for e in findings.evidence}
     parted = [e for e in findings.estimates if e.slice in slices]
     for place, own in grouped(parted, lambda e: (e.task, e.metric)).items():
-        scale = Scale.fitting(own, percent[place])
+        scale = Scale.fitting(own, metrics[place].percent)
         cells = {(e.system, e.slice): scale.figure(e) for e in own}
         sizes = [f"{max((e.n for e in own if e.slice == s), default=0):,}" for s in slices]
         rows = [
             [system, *(cells.get((system, s), "") for s in slices)]
             for system in dict.fromkeys(e.system for e in own)
         ]
-        yield say(" · ".join(place), "heading")
+        columns = listing(dict.fromkeys(e.details.get("column", e.metric) for e in own), most=4)
+        named = "" if columns == place[1] else f" · column {columns}"
+        lower = "" if metrics[place].higher_is_better else " · lower is better"
+        yield say(" · ".join(place) + named + lower, "heading")
         yield [Table([["items", *sizes], *rows], "<>>", ["", *map(part, slices)])]
         changes = [c for c in findings.comparisons if (c.task, c.metric) == place]
+        changes = wording.adding_up(changes, own, scale)
         for relative, some in grouped(changes, lambda c: c.system != c.baseline).items():
             yield from _changes(some, scale, relative=relative)
     methods = "; ".join(dict.fromkeys(c.method for c in findings.comparisons))
     if methods:
-        yield say(f"{wording.brackets(findings.comparisons[0].level)} ({methods}).", "method")
+        yield wording.footer(wording.brackets(findings.comparisons[0].level), methods)
 
 
 def _changes(changes: Sequence[Comparison], scale: Scale, *, relative: bool) -> Iterator[Block]:

@@ -6,15 +6,21 @@ from collections.abc import Iterator, Sequence
 from howsure.core.errors import printable
 from howsure.core.findings import Figure, Findings
 from howsure.report import columns, outline
-from howsure.report.parts import Part, Quote, Table, Text, say
+from howsure.report.parts import Block, Part, Quote, Table, Text, in_brief
 
 _PLOT = 20
 
 
-def render(findings: Findings) -> str:
-    blocks = [
-        *outline.body(findings),
-        *(say(f"Note ({note.code}): {note.message}", "point") for note in findings.notes),
+def render(findings: Findings, *, verbose: bool = False) -> str:
+    """The answer first; then how to read it and where it was kept, the notes, and any gate."""
+    blocks = [block if verbose else in_brief(block) for block in outline.body(findings)]
+    footer: Block = []
+    while blocks and all(isinstance(p, Text) and p.role in ("method", "log") for p in blocks[-1]):
+        footer = blocks.pop() + footer
+    notes = [part for note in findings.notes for part in (verbose and note.parts) or (note,)]
+    blocks += [
+        footer,
+        [Text(f"Note ({note.code}): {note.message}", "point") for note in notes],
         outline.gate(findings),
     ]
     return "\n\n".join(

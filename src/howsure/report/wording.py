@@ -1,12 +1,20 @@
 """Numbers and verdicts in words, for any format."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 from howsure.core.errors import count
 from howsure.core.findings import Comparison, Estimate, Figure
+from howsure.report.parts import Block, say
+
+_OVERLAP = {
+    "always": "The gap is significant whatever the overlap of their errors.",
+    "never": "No overlap of their errors would make the gap significant.",
+    "depends": "Whether the gap is significant depends on the overlap of their errors, which "
+    "per-item scores would show.",
+}
 
 
 @dataclass(frozen=True)
@@ -29,10 +37,26 @@ class Scale:
         first_digit = -math.floor(math.log10(min(reaches))) if reaches else 1
         return cls(percent, min(8, max(1, first_digit) if percent else max(0, first_digit + 1)))
 
+    @classmethod
+    def of(
+        cls, estimates: Sequence[Estimate], comparisons: Sequence[Comparison], percent: bool
+    ) -> Self:
+        """To fit the differences too; and with a decimal, if whole numbers would not add up."""
+        scale = cls.fitting([*estimates, *(c for c in comparisons if c.slice is None)], percent)
+        if scale.decimals == 0:
+            pairs = zip(adding_up(comparisons, estimates, scale), comparisons, strict=True)
+            if any(scale.number(a.value) != scale.number(b.value) for a, b in pairs):
+                return cls(percent, 1)
+        return scale
+
     def number(self, value: float | None, *, signed: bool = False) -> str:
         if value is None:
             return "n/a"
         return f"{value * (100 if self.percent else 1):{'+' if signed else ''}z.{self.decimals}f}"
+
+    def rounded(self, value: float) -> float:
+        """The value that is shown."""
+        return float(self.number(value)) / (100 if self.percent else 1)
 
     def limits(self, low: float | None, high: float | None) -> str:
         return "[no interval]" if low is None else f"[{self.number(low)}, {self.number(high)}]"
@@ -61,6 +85,12 @@ def brackets(level: float, covers: str = "items") -> str:
     return f"Brackets are {percentage(level)} intervals for the sampling of {covers}"
 
 
+def footer(brackets: str, methods: str, more: str = "") -> Block:
+    return say(
+        f"{brackets} ({methods}). {more}".strip(), "method", brief=f"{brackets}. -v says more."
+    )
+
+
 def rounded_up(number: int) -> int:
     """To two digits, for a figure that is only a guide."""
     step = 10 ** max(0, len(str(number)) - 2)
@@ -80,25 +110,72 @@ def bleu_parts(e: Estimate) -> list[str]:
     return [e.system, precisions, f"{e.details['brevity_penalty']:.3f}", ratio]
 
 
-def verdict(c: Comparison, scale: Scale, unit: str) -> str:
-    """A comparison as sentences. An inconclusive one never says that the systems are the same."""
+def adding_up(
+    comparisons: Sequence[Comparison], estimates: Sequence[Estimate], scale: Scale
+) -> list[Comparison]:
+    """With each difference as that of the two scores shown, so that a reader's sum comes out.
+
+    That moves it by no more than its last digit, and never out of its interval.
+    """
+    values = {(e.system, e.slice): e.value for e in estimates}
+
+    def shown(c: Comparison) -> Comparison:
+        ours = values.get((c.system, c.slice))
+        theirs = values.get((c.baseline, c.details.get("baseline_slice", c.slice)))
+        if ours is None or theirs is None or not math.isclose(ours - theirs, c.value or 0):
+            return c
+        gap = scale.rounded(scale.rounded(ours) - scale.rounded(theirs))
+        low, high = (scale.rounded(gap if end is None else end) for end in (c.low, c.high))
+        fits = low <= gap <= high and (gap or c.verdict not in ("better", "worse"))
+        return replace(c, value=gap) if fits else c
+
+    return list(map(shown, comparisons))
+
+
+def verdict(c: Comparison, scale: Scale, unit: str, *, brief: bool = False) -> str:
+    """A comparison as sentences. An inconclusive one never says that the systems are the same.
+
+    In `brief` it is one sentence, and one more if it is inconclusive.
+    """
     if c.value is None:
         return f"{c.system} cannot be compared with {c.baseline}: the difference is undefined."
     gap = f"{scale.amount(c.value, signed=True)} {scale.limits(c.low, c.high)}"
+    evidence = _p(c) + _circumstance(c, unit) if brief else _evidence(c)
     if c.verdict in ("better", "worse"):
         low, high = c.low, c.high
         if c.value < 0 and low is not None and high is not None:
             low, high = -high, -low
         size = f"{scale.amount(abs(c.value))} {scale.limits(low, high)}"
-        sentences = [f"{c.system} is {c.verdict} than {c.baseline} by {size}, {_evidence(c)}."]
+        sentences = [f"{c.system} is {c.verdict} than {c.baseline} by {size}, {evidence}."]
     elif c.verdict == "equivalent":
-        sentences = [f"{c.system} is within {scale.amount(c.margin)} of {c.baseline}: {gap}."]
+        within = f"{c.system} is within {scale.amount(c.margin)} of {c.baseline}"
+        sentences = [f"{within}: {gap}{_circumstance(c, unit) if brief else ''}."]
     else:
+        prospects = list(_prospects(c, scale, unit))
+        if brief and "significant" in c.details:
+            prospects = [_OVERLAP[c.details["significant"]]]
         sentences = [
-            f"{c.system} against {c.baseline} is inconclusive: {gap}, {_evidence(c)}.",
-            *_prospects(c, scale, unit),
+            f"{c.system} against {c.baseline} is inconclusive: {gap}, {evidence}.",
+            *(prospects[:1] if brief else prospects),
         ]
-    return " ".join([*sentences, *_asides(c, unit)])
+    return " ".join(sentences if brief else [*sentences, *_asides(c, unit)])
+
+
+def said_verdict(c: Comparison, scale: Scale, unit: str) -> Block:
+    return say(verdict(c, scale, unit), brief=verdict(c, scale, unit, brief=True))
+
+
+def _p(c: Comparison) -> str:
+    p = p_value(c.p_adjusted)
+    return f"p {p}" if p.startswith("<") else f"p = {p}"
+
+
+def _circumstance(c: Comparison, unit: str) -> str:
+    if c.details.get("significant") == "always":
+        return ", whatever the overlap of their errors"
+    if c.details.get("decided"):
+        return f", after {c.n:,} of {count(c.details['items_available'], unit)}"
+    return ""
 
 
 def _evidence(c: Comparison) -> str:
@@ -108,14 +185,12 @@ def _evidence(c: Comparison) -> str:
         how.insert(0, "paired")
     if p != p_value(c.p):
         how.append(f"{p_value(c.p)} before correction")
-    return f"p {p if p.startswith('<') else f'= {p}'} ({', '.join(how)})"
+    return f"{_p(c)} ({', '.join(how)})"
 
 
 def _prospects(c: Comparison, scale: Scale, unit: str) -> Iterable[str]:
     if c.details.get("ranks_disagree"):
         yield "The ranks favour one system, and the mean the other."
-    if c.detectable is not None:
-        yield f"This much data finds a gap of {scale.amount(c.detectable)} four times in five."
     if c.items_needed is not None:
         either = "" if c.margin is None else ", or show that it is within the margin"
         needed = count(rounded_up(c.items_needed), unit)
@@ -124,18 +199,15 @@ def _prospects(c: Comparison, scale: Scale, unit: str) -> Iterable[str]:
         yield "It would take more seeds to settle it."
     elif c.margin is None and c.value == 0:
         yield "To show that any gap is too small to matter, pass --margin."
+    if c.detectable is not None:
+        yield f"This much data finds a gap of {scale.amount(c.detectable)} four times in five."
 
 
 def _asides(c: Comparison, unit: str) -> Iterable[str]:
     if c.main and c.paired and c.retained is not None and 0.5 < c.retained < 1:
         yield f"It keeps {retained(c)} of that score."
     if significant := c.details.get("significant"):
-        yield {
-            "always": "The gap is significant whatever the overlap of their errors.",
-            "never": "No overlap of their errors would make the gap significant.",
-            "depends": "Whether the gap is significant depends on the overlap of their errors, "
-            "which per-item scores would show.",
-        }[significant]
+        yield _OVERLAP[significant]
     elif available := c.details.get("items_available"):
         if c.details["decided"]:
             yield f"Decided after {c.n:,} of {count(available, unit)} ({c.n / available:.1%})."

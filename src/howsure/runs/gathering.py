@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from howsure.core.errors import HowsureError, listing, unknown
-from howsure.core.metric import Metric
-from howsure.core.notes import Note
-from howsure.core.scores import Evidence, Scores
+from howsure.core.notes import Note, Subject
+from howsure.core.scores import OTHER_ID, Column, Evidence, Scores
 from howsure.metrics.given import UNNAMED_METRIC, standard_name, with_scale
 from howsure.readers.naming import Source
+from howsure.runs.directions import directed
+from howsure.runs.score_checks import check_assumed_columns
 from howsure.runs.sources import Reading, read_source
 
 UNNAMED_TASK = "scores"
@@ -33,6 +34,8 @@ def gather(
     evidence = _chosen(evidence, "task", set(aliases.values()), lambda entry: entry.task)
     evidence = _chosen(evidence, "system", systems, lambda entry: entry.system)
     evidence = _chosen(evidence, "metric", reading.metrics, lambda entry: entry.metric.name)
+    check_assumed_columns(evidence)
+    evidence = directed(evidence, reading.higher_is_better)
     groups: dict[tuple[str, str], dict[str, list[Evidence]]] = {}
     for entry in evidence:
         groups.setdefault((entry.task, entry.metric.name), {}).setdefault(entry.system, []).append(
@@ -65,7 +68,7 @@ def _named(source: Source, parts: dict[str, list[Evidence]]) -> list[Evidence]:
             if len(own := dict.fromkeys(entry.system for entry in found)) > 1:
                 raise HowsureError(
                     f"{source.name}= names one system, but its source holds {listing(own)}; "
-                    "leave the label out"
+                    "leave the label out, or pick a column with --column score=NAME"
                 )
         return [replace(entry, system=source.name) for found in parts.values() for entry in found]
     twice = _repeated([entry for found in parts.values() for entry in found])
@@ -92,6 +95,14 @@ def _told_apart(sources: Sequence[Source], named: Sequence[list[Evidence]]) -> l
     twice = _repeated(
         [e for s, found in zip(sources, named, strict=True) if not s.labelled for e in found]
     )
+    wide = (e for found in named for e in found if e.column and e.column.assumed)
+    if columns := dict.fromkeys(
+        e.system for e in wide if e.system in twice and e.column == Column(e.system, True)
+    ):
+        raise HowsureError(
+            f"several sources have the columns {listing(columns)}, which may be systems or "
+            "metrics; pick one with --column score=NAME, or name each with --metric"
+        )
     evidence = []
     for place, (source, found) in enumerate(zip(sources, named, strict=True), 1):
         name = (
@@ -125,15 +136,11 @@ def _with_task_and_metric(evidence: Sequence[Evidence], aliases: dict[str, str])
         if entry.metric.name != UNNAMED_METRIC and entry.metric.kind == "mean"
     }
     return [
-        replace(entry, metric=_named_after(entry.metric, main[entry.task]))
+        replace(entry, metric=replace(entry.metric, name=main[entry.task].name))
         if entry.metric.name == UNNAMED_METRIC and entry.task in main
         else entry
         for entry in evidence
     ]
-
-
-def _named_after(metric: Metric, other: Metric) -> Metric:
-    return replace(metric, name=other.name, higher_is_better=other.higher_is_better)
 
 
 def _chosen(
@@ -160,7 +167,7 @@ def _as_repeats(runs: Sequence[Evidence]) -> Evidence:
         raise HowsureError(f"{who} have no items; put their scores in one table with a seed column")
     first = itemised[0]
     for other in itemised[1:]:
-        kinds = (first.content.keys() & other.content.keys()) - {"prompt"}
+        kinds = (_proofs(first) & _proofs(other)) - {"prompt"}
         proofs: list[Any] = [(first.content[kind], other.content[kind]) for kind in kinds]
         proofs += [(first.n, other.n), (first.ids, other.ids)]
         if not all(np.array_equal(*pair) for pair in proofs):
@@ -187,12 +194,17 @@ def _unlike_scales(group: Sequence[Scores]) -> list[Note]:
     return [Note("different-scales", message)]
 
 
+def _proofs(scores: Scores) -> set[str]:
+    return {kind for kind in scores.content if not kind.startswith(OTHER_ID)}
+
+
 def _unverified(group: Sequence[Scores]) -> list[Note]:
-    kinds = [set(scores.content) for scores in group]
+    kinds = list(map(_proofs, group))
     if len(group) < 2 or not any(kinds) or set.intersection(*kinds):
         return []
     message = (
         f"The sources for {group[0].task} come from different tools, so items are paired on their "
         "ids alone. Check that the tools number the items alike."
     )
-    return [Note("unverified-items", message)]
+    gist = "The sources for {} come from different tools, so items are paired on their ids alone."
+    return [Note("unverified-items", message, Subject(gist, task=group[0].task))]

@@ -15,11 +15,13 @@ from howsure.core.number_replies import gold_number
 from howsure.core.scores import Layout, Scores, Shown
 from howsure.core.task import Item
 from howsure.metrics import registry
+from howsure.metrics.direction import direction_of
 from howsure.metrics.mean import Mean
 from howsure.metrics.settings import MetricSettings
 from howsure.runs.folder import ITEMS, SCORES, RunFolder
 
 _DESCRIBED = ("name", "label", "bounds", "higher_is_better", "percent", "binary", "signature")
+_ASSUMED = "direction_assumed"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,8 +77,7 @@ class Graded:
     def description(self, scores: Sequence[Scores]) -> dict[str, Any]:
         """What run.json needs for `read_run` to give these scores again."""
         metrics = [
-            {"kind": s.metric.kind, **{key: getattr(s.metric, key) for key in _DESCRIBED}}
-            for s in scores
+            {key: getattr(s.metric, key) for key in ("kind", *_DESCRIBED, _ASSUMED)} for s in scores
         ]
         return {
             "system": self.system,
@@ -168,5 +169,8 @@ def _graded(folder: RunFolder, manifest: Mapping[str, Any]) -> tuple[Graded, lis
 def _restored(entry: Mapping[str, Any], settings: MetricSettings) -> Metric:
     if entry["kind"] != "mean":
         return registry.build([entry["name"]], settings)[0]
-    fields = {key: entry[key] for key in _DESCRIBED}
+    fields = {key: entry[key] for key in _DESCRIBED} | {_ASSUMED: entry.get(_ASSUMED, False)}
+    if _ASSUMED not in entry and entry["higher_is_better"] and not registry.takes(entry["name"]):
+        # Such a run says that higher is better for any metric whose direction was not given.
+        fields["higher_is_better"], fields[_ASSUMED] = direction_of(entry["name"])
     return Mean(**{**fields, "bounds": entry["bounds"] and tuple(entry["bounds"])})

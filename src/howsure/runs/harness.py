@@ -14,7 +14,7 @@ from howsure.core.arrays import texts
 from howsure.core.classes import Classes
 from howsure.core.errors import HowsureError, count, listing
 from howsure.core.metric import Metric
-from howsure.core.notes import Note
+from howsure.core.notes import Note, Subject
 from howsure.core.scores import Layout, Scores
 from howsure.core.task import digest
 from howsure.metrics import registry
@@ -133,7 +133,9 @@ def _samples(
             f"{file} holds {count(have, 'item')} of the run's {due:,}, so the scores are not the "
             "log's."
         )
-        notes.append(Note("partial-log", message))
+        gist = "The logs lack some items, so the scores are not theirs: {}."
+        subject = Subject(gist, log.get("model_name") or path.parent.name, task, due - have, due)
+        notes.append(Note("partial-log", message, subject))
     return {key: list(samples.values()) for key, samples in found.items()}
 
 

@@ -7,18 +7,25 @@ import numpy as np
 
 from howsure.core.arrays import Floats, Ints, Texts, factorize, positions, texts
 from howsure.core.errors import HowsureError, count
-from howsure.core.notes import Note
-from howsure.core.scores import Scores
+from howsure.core.metric import Bounds
+from howsure.core.notes import Note, Subject
+from howsure.core.scores import OTHER_ID, Scores
 from howsure.metrics.given import given
+from howsure.readers.bookkeeping import is_id_name
 from howsure.readers.dates import item_labels
 from howsure.readers.numbers import numbers
 from howsure.readers.roles import first_rows, item_ids
 from howsure.readers.table import UNNAMED, Table
+from howsure.runs.score_checks import check_marks
 from howsure.runs.table_layout import TableLayout
 
 
 def item_scores(
-    table: Table, layout: TableLayout, labels: Collection[str], notes: list[Note]
+    table: Table,
+    layout: TableLayout,
+    labels: Collection[str],
+    bounds: Bounds | None,
+    notes: list[Note],
 ) -> Iterator[Scores]:
     """A system or task that the table does not name is left empty. Samples are averaged."""
     ids = item_ids(table, layout.ids)
@@ -36,15 +43,23 @@ def item_scores(
                 f"{table.name} repeats {count(len(table) - len(kept), 'row')} exactly. Each "
                 "counts once."
             )
-            notes.append(Note("repeated-rows", message))
+            gist = "Rows that are repeated exactly count once: {}."
+            subject = Subject(gist, table.name, count=len(table) - len(kept), total=len(table))
+            notes.append(Note("repeated-rows", message, subject))
     del ids
     kept_labels = {
         n: item_labels(table, found) for n in labels if (found := table.find([n])) is not None
     }
-    content = {
+    content: dict[str, Texts] = {
         r: table.ids(layout.columns[r]) for r in ("reference", "prompt") if r in layout.columns
     }
+    others = [c for c in table.columns if is_id_name(c) and c not in layout.ids]
+    if others and (names is None or set(names.tolist()) <= set(map(str, range(len(names) + 1)))):
+        # Such rows pair by their place, against which another column of ids may speak.
+        content |= {OTHER_ID + column: table.ids(column) for column in others}
     values = {column: numbers(table, column.name) for column in layout.scores}
+    for column, cells in values.items() if bounds is None else ():
+        notes += check_marks(table, column.name, cells)
     keys = layout.keys
     for group in layout.groups():
         rows = group[counts[group]]
@@ -66,7 +81,10 @@ def item_scores(
             binary = bool(((scores == 0) | (scores == 1) | np.isnan(scores)).all())
             yield Scores(
                 system=column.system or keys["system"].of(rows[0]),
-                metric=given(keys["metric"].of(rows[0]) or column.metric, binary=binary),
+                metric=given(
+                    keys["metric"].of(rows[0]) or column.metric, binary=binary, column=column.name
+                ),
+                column=None if table.bare else column.column,
                 rows=_averaged(scores, repeat * len(own) + item, (len(repeats), len(own), 1)),
                 **shared,
             )

@@ -9,14 +9,19 @@ from typing import Any
 import numpy as np
 
 from howsure.core.arrays import TEXT
-from howsure.core.errors import HowsureError, cause
+from howsure.core.errors import HowsureError, cause, listing
 from howsure.core.findings import Findings
 from howsure.core.metric import Bounds
+from howsure.core.names import fold
 from howsure.core.notes import Note
 from howsure.core.scores import Evidence, Scores
+from howsure.metrics.direction import metric_words
+from howsure.metrics.given import is_known
+from howsure.readers.bookkeeping import is_bookkeeping_name
 from howsure.readers.dates import DATE, with_date
 from howsure.readers.files import File
 from howsure.readers.naming import Source, distinct_names
+from howsure.readers.orientation import by_items, look_like_items
 from howsure.readers.roles import Roles
 from howsure.readers.table import Table
 from howsure.readers.tables import TABLE_SUFFIXES, is_path, read_table
@@ -29,6 +34,7 @@ from howsure.runs.table_layout import ROLES_OF_SCORES, layout_of
 
 FILE = "file"
 _DEEPEST = 5
+_MOST_FIGURES = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +47,7 @@ class Reading:
     concerns: Sequence[str] = ()
     """Like `tasks`, these let an unfinished run of another task be passed over."""
     bounds: Bounds | None = None
+    higher_is_better: bool | None = None
     notes: list[Note] = field(default_factory=list)
 
 
@@ -109,17 +116,39 @@ def _of_log(path: Path, reading: Reading) -> list[Evidence]:
 
 def _table(data: Any, name: str, reading: Reading) -> Table:
     expect = [*reading.roles.names(*ROLES_OF_SCORES), *reading.metrics]
-    return read_table(data, expect, name=name)
+    table = read_table(data, expect, name=name)
+    if table.bare and "item" in table.columns:
+        _refuse_summary(table)
+    if table.keyed and not table.nested:
+        wanted = set(map(fold, expect)) - {"item"}
+        inner = [column for column in table.columns if column != "item"]
+        if not any(fold(column) in wanted or is_known(column) for column in inner):
+            table, note = by_items(table)
+            reading.notes.append(note)
+    return table
+
+
+def _refuse_summary(table: Table) -> None:
+    """`{"eval_loss": 1.2, "eval_accuracy": 0.8, "epoch": 3}` is not three items."""
+    if len(table) <= _MOST_FIGURES:
+        keys = table.ids("item").tolist()
+        figures = [k for k in keys if metric_words(k) or is_bookkeeping_name(k)]
+        if 2 * len(figures) >= len(keys) and not look_like_items(keys):
+            raise HowsureError(
+                f"{table.name} holds a run's totals ({listing(keys)}), and no score for each item; "
+                "give those, or a table of system, metric, score and n"
+            )
 
 
 def _of_table(table: Table, reading: Reading) -> list[Evidence]:
     if DATE in reading.roles.labels:
         table = with_date(table, reading.roles, reading.roles.labels)
     layout = layout_of(table, reading.roles, reading.metrics)
+    reading.notes.extend(layout.notes)
     if has_no_items(table, layout):
         found: list[Evidence] = [*summaries(table, layout, reading.bounds, reading.notes)]
     else:
-        found = [*item_scores(table, layout, reading.roles.labels, reading.notes)]
+        found = [*item_scores(table, layout, reading.roles.labels, reading.bounds, reading.notes)]
     if not found:
         raise HowsureError(f"{table.name} has no scores: every cell of that column is empty")
     return found

@@ -61,7 +61,7 @@ def summaries(
             rows = group[~np.isnan(scores[group])]
             if not len(rows):
                 continue
-            metric = given(keys["metric"].of(rows[0]) or column.metric)
+            metric = given(keys["metric"].of(rows[0]) or column.metric, column=column.name)
             n, se, sd, seeds = (_stated(table, role, stated[role], rows) for role in _SPREADS)
             if len(rows) > 1:
                 sd, seeds = float(scores[rows].std(ddof=1)), len(rows)
@@ -101,6 +101,7 @@ def summaries(
                 se=se and se / scale,
                 sd=sd and sd / scale,
                 repeats=int(seeds) if seeds else None,
+                column=column.column,
             )
 
 

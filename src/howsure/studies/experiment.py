@@ -11,6 +11,7 @@ import numpy as np
 
 from howsure.analysis import pairing
 from howsure.analysis.analyse import check_is_fraction
+from howsure.analysis.gate import assumed_directions
 from howsure.benchmarks import catalogue
 from howsure.contamination.store import stored_standings
 from howsure.core.errors import HowsureError, StoppedError, listing
@@ -24,6 +25,7 @@ from howsure.metrics.mean import rate
 from howsure.readers.naming import Source
 from howsure.readers.roles import Roles
 from howsure.report.result import Result
+from howsure.runs.directions import directed
 from howsure.runs.folder import safe_name
 from howsure.runs.gathering import gather
 from howsure.runs.sources import Reading
@@ -262,7 +264,14 @@ class Experiment:
         notes += [note for result in results.values() for note in result.notes]
         if h.clean_only:
             results = {name: self._clean(result) for name, result in results.items()}
-        own: dict[str, Any] = {"seed": self.bench.plan.seed, "lower_is_better": h.lower_is_better}
+        own: dict[str, Any] = {
+            "seed": self.bench.plan.seed,
+            "lower_is_better": h.lower_is_better,
+            "higher_is_better": h.higher_is_better,
+        }
+        if not (h.lower_is_better or h.higher_is_better):
+            evidence = [entry for result in results.values() for entry in result.evidence[:1]]
+            notes += assumed_directions(directed(evidence, None), "the claim")
         return partial(compare, results, **shared | self.design | own)
 
     def _clean(self, result: Result) -> Result:

@@ -17,6 +17,7 @@ from howsure.annotation.gold import with_gold
 from howsure.annotation.job import Question, Rules
 from howsure.annotation.material import Material, is_check, read_material, with_cases
 from howsure.core import defaults
+from howsure.core.call import typed_notes
 from howsure.core.errors import HowsureError, require_extra
 from howsure.core.language import Decoding, LanguageModel
 from howsure.core.notes import Note
@@ -115,7 +116,7 @@ def annotate_serve(
         undo.pop_all()
     server.start()
     return Serving(
-        notes=(*notes, *_exposure(host, rules)),
+        notes=(*typed_notes(), *notes, *_exposure(host, rules)),
         extra={"links": links},
         _server=server,
         _then=partial(annotate_export, path, report=reports) if reports else None,

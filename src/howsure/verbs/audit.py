@@ -15,13 +15,14 @@ from howsure.core.findings import Findings
 from howsure.core.grouping import grouped
 from howsure.core.options import Names, Options, several
 from howsure.core.scores import Evidence, Scores
-from howsure.metrics.given import as_losses, parse_bounds
+from howsure.metrics.given import parse_bounds
 from howsure.readers.dates import DATE, day
 from howsure.readers.files import File
 from howsure.readers.naming import Source, named_sources
 from howsure.readers.roles import Columns, Roles
 from howsure.readers.tables import is_folder, is_path, read_table
 from howsure.report.result import Result
+from howsure.runs.directions import stated_direction
 from howsure.runs.gathering import UNNAMED_TASK, gather
 from howsure.runs.sources import Reading
 from howsure.verbs.rank import rank
@@ -43,6 +44,7 @@ def audit(
     column: Columns = None,
     bounds: str | Sequence[float] | None = None,
     lower_is_better: bool = False,
+    higher_is_better: bool = False,
     cluster: str | None = None,
     level: float = defaults.LEVEL,
     correction: str = defaults.CORRECTION,
@@ -63,12 +65,15 @@ def audit(
         metrics=several(metric),
         tasks=several(task),
         bounds=parse_bounds(bounds),
+        higher_is_better=stated_direction(
+            lower_is_better=lower_is_better, higher_is_better=higher_is_better
+        ),
     )
     evidence = gather(named_sources(sources), reading, several(system))
     check_request(
         [], [name for e in evidence if isinstance(e, Scores) for name in e.labels], options
     )
-    field = Field.of(as_losses(evidence) if lower_is_better else evidence, options, reading.notes)
+    field = Field.of(evidence, options, reading.notes)
     others = against if isinstance(against, tuple) else () if against is None else (against,)
     return audit_field(
         field,

@@ -8,12 +8,13 @@ from howsure.analysis.dating import by_date
 from howsure.benchmarks.catalogue import SUITES
 from howsure.core.errors import HowsureError, listing
 from howsure.core.options import Names, Options, Statistics, several
-from howsure.metrics.given import as_losses, parse_bounds, standard_name
+from howsure.metrics.given import parse_bounds, standard_name
 from howsure.readers.dates import DATE, day
 from howsure.readers.naming import named_sources
 from howsure.readers.roles import Columns, Roles
 from howsure.readers.tables import is_folder
 from howsure.report.result import Result
+from howsure.runs.directions import stated_direction
 from howsure.runs.gathering import gather
 from howsure.runs.sources import Reading
 from howsure.verbs.reporting import Reports, reported
@@ -28,6 +29,7 @@ def compare(
     column: Columns = None,
     bounds: str | Sequence[float] | None = None,
     lower_is_better: bool = False,
+    higher_is_better: bool = False,
     unpaired: bool = False,
     until_decided: bool = False,
     split_date: Any = None,
@@ -46,6 +48,9 @@ def compare(
         metrics=several(metric),
         tasks=several(task),
         bounds=parse_bounds(bounds),
+        higher_is_better=stated_direction(
+            lower_is_better=lower_is_better, higher_is_better=higher_is_better
+        ),
     )
     named = named_sources(sources)
     evidence = gather(named, reading, several(system))
@@ -56,8 +61,6 @@ def compare(
             f"a folder does not say which of {listing(systems)} is the baseline, and --fail-on "
             "depends on it; pass --baseline"
         )
-    if lower_is_better:
-        evidence = as_losses(evidence)
     if split_date is not None:
         return by_date(evidence, day(split_date, "--split-date"), options, reading.notes)
     asked = list(map(standard_name, reading.metrics))

@@ -17,10 +17,11 @@ from howsure.core.notes import Note
 from howsure.core.options import Names, Options, several
 from howsure.core.scores import Evidence
 from howsure.core.task import DataRequest
-from howsure.metrics.given import as_losses, parse_bounds
+from howsure.metrics.given import parse_bounds
 from howsure.readers.naming import named_sources
 from howsure.readers.roles import Columns, Roles
 from howsure.report.result import Result
+from howsure.runs.directions import stated_direction
 from howsure.runs.gathering import gather
 from howsure.runs.sources import Reading
 from howsure.system.cluster import connected
@@ -53,6 +54,7 @@ def overlap(
     metric: Names = None,
     bounds: str | Sequence[float] | None = None,
     lower_is_better: bool = False,
+    higher_is_better: bool = False,
     export: str | Path | None = None,
     workers: int | None = None,
     scheduler: Any = None,
@@ -104,9 +106,12 @@ def overlap(
             tasks=several(scores_task),
             concerns=[exam.task.name for exam in exams],
             bounds=parse_bounds(bounds),
+            higher_is_better=stated_direction(
+                lower_is_better=lower_is_better, higher_is_better=higher_is_better
+            ),
             notes=notes,
         )
-        evidence = _evidence(scores, reading, several(system), lower_is_better)
+        evidence = _evidence(scores, reading, several(system))
         if evidence:  # a fault in them is found before the scan
             blank = [matches.Checked(e, [matches.CLEAN] * len(e.items), ()) for e in exams]
             scored.with_standings(evidence, blank, [], named=bool(scores_task))
@@ -161,15 +166,14 @@ def _workers(sources: Sequence[Source], asked: int | None, scheduler: Any) -> An
     return processes(size, "howsure.contamination.reading:warm_up")
 
 
-def _evidence(
-    scores: Any, reading: Reading, systems: Sequence[str], lower_is_better: bool
-) -> list[Evidence]:
+def _evidence(scores: Any, reading: Reading, systems: Sequence[str]) -> list[Evidence]:
     if scores is None:
-        if reading.metrics or reading.bounds or reading.tasks or systems or lower_is_better:
+        directed = reading.higher_is_better is not None
+        if reading.metrics or reading.bounds or reading.tasks or systems or directed:
             raise HowsureError(
-                "--metric, --bounds, --system, --scores-task and --lower-is-better are for --scores"
+                "--metric, --bounds, --system, --scores-task, --lower-is-better and "
+                "--higher-is-better are for --scores"
             )
         return []
     sources = named_sources(scores if isinstance(scores, tuple) else [scores])
-    evidence = gather(sources, reading, systems)
-    return as_losses(evidence) if lower_is_better else evidence
+    return gather(sources, reading, systems)

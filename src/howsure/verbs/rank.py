@@ -1,13 +1,12 @@
 """`howsure rank`."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from howsure.analysis.ranking import rank_votes
 from howsure.core import defaults
-from howsure.core.errors import HowsureError, quoted, unknown
+from howsure.core.errors import HowsureError, check_range, quoted, unknown
 from howsure.core.notes import Note
 from howsure.core.options import Options, several
 from howsure.readers.naming import table_name
@@ -46,6 +45,8 @@ def rank(
     """
     if method not in defaults.RANK_METHODS:
         raise unknown("--method", method, defaults.RANK_METHODS)
+    if method == "bootstrap":
+        check_range("--resamples", resamples, 1, defaults.MOST_RANK_RESAMPLES)
     options = Options.parse(
         {
             "by": by,
@@ -79,7 +80,7 @@ def _anchor(given: Anchor) -> tuple[str, float] | None:
             if isinstance(given, Mapping)
             else [given.rsplit("=", 1) if isinstance(given, str) else given]
         )
-        if math.isfinite(float(rating)):
+        if abs(float(rating)) <= _HIGHEST_RATING:
             return str(name).strip(), float(rating)
     except (TypeError, ValueError):
         pass

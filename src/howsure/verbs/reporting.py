@@ -6,7 +6,7 @@ from functools import wraps
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
-from howsure.core.call import Call
+from howsure.core.call import Call, typed_notes
 from howsure.core.options import several
 from howsure.report.result import Result, report_path
 
@@ -26,7 +26,8 @@ def reported(verb: Callable[P, R]) -> Callable[P, R]:
     def wrapped(*arguments: P.args, **options: P.kwargs) -> R:
         paths = report_paths(options.get("report"))  # a bad name is refused before the work
         call = Call.of(verb.__name__, arguments, options)
-        result = replace(verb(*arguments, **options), call=call)
+        result = verb(*arguments, **options)
+        result = replace(result, call=call, notes=(*typed_notes(), *result.notes))
         for path in paths:
             result.save(path)
         written = {"reports": list(map(str, paths))} if paths else {}

@@ -1,0 +1,59 @@
+"""One direction for each metric, from the user's flag and from all the sources."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from howsure.core.errors import HowsureError
+from howsure.core.grouping import grouped
+from howsure.core.scores import Evidence
+from howsure.metrics.given import is_fraction
+
+
+def stated_direction(*, lower_is_better: bool, higher_is_better: bool) -> bool | None:
+    """Whether the flags say that higher is better; None if they say nothing."""
+    if lower_is_better and higher_is_better:
+        raise HowsureError("pass --lower-is-better or --higher-is-better, not both")
+    return True if higher_is_better else False if lower_is_better else None
+
+
+def directed(evidence: Sequence[Evidence], higher_is_better: bool | None) -> list[Evidence]:
+    """A source that knows a metric's direction settles it for those that do not."""
+    if higher_is_better is not None:
+        evidence = _as_stated(evidence, higher_is_better)
+    settled = {}
+    for place, group in grouped(evidence, lambda e: (e.task, e.metric.name)).items():
+        known = {e.metric.higher_is_better: e for e in group if not e.metric.direction_assumed}
+        if len(known) > 1:
+            up, down = (f"{known[s].system}'s {_measure(known[s])}" for s in (True, False))
+            raise HowsureError(
+                f"higher is better for {up}, and lower for {down}, so they are not one metric; "
+                "name the columns to compare with --column score=NAME or --metric"
+            )
+        settled[place] = next(iter(known), None)
+    return [_facing(e, settled[e.task, e.metric.name]) for e in evidence]
+
+
+def _as_stated(evidence: Sequence[Evidence], higher: bool) -> list[Evidence]:
+    """The flag is for metrics whose direction is open. If that is none, it overrules the names."""
+    open_to_it = [e for e in evidence if not is_fraction(e.metric.name)]
+    if not (open_to_it or higher):
+        raise HowsureError(
+            f"higher is better for {evidence[0].metric.name}; leave out --lower-is-better"
+        )
+    served = {
+        e.metric.name
+        for e in open_to_it
+        if e.metric.direction_assumed or e.metric.higher_is_better == higher
+    } or {e.metric.name for e in open_to_it}
+    return [_facing(e, higher if e.metric.name in served else None) for e in evidence]
+
+
+def _facing(entry: Evidence, higher: bool | None) -> Evidence:
+    if higher is None:
+        return entry
+    metric = replace(entry.metric, higher_is_better=higher, direction_assumed=False)
+    return replace(entry, metric=metric)
+
+
+def _measure(entry: Evidence) -> str:
+    return entry.column.name if entry.column else entry.metric.name
