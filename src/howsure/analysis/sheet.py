@@ -47,8 +47,8 @@ def pairs_of(systems: list[str], baseline: str | None) -> list[Pair]:
     if baseline is None:
         if len(systems) > MOST_PAIRED_SYSTEMS:
             raise HowsureError(
-                f"{len(systems):,} systems make {math.comb(len(systems), 2):,} pairs, and the limit "
-                f"is {MOST_PAIRED_SYSTEMS} systems; pass --baseline, or give fewer"
+                f"{len(systems):,} systems make {math.comb(len(systems), 2):,} pairs, and the "
+                f"limit is {MOST_PAIRED_SYSTEMS} systems; pass --baseline, or give fewer"
             )
         return [(later, earlier) for earlier, later in combinations(systems, 2)]
     return [(system, baseline) for system in systems if system != baseline and baseline in systems]

@@ -6,6 +6,7 @@ from howsure.core.errors import count, listing
 from howsure.core.findings import Comparison, Estimate, Figure, Findings
 from howsure.core.grouping import grouped
 from howsure.core.metric import Metric
+from howsure.core.names import fold
 from howsure.core.scores import Layout, Scores
 from howsure.metrics.given import UNNAMED_METRIC
 from howsure.report import leaderboard, wording
@@ -14,6 +15,7 @@ from howsure.report.wording import Scale
 
 FEW = 3
 """Up to this many tasks, systems or comparisons are given one by one; more go in a table."""
+_MANY_SLICES = 12
 
 
 class Page:
@@ -57,22 +59,31 @@ class Page:
         for place, estimates in self.estimates.items():
             comparisons = self.comparisons.get(place, [])
             whole = [e for e in estimates if e.slice is None]
-            sliced = [e for e in estimates if e.slice is not None]
-            tested = [c for c in comparisons if c.slice]
             if not overview:
                 yield say(self.heading(whole), "heading")
                 yield from self._task(whole, [c for c in comparisons if c.slice is None])
-            blocks = [say(self.heading(whole), "heading")] if overview and sliced else []
-            blocks += self._tables(sliced, tested, lambda f: f.slice or "")
-            # Among many tasks, the slices that no one asked to have tested wait for -v.
-            asked = any("=" in str(c.slice) for c in tested) or not all(map(self._is_usual, sliced))
-            yield from map(detail, blocks) if overview and not asked else blocks
+            yield from self._slices(estimates, [c for c in comparisons if c.slice], overview)
         yield self._footer(everything)
 
-    def _is_usual(self, figure: Figure) -> bool:
-        """Whether it is one of the slices that its task always has."""
-        label = str(figure.slice).removeprefix("macro over ").partition("=")[0]
-        return label in self.layouts.get(figure.task, Layout()).slices
+    def _slices(
+        self, estimates: Sequence[Estimate], comparisons: Sequence[Comparison], overview: bool
+    ) -> Iterator[Block]:
+        """Those that a task always has wait for -v, in an overview or where they are many."""
+        usual = self.layouts.get(estimates[0].task, Layout()).slices
+        asked = {_label(c) for c in comparisons if "=" in str(c.slice)}
+        shown, waiting = list[Estimate](), list[Estimate]()
+        for label, own in grouped((e for e in estimates if e.slice), _label).items():
+            unasked = label.removeprefix("macro over ") in set(usual) - asked
+            many = len({e.slice for e in own}) > _MANY_SLICES
+            (waiting if unasked and (overview or many) else shown).extend(own)
+        if overview and (shown or waiting):
+            heading = say(self.heading([e for e in estimates if e.slice is None]), "heading")
+            yield heading if shown else detail(heading)
+        for part in filter(None, (shown, waiting)):
+            labels = set(map(_label, part))
+            tested = [c for c in comparisons if _label(c) in labels]
+            blocks = self._tables(part, tested, lambda f: f.slice or "")
+            yield from blocks if part is shown else map(detail, blocks)
 
     def main(self) -> list[list[Estimate]]:
         """For each task, the systems' estimates of its main metric."""
@@ -99,7 +110,7 @@ class Page:
     def label(self, figure: Figure) -> str:
         metric = self.metrics.get(figure.place)
         columns = self.columns(figure)
-        if figure.metric == UNNAMED_METRIC and len(columns) == 1:
+        if len(columns) == 1 and figure.metric in (UNNAMED_METRIC, fold(columns[0])):
             return columns[0]
         return (metric and metric.label) or figure.metric
 
@@ -244,3 +255,8 @@ class Page:
         covers = max((e.covers for e in everything), key=len)
         methods = "; ".join(dict.fromkeys(e.method for e in everything if e.slice is None))
         return wording.footer(wording.brackets(everything[0].level, covers), methods)
+
+
+def _label(figure: Figure) -> str:
+    """What a figure is a slice by: `subject`, of `subject=anatomy`."""
+    return str(figure.slice).partition("=")[0]

@@ -15,6 +15,7 @@ from howsure.readers.votes import read_votes
 from howsure.report.result import Result
 from howsure.verbs.reporting import Reports, reported
 
+_HIGHEST_RATING = 1e9
 Anchor = str | tuple[str, float] | Mapping[str, float] | None
 
 
