@@ -13,6 +13,7 @@ from bench import (
     judging,
     language,
     raters,
+    replies,
     statistics,
     text,
 )
@@ -30,6 +31,7 @@ BENCHMARKS = (
     language.first_forward,
     language.mmlu,
     language.gsm8k,
+    replies.replies,
     code.humaneval,
     raters.ranking,
     raters.alpha,
