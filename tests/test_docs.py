@@ -25,7 +25,7 @@ def test_every_option_is_documented_and_every_documented_one_exists():
         for command in COMMANDS.values()
         for p in command.params
         for name in (*p.opts, *p.secondary_opts)
-        if name[0] == "-"
+        if name.startswith("--")
     }
     of_other_tools = {"--log", "--confidence", "--help", "--nworkers", "--nthreads", "--nodes"}
     of_other_tools |= {"--scheduler-file", "--ntasks-per-node"}

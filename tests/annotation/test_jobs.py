@@ -364,3 +364,13 @@ def test_files_that_are_not_this_jobs_are_left_alone():
         db.execute("PRAGMA user_version = 2")
     with pytest.raises(HowsureError, match="schema version 2"):
         howsure.annotate_export()
+
+
+def test_raters_see_no_thinking_in_outputs_or_in_gold():
+    said = {"item": ["1"], "prompt": ["Why?"], "prediction": ["[THINK]secret[/THINK]Because."]}
+    gold = {"prompt": ["How?"], "answer": ["<thinking>secret</thinking>So."], "rating": [3]}
+    with serve({"m": said}, mode="rate", gold=gold, rater=["x"]):
+        pass
+    with closing(sqlite3.connect("annotations.db")) as database:
+        stored = "".join(database.iterdump())
+    assert [word in stored for word in ("Because.", "So.", "secret")] == [True, True, False]

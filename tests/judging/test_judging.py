@@ -381,3 +381,12 @@ def test_refusals_come_before_any_request(options, message):
     with pytest.raises(HowsureError, match=message):
         howsure.judge_pairwise(outputs(), **{"judge": judge, **options})
     assert asked == []
+
+
+@pytest.mark.parametrize("thinking", ["[THINK]worth 9[/THINK]", "<thinking>worth 9</thinking>\n"])
+def test_a_judge_sees_no_thinking(thinking):
+    said = outputs(4)
+    said["old"]["prediction"] = [[thinking + text] for text in said["old"]["prediction"]]
+    asked, judge = recording(lambda prompt: f"{thinking.replace('worth', '[[1]]')}{fair(prompt)}")
+    result = howsure.judge_rate(said, judge=judge)
+    assert (only(result.estimates, system="old").value, "worth 9" in "".join(asked)) == (5, False)

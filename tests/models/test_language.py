@@ -15,6 +15,7 @@ from pytest import approx
 import howsure
 from howsure import HowsureError
 from howsure.core.language import Decoding, Request
+from howsure.core.thinking import after_thinking
 from howsure.metrics import registry
 from howsure.metrics.settings import MetricSettings
 from howsure.models import sharing
@@ -353,3 +354,19 @@ def test_a_chat_model_answers_a_spreadsheet():
         result.extra["runs"][0]["prompt_tokens"],
     )
     assert planned["prompt"].endswith("France?<|im_end|>\n<|im_start|>assistant\n")
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "<|channel|>analysis<|message|>30?<|end|><|start|>assistant<|channel|>final<|message|>31",
+        "[THINK]30?[/THINK]31<|end|>",
+    ],
+)
+def test_special_tokens_that_mark_thinking_stay_in_a_reply(reply):
+    words = transformers.AutoTokenizer.from_pretrained(SMOL)
+    marks = ["<|channel|>", "<|message|>", "<|start|>", "<|end|>", "[THINK]", "[/THINK]"]
+    words.add_tokens(marks, special_tokens=True)
+    tokens = words(reply, add_special_tokens=False)["input_ids"]
+    said = Wording(words, chat=True, limit=100, seq2seq=False).reply(tokens)
+    assert (after_thinking(said), "<|end|>" in said) == ("31", False)

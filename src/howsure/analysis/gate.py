@@ -31,23 +31,20 @@ def gate_of(
     return Gate(options.fail_on, tuple(failures), tolerated=tuple(filter(None, tolerated)))
 
 
-def assumed_directions(evidence: Sequence[Evidence], rests: str = "the gate") -> Iterator[Note]:
-    """Whatever `rests` on a direction that nothing settled is only as good as that guess."""
+def assumed_directions(evidence: Sequence[Evidence], mend: str = "") -> Iterator[Note]:
+    """A gate or a claim on a direction that nothing settled is only as good as that guess."""
     assumed = [entry for entry in evidence if entry.metric.direction_assumed]
     for higher, own in grouped(assumed, lambda entry: entry.metric.higher_is_better).items():
         names = dict.fromkeys(
             e.column.name if e.column and e.column.name != e.system else e.metric.name for e in own
         )
-        in_run = any(isinstance(entry, Scores) and entry.setup for entry in own)
-        mend = (
-            "howsure.metric(f, higher_is_better=...)"
-            if in_run
-            else "--higher-is-better or --lower-is-better"
-        )
+        usual = "--higher-is-better or --lower-is-better"
+        if any(isinstance(entry, Scores) and entry.shown for entry in own):  # a user's function
+            usual = "howsure.metric(f, higher_is_better=...)"
         yield Note(
             "assumed-direction",
-            f"For {rests}, {'higher' if higher else 'lower'} is taken to be better for "
-            f"{listing(names)}, as the name does not say. {mend} settles it.",
+            f"{'Higher' if higher else 'Lower'} is taken to be better for {listing(names)}, as the "
+            f"name does not settle it. {mend or usual} does.",
         )
 
 

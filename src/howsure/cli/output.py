@@ -18,9 +18,7 @@ WORDS = "howsure.words"
 """Under this key, Click's context has the command line."""
 
 
-def shown(
-    verb: str, *arguments: Any, json: bool = False, verbose: bool = False, **options: Any
-) -> Any:
+def shown(verb: str, *arguments: Any, json: bool = False, **options: Any) -> Any:
     options = {name: value for name, value in options.items() if value not in (None, ())}
     context = click.get_current_context()
     words = context.meta[WORDS]
@@ -30,7 +28,7 @@ def shown(
             result = getattr(howsure, verb)(*arguments, **options)
     except howsure.HowsureError as error:
         stop(f"error: {error}", INCOMPLETE if isinstance(error, StoppedError) else BAD_INPUT)
-    print(result.to_json() if json else result.to_text(verbose=verbose), flush=True)
+    print(result.to_json() if json else result, flush=True)
     return result
 
 

@@ -67,7 +67,11 @@ class Call:
         names = dict.fromkeys(name for value in (*arguments, *inputs) for name in _files(value))
         written = [
             *map(_written, arguments),
-            *(f"{name}={_written(value)}" for name, value in options.items() if name != "progress"),
+            *(
+                f"{name}={_written(value)}"
+                for name, value in options.items()
+                if name not in ("progress", "verbose")
+            ),
         ]
         words = _TYPED.get()[0]
         text = shlex.join(words) if words else f"howsure.{verb}({', '.join(written)})"

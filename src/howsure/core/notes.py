@@ -1,13 +1,15 @@
 """Notes, and saying each kind once."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from howsure.core.errors import listing
 from howsure.core.grouping import grouped
 
 _MOST_NAMES = 8
+_FINDINGS = ("position-bias", "length-bias", "self-preference", "unreliable-judge")
+"""Each note of these kinds gives one judge's own figures, so they stay apart."""
 
 
 @dataclass(frozen=True)
@@ -51,9 +53,10 @@ class Note:
 def said_once(notes: Iterable[Note]) -> tuple[Note, ...]:
     """One note for each code."""
     single = dict.fromkeys(part for note in notes for part in note.parts or (note,))
+    kinds = grouped(single, lambda note: note if note.code in _FINDINGS else note.code)
     return tuple(
-        own[0] if len(own) == 1 else Note(code, _summary(own), parts=tuple(own))
-        for code, own in grouped(single, lambda note: note.code).items()
+        own[0] if len(own) == 1 else Note(own[0].code, _summary(own), parts=tuple(own))
+        for own in kinds.values()
     )
 
 
@@ -64,9 +67,11 @@ def _summary(notes: Sequence[Note]) -> str:
             messages.append(gist.replace("{}", _whom([n.subject for n in own if n.subject]), 1))
         else:
             messages += [note.message for note in own]
-    # A sentence that several messages end in is said after the last of them.
-    sentences = [s for message in messages for s in re.split(r"(?<=\.) (?=[A-Z-])", message)]
-    return " ".join(reversed(dict.fromkeys(reversed(sentences))))
+    for at, (message, following) in enumerate(pairwise(list(messages))):
+        start, _, last = message.rpartition(". ")
+        if start and following.endswith(f". {last}"):  # such as how to mend it
+            messages[at] = f"{start}."
+    return " ".join(messages)
 
 
 def _whom(subjects: Sequence[Subject]) -> str:

@@ -1,7 +1,7 @@
 """The result that every command returns."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -20,9 +20,11 @@ _FORMATS = {".html": "html", ".htm": "html", ".md": "markdown", ".tex": "latex"}
 class Result(Findings):
     """Estimates, comparisons and notes. `print(result)` gives what the command line shows."""
 
+    verbose: bool = field(default=False, compare=False)
+
     def to_text(self, *, verbose: bool = False) -> str:
         """What the command line prints; with `verbose`, what it does with `-v`."""
-        return render(self, verbose=verbose)
+        return render(self, verbose=verbose or self.verbose)
 
     def to_json(self) -> str:
         """What `--json` prints."""
@@ -81,7 +83,7 @@ class Result(Findings):
         return self._as("html", embedded=True)
 
     def __repr__(self) -> str:
-        return render(self)
+        return self.to_text()
 
 
 def report_path(name: str | Path) -> Path:

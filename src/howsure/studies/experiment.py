@@ -20,7 +20,7 @@ from howsure.core.options import Margin, Options
 from howsure.core.scores import Scores
 from howsure.core.task import digest
 from howsure.judging.answers import read_answers
-from howsure.metrics.given import parse_bounds
+from howsure.metrics.given import is_known, parse_bounds
 from howsure.metrics.mean import rate
 from howsure.readers.naming import Source
 from howsure.readers.roles import Roles
@@ -266,12 +266,12 @@ class Experiment:
             results = {name: self._clean(result) for name, result in results.items()}
         own: dict[str, Any] = {
             "seed": self.bench.plan.seed,
-            "lower_is_better": h.lower_is_better,
-            "higher_is_better": h.higher_is_better,
+            "lower_is_better": bool(h.lower_is_better),
+            "higher_is_better": h.lower_is_better is False and not is_known(h.metric),
         }
-        if not (h.lower_is_better or h.higher_is_better):
+        if h.lower_is_better is None:
             evidence = [entry for result in results.values() for entry in result.evidence[:1]]
-            notes += assumed_directions(directed(evidence, None), "the claim")
+            notes += assumed_directions(directed(evidence, None), "The key lower_is_better")
         return partial(compare, results, **shared | self.design | own)
 
     def _clean(self, result: Result) -> Result:

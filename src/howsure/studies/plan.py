@@ -55,8 +55,7 @@ class Hypothesis:
     column: Mapping[str, str] = field(default_factory=dict)
     metric: str = ""
     bounds: tuple[str, ...] = ()
-    lower_is_better: bool = False
-    higher_is_better: bool = False
+    lower_is_better: bool | None = None
     direction: str = ""
     margin: str = ""
     smallest_effect: float | None = None
@@ -218,7 +217,6 @@ def _hypothesis(given: dict[str, Any], place: str) -> Hypothesis:
         "clean_only is not for judged metrics; give the clean items as data": h.clean_only
         and (h.judge or h.by_raters),
         "lower_is_better is not for judged metrics": h.lower_is_better and (h.judge or h.by_raters),
-        "give lower_is_better or higher_is_better": h.lower_is_better and h.higher_is_better,
         "a judge's metric is win_rate or rating": h.judge and h.metric not in JUDGED,
     }.items():
         if wrong:

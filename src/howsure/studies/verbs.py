@@ -40,7 +40,7 @@ class Working(TypedDict, total=False):
 
 
 @reported
-def study_new(study: str | Path, *, report: Reports = None) -> Result:
+def study_new(study: str | Path, *, report: Reports = None, verbose: bool = False) -> Result:
     """Write a commented plan to fill in."""
     path = Path(study).expanduser()
     if path.suffix != ".toml" or path.exists():
@@ -51,7 +51,9 @@ def study_new(study: str | Path, *, report: Reports = None) -> Result:
 
 
 @reported
-def study_check(study: str | Path, *, report: Reports = None, **options: Unpack[Working]) -> Result:
+def study_check(
+    study: str | Path, *, report: Reports = None, verbose: bool = False, **options: Unpack[Working]
+) -> Result:
     """Go through the design checklist, and run no model. The result's gate fails on an unmet point.
 
     Each of `extra["study"]["hypotheses"]` has its `checklist`.
@@ -80,6 +82,7 @@ def study_run(
     reason: str | None = None,
     fail_on: str | None = None,
     report: Reports = None,
+    verbose: bool = False,
     **options: Unpack[Working],
 ) -> Result:
     """Record the plan, run or resume what it needs, and give each hypothesis its `outcome`.

@@ -37,6 +37,7 @@ def agree(
     cluster: str | None = None,
     level: float = defaults.LEVEL,
     report: Reports = None,
+    verbose: bool = False,
 ) -> Result:
     """How far raters agree, from a file or table of `item`, `rater` and `label`.
 

@@ -32,6 +32,7 @@ def annotate_export(
     everything: bool = False,
     level: float = defaults.LEVEL,
     report: Reports = None,
+    verbose: bool = False,
 ) -> Result:
     """Write a job's labels, and say where it stands. The server may be running.
 

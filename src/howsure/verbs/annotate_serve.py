@@ -76,6 +76,7 @@ def annotate_serve(
     timeout: float = defaults.TIMEOUT,
     retries: int = defaults.RETRIES,
     report: Reports = None,
+    verbose: bool = False,
 ) -> "Serving":
     """Start a server on which people label outputs, or vote in a live arena, and return at once.
 
@@ -118,6 +119,7 @@ def annotate_serve(
     return Serving(
         notes=(*typed_notes(), *notes, *_exposure(host, rules)),
         extra={"links": links},
+        verbose=verbose,
         _server=server,
         _then=partial(annotate_export, path, report=reports) if reports else None,
     )

@@ -50,6 +50,7 @@ def audit(
     correction: str = defaults.CORRECTION,
     seed: int = defaults.SEED,
     report: Reports = None,
+    verbose: bool = False,
 ) -> Result:
     """Say whether a benchmark is worth using, from many systems' scores on each of its items.
 

@@ -34,6 +34,7 @@ def compare(
     until_decided: bool = False,
     split_date: Any = None,
     report: Reports = None,
+    verbose: bool = False,
     **statistics: Unpack[Statistics],
 ) -> Result:
     """Estimate and compare systems from scores that already exist.

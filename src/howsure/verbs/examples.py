@@ -10,7 +10,9 @@ from howsure.verbs.reporting import Reports, reported
 
 
 @reported
-def examples(folder: str | Path = "howsure-examples", *, report: Reports = None) -> Result:
+def examples(
+    folder: str | Path = "howsure-examples", *, report: Reports = None, verbose: bool = False
+) -> Result:
     """Copy the example task and studies into a folder. No file that differs is replaced."""
     files = {
         Path(folder).expanduser() / file.name: file.read_bytes()

@@ -38,6 +38,7 @@ def judge_pairwise(
     criterion: str | None = None,
     rubric: str | Path | None = None,
     report: Reports = None,
+    verbose: bool = False,
     **options: Unpack[Judging],
 ) -> Result:
     """Have judges compare each two systems' answers, in both orders, and audit the judges.
@@ -59,6 +60,7 @@ def judge_rate(
     criterion: str | None = None,
     rubric: str | Path | None = None,
     report: Reports = None,
+    verbose: bool = False,
     **options: Unpack[Judging],
 ) -> Result:
     """Have judges rate each answer from 1 to 10. The arguments are those of `judge_pairwise`."""
@@ -71,6 +73,7 @@ def judge_checklist(
     judge: Any = None,
     checklist: Any = None,
     report: Reports = None,
+    verbose: bool = False,
     **options: Unpack[Judging],
 ) -> Result:
     """Have judges check each answer against each yes/no criterion of a file, table or list.

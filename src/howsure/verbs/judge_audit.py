@@ -24,6 +24,7 @@ def judge_audit(
     level: float = defaults.LEVEL,
     correction: str = defaults.CORRECTION,
     report: Reports = None,
+    verbose: bool = False,
 ) -> Result:
     """Each judge's biases, and its agreement with the other judges and with `human` labels.
 

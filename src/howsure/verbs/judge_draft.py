@@ -34,6 +34,7 @@ def judge_draft(
     n: int = defaults.CRITERIA,
     per_item: bool = False,
     report: Reports = None,
+    verbose: bool = False,
     **options: Unpack[Asking],
 ) -> Result:
     """Have a judge draft a checklist of `n` criteria, for the task or `per_item`, for you to edit.

@@ -25,6 +25,7 @@ def judge_sample(
     seed: int = defaults.SEED,
     level: float = defaults.LEVEL,
     report: Reports = None,
+    verbose: bool = False,
 ) -> Result:
     """Write a blind random sample of `n` judged cases, for people to label and pass as `human`.
 

@@ -67,6 +67,7 @@ def overlap(
     correction: str = defaults.CORRECTION,
     progress: Progress | None = None,
     report: Reports = None,
+    verbose: bool = False,
 ) -> Result:
     """Find a task's items in a corpus, and see whether systems' `scores` depend on them.
 

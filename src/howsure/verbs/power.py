@@ -42,6 +42,7 @@ def power(
     cluster: str | None = None,
     unpaired: bool = False,
     report: Reports = None,
+    verbose: bool = False,
 ) -> Result:
     """Solve for whichever of `n`, `effect` and `power` is left out; see `result.extra["power"]`.
 

@@ -37,6 +37,7 @@ def rank(
     resamples: int = defaults.RANK_RESAMPLES,
     seed: int = defaults.SEED,
     report: Reports = None,
+    verbose: bool = False,
 ) -> Result:
     """Bradley-Terry ratings on the Elo scale, from a file or table of votes: `a`, `b`, `winner`.
 

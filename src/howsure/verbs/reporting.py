@@ -1,4 +1,4 @@
-"""`--report`, which every command has."""
+"""`--report` and `-v`, which every command has."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -20,14 +20,15 @@ def report_paths(given: object) -> list[Path]:
 
 
 def reported(verb: Callable[P, R]) -> Callable[P, R]:
-    """Note the call in the result, and serve the `report` argument that the verb declares."""
+    """Note the call in the result, and serve the `report` and `verbose` that the verb declares."""
 
     @wraps(verb)
     def wrapped(*arguments: P.args, **options: P.kwargs) -> R:
         paths = report_paths(options.get("report"))  # a bad name is refused before the work
         call = Call.of(verb.__name__, arguments, options)
         result = verb(*arguments, **options)
-        result = replace(result, call=call, notes=(*typed_notes(), *result.notes))
+        notes = (*typed_notes(), *result.notes)
+        result = replace(result, call=call, notes=notes, verbose=bool(options.get("verbose")))
         for path in paths:
             result.save(path)
         written = {"reports": list(map(str, paths))} if paths else {}

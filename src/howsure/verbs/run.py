@@ -79,6 +79,7 @@ def run(
     scheduler: Any = None,
     progress: Progress | None = None,
     report: Reports = None,
+    verbose: bool = False,
     **statistics: Unpack[Statistics],
 ) -> Result:
     """Run models on tasks, score them, and compare them.

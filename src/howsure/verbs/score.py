@@ -75,6 +75,7 @@ def score(
     out: str | Path | EllipsisType | None = ...,
     progress: Progress | None = None,
     report: Reports = None,
+    verbose: bool = False,
     **statistics: Unpack[Statistics],
 ) -> Result:
     """Score predictions on a `task`, or by a `metric` against `references`; and compare systems.

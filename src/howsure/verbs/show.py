@@ -21,6 +21,7 @@ def show(
     limit: int = defaults.SHOWN,
     all: bool = False,
     report: Reports = None,
+    verbose: bool = False,
 ) -> Result:
     """A run's wrong items, or those on which two runs differ; with `all`, any items.
 

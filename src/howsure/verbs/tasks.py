@@ -6,7 +6,7 @@ from howsure.verbs.reporting import Reports, reported
 
 
 @reported
-def tasks(*, report: Reports = None) -> Result:
+def tasks(*, report: Reports = None, verbose: bool = False) -> Result:
     """The built-in tasks, under `result.extra["tasks"]`."""
     rows = [
         {
