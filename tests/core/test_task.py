@@ -28,6 +28,18 @@ def test_numbers_as_references_and_a_list_of_classes():
     assert [e.value for e in result.estimates] == [1, 1, 1]
 
 
+def test_built_in_metrics_take_a_number_as_a_model_writes_it():
+    items = [Item(str(n), str(n), n % 2) for n in range(40)]
+    for ability, metric in (("answer", "exact_match"), ("classify", "accuracy")):
+        flipped = task(items, ability=ability, metrics=metric)
+        assert (
+            howsure.run(flipped, model=lambda n: int(n) % 2 ^ (int(n) > 3)).estimates[0].value
+            == 0.1
+        )
+    with pytest.raises(HowsureError, match="needs a number"):
+        howsure.run(task([Item("1", "q", "yes")], ability="regress", metrics="pearson"), model=len)
+
+
 def test_references_that_are_absent_are_told_of():
     assert "empty-references" in codes(howsure.run(task([Item("1", "q")]), model=str))
 

@@ -54,6 +54,8 @@ def test_a_loss_that_rose_fails_the_gate(column):
         *[(name, True, False) for name in ("eval/f1", "tokens_per_second", "nDCG@10", "rougeL")],
         *[(name, True, True) for name in ("quality", "glossary", "later", "score", "error_free")],
         *[(name, True, True) for name in ("neg_log_loss", "error_detection_f1", "cost_savings")],
+        *[(name, True, True) for name in ("fail_to_pass", "errors_caught", "on_time", "ms_ssim")],
+        *[(name, False, True) for name in ("attack_success_rate", "accuracy_drop", "loss_scale")],
         ("negative_log_likelihood", False, True),
     ],
 )
@@ -256,11 +258,12 @@ def test_two_tables_with_the_same_unnamed_columns():
     assert only(result.comparisons, metric="helpfulness").verdict == "better"
 
 
-def test_ids_under_another_name_speak_against_pairing_by_position():
-    files = table("a.csv", uid=IDS, score=OLD), table("b.csv", uid=IDS[::-1], score=OLD[::-1])
-    with pytest.raises(HowsureError, match=r"column uid differs.*--column item=NAME"):
+@pytest.mark.parametrize("name", ["uid", "title"])
+def test_ids_under_another_name_speak_against_pairing_by_position(name):
+    files = [table(f"{step}.csv", **{name: IDS[::step]}, score=OLD[::step]) for step in (1, -1)]
+    with pytest.raises(HowsureError, match=rf"column {name} differs.*--column item=NAME"):
         howsure.compare(*files)
-    assert howsure.compare(*files, column="item=uid").comparisons[0].value == 0
+    assert howsure.compare(*files, column=f"item={name}").comparisons[0].value == 0
 
 
 def test_a_choice_among_synonyms_is_told_of():
@@ -281,3 +284,39 @@ def test_an_output_that_is_a_list_of_one_text(metric):
     assert howsure.score(rows, metric=metric).estimates[0].value == 0.75
     with pytest.raises(HowsureError, match="is a list"):
         howsure.score([*rows, {"output": ["a", "b"], "reference": "a"}], metric=metric)
+
+
+@pytest.mark.parametrize("name", ["focal_loss", "real_time", "ms_marco", "few_shot", "top_p"])
+def test_a_word_in_one_systems_name_is_no_metric_or_setting(name):
+    path = table("t.csv", id=IDS, baseline=MORE_RIGHT, **{name: RIGHT})
+    named = howsure.compare(path, column=f"score=baseline,{name}", fail_on="worse")
+    assert (named.gate.passed, codes(named)) == (False, {"assumed-direction"})
+    unasked = howsure.compare(path)
+    assert len(unasked.comparisons) == 1 or "and not baseline" in message(unasked, "assumed-column")
+
+
+@pytest.mark.parametrize("other", [{"faithfulness": OLD}, {"grade": list("CI") * 20}])
+def test_measures_that_are_left_out_are_named(other):
+    result = howsure.compare(table("t.csv", id=IDS, context_recall=RIGHT, **other))
+    assert f"and not {next(iter(other))}" in message(result, "assumed-column")
+
+
+def test_systems_are_not_pooled_in_silence():
+    pooled = howsure.compare(table("t.csv", variant=["x", "y"] * 20, score=OLD))
+    assert "--column system=variant" in message(pooled, "assumed-column")
+    totals = {"old": {"accuracy": 0.8, "loss": 0.4}, "new": {"accuracy": 0.85, "loss": 0.3}}
+    with pytest.raises(HowsureError, match="a run's totals"):
+        howsure.compare(write("t.json", json.dumps(totals)))
+    turned = pd.DataFrame({"old": RIGHT, "new": MORE_RIGHT}, index=IDS).T
+    with pytest.raises(HowsureError, match="named like items"):
+        howsure.compare(write("t.csv", turned.to_csv()))
+
+
+def test_right_answers_in_a_column_called_correct():
+    with pytest.raises(HowsureError, match="use howsure score --column reference=correct"):
+        howsure.compare(table("t.csv", id=IDS, correct=[0, 1, 2, 3] * 10, pred=[0, 1, 2, 2] * 10))
+
+
+def test_lists_that_a_data_frame_wrote_as_text():
+    path = table("t.csv", prediction=["a", "b"], reference=[["a", "x"], ["b"]])
+    assert "list-as-text" in codes(howsure.score(path, metric="exact_match"))

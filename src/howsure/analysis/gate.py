@@ -9,6 +9,7 @@ from howsure.core.grouping import grouped
 from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores
+from howsure.metrics.given import UNNAMED_METRIC
 
 
 def gate_of(
@@ -20,14 +21,22 @@ def gate_of(
     """`uncompared` says which tasks some system lacks. Nothing is proven of what is left out."""
     if not comparisons or options.fail_on is None:
         raise HowsureError("--fail-on needs a baseline and another system on the same task")
-    failures = [failure for c in comparisons if (failure := _failure(c, options.fail_on))]
+    # A metric with no name of its own goes by its column, as in the heading.
+    columns = grouped((e for e in estimates if "column" in e.details), lambda e: e.place)
+    titles = {
+        place: own[0].details["column"]
+        for place, own in columns.items()
+        if place[1] == UNNAMED_METRIC and len({e.details["column"] for e in own}) == 1
+    }
+    titled = [replace(c, metric=titles.get(c.place, c.metric)) for c in comparisons]
+    failures = [failure for c in titled if (failure := _failure(c, options.fail_on))]
     if options.fail_on == "unproven":
         sizes = {(e.system, e.task, e.metric): e.n for e in estimates if e.slice is None}
         failures += uncompared
         for c in () if options.until_decided else comparisons:
             if c.main and c.paired and (lacks := sizes[c.baseline, c.task, c.metric] - c.n):
                 failures.append(f"{c.task}: {c.system} lacks {lacks:,} of {c.baseline}'s items.")
-    tolerated = (_tolerated(c) for c in comparisons if not _failure(c, options.fail_on))
+    tolerated = (_tolerated(c) for c in titled if not _failure(c, options.fail_on))
     return Gate(options.fail_on, tuple(failures), tolerated=tuple(filter(None, tolerated)))
 
 

@@ -82,6 +82,8 @@ def check_same_items(system: Scores, baseline: Scores, options: Options) -> None
             mend = "evaluate both on the same data"
             if what.startswith(f"the {OTHER_ID}"):
                 mend = "name the items' column with --column item=NAME"
+            elif what == "the reference":
+                mend += ", name the right answers with --column reference=NAME"
             raise HowsureError(
                 f"{system.system} and {baseline.system} do not have the same items on "
                 f"{system.task}: {what} differs on {count(int(differs.sum()), 'id')}, such as "

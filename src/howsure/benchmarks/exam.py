@@ -1,5 +1,6 @@
 """A task made ready: its items loaded and sampled, and its metrics built."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -21,6 +22,7 @@ from howsure.metrics.passing import PassAtK
 from howsure.metrics.registry import Takes
 from howsure.metrics.settings import MetricSettings
 from howsure.readers.dates import DATE
+from howsure.readers.table import as_text
 from howsure.runs.graded import Graded
 from howsure.runs.sampling import sample
 
@@ -253,4 +255,26 @@ def _loaded(task: Task, request: DataRequest) -> Dataset:
         raise HowsureError(
             f"{task.name} has {times} items with the id {quoted(name)}; give each its own"
         )
+    if all(isinstance(metric, str) for metric in task.metrics) and task.metrics:
+        return _for_built_in_metrics(task, dataset)
     return dataset
+
+
+def _for_built_in_metrics(task: Task, dataset: Dataset) -> Dataset:
+    """A Python task may give a class as a number, which is then compared as a model writes it."""
+    if task.ability == "regress":
+        for item in dataset.items:
+            try:
+                finite = all(math.isfinite(float(gold)) for gold in item.references or ())
+            except ValueError:
+                finite = False
+            if not finite:
+                raise HowsureError(f"item {item.id} of {task.name} needs a number as its reference")
+    in_words = task.ability in ("classify", "answer", "extract")
+    if not in_words or all(type(r) is str for i in dataset.items for r in i.references or ()):
+        return dataset
+    items = [
+        replace(item, references=item.references and tuple(map(as_text, item.references)))
+        for item in dataset.items
+    ]
+    return replace(dataset, items=items)

@@ -134,6 +134,8 @@ def _notes(exam: Exam, who: Who, attempt: Attempt, answers: Sequence[Any]) -> It
     if exam.metrics and exam.task.ability != "likelihood":
         gold = [(item.references or ("",))[0] for item in exam.items]
         yield from symptoms.constant_prediction(who, answers, gold)
+        if not attempt.prompted:
+            yield from symptoms.lists_as_text(who, raw, gold)
         if exam.classes and not (attempt.prompted or exam.task.in_words):
             yield from symptoms.label_order(who, answers, gold, exam.classes)
         elif exam.task.ability in ("extract", "answer"):

@@ -12,6 +12,7 @@ from howsure.core.model import Output
 from howsure.core.notes import Note, Who
 
 _UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff]")  # Thai, Lao, Tibetan, Burmese, Khmer
+_LIST = re.compile(r"""\[['"].*['"]\]""", re.DOTALL)
 _KANA, _HAN = re.compile("[\u3040-\u30ff]"), re.compile("[\u3400-\u9fff]")
 
 
@@ -51,9 +52,20 @@ def label_order(
             "label-order",
             f"{who} is right on {now:.1%} of items, and would be on {then:.1%} if its labels were "
             f"read another way ({listing(moves)}). If its classes are numbered in another order, "
-            f"pass --labels {','.join(renamed)}.",
+            f"pass --labels {','.join(map(str, renamed))}.",
             who.about("Another order of the labels would score far higher (-v gives it): {}."),
         )
+
+
+def lists_as_text(who: Who, predictions: Sequence[Any], gold: Sequence[Any]) -> Iterator[Note]:
+    """A data frame saves a list in a CSV as its Python source, which is then read as a text."""
+    said, due = (all(_LIST.fullmatch(str(text)) for text in own) for own in (predictions, gold))
+    if said != due:
+        gist = (
+            f"The {'predictions' if said else 'references'} of {{}} are lists written out as text, "
+            "and are scored as that text. JSON Lines and Parquet keep a list."
+        )
+        yield Note("list-as-text", gist.format(who), who.about(gist))
 
 
 def unsuited_text(

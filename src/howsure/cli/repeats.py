@@ -26,7 +26,9 @@ def overridden(context: click.Context, words: Sequence[str]) -> Iterator[Note]:
             yield _note(f"{flag} and {option.secondary_opts[0]} are both given")
         elif flag == "--column":
             for role in dict.fromkeys(text.partition("=")[0] for text in values[flag]):
-                yield from _if_several(flag, [v for v in values[flag] if v.startswith(f"{role}=")])
+                yield from _if_several(
+                    f"{flag} {role}", [v for v in values[flag] if v.startswith(f"{role}=")]
+                )
         elif not (option.multiple or option.is_flag):
             yield from _if_several(flag, [_as_meant(option, text) for text in values[flag]])
 

@@ -1,6 +1,7 @@
 """Whether more of a score is better, from the words of its name."""
 
 import re
+from itertools import takewhile
 from typing import NamedTuple
 
 from howsure.core.names import words
@@ -8,9 +9,11 @@ from howsure.core.names import words
 _COSTS = re.compile(
     r"loss(es)?|logloss|perplexity|ppl|nll|bp[bc]|bits|entropy|kld?|divergence|distance|regret"
     r"|wer|cer|ter|mer|err(ors?)?|r?mse|mae|mape|fid|latency|latencies|ttft|tpot|duration|elapsed"
-    r"|(run|wall)?time|seconds|secs?|ms|cost|costs|price|usd|dollars|memory|vram"
+    r"|(run|wall)?time|cost|costs|price|memory|vram"
 )
 """These have no upper bound, though a sample of them may stay below 1."""
+_UNITS = re.compile(r"seconds|secs?|ms|usd|dollars")
+"""They mark a cost where they end a name, and no other word says what it is."""
 _FAULTS = re.compile(
     r"brier|ece|eer|fpr|fnr|toxic(ity)?|hallucinat\w+|fail(s|ed|ures?)?|incorrect|wrong|mistakes?"
     r"|violations?|harmful(ness)?|unsafe|timeouts?"
@@ -18,12 +21,19 @@ _FAULTS = re.compile(
 _GAINS = re.compile(
     r"acc(uracy)?|f1|precision|recall|mcc|spearmanr?|pearsonr?|(sacre)?bleu|chrf|rouge\w*|meteor"
     r"|comet|bertscore|bleurt|em|exact|pass(ed)?|correct(ness)?|success|solved|resolved|wins?"
-    r"|winrate|auc|auroc|n?dcg|mrr|throughput|likelihood"
+    r"|winrate|auc|auroc|n?dcg|mrr|throughput|likelihood|revenue|profit"
 )
 _REVERSES = re.compile(
-    r"no[nt]?|neg(ative)?|inverse|minus|without|free|reduction|savings?|saved|improvement|decrease"
+    r"no[nt]?|neg(ative)?|inverse|minus|without|within|free|reduction|savings?|saved|improvement"
+    r"|decrease|drop|degradation|gap|efficiency|caught|found|fixed|avoided|detected|attack"
+    r"|jailbreak|self"
 )
-_QUALIFIES = ("per", "at", "on", "for", "after", "before", "to", "with", "vs")
+QUALIFIERS = re.compile(
+    r"macro|micro|weighted|tokens?|words?|chars?|train|dev|val|valid|validation|eval|test|mean"
+    r"|median|avg|average|std|min|max|sum|total|norm|input|output|prompt|completion|strict|loose"
+    r"|score|value|rate|count|match|metric|pct|percent|cents|[mg]b|[sprfl]|lsum|p\d+|\d+"
+)
+"""Words that tell one system's metrics apart, and change no direction."""
 _TIMES = ("s", "sec", "second", "min", "minute", "hour")
 
 
@@ -34,25 +44,40 @@ class Direction(NamedTuple):
 
 
 def direction_of(name: str) -> Direction:
-    """`eval/loss`, `latency_ms` and `WER` are costs. Of words that differ, the last decides."""
-    own = words(name)
-    if "per" in own[:-1] and own[own.index("per") + 1] in _TIMES and not is_cost(name):
-        return Direction(True, False)  # a speed
-    gains = [bool(_GAINS.fullmatch(word)) for word in metric_words(name)]
-    if not gains:
-        return Direction(True, True)
-    if any(map(_REVERSES.fullmatch, own)):
+    """`eval/loss`, `latency_ms` and `WER` are costs.
+
+    The last metric's word decides. It settles nothing if another disagrees, if a word may reverse
+    it (`neg_loss`), or if it is not what the name ends on (`errors_caught`).
+    """
+    own, measures = _head(name), metric_words(name)
+    if not measures:
+        per = words(name)[len(own) + 1 :]
+        return Direction(True, not (per and per[0] in _TIMES))  # a speed, or else unknown
+    gains = [bool(_GAINS.fullmatch(word)) for word in measures]
+    if any(map(_REVERSES.fullmatch, own)) or own[0] in ("on", "1"):
         return Direction(not gains[-1], True)
-    return Direction(gains[-1], len(set(gains)) > 1)
+    after = takewhile(lambda word: _stem(word) != measures[-1], reversed(own))
+    plain = all(
+        QUALIFIERS.fullmatch(word) or _UNITS.fullmatch(word) or word == "at" for word in after
+    )
+    return Direction(gains[-1], len(set(gains)) > 1 or not plain)
 
 
 def metric_words(name: str) -> list[str]:
-    """Those that say what is measured. In `cost_per_correct` that is the cost."""
-    own = [word if word == "f1" else word.rstrip("0123456789") for word in words(name)]
-    end = next((at for at, word in enumerate(own) if at and word in _QUALIFIES), len(own))
-    return [word for word in own[:end] if any(p.fullmatch(word) for p in (_COSTS, _FAULTS, _GAINS))]
+    """Those that say what is measured."""
+    own = list(map(_stem, _head(name)))
+    found = [word for word in own if any(p.fullmatch(word) for p in (_COSTS, _FAULTS, _GAINS))]
+    return found or [word for word in own[-1:] if _UNITS.fullmatch(word)]
 
 
 def is_cost(name: str) -> bool:
-    own = metric_words(name)
-    return bool(own and _COSTS.fullmatch(own[-1]))
+    return any(_COSTS.fullmatch(word) or _UNITS.fullmatch(word) for word in metric_words(name)[-1:])
+
+
+def _head(name: str) -> tuple[str, ...]:
+    """Of `cost_per_correct`, what is measured is the cost."""
+    return tuple(takewhile(lambda word: word != "per", words(name)))
+
+
+def _stem(word: str) -> str:
+    return word if word == "f1" else word.rstrip("0123456789")

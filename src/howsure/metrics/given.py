@@ -111,7 +111,8 @@ def with_scale(group: Sequence[Scores], bounds: Bounds | None) -> list[Scores]:
         fractions = all(low >= 0 and high <= 1 for low, high in ranges)
         binary = all(s.metric.binary or np.isin(s.rows, (0, 1)).all() for s in group)
         names = [metric.name, *(scores.column.name for scores in group if scores.column)]
-        if bounds is None and (binary or (fractions and not any(map(is_cost, names)))):
+        unbounded = not metric.higher_is_better and any(map(is_cost, names))
+        if bounds is None and (binary or (fractions and not unbounded)):
             bounds = (0.0, 1.0)
         unit = bounds == (0, 1)
         binary = unit and binary

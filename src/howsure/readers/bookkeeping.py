@@ -15,9 +15,11 @@ _MOMENT = re.compile(
 )
 _SETTING = re.compile(
     r"(\w+_)?(temperature|temp|top_[pk]|(max|min)_(\w+_)?(tokens|length|len)|seed|batch_size|lr"
-    r"|learning_rate|shots?|fewshot|few_shot|beams|penalty|step|steps|epoch|turn|round|version"
+    r"|learning_rate|shots?|num_fewshot|beams|penalty|step|steps|epoch|turn|round|version"
     r"|iteration|checkpoint|threshold|port)|k|max_\w+"
 )
+_PROMPTING = re.compile(r"(\w+_)?(zero|one|two|three|five|few|\d+)_?shot")
+"""It names a system, where `n_shot` is a setting."""
 _HOLDS_SETTINGS = re.compile(
     r"(\w+_)?(configs?|configuration|settings|params|parameters|hyperparameters|hparams|options"
     r"|args|kwargs|spec|usage)"
@@ -37,14 +39,18 @@ def is_id_name(name: str) -> bool:
 def is_bookkeeping_name(name: str) -> bool:
     """Whatever its cells hold."""
     *parents, own = ("_".join(words(part)) for part in re.split(r"[./](?!\d)", name))
+    if _PROMPTING.fullmatch(own):
+        return False
     patterns = (_INDEX, _MOMENT, _SETTING)
     return any(p.fullmatch(own) for p in patterns) or any(map(_HOLDS_SETTINGS.fullmatch, parents))
 
 
 def is_bookkeeping(table: Table, column: str) -> bool:
     """By its name; or because it counts the rows, or holds Unix times."""
-    if is_bookkeeping_name(column):
-        return True
+    if is_bookkeeping_name(column):  # but a top_p is never 0, as a system of that name may score
+        return not (
+            words(column) in (("top", "p"), ("top", "k")) and _is_right_or_wrong(table, column)
+        )
     try:
         cells = table.ids(column)
         values = cells[cells != ""].astype(float)
@@ -54,6 +60,10 @@ def is_bookkeeping(table: Table, column: str) -> bool:
         return bool((values == np.floor(values)).all())
     counts = len(values) > 10 and bool((np.diff(values) == 1).all())
     return counts or any(((low < values) & (values < high)).all() for low, high in _UNIX_TIMES)
+
+
+def _is_right_or_wrong(table: Table, column: str) -> bool:
+    return set(table.ids(column).tolist()) == {"0", "1"}
 
 
 def is_aside(name: str) -> bool:

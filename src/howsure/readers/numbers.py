@@ -18,7 +18,8 @@ _WORDS = {
 }
 _POINT = re.compile(r"[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:[.,]\d{3})+")
-_MARKS = (-1, -99, -100, -999, -1000, -9999)
+_MARKS = (-1, -99, -100, -999, -9999)
+_HIGHEST_RATING = 10
 _SWAP = str.maketrans(".,", ",.")
 _GROUP_GAP = re.compile(r"(?<=\d)[ '](?=\d{3}(?!\d))")
 
@@ -99,10 +100,15 @@ def is_number(cell: str) -> bool:
 
 
 def failure_mark(values: Floats) -> float | None:
-    """A −1, −99 or the like that is the only value below 0, unless all others are +1."""
-    below, rest = np.unique(values[values < 0]), values[values >= 0]
-    is_sign = len(rest) > 0 and bool((rest == 1).all())
-    return float(below[0]) if len(below) == 1 and below[0] in _MARKS and not is_sign else None
+    """A −1 or −99 that is the only value below 0, or a 99 that is the only one above 10.
+
+    Beside +1 alone, −1 is a loss.
+    """
+    below, above = np.unique(values[values < 0]), np.unique(values[values > _HIGHEST_RATING])
+    if len(below) == 1 and below[0] in _MARKS and set(np.unique(values[values >= 0])[:2]) != {1}:
+        return float(below[0])
+    is_beyond = len(above) == 1 and above[0] in (99, 999, 9999) and (values < above[0]).any()
+    return float(above[0]) if is_beyond and not len(below) else None
 
 
 def mostly_numbers(table: Table, column: str) -> bool:

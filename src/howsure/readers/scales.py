@@ -117,7 +117,7 @@ class LabelScale:
             )
         if (mark := failure_mark(values)) is not None and values.max() > 1:
             message = (
-                f"{mark:g} is the only label below 0, and counts as a rating. If it marks a "
+                f"{mark:g} lies off the scale of the other labels, and counts as a rating. If it marks a "
                 f"missing one, pass --missing={mark:g}."
             )
             notes.append(Note("doubtful-label", message))

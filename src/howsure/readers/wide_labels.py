@@ -10,7 +10,7 @@ import numpy as np
 from howsure.core.arrays import Ints
 from howsure.core.errors import HowsureError, count, quoted
 from howsure.core.judgments import Coded
-from howsure.core.names import fold, words
+from howsure.core.names import fold
 from howsure.readers.bookkeeping import is_aside, is_bookkeeping_name, is_id_name
 from howsure.readers.orientation import look_like_givers, look_like_items
 from howsure.readers.scales import LabelScale, label_key
@@ -29,7 +29,7 @@ _CLASS = re.compile(
     r"((n|num|count|votes)_\w+|\w+_(count|votes)|pos|neg|neu|positive|negative|neutral|yes|no|good"
     r"|bad|entailment|contradiction|unsure|tie|(\d_)?stars?(_\d)?)"
 )
-_TIME = {"time", "seconds", "minutes", "ms", "duration", "elapsed", "latency"}
+_TIME = re.compile(r"seconds|minutes|duration|elapsed|latency|_ms$|^((work|lead|response)_?)?time")
 _FEWEST_COUNTED, _CLEARLY_MORE = 4, 0.15
 
 
@@ -161,4 +161,4 @@ def odd_columns(table: Table, columns: Sequence[str], scale: LabelScale) -> list
         size > 2 and len(first) == len(table) > 3 and (np.diff(first) == 1).all()
     ):  # it counts the rows
         odd[which.names.index(columns[0])] = True
-    return [name for name in columns if odd[which.names.index(name)] or _TIME & {*words(name)}]
+    return [name for name in columns if odd[which.names.index(name)] or _TIME.search(fold(name))]

@@ -22,10 +22,10 @@ def check_marks(table: Table, column: str, values: Floats) -> Iterator[Note]:
     marked, rest = values == mark, values[values >= 0]
     said = (
         f"{table.name} has {mark:g} in {count(int(marked.sum()), 'row')} of column {column}, and "
-        "no other score below 0"
+        f"no other score {'below 0' if mark < 0 else 'above 10'}"
     )
     are_ratings = len(rest) >= _FEWEST_RATINGS and rest.min() >= 1 and rest.max() >= 3
-    if mark < -1 or are_ratings:
+    if mark < -1 or (mark < 0 and are_ratings):
         raise HowsureError(
             f"{said}, so it may mark a failure (first at {table.place(int(marked.argmax()))}); "
             f"empty those cells, or if it is a score, pass --bounds={mark:g},HIGHEST"

@@ -11,24 +11,19 @@ from typing import Any
 import numpy as np
 
 from howsure.core.errors import HowsureError, listing
+from howsure.core.metric import Metric
 from howsure.core.names import fold, words
 from howsure.core.notes import Note
 from howsure.core.scores import Column
-from howsure.metrics.direction import direction_of, is_cost, metric_words
-from howsure.metrics.given import UNNAMED_METRIC, is_count, is_known, standard_name
+from howsure.metrics.direction import QUALIFIERS, direction_of, is_cost, metric_words
+from howsure.metrics.given import UNNAMED_METRIC, given, is_count, is_known, standard_name
 from howsure.readers.bookkeeping import is_aside, is_bookkeeping, is_id_name
 from howsure.readers.numbers import is_number, mostly_numbers
+from howsure.readers.orientation import look_like_items
 from howsure.readers.records import unknown_nesting
 from howsure.readers.roles import Roles
 from howsure.readers.table import UNNAMED, Table
 
-_QUALIFIERS = {
-    *("macro", "micro", "weighted", "token", "word", "char", "train", "dev", "val", "valid"),
-    *("validation", "eval", "test", "mean", "median", "avg", "std", "min", "max", "sum", "total"),
-    *("norm", "input", "output", "prompt", "completion", "strict", "loose", "p50", "p90", "p95"),
-    *("p99", "s", "p", "r", "f", "l", "lsum"),
-}
-"""Words that tell one system's metrics apart, and name no system."""
 _GRADES = {"score", "rating", "grade", "match", "judge", "judgment", "reward", "ok", "right"}
 _MOST_CLASSES = 50
 
@@ -39,10 +34,17 @@ class ScoreColumn:
     metric: str
     system: str | None = None
     """Set in a wide table, where each column is a system."""
+    measure: str | None = None
+    """The words that say what it measures, if those are not its whole name."""
 
     @property
     def name(self) -> str:
         return self.column.name
+
+    def metric_of(self, stated: str, *, binary: bool = False) -> Metric:
+        """`stated` is a row's own name for the metric, if the table has a column of those."""
+        measure = self.name if self.measure is None else self.measure
+        return given(stated or self.metric, binary=binary, column=measure)
 
 
 def score_columns(
@@ -71,10 +73,10 @@ def score_columns(
     if assumed:
         _refuse_doubtful(table, chosen, is_long=is_long)
     found = _as_scores(table, chosen, unnamed, is_long=is_long, assumed=assumed)
-    left_out = [name for name in (numeric if assumed else measures) if name not in chosen]
-    if assumed or (left_out and all(map(is_cost, chosen))):
-        return found, [_assumption(found, left_out)]
-    return found, []
+    rivals = numeric if assumed else [name for name in measures if not is_aside(name)]
+    rivals += [name for name in free if name not in numeric and _GRADES & set(words(name))]
+    left_out = [name for name in rivals if name not in chosen]
+    return found, [_assumption(found, left_out)] if assumed or left_out else []
 
 
 def _names_metric(name: str) -> bool:
@@ -92,21 +94,30 @@ def _as_scores(
     if len(chosen) > 1 and not is_long:
         stems = [name.rpartition("_") for name in chosen]
         one_end = len({end for _, _, end in stems}) == 1 and is_known(stems[0][2])
-        if one_end and all(start and fold(start) not in _QUALIFIERS for start, _, _ in stems):
+        if one_end and all(
+            start and not QUALIFIERS.fullmatch(fold(start)) for start, _, _ in stems
+        ):
             pairs = zip(columns, stems, strict=True)  # as in old_loss, new_loss
-            return [ScoreColumn(column, end, start) for column, (start, _, end) in pairs]
+            return [ScoreColumn(column, end, start, end) for column, (start, _, end) in pairs]
         if not known and (not all(map(_names_metric, chosen)) or _are_one_metric(chosen)):
-            return [ScoreColumn(column, unnamed, system=column.name) for column in columns]
+            # A word that only some have, as in `baseline, focal_loss`, is part of a system's name.
+            shared = _shared_words(chosen)
+            measure = "_".join(word for word in words(chosen[0]) if word in shared)
+            return [ScoreColumn(column, unnamed, column.name, measure) for column in columns]
     return [ScoreColumn(column, column.name.removeprefix("scores.")) for column in columns]
+
+
+def _shared_words(names: Sequence[str]) -> set[str]:
+    return set.intersection(*(set(words(name)) for name in names))
 
 
 def _are_one_metric(names: Sequence[str]) -> bool:
     """So it is with `loss_old, loss_new`, and not with `train/loss, eval/loss`."""
-    shared = set.intersection(*(set(words(name)) for name in names))
+    shared = _shared_words(names)
     rests = [set(words(name)) - shared for name in names]
     one_metric = len({tuple(metric_words(name)) for name in names}) == 1
     return one_metric and not all(
-        word in _QUALIFIERS or metric_words(word) or word.isdigit() for r in rests for word in r
+        QUALIFIERS.fullmatch(word) or metric_words(word) for r in rests for word in r
     )
 
 
@@ -146,6 +157,13 @@ def _refuse_doubtful(table: Table, chosen: Sequence[str], *, is_long: bool) -> N
                 f"{table.name} starts with numbers ({table.header()}), and no header; add a first "
                 "line that names the columns, such as item,score"
             )
+    ids = Roles().id_columns(table)
+    rows = table.ids(ids[0])[:100].tolist() if ids else []
+    if len(chosen) > 2 and look_like_items(chosen) and not look_like_items(rows):
+        raise HowsureError(
+            f"the columns of {table.name} are named like items ({listing(chosen, most=3)}); turn "
+            "it round, or if they are systems, name them with --column score=A,B"
+        )
     mixed = any(map(_names_metric, chosen)) and not all(_is_binary(table, c) for c in chosen)
     if len(chosen) > 1 and (is_long or mixed):
         raise HowsureError(
@@ -173,6 +191,13 @@ def _refuse_predictions(
     """Beside the right answers, a column may hold predicted classes, or a confidence."""
     gold, said = roles.find(table, "reference"), roles.find(table, "prediction")
     said = None if said in chosen else said
+    if said and fold(chosen[0]) == "correct":
+        both = set(table.ids(said).tolist()) & set(table.ids(chosen[0]).tolist())
+        if not _is_binary(table, chosen[0]) and both - {"0", "1", ""}:
+            raise HowsureError(
+                f"{table.name} has predictions in {said}, and {chosen[0]} holds the right answers "
+                f"to them; use howsure score --column reference={chosen[0]}"
+            )
     if gold is None:
         if said and assumed and is_aside(chosen[0]):
             raise _no_scores(table, roles, chosen)

@@ -10,10 +10,9 @@ from howsure.core.errors import HowsureError, count
 from howsure.core.metric import Bounds
 from howsure.core.notes import Note, Subject
 from howsure.core.scores import OTHER_ID, Scores
-from howsure.metrics.given import given
 from howsure.readers.bookkeeping import is_id_name
 from howsure.readers.dates import item_labels
-from howsure.readers.numbers import numbers
+from howsure.readers.numbers import mostly_numbers, numbers
 from howsure.readers.roles import first_rows, item_ids
 from howsure.readers.table import UNNAMED, Table
 from howsure.runs.score_checks import check_marks
@@ -53,10 +52,11 @@ def item_scores(
     content: dict[str, Texts] = {
         r: table.ids(layout.columns[r]) for r in ("reference", "prompt") if r in layout.columns
     }
-    others = [c for c in table.columns if is_id_name(c) and c not in layout.ids]
-    if others and (names is None or set(names.tolist()) <= set(map(str, range(len(names) + 1)))):
-        # Such rows pair by their place, against which another column of ids may speak.
-        content |= {OTHER_ID + column: table.ids(column) for column in others}
+    spare = [c for c in layout.spare if c not in {column.name for column in layout.scores}]
+    if spare and (names is None or _count_rows(names)):
+        # Such rows pair by their place, against which any column that names them may speak.
+        naming = (c for c in spare if is_id_name(c) or _names_rows(table, c))
+        content |= {OTHER_ID + column: table.ids(column) for column in naming}
     values = {column: numbers(table, column.name) for column in layout.scores}
     for column, cells in values.items() if bounds is None else ():
         notes += check_marks(table, column.name, cells)
@@ -81,13 +81,20 @@ def item_scores(
             binary = bool(((scores == 0) | (scores == 1) | np.isnan(scores)).all())
             yield Scores(
                 system=column.system or keys["system"].of(rows[0]),
-                metric=given(
-                    keys["metric"].of(rows[0]) or column.metric, binary=binary, column=column.name
-                ),
+                metric=column.metric_of(keys["metric"].of(rows[0]), binary=binary),
                 column=None if table.bare else column.column,
                 rows=_averaged(scores, repeat * len(own) + item, (len(repeats), len(own), 1)),
                 **shared,
             )
+
+
+def _names_rows(table: Table, column: str) -> bool:
+    first = table.take(np.arange(min(len(table), 1000)))
+    return not mostly_numbers(first, column) and len(set(first.ids(column).tolist())) == len(first)
+
+
+def _count_rows(ids: Texts) -> bool:
+    return bool(np.strings.isdecimal(ids).all() and ids.astype(float).max() <= len(ids))
 
 
 def _in_order(ids: Texts) -> tuple[Ints, Texts]:

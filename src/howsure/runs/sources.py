@@ -21,7 +21,7 @@ from howsure.readers.bookkeeping import is_bookkeeping_name
 from howsure.readers.dates import DATE, with_date
 from howsure.readers.files import File
 from howsure.readers.naming import Source, distinct_names
-from howsure.readers.orientation import by_items, look_like_items
+from howsure.readers.orientation import by_items, look_like_givers, look_like_items
 from howsure.readers.roles import Roles
 from howsure.readers.table import Table
 from howsure.readers.tables import TABLE_SUFFIXES, is_path, read_table
@@ -125,6 +125,8 @@ def _table(data: Any, name: str, reading: Reading) -> Table:
         if not any(fold(column) in wanted or is_known(column) for column in inner):
             table, note = by_items(table)
             reading.notes.append(note)
+        elif look_like_givers(keys := table.ids("item").tolist()):
+            raise _only_totals(table, keys)
     return table
 
 
@@ -134,10 +136,14 @@ def _refuse_summary(table: Table) -> None:
         keys = table.ids("item").tolist()
         figures = [k for k in keys if metric_words(k) or is_bookkeeping_name(k)]
         if 2 * len(figures) >= len(keys) and not look_like_items(keys):
-            raise HowsureError(
-                f"{table.name} holds a run's totals ({listing(keys)}), and no score for each item; "
-                "give those, or a table of system, metric, score and n"
-            )
+            raise _only_totals(table, keys)
+
+
+def _only_totals(table: Table, keys: Sequence[str]) -> HowsureError:
+    return HowsureError(
+        f"{table.name} holds a run's totals ({listing(keys)}), and no score for each item; give "
+        "those, or a table of system, metric, score and n"
+    )
 
 
 def _of_table(table: Table, reading: Reading) -> list[Evidence]:

@@ -11,7 +11,7 @@ from howsure.core.errors import HowsureError
 from howsure.core.metric import Bounds
 from howsure.core.notes import Note
 from howsure.core.scores import Summary
-from howsure.metrics.given import UNNAMED_METRIC, given, is_count, is_fraction
+from howsure.metrics.given import UNNAMED_METRIC, is_count, is_fraction
 from howsure.readers.numbers import counts, numbers
 from howsure.readers.table import Table
 from howsure.runs.table_layout import TableLayout
@@ -61,7 +61,7 @@ def summaries(
             rows = group[~np.isnan(scores[group])]
             if not len(rows):
                 continue
-            metric = given(keys["metric"].of(rows[0]) or column.metric, column=column.name)
+            metric = column.metric_of(keys["metric"].of(rows[0]))
             n, se, sd, seeds = (_stated(table, role, stated[role], rows) for role in _SPREADS)
             if len(rows) > 1:
                 sd, seeds = float(scores[rows].std(ddof=1)), len(rows)

@@ -7,7 +7,7 @@ import numpy as np
 
 from howsure.core.arrays import Ints, positions
 from howsure.core.errors import HowsureError
-from howsure.core.names import fold
+from howsure.core.names import fold, words
 from howsure.core.notes import Note
 from howsure.readers.roles import Roles, refuse_totals
 from howsure.readers.table import UNNAMED, Table
@@ -15,6 +15,10 @@ from howsure.runs.score_columns import ScoreColumn, score_columns
 
 _KEYS = ("system", "task", "metric", "repeat", "sample")
 _OTHERS = ("prompt", "prediction", "reference", "date", "n", "se", "sd", "seeds")
+_SYSTEM_WORDS = {
+    *("model", "system", "variant", "provider", "arm", "condition", "config", "experiment"),
+    *("method", "version", "checkpoint", "engine", "llm", "approach"),
+}
 ROLES_OF_SCORES = ("item", "score", *_KEYS)
 
 
@@ -37,6 +41,8 @@ class TableLayout:
     """The column in each other role that the table has."""
     keys: dict[str, Key]
     """For system, task, metric, repeat and sample. One that the table lacks is all empty."""
+    spare: list[str]
+    """The columns in no role, but perhaps that of the scores."""
     notes: list[Note]
     """What was assumed."""
 
@@ -77,7 +83,21 @@ def layout_of(table: Table, roles: Roles, metrics: Sequence[str]) -> TableLayout
     free = [name for name in table.columns if fold(name) not in taken]
     scores, notes = score_columns(table, roles, metrics, free, is_long="system" in columns)
     notes += [*roles.assumed(table, "system", "task"), *_assumed_runs(roles, columns, keys)]
-    return TableLayout(ids, scores, columns, keys, notes)
+    if not (ids or "system" in columns):
+        notes += _pooled_systems(table, [c for c in free if c not in (s.name for s in scores)])
+    spare = [name for name in table.columns if name not in (*ids, *columns.values())]
+    return TableLayout(ids, scores, columns, keys, spare, notes)
+
+
+def _pooled_systems(table: Table, free: Sequence[str]) -> Iterator[Note]:
+    """With no ids to repeat, nothing else shows that a table holds several systems."""
+    for name in free:
+        if _SYSTEM_WORDS & set(words(name)) and len(table.coded(name)[1]) > 1:
+            yield Note(
+                "assumed-column",
+                f"All rows are taken for one system's. If column {name} tells systems apart, pass "
+                f"--column system={name}.",
+            )
 
 
 def _assumed_runs(
