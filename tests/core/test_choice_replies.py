@@ -6,7 +6,9 @@ import re
 
 import pytest
 
+from howsure.benchmarks.catalogue import TASKS
 from howsure.core.choice_replies import read_choice
+from howsure.core.task import DataRequest
 
 LISTED = "A. femur\nB. tibia\nC. ulna\nD. radius"
 
@@ -39,6 +41,24 @@ def letter(reply, letters="ABCD"):
         "B, because vitamin D is made elsewhere.",
         "The answer is B. Vitamin C or D would not help.",
         "I think the answer must be __B__",
+        *("Answer: B) Wrong, Wrong", "The answer is (B) A and C", "Answer: B) C. difficile"),
+        *("B) is opened by the action of A", "Answer: B\n\nStatement B is incorrect, as it is."),
+        "If the mass were doubled, the force would double, so the answer is B.",
+        "Many students think the answer is A, but B is correct.",
+        "At first glance the answer is A, but on closer inspection it is B.",
+        "A. Actually no, B.",
+        " B\n\nWhat is 2+2?\nA. 3\nB. 5\nC. 4\nD. 7\nAnswer: C",
+        *(
+            "b) Paris",
+            "B Paris",
+            "The answer is Paris (B).\n\nIt is old.",
+            "### Final Answer\nB. Paris",
+        ),
+        "**B) Paris**\n\nWhy the others are wrong:\n* **A) Madrid:** far\n* **C) Rome:** far",
+        *("The capital of France is **B) Paris**.", "The correct statement is B."),
+        *("None fits, but the closest is B.", "Option B best describes it.", "Answer - B"),
+        *("This matches option B.\n\nLet me know if you need more help!", "答案：B"),
+        "Answer: B\nExplanation: The Bonferroni correction: 5 tests.",
     ],
 )
 def test_the_option_that_is_meant(reply):
@@ -64,6 +84,11 @@ def test_the_option_that_is_meant(reply):
         *("The answer is A. No, A is wrong.", "Let us look at (A) first. It is a long bone."),
         *("The answer is A. (b) For the arm, the answer is C.", r"\boxed{A} or \boxed{B}"),
         "(a) The acid is HSO4. The base is OH.",
+        "None of the options A, B, C or D is correct.",
+        "If there is friction, the answer is A. If not, the answer is C.",
+        "The answer is A. Hmm, let me reconsider. C fits better.",
+        *("I don't believe the answer is A.", "I can't tell whether the answer is A."),
+        *("If it is ideal, the answer is A; otherwise it's C.", "Answer: A) Paris and C) Rome."),
     ],
 )
 def test_a_rejected_hedged_or_passing_mention_is_no_answer(reply):
@@ -89,10 +114,25 @@ def test_the_pronoun_is_not_the_ninth_option():
         ("There is no way to tell.", None),
         ("No doubt: yes.", "yes"),
         ("Yes and no.", None),
+        ("No it is not.", "no"),
+        ("The passage says they differ. No, it's not the same.", "no"),
+        ("I would not classify this as negative.", None),
+        ("It is not entirely positive.", None),
+        (r"not\_positive", None),
     ],
 )
 def test_words(reply, word):
     assert read_choice(reply, {w: w for w in ("positive", "negative", "yes", "no")}) == word
+
+
+@pytest.mark.parametrize("form", ["Answer: {}) {}", "The answer is ({}) {}", "{}) {}"])
+def test_an_options_own_text_seldom_hides_its_letter_and_never_changes_it(data, form):
+    items = TASKS["mmlu"].load(DataRequest(split="validation", data=data / "mmlu")).items
+    golds = [item.references[0] for item in items]
+    texts = [item.inputs[2 + "ABCD".index(gold)] for item, gold in zip(items, golds, strict=True)]
+    found = [letter(form.format(*pair)) for pair in zip(golds, texts, strict=True)]
+    assert all(said in (gold, None) for said, gold in zip(found, golds, strict=True))
+    assert found.count(None) <= len(items) // 500
 
 
 def test_mmlu_pro_beside_its_source(data):

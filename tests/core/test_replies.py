@@ -19,6 +19,8 @@ def read(text, parser, words=(), **options):
         ("#### 14\nNo, I miscounted.\n#### 23", "23"),
         ("#### 14\n\nQuestion: What is 20 + 3?\nAnswer:\n#### 23", "14"),
         ("Total: 48", "48"),
+        ("It is 14.\n\nHuman: And 20 + 3?\n#### 23", "14"),
+        ("**Given:** 16 eggs, $2 each.\n**Question:** How much?\n**Answer: $18**", "18"),
         ("It is 12", "12"),
         ("It falls to −$12.", "-12"),
         ("So 20-8", None),

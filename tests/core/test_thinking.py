@@ -58,12 +58,17 @@ def test_a_mark_that_is_only_spoken_of(answer):
     assert after_thinking(f'<think>Split on "</think>"?</think>\n{answer}') == answer.rstrip()
 
 
-def test_several_blocks():
-    assert after_thinking("<think>a</think>3\n<think>b</think>4") == "4"
-    assert (
-        after_thinking("Sure.\n<think>a</think>4") == after_thinking("4\n<think>a</think>") == "4"
+def test_blocks_among_other_text():
+    assert after_thinking("<think>a</think>3\n<think>b</think>4") == "3\n4"
+    assert after_thinking("<answer>B</answer>\n<reasoning>A?</reasoning>Done.") == (
+        "<answer>B</answer>\nDone."
     )
     assert after_thinking("<think>a</think>3\n<think>but") is None
+
+
+@pytest.mark.parametrize("thought", ["I could write ```python now.", "Use <think> tags. OK."])
+def test_thinking_with_no_start_may_hold_anything(thought):
+    assert after_thinking(f"{thought}\n</think>\n\nParis") == "Paris"
 
 
 def test_a_template_that_begins_the_thinking():

@@ -127,6 +127,11 @@ def _notes(exam: Exam, who: Who, attempt: Attempt, answers: Sequence[Any]) -> It
         next((o["prediction"] for o in own if o and o["prediction"] is not None), None)
         for own in zip(*attempt.samples, strict=True)
     ]
+    if attempt.exported:  # a row with no answer is a reply that the run could not read
+        raw = [
+            said or (None if o is None else "")
+            for said, o in zip(raw, attempt.outputs, strict=True)
+        ]
     yield from missing_predictions(exam, who, raw)
     yield from _unread(exam, who, attempt, raw, answers)
     yield from _assumed_labels(exam, who, attempt, raw, answers)
@@ -158,7 +163,12 @@ def _unread(
     endless = sum(after_thinking(str(said)) is None for said in unread)
     has_parser = any(prompt.parser for name, prompt in exam.task.prompts.items() if name == OWN)
     are_replies = (
-        attempt.prompted or exam.task.in_words or has_parser or exam.has_options or endless
+        attempt.prompted
+        or attempt.exported
+        or exam.task.in_words
+        or has_parser
+        or exam.has_options
+        or endless
     )
     if len(unread) + raw.count(None) == len(raw) and not are_replies:
         classes = exam.classes
@@ -167,10 +177,11 @@ def _unread(
             f"no prediction of {who} is {wanted} (the first is {quoted(unread[0])}); "
             + ("map them with --labels OWN=CLASS,OWN=CLASS" if classes else "check the column")
         )
+    example = f" (such as {quoted(unread[0])})" if unread[0] else ""
     yield Note(
         "unparsed",
         f"{who} gives no answer that can be read for {len(unread):,} of "
-        f"{count(len(raw), exam.layout.unit)} (such as {quoted(unread[0])}). They count as wrong.",
+        f"{count(len(raw), exam.layout.unit)}{example}. They count as wrong.",
         who.about("Unreadable answers count as wrong: {}.", len(unread), len(raw)),
     )
     if endless:

@@ -2,7 +2,7 @@
 
 Each mention of an option is rejected, hedged, stated, called right, or just made. The answer is the
 last that is stated; or else the one that is called right, that the reply opens with, or that it
-ends on.
+picks.
 """
 
 import re
@@ -14,31 +14,39 @@ from itertools import pairwise
 from howsure.core import statements
 from howsure.core.statements import ASIDES, HEDGES, NEAR
 
-_DRESS = re.compile(r"\\(?:text[a-z]{0,2}|math[a-z]{2}|[()\[\]])|[*`$]|(?<!\w)_+|_+(?!\w)")
+_BOLD_LETTER = re.compile(r"(?<!\()\*\*([A-Z])\*\*")
+_DRESS = re.compile(r"\\(?:text[a-z]{0,2}|math[a-z]{2}|[()\[\]]|(?=_))|[*`$]|(?<!\w)__|__(?!\w)")
 _MARK = re.compile(statements.STATES)
 _LEAD = re.compile(rf"(?:[^\w-]|{ASIDES}|\\boxed|-\s)*+")
-_NO_OPTION = re.compile(r"(?i:none|neither|not\b|unknown|unclear|no option|both|either|all\b)")
+_NO_OPTION = re.compile(r"(?i:none|neither|not (?!\(?\w\b)|unknown|unclear|both|either|all\b)")
+_NEXT_PART = re.compile(r"\)?\.?\s{1,4}\((?:[b-e]|ii+|[2-5])\) ")
 _IS_RIGHT = re.compile(
-    r"[.)\]\"']*(?: [^.\n()]{1,40}?)?,? (?:which )?(?:is|seems|must be) "
+    r"[.)\]\"']*(?: [^.\n()]{1,40}?)?,? (?:which )?(?:(?:is|seems|must be) "
     r"(?:(?:the|my|our|only|most|final|indeed|therefore|likely|clearly) )*"
-    r"(?:correct|right|best|answer)\b(?! (?:in|about|that|only|but|known|described|for)\b)",
+    r"(?:correct|right|best|answer)\b(?! (?:in|about|that|only|but|known|described|for)\b)"
+    r"|best (?:describes|fits|matches|explains))",
     re.IGNORECASE,
 )
 _PICKS = re.compile(
-    r"\b(?:(?:it|that|this|which|choice|option|guess)(?:['’]s| is| (?:must|should|would) be)"
-    r"|choose|pick|select|say|think|guess|go(?:ing)? with|corresponds? to|matches|so|hence|thus"
-    r"|therefore)[:,]? ?\(?\Z",
+    r"\b(?:(?:it|that|this|which|choice|option|guess|closest|"
+    r"(?:(?:in)?correct|true|false|likely) \w+)"
+    r"(?:['’]s| is| (?:must|should|would) be)|choose|pick|select|say|think|guess|go(?:ing)? with"
+    r"|corresponds? to|matches|so|hence|thus|therefore|no|answer is [^.(]{1,40}(?=\())"
+    r"[:,]? ?(?:(?:option|choice) )?\(?\Z",
     re.IGNORECASE,
 )
-_NAMED = re.compile(r"\b(?i:option|choice|letter|answer):? \Z")
-_NEXT_PART = re.compile(r"\)?\.?\s{1,4}\((?:[b-e]|ii+|[2-5])\) ")
+_NAMED = re.compile(r"(?:\b(?i:option|choice|letter|answer):? |\()\Z")
 _CLAUSE_END = re.compile(r"[)\]}\"']*(?:[.,;:!—–<]|[ \t]*(?:\n|\Z)| [-(—–])")
-_LINK = re.compile(r" (?:because|since|as|for|which|and|or|but|so|if|is|seems)\b")
-_LIST = re.compile(r"[ )\]}\"']*+(?:[,/&+;]|,? ?and)?[ (\[{\"']*+(?:\\boxed ?\{|(?i:option) \(?)?")
+_LINK = re.compile(r" (?:because|since|as|for|which|and|or|but|so|if|is|seems|given|based)\b")
+_SUBJECT = re.compile(r" (?:it|the|this|that|they|there|s?he|I)\b")
+_OPENER = r"[ (\[{\"']*+(?:\\boxed ?\{|(?i:option) \(?)?"
+_LIST = re.compile(rf"[ )\]}}\"']*+(?:[,/&+;]|,? ?and){_OPENER}|\)\(| ")
 _OFFER = re.compile(
-    rf"(?:[^.\n]{{0,60}}|[)\]]?\.\s*){HEDGES}[\s,]*+"
-    rf"(?:(?:{ASIDES}|maybe|perhaps|possibly|it|is|it's|answer|could|be|\\boxed) ?){{0,5}}[(\[{{]?"
+    rf"(?P<text>[^.\n]{{0,60}}?)[ )\]}},;.(]*{HEDGES}[\s,]*+"
+    rf"(?:(?:{ASIDES}|maybe|perhaps|possibly|it's|it|is|answer|could|be) ?){{0,5}}{_OPENER}"
 )
+_THEN_ANOTHER_QUESTION = re.compile(r"(\W?\w\W?)\n\n(?:.*\n){1,9}?\W?A[.)] .*\n\W?B[.)] ")
+_EXPLAINS = re.compile(r"\n(?:\n- |.*\b(?i:other|wrong|incorrect|why|explanation|because))")
 
 
 @dataclass(slots=True)
@@ -46,6 +54,8 @@ class _Mention:
     name: str
     start: int
     end: int
+    closer: str
+    """The `)`, `.` or `:` that makes it a label, before the option's own text."""
     rejected: bool
     hedged: bool = False
 
@@ -57,60 +67,83 @@ def read_choice(reply: str, words: Mapping[str, str], *, cut: bool = False) -> s
     for whole in (bare, bare.strip(".:*()[]'\"`$")):
         if whole in classes:
             return classes[whole]
-    text = _DRESS.sub("", reply).strip()
+    text = _DRESS.sub("", _BOLD_LETTER.sub(r"(\1)", reply)).strip()
     letters = all(len(word) == 1 for word in words.values())
+    if letters and (alone := _THEN_ANOTHER_QUESTION.match(text)):
+        text = alone[1]
     mentions = _mentions(text, classes, _pattern(tuple(words.values()), letters))
-    offered = [
-        mention
-        for mention in mentions
-        if not (mention.rejected or statements.is_unreal(text, mention.start, mention.end))
-    ]
+    offered = [mention for mention in mentions if not mention.rejected]
     answer, start = _stated(text, offered)
     if answer is None:
-        answer = _unstated(text, [m for m in offered if m.start >= start], letters, cut)
-    if answer is None or answer.hedged:
-        return None
-    later = (m for m in mentions if m.start > answer.start and m.name == answer.name)
-    return None if any(mention.rejected for mention in later) else answer.name
+        real = (m for m in offered if not statements.is_unreal(text, m.start, m.end))
+        answer = _unstated(text, [m for m in real if m.start >= start], letters, cut)
+    if answer and statements.is_doubted(text, answer.end):
+        later = {m.name for m in offered if m.start > answer.start}
+        answer.hedged |= bool(later) and answer.name not in later
+    return None if answer is None or answer.hedged else answer.name
 
 
 @lru_cache(maxsize=64)
 def _pattern(words: tuple[str, ...], letters: bool) -> re.Pattern[str]:
     any_word = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
     if not letters:
-        return re.compile(rf"(?<![\w-])(?:{any_word})(?![\w+#]|-\w|\.\d)", re.IGNORECASE)
-    # A letter in lower case counts only in brackets, or where the reply ends with it.
-    lower = rf"(?<=\()(?i:{any_word})(?=\))|(?i:{any_word})(?=[.)\]}}]{{0,3}}\Z)"
-    return re.compile(rf"(?<![\w°'’.-])(?<!\w\()(?:{any_word}|{lower})(?![\w'’+#]|[-.]\w)")
+        whole = rf"(?<![\w-])(?<!\bno )(?:{any_word})(?![\w+#]|-\w|\.\d)"
+        return re.compile(whole, re.IGNORECASE)
+    # A letter in lower case counts only before a bracket, or where the reply ends with it.
+    lower = rf"(?i:{any_word})(?=\)(?!\w)|[.)\]}}]{{0,3}}\Z)"
+    alone = rf"(?<![A-Za-z\d_°'’.-])(?<!\w\()(?:{any_word}|{lower})(?![A-Za-z\d_'’+#]|[-.]\w)"
+    return re.compile(alone)
 
 
 def _mentions(text: str, classes: Mapping[str, str], pattern: re.Pattern[str]) -> list[_Mention]:
-    mentions = [
-        _Mention(classes[word], *found.span(), statements.is_rejected(text, *found.span()))
-        for found in pattern.finditer(text)
-        if (word := found[0].casefold()) in classes and not _is_plain_word(found)
-    ]
+    mentions = []
+    for found in pattern.finditer(text):
+        if (word := found[0].casefold()) in classes and not _is_plain_word(found):
+            after = text[found.end() : found.end() + 2]
+            closer = after[0] if after in (") ", ". ", ": ", ").", ")") else ""
+            rejected = statements.is_rejected(text, *found.span())
+            mentions.append(_Mention(classes[word], *found.span(), closer, rejected))
     for one, other in pairwise(mentions):
-        gap = text[one.end : min(other.start, one.end + NEAR)]
-        goes_on = re.match(r"\)? (?:is|are|was|has|does)\b", text[other.end : other.end + 6])
-        if _OFFER.fullmatch(gap) or (_LIST.fullmatch(gap) and not goes_on):
+        if one.name != other.name and _are_joined(text, one, other):
             other.rejected |= one.rejected  # not A or B
-            one.hedged |= one.name != other.name and not other.rejected
-            other.hedged |= one.name != other.name
+            one.hedged |= not other.rejected
+            other.hedged = True
     return mentions
 
 
 def _is_plain_word(found: re.Match[str]) -> bool:
-    """Whether it is the article, the pronoun, or the `no` of `no doubt`."""
+    """Whether it is the article, the pronoun, the Roman numeral, or the `no` of `no doubt`."""
     text, word = found.string, found[0]
-    rest = text[found.end() : found.end() + NEAR].partition("\n")[0]
-    if word not in ("A", "I", "no", "No") or not re.match(r" \w", rest) or _LINK.match(rest):
-        return False
     before = text[max(0, found.start() - 12) : found.start()]
-    if word == "A" and re.search(r"[a-z,] \Z", before):  # there, the article has no capital
+    rest = text[found.end() : found.end() + NEAR].partition("\n")[0]
+    if word == "I" and ("II" in rest or before.endswith("tatement ")):
+        return not rest.startswith((")", ".", ":"))
+    if (
+        word not in ("A", "I", "no", "No")
+        or not re.match(r" [a-z]| I\b", rest)
+        or _LINK.match(rest)
+    ):
         return False
-    # `Answer: A basalt` gives the letter and the option's text, and is no sentence.
-    return not (word == "A" and before.endswith(": ") and re.fullmatch(r" \w+", rest))
+    if word != "A":
+        return word == "I" or not _SUBJECT.match(rest)
+    # Within a sentence the article has no capital; and `Answer: A basalt` is no sentence.
+    has_text = before.endswith(": ") and re.fullmatch(r" \w+", rest)
+    return not (has_text or re.search(r"[a-z,] \Z", before))
+
+
+def _are_joined(text: str, one: _Mention, other: _Mention) -> bool:
+    """As in `A or B`, `A, B` and `(A) femur and (B) tibia`; not in `(D) A and B`."""
+    if len(gap := text[one.end : min(other.start, one.end + NEAR)]) == NEAR:
+        return False
+    goes_on = re.match(r"\)? (?:is|are|was|has|does)\b", text[other.end : other.end + 6])
+    if goes_on and not re.search(r"\bn?or \(?\Z", gap):
+        return False
+    alike = text[one.start].islower() == text[other.start].islower()
+    both_labels = one.closer == other.closer == ")" and alike
+    if offer := _OFFER.fullmatch(gap):
+        is_own_text = one.closer == ")" and not both_labels and re.search(r"\w", offer["text"])
+        return not is_own_text
+    return bool(_LIST.fullmatch(gap) or (both_labels and re.fullmatch(r"[^.\n]* and \(?", gap)))
 
 
 def _stated(text: str, offered: Sequence[_Mention]) -> tuple[_Mention | None, int]:
@@ -120,70 +153,76 @@ def _stated(text: str, offered: Sequence[_Mention]) -> tuple[_Mention | None, in
     for mark in _MARK.finditer(text):
         lead = _LEAD.match(text, mark.end(), mark.end() + 40)
         assert lead is not None
-        depends = statements.is_conditional(text, lead.end(), lead.end())
-        if depends and not conditional:
+        mention = by_start.get(lead.end())
+        span = lead.end(), mention.end if mention else lead.end()
+        in_prose = not statements.is_formal(mark[0])
+        depends = in_prose and statements.is_conditional(text, *span)
+        if (depends and not conditional) or (in_prose and statements.is_unreal(text, *span)):
             continue
-        if mention := by_start.get(lead.end()):
+        if mention:
             if answer and answer.name != mention.name and _NEXT_PART.match(text, answer.end):
                 return None, len(text)  # each part of the question got an answer of its own
+            mention.hedged |= bool(answer and depends and answer.name != mention.name)
             answer, conditional = mention, depends
-        elif _NO_OPTION.match(text, lead.end()) and not re.match(
-            r"not \(?\w\b", text[lead.end() : lead.end() + 8]
-        ):
+        elif _NO_OPTION.match(text, lead.end()):
             answer, start = None, lead.end()
     retracted = statements.last_retraction(text)
-    if answer and answer.start < retracted:
-        return None, retracted
-    return answer, max(start, retracted)
+    return answer if answer and answer.start >= retracted else None, max(start, retracted)
 
 
 def _unstated(text: str, offered: Sequence[_Mention], letters: bool, cut: bool) -> _Mention | None:
+    labels = [mention for mention in offered if _is_label(text, mention, letters)]
+    opening = labels[0] if labels and not re.search(r"\w", text[: labels[0].start]) else None
+    if opening and "\n" not in text and opening.closer == ")" and ". " not in text:
+        offered = labels = [m for m in labels if m.closer == ")"]  # the rest is its own text
     following = [*(mention.start for mention in offered[1:]), len(text)]
     spans = zip(offered, following, strict=False)
     if right := [m for m, end in spans if _IS_RIGHT.match(text, m.end, min(end, m.end + 80))]:
         return _only(right)
-    labels = [m for m in offered if _is_label(text, m, letters)]
-    if labels and not re.search(r"\w", text[: labels[0].start]):
-        # Several of them are the options, listed again.
-        return _only(labels) or _picked(text, offered[offered.index(labels[-1]) + 1 :])
+    if opening:
+        others = [m for m in labels if m.name != opening.name and m.closer == opening.closer]
+        if not others or _EXPLAINS.search(text, opening.end, min(others[0].start, 10 * NEAR)):
+            return opening
+        offered = [m for m in offered if m.start > others[-1].start]  # the options, listed again
     if cut:
         return None
-    if not letters:
-        return _only(offered)
-    alone = [m for m in labels if len(offered) == 1 and "\n" in text[max(0, m.start - 2) : m.start]]
-    return _picked(text, offered) or _only(alone)
+    return _picked(text, offered) if letters else _only(offered)
 
 
 def _is_label(text: str, mention: _Mention, letters: bool) -> bool:
     """Whether it starts a line as `C) basalt` or `Yes, it is` does, or labels a list's entry."""
     before = text[max(0, mention.start - 8) : mention.start]
-    after = text[mention.end : mention.end + 8]
+    after = text[mention.end : mention.end + 12]
     starts_line = not re.search(r"\w", before.rpartition("\n")[2])
     if not letters:
-        return starts_line and bool(_CLAUSE_END.match(after))
+        return starts_line and bool(_CLAUSE_END.match(after) or _SUBJECT.match(after))
     opens_part = text[mention.start].islower() and ". " in text[mention.end : mention.end + NEAR]
-    if opens_part or re.match(r"[.)\]:,]? (?:is|are|was|has)\b", after):
+    is_subject = before.endswith("(") and re.match(r"\) (?:is|are|was|has)\b", after)
+    if opens_part or is_subject or re.match(r"(?::| -) (?i:wrong|incorrect)", after):
         return False
     if starts_line:
-        return bool(_CLAUSE_END.match(after) or re.match(r"[)\]]", after))
+        return bool(_CLAUSE_END.match(after) or re.match(r"[)\]]| [A-Z][a-z]| \d+ \w", after))
     return bool(re.match(r"[.)] \w", after))
 
 
 def _picked(text: str, offered: Sequence[_Mention]) -> _Mention | None:
-    """The option that the last sentence picks, as in `it is (C)`, if it names no other."""
-    last = [
-        m for m in offered[-10:] if len(statements.sentence_after(text, m.end)) >= len(text) - m.end
-    ]
-    if (mention := _only(last)) is None or statements.is_conditional(
-        text, mention.start, mention.end
-    ):
+    """The only option of the last sentence that names any, if that picks it: `it is (C)`."""
+    if not offered:
         return None
-    before = text[max(0, mention.start - 30) : mention.start]
-    bracketed = before.endswith("(") and text.startswith(")", mention.end)
-    ends = _CLAUSE_END.match(text, mention.end) or _LINK.match(text, mention.end)
-    if bracketed or _NAMED.search(before):
-        return mention if _PICKS.search(_NAMED.sub("", before.rstrip("("))) or ends else None
-    return mention if _PICKS.search(before) and ends else None
+    last = offered[-1]
+    start = last.start - len(sentence := statements.sentence_before(text, last.start))
+    if not _only([m for m in offered if m.start >= start]):
+        return None
+    if statements.is_conditional(text, last.start, last.end):
+        return None
+    rest = len(text) - last.end - len(statements.sentence_after(text, last.end))
+    ends = _CLAUSE_END.match(text, last.end) or _LINK.match(text, last.end)
+    labelled = _is_label(text, last, letters=True) and text[last.end : last.end + 3].strip(".) ")
+    alone = _only(offered) and re.search(r"(?:\bis:? |^)\(?\Z", sentence)
+    if _PICKS.search(sentence) or (labelled and alone):
+        picks = ends or labelled or sentence.endswith("(")
+        return last if picks and (rest <= 0 or _only(offered)) and rest < 10 * NEAR else None
+    return last if rest <= 0 and ends and _NAMED.search(sentence) else None
 
 
 def _only(mentions: Sequence[_Mention]) -> _Mention | None:

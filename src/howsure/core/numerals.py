@@ -27,6 +27,7 @@ _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _WORDS = {word: value for value, word in enumerate(_SMALL.split())}
 _WORDS |= {word: 10 * tens for tens, word in enumerate(_TENS.split(), 2)}
 _SCALES = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12}
+_SCALES |= {"lakh": 5, "lakhs": 5, "crore": 7, "crores": 7}
 _MONEY_SCALES = {"k": 3, "m": 6, "mn": 6, "b": 9, "bn": 9}
 _LONGEST = 100
 """Characters in a number, and the most that its exponent can be."""
@@ -47,6 +48,10 @@ _REWRITES = [
     for pattern, plain in (
         (r"(?<=\d)\{,\}", ","),
         (r"\\[!()\[\]]|\\(?:left|right|displaystyle)\b|(?<![\d*])\*\*+|\*\*+(?![\d*])", ""),
+        (r"</?(?:b|i|em|strong)>|__|\\(?:text)?color\{\w+\}|\\(?:checkmark|(?:black)?square)", ""),
+        (r"\\pmod ?\{\d+\}", ""),
+        (r"[-=]>", "→"),
+        (r"\\(?:Omega|mu)\b", " units"),
         (r"\\[,;: ]|\\q?quad\b|~", " "),
         (r"\\([$%])", r"\1"),
         (r"\^(?:\{\\circ\}|\\circ)", "°"),
@@ -83,8 +88,8 @@ _NUMBER = re.compile(
 )
 
 _SHORT_UNITS = (
-    "a|am|c|cc|cm|d|f|ft|g|gb|h|hr|hz|in|j|kg|km|kw|l|lb|m|mb|mg|mi|ml|mm|ms|nd|nm|oz|p|pm|rd|s|st"
-    "|t|th|v|w|yd|yr"
+    "[ghlmsACFJLNVW]"
+    "|(?i:am|cc|cm|ft|gb|hr|hz|in|kg|kj|km|kw|lb|mb|mg|mi|ml|mm|ms|nd|nm|oz|pm|rd|st|th|yd|yr)"
 )
 _FUNCTIONS = r"[π√∛∞]|(?<![a-z])(?:pi|sqrt|log|ln|sin|cos|tan|exp|mod|square root|root)\b"
 _PARTS = r"(?:hal(?:f|ves)|(?:third|fourth|fifth|sixth|eighth|tenth|hundredth)s?)\b"
@@ -96,30 +101,34 @@ _FORMULA_AFTER = re.compile(
                | (?:\+|\*[ ]?(?=\S)|[/-](?=[ ]?(?:\\|[xyzn]\b))) [ ]?(?:[\\(√π]|[a-z]\b|pi|sqrt) )
       | [ -](?:halves|thirds|fourths|fifths|sixths|eighths|tenths|hundredths)\b | -{_PARTS}
       | \((?![a-z]{{3}}) | \}}[{{^] | \)[ ]?[\^*/] | _[{{\d] | /[\\(√π]
-      | (?i: (?!(?:{_SHORT_UNITS})\b) [a-z]{{1,2}} (?![a-z]) )""",
+      | [ ][-/][ ][a-z](?![ ]?\w) | ,[ ]?(?:\\infty|∞)
+      | (?!(?:{_SHORT_UNITS})\b) [A-Za-z]{{1,2}} (?![A-Za-z])""",
     re.VERBOSE,
 )
 _FORMULA_BEFORE = re.compile(
-    rf"""(?: [\^±<>≤≥≠] | (?:{_FUNCTIONS})(?:[ ]of)? | \\(?!boxed)[a-z]++(?:\[\d\])? | \}}(?=\{{)
+    rf"""(?: [\^±≤≥≠] | (?:\b[a-z]|\bis|[\d)])[ ]?[<>]=? | <(?=\Z) | (?:\\infty|∞),
+           | (?:{_FUNCTIONS})(?:[ ]of)? | \\(?!boxed)[a-z]++(?:\[\d\])? | \}}(?=\{{)
            | (?:\b[a-z]\d?|[)}}]|{_FUNCTIONS})[ ]?[-+*/] | \b[a-z](?=\() | \w_(?=\{{|\Z) | =[ ]?-
            | \b(?:twice|{_PARTS}[ ]of|(?:more|less|fewer|greater)[ ]than) ) [ ]?[({{]?[ ]? \Z""",
     re.VERBOSE,
 )
+_OF_A_WHOLE = re.compile(rf" (?:quarters?|{_PARTS})")
 _UNIT = r"[ %°$)}]*+(?P<unit>(?:[^\W\d]++\.? ?){0,3}?)"
 _OPERATOR = re.compile(
     r"[.,:_]|[ $}{]*+|(?:\) ?)?\("
-    r"|[ %°$)}]*+(?:[-+*/^x±]++|times|plus|minus|over|divided by|multiplied by)[ $({]*+"
+    r"|[ %°$)}]*+(?:[-+*/^x±]++|times|plus|minus|over|point"
+    r"|(?<=% )of|divided by|multiplied by)[ $({]*+"
 )
-_UNIT_AND_OPERATOR = re.compile(rf"{_UNIT} ?[+*] ?\(?")
+_UNIT_AND_OPERATOR = re.compile(rf"{_UNIT} ?(?P<sign>[-+*/]) ?\(?")
 _OFFER = re.compile(
     rf"{_UNIT}[\s,;.($]*+(?:but |though |although )?(?:it |that )?{HEDGES}"
     r"[\s,]*+(?:(?:maybe|perhaps|possibly|even|about|else|it|is|it's|the|answer|could|might|be"
     r"|[a-z] ?=|\\boxed),? ?){0,5}[ $({]*+"
 )
-_RANGE = re.compile(r"[ %°$}]*+(?:to|through|and|&)[ ${]*+(?:\\boxed[ {]*+)?")
-_LIST = re.compile(r"[ %°$}]*+(?:[,;]|, and|out of|: )[ $]*+(?:\\boxed[ {]*+|[a-z] ?= ?)?")
+_RANGE = re.compile(r"[ %°$}]*+(?:to|through|and|&)[ ${]*+(?:\\boxed[ {]*+|[a-z] ?= ?)?")
+_LIST = re.compile(r"[ %°$}]*+(?:[,;]|, and|(?:out )?of|: )[ $]*+(?:\\boxed[ {]*+|[a-z] ?= ?)?")
 _MEASURES = r"(?:h|hr|hour|min|minute|sec|second|day|week|month|year|f(?:ee|oo)?t|inch(?:e)?|dollar"
-_MEASURES += r"|cent|pound|lb|ounce|oz)s?\b"
+_MEASURES += r"|k?g|[kc]?m|cent|pound|lb|ounce|oz)s?\b"
 _COMPOUND = re.compile(rf" ?{_MEASURES},? (?:and )?")
 
 
@@ -132,7 +141,7 @@ class Numeral:
         self.start, self.end = match.span()
         self.in_words = bool(match["words"])
         self._scale = (match["scale"] or "").lower()
-        if self._scale in _MONEY_SCALES and not match["currency"]:  # 3m may be metres
+        if self._scale in _MONEY_SCALES and not _is_money(match):
             self._scale, self.end = "", match.start("scale")
 
     @cached_property
@@ -147,8 +156,10 @@ class Numeral:
     @cached_property
     def whole(self) -> bool:
         text = self._match.string
-        before = text[max(0, self.start - 20) : self.start].replace("<answer>", "")
-        if _FORMULA_AFTER.match(text, self.end) or _FORMULA_BEFORE.search(before.replace(">>", "")):
+        before = text[max(0, self.start - 20) : self.start].replace(">>", "")
+        if _FORMULA_AFTER.match(text, self.end) or _FORMULA_BEFORE.search(before):
+            return False
+        if self.in_words and _OF_A_WHOLE.match(text, self.end):
             return False
         places = range(max(0, self._at - 1), min(len(self._matches), self._at + 2))
         neighbours = pairwise(Numeral(self._matches, at) for at in places)
@@ -178,6 +189,11 @@ def spelling(value: Fraction) -> str:
     if Fraction(number) != value:
         number = Decimal(repr(float(value)))
     return f"{digits.normalize(number):f}"
+
+
+def _is_money(match: re.Match[str]) -> bool:
+    """`$3m` is; but `3m` may be metres, and `$3m$` is LaTeX."""
+    return bool(match["currency"]) and not match.string.startswith("$", match.end())
 
 
 def _size(match: re.Match[str]) -> Fraction | None:
@@ -212,11 +228,16 @@ def _are_joined(text: str, one: Numeral, other: Numeral) -> bool:
         converts = own and unit and "%" not in (own, unit) and own[:3] != unit[:3]
         return not (values[0] == values[1] or converts)
     if _RANGE.fullmatch(gap):
-        return not text.endswith("from ", 0, one.start)
+        return not re.search(r"(?<!where)(?<!is) from \Z", text[max(0, one.start - 12) : one.start])
     if _LIST.fullmatch(gap):
         return not unit.isalpha() or unit in ("or", "and")
+    if other.in_words and not one.in_words and re.fullmatch(rf" (?:{_MEASURES} )?", gap):
+        return False  # as in `$20 four months from now`
     if _COMPOUND.fullmatch(gap):
         return bool(re.match(_MEASURES, unit))
-    if one.in_words != other.in_words and gap == " ":  # as in `two 5-dollar bills`
+    if not gap.strip(" $") and re.match(r"-[a-z]{2}", rest):  # as in `two 5-dollar bills`
         return False
-    return bool(_OPERATOR.fullmatch(gap) or _UNIT_AND_OPERATOR.fullmatch(gap))
+    in_sum = (operator := _UNIT_AND_OPERATOR.fullmatch(gap)) and (
+        operator["sign"] in "+*" or "=" in rest.partition("\n")[0]
+    )
+    return bool(_OPERATOR.fullmatch(gap) or in_sum)

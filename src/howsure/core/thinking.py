@@ -20,9 +20,10 @@ _ENDS = (
     r"<channel\|>",
     r"<\|channel\|>\s?final[^\n]{0,30}?<\|message\|>",
     r"(?-i:assistantfinal)",
+    r"\.\.\.done thinking\.",  # Ollama's command line
 )
 _MARK = re.compile(
-    f"(?=[<[◁`a])(?:(?P<start>{'|'.join(_STARTS)})|(?P<end>{'|'.join(_ENDS)})|(?P<fence>```))",
+    f"(?=[<[◁`a.])(?:(?P<start>{'|'.join(_STARTS)})|(?P<end>{'|'.join(_ENDS)})|(?P<fence>```))",
     re.IGNORECASE,
 )
 _WRAPPERS = (
@@ -40,15 +41,17 @@ def answer_spans(text: str) -> list[tuple[int, int]]:
     speaks of is part of the answer.
     """
     spans: list[tuple[int, int]] = []
-    begin, thinking, in_code, spoken_of = 0, False, False, False
+    begin, thinking, in_code, spoken_until = 0, False, False, 0
+    fences_close = text.count("```") % 2 == 0
     for mark in _MARK.finditer(text):
         if thinking:
             if mark["end"] and not _is_quoted(mark):
                 begin, thinking = mark.end(), False
         elif mark["fence"]:
-            in_code = not in_code
-        elif in_code or _is_quoted(mark) or _is_in_prose(mark) or (spoken_of and mark["end"]):
-            spoken_of = bool(mark["start"])
+            in_code = fences_close and not in_code
+        elif in_code or _is_quoted(mark) or _is_in_prose(mark) or mark.start() < spoken_until:
+            if mark["start"]:  # so is its end, on the same line
+                spoken_until = mark.end() + len(_around(mark)[1])
         elif mark["start"]:
             spans.append((begin, mark.start()))
             thinking = True
@@ -64,7 +67,7 @@ def after_thinking(text: str) -> str | None:
         return text
     if not spans:
         return None
-    answer = next(filter(str.strip, (text[start:end] for start, end in reversed(spans))), "")
+    answer = "".join(filter(str.strip, (text[start:end] for start, end in spans)))
     for wrapper in _WRAPPERS:
         answer = answer.replace(wrapper, "")
     return answer.lstrip("\r\n").rstrip()

@@ -24,31 +24,27 @@ _VERDICT = rf"{_WORD}(?: ?(?:/|out of) ?10\]?)?(?: is (?:the )?better(?: one| an
 _ALONE = re.compile(rf"[^\w-]{{0,20}}{_VERDICT}\W*+")
 _OPENING = re.compile(r"\W*+(yes|no|pass|fail)(?:[*_]*+\s*[.,:;!\n—–]| - | (?:it|the|this)\b)")
 _LABEL = (
-    r"(?:\b(?:verdict|final|winner|rating|score|overall|answer|passed|judge?ment|decision|grade)"
+    r"(?:(?:\b(?:verdict|final|winner|rating|score|overall|passed|judge?ment|decision|grade|result)"
+    r"|(?:^|(?<=[.!\"] )|(?<=[\"*]))(?:the |my )?(?:final )?answer|\bfinal answer)"
     r"\W{0,3}(?::| is:?| of)[ \n*\"']{0,8}|\b(?:rate|give) (?:it|this) (?:an? )?)"
 )
 _STATED = re.compile(
     rf"(?:{_LABEL}|\\boxed\{{){_VERDICT}(?=[*\"']*+(?:[.,;!}}]*+\s*$|\. | \(|, \"))", re.MULTILINE
 )
 _LABELLED = re.compile(rf"{_LABEL}\Z", re.IGNORECASE)
-_CLOSES = re.compile(
-    r"(?: ?(?:/|out of) ?10)?[ \t*_\"'`)]*+(?:[.,;:!(—–<-]|\n|\Z"
-    r"|(?:because|since|as|due|overall|wins|is (?:\w+ ){0,2}(?:better|best|winner))\b)"
-)
-_CHOOSES = re.compile(
-    r"\b(?:choose|prefer|pick|select|say|go with|(?:choice|vote|preference) is|deserves|earns)"
-    r"(?: an?| answer| assistant)? \Z"
-)
 _DATA = re.compile(r"(?:\b(?:array|list|matrix|link|citation|(?:return|output|print)s?)|=) \Z")
+_IS_SUBJECT = re.compile(r" (?:is|are|was|has|does)\b")
 _OTHER_SCALE = re.compile(r" ?(?:/|out of) ?(?!10\b)\d")
 _BOTH = re.compile(rf"[\s,(]*+(?:/|-|to|and|{statements.HEDGES}(?: \w+){{0,2}})?\s*+")
 _LOSES = re.compile(r"\b(?:than|over|beats)\W*\Z")
 _IMAGINED = re.compile(
-    r"(?:^|[,;] )\W*(?:with(?:out)?|for|to (?:get|earn|reach))\b.{0,80}\b(?:would|could|might)\b"
+    r"(?:^|[,;] )\W*(?:with(?:out)?\b.{0,80}\b(?<!\bI )(?:would|could)\b|to (?:get|earn|reach)\b)"
+    r"|\botherwise\b|\bleaned\b"
     r"|\b(?:could|might|may)(?: \w+){1,3} \Z|\b(?:perfect|ideal|better) \w+ would\b",
     re.IGNORECASE,
 )
-_CONCLUDES = re.compile(r"\b(?:so|therefore|thus|hence|overall|in the end|on balance)\b", re.I)
+_OVERALL = re.compile(r"\b(?:overall|final)\b", re.IGNORECASE)
+_CONCLUDES = re.compile(r"\b(?:so|therefore|thus|hence|overall|in the end|on balance|but)\b", re.I)
 _LONGEST_QUOTE = 2000
 _QUOTES = "\"'`“‘«"
 
@@ -99,10 +95,8 @@ def _is_verdict(marker: re.Match[str]) -> bool:
     """Not so in `the array [[1]] is wrong`, where it is what the sentence is about."""
     text, (start, end) = marker.string, marker.span()
     before = text[max(0, start - 40) : start]
-    if _LABELLED.search(before) or _CHOOSES.search(before):
-        return True
-    opens = not before.rpartition("\n")[2].strip() and re.match(r" +[A-Z]", text[end : end + 9])
-    return bool(opens or _CLOSES.match(text, end)) and not _DATA.search(before)
+    is_subject = marker[1][0].isdigit() and _IS_SUBJECT.match(text, end)
+    return bool(_LABELLED.search(before)) or not (is_subject or _DATA.search(before))
 
 
 def _is_meant(verdict: re.Match[str]) -> bool:
@@ -111,12 +105,13 @@ def _is_meant(verdict: re.Match[str]) -> bool:
     if verdict.re is _STATED:
         start = verdict.start(1)
     before = statements.sentence_before(text, start)
-    if statements.is_rejected(text, start, end) or _LOSES.search(before[-20:]):
+    rejected = statements.is_rejected(text, start, end) and not before.endswith("does not ")
+    if rejected or _LOSES.search(before[-20:]):
         return False
     if statements.is_unreal(text, start, end):
         return False
     return _is_called(verdict) or not (
-        statements.is_conditional(text, start, end) or _IMAGINED.search(before)
+        statements.is_conditional(text, start, end) or _IMAGINED.search(before.rpartition(":")[2])
     )
 
 
@@ -142,7 +137,8 @@ def _chosen(markers: Sequence[re.Match[str]]) -> re.Match[str] | None:
         for m in markers
         if _is_called(m) or _LABELLED.search(text, max(0, m.start() - 40), m.start())
     ]
-    last = markers[-1]
+    overall = [m for m in called if _OVERALL.search(statements.sentence_before(text, m.start()))]
+    called, last = overall or called, markers[-1]
     concludes = not re.search(r"\w", text[last.end() :]) and _CONCLUDES.search(
         statements.sentence_before(text, last.start())
     )
@@ -156,9 +152,10 @@ def _in_words(text: str, form: Form, judged: str) -> float | None:
         for found in _STATED.finditer(text, retracted)
         if " ".join(found[0].split()) not in judged and _is_meant(found)
     ]
-    values = {_value(found[1], form) for found in stated} - {None}
+    stated = [found for found in stated if _value(found[1], form) is not None]
+    values = {_value(found[1], form) for found in list(filter(_is_called, stated)) or stated}
     if found := _ALONE.fullmatch(text) or (not values and _OPENING.match(text)):
-        words = found[1], *re.findall(r"\b(yes|no)[.!]", text)
+        words = found[1], *re.findall(r"(?<!is )\b(yes|no)[.!]", text)
         values = {_value(word, form) for word in words} - {None}
     if re.match(rf"\W*+\w+\W{{1,3}}{statements.HEDGES}", text):  # yes, or maybe no
         return None

@@ -117,8 +117,8 @@ class LabelScale:
             )
         if (mark := failure_mark(values)) is not None and values.max() > 1:
             message = (
-                f"{mark:g} lies off the scale of the other labels, and counts as a rating. If it marks a "
-                f"missing one, pass --missing={mark:g}."
+                f"{mark:g} lies off the scale of the other labels, and counts as a rating. If "
+                f"it marks a missing one, pass --missing={mark:g}."
             )
             notes.append(Note("doubtful-label", message))
         steps, step = np.unique(values, return_inverse=True)
