@@ -90,3 +90,7 @@ def test_a_mechanical_turk_batch_file():
     votes = [(f"h{at}", "w", "ash", "birch", "ash" if at else "birch") for at in range(4)]
     ranked = howsure.rank(batch(["Input.model_a", "Input.model_b", "Answer.best"], votes))
     assert [e.system for e in ranked.estimates] == ["ash", "birch"]
+
+
+def test_a_label_with_a_full_stop():
+    assert alpha({"ann": ["good.", "bad", "good"], "bo": ["good", "bad", "good"]}) == 1

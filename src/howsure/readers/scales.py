@@ -45,7 +45,9 @@ class LabelScale:
         """Codes and names, with one name for each label, and the empty one for no rating."""
         codes, spellings = table.coded(column)
         keys = list(map(label_key, spellings))
-        if {"0", "1"} & {*keys}:
+        known = set(keys) - {""}  # a label that was typed with a full stop is still that label
+        keys = [key[:-1] if key.endswith(".") and key[:-1] in known else key for key in keys]
+        if {"0", "1"} & known:
             keys = [{"false": "0", "true": "1"}.get(key, key) for key in keys]
         absent = {*map(label_key, self.missing or _NULLS)} - {*map(label_key, self.order)}
         names: dict[str, str] = {}
