@@ -37,7 +37,7 @@ WHOLE = {
         "So it takes 25 times as long.",
         "Each one has 25.",
         "It emits 25 tons of CO2.",
-        "The answer is 25 (or 25.0).",
+        *("The answer is 25 (or 25.0).", "The answer is $25, or 2500 cents."),
         r"After 3 days she would have $\boxed{25}$ apples in 2 baskets.",
         r"If he had 27 and spent 2, he has \boxed{25} left after 3 days.",
         "If there were 27 and 2 left, the answer is 25.",
@@ -79,6 +79,7 @@ PARTS = [
     *(f"The answer is {part}." for part in ("$3a$", "3 - a", r"[3, \infty)", r"(-\infty, 3]")),
     *(f"The answer is {part}." for part in ("3M", "3 kg 200 g", "three quarters", "one half")),
     *("The answer is three point five.", "**Final Answer:** She earns $18 for 9 eggs."),
+    "The answer is 3 apples, or 4 if the green one counts.",
     "9" * 5000,
 ]
 

@@ -71,6 +71,10 @@ def test_thinking_with_no_start_may_hold_anything(thought):
     assert after_thinking(f"{thought}\n</think>\n\nParis") == "Paris"
 
 
+def test_ollamas_command_line():
+    assert after_thinking("Thinking...\nLyon?\n...done thinking.\n\nParis") == "Paris"
+
+
 def test_a_template_that_begins_the_thinking():
     prompts = ("user: hi\nassistant: <think>\n", "[INST]hi[/INST][THINK]", "<think></think>", "hi")
     assert list(map(opened_by, prompts)) == ["<think>", "[THINK]", "", ""]

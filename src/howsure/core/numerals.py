@@ -127,8 +127,11 @@ _OFFER = re.compile(
 )
 _RANGE = re.compile(r"[ %°$}]*+(?:to|through|and|&)[ ${]*+(?:\\boxed[ {]*+|[a-z] ?= ?)?")
 _LIST = re.compile(r"[ %°$}]*+(?:[,;]|, and|(?:out )?of|: )[ $]*+(?:\\boxed[ {]*+|[a-z] ?= ?)?")
-_MEASURES = r"(?:h|hr|hour|min|minute|sec|second|day|week|month|year|f(?:ee|oo)?t|inch(?:e)?|dollar"
-_MEASURES += r"|k?g|[kc]?m|cent|pound|lb|ounce|oz)s?\b"
+_MEASURES = (
+    r"(?:h|hr|hour|min|minute|sec|second|day|week|month|year|dollar|cent|f(?:ee|oo)?t|inche?|yard"
+    r"|mile|k?g|[kc]?m"
+    r"|(?:kilo|centi|milli)?(?:gram|met(?:er|re)|lit(?:er|re))|pound|lb|ounce|oz)s?\b"
+)
 _COMPOUND = re.compile(rf" ?{_MEASURES},? (?:and )?")
 
 
@@ -140,6 +143,7 @@ class Numeral:
         self._match = match = matches[at]
         self.start, self.end = match.span()
         self.in_words = bool(match["words"])
+        self.currency = "dollars" if (match["currency"] or "").startswith("$") else ""
         self._scale = (match["scale"] or "").lower()
         if self._scale in _MONEY_SCALES and not _is_money(match):
             self._scale, self.end = "", match.start("scale")
@@ -221,11 +225,11 @@ def _are_joined(text: str, one: Numeral, other: Numeral) -> bool:
     unit = re.match(r" ?(%|[^\W\d]*)", rest)[1]  # type: ignore[index]
     if offer := _OFFER.fullmatch(gap):
         # `1/2 or 0.5`, `0.5 or 50%` and `120 minutes, or 2 hours` say one thing twice.
-        own = offer["unit"].strip(". ") or "%" * gap.startswith("%")
+        own = offer["unit"].strip(". ") or ("%" if gap.startswith("%") else one.currency)
         values = [
             n.value and n.value / (100 if u == "%" else 1) for n, u in ((one, own), (other, unit))
         ]
-        converts = own and unit and "%" not in (own, unit) and own[:3] != unit[:3]
+        converts = re.match(_MEASURES, own) and re.match(_MEASURES, unit) and own[:3] != unit[:3]
         return not (values[0] == values[1] or converts)
     if _RANGE.fullmatch(gap):
         return not re.search(r"(?<!where)(?<!is) from \Z", text[max(0, one.start - 12) : one.start])

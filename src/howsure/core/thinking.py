@@ -20,7 +20,7 @@ _ENDS = (
     r"<channel\|>",
     r"<\|channel\|>\s?final[^\n]{0,30}?<\|message\|>",
     r"(?-i:assistantfinal)",
-    r"\.\.\.done thinking\.",  # Ollama's command line
+    r"(?<=\n)\.\.\.done thinking\.",  # Ollama's command line
 )
 _MARK = re.compile(
     f"(?=[<[◁`a.])(?:(?P<start>{'|'.join(_STARTS)})|(?P<end>{'|'.join(_ENDS)})|(?P<fence>```))",

@@ -70,6 +70,10 @@ def metric_words(name: str) -> list[str]:
     return found or [word for word in own[-1:] if _UNITS.fullmatch(word)]
 
 
+def names_metric(name: str) -> bool:
+    return bool(metric_words(name)) or not direction_of(name).assumed
+
+
 def is_cost(name: str) -> bool:
     return any(_COSTS.fullmatch(word) or _UNITS.fullmatch(word) for word in metric_words(name)[-1:])
 
