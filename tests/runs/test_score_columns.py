@@ -2,6 +2,7 @@
 
 import json
 import random
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -320,3 +321,14 @@ def test_right_answers_in_a_column_called_correct():
 def test_lists_that_a_data_frame_wrote_as_text():
     path = table("t.csv", prediction=["a", "b"], reference=[["a", "x"], ["b"]])
     assert "list-as-text" in codes(howsure.score(path, metric="exact_match"))
+
+
+def test_a_stored_run_that_does_not_say_whether_its_direction_was_given():
+    said = {"old": ["a", "ab"] * 20, "new": ["abcdef", "abcde"] * 20}
+    wer = howsure.metric(lambda p, _: len(p) / 3, name="wer", higher_is_better=True)
+    howsure.score(said, references=["a"] * 40, metric=wer, out="runs")
+    for name in said:
+        manifest = json.loads(Path(f"runs/{name}/data/run.json").read_text())
+        del manifest["metrics"][0]["direction_assumed"]
+        write(f"runs/{name}/data/run.json", json.dumps(manifest))
+    assert howsure.compare("runs/old", "runs/new").comparisons[0].verdict == "worse"
