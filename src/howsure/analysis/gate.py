@@ -29,15 +29,19 @@ def gate_of(
         if place[1] == UNNAMED_METRIC and len({e.details["column"] for e in own}) == 1
     }
     titled = [replace(c, metric=titles.get(c.place, c.metric)) for c in comparisons]
-    failures = [failure for c in titled if (failure := _failure(c, options.fail_on))]
+    failures, tolerated = [], []
+    for c in map(_as_named, titled):
+        if failure := _failure(c, options.fail_on):
+            failures.append(failure)
+        elif excuse := _tolerated(c):
+            tolerated.append(excuse)
     if options.fail_on == "unproven":
         sizes = {(e.system, e.task, e.metric): e.n for e in estimates if e.slice is None}
         failures += uncompared
         for c in () if options.until_decided else comparisons:
             if c.main and c.paired and (lacks := sizes[c.baseline, c.task, c.metric] - c.n):
                 failures.append(f"{c.task}: {c.system} lacks {lacks:,} of {c.baseline}'s items.")
-    tolerated = (_tolerated(c) for c in titled if not _failure(c, options.fail_on))
-    return Gate(options.fail_on, tuple(failures), tolerated=tuple(filter(None, tolerated)))
+    return Gate(options.fail_on, tuple(failures), tolerated=tuple(tolerated))
 
 
 def assumed_directions(evidence: Sequence[Evidence], mend: str = "") -> Iterator[Note]:
@@ -65,25 +69,34 @@ def _as_named(c: Comparison) -> Comparison:
     return c
 
 
-def _tolerated(c: Comparison) -> str | None:
-    if not c.margin or c.low is None or c.high is None:
+def _where(c: Comparison) -> str:
+    return ", ".join(filter(None, (c.task, c.metric, c.slice)))
+
+
+def _worst_and_best(c: Comparison) -> tuple[float, float] | None:
+    """The ends of the interval, as gains over the baseline."""
+    if c.low is None or c.high is None:
         return None
-    worst, best = (c.low, c.high) if c.higher_is_better else (-c.high, -c.low)
+    return (c.low, c.high) if c.higher_is_better else (-c.high, -c.low)
+
+
+def _tolerated(c: Comparison) -> str | None:
+    if not c.margin or not (ends := _worst_and_best(c)):
+        return None
+    worst, best = ends
     if best >= 0:
         return None
-    c, where = _as_named(c), ", ".join(filter(None, (c.task, c.metric, c.slice)))
     margin = f"within the margin of {c.margin:.4g}"
-    why = f"but {margin}" if worst > -(c.margin or 0) else f"but may be {margin}"
-    return f"{where}: {c.system} is worse than {c.baseline}, {why}, which is why it passed."
+    why = f"but {margin}" if worst > -c.margin else f"but may be {margin}"
+    return f"{_where(c)}: {c.system} is worse than {c.baseline}, {why}, which is why it passed."
 
 
 def _failure(c: Comparison, fail_on: str) -> str | None:
-    c, margin = _as_named(c), c.margin or 0.0
-    where = ", ".join(filter(None, (c.task, c.metric, c.slice)))
+    where, margin = _where(c), c.margin or 0.0
     beyond = f" by more than {margin:.4g}" if margin else ""
     interval = "no interval"
-    if c.low is not None and c.high is not None:
-        worst, best = (c.low, c.high) if c.higher_is_better else (-c.high, -c.low)
+    if ends := _worst_and_best(c):
+        worst, best = ends
         interval = f"difference {c.value:+.4g} [{c.low:.4g}, {c.high:.4g}]"
         if best < -margin:
             return f"{where}: {c.system} is worse than {c.baseline}{beyond}; {interval}."

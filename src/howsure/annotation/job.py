@@ -142,7 +142,7 @@ class Rules:
             ("max_prompt", 1, 100_000),
             ("prompts_per_hour", 1, 10**9),
             ("max_tokens", 1, 10**9),
-            ("temperature", 0, 100),
+            ("temperature", 0, defaults.HIGHEST_TEMPERATURE),
             ("port", 0, 65535),
         ):
             check_range(f"--{name.replace('_', '-')}", getattr(self, name), least, most)

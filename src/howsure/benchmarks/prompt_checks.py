@@ -12,7 +12,9 @@ def check_golds(exam: Exam, prompt: Prompt | None) -> None:
     """A user's own metric may make more of a reference than the parser can."""
     built_in = any(isinstance(metric, str) for metric in exam.task.metrics)
     numbers = prompt and prompt.parser == "number" and exam.task.ability != "regress"
-    for item in exam.items if numbers and built_in and exam.metrics else ():
+    if not (numbers and built_in and exam.metrics):
+        return
+    for item in exam.items:
         golds = [text for text in map(str, item.references or ()) if text.strip()]
         if golds and not any(map(gold_number, golds)):
             place = item.source[0].place(item.source[1]) if item.source else f"item {item.id}"
@@ -24,18 +26,17 @@ def check_golds(exam: Exam, prompt: Prompt | None) -> None:
 
 def check_options_shown(exam: Exam, prompt: Prompt) -> None:
     """A model cannot know the letter of an option that it has not seen."""
-    for item in exam.items[:_FIRST_ITEMS] if exam.classes and not prompt.words else ():
+    if not exam.classes or prompt.words:
+        return
+    for item in exam.items[:_FIRST_ITEMS]:
         inputs = dict(zip(exam.input_names, item.inputs, strict=True))
         shown = prompt.system + fill(prompt.header, inputs) + fill(prompt.template, inputs)
-        marked = {name: f"\0{name}" for name in lettered(inputs)}
+        options = lettered(inputs)
+        marked = {name: f"\0{name}" for name in options}
         placed = fill(prompt.header + prompt.template, inputs | marked)
-        for name, text in lettered(inputs).items():
+        for name, text in options.items():
             written_out = text in shown and name in shown
-            if (
-                exam.classes
-                and name in exam.classes.names
-                and not (marked[name] in placed or written_out)
-            ):
+            if name in exam.classes.names and not (marked[name] in placed or written_out):
                 raise HowsureError(
                     f"{exam.task.name} is graded by the letters of its options, and the prompt "
                     f"never shows option {name}; put {{choices}} in its template"

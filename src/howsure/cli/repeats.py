@@ -12,14 +12,15 @@ from howsure.core.notes import Note
 def overridden(context: click.Context, words: Sequence[str]) -> Iterator[Note]:
     """Click keeps the last value, so the command's `words` are parsed again, keeping all."""
     options = [each for each in context.command.params if isinstance(each, click.Option)]
+    flags = [(each, flag) for each in options for flag in (*each.opts, *each.secondary_opts)]
     keeping_all = [
         click.Option([flag, f"given_{at}"], multiple=True, is_flag=option.is_flag)
-        for at, (option, flag) in enumerate(_flags(options))
+        for at, (option, flag) in enumerate(flags)
     ]
     settings = {"allow_extra_args": True, "ignore_unknown_options": True}
     again = click.Command(None, params=[*keeping_all], context_settings=settings)
     given = again.make_context(None, list(words), resilient_parsing=True).params
-    values = {flag: given[f"given_{at}"] or () for at, (_, flag) in enumerate(_flags(options))}
+    values = {flag: given[f"given_{at}"] or () for at, (_, flag) in enumerate(flags)}
     for option in options:
         flag = option.opts[0]
         if option.secondary_opts and values[flag] and values[option.secondary_opts[0]]:
@@ -31,12 +32,6 @@ def overridden(context: click.Context, words: Sequence[str]) -> Iterator[Note]:
                 )
         elif not (option.multiple or option.is_flag):
             yield from _if_several(flag, [_as_meant(option, text) for text in values[flag]])
-
-
-def _flags(options: Sequence[click.Option]) -> Iterator[tuple[click.Option, str]]:
-    for option in options:
-        for flag in (*option.opts, *option.secondary_opts):
-            yield option, flag
 
 
 def _as_meant(option: click.Option, text: str) -> str:

@@ -2,6 +2,8 @@
 
 import re
 
+from howsure.core.statements import NEAR
+
 _TAG = r"(?:\w+:)?(?:think|thinking|thoughts?|reasoning|scratchpad)"
 _STARTS = (
     rf"<{_TAG}>",
@@ -31,7 +33,6 @@ _WRAPPERS = (
     *("<|return|>", "<|end|>"),
 )
 """What some models put around the answer that follows their thinking."""
-_NEAR = 200
 
 
 def answer_spans(text: str) -> list[tuple[int, int]]:
@@ -79,7 +80,7 @@ def has_thinking(text: str) -> bool:
 
 def opened_by(prompt: str) -> str:
     """The mark with which a chat template has itself begun the thinking, if it has."""
-    tail = prompt[-_NEAR:].rstrip()
+    tail = prompt[-NEAR:].rstrip()
     return next((m[0] for m in _MARK.finditer(tail) if m["start"] and m.end() == len(tail)), "")
 
 
@@ -90,16 +91,16 @@ def is_mark(token: str) -> bool:
 
 def _around(mark: re.Match[str]) -> tuple[str, str]:
     """What is near a mark on its line."""
-    before = mark.string[max(0, mark.start() - _NEAR) : mark.start()]
-    after = mark.string[mark.end() : mark.end() + _NEAR]
+    before = mark.string[max(0, mark.start() - NEAR) : mark.start()]
+    after = mark.string[mark.end() : mark.end() + NEAR]
     return before.rpartition("\n")[2], after.partition("\n")[0]
 
 
 def _is_quoted(mark: re.Match[str]) -> bool:
     before, after = _around(mark)
-    return any((before.count(quote) % 2 and after.count(quote) % 2) for quote in '"`') or before[
-        -1:
-    ] + after[:1] in ("''", "“”", "‘’")
+    in_quotation = any(before.count(quote) % 2 and after.count(quote) % 2 for quote in '"`')
+    neighbours = before[-1:] + after[:1]
+    return in_quotation or neighbours in ("''", "“”", "‘’")
 
 
 def _is_in_prose(mark: re.Match[str]) -> bool:

@@ -83,10 +83,12 @@ def check_header(table: Table, columns: Sequence[str], *, has_ids: bool) -> None
 
 def check_not_counts(table: Table, columns: Sequence[str]) -> None:
     """Columns may be labels that hold their votes. One's gain is then another's loss."""
-    cells = np.array([table.ids(column) for column in columns])
-    are_labels = all(_CLASS.fullmatch(fold(column)) for column in columns)
-    if look_like_givers(columns) or not (np.strings.isdecimal(cells) | (cells == "")).all():
+    if look_like_givers(columns):
         return
+    cells = np.array([table.ids(column) for column in columns])
+    if not (np.strings.isdecimal(cells) | (cells == "")).all():
+        return
+    are_labels = all(_CLASS.fullmatch(fold(column)) for column in columns)
     votes = np.where(cells == "", "0", cells).astype(float)
     totals = votes.sum(axis=0)
     full = (cells != "").all() and (votes == 0).any() and len(table) >= _FEWEST_COUNTED
@@ -109,16 +111,17 @@ def _agreement(codes: Ints, groups: Ints) -> float:
 
 def check_way_round(table: Table, columns: Sequence[str], first: str | None) -> None:
     """Refuse where the columns are more likely items. Column `first` names the rows."""
-    cells, rows, which = stacked(table, columns)
     names = table.ids(first)[:100].tolist() if first else []
     by_name = (look_like_items(columns) and not look_like_items(names)) or (
         look_like_givers(names) and not look_like_givers(columns)
     )
-    by_shape = len(columns) > max(10, len(table)) and 4 * len(rows) >= len(table) * len(columns)
-    by_labels = False
-    if len(columns) > len(table) > 1 and len(rows) and not look_like_items(names):
-        codes = cells.coded(LABEL)[0]
-        by_labels = _agreement(codes, which.codes) > _agreement(codes, rows) + _CLEARLY_MORE
+    by_shape = by_labels = False
+    if len(columns) > len(table):
+        cells, rows, which = stacked(table, columns)
+        by_shape = len(columns) > 10 and 4 * len(rows) >= len(table) * len(columns)
+        if len(table) > 1 and len(rows) and not look_like_items(names):
+            codes = cells.coded(LABEL)[0]
+            by_labels = _agreement(codes, which.codes) > _agreement(codes, rows) + _CLEARLY_MORE
     if not (by_name or by_shape or by_labels):
         return
     mend = "turn it round, or if its rows are items, give a long table of item, rater and label"
