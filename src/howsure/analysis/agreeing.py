@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from howsure.analysis import disputes
-from howsure.analysis.cautions import is_skewed
+from howsure.analysis.cautions import is_too_skewed
 from howsure.analysis.limits import FEW_CLUSTERS, MOST_FITTED_SLICES
 from howsure.analysis.panels import ALPHA, COHEN, FLEISS, METRICS, RAW, WEIGHTED, Panel, pairable
 from howsure.core import defaults
@@ -171,11 +171,11 @@ def _cautions(panel: Panel, estimates: Sequence[Estimate]) -> Iterator[Note]:
             "their ratings are the same, or they rest on one item or cluster.",
         )
     values = panel.ratings.values
-    if values is not None and len(values) > 10 and main.n <= 100 and is_skewed(values[given.codes]):
+    if values is not None and len(values) > 10 and is_too_skewed(values[given.codes], main.n):
         yield Note(
             "skewed-scores",
-            "The ratings are few and clearly skewed, so intervals on an interval or ratio scale "
-            "may be too narrow.",
+            "The ratings are too skewed for so few items, so intervals on an interval or ratio "
+            "scale may be too narrow.",
         )
     if main.value is not None and shares.max() >= 0.85:
         yield Note(

@@ -6,7 +6,10 @@ from functools import partial
 
 from howsure.analysis import cautions, measuring, pairing, slicing, stopping, summaries, verdicts
 from howsure.analysis.gate import assumed_directions, gate_of
-from howsure.analysis.sheet import Cells, Row, Sheet, pairs_of
+from howsure.analysis.measuring import Contrast
+from howsure.analysis.missing import checked_for_missing
+from howsure.analysis.rare_failures import rare_failures
+from howsure.analysis.sheet import Cells, Pair, Row, Sheet, pairs_of
 from howsure.analysis.suites import add_average
 from howsure.core.errors import HowsureError, listing, unknown
 from howsure.core.findings import Comparison
@@ -39,9 +42,12 @@ def analyse(
     sheet = Sheet(notes=list(notes))
     _measure(sheet, rows, options)
     for suite in () if options.until_decided else suites:
-        add_average(sheet, suite, options.level)
+        add_average(sheet, suite, options)
     estimates = verdicts.estimates_of(sheet, options, evidence)
     comparisons = summaries.with_overlap(verdicts.comparisons_of(sheet, options), options)
+    measure = partial(_contrast, family=_shares(rows, options), options=options)
+    comparisons, of_missing = checked_for_missing(sheet, rows, comparisons, measure, options)
+    sheet.notes += [*of_missing, *rare_failures(sheet, comparisons, options)]
     uncompared = [
         f"{row.task} lacks {row.metric} for {listing(absent, most=3)}, which goes uncompared."
         for row, group in rows.items()
@@ -82,8 +88,7 @@ def _all_pairs(
 
 def _measure(sheet: Sheet, rows: Mapping[Row, list[Evidence]], options: Options) -> None:
     pairs = {row: pairs_of([e.system for e in own], options.baseline) for row, own in rows.items()}
-    family = sum(len(pairs[row]) for row in rows if row.main)
-    if options.until_decided and not family:
+    if options.until_decided and not any(pairs[row] for row in rows if row.main):
         raise HowsureError("--until-decided needs two systems on the same task")
     for row, group in rows.items():
         if options.margin and not options.margin.relative:
@@ -102,16 +107,33 @@ def _measure(sheet: Sheet, rows: Mapping[Row, list[Evidence]], options: Options)
             sheet.notes.append(Note("different-tokenizers", gist.format(row.task), subject))
         if options.until_decided:
             if row.main and own:
-                shares = 1 if options.correction == "none" else family
-                stopping.replay(sheet, row, systems, own, shares, options)
+                stopping.replay(sheet, row, systems, own, _shares(rows, options), options)
         elif row.slice is not None:
             sheet.rows[row] = Cells({n: measuring.measure(s, options) for n, s in systems.items()})
         elif systems:
             slicing.measure_task(sheet, row, systems, own, options)
-            sheet.notes.extend(cautions.about_items(list(systems.values())))
+            sheet.notes.extend(cautions.about_items(list(systems.values()), own, options))
         if len(itemised) < len(group):
             everyone = {entry.system: systems.get(entry.system, entry) for entry in group}
             summaries.measure_summaries(sheet, row, everyone, pairs[row], options)
+
+
+def _shares(rows: Mapping[Row, list[Evidence]], options: Options) -> int:
+    """How many pairs share α when they stop early."""
+    if options.correction == "none" or not options.until_decided:
+        return 1
+    groups = (group for row, group in rows.items() if row.main)
+    return sum(len(pairs_of([e.system for e in group], options.baseline)) for group in groups)
+
+
+def _contrast(
+    row: Row, systems: Mapping[str, Scores], pair: Pair, *, family: int, options: Options
+) -> Contrast:
+    """One pair on a whole task, apart from the sheet."""
+    if not options.until_decided:
+        return slicing.cells_of(systems, [pair], options).contrasts[pair]
+    stopping.replay(scratch := Sheet(), row, systems, [pair], family, options)
+    return scratch.rows[row].contrasts[pair]
 
 
 def _rows(

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from howsure.analysis.families import p_edges
+from howsure.analysis.items_needed import NO_FORECAST, forecast
 from howsure.analysis.verdicts import defined, figures, verdict_of
 from howsure.core import defaults
 from howsure.core.arrays import Floats, Ints
@@ -17,7 +19,7 @@ from howsure.core.options import Options
 from howsure.stats import draws
 from howsure.stats.bradley_terry import Contests, NoFitError, chance, styles_are_apart
 from howsure.stats.corrections import adjust
-from howsure.stats.distributions import critical, quantile
+from howsure.stats.distributions import quantile
 from howsure.stats.gaps import Gaps
 from howsure.stats.inference import Inference, student
 from howsure.stats.strengths import Strengths, Tally, of_differences
@@ -87,7 +89,9 @@ class Board:
         if self._draws is None:
             return found
         drawn = POINTS * (self._draws[:, at] - (self._draws[:, origin] if origin < self.k else 0))
-        return found.widened(draws.percentile(found.value, drawn, self.options.level, ""))
+        return found.widened(
+            draws.percentile(found.value, drawn, self.options.level, ""), self.options.level
+        )
 
     def _shared(self) -> dict[str, Any]:
         return {
@@ -157,7 +161,6 @@ class Board:
     ) -> list[Comparison]:
         options, shared, total = self.options, self._shared(), round(self.votes.count.sum())
         power = quantile(defaults.POWER)
-        settling = critical(1 - options.alpha / family) + power
         margin, method = options.margin_at(MEAN), self.method
         odds = np.array(
             [part[self.pairs] for part in (self.gaps.value, self.gaps.low, self.gaps.high)]
@@ -168,11 +171,12 @@ class Board:
         for (a, b, met, error, own_p, gap, low, high, *rates), p_adjusted in zip(
             zip(*(column.tolist() for column in columns), strict=True), adjusted, strict=True
         ):
-            own = Inference(value=gap, low=low, high=high, method=method)
-            verdict = verdict_of(own, p_adjusted, margin, True, options.alpha)
-            needed = None
-            if verdict == "inconclusive" and gap and error > 0:
-                needed = max(total + 1, math.ceil(total * (settling * error / gap) ** 2))
+            own = Inference(value=gap, low=low, high=high, p=own_p, method=method)
+            verdict = verdict_of(own, p_adjusted, True, options.alpha)
+            needed = NO_FORECAST
+            if verdict == "inconclusive" and error > 0:
+                alpha = options.alpha / family
+                needed = forecast(own, total, error, fixed=0.0, margin=margin, alpha=alpha)
             rate = zip(
                 ("win_rate", "win_rate_low", "win_rate_high"), map(defined, rates), strict=True
             )
@@ -192,7 +196,8 @@ class Board:
                     p_adjusted=defined(p_adjusted),
                     verdict=verdict,
                     detectable=defined((high - low) / 2 + power * error),
-                    items_needed=needed,
+                    **needed,
+                    p_edges=p_edges(own, margin, options),
                     margin=margin,
                     main=main,
                     details={**dict(rate), "votes": round(met)},

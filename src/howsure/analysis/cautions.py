@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from howsure.analysis import pairing
 from howsure.analysis.limits import FEW_CLUSTERS
 from howsure.analysis.quantity import Quantity
-from howsure.core.arrays import Floats
+from howsure.analysis.sheet import Pair
+from howsure.core.arrays import Floats, groups
 from howsure.core.errors import count, listing
 from howsure.core.findings import Comparison, Estimate, Figure
 from howsure.core.notes import Note, Subject
@@ -15,9 +17,11 @@ from howsure.core.scores import Scores
 
 _SMALL = 100
 _SKEWED = 1.0
+_ITEMS_PER_SKEW = 25
+"""Cochran's (1977) rule: a mean is near enough normal past this many times skewness²."""
 
 
-def about_items(group: Sequence[Scores]) -> Iterator[Note]:
+def about_items(group: Sequence[Scores], pairs: Sequence[Pair], options: Options) -> Iterator[Note]:
     first = group[0]
     quantity = Quantity.of(first)
     if first.layout.cluster:
@@ -43,35 +47,62 @@ def about_items(group: Sequence[Scores]) -> Iterator[Note]:
             ),
         )
     if first.metric.kind == "mean" and not quantity.bounded:
-        skewed = [
-            scores.system
-            for scores in group
-            if scores.n <= _SMALL and is_skewed(Quantity.of(scores).values)
-        ]
-        if skewed:
-            yield Note(
-                "skewed-scores",
-                f"The {first.metric.name} values of {listing(skewed)} on {first.task} are few and "
-                "clearly skewed, so the interval may be too narrow. If they have a range, declare "
-                "it with --bounds.",
-                Subject(
-                    "Few and skewed scores may make an interval too narrow (see --bounds): {}.",
-                    listing(skewed),
-                    first.task,
-                ),
-            )
+        yield from _about_skew(group, () if options.unpaired else pairs, options)
+        if options.padded:
+            message = f"--method padded needs a range, so {first.metric.name} has t; pass --bounds."
+            yield Note("not-computed", message)
     single = [scores.system for scores in group if len(scores.repeats) == 1]
     if 0 < len(single) < len(group):
+        yield single_seed(single)
+
+
+def single_seed(systems: Sequence[str]) -> Note:
+    return Note(
+        "single-seed",
+        f"There is one run of {listing(systems)} and there are several of others. Against those, "
+        "it is taken to vary from seed to seed as they do; its own interval leaves that out.",
+    )
+
+
+def _about_skew(group: Sequence[Scores], pairs: Sequence[Pair], options: Options) -> Iterator[Note]:
+    first, by_name = group[0], {scores.system: scores for scores in group}
+    slices = [name for name in options.by if name in first.labels]
+    smallest = min(
+        (min(map(len, groups(first.labels[n]).values())) for n in slices), default=first.n
+    )
+
+    def too_few(*sides: Scores) -> bool:
+        quantity = Quantity.of(*sides)
+        totals = quantity.design.totals((quantity.values - quantity.values.mean())[:, None])[:, 0]
+        return is_too_skewed(totals, len(totals) * smallest / first.n)
+
+    skewed = [scores.system for scores in group if too_few(scores)] or [
+        f"{system} less {baseline}"
+        for system, baseline in pairs
+        if too_few(*pairing.shared(by_name[system], by_name[baseline]))
+    ]
+    if skewed:
         yield Note(
-            "single-seed",
-            f"There is one run of {listing(single)} and there are several of others. How much "
-            "that one would vary from seed to seed is not in the intervals.",
+            "skewed-scores",
+            f"The {first.metric.name} values of {listing(skewed)} on {first.task} are too skewed "
+            f"for so few items{' in a slice' * bool(slices)}, so an interval may be too narrow. If "
+            "they have a range, declare it with --bounds.",
+            Subject(
+                "Scores too skewed for their number may make an interval too narrow (see "
+                "--bounds): {}.",
+                listing(skewed),
+                first.task,
+            ),
         )
 
 
-def is_skewed(values: Floats) -> bool:
+def is_too_skewed(values: Floats, n: float) -> bool:
+    """Whether a mean of `n` such values is still clearly skewed itself."""
     centred = values - values.mean()
-    return bool(abs((centred**3).mean()) > _SKEWED * centred.std() ** 3 > 0)
+    if not (spread := float(centred.std())) > 1e-12 * float(np.abs(values).max()):
+        return False
+    skewness = abs(float(((centred / spread) ** 3).mean()))
+    return skewness > _SKEWED and n <= _SMALL + _ITEMS_PER_SKEW * skewness**2
 
 
 def about_figures(
@@ -97,7 +128,7 @@ def about_figures(
             "That is not certainty; the default method gives a sound interval.",
         )
     split = [c for c in comparisons if _disagree(c, options.alpha)]
-    if split and (options.method or options.test):
+    if split and (options.textbook or options.test):
         yield Note(
             "interval-and-test-differ",
             f"For {_names(split)}, the interval and the p-value come from different methods, and "

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from howsure.analysis.pearson import fisher_jackknife
 from howsure.analysis.quantity import Quantity
-from howsure.core.arrays import Floats
 from howsure.core.metric import Bounds
 from howsure.core.options import Options
 from howsure.stats import draws, means, proportions, resampling
@@ -24,7 +24,18 @@ def default_inference(quantity: Quantity, options: Options) -> Inference:
     found = _never_a_point(found, quantity, options.level)
     # A few items that differ say little, however evenly they fall among the clusters. So the
     # interval is never narrower than for independent items, whose methods allow for that.
-    return found.widened(_independent(quantity.unclustered(), options)).within(quantity.bounds)
+    independent = _independent(quantity.unclustered(), options)
+    return found.widened(independent, options.level).within(quantity.bounds)
+
+
+def narrows_range(quantity: Quantity) -> bool:
+    """Whether the default takes this mean's range from the data, where `padded` takes all."""
+    if not (quantity.metric.kind == "mean" and quantity.bounds and quantity.bounded):
+        return False
+    if quantity.step:
+        return quantity.step < quantity.bounds[1]
+    span = means.score_range if quantity.baseline is None else means.difference_range
+    return span(quantity.moments, quantity.bounds) != quantity.bounds
 
 
 def jackknife_t(quantity: Quantity, level: float) -> Inference:
@@ -40,7 +51,7 @@ def jackknife_t(quantity: Quantity, level: float) -> Inference:
 def _independent(quantity: Quantity, options: Options) -> Inference:
     kind, level = quantity.metric.kind, options.level
     if kind == "mean":
-        found = _mean(quantity, level)
+        found = _mean(quantity, options)
     elif kind == "confusion":
         found = _dirichlet(quantity, options)
     elif kind == "spearman":
@@ -49,19 +60,24 @@ def _independent(quantity: Quantity, options: Options) -> Inference:
         found = draws.percentile(quantity.statistic.value(), drawn, level, "percentile bootstrap")
         found = draws.with_normal_tail(found, options.resamples)
     elif kind == "pearson" and quantity.baseline is None:
-        found = _fisher_jackknife(quantity, level)
+        found = fisher_jackknife(quantity, level, whole=options.padded)
     else:
         found = jackknife_t(quantity, level)
     return _never_a_point(found, quantity, level)
 
 
-def _mean(quantity: Quantity, level: float) -> Inference:
-    if quantity.binary and quantity.baseline is None:
-        return proportions.wilson(float(quantity.values.mean()), quantity.n, level)
-    if quantity.binary:
-        return proportions.paired_rates(*quantity.discordant, quantity.n, level)
+def _mean(quantity: Quantity, options: Options) -> Inference:
+    level, step = options.level, quantity.step
+    if step and quantity.baseline is None:
+        rate = np.count_nonzero(quantity.values) / quantity.n
+        return proportions.wilson(rate, quantity.n, level).scaled(step)
+    if step and not (options.padded and narrows_range(quantity)):
+        return proportions.paired_rates(*quantity.discordant, quantity.n, level).scaled(step)
     if quantity.bounds and quantity.bounded:
-        return means.padded_beta(quantity.values, quantity.bounds, level)
+        difference = quantity.baseline is not None
+        return means.bounded_mean(
+            quantity.moments, quantity.bounds, level, difference=difference, whole=options.padded
+        )
     return means.t_interval(quantity.values, level)
 
 
@@ -82,39 +98,8 @@ def _dirichlet(quantity: Quantity, options: Options) -> Inference:
         return found
     # Reweighting drags down a mean over rare classes, and the draws then miss on the high side.
     name = "Dirichlet with jackknife t"
-    return replace(found.widened(jackknife_t(quantity, options.level)), method=name, test=name)
-
-
-def _fisher_jackknife(quantity: Quantity, level: float) -> Inference:
-    """The jackknife on Fisher's z scale, where the spread depends little on the correlation.
-
-    One outlier moves Pearson's r a long way, and a small sample may have missed them all. So each
-    limit also allows for half an item at the corners of the observed range that pull that way.
-    Past 120 items a miss grows unlikely, and that weight shrinks.
-    """
-    n, value, name = quantity.n, quantity.statistic.value(), "padded jackknife on Fisher's z"
-    left_out = resampling.jackknife(quantity.statistic, quantity.design)
-    plain = student(value, resampling.jackknife_se(left_out), n - 1, level, name)
-    if not (plain.se > 0 and np.abs(left_out).max() < 1):
-        return plain
-    z, t, weight = math.atanh(value), critical(level, n - 1), min(0.5, 60 / n)
-    se = resampling.jackknife_se(np.arctanh(left_out))
-    limits = [z - t * se, z + t * se]
-    for side in (-1, 1):
-        runs = [np.vstack([rows, _corners(rows, side)]) for rows in quantity.runs]
-        padded = quantity.statistic_of(runs)
-        assert padded.terms is not None
-        sums = np.append(np.ones(n), [weight / 2] * 2) @ padded.terms
-        moved, *others = np.arctanh(padded.of(np.vstack([sums, sums - padded.terms[:n]])))
-        variance = resampling.jackknife_se(np.array(others)) ** 2 + (moved - z) ** 2 / weight
-        limits.append(moved + side * t * math.sqrt(variance))
-    return replace(plain, low=math.tanh(min(limits)), high=math.tanh(max(limits)))
-
-
-def _corners(rows: Floats, side: int) -> Floats:
-    """The two corners of the rows' range that lower (−1) or raise (+1) their correlation."""
-    x, y = np.array([rows.min(axis=0), rows.max(axis=0)]).T
-    return np.column_stack([x, y[::side]])
+    found = found.widened(jackknife_t(quantity, options.level), options.level)
+    return replace(found, method=name, test=name)
 
 
 def _clustered_wilson(found: Inference, quantity: Quantity, level: float) -> Inference:

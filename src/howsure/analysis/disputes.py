@@ -15,6 +15,7 @@ from howsure.stats import means
 from howsure.stats.agreement import counted
 from howsure.stats.corrections import adjust
 from howsure.stats.distances import Distance, mid_ranks
+from howsure.stats.means import Moments
 
 _FEWEST_RATINGS, _CONFUSIONS, _DISPUTED = 10, 5, 10
 _MOST_LABELS = 1000
@@ -52,8 +53,9 @@ def raters(panel: Panel) -> list[dict[str, Any]]:
     apart = adjust(p, "holm") < 1 - level
     found = []
     for name, mine, flagged in zip(ratings.raters.names, each, apart.tolist(), strict=True):
-        interval = means.padded_beta(agreement[mine], (0.0, 1.0), level)
-        gap = means.padded_beta(agreement[mine] - usual[mine], (-1.0, 1.0), level)
+        interval = means.bounded_mean(Moments.of(agreement[mine]), (0.0, 1.0), level)
+        lead = Moments.of(agreement[mine] - usual[mine])
+        gap = means.bounded_mean(lead, (-1.0, 1.0), level, difference=True)
         figures = {key: getattr(interval, key) for key in ("value", "low", "high")}
         gaps = {"gap": gap.value, "gap_low": gap.low, "gap_high": gap.high}
         found.append(

@@ -1,8 +1,11 @@
 """`--fail-on`: whether any comparison should stop a merge."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Literal
 
+from howsure.analysis import families
 from howsure.core.errors import HowsureError, listing
 from howsure.core.findings import Comparison, Estimate, Gate
 from howsure.core.grouping import grouped
@@ -10,6 +13,9 @@ from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores
 from howsure.metrics.given import UNNAMED_METRIC
+
+Standing = Literal["worse", "not worse", "open", "no interval"]
+"""What is shown of a system against its baseline less the margin."""
 
 
 def gate_of(
@@ -30,10 +36,10 @@ def gate_of(
     }
     titled = [replace(c, metric=titles.get(c.place, c.metric)) for c in comparisons]
     failures, tolerated = [], []
-    for c in map(_as_named, titled):
-        if failure := _failure(c, options.fail_on):
-            failures.append(failure)
-        elif excuse := _tolerated(c):
+    for c, standing in zip(map(_as_named, titled), standings(comparisons, options), strict=True):
+        if fails(c, standing, options):
+            failures.append(_failure(c, standing))
+        elif excuse := _tolerated(c, standing):
             tolerated.append(excuse)
     if options.fail_on == "unproven":
         sizes = {(e.system, e.task, e.metric): e.n for e in estimates if e.slice is None}
@@ -42,6 +48,40 @@ def gate_of(
             if c.main and c.paired and (lacks := sizes[c.baseline, c.task, c.metric] - c.n):
                 failures.append(f"{c.task}: {c.system} lacks {lacks:,} of {c.baseline}'s items.")
     return Gate(options.fail_on, tuple(failures), tolerated=tuple(tolerated))
+
+
+def standings(comparisons: Sequence[Comparison], options: Options) -> list[Standing]:
+    """`worse` is corrected as the verdicts are, since any one of them fails a gate.
+
+    `not worse` needs no correction. A gate passes only if every comparison is that, so a system
+    that is worse on one passes no more often than it would on that one alone (Berger, 1982).
+    """
+    p = [c.p_edges[not c.higher_is_better] if c.p_edges else math.nan for c in comparisons]
+    corrected = families.adjusted(p, [c.family for c in comparisons], options).tolist()
+    found: list[Standing] = []
+    for c, own, adjusted in zip(comparisons, p, corrected, strict=True):
+        if c.value is None or math.isnan(own):
+            found.append("no interval")
+        elif (c.value if c.higher_is_better else -c.value) < -(c.margin or 0.0):
+            found.append("worse" if adjusted < options.alpha else "open")
+        else:
+            found.append("not worse" if own < options.alpha else "open")
+    return found
+
+
+def fails(c: Comparison, standing: Standing, options: Options) -> bool:
+    if options.fail_on == "unproven":
+        return standing != "not worse"
+    # A whole task has no interval when, say, a model has collapsed to one answer.
+    return standing == "worse" or (standing == "no interval" and c.slice is None)
+
+
+def failing(comparisons: Sequence[Comparison], options: Options) -> list[bool]:
+    """Whether each would fail the gate. None does if there is no gate."""
+    if options.fail_on is None:
+        return [False] * len(comparisons)
+    each = zip(comparisons, standings(comparisons, options), strict=True)
+    return [fails(c, standing, options) for c, standing in each]
 
 
 def assumed_directions(evidence: Sequence[Evidence], mend: str = "") -> Iterator[Note]:
@@ -73,41 +113,25 @@ def _where(c: Comparison) -> str:
     return ", ".join(filter(None, (c.task, c.metric, c.slice)))
 
 
-def _worst_and_best(c: Comparison) -> tuple[float, float] | None:
-    """The ends of the interval, as gains over the baseline."""
-    if c.low is None or c.high is None:
-        return None
-    return (c.low, c.high) if c.higher_is_better else (-c.high, -c.low)
-
-
-def _tolerated(c: Comparison) -> str | None:
-    if not c.margin or not (ends := _worst_and_best(c)):
-        return None
-    worst, best = ends
-    if best >= 0:
+def _tolerated(c: Comparison, standing: Standing) -> str | None:
+    if not (c.margin and c.value and c.significant) or (c.value > 0) == c.higher_is_better:
         return None
     margin = f"within the margin of {c.margin:.4g}"
-    why = f"but {margin}" if worst > -c.margin else f"but may be {margin}"
+    why = f"but {margin}" if standing == "not worse" else f"but may be {margin}"
     return f"{_where(c)}: {c.system} is worse than {c.baseline}, {why}, which is why it passed."
 
 
-def _failure(c: Comparison, fail_on: str) -> str | None:
-    where, margin = _where(c), c.margin or 0.0
-    beyond = f" by more than {margin:.4g}" if margin else ""
-    interval = "no interval"
-    if ends := _worst_and_best(c):
-        worst, best = ends
-        interval = f"difference {c.value:+.4g} [{c.low:.4g}, {c.high:.4g}]"
-        if best < -margin:
-            return f"{where}: {c.system} is worse than {c.baseline}{beyond}; {interval}."
-        if worst > -margin:
-            return None
-    elif c.slice is None:  # as when a model has collapsed to one answer
+def _failure(c: Comparison, standing: Standing) -> str:
+    where, beyond = _where(c), f" by more than {c.margin:.4g}" if c.margin else ""
+    if standing == "no interval" and c.slice is None:
         return (
             f"{where}: {c.system} cannot be judged against {c.baseline}, as there is no interval."
         )
-    if fail_on == "worse":
-        return None
+    interval = "no interval"
+    if standing != "no interval":
+        interval = f"difference {c.value:+.4g} [{c.low:.4g}, {c.high:.4g}]"
+    if standing == "worse":
+        return f"{where}: {c.system} is worse than {c.baseline}{beyond}; {interval}."
     return (
         f"{where}: the data are too few to show that {c.system} is not worse than "
         f"{c.baseline}{beyond}; {interval}, n = {c.n:,}."

@@ -97,7 +97,7 @@ def _differ(verdicts: Verdicts, human: Verdicts) -> bool:
     levels = [np.array(list(map(fmean, side.values()))) for side in sides]
     for each in (levels, [np.abs(2 * own - 1) for own in levels]):
         parts = [
-            (sign, means.padded_beta(own, (0, 1), _SURE))
+            (sign, means.bounded_mean(means.Moments.of(own), (0, 1), _SURE))
             for sign, own in zip((1, -1), each, strict=True)
         ]
         gap = combining.independent_sum(parts, _SURE)

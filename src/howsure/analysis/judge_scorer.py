@@ -1,22 +1,23 @@
 """A series of verdicts as a score: as judged, at equal length, or as people would have scored."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from howsure.analysis import verdicts as naming
-from howsure.analysis.default_methods import default_inference
+from howsure.analysis.default_methods import default_inference, narrows_range
 from howsure.analysis.judged_series import Series
-from howsure.analysis.measuring import Measured
+from howsure.analysis.measuring import Measured, padded_too
 from howsure.analysis.quantity import Quantity
 from howsure.core.arrays import Floats, Ints, factorize, texts
 from howsure.core.metric import Bounds
 from howsure.core.options import Options
 from howsure.core.verdicts import BOUNDS, Verdicts
 from howsure.metrics.mean import Mean
-from howsure.stats.calibration import FEWEST_LABELS, calibrate
+from howsure.stats.calibration import FEWEST_LABELS, Calibrated, calibrate
 from howsure.stats.length_control import at_equal_length
 from howsure.stats.resampling import Design
 
@@ -59,12 +60,14 @@ class Scorer:
                 Design(self._clusters(names)),
                 tuple(np.bincount(item, side) / sizes for side in sides),
             )
-        limits = self._bounds(difference=False)
-        metric = Mean(name="", bounds=limits, binary=limits == (0, 1))
-        found = default_inference(
-            Quantity(metric, design, *(side[None, :, None] for side in rows)), self.options
+        metric = Mean(name="", bounds=self._bounds(difference=False))
+        quantity = Quantity(metric, design, *(side[None, :, None] for side in rows))
+        infer = partial(default_inference, quantity)
+        return Measured(
+            items=infer(self.options),
+            padded=padded_too(infer, self.options) if narrows_range(quantity) else None,
+            **self._size(items, difference=len(sides) > 1),
         )
-        return Measured(items=found, **self._size(items, difference=len(sides) > 1))
 
     def judged(self, *series: Series) -> Measured:
         return self.mean(series[0].items, *(own.judge for own in series))
@@ -81,8 +84,7 @@ class Scorer:
             return self.judged(own, *rival)
         found = at_equal_length(own.judge, own.lead, self._units(own.items), self.options.level)
         if rival:  # its win rate less the rival's, which is the rest
-            moved = {key: 2 * getattr(found, key) - 1 for key in ("value", "low", "high")}
-            found = replace(found, se=2 * found.se, **moved)
+            found = found.scaled(2, -1)
         return Measured(items=found, **self._size(own.items, difference=bool(rival)))
 
     def calibrated(self, own: Series, *rival: Series) -> Measured | None:
@@ -92,13 +94,12 @@ class Scorer:
         if np.count_nonzero(~np.isnan(human)) < FEWEST_LABELS:
             return None
         units, bounds = self._units(own.items), self._bounds(difference=bool(rival))
-        ppi = calibrate(
-            judge,
-            human,
-            bounds,
-            self.options.level,
-            units if units.max() + 1 < len(units) else None,
-        )
+        clusters = units if units.max() + 1 < len(units) else None
+
+        def corrected(options: Options) -> Calibrated:
+            return calibrate(judge, human, bounds, options.level, clusters, whole=options.padded)
+
+        ppi = corrected(self.options)
         details = {
             "human_n": ppi.labels,
             "judge_worth": naming.defined(ppi.worth),
@@ -108,5 +109,8 @@ class Scorer:
             },
         }
         return Measured(
-            items=ppi.found, details=details, **self._size(own.items, difference=bool(rival))
+            items=ppi.found,
+            padded=padded_too(lambda options: corrected(options).found, self.options),
+            details=details,
+            **self._size(own.items, difference=bool(rival)),
         )

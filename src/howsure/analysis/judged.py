@@ -5,9 +5,11 @@ from dataclasses import replace
 
 from howsure.analysis import judge_cautions
 from howsure.analysis import verdicts as naming
+from howsure.analysis.items_needed import NO_FORECAST
 from howsure.analysis.judge_scorer import FEWEST_FOR_LENGTH, Scorer
 from howsure.analysis.judged_series import Standings, series_of
 from howsure.analysis.measuring import Contrast, Measured
+from howsure.analysis.rare_failures import rare_failures
 from howsure.analysis.sheet import Cells, Pair, Row, Sheet, pairs_of
 from howsure.core.findings import Comparison, Estimate
 from howsure.core.notes import Note
@@ -46,6 +48,8 @@ def system_scores(
         naming.estimates_of(sheet, options),
         naming.comparisons_of(sheet, options),
     )
+    gated = f"calibrated_{name}" if human else name
+    notes += rare_failures(sheet, comparisons, options, lambda c: c.metric == gated)
     return estimates, [_trimmed(comparison, verdicts) for comparison in comparisons]
 
 
@@ -74,7 +78,7 @@ def _cells(
 def _trimmed(comparison: Comparison, verdicts: Verdicts) -> Comparison:
     """Without the guides that do not hold here: more items are no more labels."""
     if "human_n" in comparison.details:
-        comparison = replace(comparison, items_needed=None)
+        comparison = replace(comparison, **NO_FORECAST)
     return replace(comparison, pairing_gain=None) if verdicts.mode == "pairwise" else comparison
 
 

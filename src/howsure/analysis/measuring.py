@@ -1,21 +1,26 @@
 """Scores and differences with their uncertainty, before they are named and judged."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 
-from howsure.analysis.default_methods import default_inference
+from howsure.analysis import seed_scores
+from howsure.analysis.default_methods import default_inference, narrows_range
 from howsure.analysis.named_methods import Sample, named_interval, named_test, rank_lead
-from howsure.analysis.quantity import Quantity, difference_bounds
-from howsure.core.arrays import Floats
+from howsure.analysis.quantity import Quantity, difference_bounds, two_values
+from howsure.analysis.seed_scores import Seeds, SeedScores
+from howsure.core import defaults
 from howsure.core.metric import Bounds
 from howsure.core.options import Options
 from howsure.core.scores import Scores
 from howsure.stats import combining, proportions
 from howsure.stats.inference import Inference
+from howsure.stats.means import Moments
+from howsure.stats.seeds import SeedSpread, with_seeds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,8 +29,11 @@ class Measured:
 
     items: Inference
     """What the sampling of items leaves uncertain."""
-    seeds: Mapping[tuple[str, ...], Floats] = field(default_factory=dict)
-    """Each seed's value, by the system and its seeds' names: one entry per independent source."""
+    padded: Inference | None = None
+    """The same by `--method padded`, where `items` rests on a range taken from the data."""
+    moments: Moments | None = None
+    """Of a mean by the default method: independent items that would be as uncertain."""
+    seeds: Seeds = field(default_factory=dict)
     n: int
     clusters: int | None = None
     bounds: Bounds | None = None
@@ -35,14 +43,17 @@ class Measured:
     """These last three are given only where there are no seeds' values to derive them from."""
     details: Mapping[str, Any] = field(default_factory=dict)
 
-    def seed_variances(self) -> list[combining.Variance]:
-        return [(float(v.var(ddof=1)) / len(v), len(v) - 1.0) for v in self.seeds.values()]
+    def seed_spreads(self) -> list[SeedSpread]:
+        return [own.spread for own in self.seeds.values()]
 
     def total(self, level: float) -> Inference:
         """With the uncertainty of both items and seeds."""
         if not self.seeds:
             return self.items
-        return combining.with_seeds(self.items, self.seed_variances(), level).within(self.bounds)
+        return with_seeds(self.items, self.seed_spreads(), level).within(self.bounds)
+
+    def over_whole_range(self) -> Self:
+        return replace(self, items=self.padded, padded=None) if self.padded else self
 
 
 @dataclass(frozen=True)
@@ -59,23 +70,24 @@ class Contrast:
 
 def measure(scores: Scores, options: Options) -> Measured:
     quantity = Quantity.of(scores)
-    if options.method is None:
-        items = default_inference(quantity, options)
-    else:
-        items = named_interval([quantity], options.method, options)
-    seeds, details = {}, dict(scores.details)
+
+    def infer(options: Options) -> Inference:
+        if options.textbook:
+            return named_interval([quantity], options.textbook, options)
+        return default_inference(quantity, options)
+
+    items, seeds = infer(options), {}
     if len(scores.repeats) > 1:
-        each = [scores.metric.statistic(rows).value() for rows in scores.rows]
-        seeds[scores.system, *scores.repeats] = np.array(each)
-    details.update(scores.metric.details(np.concatenate(scores.rows)))
-    clusters = None if quantity.design.clusters is None else quantity.design.units(scores.n)
+        seeds[scores.system, *scores.repeats] = SeedScores.of(quantity)
     return Measured(
         items=items,
+        padded=padded_too(infer, options) if narrows_range(quantity) else None,
+        moments=_moments(quantity, items, options),
         seeds=seeds,
         n=scores.n,
-        clusters=clusters,
+        clusters=None if quantity.design.clusters is None else quantity.design.units(scores.n),
         bounds=quantity.bounds,
-        details=details,
+        details={**scores.details, **scores.metric.details(np.concatenate(scores.rows))},
     )
 
 
@@ -84,13 +96,19 @@ def paired(
 ) -> Contrast:
     """The first system minus the second, on the same items in the same order."""
     quantity = Quantity.of(*scores)
-    items = _as_asked(default_inference(quantity, options), [quantity], options)
-    details = {}
+
+    def infer(options: Options) -> Inference:
+        return _as_asked(default_inference(quantity, options), [quantity], options)
+
+    items, details = infer(options), {}
     if quantity.binary:
         details = dict(zip(("system_only", "baseline_only"), quantity.discordant, strict=True))
-    return Contrast(
-        difference_of(items, *sides, n=quantity.n, details=details), *sides, paired=True
+    difference = replace(
+        difference_of(items, *sides, n=quantity.n, details=details),
+        padded=padded_too(infer, options) if narrows_range(quantity) else None,
+        moments=_moments(quantity, items, options),
     )
+    return Contrast(difference, *sides, paired=True)
 
 
 def unpaired(
@@ -98,14 +116,28 @@ def unpaired(
 ) -> Contrast:
     sample = [Quantity.of(side) for side in scores]
     ours, theirs = sample
-    if all(quantity.binary and quantity.design.clusters is None for quantity in sample):
-        rates = float(ours.values.mean()), ours.n, float(theirs.values.mean()), theirs.n
-        items = proportions.unpaired_rates(*rates, options.level)
-    else:
+    independent = all(quantity.design.clusters is None for quantity in sample)
+    marks = two_values(ours.metric, ours.system, theirs.system) if independent else None
+    narrowed = ours.bounded and marks != ours.bounds if marks else any(map(narrows_range, sample))
+
+    def infer(options: Options) -> Inference:
+        if marks and not (options.padded and narrowed):
+            right, base = (float(np.mean(quantity.values == marks[1])) for quantity in sample)
+            found = proportions.unpaired_rates(right, ours.n, base, theirs.n, options.level)
+            return _as_asked(found.scaled(marks[1] - marks[0]), sample, options)
         parts = [(1, default_inference(ours, options)), (-1, default_inference(theirs, options))]
-        items = combining.independent_sum(parts, options.level)
-    items = _as_asked(items, sample, options)
-    return Contrast(difference_of(items, *sides, n=min(ours.n, theirs.n)), *sides, paired=False)
+        return _as_asked(combining.independent_sum(parts, options.level), sample, options)
+
+    difference = replace(
+        difference_of(infer(options), *sides, n=min(ours.n, theirs.n)),
+        padded=padded_too(infer, options) if narrowed else None,
+    )
+    return Contrast(difference, *sides, paired=False)
+
+
+def padded_too(infer: Callable[[Options], Inference], options: Options) -> Inference | None:
+    """What `--method padded` would give, unless a method was asked for."""
+    return None if options.method else infer(replace(options, method=defaults.PADDED))
 
 
 def difference_of(
@@ -118,7 +150,7 @@ def difference_of(
 ) -> Measured:
     return Measured(
         items=items,
-        seeds={**system.seeds, **baseline.seeds},
+        seeds=seed_scores.of_difference(system.seeds, baseline.seeds),
         n=n,
         clusters=system.clusters,
         bounds=difference_bounds(system.bounds),
@@ -127,43 +159,28 @@ def difference_of(
     )
 
 
+def _moments(quantity: Quantity, items: Inference, options: Options) -> Moments | None:
+    """With an unbiased variance, as the errors of many small parts are to be added up."""
+    if quantity.metric.kind != "mean" or options.textbook or math.isnan(items.value):
+        return None
+    seen = quantity.moments
+    if seen.n == 1:
+        return replace(seen, variance=items.spread(options.level) ** 2)
+    n, error = seen.n, seen.variance / (seen.n - 1)
+    if quantity.design.clusters is not None:
+        worth = n * error / items.se**2 if items.se > 0 else 0.0
+        n, error = min(n, max(worth, quantity.effective_units)), max(items.se**2, error)
+    return replace(seen, n=n, variance=n * error)
+
+
 def _as_asked(default: Inference, sample: Sample, options: Options) -> Inference:
-    """`--method` replaces the interval, and `--test` the p-value."""
-    found = default
-    if options.method is not None:
-        interval = named_interval(sample, options.method, options)
-        found = replace(interval, p=default.p, test=default.test)
+    """A textbook `--method` replaces the interval, and `--test` the p-value."""
+    if not (options.textbook or options.test):
+        return default
+    interval = named_interval(sample, options.textbook, options) if options.textbook else default
+    p, test, opposed = default.p, default.test, False
     if options.test is not None:
         p, test = named_test(sample, options.test, options)
-        found = replace(
-            found, p=p, test=test, opposed=rank_lead(sample, options.test) * found.value < 0
-        )
-    return found
-
-
-def average(parts: Sequence[Measured], level: float) -> Measured:
-    """The unweighted mean of scores on separate items: of tasks, or of slices."""
-    weight = 1 / len(parts)
-    seeds: dict[tuple[str, ...], Floats] = {}
-    for part in parts:
-        for source, values in part.seeds.items():  # one seed's scores on two parts move together
-            seeds[source] = seeds.get(source, 0.0) + weight * values
-    ranges = np.array([part.bounds or (-math.inf, math.inf) for part in parts])
-    bounds = float(ranges[:, 0].mean()), float(ranges[:, 1].mean())
-    items = combining.independent_sum([(weight, part.items) for part in parts], level)
-    return Measured(
-        items=items.within(bounds),
-        seeds=seeds,
-        n=sum(part.n for part in parts),
-        bounds=bounds,
-        covers=parts[0].covers,
-    )
-
-
-def average_contrast(parts: Sequence[Contrast], level: float) -> Contrast:
-    return Contrast(
-        average([part.difference for part in parts], level),
-        average([part.system for part in parts], level),
-        average([part.baseline for part in parts], level),
-        paired=all(part.paired for part in parts),
-    )
+        opposed = rank_lead(sample, options.test) * interval.value < 0
+    inverse = partial(interval.p_at, level=options.level)
+    return replace(interval, p=p, test=test, opposed=opposed, inverse=inverse)

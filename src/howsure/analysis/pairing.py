@@ -13,6 +13,14 @@ from howsure.core.scores import OTHER_ID, Layout, Scores
 
 def line_up(group: Sequence[Scores], options: Options, notes: list[Note]) -> list[Scores]:
     """One task and metric's scores, each with ids in order, no gaps, and one shared layout."""
+    group = [without_gaps(scores, notes) for scores in aligned(group, options, notes)]
+    if not options.unpaired:
+        notes.extend(_differences(group))
+    return list(group)
+
+
+def aligned(group: Sequence[Scores], options: Options, notes: list[Note]) -> list[Scores]:
+    """The same, with the items that have no score still in."""
     _check_comparable(group)
     if (stopped := [s for s in group if s.layout.stopped_early]) and not options.until_decided:
         raise HowsureError(
@@ -32,13 +40,9 @@ def line_up(group: Sequence[Scores], options: Options, notes: list[Note]) -> lis
     declared = next((scores.layout for scores in group if scores.layout != Layout()), Layout())
     layout = options.applied_to(declared, {name for scores in group for name in scores.labels})
     wanted = [name for name in (layout.cluster, layout.strata, *options.by, *layout.slices) if name]
-    group = [
+    return [
         _with_labels(replace(scores, layout=layout), wanted, group, options) for scores in group
     ]
-    group = [_without_gaps(scores, notes) for scores in group]
-    if not options.unpaired:
-        notes.extend(_differences(group))
-    return list(group)
 
 
 def shared(system: Scores, baseline: Scores) -> tuple[Scores, Scores]:
@@ -141,7 +145,7 @@ def _with_labels(
     return replace(scores, labels=labels)
 
 
-def _without_gaps(scores: Scores, notes: list[Note]) -> Scores:
+def without_gaps(scores: Scores, notes: list[Note]) -> Scores:
     gaps = np.isnan(scores.rows).any(axis=(0, 2))
     if not gaps.any():
         return scores

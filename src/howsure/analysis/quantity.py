@@ -12,12 +12,31 @@ from howsure.core.arrays import Floats, factorize
 from howsure.core.metric import Bounds, Metric
 from howsure.core.scores import Scores
 from howsure.core.statistic import Statistic, weighted_sum
+from howsure.stats.means import Moments
 from howsure.stats.resampling import Design
 
+_ROUNDING = 1e-14
 
-def is_binary(metric: Metric, rows: Floats) -> bool:
-    """Whether these are single right-or-wrong scores, not averaged over samples or seeds."""
-    return metric.binary and len(rows) == 1 and bool(((rows == 0) | (rows == 1)).all())
+
+def two_values(metric: Metric, *sides: Floats) -> Bounds | None:
+    """What stands for wrong and for right, if these are single right-or-wrong scores.
+
+    They are if each is 0 or the top of the range; or, of two systems, if there are but two values.
+    It is read from the scores, so that neither their source nor their unit chooses the test.
+    """
+    if metric.kind != "mean" or any(len(side) > 1 for side in sides):
+        return None
+
+    def only(low: float, high: float) -> bool:
+        return all(((side == low) | (side == high)).all() for side in sides)
+
+    low, high = metric.bounds or (-math.inf, math.inf)
+    if low == 0 and high < math.inf and only(low, high):
+        return low, high
+    if len(sides) == 1:
+        return None
+    low, high = min(float(s.min()) for s in sides), max(float(s.max()) for s in sides)
+    return (low, high) if high - low > _ROUNDING * abs(high) and only(low, high) else None
 
 
 def difference_bounds(bounds: Bounds | None) -> Bounds | None:
@@ -60,15 +79,28 @@ class Quantity:
         return self.bounds is not None and math.isfinite(self.bounds[1] - self.bounds[0])
 
     @cached_property
+    def step(self) -> float | None:
+        """For right-or-wrong scores, how far apart the two are."""
+        values = two_values(self.metric, *self.sides)
+        return None if values is None else values[1] - values[0]
+
+    @property
     def binary(self) -> bool:
-        return all(is_binary(self.metric, side) for side in self.sides)
+        return self.step is not None
 
     @cached_property
     def values(self) -> Floats:
-        """For a mean: each item's score or difference."""
-        means = [side[:, :, 0].mean(axis=0) for side in self.sides]
-        values: Floats = means[0] - means[1] if len(means) == 2 else means[0]
+        """For a mean: each item's score or difference. Scores equal but for rounding tie."""
+        ours, *theirs = (side[:, :, 0].mean(axis=0) for side in self.sides)
+        values: Floats = ours
+        if theirs:
+            values = ours - theirs[0]
+            values[np.abs(values) <= _ROUNDING * np.abs(ours)] = 0
         return values
+
+    @cached_property
+    def moments(self) -> Moments:
+        return Moments.of(self.values)
 
     @property
     def discordant(self) -> tuple[int, int]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from howsure.analysis import vote_cautions
 from howsure.analysis.boards import Board
+from howsure.analysis.families import with_equivalence
 from howsure.analysis.gate import gate_of
 from howsure.analysis.limits import MOST_FITTED_SLICES
 from howsure.core.arrays import positions
@@ -54,6 +55,7 @@ def rank_votes(
             )
         )
     comparisons = [*_compared(whole, options, main=True), *_compared(sliced, options, main=False)]
+    comparisons = with_equivalence(comparisons, options)
     apart = [note.message for note in said if note.code == "disconnected"]
     return Result(
         estimates=tuple(estimates),

@@ -1,6 +1,7 @@
 """Where measurements gather, each under its place in the result."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import combinations
 
@@ -19,6 +20,8 @@ class Row:
     slice: str | None = None
     split: str | None = field(default=None, compare=False)
     main: bool = field(default=False, compare=False)
+    average: bool = field(default=False, compare=False)
+    """Whether it is the mean of other rows: of a suite's tasks, or of a task's slices."""
     higher_is_better: bool = field(default=True, compare=False)
     has_zero: bool = field(default=False, compare=False)
     """Whether 0 means no skill, so that one score can be a share of another."""
@@ -40,6 +43,19 @@ class Cells:
 class Sheet:
     rows: dict[Row, Cells] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
+
+    def contrasts(self) -> list[tuple[Row, Pair, Contrast]]:
+        """In the order of the result's comparisons."""
+        return [(row, *each) for row, own in self.rows.items() for each in own.contrasts.items()]
+
+    def with_contrasts(self, change: Callable[[Row, Pair, Contrast], Contrast]) -> "Sheet":
+        """A sheet on which to see what the verdicts would be if the differences were otherwise."""
+        return Sheet(
+            {
+                row: Cells(contrasts={p: change(row, p, c) for p, c in own.contrasts.items()})
+                for row, own in self.rows.items()
+            }
+        )
 
 
 def pairs_of(systems: list[str], baseline: str | None) -> list[Pair]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from howsure.analysis import measuring, pairing
+from howsure.analysis import averaging, measuring, pairing
 from howsure.analysis.measuring import Contrast, Measured
 from howsure.analysis.quantity import Quantity
 from howsure.analysis.sheet import Cells, Pair, Row, Sheet
@@ -14,8 +14,7 @@ from howsure.core.options import Options
 from howsure.core.scores import Scores
 from howsure.core.statistic import weighted_sum
 from howsure.stats import resampling
-from howsure.stats.combining import independent_sum
-from howsure.stats.inference import student
+from howsure.stats.inference import Inference, student
 
 MOST_SLICES = 1000
 
@@ -27,7 +26,7 @@ def measure_task(
 ) -> None:
     for system, baseline in () if options.unpaired else pairs:
         pairing.check_same_items(*pairing.shared(systems[system], systems[baseline]), options)
-    sheet.rows[row] = _cells(systems, pairs, options)
+    sheet.rows[row] = cells_of(systems, pairs, options)
     first = next(iter(systems.values()))
     for label in dict.fromkeys((*first.layout.slices, *options.by)):
         if label not in first.labels:
@@ -36,18 +35,20 @@ def measure_task(
         asked = label in options.by
         averaged = asked or label == first.layout.strata
         slices = {
-            value: _cells(parts, pairs if averaged else (), options)
+            value: cells_of(parts, pairs if averaged else (), options)
             for value, parts in _split(systems, label).items()
         }
         if averaged and len(slices) > 1:
             macro = _macro(list(slices.values()), systems, label, options)
-            sheet.rows[replace(row, slice=f"macro over {label}", main=False)] = macro
+            place = replace(row, slice=f"macro over {label}", main=False, average=True)
+            sheet.rows[place] = macro
         for value, cells in slices.items():
             place = replace(row, slice=f"{label}={value}", main=False)
             sheet.rows[place] = cells if asked else Cells(cells.scores)
 
 
-def _cells(systems: Systems, pairs: Sequence[Pair], options: Options) -> Cells:
+def cells_of(systems: Systems, pairs: Sequence[Pair], options: Options) -> Cells:
+    """Each system on its own items, and each pair on those that both have."""
     cells = Cells({name: measuring.measure(scores, options) for name, scores in systems.items()})
     for pair in pairs:
         if not all(name in systems for name in pair):
@@ -87,19 +88,19 @@ def _macro(slices: Sequence[Cells], systems: Systems, label: str, options: Optio
     macro = Cells()
     for name, scores in systems.items():
         if all(name in cells.scores for cells in slices):
-            mean = measuring.average([cells.scores[name] for cells in slices], options.level)
+            mean = averaging.average([cells.scores[name] for cells in slices], options)
             macro.scores[name] = _across_clusters(mean, (scores,), label, options)
     for pair in slices[0].contrasts:
         if all(pair in cells.contrasts for cells in slices):
             both = systems[pair[0]], systems[pair[1]]
             parts: list[Contrast] = [cells.contrasts[pair] for cells in slices]
-            contrast = measuring.average_contrast(parts, options.level)
+            contrast = averaging.average_contrast(parts, options)
             if contrast.paired:
                 mean = _across_clusters(contrast.difference, pairing.shared(*both), label, options)
             else:
-                sides = zip((1, -1), (macro.scores[name].items for name in pair), strict=True)
-                mean = replace(
-                    contrast.difference, items=independent_sum(list(sides), options.level)
+                ours, theirs = (macro.scores[name] for name in pair)
+                mean = averaging.independent_difference(
+                    contrast.difference, ours, theirs, options.level
                 )
             macro.contrasts[pair] = replace(contrast, difference=mean)
     return macro
@@ -121,5 +122,11 @@ def _across_clusters(
     se = resampling.jackknife_se(resampling.jackknife(statistic, quantity.design))
     df, name = max(1.0, quantity.effective_units - 1), "cluster jackknife t"
     joint = student(mean.items.value, se, df, options.level, name, name)
-    items = joint.widened(mean.items).within(mean.bounds) if joint.se >= 0 else mean.items
-    return replace(mean, items=items, clusters=clusters)
+    if not joint.se >= 0:
+        return replace(mean, clusters=clusters)
+
+    def widened(own: Inference) -> Inference:
+        return joint.widened(own, options.level).within(mean.bounds)
+
+    padded = widened(mean.padded) if mean.padded else None
+    return replace(mean, items=widened(mean.items), padded=padded, clusters=clusters)

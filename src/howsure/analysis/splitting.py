@@ -8,10 +8,14 @@ import numpy as np
 from howsure.analysis import cautions, measuring, pairing, verdicts
 from howsure.analysis.analyse import check_is_fraction
 from howsure.analysis.gate import assumed_directions, gate_of
+from howsure.analysis.items_needed import NO_FORECAST
 from howsure.analysis.measuring import Contrast
-from howsure.analysis.quantity import difference_bounds
+from howsure.analysis.quantity import Quantity, difference_bounds
+from howsure.analysis.rare_failures import rare_failures
+from howsure.analysis.seed_scores import SeedScores
 from howsure.analysis.sheet import Cells, Row, Sheet
 from howsure.core.errors import listing, unknown
+from howsure.core.findings import Comparison
 from howsure.core.grouping import grouped
 from howsure.core.notes import Note
 from howsure.core.options import Options
@@ -51,7 +55,12 @@ def split_result(
             check_is_fraction("--margin", options.margin.amount, metric)
         group = pairing.line_up(group, options, sheet.notes)
         row = Row(
-            task, name, second, group[0].layout.split, task not in tasks, metric.higher_is_better
+            task,
+            name,
+            second,
+            group[0].layout.split,
+            main=task not in tasks,
+            higher_is_better=metric.higher_is_better,
         )
         tasks.add(task)
         before, after = (
@@ -65,7 +74,7 @@ def split_result(
             if change := _change(halves, options):
                 after.contrasts[scores.system, scores.system] = change
         for half in _halves(group[0], split):
-            sheet.notes.extend(cautions.about_items([half]) if half.n else ())
+            sheet.notes.extend(cautions.about_items([half], (), options) if half.n else ())
         if lacking := [s.system for s in group if (s.system, s.system) not in after.contrasts]:
             message = (
                 f"On {task}, {listing(lacking, most=3)} has no items in {first} or none in "
@@ -78,15 +87,19 @@ def split_result(
             sheet.rows[replace(row, slice=_RELATIVE, main=False)] = Cells(contrasts=relative)
     estimates = verdicts.estimates_of(sheet, options, evidence)
     comparisons = [
-        replace(c, slice=second, items_needed=None, details={"baseline_slice": first})
+        replace(c, slice=second, **NO_FORECAST, details={"baseline_slice": first})
         for c in verdicts.comparisons_of(sheet, options)
     ]
     sheet.notes.extend(cautions.about_figures(estimates, comparisons, options))
+
+    def gated(c: Comparison) -> bool:
+        return (c.system == c.baseline) == (options.baseline is None)
+
+    sheet.notes.extend(rare_failures(sheet, comparisons, options, gated))
     gate = None
     if options.fail_on:
         gaps = [note.message for note in sheet.notes if note.code == "not-compared"]
-        own = [c for c in comparisons if (c.system == c.baseline) == (options.baseline is None)]
-        gate = gate_of(estimates, own, gaps, options)
+        gate = gate_of(estimates, list(filter(gated, comparisons)), gaps, options)
         sheet.notes.extend(assumed_directions(evidence))
     return Result(
         estimates=tuple(estimates),
@@ -110,8 +123,13 @@ def _change(halves: Sequence[Scores], options: Options) -> Contrast | None:
     sides = measuring.measure(after, options), measuring.measure(before, options)
     found = measuring.unpaired((after, before), sides, options)
     # A seed is the same run in both parts, so what varies is its own change.
-    seeds = {run: own - sides[1].seeds[run] for run, own in sides[0].seeds.items()}
+    seeds = {run: own.plus(sides[1].seeds[run].times(-1)) for run, own in sides[0].seeds.items()}
     return replace(found, difference=replace(found.difference, seeds=seeds))
+
+
+def _seeds_change(scores: Scores, split: Split) -> SeedScores:
+    before, after = (SeedScores.of(Quantity.of(half)) for half in _halves(scores, split))
+    return after.plus(before.times(-1))
 
 
 def _relative(
@@ -134,12 +152,11 @@ def _relative(
             continue
         rows = scores.rows - np.mean([other.rows.mean(axis=0) for other in others], axis=0)
         halves = _halves(replace(scores, metric=lead, rows=rows), split)
-        if change := _change(halves, replace(options, method=None, test=None)):
+        if change := _change(
+            halves, replace(options, method=options.method if options.padded else None, test=None)
+        ):
             seeds = {
-                (o.system, *o.repeats): np.diff(
-                    [o.rows[:, part, 0].mean(axis=1) for part in parts], axis=0
-                )[0]
-                / len(others)
+                (o.system, *o.repeats): _seeds_change(o, split).times(1 / len(others))
                 for o in others
                 if len(o.repeats) > 1
             }

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from howsure.analysis import pairing
-from howsure.analysis.measuring import Contrast, Measured, difference_of
+from howsure.analysis.measuring import Contrast, Measured
 from howsure.analysis.quantity import Quantity
 from howsure.analysis.sheet import Cells, Pair, Row, Sheet
 from howsure.core.arrays import Floats
@@ -15,7 +15,7 @@ from howsure.core.metric import Bounds
 from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Scores
-from howsure.stats import sequential
+from howsure.stats import means, sequential
 from howsure.stats.inference import Inference
 
 TURN = "turn"
@@ -40,22 +40,22 @@ def replay(
         if both[0].layout.stopped_early and TURN in both[0].labels:
             order = np.argsort(both[0].labels[TURN].astype(np.int64))
         ours, theirs = (scores.rows[0, order, 0] for scores in both)
+        gaps = Quantity.of(*both).values[order]
         width = bounds[1] - bounds[0]
         margin = options.margin_at(float(theirs.mean()))
-        edge = min((margin or 0.0) / width, 1 - 1e-9)
+        edge = sequential.inside((margin or 0.0) / width)
         # A gate asks about the margin's edge, and a difference from 0 does not settle that.
         point = (-edge if row.higher_is_better else edge) if options.fail_on else 0.0
-        stop = sequential.stopping_time(
-            (ours - theirs) / width, options.alpha / family, edge, point
+        rule = (
+            sequential.stopping_time if options.padded else sequential.stopping_time_in_range_seen
         )
+        stop = rule(gaps / width, options.alpha / family, edge, point)
         used = stop or len(order)
-        sides = [
-            Measured(items=_sequence(values[:used], bounds, options), n=used, bounds=bounds)
-            for values in (ours, theirs)
-        ]
-        items = _sequence((ours - theirs)[:used], (-width, width), options)
-        details = {"decided": stop is not None, "items_available": len(order)}
-        difference = difference_of(items, *sides, n=used, details=details)
+        sides = [_measured(values[:used], bounds, options) for values in (ours, theirs)]
+        difference = replace(
+            _measured(gaps[:used], (-width, width), options, difference=True),
+            details={"decided": stop is not None, "items_available": len(order)},
+        )
         cells.contrasts[pair] = Contrast(difference, sides[0], sides[1], paired=True, margin=margin)
         for name, side in reversed(list(zip(pair, sides, strict=True))):
             if name not in cells.scores or cells.scores[name].n < used:
@@ -86,9 +86,20 @@ def _bounds(both: tuple[Scores, Scores], options: Options) -> Bounds:
     raise HowsureError(f"--until-decided {problem}")
 
 
-def _sequence(values: Floats, bounds: Bounds, options: Options) -> Inference:
-    """The confidence sequence of values that lie within `bounds`."""
-    middle, half = (bounds[0] + bounds[1]) / 2, (bounds[1] - bounds[0]) / 2
+def _measured(
+    values: Floats, bounds: Bounds, options: Options, *, difference: bool = False
+) -> Measured:
+    span = bounds
+    if len(values) >= sequential.WARY_ITEMS and not options.padded:
+        seen = means.difference_range if difference else means.score_range
+        span = seen(means.Moments.of(values), bounds)
+    padded = _sequence(values, bounds, options) if difference and span != bounds else None
+    items = _sequence(values, span, options)
+    return Measured(items=items, padded=padded, n=len(values), bounds=bounds)
+
+
+def _sequence(values: Floats, span: Bounds, options: Options) -> Inference:
+    """The confidence sequence of values that lie within `span`."""
+    middle, half = (span[0] + span[1]) / 2, (span[1] - span[0]) / 2
     unit = sequential.confidence_sequence((values - middle) / half, options.level)
-    value, low, high = (middle + half * x for x in (unit.value, unit.low, unit.high))
-    return replace(unit, value=value, low=low, high=high, se=half * unit.se)
+    return unit.scaled(half, middle)

@@ -4,11 +4,10 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
-
-from howsure.analysis import measuring
+from howsure.analysis import families, measuring
+from howsure.analysis.cautions import single_seed
 from howsure.analysis.measuring import Contrast, Measured
-from howsure.analysis.quantity import is_binary
+from howsure.analysis.quantity import two_values
 from howsure.analysis.sheet import Cells, Pair, Row, Sheet
 from howsure.core.errors import HowsureError
 from howsure.core.findings import Comparison
@@ -16,8 +15,8 @@ from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores, Summary
 from howsure.stats import combining, proportions
-from howsure.stats.corrections import adjust
 from howsure.stats.inference import student
+from howsure.stats.seeds import SeedSpread, with_seeds
 
 _BEST_P = "p_best_overlap"
 
@@ -26,7 +25,7 @@ def measure_summaries(
     sheet: Sheet, row: Row, systems: Mapping[str, Evidence], pairs: Sequence[Pair], options: Options
 ) -> None:
     """Add to a row whose per-item systems, if it has any, are measured already."""
-    if options.method or options.test not in (None, "t") or options.until_decided or options.by:
+    if options.textbook or options.test not in (None, "t") or options.until_decided or options.by:
         raise HowsureError(
             f"{row.task} has a score with no items behind it, so --by, --method, --test and "
             "--until-decided cannot be used"
@@ -59,6 +58,11 @@ def measure_summaries(
                 else combining.independent_sum
             )
             items = combine(parts, options.level).unless_a_point()
+            spreads = _seed_spreads(ours), _seed_spreads(theirs)
+            if bool(spreads[0]) != bool(spreads[1]):
+                lent = [replace(spread, weight=1.0) for own in spreads for spread in own]
+                items = with_seeds(items, lent, options.level)
+                sheet.notes.append(single_seed([pair[bool(spreads[0])]]))
         difference = replace(
             measuring.difference_of(items, ours, theirs, n=n, details=details), seeds={}
         )
@@ -77,22 +81,26 @@ def with_overlap(comparisons: Sequence[Comparison], options: Options) -> list[Co
     The reported p is for the least overlap of the two systems' errors. The best case is the most.
     """
     done = list(comparisons)
-    for main in (True, False):
-        family = [at for at, c in enumerate(done) if c.main == main and c.p is not None]
-        best = np.array([done[at].details.get(_BEST_P, done[at].p) for at in family], dtype=float)
-        for at, best_adjusted in zip(family, adjust(best, options.correction), strict=True):
-            c = done[at]
-            if _BEST_P in c.details and c.p_adjusted is not None:
-                maybe = "depends" if best_adjusted < options.alpha else "never"
-                significant = "always" if c.p_adjusted < options.alpha else maybe
-                done[at] = replace(c, details={**c.details, "significant": significant})
+    best = [c.details.get(_BEST_P, math.nan if c.p is None else c.p) for c in done]
+    for at, best_adjusted in enumerate(families.adjusted(best, [c.family for c in done], options)):
+        c = done[at]
+        if _BEST_P in c.details and c.p_adjusted is not None:
+            maybe = "depends" if best_adjusted < options.alpha else "never"
+            significant = "always" if c.p_adjusted < options.alpha else maybe
+            done[at] = replace(c, details={**c.details, "significant": significant})
     return done
+
+
+def _seed_spreads(measured: Measured) -> list[SeedSpread]:
+    if measured.sd is None or not measured.repeats:
+        return measured.seed_spreads()
+    return [SeedSpread(measured.sd**2, measured.repeats, 1 / measured.repeats)]
 
 
 def _is_count(evidence: Evidence) -> bool:
     """Whether a score is just so many right out of n."""
     if isinstance(evidence, Scores):
-        return is_binary(evidence.metric, evidence.rows) and evidence.layout.cluster is None
+        return two_values(evidence.metric, evidence.rows) == (0, 1) and not evidence.layout.cluster
     return evidence.metric.binary and evidence.se is None and evidence.sd is None
 
 
@@ -104,13 +112,12 @@ def _summary(row: Summary, options: Options) -> Measured:
         items = proportions.wilson(row.value, row.n, options.level)
     covers = None
     if row.sd is not None and row.repeats:
-        seeds = row.sd**2 / row.repeats, row.repeats - 1.0
         if items is None:
-            covers = "seeds"
-            items = student(row.value, math.sqrt(seeds[0]), seeds[1], options.level, "t over seeds")
+            covers, se = "seeds", row.sd / math.sqrt(row.repeats)
+            items = student(row.value, se, row.repeats - 1, options.level, "t over seeds")
         else:
-            covers = "items and seeds"
-            items = combining.with_seeds(items, [seeds], options.level)
+            covers, spread = "items and seeds", SeedSpread(row.sd**2, row.repeats, 1 / row.repeats)
+            items = with_seeds(items, [spread], options.level)
     if items is None:
         mend = "n" if row.metric.binary else "se, or sd and seeds"
         raise HowsureError(

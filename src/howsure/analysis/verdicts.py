@@ -1,12 +1,12 @@
 """From measurements to estimates and comparisons: corrections and verdicts."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
+from howsure.analysis import families, items_needed
 from howsure.analysis.measuring import Contrast, Measured
 from howsure.analysis.sheet import Pair, Row, Sheet
 from howsure.core import defaults
@@ -14,12 +14,9 @@ from howsure.core.findings import Comparison, Estimate, Verdict
 from howsure.core.options import Options
 from howsure.core.scores import Evidence
 from howsure.stats.combining import share_retained
-from howsure.stats.corrections import adjust
 from howsure.stats.distributions import critical, quantile
 from howsure.stats.inference import Inference
-
-_FEWEST_ITEMS = 10
-"""However large a gap is, the default tests need about so many."""
+from howsure.stats.seeds import seeds_reach
 
 
 def estimates_of(
@@ -32,7 +29,7 @@ def estimates_of(
         for system, measured in cells.scores.items():
             if column := columns.get((system, row.task, row.metric)):
                 measured = replace(measured, details={**measured.details, "column": column.title})
-            seeds = list(measured.seeds.values())
+            seeds = [own.values for own in measured.seeds.values()]
             sd = math.sqrt(sum(v.var(ddof=1) for v in seeds)) if seeds else measured.sd
             found.append(
                 Estimate(
@@ -46,21 +43,18 @@ def estimates_of(
 
 
 def comparisons_of(sheet: Sheet, options: Options) -> list[Comparison]:
-    """Whole tasks' main metrics are corrected as one family, and all else as another."""
-    entries = [
-        (row, *entry) for row, cells in sheet.rows.items() for entry in cells.contrasts.items()
-    ]
+    """Whole tasks' main metrics are corrected as one family, averages as one, and all else."""
+    entries = sheet.contrasts()
     totals = [contrast.difference.total(options.level) for _, _, contrast in entries]
-    p = np.array([total.p for total in totals])
-    main = np.array([row.main for row, _, _ in entries], dtype=bool)
-    adjusted, sizes = np.full(len(p), np.nan), np.ones(len(p))
-    for family in (main & ~np.isnan(p), ~main & ~np.isnan(p)):
-        adjusted[family] = adjust(p[family], options.correction)
-        sizes[family] = 1 if options.correction == "none" else family.sum()
-    return [
-        _comparison(*entry, total, float(p_adjusted), int(size), options)
-        for entry, total, p_adjusted, size in zip(entries, totals, adjusted, sizes, strict=True)
+    kinds = [(row.main, row.average) for row, _, _ in entries]
+    adjusted = families.adjusted([total.p for total in totals], kinds, options).tolist()
+    sizes = Counter(kind for kind, p in zip(kinds, adjusted, strict=True) if not math.isnan(p))
+    shares = [1 if options.correction == "none" else max(1, sizes[kind]) for kind in kinds]
+    comparisons = [
+        _comparison(*entry, total, p_adjusted, size, options)
+        for entry, total, p_adjusted, size in zip(entries, totals, adjusted, shares, strict=True)
     ]
+    return families.with_equivalence(comparisons, options)
 
 
 def defined(number: float | None) -> float | None:
@@ -101,7 +95,7 @@ def _comparison(
     level = options.level
     system, baseline = contrast.system.total(level), contrast.baseline.total(level)
     margin = contrast.margin or options.margin_at(baseline.value)
-    verdict = verdict_of(total, p_adjusted, margin, row.higher_is_better, options.alpha)
+    verdict = verdict_of(total, p_adjusted, row.higher_is_better, options.alpha)
     reach = critical(level, total.df) + quantile(defaults.POWER, total.df)
     detectable, widest = (
         reach * total.spread(level),
@@ -119,13 +113,15 @@ def _comparison(
         detectable=defined(detectable) if detectable < widest else None,
         margin=defined(margin),
         main=row.main,
+        average=row.average,
+        p_edges=families.p_edges(total, margin, options),
         higher_is_better=row.higher_is_better,
     )
     more: dict[str, Any] = {}
     if total.opposed and p_adjusted < options.alpha:
         more["details"] = {**comparison.details, "ranks_disagree": True}
     elif verdict == "inconclusive" and contrast.difference.covers is None and comparison.n:
-        more["items_needed"] = _items_needed(contrast.difference, margin, family, options)
+        more = _forecast(contrast.difference, total, margin, options.alpha / family, level)
     if contrast.paired and total.se > 0:
         more["pairing_gain"] = defined((system.se**2 + baseline.se**2) / total.se**2)
     if row.has_zero and (
@@ -136,29 +132,25 @@ def _comparison(
 
 
 def verdict_of(
-    total: Inference, p_adjusted: float, margin: float | None, higher_is_better: bool, alpha: float
+    total: Inference, p_adjusted: float, higher_is_better: bool, alpha: float
 ) -> Verdict:
-    if margin is not None and -margin < total.low and total.high < margin:
-        return "equivalent"
+    """Before any margin is looked at."""
     if p_adjusted < alpha and total.value and not total.opposed:
         return "better" if (total.value > 0) == higher_is_better else "worse"
     return "inconclusive"
 
 
-def _items_needed(
-    difference: Measured, margin: float | None, family: int, options: Options
-) -> int | None:
-    """Items for 80% power, if the true gap is the one seen. None if no number would do."""
-    gap, power = abs(difference.items.value), quantile(defaults.POWER)
-    allowed = (gap / (critical(1 - options.alpha / family) + power)) ** 2
-    if margin is not None and margin > gap:  # showing equivalence may be the quicker way
-        either_side = quantile((1 + defaults.POWER) / 2) if gap < margin / 4 else power
-        allowed = max(allowed, ((margin - gap) / (critical(options.level) + either_side)) ** 2)
-    allowed -= sum(variance for variance, _ in difference.seed_variances())
-    per_item = difference.n * difference.items.spread(options.level) ** 2
-    if not (allowed > 0 and math.isfinite(per_item)):
-        return None
-    return max(difference.n + 1, _FEWEST_ITEMS, math.ceil(per_item / allowed))
+def _forecast(
+    difference: Measured, total: Inference, margin: float | None, alpha: float, level: float
+) -> dict[str, Any]:
+    spreads, fixed = difference.seed_spreads(), 0.0
+    if spreads:  # with endless items, there is no noise to mistake for the seeds' own
+        settled = [replace(s, variance=s.added / s.weight, noise=0.0) for s in spreads]
+        fixed = (seeds_reach(settled, alpha) / critical(1 - alpha)) ** 2
+    error = difference.items.spread(level)
+    return items_needed.forecast(
+        total, difference.n, error, fixed=fixed, margin=margin, alpha=alpha
+    )
 
 
 def _overlap(system: Inference, baseline: Inference, difference: Inference) -> float:

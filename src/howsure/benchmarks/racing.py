@@ -51,7 +51,7 @@ def race(
     tasks = list(dict.fromkeys(job.exam.task.name for job in jobs))
     # Every task has the same pairs, so each gets an equal share of α.
     level = 1 - options.alpha / (1 if options.correction == "none" else len(tasks))
-    testing = replace(options, level=level, fail_on=None, resamples=defaults.NO_RESAMPLING)
+    testing = replace(options, level=level, resamples=defaults.NO_RESAMPLING)
     for task in tasks:
         rivals = [job for job in jobs if job.exam.task.name == task]
         whole, done = rivals[0].exam, 0
@@ -66,7 +66,8 @@ def race(
             done = end
             if any(job.failures for job in rivals):
                 break
-            found = analyse(evidence_of([job.grade(threshold) for job in rivals]), testing)
+            graded = evidence_of([job.grade(threshold) for job in rivals])
+            found = analyse(graded, testing, complete=False)
             if all(comparison.details["decided"] for comparison in found.comparisons):
                 break
         for job in rivals:

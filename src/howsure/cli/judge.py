@@ -57,6 +57,7 @@ _judging = together(
     options.margin,
     options.fail_on,
     options.level,
+    options.padded,
     options.correction,
     options.output,
 )

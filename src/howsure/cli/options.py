@@ -162,6 +162,7 @@ direction = together(
 split_date = option(
     "--split-date", "DATE", "Compare each system's items from this day on with those before."
 )
+padded = choice("--method", (defaults.PADDED,), "Allow for failures too rare to have been seen")
 statistics = together(
     by,
     cluster,
@@ -170,7 +171,7 @@ statistics = together(
     margin,
     fail_on,
     level,
-    choice("--method", defaults.METHODS, "A textbook interval"),
+    choice("--method", defaults.METHODS, "A textbook interval, or padded for rare failures"),
     choice("--test", defaults.TESTS, "A test by name"),
     correction,
     option("--resamples", "N", f"Draws for resampling; {defaults.RESAMPLES:,} by default.", int),

@@ -22,6 +22,7 @@ from howsure.core import defaults
 @option("--agreement", "X", "The share of items that both get right or both get wrong.", float)
 @option("--comparisons", "K", "How many comparisons share α.", int)
 @options.level
+@options.padded
 @option("--metric", "NAME", "The pilot's metric.")
 @option("--task", "NAME", "The pilot's task.")
 @options.sources

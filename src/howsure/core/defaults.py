@@ -11,7 +11,8 @@ LARGEST_SCORE = 1e50
 CORRECTION = "holm"
 OUT = "runs"
 
-METHODS = ("normal", "bootstrap", "bca")
+PADDED = "padded"
+METHODS = ("normal", "bootstrap", "bca", PADDED)
 TESTS = ("mcnemar", "mcnemar-chi2", "wilcoxon", "t", "permutation", "bootstrap", "mann-whitney")
 CORRECTIONS = ("holm", "bh", "none")
 GATES = ("worse", "unproven")

@@ -10,6 +10,9 @@ from howsure.core.scores import Evidence
 
 Verdict = Literal["better", "worse", "equivalent", "inconclusive"]
 
+Family = Literal["main", "averages", "further"]
+"""The comparisons that are corrected together."""
+
 _INTERNAL = {"internal": True}
 
 
@@ -66,7 +69,12 @@ class Comparison(Figure):
     detectable: float | None = None
     """The smallest difference that this much data finds with 80% power."""
     items_needed: int | None = None
-    """For an inconclusive verdict, about how many items would settle it."""
+    """For an inconclusive verdict, about how many items would settle a gap of the size seen."""
+    items_needed_low: int | None = None
+    items_needed_high: int | None = None
+    """The same for the ends of the interval. There is no upper limit if the gap may be 0."""
+    items_for_margin: int | None = None
+    """How many would show equal systems to be within the margin, whatever gap was seen."""
     margin: float | None = None
     pairing_gain: float | None = None
     """How many times more items an unpaired comparison would need to be as precise."""
@@ -77,6 +85,14 @@ class Comparison(Figure):
     main: bool = field(default=True, metadata=_INTERNAL)
     """Whether this is a whole task's main metric, the first family of the correction."""
     higher_is_better: bool = True
+    average: bool = field(default=False, metadata=_INTERNAL)
+    """Whether this is the mean of a suite's tasks or a task's slices, the second family."""
+    p_edges: tuple[float, float] | None = field(default=None, metadata=_INTERNAL, repr=False)
+    """For a margin or a gate: the p-values that the difference is −margin, and +margin."""
+
+    @property
+    def family(self) -> Family:
+        return "main" if self.main else "averages" if self.average else "further"
 
     @property
     def significant(self) -> bool:

@@ -113,7 +113,7 @@ class Options:
         ):
             if value is not None and value not in known:
                 raise unknown(flag, value, known)
-        if self.until_decided and (self.method or self.test or self.unpaired):
+        if self.until_decided and (self.textbook or self.test or self.unpaired):
             raise HowsureError(
                 "--until-decided has its own paired test and interval; "
                 "leave out --method, --test and --unpaired"
@@ -122,6 +122,16 @@ class Options:
     @property
     def alpha(self) -> float:
         return round(1 - self.level, 12)
+
+    @property
+    def padded(self) -> bool:
+        """Whether the defaults allow for unseen scores anywhere in the declared range."""
+        return self.method == defaults.PADDED
+
+    @property
+    def textbook(self) -> str | None:
+        """The method that takes the default's place, if one does."""
+        return None if self.padded else self.method
 
     def applied_to(self, layout: Layout, labels: Collection[str]) -> Layout:
         """A task's layout with the user's clusters and strata, where its items have such labels."""
@@ -142,6 +152,12 @@ class Options:
         """The item labels that these options name."""
         named = (self.cluster, self.strata, *self.by)
         return tuple(dict.fromkeys(name for name in named if name and name != NO_CLUSTER))
+
+
+def check_padded(method: str | None) -> None:
+    """For the commands that have no textbook methods."""
+    if method not in (None, defaults.PADDED):
+        raise unknown("--method", method, [defaults.PADDED])
 
 
 def several(given: Any) -> tuple[Any, ...]:

@@ -8,7 +8,7 @@ from typing import Any, Self, TypedDict
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, quoted, unknown
 from howsure.core.model import Progress
-from howsure.core.options import Options, several
+from howsure.core.options import Options, check_padded, several
 from howsure.models.api import Connection
 from howsure.models.hf import Compute
 from howsure.models.specs import Setup
@@ -49,6 +49,7 @@ class Judging(Asking, total=False):
     margin: float | str | None
     fail_on: str | None
     level: float
+    method: str | None
     correction: str
 
 
@@ -76,6 +77,7 @@ class Settings:
         def of(kind: Any) -> Any:
             return {field.name: given[field.name] for field in fields(kind) if field.name in given}
 
+        check_padded(given.get("method"))
         statistics: Any = {**of(Options), "resamples": defaults.NO_RESAMPLING}
         options = Options.parse(statistics)
         return cls(

@@ -56,6 +56,8 @@ def _drawn(
         cut = f" These are the first {_MOST_ROWS} of {len(names):,}." * (len(names) > _MOST_ROWS)
         svg = plots.intervals([p for p in points if p.name in shown], axis, line=line)
         level = wording.percentage(figures[0].level)
+        if any(isinstance(f, Comparison) and wording.is_unadjusted(f) for f in figures):
+            cut += f" {wording.UNADJUSTED}"
         yield Picture(svg, f"{caption}, with {level} intervals.{cut}")
 
 

@@ -1,11 +1,12 @@
 """The methods paragraph. Each sentence is drawn from what the result records."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from howsure.core import defaults
 from howsure.core.errors import count, listing
-from howsure.core.findings import Comparison, Findings
+from howsure.core.findings import Comparison, Family, Findings
 from howsure.core.grouping import grouped
 from howsure.core.scores import Scores
 from howsure.core.version import __version__
@@ -13,6 +14,11 @@ from howsure.report import wording
 from howsure.report.scores import Page
 
 _CORRECTIONS = {"holm": "Holm's method", "bh": "the method of Benjamini and Hochberg"}
+_FAMILIES: dict[Family, str] = {
+    "main": "main comparisons",
+    "averages": "comparisons of averages",
+    "further": "further comparisons",
+}
 _JUDGED = {
     "pairwise": "compared answers in pairs",
     "rate": "rated each answer",
@@ -34,7 +40,7 @@ def paragraph(findings: Findings, page: Page | None, brackets: Sequence[str]) ->
         *brackets,
         *(_rules(study, findings.comparisons) if study else ()),
         *(() if study else _tested(findings.comparisons, options)),
-        *(() if study else _margins(findings.comparisons, page)),
+        *(() if study else _margins(findings.comparisons, page, options)),
         *_resampled(findings, study or options),
         f"The figures were computed with howsure {__version__}.",
     ]
@@ -131,12 +137,8 @@ def _tested(comparisons: Sequence[Comparison], options: Mapping[str, Any]) -> It
         how = "taken from the fitted ratings" if "win_rate" in own[0].details else how
         tests = "; ".join(dict.fromkeys(c.test for c in own))
         yield f"{some} are {how}, with two-sided tests ({tests}) at α = {1 - own[0].level:.4g}."
-    main = sum(c.main for c in tested)
-    families = [
-        f"the {size:,} {name}"
-        for size, name in ((main, "main comparisons"), (len(tested) - main, "further comparisons"))
-        if size > 1
-    ]
+    sizes = Counter(c.family for c in tested)
+    families = [f"the {sizes[key]:,} {name}" for key, name in _FAMILIES.items() if sizes[key] > 1]
     if families:
         method = _CORRECTIONS.get(options.get("correction", defaults.CORRECTION))
         yield (
@@ -187,17 +189,21 @@ def _treatment(h: Mapping[str, Any], c: Comparison) -> Iterator[str]:
         )
 
 
-def _margins(comparisons: Sequence[Comparison], page: Page | None) -> Iterator[str]:
+def _margins(
+    comparisons: Sequence[Comparison], page: Page | None, options: Mapping[str, Any]
+) -> Iterator[str]:
     margins = {
         page.scale(c).amount(c.margin) if page and c.place in page.scales else f"{c.margin:g}"
         for c in comparisons
         if c.margin is not None and c.main
     }
     if margins:
+        many = len(comparisons) > 1 and options.get("correction") != "none"
+        corrected = ", by two one-sided tests that survive the same correction" * many
         yield (
             f"Systems are called equivalent if the whole "
             f"{wording.percentage(comparisons[0].level)} "
-            f"interval of their difference is within {listing(sorted(margins))}."
+            f"interval of their difference is within {listing(sorted(margins))}{corrected}."
         )
 
 

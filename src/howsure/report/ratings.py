@@ -142,4 +142,4 @@ def _verdicts(
         ]
         for c in shown
     ]
-    yield [Text(title), Table(rows, "<><<")]
+    yield [Text(title), Table(rows, "<><<"), *wording.unadjusted(shown)]

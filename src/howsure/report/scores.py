@@ -244,6 +244,13 @@ class Page:
         ]
         head = ["", "difference", "adjusted p", "verdict"]
         yield [Text(f"{title}:"), Table(rows, "<>><", head, brief=brief)]
+        footnote = wording.unadjusted(comparisons)
+        if footnote:
+            yield (
+                footnote
+                if wording.unadjusted(comparisons[at] for at in brief)
+                else detail(footnote)
+            )
         if len({c.task for c in comparisons}) > 1 and any(c.retained for c in comparisons):
             shares = [[name(c), wording.retained(c)] for c in comparisons]
             said = (

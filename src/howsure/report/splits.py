@@ -40,7 +40,8 @@ def sentence(c: Comparison, scale: Scale) -> str:
         "equivalent": f"differs by less than {scale.amount(c.margin)}",
     }[c.verdict]
     finds = c.verdict == "inconclusive" and c.detectable is not None
-    return f"{who} {said} {_items(c)}: {gap}, p {p if p[0] == '<' else f'= {p}'}." + (
+    evidence = f"p {p if p[0] == '<' else f'= {p}'}{wording.caveat(c)}"
+    return f"{who} {said} {_items(c)}: {gap}, {evidence}." + (
         f" This much data finds a gap of {scale.amount(c.detectable)} four times in five." * finds
     )
 
@@ -88,4 +89,5 @@ def _changes(changes: Sequence[Comparison], scale: Scale, *, relative: bool) -> 
         else "Each system's change:"
     )
     rows = [[c.system, scale.figure(c), wording.p_value(c.p_adjusted), c.verdict] for c in changes]
-    yield [Text(title), Table(rows, "<>><", ["", "change", "adjusted p", "verdict"])]
+    table = Table(rows, "<>><", ["", "change", "adjusted p", "verdict"])
+    yield [Text(title), table, *wording.unadjusted(changes)]

@@ -9,6 +9,7 @@ from howsure.core.errors import count
 from howsure.core.findings import Comparison, Estimate, Figure
 from howsure.report.parts import Block, say
 
+UNADJUSTED = "The intervals are not adjusted for the number of comparisons; the verdicts are."
 _OVERLAP = {
     "always": "The gap is significant whatever the overlap of their errors.",
     "never": "No overlap of their errors would make the gap significant.",
@@ -155,7 +156,7 @@ def verdict(c: Comparison, scale: Scale, unit: str, *, brief: bool = False) -> s
         if brief and "significant" in c.details:
             prospects = [_OVERLAP[c.details["significant"]]]
         sentences = [
-            f"{c.system} against {c.baseline} is inconclusive: {gap}, {evidence}.",
+            f"{c.system} against {c.baseline} is inconclusive: {gap}, {evidence}{caveat(c)}.",
             *(prospects[:1] if brief else prospects),
         ]
     return " ".join(sentences if brief else [*sentences, *_asides(c, unit)])
@@ -188,13 +189,44 @@ def _evidence(c: Comparison) -> str:
     return f"{_p(c)} ({', '.join(how)})"
 
 
+def _items_needed(c: Comparison, unit: str) -> str:
+    """Never one number, as that swings tenfold and more with the luck in the gap."""
+    low, seen, high = (
+        rounded_up(n or 0) for n in (c.items_needed_low, c.items_needed, c.items_needed_high)
+    )
+    if high > low:
+        return f"Settling it would take from {low:,} to {count(high, unit)}."
+    span = f"{low:,} to " * (low < seen) + count(seen, unit)
+    return f"Settling it would take {span} if the gap is as large as it looks, and far more if not."
+
+
+def is_unadjusted(c: Comparison) -> bool:
+    """Whether the interval seems to settle what the corrected verdict leaves open."""
+    if c.verdict != "inconclusive" or c.low is None or c.high is None:
+        return False
+    corrected = c.p is not None and c.p < 1 - c.level and not c.significant
+    within = c.margin is not None and -c.margin < c.low and c.high < c.margin
+    return within or (corrected and not c.low <= 0 <= c.high)
+
+
+def caveat(c: Comparison) -> str:
+    """What ends the sentence of such a verdict."""
+    return "; the interval is not adjusted for the number of comparisons" * is_unadjusted(c)
+
+
+def unadjusted(comparisons: Iterable[Comparison]) -> Block:
+    """What goes under a table of verdicts."""
+    return say(UNADJUSTED) if any(map(is_unadjusted, comparisons)) else []
+
+
 def _prospects(c: Comparison, scale: Scale, unit: str) -> Iterable[str]:
     if c.details.get("ranks_disagree"):
         yield "The ranks favour one system, and the mean the other."
-    if c.items_needed is not None:
-        either = "" if c.margin is None else ", or show that it is within the margin"
-        needed = count(rounded_up(c.items_needed), unit)
-        yield f"About {needed} would settle a gap of this size{either}."
+    if c.items_for_margin is not None and c.items_for_margin > c.n + 1:
+        needed = count(rounded_up(c.items_for_margin), unit)
+        yield f"About {needed} would find a gap as large as the margin, or show a tie within it."
+    elif c.items_needed is not None:
+        yield _items_needed(c, unit)
     elif "seeds" in c.covers:
         yield "It would take more seeds to settle it."
     elif c.margin is None and c.value == 0:

@@ -17,6 +17,7 @@ from howsure.stats.inference import Inference, student
 from howsure.stats.resampling import Design
 
 _PADDING = 2.0
+_WARY_ITEMS = 300
 _MOST_PADDED = 10
 """Of more labels than this, so many evenly spread ones carry the padding."""
 
@@ -56,15 +57,14 @@ class Agreement:
         An added item has as many ratings as the real ones have on average, half of each label.
         """
         size = self.first.shape[1]
-        seen = np.flatnonzero(
-            (self.first if self.second is None else self.first + self.second).sum(axis=0)
-        )
+        both = self.first if self.second is None else self.first + self.second
+        seen = np.flatnonzero(both.sum(axis=0))
         spread = np.linspace(0, len(seen) - 1, min(len(seen), _MOST_PADDED))
         used = seen[spread.round().astype(np.int64)]
         rows = np.arange(len(used) ** 2)
         one, other = (
             counted(rows, labels, size)
-            for labels in (used.repeat(len(used)), np.tile(used, len(used)))
+            for labels in (used.repeat(len(used)), self._partners(used, both))
         )
         weights = np.concatenate(
             [np.ones(self.n), np.full(len(rows), self.copies * _PADDING / len(rows))]
@@ -79,6 +79,28 @@ class Agreement:
         return replace(
             self, first=under(self.first, one), second=under(self.second, other)
         ), weights
+
+    def _partners(self, used: Ints, counts: Any) -> Ints:
+        """For each of the `used` labels in turn all of them, but none too far from it.
+
+        On an ordered scale, raters who never differ by more than a step are not taken to differ by
+        all of it. The limit is the farthest apart that two ratings of one item are, and more for
+        few items, which may have missed a rater's slips.
+        """
+        size, distance = counts.shape[1], self.distance or mid_ranks(counts.sum(axis=0))
+        items = np.arange(self.n)
+        ends = (
+            counted(items, pick.reduceat(counts.indices, counts.indptr[:-1]), size)
+            for pick in (np.minimum, np.maximum)
+        )
+        farthest = float(distance.across(*ends).max())
+        if farthest <= 1e-12:  # no disagreement says how large one may be
+            return np.tile(used, len(used))
+        partners, limit = [], farthest * (1 + _WARY_ITEMS * self.copies / self.n)
+        for label in used.tolist():
+            near = np.flatnonzero(distance.towards(np.eye(1, size, label)[0]) <= limit)
+            partners.append(np.clip(used, near[0], near[-1]))
+        return np.concatenate(partners)
 
     def inference(self, level: float, clusters: Ints | None = None) -> Inference:
         """The padded jackknife, over items or their clusters.
@@ -109,7 +131,7 @@ class Agreement:
             whole = sums.without(counted(clusters, np.arange(self.n), padded.n))
             found = around(
                 whole, design.effective_units(np.ones(self.n)), "padded cluster jackknife"
-            ).widened(found)
+            ).widened(found, level)
         low, high = min(value, max(-1.0, found.low)), max(value, min(1.0, found.high))
         return replace(found, value=value, low=low, high=high)
 

@@ -1,4 +1,4 @@
-"""Inferences built from others: sums of independent parts, seeds, and ratios."""
+"""Inferences built from others: sums of independent parts, and ratios."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from howsure.stats.distributions import critical, two_sided_p
 from howsure.stats.inference import Inference, student
+from howsure.stats.means import Moments
 
 Variance = tuple[float, float]
 """A variance and its degrees of freedom."""
@@ -29,7 +30,7 @@ def welch(parts: Sequence[tuple[float, Inference]], level: float) -> Inference:
 
 
 def independent_sum(parts: Sequence[tuple[float, Inference]], level: float) -> Inference:
-    """A weighted sum of independent estimates: an average of tasks, or an unpaired difference.
+    """A weighted sum of independent estimates: an unpaired difference, or unlike metrics' mean.
 
     Each limit is the further of Welch's and the one recovered from the parts' own intervals (Zou
     and Donner's MOVER). The first fails when parts show no variance, the second when many small
@@ -45,17 +46,22 @@ def independent_sum(parts: Sequence[tuple[float, Inference]], level: float) -> I
     p = two_sided_p(value * critical(level) / towards_zero) if towards_zero else float(value == 0)
     name = "MOVER with Welch's t"
     recovered = replace(by_se, low=value - down, high=value + up, p=p, method=name, test=name)
-    return recovered.widened(by_se)
+    return recovered.widened(by_se, level)
 
 
-def with_seeds(items: Inference, seeds: Sequence[Variance], level: float) -> Inference:
-    """Add the variance of means over seeds to that of the items; Satterthwaite's t."""
-    if not seeds:
-        return items
-    se, df = satterthwaite([(items.se**2, items.df), *seeds])
-    name = "Satterthwaite's t over items and seeds"
-    total = student(items.value, se, df, level, name, name)
-    return total.widened(items) if se > 0 else replace(items, method=name, test=name)
+def pooled(parts: Sequence[Moments]) -> Moments:
+    """The unweighted mean of independent means, as one sample that has its value and its error.
+
+    An item of that sample weighs as much as the heaviest real one, which is in the smallest part.
+    """
+    count = len(parts)
+    n = count * min(part.n for part in parts)
+    error = math.fsum(part.variance / part.n for part in parts) / count**2
+    value = math.fsum(part.mean for part in parts) / count
+    if abs(value) <= 1e-13 * max(abs(part.mean) for part in parts):
+        value = 0.0
+    least, most = min(part.least for part in parts), max(part.most for part in parts)
+    return Moments(n, value, n * error, least, most)
 
 
 def share_retained(

@@ -1,7 +1,8 @@
 """What every method returns, and the simplest ways to make one."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from howsure.core.metric import Bounds
@@ -22,6 +23,38 @@ class Inference:
     test: str = ""
     opposed: bool = False
     """Whether the test's evidence points the other way from the value, as a rank test's can."""
+    inverse: Callable[[float], float] | None = field(default=None, compare=False, repr=False)
+    """The test that the interval inverts: the p-value of any point. Without it, `p_at` infers."""
+
+    def holds(self, point: float) -> bool:
+        """Whether the interval has this point in it. A limit that is it but for rounding has."""
+        slack = 1e-9 * abs(point)
+        return not (point + slack < self.low or self.high < point - slack)
+
+    def p_at(self, point: float, level: float) -> float:
+        """The p-value that the truth is `point`: under α just where the interval leaves it out."""
+        if math.isnan(self.low):
+            return math.nan
+        reach = self.value - self.low if point < self.value else self.high - self.value
+        if self.inverse:
+            p = self.inverse(point)
+        elif point == 0 and not math.isnan(self.p):
+            p = self.p
+        elif reach > 0:
+            p = two_sided_p(critical(level, self.df) * (self.value - point) / reach, self.df)
+        else:
+            p = 0.0
+        alpha = round(1 - level, 12)
+        return max(p, alpha) if self.holds(point) else min(p, math.nextafter(alpha, 0))
+
+    def scaled(self, factor: float, origin: float = 0.0) -> Self:
+        """As `origin` + `factor` times this, for a positive factor. `p` stays as it is."""
+        if (factor, origin) == (1, 0):
+            return self
+        value, low, high = (origin + factor * x for x in (self.value, self.low, self.high))
+        test = self.inverse
+        inverse = (lambda point: test((point - origin) / factor)) if test else None
+        return replace(self, value=value, low=low, high=high, se=factor * self.se, inverse=inverse)
 
     def within(self, bounds: Bounds | None) -> Self:
         """With the limits cut to what the quantity can be."""
@@ -29,12 +62,16 @@ class Inference:
             return self
         return replace(self, low=max(self.low, bounds[0]), high=min(self.high, bounds[1]))
 
-    def widened(self, other: "Inference") -> Self:
-        """At least as cautious as `other`, in both limits and the p-value."""
+    def widened(self, other: "Inference", level: float) -> Self:
+        """At least as cautious as `other`, in both limits and every p-value."""
         if math.isnan(other.low) or math.isnan(self.low):
             return self
         low, high = min(self.low, other.low), max(self.high, other.high)
-        return replace(self, low=low, high=high, p=max(self.p, other.p))
+
+        def inverse(point: float) -> float:
+            return max(self.p_at(point, level), other.p_at(point, level))
+
+        return replace(self, low=low, high=high, p=max(self.p, other.p), inverse=inverse)
 
     def unless_a_point(self) -> Self:
         """Values that happen to tie give no interval, and no p-value but for a difference of 0."""
@@ -73,7 +110,15 @@ def unvaried(found: Inference, units: float, reach: Bounds, level: float) -> Inf
     low, high = value - share * (value - reach[0]), value + share * (reach[1] - value)
     if not (low < high and math.isfinite(high - low)):
         low = high = math.nan
-    far = abs(reach[0] if value > 0 else reach[1])
-    p = min(1.0, 2 * (far / (far + abs(value))) ** units) if value else 1.0
+
+    def inverse(point: float) -> float:
+        end = reach[0] if point < value else reach[1]
+        if value in (point, end):
+            return float(value == point)
+        return min(1.0, 2 * max(0.0, 1 - (value - point) / (value - end)) ** units)
+
     method = "no variation seen; bound on the share of items that could differ"
-    return replace(found, low=low, high=high, p=p, method=method, test=found.test and method)
+    test = found.test and method
+    return replace(
+        found, low=low, high=high, p=inverse(0.0), method=method, test=test, inverse=inverse
+    )

@@ -1,12 +1,16 @@
 """Intervals and tests for the mean of independent scores."""
 
 import math
+from dataclasses import dataclass
+from typing import Self
 
 import scipy
 
 from howsure.core.arrays import Floats
 from howsure.core.metric import Bounds
 from howsure.stats.inference import Inference, student
+
+_NEAR, _BEYOND, _FEWEST = 0.1, 1.3, 10
 
 
 def mean(values: Floats) -> float:
@@ -26,39 +30,93 @@ def t_interval(values: Floats, level: float) -> Inference:
     return student(mean(values), standard_error(values), len(values) - 1, level, "t", "paired t")
 
 
-def padded_tail(n: float, m: float, v: float, end: float) -> tuple[float, float] | None:
+@dataclass(frozen=True)
+class Moments:
+    """All that a padded interval needs of some scores. The variance has the divisor n."""
+
+    n: float
+    mean: float
+    variance: float
+    least: float
+    most: float
+
+    @classmethod
+    def of(cls, values: Floats) -> Self:
+        least, most = float(values.min()), float(values.max())
+        return cls(len(values), mean(values), float(values.var()) * (least < most), least, most)
+
+
+def score_range(seen: Moments, bounds: Bounds) -> Bounds:
+    """How far unseen scores are taken to lie: a little beyond those seen.
+
+    Scores that come near a bound, as ratings and pass rates do, pile up there and may have a long
+    thin tail. They keep the whole range, as do a few scores, which say too little of their own.
+    """
+    spread, room = seen.most - seen.least, min(seen.least - bounds[0], bounds[1] - seen.most)
+    if seen.n < _FEWEST or spread <= 1e-12 * abs(seen.mean) or room <= (_NEAR + 1e-9) * spread:
+        return bounds
+    reach = _BEYOND * max(seen.most - seen.mean, seen.mean - seen.least)
+    return max(bounds[0], seen.mean - reach), min(bounds[1], seen.mean + reach)
+
+
+def difference_range(seen: Moments, bounds: Bounds) -> Bounds:
+    """How far unseen differences are taken to lie: as far as the largest seen, either way."""
+    reach = max(seen.most, -seen.least)
+    return (-reach, reach) if 0 < reach < (1 - 1e-9) * bounds[1] else bounds
+
+
+def _padded_tail(n: float, m: float, v: float, end: float) -> tuple[float, float] | None:
     """The Beta distribution for one limit of a mean m and variance v in [0, 1]; None if a point."""
     total = n + 0.5
     centre = (n * m + end / 2) / total
     variance = (n * v + n * (m - end) ** 2 / 2 / total) / total / (total + 1)
-    if variance <= 1e-30:
+    if variance <= 1e-26 or not 0 < centre < 1:
         return None
-    size = centre * (1 - centre) / variance - 1
+    size = max(1e-3, centre * (1 - centre) / variance - 1)
     return centre * size, (1 - centre) * size
 
 
-def padded_beta(values: Floats, bounds: Bounds, level: float) -> Inference:
-    """The mean of scores that lie within `bounds`, however skewed.
+def padded_beta(seen: Moments, span: Bounds, level: float, name: str = "padded Beta") -> Inference:
+    """The mean of scores that lie within `span`, however skewed.
 
     Each limit comes from a Beta distribution with the moments of the Bayesian bootstrap, after
-    half an item is added at that end of the range: the sample may have missed rare extremes.
-    The p-value is read from the same two distributions at 0, so it agrees with the interval.
+    half an item is added at that end of the span: the sample may have missed rare extremes.
+    P-values are read from the same two distributions, so they agree with the interval.
     """
-    start, width = bounds[0], bounds[1] - bounds[0]
-    unit, zero = (values - start) / width, min(1.0, max(0.0, -start / width))
-    limits, tails = [0.0, 1.0], [1.0, 1.0]
-    for end, probability in enumerate(((1 - level) / 2, (1 + level) / 2)):
-        if shape := padded_tail(len(unit), float(unit.mean()), float(unit.var()), end):
-            limits[end] = float(scipy.special.betaincinv(*shape, probability))
-            beyond = (*shape[::-1], 1 - zero) if end else (*shape, zero)
-            tails[end] = float(scipy.special.betainc(*beyond))
-    value = mean(values)
+    start, width = span[0], span[1] - span[0]
+    unit = seen.n, (seen.mean - start) / width, seen.variance / width**2
+    lower, upper = _padded_tail(*unit, 0), _padded_tail(*unit, 1)
+    low = float(scipy.special.betaincinv(*lower, (1 - level) / 2)) if lower else 0.0
+    high = float(scipy.special.betaincinv(*upper, (1 + level) / 2)) if upper else 1.0
+
+    def inverse(point: float) -> float:
+        at = (point - start) / width
+        if not 0 <= at <= 1:
+            return 0.0
+        below = float(scipy.special.betainc(*lower, at)) if lower else 1.0
+        above = float(scipy.special.betainc(upper[1], upper[0], 1 - at)) if upper else 1.0
+        return min(1.0, 2 * below, 2 * above)
+
     return Inference(
-        value=value,
-        low=start + width * limits[0],
-        high=start + width * limits[1],
-        se=standard_error(values),
-        p=min(1.0, 2 * min(tails)) if value else 1.0,
-        method="padded Beta",
-        test="padded Beta",
+        value=seen.mean,
+        low=start + width * low,
+        high=start + width * high,
+        se=math.sqrt(seen.variance / (seen.n - 1)) if seen.n > 1 else math.nan,
+        p=inverse(0.0) if seen.mean else 1.0,
+        method=name,
+        test=name,
+        inverse=inverse,
     )
+
+
+def bounded_mean(
+    seen: Moments, bounds: Bounds, level: float, *, difference: bool = False, whole: bool = False
+) -> Inference:
+    """The padded Beta over the range that the data show, or else over the `whole` of `bounds`.
+
+    The whole range also holds where failures are too rare to be in the sample, but it cannot see
+    a gap between scores that use little of it.
+    """
+    span = bounds if whole else (difference_range if difference else score_range)(seen, bounds)
+    name = "padded Beta" if span == bounds else "padded Beta on the range seen"
+    return padded_beta(seen, span, level, name)

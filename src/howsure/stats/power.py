@@ -1,67 +1,152 @@
 """The chance that an experiment of a given size reaches a verdict."""
 
+import itertools
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
 
-from howsure.core.arrays import Ints
-from howsure.stats.distributions import boundary, critical
-from howsure.stats.means import padded_tail
+from howsure.core.arrays import Floats, Ints
+from howsure.core.metric import Bounds
+from howsure.stats.distributions import boundary, critical, quantile
+from howsure.stats.means import Moments, bounded_mean
 from howsure.stats.proportions import tango_variance
+from howsure.stats.seeds import SeedSpread, seeds_reach
 
 LARGEST_N = 10**10
 _EXACT_UP_TO = 5000
 """With more discordant items than this, the normal approximation is as good as summing."""
+_BEYOND_EXTREME = 0.4
+"""The largest of n values typically has about this over n of the population beyond it."""
+_SEED_STEPS = 12
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Shape:
+    """How bounded scores or differences lie about their mean, which sets how they are padded."""
+
+    variance: float
+    bounds: Bounds
+    mean: float | None = None
+    """Of one group's scores. None for differences, whose mean is the effect."""
+    deviations: Floats | None = None
+    """A pilot's, in order. Without them the shape is normal."""
+    whole: bool = False
+
+    def reach(self, n: int, effect: float, alpha: float, side: int) -> float:
+        """How far below (−1) or above (+1) its mean a typical sample's interval ends."""
+        mean, (low, high) = effect if self.mean is None else self.mean, self.bounds
+        if not low < mean < high:
+            return 0.0
+        beyond = _BEYOND_EXTREME / n
+        if self.deviations is None:
+            least = quantile(beyond) * math.sqrt(self.variance)
+            most = -least
+        else:
+            at = int(beyond * len(self.deviations))
+            least, most = float(self.deviations[at]), float(self.deviations[-1 - at])
+        ends = max(low, mean + least), min(high, mean + most)
+        seen = Moments(n, mean, self.variance * (n - 1) / n, *ends)
+        found = bounded_mean(
+            seen, self.bounds, 1 - alpha, difference=self.mean is None, whole=self.whole
+        )
+        return mean - found.low if side < 0 else found.high - mean
 
 
 @dataclass(frozen=True, kw_only=True)
 class Noise:
-    """How a difference on n items varies: its variance is `per_item`/n + `fixed`."""
+    """How a difference on n items varies, and what of that `compare`'s interval depends on."""
 
     per_item: float = 0.0
-    fixed: float = 0.0
-    """What more items cannot shrink: the variance that seeds bring."""
+    """The items leave a variance of this over n."""
     units_per_item: float | None = None
     """Effective clusters for each item, which set t's degrees of freedom. None for the normal."""
+    skewness: float = 0.0
+    kurtosis: float = 3.0
+    """Of the items' differences. They set how the interval's width varies with its centre."""
+    shapes: tuple[Shape, ...] = ()
+    """For bounded scores: of the paired differences, or of the system and its baseline."""
+    seeds: tuple[SeedSpread, ...] = ()
+    """With the noise that one item would give."""
     discordance: float | None = None
-    """For paired 0/1 scores, the share of items that the systems differ on; then no `per_item`."""
+    """For paired right-or-wrong scores, the share of items that the systems differ on."""
+    step: float = 1.0
+    """How far apart right and wrong then are."""
 
-    span: float | None = None
-    """For the paired difference of bounded scores, their range: the interval is padded by it."""
+    @property
+    def fixed(self) -> float:
+        """What more items cannot shrink: the variance that seeds bring."""
+        return sum(spread.weight * spread.variance for spread in self.seeds)
+
+    @property
+    def largest_effect(self) -> float | None:
+        return None if self.discordance is None else self.discordance * self.step
+
+    def textbook(self) -> "Noise":
+        """As the usual formula has it: a known variance, and no padding."""
+        return Noise(per_item=self.per_item)
 
     def power(self, n: int, effect: float, alpha: float, margin: float | None = None) -> float:
         """The chance of showing the effect; or, with a margin, of showing no loss beyond it."""
+        effect = abs(effect) if margin is None else effect
         if self.discordance is None or n * self.discordance > _EXACT_UP_TO:
-            return self._clears(
-                n, abs(effect) if margin is None else margin + effect, effect, alpha
-            )
+            return self._clears(n, effect, alpha, -(margin or 0.0), -1)
         if not margin:
-            return mcnemar_power(n, abs(effect), self.discordance, alpha)
-        return _tango_power(n, effect, self.discordance, alpha, [-margin])
+            return mcnemar_power(n, abs(effect) / self.step, self.discordance, alpha)
+        return _tango_power(n, effect / self.step, self.discordance, alpha, [-margin / self.step])
 
     def equivalence_power(self, n: int, effect: float, alpha: float, margin: float) -> float:
         """The chance that the whole interval lies within ±margin."""
         if margin and self.discordance is not None and n * self.discordance <= _EXACT_UP_TO:
-            return _tango_power(n, effect, self.discordance, alpha, [-margin, margin])
-        sides = (self._clears(n, margin + sign * effect, effect, alpha) for sign in (1, -1))
+            edges = [-margin / self.step, margin / self.step]
+            return _tango_power(n, effect / self.step, self.discordance, alpha, edges)
+        sides = (self._clears(n, effect, alpha, side * margin, side) for side in (-1, 1))
         return max(0.0, sum(sides) - 1)
 
-    def _clears(self, n: int, distance: float, effect: float, alpha: float) -> float:
-        """The chance that a limit of the interval clears a point this far from the truth."""
-        per_item = self.per_item if self.discordance is None else self.discordance - effect**2
-        se = math.sqrt(max(per_item / n + self.fixed, 1e-300))
+    def _clears(self, n: int, effect: float, alpha: float, point: float, side: int) -> float:
+        """The chance that the lower (−1) or upper (+1) limit stops short of a point."""
+        per_item = self.per_item
+        if self.discordance is not None:
+            per_item = self.discordance * self.step**2 - effect**2
+        error = math.sqrt(max(per_item / n, 1e-300))
         df = math.inf if self.units_per_item is None else max(1.0, n * self.units_per_item - 1)
-        reach = critical(1 - alpha, df) * se
-        if self.span and (
-            shape := padded_tail(n, 0.5, min(0.24, per_item / (2 * self.span) ** 2), 0)
-        ):
-            reach = max(
-                reach, self.span * (1 - 2 * float(scipy.special.betaincinv(*shape, alpha / 2)))
+        reach = critical(1 - alpha, df) * error
+        if self.shapes:
+            each = zip(self.shapes, (side, -side), strict=False)
+            reach = max(reach, math.hypot(*(s.reach(n, effect, alpha, way) for s, way in each)))
+        # The limit varies with the sample's mean, and with its SD, which skew ties to the mean.
+        wobble = critical(1 - alpha, df) * error / math.sqrt(df) / 2
+        variance = error**2 + 2 * side * self.skewness * error * wobble
+        variance = max(error**2 / 4, variance + (self.kurtosis - 1) * wobble**2)
+        reach *= 1 - min(0.25, (self.kurtosis - 1) / 8 / df)
+        if not self.seeds:
+            return _normal((side * (point - effect) - reach) / math.sqrt(variance))
+        chances = [
+            _normal(
+                (side * (point - effect) - math.hypot(reach, own))
+                / math.sqrt(variance + self.fixed)
             )
-        return float(scipy.special.stdtr(df, (distance - reach) / se))
+            for own in self._seeds_reaches(n, alpha)
+        ]
+        return sum(chances) / len(chances)
+
+    def _seeds_reaches(self, n: int, alpha: float) -> Iterator[float]:
+        """The seeds' half-width in equally likely experiments, as few seeds make it vary widely."""
+        shares = (np.arange(_SEED_STEPS) + 0.5) / _SEED_STEPS
+        each = (
+            [
+                replace(s, variance=(s.variance + s.noise / n) * luck, noise=s.noise / n)
+                for luck in (scipy.special.chdtri(s.count - 1, shares) / (s.count - 1)).tolist()
+            ]
+            for s in self.seeds
+        )
+        return (seeds_reach(spreads, alpha) for spreads in itertools.product(*each))
+
+
+def _normal(z: float) -> float:
+    return math.erfc(-z / math.sqrt(2)) / 2
 
 
 def _likely(n: int, chance: float) -> Ints:

@@ -62,8 +62,23 @@ def paired_rates(wins: int, losses: int, n: int, level: float) -> Inference:
     else:
         high = min(high, -1e-12)
     se = math.sqrt(max(0.0, (wins + losses) / n - value**2) / (n - 1)) if n > 1 else math.nan
+
+    def inverse(delta: float) -> float:
+        variance = tango_variance(wins, losses, n, delta) if abs(delta) < 1 else 0.0
+        own = two_sided_p((value - delta) * math.sqrt(n / variance)) if variance > 0 else 0.0
+        if delta == 0:
+            return p
+        return max(own, p) if 0 < delta < value or value < delta < 0 else own
+
     return Inference(
-        value=value, low=low, high=high, se=se, p=p, method="Tango", test="exact McNemar"
+        value=value,
+        low=low,
+        high=high,
+        se=se,
+        p=p,
+        method="Tango",
+        test="exact McNemar",
+        inverse=inverse,
     )
 
 
@@ -95,4 +110,5 @@ def unpaired_rates(rate: float, n: int, base: float, base_n: int, level: float) 
         p=two_sided_p(distance(0.0)) if value else 1.0,
         method="Mee's score interval",
         test="two-proportion z",
+        inverse=lambda delta: two_sided_p(distance(delta)) if abs(delta) < 1 else 0.0,
     )

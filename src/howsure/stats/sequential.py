@@ -3,18 +3,24 @@
 Values lie in [−1, 1] and come in random order. A bet against the mean being m has expected
 wealth 1 if it is m, so by Ville's inequality it reaches 2/α with probability at most α/2, however
 long one watches.
+
+Stakes that are safe over a wide range win too slowly where the values use little of it. So after
+`WARY_ITEMS` the range may be that of the values seen, which rare extremes can make wrong.
 """
 
 import math
+from itertools import pairwise
 
 import numpy as np
+import scipy
 
 from howsure.core.arrays import Floats
-from howsure.stats.distributions import boundary
 from howsure.stats.inference import Inference
 from howsure.stats.means import mean, standard_error
 
+WARY_ITEMS = 50
 _STAKES = (0.8, 0.4, 0.2, 0.1, 0.05, 0.025)
+_EDGE = 1 - 1e-9
 _NAME = "mixture of bets (anytime-valid)"
 
 
@@ -39,24 +45,52 @@ def stopping_time(values: Floats, alpha: float, margin: float, point: float = 0.
     return int(decided.argmax()) + 1 if decided.any() else None
 
 
+def stopping_time_in_range_seen(
+    values: Floats, alpha: float, margin: float, point: float = 0.0
+) -> int | None:
+    """The same where, from `WARY_ITEMS` on, all bets are placed again on each new largest value."""
+    reaches = np.maximum.accumulate(np.abs(values))
+    reaches[: WARY_ITEMS - 1] = 1
+    reaches[(reaches == 0) | (reaches > 1 - 1e-9)] = 1
+    starts = np.flatnonzero(np.diff(reaches, prepend=0)).tolist()
+    for start, end in pairwise([*starts, len(values)]):
+        reach = float(reaches[start])
+        edges = (inside(edge / reach) for edge in (margin, point))
+        if stop := stopping_time(values[:end] / reach, alpha, *edges):
+            return max(stop, start + 1)
+    return None
+
+
+def inside(point: float) -> float:
+    """The nearest mean that can be bet against."""
+    return max(-_EDGE, min(_EDGE, point))
+
+
 def confidence_sequence(values: Floats, level: float) -> Inference:
     """The means that no bet has yet rejected. It holds at whatever moment one stops."""
     enough = math.log(2 / (1 - level))
     value = mean(values)
 
     def limit(side: int) -> float:
-        def stands(against: float) -> bool:
-            return bool(log_wealth(values, against, side).max() < enough)
+        def excess(against: float) -> float:
+            return float(log_wealth(values, against, side).max()) - enough
 
-        return boundary(stands, side, -side)
+        if excess(-side * _EDGE) < 0:
+            return -side
+        return float(scipy.optimize.brentq(excess, -_EDGE, _EDGE, xtol=1e-13))
 
-    best = max(float(log_wealth(values, 0, side).max()) for side in (1, -1))
+    def inverse(point: float) -> float:
+        side = 1 if point < value else -1
+        best = float(log_wealth(values, inside(point), side).max())
+        return min(1.0, 2 * math.exp(-best)) if point != value else 1.0
+
     return Inference(
         value=value,
         low=min(value, limit(1)),
         high=max(value, limit(-1)),
         se=standard_error(values),
-        p=min(1.0, 2 * math.exp(-best)) if value else 1.0,
+        p=inverse(0.0),
         method=_NAME,
         test=_NAME,
+        inverse=inverse,
     )

@@ -7,13 +7,16 @@ from typing import Any
 
 from howsure.analysis import pairing
 from howsure.analysis.analyse import check_is_fraction
-from howsure.analysis.planning import Pilot, Plan, pilot_of
+from howsure.analysis.pilots import Pilot, noise_of_sd, pilot_of
+from howsure.analysis.planning import Plan
 from howsure.analysis.sheet import pairs_of
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, listing
+from howsure.core.metric import Bounds
 from howsure.core.notes import Note
-from howsure.core.options import Margin, Names, Options
+from howsure.core.options import Margin, Names, Options, check_padded
 from howsure.core.scores import Scores
+from howsure.metrics.given import parse_bounds
 from howsure.readers.roles import Columns
 from howsure.report.result import Result
 from howsure.stats.power import LARGEST_N, Noise
@@ -33,6 +36,7 @@ def power(
     agreement: float | None = None,
     comparisons: int = 1,
     level: float = defaults.LEVEL,
+    method: str | None = None,
     metric: str | None = None,
     task: str | None = None,
     system: Names = None,
@@ -50,8 +54,10 @@ def power(
     (the share of items on which two systems are both right or both wrong), or from pilot `sources`
     as `compare` takes them. With a `margin`, the goal is to show no loss beyond it.
     """
+    check_padded(method)
     options = Options(
         level=level,
+        method=method,
         margin=Margin.parse(margin),
         baseline=baseline,
         cluster=cluster,
@@ -76,6 +82,7 @@ def power(
             cluster=cluster,
             unpaired=unpaired,
             level=level,
+            method=method,
         )
         pilot = _noisiest(result, options)
         noise, paired = pilot.noise, pilot.paired
@@ -83,7 +90,8 @@ def power(
         if options.margin and not options.margin.relative:
             check_is_fraction("--margin", options.margin.amount, pilot.scores.metric)
     else:
-        noise, paired = _stated_noise(sd, agreement, paired), paired or agreement is not None
+        noise = _stated_noise(sd, agreement, parse_bounds(bounds), options, paired=paired)
+        paired = paired or agreement is not None
         if options.margin and options.margin.relative:
             raise HowsureError(
                 f"--margin {margin} needs a pilot's baseline; give it as a difference"
@@ -102,7 +110,7 @@ def power(
             "matters."
         )
         notes.append(Note("effect-from-pilot", message))
-    if noise.discordance is not None and abs(effect or 0) > noise.discordance + 1e-12:
+    if noise.discordance is not None and abs(effect or 0) > noise.discordance * noise.step + 1e-12:
         raise HowsureError(
             f"systems that agree on {1 - noise.discordance:.1%} of items cannot differ by "
             f"{effect:g}; give the effect as a fraction, at most the share on which they differ"
@@ -119,16 +127,19 @@ def power(
         margin=options.margin_at(pilot.baseline_value if pilot else 0.0),
     )
     solved = "power" if plan.power is None else "n" if n is None else "effect"
+    has_range = bool(noise.shapes and (pilot or bounds is not None))
+    plain = not (
+        has_range or noise.discordance or noise.seeds or (pilot and pilot.items_per_cluster)
+    )
+    limits: Sequence[Noise] = pilot.limits if pilot else ()
+    if plain and plan.textbook_serves(noise):
+        noise, limits = noise.textbook(), tuple(own.textbook() for own in limits)
     found = {**plan.solve(noise), "solved": solved, **plan.equivalence(noise)}
     found.update(paired=paired, margin=plan.margin, level=level, comparisons=comparisons)
-    found["method"] = (
-        ("Tango's interval" if plan.margin else "exact McNemar")
-        if noise.discordance
-        else "normal approximation"
-    )
+    found["method"] = _method(noise, plan)
     found["curve"] = [] if found[solved] is None else plan.curve(noise, found["n"], found["effect"])
     if pilot:
-        found.update(_about_pilot(pilot, plan, solved, found["n"]))
+        found.update(_about_pilot(pilot, limits, plan, solved, found["n"]))
     if found[solved] is None:
         why = (
             "seeds vary too much; add seeds"
@@ -152,11 +163,32 @@ def _check(effect: float | None, n: int | None, power: float | None, comparisons
             raise HowsureError(f"{flag} is {value}; it must be {wanted}")
 
 
-def _stated_noise(sd: float | None, agreement: float | None, paired: bool) -> Noise:
+def _method(noise: Noise, plan: Plan) -> str:
+    if noise.discordance:
+        return "Tango's interval" if plan.margin else "exact McNemar"
+    if noise.shapes:
+        return "padded Beta" if noise.shapes[0].whole else "padded Beta on the range seen"
+    return "normal approximation" if noise.units_per_item is None else "t"
+
+
+def _stated_noise(
+    sd: float | None,
+    agreement: float | None,
+    bounds: Bounds | None,
+    options: Options,
+    *,
+    paired: bool,
+) -> Noise:
     if sd is not None:
         if not 0 < sd < 1e100:
             raise HowsureError(f"--sd is {sd}; it must be above 0")
-        return Noise(per_item=sd**2 * (1 if paired else 2))
+        low, high = bounds or (0.0, 1.0)  # as `compare` takes scores that would fit in it
+        fits = sd <= (high - low) / (1 if paired else 2)
+        if bounds and not fits:
+            raise HowsureError(f"--sd {sd:g} is more than scores from {low:g} to {high:g} can have")
+        if options.padded and not bounds:
+            raise HowsureError("--method padded needs the scores' range; pass --bounds LOW,HIGH")
+        return noise_of_sd(sd, (low, high) if fits else None, options, paired=paired)
     if agreement is None or not 0 <= agreement < 1:
         raise HowsureError(
             f"--agreement is {agreement}; it must be a fraction below 1, such as 0.9"
@@ -180,8 +212,10 @@ def _noisiest(result: Result, options: Options) -> Pilot:
     return pilot_of([systems[name] for name in names], options)
 
 
-def _about_pilot(pilot: Pilot, plan: Plan, solved: str, n: int | None) -> dict[str, Any]:
-    ends = [plan.solve(noise)[solved] for noise in pilot.limits]
+def _about_pilot(
+    pilot: Pilot, limits: Sequence[Noise], plan: Plan, solved: str, n: int | None
+) -> dict[str, Any]:
+    ends = [plan.solve(noise)[solved] for noise in limits]
     low, high = ends[::-1] if solved == "power" else ends
     clusters = math.ceil(n / pilot.items_per_cluster) if n and pilot.items_per_cluster else None
     return {

@@ -1,0 +1,55 @@
+"""Each seed's score, and how much of their spread is the seeds' own."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from howsure.analysis.quantity import Quantity
+from howsure.core.arrays import Floats
+from howsure.stats import resampling
+from howsure.stats.seeds import SeedSpread
+
+
+@dataclass(frozen=True, eq=False)
+class SeedScores:
+    values: Floats
+    noise: float = 0.0
+    """The variance that luck on single items gives the values."""
+    lent: bool = False
+    """Whether their spread also stands for that of a rival with one run."""
+
+    @classmethod
+    def of(cls, quantity: Quantity) -> Self:
+        """The noise is the jackknife variance of each seed's lead over the mean of them all."""
+        each = [quantity.metric.statistic(rows) for rows in quantity.system]
+        values, noise = np.array([statistic.value() for statistic in each]), 0.0
+        if each[0].terms is not None:  # otherwise the jackknife is quadratic in the items
+            left_out = np.array([resampling.jackknife(own, quantity.design) for own in each])
+            leads = left_out - left_out.mean(axis=0)
+            noise = sum(resampling.jackknife_se(lead) ** 2 for lead in leads) / (len(each) - 1)
+        return cls(values, float(np.nan_to_num(noise)))
+
+    @property
+    def spread(self) -> SeedSpread:
+        count = len(self.values)
+        return SeedSpread(float(self.values.var(ddof=1)), count, 1 / count + self.lent, self.noise)
+
+    def times(self, factor: float) -> Self:
+        return replace(self, values=factor * self.values, noise=factor**2 * self.noise)
+
+    def plus(self, other: Self) -> Self:
+        """The same seeds on other items. A seed's scores on the two move together."""
+        values, noise = self.values + other.values, self.noise + other.noise
+        return replace(self, values=values, noise=noise, lent=self.lent or other.lent)
+
+
+Seeds = Mapping[tuple[str, ...], SeedScores]
+"""By the system and its seeds' names: one entry for each independent source."""
+
+
+def of_difference(system: Seeds, baseline: Seeds) -> Seeds:
+    """One run against several is taken to vary from seed to seed as those do."""
+    lent = not (system and baseline)
+    return {source: replace(own, lent=lent) for source, own in {**system, **baseline}.items()}
