@@ -2,7 +2,7 @@
 
 import csv
 from collections import defaultdict
-from functools import cache
+from functools import cache, partial
 from statistics import fmean
 
 import numpy as np
@@ -11,7 +11,7 @@ from scipy.special import expit
 import howsure
 from howsure.stats.calibration import calibrate
 from howsure.stats.length_control import at_equal_length
-from howsure.stats.means import padded_beta
+from simulations import populations
 from simulations.populations import DATA
 
 FLOOR, ALPHA = 0.93, 0.05
@@ -40,16 +40,66 @@ def good_judge():
     return np.array([human ^ (rng.random(len(human)) < 0.1), human], dtype=float)
 
 
-def calibration(population, labels, replications, items=2139):
-    """Coverage and mean width: corrected, of the labels alone, and of the judge uncorrected."""
+@cache
+def _rated(error, wild=0.0):
+    """A judge's and people's ratings of two systems. A share of the judge's is `wild`."""
+    rng, human = np.random.default_rng(0), populations.ratings(10, 0.3)
+    judge = (human + 0.5 + rng.normal(0, error, human.shape)).round().clip(1, 10)
+    lost = rng.random(human.shape) < wild
+    return np.array([np.where(lost, rng.integers(1, 11, human.shape), judge), human])
+
+
+def _score(*options):
+    return _rated(*options)[:, 1]
+
+
+def _difference(*options):
+    return np.diff(_rated(*options), axis=1)[:, 0]
+
+
+def _consistency():
+    """SummEval's ratings of fluency, which stand for a judge of its ratings of consistency."""
+    return np.array([populations.summeval("M8", own) for own in ("fluency", "consistency")])
+
+
+JUDGES = {
+    "Wins, GPT-4 on LLMFAO": (llmfao, (0, 1)),
+    "Wins, a judge right on 90%": (good_judge, (0, 1)),
+    "Ratings of 1 to 10": (partial(_score, 0.7), (1, 10)),
+    "Their difference": (partial(_difference, 0.7), (-9, 9)),
+    "Ratings, 3% of the judge's at random": (partial(_score, 0.7, 0.03), (1, 10)),
+    "Difference, 3% at random": (partial(_difference, 0.7, 0.03), (-9, 9)),
+    "SummEval, fluency as a judge of consistency": (_consistency, (1, 5)),
+}
+REAL = {"Wins, GPT-4 on LLMFAO", "SummEval, fluency as a judge of consistency"}
+LABELS = (30, 50, 200)
+
+
+def textbook_ppi(judge, human):
+    """PPI++ as published: the normal interval. The first of the judge's items are the labelled."""
+    said, rest = judge[: len(human)], judge[len(human) :]
+    trust = np.cov(human, said)[0, 1] / (1 + len(said) / len(rest)) / judge.var(ddof=1)
+    errors = human - (trust := np.clip(trust, 0, 1)) * said
+    value = trust * rest.mean() + errors.mean()
+    reach = 1.96 * np.sqrt(errors.var() / len(said) + trust**2 * rest.var() / len(rest))
+    return value - reach, value + reach
+
+
+def calibration(name, labels, replications, items=2139):
+    """Coverage and mean width: by default, the textbook's, `padded`, and of the labels alone."""
+    population, bounds = JUDGES[name]
     rng, (judge, human) = np.random.default_rng(labels), population()
-    found = []
+    truth, found = human.mean(), []
     for _ in range(replications):
         drawn = rng.integers(len(judge), size=items)
         known = np.where(np.arange(items) < labels, human[drawn], np.nan)
-        ppi = calibrate(judge[drawn], known, (0, 1), 1 - ALPHA)
-        each = ppi.found, ppi.alone, padded_beta(judge[drawn], (0, 1), 1 - ALPHA)
-        found.append([(own.low <= human.mean() <= own.high, own.high - own.low) for own in each])
+        ppi, padded = (
+            calibrate(judge[drawn], known, bounds, 1 - ALPHA, whole=whole)
+            for whole in (False, True)
+        )
+        each = [(own.low, own.high) for own in (ppi.found, padded.found, ppi.alone)]
+        each.insert(1, textbook_ppi(judge[drawn], known[:labels]))
+        found.append([(low <= truth <= high, high - low) for low, high in each])
     return np.mean(found, axis=0)
 
 
@@ -99,25 +149,3 @@ def flagged(n, replications, **leanings):
         **{code: fmean(code in own for own in notes) for code in BIASES},
         "any": fmean(map(bool, notes)),
     }
-
-
-def study(replications):
-    """Print the tables; the promises that were broken."""
-    faults = []
-    print("\n| Judge | Labels | Corrected | Labels alone | Judge alone |\n|---|---|---|---|---|")
-    populations = {"GPT-4 on LLMFAO": llmfao} if DATA.is_dir() else {}
-    for name, population in {**populations, "Simulated, right on 90%": good_judge}.items():
-        for labels in (50, 200):
-            found = calibration(population, labels, replications)
-            cells = " | ".join(f"{covered:.1%}, {100 * width:.1f}" for covered, width in found)
-            print(f"| {name} | {labels} | {cells} |")
-            faults += [f"{name}, {labels} labels: covers {found[0, 0]:.1%}"] * bool(
-                found[0, 0] < FLOOR
-            )
-    for n in (30, 100, 1000):
-        covered = length_control(n, replications)
-        print(f"The length-controlled win rate covers {covered:.1%} on {n} items.")
-        faults += [f"length control covers {covered:.1%} on {n} items"] * bool(covered < FLOOR)
-    alarms = flagged(100, replications // 4)["any"]
-    print(f"Two fair judges on 100 items get any note of bias {alarms:.1%} of the time.")
-    return faults + [f"fair judges are flagged {alarms:.1%} of the time"] * (alarms > ALPHA + 0.015)

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from scipy.special import expit
 
 import howsure
 
@@ -39,6 +40,41 @@ def log_normal():
 
 
 @cache
+def similarities(gap):
+    """Near 0.88 with an SD of 0.025, which is also that of a difference."""
+    return (0.88 + 0.025 * _latent(0.5) + [[0], [gap]]).clip(0, 1)
+
+
+@cache
+def ratings(top, gap):
+    """From 1 to `top`, mostly in the upper half. `gap` is in SDs of what the rater feels."""
+    felt = 0.7 * top + 0.15 * top * (_latent(0.75) + np.array([[0], [gap]]))
+    return felt.round().clip(1, top)
+
+
+@cache
+def sampled_problems(gap):
+    """The share of 32 samples that pass, on problems of which many are hopeless or sure."""
+    skill = 2.5 * _latent(0.95) - 0.5 + [[0], [gap]]
+    return _rng().binomial(32, expit(skill)) / 32
+
+
+@cache
+def small_gains():
+    """b gains a little on most items, fails outright on 2%, and is no better on the whole."""
+    a = similarities(0)[0]
+    b = np.where(_rng().random(SIZE) < 0.02, 0, a + 0.01 * _latent(0)[1])
+    return np.array([a, b + (b > 0) * (a - b).mean() / (b > 0).mean()]).clip(0, 1)
+
+
+@cache
+def token_counts():
+    """About 300 tokens, but 1% of replies run away to the limit of 8,192."""
+    usual = np.exp(5.6 + 0.4 * _latent(0.7) + [[0], [0.05]]).round()
+    return np.where(np.random.default_rng(8).random((2, SIZE)) < 0.01, 8192, usual)
+
+
+@cache
 def classes(shares, accuracies):
     """Two systems' predictions, then the gold. Both tend to fail on the same items."""
     rng = _rng()
@@ -46,6 +82,12 @@ def classes(shares, accuracies):
     right = _latent(0.5).argsort().argsort() < SIZE * np.array(accuracies)[:, None]
     wrong = (gold + rng.integers(1, len(shares), (2, SIZE))) % len(shares)
     return np.vstack([np.where(right, gold, wrong), gold])
+
+
+@cache
+def without_outliers():
+    gold = np.random.default_rng(8).normal(size=SIZE)
+    return np.vstack([gold + _latent(0.5) * [[0.6], [0.45]], gold])
 
 
 @cache
@@ -74,6 +116,15 @@ def mmlu():
         with gzip.open(path, "rt", newline="") as stream:
             rows += [[cell == "True" for cell in row[1:]] for row in list(csv.reader(stream))[1:]]
     return np.array(rows, dtype=float).T
+
+
+@cache
+def cruxeval():
+    """The share of each problem's samples that passed, for Code Llama 13B and 34B."""
+    with gzip.open(DATA / "cruxeval/per_problem_results_output.jsonl.gz") as stream:
+        rows = sorted(map(json.loads, stream), key=lambda row: row["example_id"])
+    names = "codellama-13b", "codellama-34b"
+    return np.array([[row["pass1"] for row in rows if row["model"] == name] for name in names])
 
 
 @cache
@@ -106,7 +157,7 @@ def abstentions():
 
 
 @cache
-def _summeval(system, quality):
+def summeval(system, quality):
     with gzip.open(DATA / f"summeval/{system}_outputs_annotations.jsonl.gz") as stream:
         rows = sorted(map(json.loads, stream), key=lambda row: row["id"])
     return [np.mean([rating[quality] for rating in row["expert_annotations"]]) for row in rows]
@@ -114,7 +165,7 @@ def _summeval(system, quality):
 
 def consistency():
     """The experts' ratings of two summarisers, from 1 to 5 and mostly 5."""
-    return np.array([_summeval("M8", "consistency"), _summeval("M22", "consistency")])
+    return np.array([summeval("M8", "consistency"), summeval("M22", "consistency")])
 
 
 @cache
@@ -123,7 +174,7 @@ def qualities():
     systems = sorted(path.name.split("_")[0] for path in (DATA / "summeval").glob("M*"))
     names = ("fluency", "relevance", "coherence")
     return np.array(
-        [np.concatenate([_summeval(system, name) for system in systems]) for name in names]
+        [np.concatenate([summeval(system, name) for system in systems]) for name in names]
     )
 
 

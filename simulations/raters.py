@@ -21,8 +21,8 @@ from statsmodels.stats.inter_rater import aggregate_raters, fleiss_kappa
 
 import howsure
 from simulations.populations import DATA
+from simulations.study import CLOSE, TIMES_AS_MANY
 
-FLOOR = 0.92
 POINTS = 400 / np.log(10)
 
 
@@ -33,17 +33,22 @@ class Scenario:
     real: bool = False
 
 
-def simulate(scenario, n, replications):
+def simulate(scenario, n, replications, *, run_on=False):
     """Each figure's coverage."""
     rng, held = np.random.default_rng([zlib.crc32(scenario.name.encode()), n]), defaultdict(list)
-    for _ in range(replications):
-        for figure, share in scenario.draw(rng, n).items():
-            held[figure].append(share)
-    return {figure: fmean(shares) for figure, shares in held.items()}
+    for more in (replications, replications * (TIMES_AS_MANY - 1)):
+        for _ in range(more):
+            for figure, share in scenario.draw(rng, n).items():
+                held[figure].append(share)
+        found = {figure: fmean(shares) for figure, shares in held.items()}
+        if not (run_on and broken_promises(scenario.name, n, found, -CLOSE)):
+            break
+    return found
 
 
 def broken_promises(name, n, shares, slack=0.0):
-    low = {figure: share for figure, share in shares.items() if share < FLOOR - slack}
+    floor = 0.92 if "clusters" in name else 0.93
+    low = {figure: share for figure, share in shares.items() if share < floor - slack}
     return [f"{name}, n = {n}: {figure} covers {share:.1%}" for figure, share in low.items()]
 
 
@@ -164,6 +169,13 @@ def _stars(raters, size=50_000):
     return 1.0 + np.digitize(felt, [-2, -1.2, -0.4, 0.5])
 
 
+def _close(wild, size=50_000):
+    """Two raters of 1 to 10 who are seldom more than a step apart, but for a `wild` share."""
+    rng = np.random.default_rng(0)
+    felt = (rng.normal(6.5, 1.6, (size, 1)) + rng.normal(0, 0.4, (size, 2))).round().clip(1, 10)
+    return np.where(rng.random((size, 2)) < wild / 2, rng.integers(1, 11, (size, 2)), felt)
+
+
 def _cebab():
     given = json.loads((DATA / "agreement/cebab_stars_human_annotations.json").read_text())
     items = sorted({item for own in given.values() for item in own})
@@ -235,6 +247,14 @@ SCENARIOS = (
     Scenario(
         "agree: 2 raters, 1 to 5",
         labels(partial(_stars, 2), "cohen_kappa", "cohen_kappa_linear", "cohen_kappa_quadratic"),
+    ),
+    Scenario(
+        "agree: 2 close raters, 1 to 10",
+        labels(partial(_close, 0), "cohen_kappa_quadratic", ORDINAL),
+    ),
+    Scenario(
+        "agree: 2 close raters, 5% slips",
+        labels(partial(_close, 0.05), "cohen_kappa_quadratic", ORDINAL),
     ),
     Scenario(
         "agree: 2 raters, 12 classes",
