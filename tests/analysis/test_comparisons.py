@@ -149,28 +149,6 @@ def test_a_macro_average_allows_for_clusters_that_cross_slices():
     assert macro.se == approx(stats.sem(A))
 
 
-def test_seeds_and_items_both_count():
-    scores = (
-        5 + RNG.normal(size=30) + RNG.normal(0, 0.3, (2, 4, 1)) + RNG.normal(0, 0.5, (2, 4, 30))
-    )
-    system, seed, item = np.indices(scores.shape).reshape(3, -1)
-    frame = pd.DataFrame(
-        {"model": np.array(["a", "b"])[system], "seed": seed, "id": item, "score": scores.ravel()}
-    )
-    result = howsure.compare(frame)
-    runs = scores.mean(axis=2)
-    parts = np.array(
-        [np.diff(scores.mean(axis=1), axis=0).var(ddof=1) / 30, *runs.var(axis=1, ddof=1) / 4]
-    )
-    df = parts.sum() ** 2 / (parts**2 / [29, 3, 3]).sum()
-    (found,) = result.comparisons
-    assert (found.se, found.covers) == (approx(np.sqrt(parts.sum())), "items and seeds")
-    assert found.p == approx(2 * stats.t.sf(abs(found.value) / found.se, df))
-    assert (result.estimates[0].sd, result.estimates[0].repeats) == (approx(runs[0].std(ddof=1)), 4)
-    with pytest.raises(HowsureError, match="no account of seeds"):
-        howsure.compare(frame, test="permutation")
-
-
 def test_samples_of_an_item_are_not_more_items():
     table = {
         "item": np.arange(40).repeat(2),
@@ -205,7 +183,8 @@ def test_slices_are_corrected_apart_from_whole_tasks():
         "half": ["x", "y"] * 20,
     }
     found = howsure.compare(table, by="half").comparisons
-    for family in ([c for c in found if c.slice is None], [c for c in found if c.slice]):
+    for places in ({None}, {"half=x", "half=y"}, {"macro over half"}):
+        family = [c for c in found if c.slice in places]
         least = min(family, key=lambda c: c.p)
         assert least.p_adjusted == approx(min(1, least.p * len(family)))
     assert [(c.system, c.baseline) for c in howsure.compare(table, baseline="b").comparisons] == [

@@ -125,6 +125,15 @@ def test_a_dry_run_runs_and_writes_nothing():
     assert "Nothing was run" in str(result)
 
 
+def test_a_run_goes_on_until_its_gate_is_settled():
+    models = {"all": lambda q: last(q) + 1, "half": lambda q: last(q) + last(q) % 2}
+    options = {"until_decided": True, "fail_on": "worse", "margin": 0.3}
+    whole = howsure.run("gsm8k", model=models, **sums(1000))
+    result = howsure.run("gsm8k", model=models, **options, **sums(1000))
+    assert result.comparisons == howsure.compare(whole, **options).comparisons
+    assert not result.gate.passed
+
+
 def test_a_run_stops_at_its_verdict():
     seen = []
     models = {

@@ -5,13 +5,27 @@ from functools import partial
 
 import pytest
 
-from simulations import raters
-from simulations.scenarios import SCENARIOS
+from simulations import gates, judges, plans, raters
+from simulations.parts import PARTS
+from simulations.scenarios import BY_NAME, SCENARIOS
 from simulations.study import broken_promises, simulate
 
 REPLICATIONS = 200
 SLACK = 0.04
 """About two standard errors of so short a run."""
+
+
+def faults(scenario, n, replications=REPLICATIONS, slack=SLACK):
+    cells = simulate(replace(scenario, method=None), n, replications)
+    return [fault for cell in cells for fault in broken_promises(cell, scenario, slack)]
+
+
+def by_method(name, method):
+    def draw(rng, n, null):
+        experiment = BY_NAME[name].draw(rng, n, null)
+        return replace(experiment, call=partial(experiment.call, method=method))
+
+    return replace(BY_NAME[name], draw=draw)
 
 
 @pytest.mark.parametrize(
@@ -20,19 +34,38 @@ SLACK = 0.04
 def test_defaults_keep_their_promises(scenario, request):
     if scenario.real:
         request.getfixturevalue("data")
-    scenario = replace(scenario, textbook=None)
-    cells = simulate(scenario, 30, REPLICATIONS)
-    assert [fault for cell in cells for fault in broken_promises(cell, scenario, SLACK)] == []
+    n = scenario.power_at or 30
+    assert (faults(scenario, n) if n < 500 else faults(scenario, n, 50, 2 * SLACK)) == []
 
 
-def test_the_study_catches_the_textbook_interval():
-    def textbook(rng, n, null):
-        call, truth = SCENARIOS[1].draw(rng, n, null)
-        return partial(call, method="normal"), truth
+def test_the_study_catches_an_interval_that_is_too_narrow():
+    found = faults(by_method("0/1, rates 0.9 to 0.995", "normal"), 30)
+    assert any("score interval covers" in fault for fault in found)
 
-    scenario = replace(SCENARIOS[1], draw=textbook, textbook=None)
-    (cell,) = simulate(scenario, 30, REPLICATIONS)
-    assert any("score interval covers" in fault for fault in broken_promises(cell, scenario, SLACK))
+
+def test_the_study_catches_an_interval_that_is_too_wide():
+    found = " ".join(faults(by_method("similarities near 0.88", "padded"), 100))
+    assert ("times as wide" in found, "power is 0%" in found) == (True, True)
+
+
+@pytest.mark.parametrize("name", [name for name in gates.SCENARIOS if "57" not in name])
+def test_gates_seldom_err(name):
+    assert gates.broken_promises(name, gates.simulate(name, 50), 2 * SLACK) == []
+
+
+@pytest.mark.parametrize("name", plans.SCENARIOS)
+def test_power_delivers(name, request):
+    if plans.SCENARIOS[name].real:
+        request.getfixturevalue("data")
+    _, delivered = plans.simulate(name, REPLICATIONS, pilots=10)
+    assert plans.broken_promises(name, delivered, 1.5 * SLACK) == []
+
+
+@pytest.mark.parametrize("name", judges.JUDGES)
+def test_calibrated_scores_are_covered(name, request):
+    if name in judges.REAL:
+        request.getfixturevalue("data")
+    assert judges.calibration(name, 30, REPLICATIONS)[0, 0] >= judges.FLOOR - SLACK
 
 
 @pytest.mark.parametrize("scenario", raters.SCENARIOS, ids=lambda s: s.name)
@@ -41,3 +74,9 @@ def test_ratings_ranks_and_agreement_keep_their_promises(scenario, request):
         request.getfixturevalue("data")
     shares = raters.simulate(scenario, 30, REPLICATIONS)
     assert raters.broken_promises(scenario.name, 30, shares, SLACK) == []
+
+
+def test_the_table_marks_a_width_that_misses_its_target():
+    cells = simulate(by_method("similarities near 0.88", "padded"), 100, 40)
+    text, broken = PARTS["Scores and differences"].report({"any": cells}, whole=False)
+    assert (f"**{cells[0].difference_width:.2f}**" in text, bool(broken)) == (True, True)

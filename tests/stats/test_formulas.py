@@ -84,7 +84,7 @@ def test_unpaired_rates_match_newcombes_examples():
 
 
 def test_thirty_perfect_scores():
-    found = means.padded_beta(np.ones(30), (0, 1), 0.95)
+    found = means.padded_beta(means.Moments.of(np.ones(30)), (0, 1), 0.95)
     assert (found.low, found.high) == approx((0.919, 1), abs=5e-4)
 
 
@@ -96,7 +96,7 @@ def test_padded_beta_follows_its_definition():
         variance = ((n * (v + m * m) + b / 2) / (n + 0.5) - mu * mu) / (n + 1.5)
         k = mu * (1 - mu) / variance - 1
         limits.append(1 + 9 * stats.beta.ppf(tail, mu * k, (1 - mu) * k))
-    found = means.padded_beta(1 + 9 * values, (1, 10), 0.95)
+    found = means.padded_beta(means.Moments.of(1 + 9 * values), (1, 10), 0.95)
     assert [found.low, found.high] == approx(limits)
 
 
