@@ -36,6 +36,15 @@ def _tasks(rng, tasks, metrics):
     return howsure.compare({**table, "score": rng.normal(50, 10, len(item))}, fail_on="worse")
 
 
+def _lone_items(rng):
+    subject = np.append(np.arange(5).repeat(38), np.arange(5, 15))
+    pair = swapped(
+        populations.ratings(10, 0)[:, rng.integers(populations.SIZE, size=200)], rng, True
+    )
+    result = comparing(pair, {"subject": subject}, by="subject", bounds=(1, 10))()
+    return any(c.average and c.verdict != "inconclusive" for c in result.comparisons)
+
+
 def _any_equivalent(result):
     """Of the slices, which are one family."""
     return any(c.verdict == "equivalent" and "=" in (c.slice or "") for c in result.comparisons)
@@ -67,6 +76,10 @@ SCENARIOS = {
     "`unproven` passes a loss of just the margin: 50 similarities": lambda rng: (
         _similarities(rng, 1, 50, -0.01, fail_on="unproven", margin=0.01).gate.passed
     ),
+    "`unproven` passes a loss of just the margin: 5 similarities": lambda rng: (
+        _similarities(rng, 1, 5, -0.05, fail_on="unproven", margin=0.05).gate.passed
+    ),
+    "equal systems' macro average differs: 15 slices, 10 of one rating": _lone_items,
     "a slice is `equivalent` at just the margin: 10 of 200, 0/1": lambda rng: _any_equivalent(
         _marks(rng, 10, 200, MARGIN, margin=MARGIN)
     ),

@@ -11,6 +11,7 @@ import numpy as np
 import howsure
 from simulations import draws, populations
 from simulations.draws import means
+from simulations.scenarios import FIVE, HIGH, PROBLEMS, SIMILARITIES, TEN
 
 PROMISED = (0.76, 0.85)
 """Where `power` promises 80%."""
@@ -35,20 +36,20 @@ def _agreeing(rng, n, null):
     return draws.of_means(np.array([cells < 2, cells % 2 == 0], dtype=float), (0.675, 0.725))
 
 
-_SIMILAR, _CLOSE = (partial(populations.similarities, gap) for gap in (0.01, 0.003))
-_TEN = partial(populations.ratings, 10, 0.26)
+_CLOSE = partial(populations.similarities, 0.003)
 SCENARIOS = {
     "0/1, `--agreement`": Plan(_agreeing, {"agreement": 0.8}),
     "0/1": Plan(_agreeing),
-    "similarities, `--sd`": _of(_SIMILAR, {"sd": 0.025, "paired": True}),
-    "similarities": _of(_SIMILAR),
+    "similarities, `--sd`": _of(SIMILARITIES, {"sd": 0.025, "paired": True}),
+    "similarities": _of(SIMILARITIES),
     "similarities, a small gap": _of(_CLOSE),
-    "similarities, unpaired": _of(_SIMILAR, unpaired=True),
-    "similarities, `--method padded`": _of(_SIMILAR, method="padded"),
-    "ratings of 1 to 5": _of(partial(populations.ratings, 5, 0.28), bounds=(1, 5)),
-    "ratings of 1 to 10": _of(_TEN, bounds=(1, 10)),
-    "ratings of 1 to 10, unpaired": _of(_TEN, bounds=(1, 10), unpaired=True),
-    "problems by 32 samples": _of(partial(populations.sampled_problems, 0.53)),
+    "similarities, unpaired": _of(SIMILARITIES, unpaired=True),
+    "similarities near 0.95, unpaired": _of(HIGH, unpaired=True),
+    "similarities, `--method padded`": _of(SIMILARITIES, method="padded"),
+    "ratings of 1 to 5": _of(FIVE, bounds=(1, 5)),
+    "ratings of 1 to 10": _of(TEN, bounds=(1, 10)),
+    "ratings of 1 to 10, unpaired": _of(TEN, bounds=(1, 10), unpaired=True),
+    "problems by 32 samples": _of(PROBLEMS),
     "near 1, with a long tail": _of(populations.rare_failures),
     "CRUXEval pass rates": _of(populations.cruxeval, real=True),
     "SQuAD F1": _of(lambda: populations.squad()[0], real=True),

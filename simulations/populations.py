@@ -40,9 +40,9 @@ def log_normal():
 
 
 @cache
-def similarities(gap):
-    """Near 0.88 with an SD of 0.025, which is also that of a difference."""
-    return (0.88 + 0.025 * _latent(0.5) + [[0], [gap]]).clip(0, 1)
+def similarities(gap, near=0.88):
+    """With an SD of 0.025, which is also that of a difference."""
+    return (near + 0.025 * _latent(0.5) + [[0], [gap]]).clip(0, 1)
 
 
 @cache

@@ -37,6 +37,7 @@ def _squad():
 _IMBALANCED = partial(populations.classes, (0.85, 0.15), (0.88, 0.93))
 _FOUR = partial(populations.classes, (0.5, 0.25, 0.15, 0.1), (0.75, 0.85))
 SIMILARITIES = partial(populations.similarities, 0.01)
+HIGH = partial(populations.similarities, 0.01, 0.95)
 FIVE, TEN = partial(populations.ratings, 5, 0.28), partial(populations.ratings, 10, 0.26)
 PROBLEMS = partial(populations.sampled_problems, 0.53)
 _CLUSTERS = {"method": "normal", "floor": 0.92}
@@ -51,6 +52,7 @@ SCENARIOS = (
     Scenario("0/1, unpaired", rates(0.02, 0.98, unpaired=True)),
     Scenario("similarities near 0.88", means(SIMILARITIES), power_at=100),
     Scenario("similarities, unpaired", means(SIMILARITIES, unpaired=True)),
+    Scenario("similarities near 0.95, unpaired", means(HIGH, unpaired=True), wide=True),
     Scenario("ratings of 1 to 5", means(FIVE, bounds=(1, 5))),
     Scenario(
         "ratings of 1 to 10", means(TEN, bounds=(1, 10)), sizes=(30, 50, 100, 1000), power_at=50

@@ -68,8 +68,39 @@ def test_the_note_gives_the_share_of_failures_that_would_overturn_a_verdict():
     gap = (scores["new"] - scores["old"]).mean()
     (note,) = result.notes
     assert note.code == "rare-failures"
-    assert f"on {100 * gap / (1 + gap):.2g}% of items" in note.message
+    share = gap / scores["new"].mean()  # of items at 0, which leave new's mean at old's
+    assert f"new got the worst possible score on {100 * share:.2g}% of items" in note.message
     assert "--method padded" in note.message
+
+
+def test_the_note_is_of_the_system_that_would_have_to_fail():
+    scores = similarities()
+    (note,) = howsure.compare(scores, lower_is_better=True).notes
+    share = (scores["new"] - scores["old"]).mean() / (1 - scores["old"].mean())
+    assert f"old got the worst possible score on {100 * share:.2g}% of items" in note.message
+
+
+@pytest.mark.parametrize("unpaired", [False, True])
+@pytest.mark.parametrize(
+    ("scores", "bounds"),
+    [({"a": [120], "b": [121]}, None), ({"a": [7, 3], "b": [6, 3]}, (1, 10))],
+)
+def test_an_item_or_two_prove_nothing(scores, bounds, unpaired):
+    options = {"margin": 1.1, "fail_on": "unproven", "bounds": bounds, "unpaired": unpaired}
+    result = howsure.compare(scores, **options)
+    assert (result.comparisons[0].verdict, result.gate.passed) == ("inconclusive", False)
+
+
+def test_four_wins_of_four_may_be_luck():
+    scores = {"a": [3, 5, 6, 8], "b": [4, 6, 7, 9]}
+    assert howsure.compare(scores, bounds=(1, 10)).comparisons[0].p > 2 * 0.5**4
+
+
+def test_unpaired_scores_near_a_bound_are_told_apart():
+    a, b = np.random.default_rng(0).normal([[0.95], [0.965]], 0.02, (2, 100)).clip(0, 1)
+    (found,) = howsure.compare({"a": a, "b": b}, unpaired=True).comparisons
+    welch = stats.ttest_ind(b, a, equal_var=False).confidence_interval()
+    assert 1 < (found.high - found.low) / (welch.high - welch.low) < 1.15
 
 
 def test_no_note_where_the_whole_range_agrees():

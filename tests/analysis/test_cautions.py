@@ -8,7 +8,7 @@ from pytest import approx
 from scipy import stats
 
 import howsure
-from tests.kit import codes, paired
+from tests.kit import codes, only, paired
 
 
 def with_losses(counts, lost, *, of="b", as_rows=False):
@@ -36,6 +36,7 @@ def test_a_win_that_missing_items_made(of, verdict, as_rows):
     assert (found.verdict, found.details["survives_missing"]) == (verdict, False)
     assert f"{of} lacks 25 items" in said(result, "missing-items")
     assert "does not survive" in said(result, "missing-items")
+    assert "Missing items may have made this result" in " ".join(str(result).split())
 
 
 def test_a_win_that_survives_them():
@@ -51,6 +52,25 @@ def test_missing_items_that_could_not_have_helped():
 def test_a_gate_that_missing_items_passed():
     result = howsure.compare(with_losses((100, 45, 15, 20), 30), fail_on="worse")
     assert (result.gate.passed, "gate would fail" in said(result, "missing-items")) == (True, True)
+
+
+def test_an_unpaired_gate_that_missing_items_passed():
+    scores = with_losses((240, 60, 0, 100), 60)
+    result = howsure.compare(scores, unpaired=True, fail_on="unproven", margin=0.12)
+    assert (result.gate.passed, "gate would fail" in said(result, "missing-items")) == (True, True)
+
+
+def test_an_average_that_missing_items_made():
+    small = [{**row, "part": "small"} for row in with_losses((20, 30, 30, 20), 25)]
+    large = [
+        {**row, "part": "large", "item": 100 + row["item"]}
+        for row in with_losses((300, 150, 150, 300), 0)
+    ]
+    result = howsure.compare(small + large, by="part")
+    found = only(result.comparisons, slice="macro over part")
+    assert only(result.comparisons).verdict == "inconclusive"
+    assert (found.verdict, found.details["survives_missing"]) == ("better", False)
+    assert "macro over part" in said(result, "missing-items")
 
 
 def test_the_worst_of_a_lower_is_better_score_is_its_highest():
@@ -80,7 +100,7 @@ def test_the_items_needed_are_a_range():
     z = stats.norm.ppf(0.975) + stats.norm.ppf(0.8)
     assert found.items_needed == approx((z / 0.1) ** 2, rel=0.03)
     assert (found.items_needed_low, found.items_needed_high) == (101, None)
-    assert "far more if not" in " ".join(str(result).split())
+    assert "from a few more items to any number" in " ".join(str(result).split())
 
 
 def test_the_items_needed_for_a_margin_do_not_hang_on_the_gap_seen():
@@ -89,3 +109,13 @@ def test_the_items_needed_for_a_margin_do_not_hang_on_the_gap_seen():
         result = howsure.compare(_gap_of(gap), margin=0.1)
         assert result.comparisons[0].items_for_margin == approx(math.ceil((z / 0.1) ** 2), rel=0.03)
         assert "as large as the margin" in " ".join(str(result).split())
+
+
+def test_the_items_needed_allow_for_padding_that_fades():
+    def scores(n):
+        table = _gap_of(0.3, n)
+        return {name: own / 100 for name, own in table.items()}
+
+    needed = howsure.compare(scores(100), method="padded").comparisons[0].items_needed
+    planned = howsure.power(scores(100), effect=0.003, method="padded").extra["power"]["n"]
+    assert planned < needed < 1.5 * planned

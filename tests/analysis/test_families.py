@@ -68,3 +68,23 @@ def test_the_text_says_when_an_interval_is_not_adjusted():
 
     assert "not adjusted for the number of comparisons" in text(2.2)
     assert "not adjusted" not in text(1.5) + text(5)
+
+
+def test_slices_that_are_safely_within_a_margin_do_not_ease_the_correction():
+    table = sliced([-3.0] + [0] * 19)
+    table["b"][50:] = np.add(table["a"][50:], np.tile([1e-3, -1e-3], 475))
+    for margin in (None, 0.01):
+        result = howsure.compare(table, by="part", fail_on="worse", margin=margin)
+        assert not [failure for failure in result.gate.failures if "part=" in failure]
+
+
+@pytest.mark.parametrize("bounds", [None, (0, 200)])
+def test_an_average_of_lone_items_is_no_surer_than_their_mean(bounds):
+    table = {
+        "item": range(6),
+        "part": list("uvwxyz"),
+        "a": [100, 110, 90, 105, 95, 120],
+        "b": [103, 112, 94, 103, 100, 121],
+    }
+    found = howsure.compare(table, by="part", bounds=bounds).comparisons
+    assert only(found, slice="macro over part").verdict == only(found).verdict == "inconclusive"

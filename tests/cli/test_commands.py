@@ -56,7 +56,7 @@ def test_the_answer_is_in_words(scores):
     assert "You need 4,361 items in each group" in invoke("power --effect 0.03 --sd 0.5").stdout
     assert "glue/mnli-mm" in invoke("tasks").stdout
     text = " ".join(str(howsure.compare(paired(60, 5, 3, 32))).split())
-    assert ("inconclusive" in text, "would take" in text, "same" in text) == (True, True, False)
+    assert ("inconclusive" in text, "could take" in text, "same" in text) == (True, True, False)
 
 
 def test_names_stay_text_and_within_the_page():

@@ -12,7 +12,7 @@ import howsure
 from howsure import HowsureError
 from tests import tiny
 from tests.judging.test_judging import outputs
-from tests.kit import cli, paired, write
+from tests.kit import cli, codes, paired, write
 
 CLAIM = {
     "statement": "New is better.",
@@ -116,6 +116,18 @@ def test_outcomes(counts, claim, outcome):
 def test_a_claim_refuted_by_its_size_says_so():
     result = howsure.study_run(plan(scored(500, 0, 12, 488)))
     assert "If it holds, it is by less than 5.0 points" in " ".join(str(result).split())
+
+
+def test_a_claim_that_rare_failures_would_overturn_says_so():
+    old, gap = np.random.default_rng(0).normal([[0.88], [0]], 0.01, (2, 100))
+    for name, scores in (("a", old), ("b", old + gap)):
+        write(f"{name}.csv", "score\n" + "".join(f"{x}\n" for x in scores))
+    systems = {name: {"scores": f"{name}.csv"} for name in "ab"}
+    claim = {"direction": "not_worse", "margin": 0.006}
+    result = howsure.study_run(plan(systems, claim))
+    assert (outcomes(result), "rare-failures" in codes(result)) == (["supported"], True)
+    padded = howsure.study_run(plan(systems, {**claim, "method": "padded"}))
+    assert outcomes(padded) == ["inconclusive"]
 
 
 def test_a_lower_loss_is_better():

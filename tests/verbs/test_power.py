@@ -116,3 +116,9 @@ def test_sizes_are_for_the_intervals_that_compare_uses():
         [howsure.compare(d, margin=0.02, fail_on="unproven").gate.passed for d in draws]
     ) == approx(0.8, abs=0.08)
     assert plan(effect=0.0001, agreement=0.5)["n"] == approx(Z**2 * 0.5 / 1e-8, rel=1e-4)
+
+
+def test_no_answer_lies_outside_the_range():
+    with pytest.raises(howsure.HowsureError, match="from 1 to 5"):
+        howsure.power(sd=1, paired=True, effect=7, bounds=(1, 5))
+    assert (plan(sd=1, paired=True, n=3, bounds=(1, 5))["effect"] or 0) < 4

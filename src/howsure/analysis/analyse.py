@@ -6,10 +6,9 @@ from functools import partial
 
 from howsure.analysis import cautions, measuring, pairing, slicing, stopping, summaries, verdicts
 from howsure.analysis.gate import assumed_directions, gate_of
-from howsure.analysis.measuring import Contrast
 from howsure.analysis.missing import checked_for_missing
 from howsure.analysis.rare_failures import rare_failures
-from howsure.analysis.sheet import Cells, Pair, Row, Sheet, pairs_of
+from howsure.analysis.sheet import Cells, Row, Sheet, pairs_of
 from howsure.analysis.suites import add_average
 from howsure.core.errors import HowsureError, listing, unknown
 from howsure.core.findings import Comparison
@@ -41,12 +40,17 @@ def analyse(
     rows = _rows(evidence, systems, asked)
     sheet = Sheet(notes=list(notes))
     _measure(sheet, rows, options)
-    for suite in () if options.until_decided else suites:
+    suites = () if options.until_decided else tuple(suites)
+    for suite in suites:
         add_average(sheet, suite, options)
     estimates = verdicts.estimates_of(sheet, options, evidence)
     comparisons = summaries.with_overlap(verdicts.comparisons_of(sheet, options), options)
-    measure = partial(_contrast, family=_shares(rows, options), options=options)
-    comparisons, of_missing = checked_for_missing(sheet, rows, comparisons, measure, options)
+    measure = partial(slicing.measure_task, options=options)
+    if options.until_decided:
+        measure = partial(stopping.replay, family=_shares(rows, options), options=options)
+    comparisons, of_missing = checked_for_missing(
+        sheet, rows, comparisons, measure=measure, suites=suites, options=options
+    )
     sheet.notes += [*of_missing, *rare_failures(sheet, comparisons, options)]
     uncompared = [
         f"{row.task} lacks {row.metric} for {listing(absent, most=3)}, which goes uncompared."
@@ -65,7 +69,7 @@ def analyse(
     rivals = None
     if options.baseline is not None and len(systems) > 2:
         everyone = replace(options, baseline=None, fail_on=None, by=())
-        rivals = partial(_all_pairs, evidence, everyone, tuple(suites), asked)
+        rivals = partial(_all_pairs, evidence, everyone, suites, asked)
     return Result(
         rivals=rivals,
         estimates=tuple(estimates),
@@ -124,16 +128,6 @@ def _shares(rows: Mapping[Row, list[Evidence]], options: Options) -> int:
         return 1
     groups = (group for row, group in rows.items() if row.main)
     return sum(len(pairs_of([e.system for e in group], options.baseline)) for group in groups)
-
-
-def _contrast(
-    row: Row, systems: Mapping[str, Scores], pair: Pair, *, family: int, options: Options
-) -> Contrast:
-    """One pair on a whole task, apart from the sheet."""
-    if not options.until_decided:
-        return slicing.cells_of(systems, [pair], options).contrasts[pair]
-    stopping.replay(scratch := Sheet(), row, systems, [pair], family, options)
-    return scratch.rows[row].contrasts[pair]
 
 
 def _rows(

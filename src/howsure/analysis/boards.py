@@ -176,7 +176,7 @@ class Board:
             needed = NO_FORECAST
             if verdict == "inconclusive" and error > 0:
                 alpha = options.alpha / family
-                needed = forecast(own, total, error, fixed=0.0, margin=margin, alpha=alpha)
+                needed = forecast(own, total, error, margin=margin, alpha=alpha)
             rate = zip(
                 ("win_rate", "win_rate_low", "win_rate_high"), map(defined, rates), strict=True
             )

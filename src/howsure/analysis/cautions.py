@@ -49,7 +49,7 @@ def about_items(group: Sequence[Scores], pairs: Sequence[Pair], options: Options
     if first.metric.kind == "mean" and not quantity.bounded:
         yield from _about_skew(group, () if options.unpaired else pairs, options)
         if options.padded:
-            message = f"--method padded needs a range, so {first.metric.name} has t; pass --bounds."
+            message = "--method padded needs the scores' range, so t was used; pass --bounds."
             yield Note("not-computed", message)
     single = [scores.system for scores in group if len(scores.repeats) == 1]
     if 0 < len(single) < len(group):
@@ -132,7 +132,8 @@ def about_figures(
         yield Note(
             "interval-and-test-differ",
             f"For {_names(split)}, the interval and the p-value come from different methods, and "
-            "only one of them rules out a difference of 0. The verdict follows the p-value.",
+            "only one of them rules out a difference of 0. The verdict follows the p-value, "
+            "and a gate the interval.",
         )
     family = sum(comparison.main for comparison in comparisons)
     counted = options.test in ("permutation", "bootstrap") and options.correction == "holm"

@@ -57,16 +57,28 @@ def standings(comparisons: Sequence[Comparison], options: Options) -> list[Stand
     that is worse on one passes no more often than it would on that one alone (Berger, 1982).
     """
     p = [c.p_edges[not c.higher_is_better] if c.p_edges else math.nan for c in comparisons]
-    corrected = families.adjusted(p, [c.family for c in comparisons], options).tolist()
+    losses = list(map(_p_of_loss, comparisons, p))
+    corrected = families.adjusted(losses, [c.family for c in comparisons], options).tolist()
     found: list[Standing] = []
     for c, own, adjusted in zip(comparisons, p, corrected, strict=True):
         if c.value is None or math.isnan(own):
             found.append("no interval")
-        elif (c.value if c.higher_is_better else -c.value) < -(c.margin or 0.0):
+        elif _gain(c) < -(c.margin or 0.0):
             found.append("worse" if adjusted < options.alpha else "open")
         else:
             found.append("not worse" if own < options.alpha else "open")
     return found
+
+
+def _gain(c: Comparison) -> float:
+    return (c.value or 0.0) * (1 if c.higher_is_better else -1)
+
+
+def _p_of_loss(c: Comparison, at_edge: float) -> float:
+    """Never less than without a margin, where the small p of a safe slice would ease the rest."""
+    if math.isnan(at_edge) or not c.margin or _gain(c) < -c.margin:
+        return at_edge
+    return c.p if _gain(c) > 0 and c.p is not None else 1.0
 
 
 def fails(c: Comparison, standing: Standing, options: Options) -> bool:

@@ -15,12 +15,20 @@ _FEWEST_ITEMS = 10
 
 
 def forecast(
-    total: Inference, n: int, error: float, *, fixed: float, margin: float | None, alpha: float
+    total: Inference,
+    n: int,
+    error: float,
+    *,
+    margin: float | None,
+    alpha: float,
+    padding: float = 0.0,
+    fixed: float = 0.0,
 ) -> dict[str, Any]:
     """The items for 80% power at `alpha`, as a comparison's fields. None if no number would do.
 
-    `error` is the standard error that the `n` items leave, and `fixed` the variance that more of
-    them would not shrink. The answer goes as 1/gap², so a noisy gap leaves it very unsure.
+    `error` is the standard error that the `n` items leave. `padding` is what the interval adds to
+    it, which shrinks as 1/n, and `fixed` the variance that more items would not shrink. The answer
+    goes as 1/gap², so a noisy gap leaves it very unsure.
     """
     if not math.isfinite(error + total.low):
         return NO_FORECAST
@@ -28,9 +36,11 @@ def forecast(
     either_side = quantile((1 + defaults.POWER) / 2)
 
     def items(variance: float) -> int | None:
-        if not variance > fixed + 1e-18 * error**2:
+        if not variance > fixed + 1e-18 * (error + padding) ** 2:
             return None
-        return max(n + 1, _FEWEST_ITEMS, math.ceil(n * error**2 / (variance - fixed)))
+        wanted, fading = math.sqrt(variance - fixed), padding * z / (z + power)
+        growth = (error + math.sqrt(error**2 + 4 * fading * wanted)) / (2 * wanted)
+        return max(n + 1, _FEWEST_ITEMS, math.ceil(n * growth**2))
 
     def to_find(gap: float) -> float:
         return (gap / (z + power)) ** 2

@@ -17,7 +17,7 @@ from howsure.core import defaults
 from howsure.core.metric import Bounds
 from howsure.core.options import Options
 from howsure.core.scores import Scores
-from howsure.stats import combining, proportions
+from howsure.stats import combining, means, proportions
 from howsure.stats.inference import Inference
 from howsure.stats.means import Moments
 from howsure.stats.seeds import SeedSpread, with_seeds
@@ -118,14 +118,23 @@ def unpaired(
     ours, theirs = sample
     independent = all(quantity.design.clusters is None for quantity in sample)
     marks = two_values(ours.metric, ours.system, theirs.system) if independent else None
-    narrowed = ours.bounded and marks != ours.bounds if marks else any(map(narrows_range, sample))
+    spans = _group_ranges(ours, theirs) if independent else None
+    if marks:
+        narrowed = ours.bounded and marks != ours.bounds
+    else:
+        narrowed = set(spans) != {ours.bounds} if spans else any(map(narrows_range, sample))
+
+    def side(at: int, options: Options) -> Inference:
+        if spans and ours.bounds and not options.padded:
+            return means.padded_within(sample[at].moments, spans[at], ours.bounds, options.level)
+        return default_inference(sample[at], options)
 
     def infer(options: Options) -> Inference:
         if marks and not (options.padded and narrowed):
             right, base = (float(np.mean(quantity.values == marks[1])) for quantity in sample)
             found = proportions.unpaired_rates(right, ours.n, base, theirs.n, options.level)
             return _as_asked(found.scaled(marks[1] - marks[0]), sample, options)
-        parts = [(1, default_inference(ours, options)), (-1, default_inference(theirs, options))]
+        parts = [(1, side(0, options)), (-1, side(1, options))]
         return _as_asked(combining.independent_sum(parts, options.level), sample, options)
 
     difference = replace(
@@ -133,6 +142,13 @@ def unpaired(
         padded=padded_too(infer, options) if narrowed else None,
     )
     return Contrast(difference, *sides, paired=False)
+
+
+def _group_ranges(ours: Quantity, theirs: Quantity) -> list[Bounds] | None:
+    if not (ours.metric.kind == "mean" and ours.bounds and ours.bounded):
+        return None
+    both = ours.moments, theirs.moments
+    return [means.group_range(*groups, ours.bounds) for groups in (both, both[::-1])]
 
 
 def padded_too(infer: Callable[[Options], Inference], options: Options) -> Inference | None:
@@ -164,8 +180,13 @@ def _moments(quantity: Quantity, items: Inference, options: Options) -> Moments 
     if quantity.metric.kind != "mean" or options.textbook or math.isnan(items.value):
         return None
     seen = quantity.moments
-    if seen.n == 1:
-        return replace(seen, variance=items.spread(options.level) ** 2)
+    if seen.n == 1:  # a score may vary as much as its range allows; a difference, by its own size
+        if not (quantity.bounds and quantity.bounded):
+            return None
+        sd = (quantity.bounds[1] - quantity.bounds[0]) / 2
+        if quantity.baseline is not None:
+            sd = max(abs(seen.mean), items.spread(options.level))
+        return replace(seen, variance=sd**2)
     n, error = seen.n, seen.variance / (seen.n - 1)
     if quantity.design.clusters is not None:
         worth = n * error / items.se**2 if items.se > 0 else 0.0

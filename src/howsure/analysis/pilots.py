@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy
 
 from howsure.analysis import measuring, pairing, seed_scores
 from howsure.analysis.default_methods import narrows_range
@@ -88,7 +89,8 @@ def pilot_of(sides: Sequence[Scores], options: Options) -> Pilot:
         units = max(2.0, first.effective_units)
         error = math.sqrt((max(3.0, kurtosis) - 1) / units)
         factor = math.exp(critical(options.level, units - 1) * error)
-        low, high = _times(noise, 1 / factor), _times(noise, factor)
+        tails = options.alpha / 2, 1 - options.alpha / 2
+        low, high = _limit(noise, 1 / factor, tails[0]), _limit(noise, factor, tails[1])
     return Pilot(
         scores=sides[0],
         baseline=sides[1] if len(sides) == 2 else None,
@@ -127,7 +129,11 @@ def _shapes(quantities: Sequence[Quantity], sign: int, options: Options) -> tupl
     )
 
 
-def _times(noise: Noise, factor: float) -> Noise:
-    """With the items' variance that many times as large."""
+def _limit(noise: Noise, factor: float, tail: float) -> Noise:
+    """With the items' variance `factor` times as large, and the seeds' at that tail's limit."""
     shapes = tuple(replace(shape, variance=shape.variance * factor) for shape in noise.shapes)
-    return replace(noise, per_item=noise.per_item * factor, shapes=shapes)
+    seeds = tuple(
+        replace(s, variance=s.variance * (s.count - 1) / scipy.special.chdtri(s.count - 1, tail))
+        for s in noise.seeds
+    )
+    return replace(noise, per_item=noise.per_item * factor, shapes=shapes, seeds=seeds)

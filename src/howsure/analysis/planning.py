@@ -7,7 +7,7 @@ from typing import Any
 from howsure.stats import power as stats
 from howsure.stats.power import Noise
 
-_SHORTFALL = 0.025
+_CLOSE_ENOUGH = 0.025
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +49,7 @@ class Plan:
         if None in found.values():
             return True
         delivered = noise.power(found["n"], found["effect"], self.alpha, self.margin)
-        return bool(delivered >= found["power"] - _SHORTFALL)
+        return bool(abs(delivered - found["power"]) <= _CLOSE_ENOUGH)
 
     def curve(self, noise: Noise, n: int, effect: float) -> list[dict[str, Any]]:
         """The power at other sizes, from a tenth of `n` to three times it."""

@@ -12,7 +12,7 @@ from howsure.core.arrays import Floats, factorize
 from howsure.core.metric import Bounds, Metric
 from howsure.core.scores import Scores
 from howsure.core.statistic import Statistic, weighted_sum
-from howsure.stats.means import Moments
+from howsure.stats.means import FEWEST_FOR_RANGE, Moments
 from howsure.stats.resampling import Design
 
 _ROUNDING = 1e-14
@@ -21,8 +21,9 @@ _ROUNDING = 1e-14
 def two_values(metric: Metric, *sides: Floats) -> Bounds | None:
     """What stands for wrong and for right, if these are single right-or-wrong scores.
 
-    They are if each is 0 or the top of the range; or, of two systems, if there are but two values.
-    It is read from the scores, so that neither their source nor their unit chooses the test.
+    They are if each is 0 or the top of the range; or, of two systems that differ, if enough items
+    show but two values. It is read from the scores, so that neither their source nor their unit
+    chooses the test.
     """
     if metric.kind != "mean" or any(len(side) > 1 for side in sides):
         return None
@@ -33,7 +34,7 @@ def two_values(metric: Metric, *sides: Floats) -> Bounds | None:
     low, high = metric.bounds or (-math.inf, math.inf)
     if low == 0 and high < math.inf and only(low, high):
         return low, high
-    if len(sides) == 1:
+    if min(s.size for s in sides) < FEWEST_FOR_RANGE or np.array_equal(sides[0], sides[-1]):
         return None
     low, high = min(float(s.min()) for s in sides), max(float(s.max()) for s in sides)
     return (low, high) if high - low > _ROUNDING * abs(high) and only(low, high) else None

@@ -1,18 +1,27 @@
 """The note for a verdict or a gate that rests on a range taken from the data."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from howsure.analysis import verdicts
 from howsure.analysis.gate import failing
+from howsure.analysis.measuring import Contrast
 from howsure.analysis.sheet import Sheet
 from howsure.core.errors import count
 from howsure.core.findings import Comparison
-from howsure.core.metric import Bounds
 from howsure.core.notes import Note
 from howsure.core.options import Options
 
 Gated = Callable[[Comparison], bool]
+
+
+@dataclass(frozen=True, order=True)
+class _Upset:
+    """Unseen items that would bring a difference to the edge of its verdict."""
+
+    by_successes: bool
+    share: float
+    system: str
 
 
 def rare_failures(
@@ -37,38 +46,45 @@ def rare_failures(
     fails, would = (failing([each[at] for at in read], options) for each in (found, padded))
     gate_at_stake = any(fails) != any(would)
     for at, one, other in zip(read, fails, would, strict=True):
-        if gate_at_stake and one != other:
-            loss = (found[at].margin or 0.0) * (-1 if found[at].higher_is_better else 1)
-            edges.setdefault(at, []).append(loss)
-    shares = {
-        at: min(_share(found[at].value or 0.0, edge, bounds) for edge in own)
+        if gate_at_stake and one != other:  # of the two, the gate matters more
+            edges[at] = [(found[at].margin or 0.0) * (-1 if found[at].higher_is_better else 1)]
+    upsets = [
+        (not found[at].main, upset, at)
         for at, own in edges.items()
-        if (bounds := contrasts[at].difference.bounds)
-    }
-    if shares:
-        weakest = min(shares, key=lambda at: (not found[at].main, shares[at]))
-        yield _note(found[weakest], shares[weakest], verdicts_at_stake, gate=gate_at_stake)
+        for edge in own
+        for upset in _upsets(found[at], contrasts[at], edge)
+    ]
+    if upsets:
+        _, upset, at = min(upsets)
+        c = found[at]
+        where = f" ({', '.join(filter(None, (c.task, c.metric, c.slice)))})" * (len(found) > 1)
+        yield _note(upset, where, verdicts_at_stake, gate=gate_at_stake)
 
 
-def _share(value: float, edge: float, bounds: Bounds) -> float:
-    """The share of items at the far end of the range that would bring the mean to `edge`."""
-    end = bounds[0] if edge < value else bounds[1]
-    return (value - edge) / (value - end) if value != end else 0.0
+def _upsets(c: Comparison, contrast: Contrast, edge: float) -> Iterator[_Upset]:
+    """One system at an end of the range, on items where the other scores as usual."""
+    ours, theirs = contrast.system.items.value, contrast.baseline.items.value
+    if c.value is None or contrast.system.bounds is None:
+        return
+    worst, best = contrast.system.bounds[:: 1 if c.higher_is_better else -1]
+    for score in (worst, best):
+        for system, gap in ((c.system, score - theirs), (c.baseline, ours - score)):
+            if min(gap, c.value) < edge < max(gap, c.value):
+                yield _Upset(score == best, (c.value - edge) / (c.value - gap), system)
 
 
-def _note(c: Comparison, share: float, verdicts: int, *, gate: bool) -> Note:
+def _note(upset: _Upset, where: str, verdicts: int, *, gate: bool) -> Note:
     stakes = []
     if verdicts:
         stakes.append("The verdict" if verdicts == 1 else count(verdicts, "verdict"))
     if gate:
         stakes.append("the gate" if stakes else "The gate")
     rests = "rests" if verdicts + gate == 1 else "rest"
-    pair = c.system if c.system == c.baseline else f"{c.system} against {c.baseline}"
-    where = ", ".join(filter(None, (c.task, c.metric, c.slice)))
-    percent = f"{100 * share:.2g}" if 1e-6 <= share < 0.99 else f"{100 * share:.0f}"
+    what = "The gate" if gate else "It" if verdicts == 1 else "One"
+    percent = f"{100 * upset.share:{'.2g' if 1e-6 <= upset.share < 0.99 else '.0f'}}"
     return Note(
         "rare-failures",
-        f"{' and '.join(stakes)} {rests} on unseen items being like those seen. Total failures on "
-        f"{percent}% of items would overturn {pair} ({where}). If such can happen, pass --method "
-        "padded.",
+        f"{' and '.join(stakes)} {rests} on unseen items being like those seen. {what} would turn "
+        f"if {upset.system} got the {'best' if upset.by_successes else 'worst'} possible score on "
+        f"{percent}% of items{where}. If that can happen, pass --method padded.",
     )

@@ -24,7 +24,7 @@ def add_average(sheet: Sheet, suite: Suite, options: Options) -> None:
         if all(pair in column.contrasts for column in columns):
             parts = [column.contrasts[pair] for column in columns]
             cells.contrasts[pair] = averaging.average_contrast(parts, options)
-    if not cells.scores:
+    if not (cells.scores or cells.contrasts):
         return
     split = next(row.split for row in sheet.rows if row == rows[0])
     sheet.rows[Row(suite.name, AVERAGE, split=split, has_zero=True, average=True)] = cells

@@ -143,13 +143,15 @@ def verdict_of(
 def _forecast(
     difference: Measured, total: Inference, margin: float | None, alpha: float, level: float
 ) -> dict[str, Any]:
-    spreads, fixed = difference.seed_spreads(), 0.0
-    if spreads:  # with endless items, there is no noise to mistake for the seeds' own
-        settled = [replace(s, variance=s.added / s.weight, noise=0.0) for s in spreads]
-        fixed = (seeds_reach(settled, alpha) / critical(1 - alpha)) ** 2
-    error = difference.items.spread(level)
+    items, spreads, z = difference.items, difference.seed_spreads(), critical(1 - alpha)
+    error = items.spread(level)
+    padding = error - items.se if difference.clusters is None and error > items.se else 0.0
+    # With endless items, there is no noise to mistake for the seeds' own.
+    settled = [replace(s, variance=s.added / s.weight, noise=0.0) for s in spreads]
+    now, fixed = ((seeds_reach(own, alpha) / z) ** 2 for own in (spreads, settled))
+    error = math.sqrt((error - padding) ** 2 + max(0.0, now - fixed))
     return items_needed.forecast(
-        total, difference.n, error, fixed=fixed, margin=margin, alpha=alpha
+        total, difference.n, error, margin=margin, alpha=alpha, padding=padding, fixed=fixed
     )
 
 

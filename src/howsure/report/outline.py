@@ -63,6 +63,8 @@ def gate(findings: Findings) -> Block:
     baselines = {c.baseline for c in findings.comparisons}
     if len(baselines) == 1 and kind_of(findings) in SCORED:
         outcome += f", with {baselines.pop()} as the baseline"
+    if found.passed and any(note.code == "missing-items" for note in findings.notes):
+        outcome += "; see the note on missing items"
     return [
         Text(f"The gate {found.option} {found.fail_on} {outcome}.", "verdict"),
         *(Text(failure, "bullet") for failure in found.failures or found.tolerated),

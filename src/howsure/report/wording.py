@@ -159,6 +159,8 @@ def verdict(c: Comparison, scale: Scale, unit: str, *, brief: bool = False) -> s
             f"{c.system} against {c.baseline} is inconclusive: {gap}, {evidence}{caveat(c)}.",
             *(prospects[:1] if brief else prospects),
         ]
+    if c.details.get("survives_missing") is False:
+        sentences.append("Missing items may have made this result.")
     return " ".join(sentences if brief else [*sentences, *_asides(c, unit)])
 
 
@@ -194,10 +196,12 @@ def _items_needed(c: Comparison, unit: str) -> str:
     low, seen, high = (
         rounded_up(n or 0) for n in (c.items_needed_low, c.items_needed, c.items_needed_high)
     )
-    if high > low:
-        return f"Settling it would take from {low:,} to {count(high, unit)}."
-    span = f"{low:,} to " * (low < seen) + count(seen, unit)
-    return f"Settling it would take {span} if the gap is as large as it looks, and far more if not."
+    least = count(low, unit) if (c.items_needed_low or 0) > c.n + 1 else f"a few more {unit}s"
+    most = f"{high:,}" if high else "any number"
+    return (
+        f"Settling it could take from {least} to {most}: about {seen:,} if the gap is as large as "
+        "it looks."
+    )
 
 
 def is_unadjusted(c: Comparison) -> bool:

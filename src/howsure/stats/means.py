@@ -10,7 +10,10 @@ from howsure.core.arrays import Floats
 from howsure.core.metric import Bounds
 from howsure.stats.inference import Inference, student
 
-_NEAR, _BEYOND, _FEWEST = 0.1, 1.3, 10
+_NEAR, _BEYOND = 0.1, 1.3
+FEWEST_FOR_RANGE = 10
+"""Fewer items say too little of their own range."""
+_FEWEST_WITHOUT_T = 20
 
 
 def mean(values: Floats) -> float:
@@ -45,22 +48,36 @@ class Moments:
         least, most = float(values.min()), float(values.max())
         return cls(len(values), mean(values), float(values.var()) * (least < most), least, most)
 
+    @property
+    def varies(self) -> bool:
+        """By more than rounding."""
+        return self.most - self.least > 1e-9 * abs(self.mean)
+
 
 def score_range(seen: Moments, bounds: Bounds) -> Bounds:
     """How far unseen scores are taken to lie: a little beyond those seen.
 
     Scores that come near a bound, as ratings and pass rates do, pile up there and may have a long
-    thin tail. They keep the whole range, as do a few scores, which say too little of their own.
+    thin tail. They keep the whole range.
     """
-    spread, room = seen.most - seen.least, min(seen.least - bounds[0], bounds[1] - seen.most)
-    if seen.n < _FEWEST or spread <= 1e-12 * abs(seen.mean) or room <= (_NEAR + 1e-9) * spread:
+    room = min(seen.least - bounds[0], bounds[1] - seen.most)
+    if room <= (_NEAR + 1e-9) * (seen.most - seen.least):
         return bounds
-    reach = _BEYOND * max(seen.most - seen.mean, seen.mean - seen.least)
+    return group_range(seen, seen, bounds)
+
+
+def group_range(seen: Moments, rival: Moments, bounds: Bounds) -> Bounds:
+    """The same for one side of an unpaired difference, in which like tails mostly cancel."""
+    if min(seen.n, rival.n) < FEWEST_FOR_RANGE or not (seen.varies or rival.varies):
+        return bounds
+    reach = _BEYOND * max(max(own.most - own.mean, own.mean - own.least) for own in (seen, rival))
     return max(bounds[0], seen.mean - reach), min(bounds[1], seen.mean + reach)
 
 
 def difference_range(seen: Moments, bounds: Bounds) -> Bounds:
     """How far unseen differences are taken to lie: as far as the largest seen, either way."""
+    if seen.n < FEWEST_FOR_RANGE and not seen.varies:
+        return bounds
     reach = max(seen.most, -seen.least)
     return (-reach, reach) if 0 < reach < (1 - 1e-9) * bounds[1] else bounds
 
@@ -118,5 +135,15 @@ def bounded_mean(
     a gap between scores that use little of it.
     """
     span = bounds if whole else (difference_range if difference else score_range)(seen, bounds)
-    name = "padded Beta" if span == bounds else "padded Beta on the range seen"
-    return padded_beta(seen, span, level, name)
+    return padded_within(seen, span, bounds, level)
+
+
+def padded_within(seen: Moments, span: Bounds, bounds: Bounds, level: float) -> Inference:
+    """Where the `span` came from a few items, the interval is no narrower than t's."""
+    if span == bounds:
+        return padded_beta(seen, span, level)
+    found = padded_beta(seen, span, level, "padded Beta on the range seen")
+    if seen.n >= _FEWEST_WITHOUT_T:
+        return found
+    by_t = student(seen.mean, found.se, seen.n - 1, level, "t", "t")
+    return found.widened(by_t, level).within(bounds)

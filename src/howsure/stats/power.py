@@ -11,7 +11,7 @@ import scipy
 from howsure.core.arrays import Floats, Ints
 from howsure.core.metric import Bounds
 from howsure.stats.distributions import boundary, critical, quantile
-from howsure.stats.means import Moments, bounded_mean
+from howsure.stats.means import Moments, difference_range, group_range, padded_within
 from howsure.stats.proportions import tango_variance
 from howsure.stats.seeds import SeedSpread, seeds_reach
 
@@ -49,9 +49,11 @@ class Shape:
             least, most = float(self.deviations[at]), float(self.deviations[-1 - at])
         ends = max(low, mean + least), min(high, mean + most)
         seen = Moments(n, mean, self.variance * (n - 1) / n, *ends)
-        found = bounded_mean(
-            seen, self.bounds, 1 - alpha, difference=self.mean is None, whole=self.whole
-        )
+        span = self.bounds
+        if not self.whole:
+            paired = self.mean is None
+            span = difference_range(seen, span) if paired else group_range(seen, seen, span)
+        found = padded_within(seen, span, self.bounds, 1 - alpha)
         return mean - found.low if side < 0 else found.high - mean
 
 
@@ -82,6 +84,9 @@ class Noise:
 
     @property
     def largest_effect(self) -> float | None:
+        if self.shapes:
+            low, high = self.shapes[0].bounds
+            return (1 - 1e-9) * (high if self.shapes[0].mean is None else high - low)
         return None if self.discordance is None else self.discordance * self.step
 
     def textbook(self) -> "Noise":

@@ -257,7 +257,9 @@ class Experiment:
     def carry_out(self, notes: list[Note]) -> Measure:
         """Raises `StoppedError` if the evidence is not all there yet."""
         h = self.hypothesis
-        shared = stated(baseline=h.baseline, margin=h.margin, cluster=h.cluster)
+        shared = stated(baseline=h.baseline, margin=h.margin, cluster=h.cluster, method=h.method)
+        if h.direction == "not_worse":  # the same claim as this gate, so it needs the same notes
+            shared["fail_on"] = "unproven"
         if h.judge or h.by_raters:
             return partial(self._judged(notes), **shared)
         results = {name: self.existing.get(name) or self._run(name) for name in self.sides}

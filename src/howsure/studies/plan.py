@@ -65,6 +65,7 @@ class Hypothesis:
     seeds: int = 1
     strata: str = ""
     cluster: str = ""
+    method: str = ""
     tuned: bool | None = None
     corpora: tuple[str, ...] = ()
     clean_only: bool = False
@@ -199,6 +200,8 @@ def _hypothesis(given: dict[str, Any], place: str) -> Hypothesis:
     h = Hypothesis(**settings_for(Hypothesis, given, place))
     if h.direction and h.direction not in DIRECTIONS:
         raise unknown("direction", h.direction, DIRECTIONS, place=place)
+    if h.method not in ("", defaults.PADDED):
+        raise unknown("method", h.method, [defaults.PADDED], place=place)
     for key in h.varied:
         if key not in (known := [*(f.name for f in fields(System)), "seeds"]):
             raise unknown("key in varied", key, known, place=place)

@@ -77,7 +77,8 @@ def _noises(experiment: Experiment) -> tuple[list[dict[str, Any]], str]:
     if h.agreement is not None:
         return [{"agreement": h.agreement}], f"if the two agree on {100 * h.agreement:.3g}%"
     if h.sd is not None:
-        return [{"sd": h.sd, "paired": True}], f"if the SD of a difference is {h.sd:g}"
+        own = stated(sd=h.sd, paired=True, bounds=h.bounds)
+        return [own], f"if the SD of a difference is {h.sd:g}"
     if len(experiment.existing) == 2:
         own = stated(cluster=h.cluster)
         return [{"sources": [experiment.existing], **own}], "by the noise in their scores"
@@ -94,6 +95,7 @@ def _needed(experiment: Experiment, noise: Mapping[str, Any]) -> int | None:
         *options.pop("sources", ()),
         **options,
         **({"margin": h.margin} if h.has_margin else {"effect": h.smallest_effect}),
+        **stated(method=h.method),
         power=plan.power,
         level=1 - plan.alpha,
         comparisons=plan.family,

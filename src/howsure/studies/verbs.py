@@ -119,7 +119,8 @@ def study_run(
             outcome=found and found.word, comparison=found and list(outcomes).index(row["name"])
         )
     results = [found.result for found in outcomes.values()]
-    notes += [note for result in results for note in result.notes]
+    # A study says for itself where it assumed a direction, with the key that mends it.
+    notes += [n for result in results for n in result.notes if n.code != "assumed-direction"]
     runs = [run for result in bench.done.values() for run in result.extra.get("runs", ())]
     return Result(
         estimates=tuple(_estimates(outcomes)),

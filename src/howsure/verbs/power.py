@@ -90,7 +90,7 @@ def power(
         if options.margin and not options.margin.relative:
             check_is_fraction("--margin", options.margin.amount, pilot.scores.metric)
     else:
-        noise = _stated_noise(sd, agreement, parse_bounds(bounds), options, paired=paired)
+        noise = _stated_noise(sd, agreement, parse_bounds(bounds), effect, options, paired=paired)
         paired = paired or agreement is not None
         if options.margin and options.margin.relative:
             raise HowsureError(
@@ -166,6 +166,8 @@ def _check(effect: float | None, n: int | None, power: float | None, comparisons
 def _method(noise: Noise, plan: Plan) -> str:
     if noise.discordance:
         return "Tango's interval" if plan.margin else "exact McNemar"
+    if noise.seeds:
+        return "items and seeds in quadrature"
     if noise.shapes:
         return "padded Beta" if noise.shapes[0].whole else "padded Beta on the range seen"
     return "normal approximation" if noise.units_per_item is None else "t"
@@ -175,6 +177,7 @@ def _stated_noise(
     sd: float | None,
     agreement: float | None,
     bounds: Bounds | None,
+    effect: float | None,
     options: Options,
     *,
     paired: bool,
@@ -183,9 +186,11 @@ def _stated_noise(
         if not 0 < sd < 1e100:
             raise HowsureError(f"--sd is {sd}; it must be above 0")
         low, high = bounds or (0.0, 1.0)  # as `compare` takes scores that would fit in it
-        fits = sd <= (high - low) / (1 if paired else 2)
+        fits = sd <= (high - low) / (1 if paired else 2) and abs(effect or 0) < high - low
         if bounds and not fits:
-            raise HowsureError(f"--sd {sd:g} is more than scores from {low:g} to {high:g} can have")
+            raise HowsureError(
+                f"--sd or --effect is more than scores from {low:g} to {high:g} can have"
+            )
         if options.padded and not bounds:
             raise HowsureError("--method padded needs the scores' range; pass --bounds LOW,HIGH")
         return noise_of_sd(sd, (low, high) if fits else None, options, paired=paired)
