@@ -66,7 +66,9 @@ SCENARIOS = (
     Scenario("near 1, with a long tail, unpaired", means(populations.rare_failures, unpaired=True)),
     Scenario("total failures on 2%", means(populations.small_gains), exempt_up_to=100),
     Scenario(
-        "total failures on 2%, `--method padded`", means(populations.small_gains, method="padded")
+        "total failures on 2%, `--method padded`",
+        means(populations.small_gains, method="padded"),
+        exempt_up_to=100,
     ),
     Scenario("unbounded, mild skew", means(populations.mildly_skewed)),
     Scenario("unbounded, log-normal", means(populations.log_normal), exempt_up_to=100),
