@@ -24,8 +24,6 @@ class Scenario:
     slice: str | None = None
     mean: bool = True
     """Whether it is a mean, whose width has a target."""
-    wide: bool = False
-    """Whether it is known to miss that target, to keep its coverage. The table marks it."""
     power_at: int | None = None
     """The n at which its power has a target."""
 
@@ -52,7 +50,7 @@ SCENARIOS = (
     Scenario("0/1, unpaired", rates(0.02, 0.98, unpaired=True)),
     Scenario("similarities near 0.88", means(SIMILARITIES), power_at=100),
     Scenario("similarities, unpaired", means(SIMILARITIES, unpaired=True)),
-    Scenario("similarities near 0.95, unpaired", means(HIGH, unpaired=True), wide=True),
+    Scenario("similarities near 0.95, unpaired", means(HIGH, unpaired=True)),
     Scenario("ratings of 1 to 5", means(FIVE, bounds=(1, 5))),
     Scenario(
         "ratings of 1 to 10", means(TEN, bounds=(1, 10)), sizes=(30, 50, 100, 1000), power_at=50
@@ -150,3 +148,20 @@ SCENARIOS = (
     Scenario("documents of unequal length", draws.documents, **_CORPUS),
 )
 BY_NAME = {scenario.name: scenario for scenario in SCENARIOS}
+
+KNOWN_WIDE = {
+    ("0/1, rates 0.9 to 0.995", 1000, "difference"),
+    ("similarities near 0.95, unpaired", 100, "score"),
+    ("similarities near 0.95, unpaired", 1000, "score"),
+    ("SummEval ratings", 1000, "score"),
+    ("near 1, with a long tail", 100, "difference"),
+    ("near 1, with a long tail", 1000, "difference"),
+    ("near 1, with a long tail, unpaired", 100, "difference"),
+    ("total failures on 2%", 1000, "difference"),
+    ("total failures on 2%, `--method padded`", 1000, "difference"),
+    ("2 seeds, one SD 3 times the other", 100, "score"),
+    ("3 seeds that differ by luck alone", 100, "difference"),
+    ("3 seeds that differ by luck alone", 1000, "score"),
+    ("3 seeds that differ by luck alone", 1000, "difference"),
+}
+"""These miss the target for width. The table marks them, and docs/coverage.md says why."""

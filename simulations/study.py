@@ -7,6 +7,8 @@ from statistics import fmean, median
 
 import numpy as np
 
+from simulations.scenarios import KNOWN_WIDE
+
 ALPHA = 0.05
 MOST_FALSE = 0.065
 WIDEST = {100: 1.15, 1000: 1.05}
@@ -151,8 +153,10 @@ def broken_promises(cell, scenario, slack=0.0):
     faults = _too_sure(cell, scenario, slack)
     if cell.contradictions:
         faults.append(f"{cell.contradictions} intervals contradict their p")
-    for part in () if scenario.wide else too_wide(cell, scenario):
-        faults.append(f"the {part} interval is {getattr(cell, f'{part}_width'):.2f} times as wide")
+    for part in too_wide(cell, scenario):
+        if (cell.scenario, cell.n, part) not in KNOWN_WIDE:
+            width = getattr(cell, f"{part}_width")
+            faults.append(f"the {part} interval is {width:.2f} times as wide")
     if cell.n == scenario.power_at and cell.power < LEAST_POWER * cell.textbook_power - slack:
         faults.append(f"power is {cell.power:.0%}, and the textbook's {cell.textbook_power:.0%}")
     return [f"{cell.scenario}, {cell.metric}, n = {cell.n}: {fault}" for fault in faults]

@@ -61,6 +61,17 @@ def test_one_run_borrows_the_variance_of_several():
     assert "single-seed" in codes(result)
 
 
+def test_the_share_retained_of_one_run_allows_for_its_seed_too():
+    rng = np.random.default_rng(0)
+    a, b = (rng.random((len(p), 20_000)) < np.c_[p] for p in ([0.4], [0.76, 0.8, 0.84]))
+    (found,) = howsure.compare(table((a * 1.0, b * 1.0))).comparisons
+    # Fieller's limits are the ratios r at which b − ra is t standard errors from 0.
+    variance = b.mean(axis=1).var(ddof=1)
+    for r in (found.retained_low, found.retained_high):
+        errors = abs(b.mean() - r * a.mean()) / np.sqrt(variance / 3 + r**2 * variance)
+        assert errors == approx(stats.t.ppf(0.975, 2), rel=0.02)
+
+
 def test_many_items_do_not_hide_that_seeds_are_few():
     sides = runs((2, 2), n=3000)
     found, means = howsure.compare(table(sides)).estimates[0], sides[0].mean(axis=1)

@@ -67,6 +67,17 @@ class Contrast:
     margin: float | None = None
     """Set where the margin was fixed before these items were chosen."""
 
+    def total_of(self, side: Measured, level: float) -> Inference:
+        """One of the two scores as the difference takes it: a lone run varies as its rival's do."""
+        borrowed = [
+            replace(own.spread, weight=1.0)
+            for source, own in self.difference.seeds.items()
+            if own.lent and source not in side.seeds
+        ]
+        if not borrowed:
+            return side.total(level)
+        return with_seeds(side.items, [*side.seed_spreads(), *borrowed], level).within(side.bounds)
+
 
 def measure(scores: Scores, options: Options) -> Measured:
     quantity = Quantity.of(scores)

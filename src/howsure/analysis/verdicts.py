@@ -93,7 +93,7 @@ def _comparison(
     options: Options,
 ) -> Comparison:
     level = options.level
-    system, baseline = contrast.system.total(level), contrast.baseline.total(level)
+    system, baseline = (contrast.total_of(s, level) for s in (contrast.system, contrast.baseline))
     margin = contrast.margin or options.margin_at(baseline.value)
     verdict = verdict_of(total, p_adjusted, row.higher_is_better, options.alpha)
     reach = critical(level, total.df) + quantile(defaults.POWER, total.df)
