@@ -11,6 +11,7 @@ from scipy.special import expit
 import howsure
 from howsure.stats.calibration import calibrate
 from howsure.stats.length_control import at_equal_length
+from howsure.stats.means import Moments, bounded_mean
 from simulations import populations
 from simulations.populations import DATA
 
@@ -86,7 +87,7 @@ def textbook_ppi(judge, human):
 
 
 def calibration(name, labels, replications, items=2139):
-    """Coverage and mean width: by default, the textbook's, `padded`, and of the labels alone."""
+    """Coverage and mean width: the default's, the textbook's, `padded`, and each source's alone."""
     population, bounds = JUDGES[name]
     rng, (judge, human) = np.random.default_rng(labels), population()
     truth, found = human.mean(), []
@@ -97,7 +98,8 @@ def calibration(name, labels, replications, items=2139):
             calibrate(judge[drawn], known, bounds, 1 - ALPHA, whole=whole)
             for whole in (False, True)
         )
-        each = [(own.low, own.high) for own in (ppi.found, padded.found, ppi.alone)]
+        unchecked = bounded_mean(Moments.of(judge[drawn]), bounds, 1 - ALPHA)
+        each = [(own.low, own.high) for own in (ppi.found, padded.found, ppi.alone, unchecked)]
         each.insert(1, textbook_ppi(judge[drawn], known[:labels]))
         found.append([(low <= truth <= high, high - low) for low, high in each])
     return np.mean(found, axis=0)

@@ -136,8 +136,8 @@ def _calibration(found, **_):
         for (name, labels), own in found.items()
         if own[0][0] < judges.FLOOR
     ]
-    heads = ["Judge", "Labels", "Corrected", "Textbook", "`--method padded`", "Labels alone"]
-    return _table(heads, rows), faults
+    heads = ["Corrected", "Textbook", "`--method padded`", "Labels alone", "Judge alone"]
+    return _table(["Judge", "Labels", *heads], rows), faults
 
 
 def _bias(name, n, replications):
