@@ -112,10 +112,10 @@ def test_alpaca_eval(data):
 
 @pytest.mark.parametrize("labels", [50, 200])
 def test_the_corrected_interval_covers_the_crowd(data, labels):
-    corrected, *_, alone = judges.calibration("Wins, GPT-4 on LLMFAO", labels, 1000)
-    assert (corrected[0] >= 0.93, corrected[1] <= alone[1]) == (True, True)
-    judge, crowd = judges.llmfao()
-    assert howsure.compare(judge).estimates[0].se * 2 < abs(judge.mean() - crowd.mean())
+    corrected, *_, alone, uncorrected = judges.calibration("Wins, GPT-4 on LLMFAO", labels, 1000)
+    assert corrected[0] >= 0.93
+    assert corrected[1] <= alone[1]
+    assert uncorrected[0] < 0.5
 
 
 def test_the_command_gives_ppi_plus_plus(data):
