@@ -1,7 +1,7 @@
 """Scores and differences with their uncertainty, before they are named and judged."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
@@ -46,11 +46,12 @@ class Measured:
     def seed_spreads(self) -> list[SeedSpread]:
         return [own.spread for own in self.seeds.values()]
 
-    def total(self, level: float) -> Inference:
-        """With the uncertainty of both items and seeds."""
-        if not self.seeds:
+    def total(self, level: float, borrowed: Sequence[SeedSpread] = ()) -> Inference:
+        """With the uncertainty of items and seeds, its own and any `borrowed` from a rival."""
+        spreads = [*self.seed_spreads(), *borrowed]
+        if not spreads:
             return self.items
-        return with_seeds(self.items, self.seed_spreads(), level).within(self.bounds)
+        return with_seeds(self.items, spreads, level).within(self.bounds)
 
     def over_whole_range(self) -> Self:
         return replace(self, items=self.padded, padded=None) if self.padded else self
@@ -70,13 +71,11 @@ class Contrast:
     def total_of(self, side: Measured, level: float) -> Inference:
         """One of the two scores as the difference takes it: a lone run varies as its rival's do."""
         borrowed = [
-            replace(own.spread, weight=1.0)
+            own.spread.of_one_run()
             for source, own in self.difference.seeds.items()
             if own.lent and source not in side.seeds
         ]
-        if not borrowed:
-            return side.total(level)
-        return with_seeds(side.items, [*side.seed_spreads(), *borrowed], level).within(side.bounds)
+        return side.total(level, borrowed)
 
 
 def measure(scores: Scores, options: Options) -> Measured:

@@ -60,7 +60,7 @@ def measure_summaries(
             items = combine(parts, options.level).unless_a_point()
             spreads = _seed_spreads(ours), _seed_spreads(theirs)
             if bool(spreads[0]) != bool(spreads[1]):
-                lent = [replace(spread, weight=1.0) for own in spreads for spread in own]
+                lent = [spread.of_one_run() for own in spreads for spread in own]
                 items = with_seeds(items, lent, options.level)
                 sheet.notes.append(single_seed([pair[bool(spreads[0])]]))
         difference = replace(

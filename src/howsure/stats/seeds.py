@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import scipy
 
@@ -29,6 +30,10 @@ class SeedSpread:
     def added(self) -> float:
         """The variance that these seeds add to an estimate."""
         return self.weight * max(0.0, self.variance - self.noise)
+
+    def of_one_run(self) -> Self:
+        """The spread of a single run that varies as these seeds do."""
+        return replace(self, weight=1.0)
 
 
 def _t(df: float, alpha: float) -> float:
