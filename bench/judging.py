@@ -8,7 +8,7 @@ import socket
 
 import howsure
 from bench.measuring import Row, timed
-from howsure.core import defaults
+from howsure.models.options import ServerOptions
 
 DELAY, ROUNDS = 0.1, 150
 
@@ -62,7 +62,7 @@ def concurrency(folder):
 
         ask(2, 1)  # imports, and the server's start
         # The default, and so many that one core cannot keep up with the SDK's work on each.
-        for at_once, least in ((defaults.CONCURRENCY, 0.85), (32, 0)):
+        for at_once, least in ((ServerOptions.concurrency, 0.85), (32, 0)):
             seconds = timed(lambda at_once=at_once: ask(ROUNDS * at_once, at_once))[0]
             share, rate = ROUNDS * DELAY / seconds, ROUNDS * at_once / seconds
             work = f"A judge that takes 100 ms, {at_once} requests at once"

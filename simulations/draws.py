@@ -1,5 +1,6 @@
 """Ways of drawing an experiment of size n. In a null one the systems are equally good."""
 
+import statistics
 from dataclasses import replace
 from functools import cache, partial
 
@@ -10,7 +11,7 @@ from sklearn import metrics as sklearn
 import howsure
 from howsure.core.scores import Scores
 from howsure.metrics import registry
-from howsure.metrics.settings import MetricSettings
+from howsure.metrics.settings import MetricContext
 from simulations import populations
 from simulations.experiments import Experiment, comparing, swapped, t_limits, t_tests
 
@@ -233,7 +234,7 @@ def documents(rng, n, null):
     """Log-normal lengths, and losses that are lower in longer documents. No model is run."""
     tokens, losses = populations.document_losses()
     index = rng.integers(len(tokens), size=n)
-    (metric,) = registry.build(["perplexity"], MetricSettings())
+    (metric,) = registry.build(registry.choose("perplexity"), MetricContext())
     evidence = [
         Scores(
             system=name,
@@ -246,3 +247,47 @@ def documents(rng, n, null):
     truth = np.exp(losses.sum(axis=1) / tokens.sum())
     call = partial(howsure.compare, howsure.Result(evidence=tuple(evidence)))
     return Experiment(call, {"perplexity": truth})
+
+
+_FUNCTIONS = {
+    "error_rate": lambda errors, words: sum(errors) / sum(words),
+    "median": lambda errors, _: statistics.median(errors),
+}
+
+
+@cache
+def _utterances():
+    """Groups of three with one speaker: each system's word errors, and log-normal lengths."""
+    rng = np.random.default_rng(19)
+    words = np.ceil(rng.lognormal(2.5, 0.6, (100_000, 3)))
+    rates = 0.15 * rng.gamma(6, 1 / 6, (100_000, 1)) * rng.gamma(3, 1 / 3, (2, 100_000, 3))
+    return (words * rates * np.array([1, 0.8])[:, None, None]), words
+
+
+def corpus_function(name, *, clustered=False):
+    """A user's `corpus=True` metric, on n utterances or on n speakers' three."""
+    function = _FUNCTIONS[name]
+    metric = howsure.metric(function, name=name, corpus=True, higher_is_better=False)
+
+    @cache
+    def truth():
+        errors, words = _utterances()
+        return [function(own.ravel().tolist(), words.ravel().tolist()) for own in errors]
+
+    def draw(rng, n, null):
+        errors, words = _utterances()
+        speakers, size = rng.integers(len(words), size=n), 3 if clustered else 1
+        cluster = np.arange(n).repeat(size)
+        pair = swapped(errors[:, speakers, :size].reshape(2, -1), rng, null, cluster)
+        options = {"meta": {"speaker": cluster}, "cluster": "speaker"} if clustered else {}
+        call = partial(
+            howsure.score,
+            dict(zip("ab", pair, strict=True)),
+            references=words[speakers, :size].ravel(),
+            metric=metric,
+            resamples=1000,
+            **options,
+        )
+        return Experiment(call, {name: truth()})
+
+    return draw

@@ -26,6 +26,8 @@ class Scenario:
     """Whether it is a mean, whose width has a target."""
     power_at: int | None = None
     """The n at which its power has a target."""
+    quick: int | None = None
+    """How many replications the tests run, where the usual number would be slow."""
 
 
 def _squad():
@@ -41,6 +43,7 @@ PROBLEMS = partial(populations.sampled_problems, 0.53)
 _CLUSTERS = {"method": "normal", "floor": 0.92}
 _CORPUS = {"method": "normal", "mean": False}
 _TABLE = {"method": "bootstrap", "mean": False}
+_FUNCTION = {"method": "bootstrap", "mean": False, "sizes": (30, 100), "quick": 40}
 _MACRO = "macro over subject"
 
 SCENARIOS = (
@@ -146,6 +149,13 @@ SCENARIOS = (
         **_CORPUS,
     ),
     Scenario("documents of unequal length", draws.documents, **_CORPUS),
+    Scenario("a corpus function, pooled errors", draws.corpus_function("error_rate"), **_FUNCTION),
+    Scenario("a corpus function, a median", draws.corpus_function("median"), **_FUNCTION),
+    Scenario(
+        "n clusters, a corpus function",
+        draws.corpus_function("error_rate", clustered=True),
+        **{**_FUNCTION, "sizes": (30,), "floor": 0.92},
+    ),
 )
 BY_NAME = {scenario.name: scenario for scenario in SCENARIOS}
 

@@ -51,7 +51,9 @@ def hub_file(repository, name):
         "cola": ("sentence",),
         "sst2": ("sentence",),
     }.get(part, ("sentence1", "sentence2"))
-    subjects = [task.partition("/")[2] for task in catalogue.TASKS if task.startswith("mmlu/")]
+    subjects = [
+        task.partition("/")[2] for task in catalogue.installed()[0] if task.startswith("mmlu/")
+    ]
     return {
         "glue": {
             **dict(zip(pair, (first, second), strict=False)),

@@ -10,13 +10,24 @@ from howsure.core.errors import HowsureError
 from howsure.core.version import __version__
 
 if TYPE_CHECKING:
+    from howsure.benchmarks.locating import load_rows
     from howsure.core.findings import Comparison, Estimate
+    from howsure.core.language import Decoding, LanguageModel, LogLikelihood, Request
+    from howsure.core.metric import Metric
+    from howsure.core.model import Failure, Model, Output
     from howsure.core.notes import Note
-    from howsure.core.task import Dataset, Item, Task
+    from howsure.core.prompt import Prompt
+    from howsure.core.scores import Layout
+    from howsure.core.statistic import Statistic
+    from howsure.core.task import DataRequest, Dataset, Item, Task
+    from howsure.core.task_types import TaskType
     from howsure.metrics.own import metric
+    from howsure.metrics.settings import MetricContext
     from howsure.models.functions import function
     from howsure.models.hf import hf
     from howsure.report.result import Result
+    from howsure.runs.manifest import Manifest
+    from howsure.runs.run import Record, Run, read_run
     from howsure.studies.verbs import study_check, study_new, study_run
     from howsure.verbs.agree import agree
     from howsure.verbs.annotate_export import annotate_export
@@ -39,13 +50,30 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Comparison",
+    "DataRequest",
     "Dataset",
+    "Decoding",
     "Estimate",
+    "Failure",
     "HowsureError",
     "Item",
+    "LanguageModel",
+    "Layout",
+    "LogLikelihood",
+    "Manifest",
+    "Metric",
+    "MetricContext",
+    "Model",
     "Note",
+    "Output",
+    "Prompt",
+    "Record",
+    "Request",
     "Result",
+    "Run",
+    "Statistic",
     "Task",
+    "TaskType",
     "__version__",
     "agree",
     "annotate_export",
@@ -62,10 +90,12 @@ __all__ = [
     "judge_pairwise",
     "judge_rate",
     "judge_sample",
+    "load_rows",
     "metric",
     "overlap",
     "power",
     "rank",
+    "read_run",
     "run",
     "score",
     "show",
@@ -76,22 +106,35 @@ __all__ = [
 ]
 
 _HOMES = {
-    **dict.fromkeys(("Comparison", "Estimate"), "core.findings"),
-    **dict.fromkeys(("Dataset", "Item", "Task"), "core.task"),
-    **dict.fromkeys(("judge_checklist", "judge_pairwise", "judge_rate"), "verbs.judge"),
-    **dict.fromkeys(("study_check", "study_new", "study_run"), "studies.verbs"),
-    "Note": "core.notes",
-    "function": "models.functions",
-    "hf": "models.hf",
-    "metric": "metrics.own",
-    "Result": "report.result",
+    "benchmarks.locating": ("load_rows",),
+    "core.findings": ("Comparison", "Estimate"),
+    "core.language": ("Decoding", "LanguageModel", "LogLikelihood", "Request"),
+    "core.metric": ("Metric",),
+    "core.model": ("Failure", "Model", "Output"),
+    "core.notes": ("Note",),
+    "core.prompt": ("Prompt",),
+    "core.scores": ("Layout",),
+    "core.statistic": ("Statistic",),
+    "core.task": ("DataRequest", "Dataset", "Item", "Task"),
+    "core.task_types": ("TaskType",),
+    "metrics.own": ("metric",),
+    "metrics.settings": ("MetricContext",),
+    "models.functions": ("function",),
+    "models.hf": ("hf",),
+    "report.result": ("Result",),
+    "runs.manifest": ("Manifest",),
+    "runs.run": ("Record", "Run", "read_run"),
+    "studies.verbs": ("study_check", "study_new", "study_run"),
+    "verbs.judge": ("judge_checklist", "judge_pairwise", "judge_rate"),
 }
+"""A function that is not here has a module of its own name."""
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'howsure' has no attribute {name!r}")
-    return getattr(import_module(f"howsure.{_HOMES.get(name, f'verbs.{name}')}"), name)
+    home = next((module for module, names in _HOMES.items() if name in names), f"verbs.{name}")
+    return getattr(import_module(f"howsure.{home}"), name)
 
 
 def __dir__() -> list[str]:

@@ -109,7 +109,7 @@ def test_a_run_is_told_where_bleu_takes_a_tokenizer():
     write("zh.csv", f"q,y\na,{gold}\nb,{gold}\n")
     zh = write("zh.toml", 'data = "zh.csv"\ninputs = "q"\nlabel = "y"\nmetric = "bleu"')
     result = howsure.run(zh, model=lambda q: said, export="out.jsonl")
-    assert any("--tokenize zh to howsure score" in note.message for note in result.notes)
+    assert any("--metric 'bleu(tokenize=zh)'" in note.message for note in result.notes)
     expected = sacrebleu.corpus_bleu([said] * 2, [[gold] * 2], tokenize="zh").score / 100
     rescored = howsure.score("out.jsonl", task=zh, tokenize="zh")
     assert rescored.estimates[0].value == pytest.approx(expected)

@@ -7,7 +7,7 @@ from pytest import approx
 
 import howsure
 from howsure import HowsureError
-from howsure.benchmarks.catalogue import TASKS
+from howsure.benchmarks.catalogue import installed
 from howsure.core.task import DataRequest
 from tests import tiny
 from tests.kit import codes, only, write
@@ -39,7 +39,11 @@ MAIN = {
     ],
 )
 def test_real_files_have_their_rows(data, task, split, path, rows, label, times):
-    items = TASKS[f"glue/{task}"].load(DataRequest(split=split, data=data / "glue" / path)).items
+    items = (
+        installed()[0][f"glue/{task}"]
+        .load(DataRequest(split=split, data=data / "glue" / path))
+        .items
+    )
     assert len(items) == rows
     assert sum((item.references or (None,))[0] == label for item in items) == times
 

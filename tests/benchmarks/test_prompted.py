@@ -12,7 +12,7 @@ from pytest import approx
 
 import howsure
 from howsure import HowsureError
-from howsure.benchmarks.catalogue import TASKS
+from howsure.benchmarks.catalogue import installed
 from howsure.core.task import DataRequest
 from tests import tiny
 from tests.kit import codes, only, write
@@ -244,7 +244,7 @@ def test_refusals(options, message):
 
 
 def test_mmlu(data):
-    items = TASKS["mmlu"].load(DataRequest(split="test", data=data / "mmlu")).items
+    items = installed()[0]["mmlu"].load(DataRequest(split="test", data=data / "mmlu")).items
     assert Counter(item.references[0] for item in items) == {
         "A": 3222,
         "B": 3462,
@@ -302,12 +302,14 @@ def test_the_hubs_layouts():
         "hub/wikitext-2-raw-v1/test-00000-of-00001.parquet",
         pd.DataFrame({"text": lines}).to_parquet(),
     )
-    documents = TASKS["wikitext2"].load(DataRequest(split="test", data="hub")).items
+    documents = installed()[0]["wikitext2"].load(DataRequest(split="test", data="hub")).items
     assert [item.inputs[0].split()[1] for item in documents] == ["One", "Two"]
 
 
 def test_wikitext_has_sixty_articles(data):
-    items = TASKS["wikitext2"].load(DataRequest(split="test", data=data / "wikitext-2")).items
+    items = (
+        installed()[0]["wikitext2"].load(DataRequest(split="test", data=data / "wikitext-2")).items
+    )
     assert (len(items), *map(sum, zip(*(item.references for item in items), strict=True))) == (
         60,
         241_211,

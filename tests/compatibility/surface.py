@@ -12,10 +12,10 @@ import typing
 from pathlib import Path
 
 import howsure
+from howsure import testing
 from howsure.annotation.server import Serving
 from howsure.benchmarks import catalogue, custom
 from howsure.core.prompt import Prompt
-from howsure.core.task import DataRequest
 from howsure.metrics import registry
 from howsure.readers.roles import ROLES
 from howsure.studies import plan
@@ -24,7 +24,23 @@ from tests.kit import COMMANDS, ROOT
 
 RELEASED = Path(__file__).with_name("interface.txt")
 FIGURES = {"estimates": howsure.Estimate, "comparisons": howsure.Comparison}
-INTERNAL = {"call", "rivals", "evidence", "place", "main", "source", "alone", "split_named"}
+MADE_BY_USERS = ("Item", "Dataset", "Task", "Prompt", "Request", "Layout", "Metric", "Statistic")
+INTERNAL = {"call", "rivals", "evidence", "place", "main", "alone", "split_named"}
+EXTENDED = {
+    "Decoding": "max_tokens stop temperature top_p",
+    "LanguageModel": "name version spec identity fingerprint reply loglikelihood generate score "
+    "choose chats release",
+    "Layout": "unit cluster strata slices",
+    "Metric": "name label takes bounds higher_is_better percent binary signature kind measure "
+    "measure_items statistic sizes details",
+    "MetricContext": "name classes references",
+    "Prompt": "template header system shots examples worked parser words max_tokens stop",
+    "Request": "text messages question header system examples continuations choices seed as_text "
+    "as_messages",
+    "Statistic": "n evaluate terms",
+    "TaskType": "name predicts parser requests parse",
+}
+"""Of the types that a plug-in uses, the members that are promised. The rest are howsure's own."""
 
 
 def parameters(name, function):
@@ -40,14 +56,20 @@ def parameters(name, function):
                 yield f"python {name}({at}: {each.name})"
 
 
+def is_promised(line):
+    owner, member = re.match(r"python (\w+)(?:[.(](?:\d: )?(\w+))?", line).groups()
+    return owner not in EXTENDED or member in (None, *EXTENDED[owner].split())
+
+
 def python():
     named = {name: getattr(howsure, name) for name in howsure.__all__}
+    named |= {f"testing.{name}": getattr(testing, name) for name in testing.__all__}
     yield from (f"python {name}" for name in named)
-    for name, thing in {**named, "Serving": Serving, "DataRequest": DataRequest}.items():
-        if inspect.isfunction(thing) or name in ("Item", "Dataset", "Task"):
+    for name, thing in {**named, "Serving": Serving}.items():
+        if inspect.isfunction(thing) or name in MADE_BY_USERS:
             yield from parameters(name, thing)
-        if dataclasses.is_dataclass(thing):
-            members = {*dir(thing), *(field.name for field in dataclasses.fields(thing))}
+        if dataclasses.is_dataclass(thing) or name in ("LanguageModel", "TaskType", "Run"):
+            members = {*dir(thing), *getattr(thing, "__dataclass_fields__", ())}
             yield from (f"python {name}.{m}" for m in members - INTERNAL if m[0] != "_")
 
 
@@ -61,8 +83,8 @@ def vocabulary():
     source = "\n".join(path.read_text() for path in ROOT.glob("src/**/*.py"))
     yield from (f"note {code}" for code in re.findall(r'Note\(\s*"([a-z-]+)"', source))
     yield from (f"route {path}" for path in re.findall(r'Route\(\s*"([^"]+)"', source))
-    yield from (f"task {name}" for name in catalogue.TASKS)
-    yield from (f"metric {name}" for name in registry.NAMES)
+    yield from (f"task {name}" for name in catalogue.installed()[0])
+    yield from (f"metric {name}" for name in registry.names())
     yield from (f"role {role}" for role in ROLES)
     for name, kind in {
         "study": plan._Top,
@@ -106,7 +128,7 @@ def json_keys():
 
 def surface():
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        return {*python(), *command_line(), *vocabulary(), *json_keys()}
+        return {*filter(is_promised, python()), *command_line(), *vocabulary(), *json_keys()}
 
 
 def released():

@@ -185,11 +185,15 @@ def test_scores_of_another_task_are_refused_and_its_unfinished_runs_passed_over(
     ],
 )
 def test_the_clean_subset_is_the_same_items_with_the_same_ids(data, task, where):
-    from howsure.benchmarks.catalogue import TASKS
+    from howsure.benchmarks.catalogue import installed
     from howsure.core.task import DataRequest
 
     def load(source):
-        return TASKS[task].load(DataRequest(split=TASKS[task].splits[0], data=source)).items
+        return (
+            installed()[0][task]
+            .load(DataRequest(split=installed()[0][task].splits[0], data=source))
+            .items
+        )
 
     whole = load(data / where)
     leaked = ["\n".join(item.inputs) for item in whole[1:40:4]]

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from howsure.benchmarks.catalogue import TASKS
+from howsure.benchmarks.catalogue import installed
 from howsure.core.choice_replies import read_choice
 from howsure.core.task import DataRequest
 
@@ -127,7 +127,7 @@ def test_words(reply, word):
 
 @pytest.mark.parametrize("form", ["Answer: {}) {}", "The answer is ({}) {}", "{}) {}"])
 def test_an_options_own_text_seldom_hides_its_letter_and_never_changes_it(data, form):
-    items = TASKS["mmlu"].load(DataRequest(split="validation", data=data / "mmlu")).items
+    items = installed()[0]["mmlu"].load(DataRequest(split="validation", data=data / "mmlu")).items
     golds = [item.references[0] for item in items]
     texts = [item.inputs[2 + "ABCD".index(gold)] for item, gold in zip(items, golds, strict=True)]
     found = [letter(form.format(*pair)) for pair in zip(golds, texts, strict=True)]

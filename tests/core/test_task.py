@@ -47,11 +47,11 @@ def test_references_that_are_absent_are_told_of():
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: Item("1", {"question": "q"}, "a"), "inputs takes texts.*dict"),
+        (lambda: Item("1", {"question": max}, "a"), "inputs takes texts.*builtin_function"),
         (lambda: Item("1", ("q", None)), "inputs takes texts.*None"),
-        (lambda: Item("1", {"p", "q"}), "inputs takes texts, in order.*set"),
-        (lambda: Item("1", "q", {"text": "a"}), "references takes.*dict"),
-        (lambda: Item("1", "q", [["a", "b"]]), "references takes.*list"),
+        (lambda: Item("1", {"p", "q"}), "inputs takes texts.*in order.*set"),
+        (lambda: Item("1", "q", {"text": {"a"}}), "references takes.*set"),
+        (lambda: Item("1", "q", [[float("nan")]]), "references takes.*nan"),
         (lambda: Item("1", "q", "a", "law"), "labels is a dict"),
         (lambda: Item(("q",), ("a",)), "id is a text"),
         (lambda: Dataset([{"id": "1"}]), "items takes Items"),

@@ -11,7 +11,8 @@ from sklearn import metrics as sklearn
 import howsure
 from howsure.core.classes import Classes
 from howsure.metrics import registry
-from howsure.metrics.settings import MetricSettings
+from howsure.metrics.settings import MetricContext
+from howsure.testing import check_metric
 from tests.kit import codes
 from tests.tiny import sentences
 
@@ -22,33 +23,25 @@ SAMPLES = {
     "number": (RNG.integers(6, size=30).tolist(), RNG.normal(size=30).tolist()),
     "text": ([text if at % 3 else text[4:] + " cat" for at, text in enumerate(TEXTS)], TEXTS),
 }
-NAMES = [
-    *(name for name in registry._METRICS if registry.takes(name) in SAMPLES),
-    "rouge1",
-    "rouge3_recall",
-    "rougeL_precision",
-    "rougeLsum",
+EVERY = [*registry.names(), "rouge3_recall", "rougeL_precision", "pass@10", "bleu(smooth=floor)"]
+SCORED = [
+    name for name in EVERY if registry.parse_metric(name).takes in SAMPLES and "(" not in name
 ]
+"""Those that `score` takes with bare references."""
 
 
-@pytest.fixture(params=NAMES)
+@pytest.mark.parametrize("name", EVERY)
+def test_every_metric_keeps_the_contract(name):
+    assert len(check_metric(name)) == 9
+
+
+@pytest.fixture(params=SCORED)
 def case(request):
-    (metric,) = registry.build([request.param], MetricSettings(classes=Classes(("0", "1"))))
-    return metric, *SAMPLES[registry.takes(request.param)]
+    spec = registry.parse_metric(request.param)
+    return spec.build(MetricContext(classes=Classes(("0", "1")))), *SAMPLES[spec.takes]
 
 
-def test_whole_weights_are_repeated_items(case):
-    metric, said, gold = case
-    weights = RNG.integers(4, size=(3, 30))
-    found = metric.reduce(metric.measure(said, [(g,) for g in gold]), weights.astype(float))
-    for value, own in zip(found, weights, strict=True):
-        index = np.arange(30).repeat(own)
-        rows = metric.measure([said[i] for i in index], [(gold[i],) for i in index])
-        assert value == approx(metric.statistic(rows).value())
-        assert metric.bounds[0] <= value <= metric.bounds[1]
-
-
-def test_a_missing_prediction_never_helps(case):
+def test_a_missing_prediction_is_worse_than_a_right_one(case):
     metric, _, gold = case
     perfect, lacking = (
         metric.statistic(metric.measure(said, [(g,) for g in gold])).value()

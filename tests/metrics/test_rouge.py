@@ -12,7 +12,7 @@ from rouge_score.rouge_scorer import RougeScorer
 
 import howsure
 from howsure.metrics import registry
-from howsure.metrics.settings import MetricSettings
+from howsure.metrics.settings import MetricContext
 from howsure.metrics.stemming import stem
 from tests.kit import codes
 
@@ -39,7 +39,10 @@ def test_equal_to_rouge_score_on_ascii(items, stemmed):
     said, references = zip(*items, strict=True)
     names = [kind + part for kind in KINDS for part in ("_precision", "_recall", "")]
     ours = np.hstack(
-        [m.measure(said, references) for m in registry.build(names, MetricSettings(stem=stemmed))]
+        [
+            m.measure(said, references)
+            for m in registry.build(registry.choose(names), MetricContext(flags={"stem": stemmed}))
+        ]
     )
     scorer = RougeScorer(KINDS, use_stemmer=stemmed)
     expected = [

@@ -8,7 +8,7 @@ from pytest import approx
 
 import howsure
 from howsure.metrics import registry, tokens
-from howsure.metrics.settings import MetricSettings
+from howsure.metrics.settings import MetricContext
 from tests.kit import codes, only
 
 OUTPUTS = ["the old mill stands by the river", "green lamps hum softly tonight"]
@@ -59,7 +59,9 @@ def corpora(draw):
 def both(name, theirs, corpus, **options):
     """Our value and sacreBLEU's."""
     said, references = corpus
-    (metric,) = registry.build([name], MetricSettings(**options))
+    (metric,) = registry.build(
+        registry.choose(name), MetricContext(references=options.pop("references", 1), flags=options)
+    )
     sets = [[own[at] if at < len(own) else None for own in references] for at in range(3)]
     return metric.statistic(metric.measure(said, references)).value(), theirs.corpus_score(
         said, sets
@@ -158,7 +160,7 @@ def test_unspaced_text_names_its_tokenizer(text, name):
         for n in howsure.score([text] * 3, references=[text] * 3, metric="bleu").notes
         if n.code == "tokenizer"
     )
-    assert f"--tokenize {name}" in note.message
+    assert f"bleu(tokenize={name})" in note.message
     assert "tokenizer" not in codes(
         howsure.score([text] * 3, references=[text] * 3, metric="bleu", tokenize="char")
     )

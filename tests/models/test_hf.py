@@ -15,7 +15,8 @@ import howsure
 from howsure import HowsureError
 from howsure.core.task import Task
 from howsure.models.extracting import LONGEST_ANSWER, make_windows
-from howsure.models.hf import Compute, SavedModel
+from howsure.models.hf import SavedModel
+from howsure.models.options import HfOptions
 from tests import tiny
 from tests.kit import codes, only, write
 
@@ -50,7 +51,7 @@ def predictions(result, at=0):
 )
 def test_batches_give_each_items_own_logits(batch_size, requests):
     built = tiny.model(labels=3)
-    found = outputs(SavedModel(tiny.save("ck", built), Compute(batch_size=batch_size)), requests)
+    found = outputs(SavedModel(tiny.save("ck", built), HfOptions(batch_size=batch_size)), requests)
     expected = torch.cat([each.logits for each in one_by_one(built, requests)]).numpy()
     assert np.array([output["logits"] for output in found]) == approx(expected, abs=1e-4)
 
@@ -170,7 +171,7 @@ def test_a_lora_adapter():
     adapted.save_pretrained("adapter")
     requests = [(text,) for text in TEXTS]
     expected = torch.cat([each.logits for each in one_by_one(adapted, requests)]).numpy()
-    saved = SavedModel("adapter", Compute())
+    saved = SavedModel("adapter", HfOptions())
     for model in (saved, howsure.hf(adapted, tiny.tokenizer())):
         assert np.array([output["logits"] for output in outputs(model, requests)]) == approx(
             expected, abs=1e-4
@@ -180,7 +181,7 @@ def test_a_lora_adapter():
     )
     before = saved.fingerprint()
     tiny.save("base", tiny.model(seed=9).bert)
-    assert SavedModel("adapter", Compute()).fingerprint() != before
+    assert SavedModel("adapter", HfOptions()).fingerprint() != before
 
 
 def test_an_overwritten_checkpoint_is_never_served_old_outputs():
@@ -287,7 +288,7 @@ def test_distilbert_on_sst2(data):
 def test_a_real_reader_finds_an_answer_deep_in_a_long_passage():
     filler = "The committee met again and discussed the weather at length. " * 60
     passage = f"{filler}The bridge was designed by a firm from Lisbon. {filler}"
-    model = SavedModel("distilbert/distilbert-base-cased-distilled-squad", Compute())
+    model = SavedModel("distilbert/distilbert-base-cased-distilled-squad", HfOptions())
     assert (
         outputs(model, [("Where was the firm that designed the bridge from?", passage)], "extract")[
             0

@@ -1,8 +1,10 @@
 """Local language models against plain loops, on tiny random ones of many architectures."""
 
+import copy
 import csv
 import json
 import math
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -17,10 +19,11 @@ from howsure import HowsureError
 from howsure.core.language import Decoding, Request
 from howsure.core.thinking import after_thinking
 from howsure.metrics import registry
-from howsure.metrics.settings import MetricSettings
+from howsure.metrics.settings import MetricContext
 from howsure.models import sharing
 from howsure.models.local import LocalModel
 from howsure.models.wording import Wording
+from howsure.testing import check_model
 from tests import tiny
 from tests.kit import codes, only, write
 
@@ -109,9 +112,9 @@ def test_choices_and_greedy_text_are_the_models_own(name):
     assert sharing.can_share(model.config) == (name not in PLAIN)
     expected, texts = [], []
     for request in REQUESTS:
-        ids = tokenizer()(request.text())["input_ids"]
+        ids = tokenizer()(request.as_text())["input_ids"]
         wholes = (
-            tokenizer()(f"{request.text()} {choice}")["input_ids"] for choice in request.choices
+            tokenizer()(f"{request.as_text()} {choice}")["input_ids"] for choice in request.choices
         )
         expected.append([float(logprobs(model, whole)[len(ids) - 1 :].sum()) for whole in wholes])
         said = []
@@ -135,7 +138,10 @@ def test_a_continuation_keeps_its_indentation():
     pieces = ["<unk>", "<s>", "</s>", "▁", "a", "x", "▁a", "▁x"]
     words = transformers.LlamaTokenizer(vocab={p: at for at, p in enumerate(pieces)}, merges=[])
     assert words.decode([3, 3, 3, 7]) == "   x"
-    assert Wording(words, chat=False, limit=64, seq2seq=False).reply([3, 3, 3, 7]) == "    x"
+    assert (
+        Wording(words, chat=False, limit=64, seq2seq=False).reply([3, 3, 3, 7], chat=False)
+        == "    x"
+    )
 
 
 def test_an_encoder_decoder():
@@ -159,7 +165,7 @@ def test_an_encoder_decoder():
         )
     )
     for request, choice, reply in zip(REQUESTS, chosen, said, strict=True):
-        ids = tokenizer()(request.text(), return_tensors="pt")["input_ids"]
+        ids = tokenizer()(request.as_text(), return_tensors="pt")["input_ids"]
         labels = tokenizer()("not bad", add_special_tokens=False, return_tensors="pt")["input_ids"]
         assert choice["logprobs"][1] == approx(-2 * float(model(ids, labels=labels).loss), abs=1e-4)
         assert reply["prediction"] == tokenizer().decode(
@@ -226,13 +232,13 @@ def test_every_token_is_scored_once(window, stride):
         end = min(len(ids) - 1, window + step * math.ceil(max(0, at - window) / step))
         logits = model(torch.tensor([ids[max(0, end - window) : at]])).logits[0, -1]
         loss -= float(logits.log_softmax(-1)[ids[at]])
-    (output,) = ordered(local(model).likelihood([text], stride))
+    (output,) = ordered(local(model).text_loss([text], stride))
     assert (output["tokens"], output["prediction"]) == (len(ids) - 1, approx(loss, rel=1e-5))
 
 
 def test_perplexity_pools_tokens():
     metrics = registry.build(
-        ["perplexity", "bits_per_byte", "word_perplexity", "loss"], MetricSettings()
+        registry.choose(["perplexity", "bits_per_byte", "word_perplexity", "loss"]), MetricContext()
     )
     losses = [[math.log(64), 1], [5 * math.log(4), 5]]
     found = [m.statistic(m.measure(losses, [(1, 3), (3, 5)])).value() for m in metrics]
@@ -368,5 +374,55 @@ def test_special_tokens_that_mark_thinking_stay_in_a_reply(reply):
     marks = ["<|channel|>", "<|message|>", "<|start|>", "<|end|>", "[THINK]", "[/THINK]"]
     words.add_tokens(marks, special_tokens=True)
     tokens = words(reply, add_special_tokens=False)["input_ids"]
-    said = Wording(words, chat=True, limit=100, seq2seq=False).reply(tokens)
+    said = Wording(words, chat=True, limit=100, seq2seq=False).reply(tokens, chat=True)
     assert (after_thinking(said), "<|end|>" in said) == ("31", False)
+
+
+@pytest.mark.parametrize("name", ["llama", "bloom"])
+def test_continuations_have_the_models_own_loglikelihood_and_greediness(name):
+    kind, settings = KINDS[name]
+    model, requests, expected = causal(kind, **settings), [], []
+    for text in tiny.sentences(8):
+        ids = tokenizer()(text)["input_ids"]
+        path = list(ids)
+        for _ in range(2):
+            path.append(int(model(torch.tensor([path])).logits[0, -1].argmax()))
+        likeliest = tokenizer().convert_ids_to_tokens(path[len(ids) :])
+        endings = [likeliest, [likeliest[0], "cat", "dog"], ["not", "good"]]
+        requests.append(Request(text=text, continuations=[" " + " ".join(e) for e in endings]))
+        wholes = [ids + tokenizer().convert_tokens_to_ids(ending) for ending in endings]
+        best = [model(torch.tensor([w])).logits[0].argmax(-1)[len(ids) - 1 : -1] for w in wholes]
+        expected.append(
+            {
+                "logprobs": approx(
+                    [float(logprobs(model, w)[len(ids) - 1 :].sum()) for w in wholes], abs=1e-4
+                ),
+                "greedy": [b.tolist() == w[len(ids) :] for b, w in zip(best, wholes, strict=True)],
+            }
+        )
+    outputs = ordered(local(model).score(requests))
+    assert [{key: output[key] for key in ("logprobs", "greedy")} for output in outputs] == expected
+    assert {tuple(output["greedy"]) for output in outputs} >= {(True, False, False)}
+    one = local(model).loglikelihood(requests[0].text, requests[0].continuations[0])
+    assert one == (approx(outputs[0]["logprobs"][0], abs=1e-4), True)
+
+
+def test_verbatim_text_gets_no_chat_template_and_messages_do():
+    words = copy.deepcopy(tokenizer())
+    words.chat_template = "{% for m in messages %}not {{ m.content }} {% endfor %}"
+    messages = [{"role": "user", "content": "the cat"}]
+    requests = [Request(text="the cat"), Request(messages=messages)]
+    model = local(causal(), words)
+    generated = ordered(model.generate(requests, Decoding(max_tokens=1)))
+    scored = ordered(model.score([replace(r, continuations=[" sat"]) for r in requests]))
+    for outputs in (generated, scored):
+        assert [output["prompt"] for output in outputs] == ["the cat", "not the cat "]
+        assert not any("unused_template" in output for output in outputs)
+
+
+@pytest.mark.parametrize("name", ["llama", "bloom"])
+def test_a_local_model_keeps_the_contract(name):
+    kind, settings = KINDS[name]
+    causal(kind, positions=512, **settings).save_pretrained("ck")
+    tokenizer().save_pretrained("ck")
+    assert len(check_model("hf:ck")) == 20

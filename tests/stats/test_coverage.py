@@ -35,7 +35,8 @@ def test_defaults_keep_their_promises(scenario, request):
     if scenario.real:
         request.getfixturevalue("data")
     n = scenario.power_at or 30
-    assert (faults(scenario, n) if n < 500 else faults(scenario, n, 50, 2 * SLACK)) == []
+    few = scenario.quick or (50 if n >= 500 else None)
+    assert (faults(scenario, n, few, 2 * SLACK) if few else faults(scenario, n)) == []
 
 
 def test_the_study_catches_an_interval_that_is_too_narrow():

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from howsure.analysis.bootstrap_interval import bootstrap_interval
 from howsure.analysis.pearson import fisher_jackknife
 from howsure.analysis.quantity import Quantity
 from howsure.core.metric import Bounds
@@ -16,6 +17,9 @@ from howsure.stats.inference import Inference, student, unvaried
 
 
 def default_inference(quantity: Quantity, options: Options) -> Inference:
+    if quantity.metric.kind == "resampled":
+        interval = bootstrap_interval(quantity, options)
+        return _never_a_point(interval, quantity, options.level).within(quantity.bounds)
     if quantity.design.clusters is None:
         return _independent(quantity, options).within(quantity.bounds)
     found = jackknife_t(quantity, options.level)
@@ -125,7 +129,7 @@ def _reach(quantity: Quantity) -> Bounds:
     """How far an unseen item could lie: the bounds, or failing those the range that was seen."""
     if quantity.bounds and quantity.bounded:
         return quantity.bounds
-    if quantity.baseline is None:
+    if quantity.baseline is None or quantity.statistic.terms is None:
         return -math.inf, math.inf
     statistics = map(quantity.metric.statistic, quantity.runs)
     each = np.concatenate([s.of(s.terms) for s in statistics if s.terms is not None])

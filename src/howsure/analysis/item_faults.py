@@ -45,7 +45,7 @@ def _texts(field: Field) -> tuple[list[Any] | None, list[str] | None]:
         assert scores.shown is not None
         items = [found[0] for name in scores.names() if (found := scores.shown.about(name))]
         if len(items) == scores.n:
-            inputs = [tuple(" ".join(text.split()) for text in item.inputs) for item in items]
+            inputs = [tuple(" ".join(str(text).split()) for text in item.inputs) for item in items]
             answers = [str(item.references[0]) if item.references else "" for item in items]
             return inputs if any(map(any, inputs)) else None, answers
     held = {kind: own.tolist() for s in field.systems[::-1] for kind, own in s.content.items()}

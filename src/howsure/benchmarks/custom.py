@@ -11,26 +11,29 @@ from typing import Any
 import numpy as np
 
 from howsure.benchmarks import problems, tabular
-from howsure.benchmarks.prompts import columns_of, prompt_keys
-from howsure.benchmarks.settings_file import read_toml, settings_for
+from howsure.benchmarks.settings_file import prompt_keys, read_toml, settings_for
 from howsure.core.classes import Classes, class_key
 from howsure.core.errors import HowsureError, listing
-from howsure.core.metric import Metric
-from howsure.core.prompt import OWN, Prompt, lettered
+from howsure.core.prompt import OWN, Prompt, lettered, placeholders
 from howsure.core.scores import Layout
-from howsure.core.task import Ability, DataRequest, Dataset, Task
+from howsure.core.task import DataRequest, Dataset, Task
 from howsure.metrics import registry
+from howsure.metrics.own import reads_references
+from howsure.metrics.registry import MetricLike
 from howsure.readers.dates import DATE, with_date
 from howsure.readers.naming import table_name
 from howsure.readers.roles import Roles
+from howsure.readers.row import with_objects
 from howsure.readers.table import Table
 from howsure.readers.tables import read_table
 
-_ABILITIES: dict[str | None, Ability] = {
+_ABILITIES: dict[str | None, str] = {
     "class": "classify",
     "number": "regress",
     "program": "program",
+    "json": "json",
 }
+"""By what the main metric takes."""
 _SPLIT = "eval"
 
 
@@ -45,7 +48,7 @@ class TaskFile:
     inputs: tuple[str, ...] = ()
     label: tuple[str, ...] = ()
     id: tuple[str, ...] = ()
-    metric: tuple[str | Metric, ...] = ("accuracy",)
+    metric: tuple[MetricLike, ...] = ("accuracy",)
     labels: tuple[str, ...] = ()
     choices: tuple[str, ...] = ()
     prompt: dict[str, Any] = field(default_factory=dict)
@@ -57,7 +60,7 @@ class TaskFile:
     by: tuple[str, ...] = ()
 
 
-def from_toml(path: Path, metrics: Sequence[str | Metric]) -> Task:
+def from_toml(path: Path, metrics: Sequence[MetricLike]) -> Task:
     settings = {"name": path.stem, **settings_for(TaskFile, read_toml(path), path)}
     if not settings.get("data"):
         raise HowsureError(f'{path} names no data; add a line such as data = "items.csv"')
@@ -69,29 +72,28 @@ def from_toml(path: Path, metrics: Sequence[str | Metric]) -> Task:
     return _task(TaskFile(**settings), metrics)
 
 
-def from_table(source: Any, metrics: Sequence[str | Metric]) -> Task:
+def from_table(source: Any, metrics: Sequence[MetricLike]) -> Task:
     """Its columns go by their roles: `prompt` for the inputs, and `reference`."""
     return _task(TaskFile(name=table_name(source, "data"), data=source), metrics)
 
 
-def _task(file: TaskFile, metrics: Sequence[str | Metric]) -> Task:
-    file = replace(
-        file, metric=tuple(metrics or registry.choose(file.metric or registry.NO_METRIC))
-    )
-    ability = _ABILITIES.get(registry.takes(file.metric[0]), "answer")
+def _task(file: TaskFile, metrics: Sequence[MetricLike]) -> Task:
+    file = replace(file, metric=tuple(metrics or file.metric))
+    specs = registry.choose(file.metric)
+    ability = _ABILITIES.get(specs[0].takes if specs else None, "answer")
     ability = "classify" if file.labels or file.choices else ability
     if file.tests or ability == "program":
         return replace(
             problems.HUMANEVAL,
             **_described(file, "program"),
             about="",
-            prompts={name: replace(own, **file.prompt) for name, own in problems.PROMPTS.items()},
+            prompts={name: replace(p, **file.prompt) for name, p in problems.PROMPTS.items()},
         )
-    own = {OWN: Prompt(**{"template": "", "parser": "", **file.prompt})}
-    return Task(**_described(file, ability), prompts=own if file.prompt else {})
+    prompts = {OWN: Prompt(**file.prompt)}
+    return Task(**_described(file, ability), prompts=prompts if file.prompt else {})
 
 
-def _described(file: TaskFile, ability: Ability) -> dict[str, Any]:
+def _described(file: TaskFile, ability: str) -> dict[str, Any]:
     return {
         "name": file.name,
         "version": file.version,
@@ -108,7 +110,7 @@ def _described(file: TaskFile, ability: Ability) -> dict[str, Any]:
     }
 
 
-def _load(file: TaskFile, ability: Ability, request: DataRequest) -> Dataset:
+def _load(file: TaskFile, ability: str, request: DataRequest) -> Dataset:
     source = file.train if request.split == "train" else file.data
     if request.data is not None:
         if not request.alone:
@@ -119,10 +121,14 @@ def _load(file: TaskFile, ability: Ability, request: DataRequest) -> Dataset:
         "reference": (file.tests,) if file.tests else file.label,
         "item": file.id,
     }
-    own = {role: ",".join(names) for role, names in named.items() if names}
-    roles = Roles({**own, **request.columns})
-    wanted = [*columns_of({OWN: file.prompt}), *request.inputs]
+    columns = {role: ",".join(names) for role, names in named.items() if names}
+    roles = Roles({**columns, **request.columns})
+    wanted = [
+        *placeholders(*(file.prompt.get(k, "") for k in ("header", "template"))),
+        *request.inputs,
+    ]
     table = read_table(source, [*roles.names("prompt", "reference"), *wanted])
+    table = with_objects(table) if ability == "json" else table
     declared = [name for name in (file.cluster, file.strata, *file.by) if name]
     for name in declared if request.split != "train" else ():
         table.require(name)
@@ -133,13 +139,15 @@ def _load(file: TaskFile, ability: Ability, request: DataRequest) -> Dataset:
         )
     inputs = _inputs(table, roles, file.choices, wanted)
     classes, references = None, None
-    if file.metric != (registry.NO_METRIC,):
-        if not (gold := roles.several(table, "reference")):
-            raise HowsureError(
-                f"{table.name} has no reference column (it has {table.header()}); name one with "
-                "--column reference=NAME, or pass --metric none to keep the outputs unscored"
-            )
-        if ability != "answer" and len(gold) > 1:
+    specs = registry.choose(file.metric)
+    gold = roles.several(table, "reference") if specs else []
+    if not gold and any(reads_references(spec.maker) for spec in specs):
+        raise HowsureError(
+            f"{table.name} has no reference column (it has {table.header()}); name one with "
+            "--column reference=NAME, or pass --metric none to keep the outputs unscored"
+        )
+    if gold:
+        if ability not in ("answer", "json") and len(gold) > 1:
             raise HowsureError(f"{file.name} takes one label column, not {len(gold)}")
         if ability == "classify" and (options := lettered(inputs)):
             classes = Classes(tuple(options))
@@ -151,6 +159,8 @@ def _load(file: TaskFile, ability: Ability, request: DataRequest) -> Dataset:
             references = tabular.class_references(table, gold[0], classes)
         elif ability == "regress":
             references = tabular.number_references(table, gold[0])
+        elif ability == "json":
+            references = tabular.json_references(table, gold)
         else:
             references = tabular.text_references(table, gold)
     ids = roles.id_columns(table)
@@ -160,6 +170,7 @@ def _load(file: TaskFile, ability: Ability, request: DataRequest) -> Dataset:
         inputs=list(inputs.values()),
         references=references,
         labels=(*labels, DATE),
+        json_values=ability == "json",
     )
     guessed = ["reference"] if references else []
     guessed += ["prompt"] if "prompt" in inputs and "prompt" not in wanted else []

@@ -97,13 +97,13 @@ _SHARED: dict[str, Any] = {
     "metrics": tuple(NAMES),
     "layout": Layout(unit="document"),
 }
-TASKS = (
-    Task(
-        name="wikitext2",
-        about="WikiText-2, raw",
-        load=_wikitext,
-        splits=("test", "validation", "train"),
-        **_SHARED,
-    ),
-    Task(name="perplexity", about="any text, from --data", load=_any_text, splits=("",), **_SHARED),
+WIKITEXT2 = Task(
+    name="wikitext2",
+    about="WikiText-2, raw",
+    load=_wikitext,
+    splits=("test", "validation", "train"),
+    **_SHARED,
+)
+ANY_TEXT = Task(
+    name="perplexity", about="any text, from --data", load=_any_text, splits=("",), **_SHARED
 )

@@ -1,15 +1,16 @@
-"""`--export`: predictions for the user to take away."""
+"""`--export`: predictions as a table, as `{id: answer}`, or as a GLUE submission."""
 
 import os
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from howsure.benchmarks import submissions
-from howsure.benchmarks.exam import Exam
-from howsure.benchmarks.grading import Marked
+from howsure.benchmarks.exam import PreparedTask
+from howsure.benchmarks.grading import ScoredRun
 from howsure.core.errors import HowsureError
+from howsure.core.grouping import grouped
 from howsure.core.notes import Note
 from howsure.readers.exports import CODE, NOTHING, NUMBER, PARSED_AS, WORDS
 from howsure.runs.folder import safe_name
@@ -24,32 +25,32 @@ from howsure.system.disk import (
 )
 
 
-def check_export(path: Path, exams: Sequence[Exam]) -> None:
+def check_export(path: Path, tasks: Sequence[PreparedTask]) -> None:
     """Refuse what cannot be written, before any model time is spent."""
     suffix = path.suffix.lower()
     if suffix not in (".zip", ".json", ".jsonl", ".csv"):
         raise HowsureError(f"--export {path}: end the name in .zip (GLUE), .json, .jsonl or .csv")
-    if path.exists() and any(
-        os.path.exists(o := e.dataset.origin) and path.samefile(o) for e in exams
-    ):
+    origins = (prepared.dataset.origin for prepared in tasks)
+    if path.exists() and any(os.path.exists(o) and path.samefile(o) for o in origins):
         raise HowsureError(
             f"--export {path} would replace the task's own data; choose another name"
         )
     if suffix in TABLE_EXPORTS:
-        code = exams[0].task.ability == "program"
-        check_replaceable(path, ["system", "task", "task_id" if code else "item", "repeat"])
+        check_replaceable(
+            path, ["system", "task", "task_id" if tasks[0].runs_code else "item", "repeat"]
+        )
     else:
         _check_earlier(path)
-    if suffix == ".json" and len(exams) > 1:
+    if suffix == ".json" and len(tasks) > 1:
         raise HowsureError(f"--export {path} holds one task; use .jsonl or .csv for several")
-    if suffix == ".json" and exams[0].task.ability == "program":
+    if suffix == ".json" and tasks[0].runs_code:
         raise HowsureError(f"--export {path}: samples of code go a line each; use .jsonl")
-    for exam in exams if suffix == ".zip" else ():
-        if exam.task.name not in submissions.SETS:
+    for prepared in tasks if suffix == ".zip" else ():
+        if prepared.task.name not in submissions.SETS:
             raise HowsureError(
-                f"a zip is for GLUE, not {exam.task.name}; use .json, .jsonl or .csv"
+                f"a zip is for GLUE, not {prepared.task.name}; use .json, .jsonl or .csv"
             )
-        if len(exam.items) < len(exam.dataset.items):
+        if len(prepared.items) < len(prepared.dataset.items):
             raise HowsureError("the leaderboard's zip needs every item; leave out --limit")
 
 
@@ -67,18 +68,17 @@ def _check_earlier(path: Path) -> None:
         raise taken(path)
 
 
-def export(path: Path, marked: Sequence[Marked]) -> tuple[list[str], list[Note]]:
+def export(path: Path, scored: Sequence[ScoredRun]) -> tuple[list[str], list[Note]]:
     """The files written. A zip or `{id: answer}` file holds one run, so each run gets its own."""
     suffix = path.suffix.lower()
     if suffix in TABLE_EXPORTS:
-        write_table(path, _rows(marked))
+        write_table(path, [row for run in scored for row in _rows(run)])
         return [str(path)], []
     runs = []
-    for system in dict.fromkeys(m.graded.system for m in marked):
-        tasks = [m.graded for m in marked if m.graded.system == system]
-        seeds = dict.fromkeys(r for g in tasks for r in g.predictions if r) or {"": None}
-        for seed in seeds:
-            runs.append((system, seed, [g for g in tasks if {seed, ""} & g.predictions.keys()]))
+    for system, tasks in grouped((s.predictions for s in scored), lambda p: p.system).items():
+        seeds = dict.fromkeys(repeat for task in tasks for repeat in task.by_repeat if repeat)
+        for seed in seeds or [""]:
+            runs.append((system, seed, [t for t in tasks if {seed, ""} & t.by_repeat.keys()]))
     written, notes = [], []
     for system, seed, tasks in runs:
         tag = safe_name("-".join(filter(None, (system, seed))).replace("/", "__"))
@@ -87,29 +87,24 @@ def export(path: Path, marked: Sequence[Marked]) -> tuple[list[str], list[Note]]
         if suffix == ".zip":
             notes += submissions.write_zip(target, tasks, seed)
         else:
-            answers = zip(tasks[0].items, tasks[0].predictions[seed], strict=True)
+            answers = zip(tasks[0].items, tasks[0].by_repeat[seed], strict=True)
             with replacing(target) as stream:
                 stream.write(json_bytes({item.id: answer for item, answer in answers}, indent=0))
         written.append(str(target))
     return written, notes
 
 
-def _rows(marked: Sequence[Marked]) -> list[dict[str, Any]]:
-    rows = []
-    for each in marked:
-        graded = each.graded
-        for row in graded.rows([s for s in each.scores if s.metric.kind == "mean"]):
-            scores, run = row.pop("scores"), {"system": graded.system, "task": graded.task}
-            samples = row["prediction"]
-            if isinstance(samples, list) and isinstance(
-                samples[0], dict
-            ):  # as OpenAI's scorer takes
-                run.update(task_id=row["item"], repeat=row["repeat"])
-                rows += [
-                    {**run, "sample": at, **sample, PARSED_AS: CODE}
-                    for at, sample in enumerate(samples)
-                ]
-            else:
-                kind = NOTHING if samples is None else NUMBER if graded.numbers else WORDS
-                rows.append({**run, **row, **scores, PARSED_AS: kind})
-    return rows
+def _rows(run: ScoredRun) -> Iterator[dict[str, Any]]:
+    predictions = run.predictions
+    names = {"system": predictions.system, "task": predictions.task}
+    for row in predictions.rows([scores for scores in run.scores if scores.metric.kind == "mean"]):
+        scores, prediction = row.pop("scores"), row["prediction"]
+        if (
+            prediction and predictions.kind == "program"
+        ):  # a line a sample, as OpenAI's scorer takes
+            problem = {**names, "task_id": row["item"], "repeat": row["repeat"]}
+            for number, sample in enumerate(prediction):
+                yield {**problem, "sample": number, **sample, PARSED_AS: CODE}
+        else:
+            kind = NUMBER if predictions.numbers else WORDS
+            yield {**names, **row, **scores, PARSED_AS: NOTHING if prediction is None else kind}

@@ -1,17 +1,17 @@
-"""One system on one task: asking its models, and grading the answers."""
+"""A job: one system on one task, whose outputs come from its models or from a file."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
-from howsure.benchmarks.exam import Exam
-from howsure.benchmarks.grading import Marked, grade
+from howsure.benchmarks.exam import PreparedTask
+from howsure.benchmarks.grading import ScoredRun
 from howsure.benchmarks.labelling import LabelMap
-from howsure.benchmarks.parsing import Attempt
-from howsure.benchmarks.testing import Tester
+from howsure.benchmarks.parsing import Outputs
 from howsure.core.errors import count, quoted
-from howsure.core.model import Model, Output, Progress
+from howsure.core.model import Model, Progress, every_call
 from howsure.core.notes import Note
 from howsure.core.prompt import Prompt
 from howsure.core.task import Item
@@ -19,60 +19,110 @@ from howsure.models.hf import SavedModel
 from howsure.models.majority import Majority
 from howsure.models.prompting import Prompted
 from howsure.runs.folder import OUTPUTS, RunFolder, package_versions
-from howsure.runs.loop import collect, keys_of, spending, unanswered
+from howsure.runs.graded import Keys
+from howsure.runs.loop import Answers, collect, spending, unanswered
 
 
-@dataclass
-class Job:
+@dataclass(kw_only=True)
+class Job(ABC):
     system: str
-    exam: Exam
+    prepared: PreparedTask
+    folder: RunFolder | None
+
+    @abstractmethod
+    def outputs(self) -> Mapping[str, Outputs]:
+        """By repeat."""
+
+    @abstractmethod
+    def account(self, scored: ScoredRun | None) -> dict[str, Any]:
+        """Its entry under `runs` in the result."""
+
+    @abstractmethod
+    def save(self, scored: ScoredRun) -> None: ...
+
+    def description(self) -> dict[str, Any]:
+        """What run.json records of the task, the data and the models."""
+        return {"system": self.system, "task": self.prepared.task.name, **self.prepared.description}
+
+
+@dataclass(kw_only=True)
+class FileJob(Job):
+    """Outputs that were made elsewhere."""
+
+    repeats: Mapping[str, Outputs]
+    saves: bool = True
+    """False where the folder serves only for the outcomes of unit tests."""
+
+    def outputs(self) -> Mapping[str, Outputs]:
+        return self.repeats
+
+    def account(self, scored: ScoredRun | None) -> dict[str, Any]:
+        by_repeat = scored.predictions.by_repeat.values() if scored else ()
+        return {
+            "system": self.system,
+            "task": self.prepared.task.name,
+            "folder": str(self.folder.path) if self.folder and self.saves else None,
+            "read": sum(answer is not None for answers in by_repeat for answer in answers),
+        }
+
+    def save(self, scored: ScoredRun) -> None:
+        if self.folder and self.saves:
+            description = {**self.description(), "models": [], **scored.account}
+            self.folder.begin(description, self.prepared.items, fields=self.prepared.keeps_fields)
+            scored.predictions.save(self.folder, description, scored.scores)
+
+
+@dataclass(kw_only=True)
+class ModelJob(Job):
+    """Outputs that models are asked for, unless the folder's journal has them."""
+
     models: Mapping[str, Sequence[Model]]
     """For each repeat, a model for each sample."""
     prompt: Prompt | None
     """The one whose parser reads the outputs."""
     labels: Mapping[str, LabelMap]
-    folder: RunFolder | None
-    tester: Tester
-    outputs: dict[tuple[str, int], dict[str, Output]] = field(default_factory=dict)
-    failures: list[tuple[str, str]] = field(default_factory=list)
-    reused: int = 0
-    marked: Marked | None = None
+    answers: dict[tuple[str, int], Answers] = field(default_factory=dict)
+    """By repeat and sample."""
 
-    def _each(self) -> list[tuple[str, int, Model]]:
+    def _every_model(self) -> list[tuple[str, int, Model]]:
         return [
-            (repeat, at, model)
-            for repeat, own in self.models.items()
-            for at, model in enumerate(own)
+            (repeat, sample, model)
+            for repeat, models in self.models.items()
+            for sample, model in enumerate(models)
         ]
+
+    @property
+    def first_model(self) -> Model:
+        return next(iter(self.models.values()))[0]
+
+    @property
+    def failures(self) -> list[tuple[str, str]]:
+        return [failure for answers in self.answers.values() for failure in answers.failures]
 
     def description(self) -> dict[str, Any]:
         models = [
-            {"repeat": r, **m.identity(), "fingerprint": m.fingerprint()}
-            for r, _, m in self._each()
+            {"repeat": repeat, **model.identity(), "fingerprint": model.fingerprint()}
+            for repeat, _, model in self._every_model()
         ]
-        return {
-            "system": self.system,
-            "task": self.exam.task.name,
-            **self.exam.description,
-            "models": models,
-        }
+        return {**super().description(), "models": models, "packages": package_versions()}
 
     def begin(self) -> None:
         if self.folder:
-            self.folder.begin(self.description(), self.exam.items)
+            prepared = self.prepared
+            self.folder.begin(self.description(), prepared.items, fields=prepared.keeps_fields)
 
     def ask(
-        self, items: Sequence[Item], fresh: bool, progress: Progress | None, then: "Job | None"
+        self, items: Sequence[Item], fresh: bool, progress: Progress | None, then: Model | None
     ) -> None:
         """A model stays in memory only while it is the one that is needed next."""
-        each = self._each()
-        following = [*(model for _, _, model in each[1:]), then._each()[0][2] if then else None]
+        task, models = self.prepared.task, self._every_model()
+        following = [*(model for _, _, model in models[1:]), then]
         with self.folder.journal() if self.folder else nullcontext() as journal:
-            for (repeat, at, model), after in zip(each, following, strict=True):
-                names = self.system, self.exam.task.name, repeat, f"sample {at + 1}" * (at > 0)
-                found = collect(
+            for (repeat, sample, model), next_model in zip(models, following, strict=True):
+                names = self.system, task.name, repeat, f"sample {sample + 1}" if sample else ""
+                answers = collect(
                     model,
-                    self.exam.task,
+                    task,
                     items,
                     journal=journal,
                     repeat=repeat,
@@ -80,98 +130,86 @@ class Job:
                     progress=progress,
                     label=" ".join(filter(None, names)),
                 )
-                self.outputs.setdefault((repeat, at), {}).update(found.outputs)
-                self.failures += found.failures
-                self.reused += found.reused
-                if not (after and after.engine is model.engine):
+                self.answers.setdefault((repeat, sample), Answers()).add(answers)
+                if not (next_model and next_model.engine is model.engine):
                     model.release()
 
-    def grade(self, threshold: float) -> Marked:
-        attempts = {}
-        for repeat, models in self.models.items():
-            samples = [
-                [self.outputs[repeat, at][i.id] for i in self.exam.items]
-                for at in range(len(models))
-            ]
-            attempts[repeat] = Attempt(samples, self.labels.get(repeat), self.prompt)
-        if self.exam.task.ability == "program":
-            marked = self.tester.grade(self.exam, self.system, attempts, self.folder)
-        else:
-            marked = grade(self.exam, self.system, attempts, threshold)
-        setup = {**self.description(), "packages": package_versions()}
-        self.marked = replace(marked, scores=[replace(s, setup=setup) for s in marked.scores])
-        return self.marked
+    def _samples(self, repeat: str) -> list[Answers]:
+        return [self.answers[repeat, sample] for sample in range(len(self.models[repeat]))]
 
-    def save(self, marked: Marked) -> None:
+    def outputs(self) -> Mapping[str, Outputs]:
+        items = self.prepared.items
+        return {
+            repeat: Outputs(
+                [[answers.outputs[item.id] for item in items] for answers in self._samples(repeat)],
+                self.labels.get(repeat),
+                self.prompt,
+                constant=isinstance(self.first_model.engine, Majority),
+            )
+            for repeat in self.models
+        }
+
+    def save(self, scored: ScoredRun) -> None:
         if self.folder:
-            keys = {
-                r: [keys_of(m, self.exam.task, self.exam.items) for m in own]
-                for r, own in self.models.items()
-            }
-            description = {
-                **self.description(),
-                **marked.graded.description(marked.scores),
-                **marked.account,
-            }
-            self.folder.finish(description, marked.graded.rows(marked.scores, keys))
+            keys: Keys = {r: [answers.keys for answers in self._samples(r)] for r in self.models}
+            description = {**self.description(), **scored.account}
+            scored.predictions.save(self.folder, description, scored.scores, keys)
 
-    def account(self) -> dict[str, Any]:
-        outputs = [output for own in self.outputs.values() for output in own.values()]
+    def account(self, scored: ScoredRun | None) -> dict[str, Any]:
+        every = self.answers.values()
+        calls = every_call(output for answers in every for output in answers.outputs.values())
         return {
             "system": self.system,
-            "task": self.exam.task.name,
-            "folder": self.folder and str(self.folder.path),
-            **spending(outputs, self.reused),
-            **(self.marked.account if self.marked else {}),
+            "task": self.prepared.task.name,
+            "folder": str(self.folder.path) if self.folder else None,
+            **spending(calls, sum(answers.reused for answers in every)),
         }
 
     def unfinished(self) -> Note:
-        item, reason = self.failures[0]
-        resumes = self.folder and all(model.fingerprint() for _, _, model in self._each())
-        mend = (
-            "retries only what is missing"
-            if resumes
-            else "starts over, unless the model has a version"
-        )
+        item_id, reason = self.failures[0]
+        mend = "starts over, unless the model has a version"
+        if self.folder and all(model.fingerprint() for _, _, model in self._every_model()):
+            mend = "retries only what is missing"
+        failed = count(len({name for name, _ in self.failures}), "item")
         return Note(
             "incomplete",
-            f"{self.system} on {self.exam.task.name} is not scored, as it failed on "
-            f"{count(len({name for name, _ in self.failures}), 'item')}, such as {quoted(item)}: "
-            f"{reason}. The same command {mend}.",
+            f"{self.system} on {self.prepared.task.name} is not scored, as it failed on {failed}, "
+            f"such as {quoted(item_id)}: {reason}. The same command {mend}.",
         )
 
     def preview(self, fresh: bool) -> dict[str, Any]:
         """What a run would ask, with nothing loaded but a tokenizer, and nothing written."""
-        exam, first = self.exam, self._each()[0][2]
-        prompted = first if isinstance(first, Prompted) else None
-        cluster, main = exam.layout.cluster, next(iter(exam.metrics), None)
-        found: dict[str, Any] = {
+        prepared, first = self.prepared, self.first_model
+        cluster, main = prepared.layout.cluster, next(iter(prepared.metrics), None)
+        shots, varies = None, not isinstance(first, SavedModel | Majority)
+        if isinstance(first, Prompted):
+            shots, varies = first.builder.prompt.shots, first.varies
+        preview: dict[str, Any] = {
             "system": self.system,
-            "task": exam.task.name,
-            "folder": self.folder and str(self.folder.path),
-            "data": exam.description["data"],
-            "items": len(exam.items),
-            "clusters": cluster and len({item.labels.get(cluster) for item in exam.items}),
+            "task": prepared.task.name,
+            "folder": str(self.folder.path) if self.folder else None,
+            "data": prepared.description["data"],
+            "items": len(prepared.items),
+            "clusters": len({i.labels.get(cluster) for i in prepared.items}) if cluster else None,
             "binary": bool(main and main.binary),
             "percent": bool(main and main.percent),
             "repeats": len(self.models),
-            "shots": prompted and prompted.prompt.shots,
-            "varies": not isinstance(first, SavedModel | Majority)
-            and (not prompted or prompted.varies),
+            "shots": shots,
+            "varies": varies,
             "requests": 0,
             "stored": 0,
         }
         journal = self.folder.path / OUTPUTS if self.folder and not fresh else None
-        seen: set[str] = set()
-        for _, _, model in self._each():
-            lacking, stored = unanswered(model, exam.task, exam.items, journal)
-            waiting = [own for key, own in lacking.items() if key not in seen]
-            seen.update(lacking if model.fingerprint() else ())
-            found["requests"] += len(waiting)
-            found["stored"] += stored + len(lacking) - len(waiting)
-            for key, value in model.preview(waiting).items() if waiting else ():
+        counted: set[str] = set()
+        for _, _, model in self._every_model():
+            lacking, stored = unanswered(model, prepared.task, prepared.items, journal)
+            requests = [request for key, request in lacking.items() if key not in counted]
+            counted.update(lacking if model.fingerprint() else ())
+            preview["requests"] += len(requests)
+            preview["stored"] += stored + len(lacking) - len(requests)
+            for key, value in model.preview(requests).items() if requests else ():
                 if key.endswith("tokens"):
-                    found[key] = found.get(key, 0) + value
+                    preview[key] = preview.get(key, 0) + value
                 else:
-                    found.setdefault(key, value)
-        return found
+                    preview.setdefault(key, value)
+        return preview

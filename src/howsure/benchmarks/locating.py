@@ -1,7 +1,7 @@
-"""Finding a built-in task's data: on the hub, or under `--data`."""
+"""A task's data files: on the hub, or under `--data`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,8 @@ from howsure.core.errors import HowsureError
 from howsure.core.names import fold
 from howsure.core.task import DataRequest
 from howsure.readers.files import File
-from howsure.readers.tables import TABLE_SUFFIXES
+from howsure.readers.row import Row
+from howsure.readers.tables import TABLE_SUFFIXES, read_table
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ def locate(
     task: str,
     request: DataRequest,
     *,
-    hub_data: HubData,
+    hub_data: HubData | None,
     hub_stem: str,
     folders: Sequence[str],
     stems: Sequence[str],
@@ -37,6 +38,8 @@ def locate(
     for in `folders`, under one of `stems`.
     """
     if request.data is None:
+        if hub_data is None:
+            raise HowsureError(f"{task} has no data of its own; pass --data")
         name = f"{hub_stem}-00000-of-00001.parquet"
         try:
             path = hub.download(hub_data.repository, name, hub_data.revision, "dataset")
@@ -63,6 +66,32 @@ def locate(
     return [source], "memory" if root is None else str(root)
 
 
+def load_rows(
+    request: DataRequest,
+    repository: str | None = None,
+    *,
+    revision: str = "main",
+    folder: str = "data",
+) -> Sequence[Mapping[str, Any]]:
+    """The rows of the split that a task's `load` is asked for. Give each to an `Item` as `fields`.
+
+    They come from `--data`: a table in any format, or a folder with a file named for the split.
+    Without that they come from the Hugging Face hub, as the data set's `FOLDER/SPLIT` Parquet
+    file. Pin the `revision`, so that the scores can be had again.
+    """
+    name, split = (repository or "the task"), str(request.split)
+    sources, _ = locate(
+        name,
+        request,
+        hub_data=HubData(repository, revision) if repository else None,
+        hub_stem=f"{folder}/{split}",
+        folders=(name.rpartition("/")[2], folder) if repository else (folder,),
+        stems=(split,),
+    )
+    tables = [read_table(source) for source in sources]
+    return [Row(table, index) for table in tables for index in range(len(table))]
+
+
 def _files(folder: Path, stems: Sequence[str]) -> list[Path]:
     """A stem's file or shards. Failing that, the only file whose name is a longer stem's."""
     children = sorted(folder.glob("*"))
@@ -70,9 +99,9 @@ def _files(folder: Path, stems: Sequence[str]) -> list[Path]:
         for stem in stems:
             for suffix in TABLE_SUFFIXES:
                 name = re.compile(f"{re.escape(stem)}{tail}{re.escape(suffix)}(.gz|.zst)?", re.I)
-                found = [path for path in children if name.fullmatch(path.name)]
-                if len(found) > 1 and "-of-" in found[0].name:
-                    return found
-                if found and ((len(found) == 1 and "_" in stem) or not tail.startswith("_")):
-                    return found[:1]
+                matches = [path for path in children if name.fullmatch(path.name)]
+                if len(matches) > 1 and "-of-" in matches[0].name:
+                    return matches
+                if matches and ((len(matches) == 1 and "_" in stem) or not tail.startswith("_")):
+                    return matches[:1]
     return []

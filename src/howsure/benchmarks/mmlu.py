@@ -12,6 +12,7 @@ from howsure.core.prompt import Prompt
 from howsure.core.scores import Layout
 from howsure.core.task import DataRequest, Dataset, Item, Task
 from howsure.readers.files import File
+from howsure.readers.row import Row
 from howsure.readers.table import Table
 from howsure.readers.tables import read_table
 
@@ -72,7 +73,7 @@ def _load(name: str, subjects: list[str], request: DataRequest) -> Dataset:
                 labels = {"subject": own, "category": CATEGORY[own]}
                 texts = (own.replace("_", " "), *inputs)
                 known = ids[row] if ids else f"{own}/{len(items[own])}"
-                items[own].append(Item(known, texts, answer, labels, source=(table, row)))
+                items[own].append(Item(known, texts, answer, labels, fields=Row(table, row)))
     # A table with ids is a subset, which may well lack a subject.
     if absent := [subject for subject, own in items.items() if not (own or ids)]:
         raise HowsureError(
@@ -127,10 +128,10 @@ def _task(name: str, about: str, subjects: list[str], layout: Layout) -> Task:
     )
 
 
-TASK = _task(
+_WHOLE = _task(
     "mmlu",
     "MMLU: 57 subjects; mmlu/SUBJECT is one",
     list(CATEGORY),
     Layout(unit="question", strata="subject", slices=("category", "subject")),
 )
-SUBJECTS = tuple(_task(f"mmlu/{name}", "", [name], Layout(unit="question")) for name in CATEGORY)
+TASKS = (_WHOLE, *(_task(f"mmlu/{name}", "", [name], Layout(unit="question")) for name in CATEGORY))

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from howsure.benchmarks import submissions
-from howsure.benchmarks.exam import Exam
+from howsure.benchmarks.exam import PreparedTask
 from howsure.core.arrays import factorize, groups
 from howsure.core.errors import HowsureError, count, quoted
 from howsure.core.model import Output
@@ -23,6 +23,7 @@ from howsure.readers.lines import read_lines, without_spare_lines
 from howsure.readers.naming import Source
 from howsure.readers.numbers import numbers
 from howsure.readers.roles import Roles, first_rows, item_ids
+from howsure.readers.row import with_objects
 from howsure.readers.table import UNNAMED, Table, objects
 from howsure.readers.tables import TABLE_SUFFIXES, is_path, read_table
 
@@ -31,7 +32,7 @@ _NO_ANSWER_NAMES = (NO_ANSWER, "no_answer_probability", "na_prob", "null_odds")
 
 
 @dataclass(frozen=True)
-class Predictions:
+class PredictionTable:
     """One run of one system on one task."""
 
     system: str
@@ -48,22 +49,28 @@ class Predictions:
 
 
 def read_predictions(
-    source: Source, tasks: Sequence[str] | None, roles: Roles
-) -> Iterator[Predictions]:
+    source: Source, tasks: Sequence[str] | None, roles: Roles, *, json_values: bool = False
+) -> Iterator[PredictionTable]:
     """From a table, `{id: answer}`, a line per item, or a GLUE submission's zip or folder.
 
     Only those for `tasks` are kept. With None all are, and one that names no task has it empty.
+    With `json_values`, a list or an object is a prediction as it stands.
     """
     path = Path(source.data).expanduser() if is_path(source.data) else None
     if tasks and path and (os.path.isdir(path) or path.suffix.lower() == ".zip"):
         for task, (file, mark) in submissions.read_submission(path).items():
             if task in tasks:
-                yield Predictions(source.name, task, "", table_of(file, source.name, roles), mark)
+                yield PredictionTable(
+                    source.name, task, "", table_of(file, source.name, roles), mark
+                )
         return
     table = table_of(source.data, source.name, roles, has_ids=tasks is not None)
     if not roles.id_columns(table):
         table = replace(table, columns={c: v for c, v in table.columns.items() if c != UNNAMED})
-    table = _unlisted(table, roles.several(table, "prediction"))
+    if json_values:
+        table = with_objects(table)
+    else:
+        table = _unlisted(table, roles.several(table, "prediction"))
     system, task = source.name, tasks[0] if tasks else ""
     if tasks and len(tasks) > 1 and roles.find(table, "task") is None:
         if not path or (task := submissions.task_of(path.name) or "") not in tasks:
@@ -72,11 +79,11 @@ def read_predictions(
                 "name it as GLUE does (RTE.tsv), or give one --task"
             )
         system = source.name if source.labelled else path.resolve().parent.name
-    parts = [Predictions(system, task, "", table)]
+    parts = [PredictionTable(system, task, "", table)]
     if len(columns := roles.several(table, "prediction")) > 1:  # a column for each system
         named = roles.given["prediction"]
         parts = [
-            Predictions(
+            PredictionTable(
                 c, task, "", replace(table, columns={**table.columns, named: table.columns[c]})
             )
             for c in columns
@@ -88,8 +95,8 @@ def read_predictions(
 
 
 def _split(
-    whole: Predictions, role: str, column: str, source: Source, tasks: Sequence[str] | None
-) -> Iterator[Predictions]:
+    whole: PredictionTable, role: str, column: str, source: Source, tasks: Sequence[str] | None
+) -> Iterator[PredictionTable]:
     places = groups(whole.table.labels(column))
     if "" in places and role != "repeat" and len(places) > 1:
         place = whole.table.place(int(places[""][0]))
@@ -128,8 +135,8 @@ def table_of(
 
 def prediction_column(table: Table, roles: Roles) -> str:
     """The column in that role, or else the only one that is no id, time or setting."""
-    if found := roles.find(table, "prediction"):
-        return found
+    if column := roles.find(table, "prediction"):
+        return column
     spare = [c for c in table.columns if c not in (*roles.id_columns(table), UNNAMED, "sample")]
     if len(spare) == 1 and not (
         is_bookkeeping_name(spare[0]) or spare[0] == roles.find(table, "prompt")
@@ -157,21 +164,29 @@ def _unlisted(table: Table, columns: Sequence[str]) -> Table:
         return cell
 
     listed = (c for c in columns if table.columns[c].dtype == object)
-    own = {column: objects(list(map(inner, table.columns[column].tolist()))) for column in listed}
-    return replace(table, columns=table.columns | own)
+    unlisted = {
+        column: objects(list(map(inner, table.columns[column].tolist()))) for column in listed
+    }
+    return replace(table, columns=table.columns | unlisted)
 
 
-def outputs_for(exam: Exam, table: Table, roles: Roles, notes: list[Note]) -> list[Output | None]:
-    """Each of the exam's items' output, or None where the table has none."""
-    (table,) = without_spare_lines([table], len(exam.dataset.items))
+def outputs_for(
+    prepared: PreparedTask, table: Table, roles: Roles
+) -> tuple[list[Output | None], list[Note]]:
+    """Each of the prepared's items' output, or None where the table has none."""
+    (table,) = without_spare_lines([table], len(prepared.dataset.items))
     ids, column = roles.id_columns(table), prediction_column(table, roles)
     values = table.values(column)
-    notes += assumed_prediction(table, roles)
-    if nested := [row for row, value in enumerate(values) if isinstance(value, list)]:
-        raise HowsureError(f"{table.place(nested[0])}: the prediction is a list; give one text")
-    if exam.task.ability == "regress" and (table.decimal_comma or not exam.expects_replies):
+    predicts = prepared.task.type.predicts
+    nested = [row for row, value in enumerate(values) if isinstance(value, list)]
+    if nested and not prepared.takes_json:
+        raise HowsureError(
+            f"{table.place(nested[0])}: the prediction is a list; give one text, or use a "
+            'metric of your own with takes="json"'
+        )
+    if predicts == "number" and (table.decimal_comma or not prepared.expects_replies):
         values = [None if math.isnan(v) else v for v in numbers(table, column).tolist()]
-    elif exam.task.ability in ("classify", "regress"):
+    elif predicts in ("class", "number"):
         values = [label.strip() or None for label in table.text(column).tolist()]
     if PARSED_AS in table.columns:  # in a CSV, no answer and an empty one look alike
         kinds = table.ids(PARSED_AS).tolist()
@@ -180,19 +195,22 @@ def outputs_for(exam: Exam, table: Table, roles: Roles, notes: list[Note]) -> li
     if (odds := table.find(_NO_ANSWER_NAMES)) is not None:
         for output, score in zip(outputs, numbers(table, odds).tolist(), strict=True):
             output[NO_ANSWER] = None if math.isnan(score) else score
-    rows = _rows(exam, table, ids, column, notes)
-    return [None if row is None else outputs[row] for row in rows]
+    rows, notes = _rows(prepared, table, ids, column)
+    matched = [None if row is None else outputs[row] for row in rows]
+    return matched, [*assumed_prediction(table, roles), *notes]
 
 
-def add_no_answer_scores(exam: Exam, outputs: Sequence[Output | None], source: Source) -> None:
+def add_no_answer_scores(
+    prepared: PreparedTask, outputs: Sequence[Output | None], source: Source
+) -> None:
     table = read_table(
         source.data, ("id", "item", "score"), name=f"{source.name}'s no-answer scores"
     )
     roles = Roles()
     column = roles.require(table, "score", _NO_ANSWER_NAMES)
     scores = numbers(table, column)
-    rows = _rows(exam, table, roles.id_columns(table), column, [])
-    for item, output, row in zip(exam.items, outputs, rows, strict=True):
+    rows, _ = _rows(prepared, table, roles.id_columns(table), column)
+    for item, output, row in zip(prepared.items, outputs, rows, strict=True):
         if output is not None:
             if row is None or math.isnan(scores[row]):
                 raise HowsureError(f"{table.name} has no score for {quoted(item.id)}; add it")
@@ -200,11 +218,13 @@ def add_no_answer_scores(exam: Exam, outputs: Sequence[Output | None], source: S
 
 
 def _rows(
-    exam: Exam, table: Table, columns: list[str], value: str, notes: list[Note]
-) -> list[int | None]:
-    """The table's row for each of the exam's items."""
-    everything, name = exam.dataset.items, exam.task.name
-    holder = f"{name} ({exam.layout.split})" if exam.layout.split else exam.dataset.origin
+    prepared: PreparedTask, table: Table, columns: list[str], value: str
+) -> tuple[list[int | None], list[Note]]:
+    """The table's row for each of the prepared's items."""
+    everything, name = prepared.dataset.items, prepared.task.name
+    holder = (
+        f"{name} ({prepared.layout.split})" if prepared.layout.split else prepared.dataset.origin
+    )
     size = f"{holder} has {len(everything):,}"
     ids = item_ids(table, columns)
     if ids is None:
@@ -214,13 +234,14 @@ def _rows(
                 "without ids they pair by position, so the counts must match"
             )
         row_of = {item.id: row for row, item in enumerate(everything)}
-        return [row_of[item.id] for item in exam.items]
+        return [row_of[item.id] for item in prepared.items], []
     kept = first_rows(table, factorize(ids)[0], ids, [value])
     row_of = dict(zip(ids[kept].tolist(), kept.tolist(), strict=True))
     known = {item.id for item in everything}
     places = {str(place): item.id for place, item in enumerate(everything)}
     if name in submissions.SETS and not row_of.keys() <= known and row_of.keys() == places.keys():
         row_of = {places[place]: row for place, row in row_of.items()}  # a submission counts from 0
+    notes = []
     if extra := [key for key in row_of if key not in known]:
         # Ids that merely count rows match by accident, so one too many means other data.
         if len(extra) == len(row_of) or known == places.keys():
@@ -230,4 +251,4 @@ def _rows(
             )
         message = f"{table.name} has {count(len(extra), 'id')} that {name} lacks. They are ignored."
         notes.append(Note("extra-predictions", message))
-    return [row_of.get(item.id) for item in exam.items]
+    return [row_of.get(item.id) for item in prepared.items], notes

@@ -1,7 +1,7 @@
-"""`run --until-decided`: systems go through the items in one random order, until each verdict."""
+"""Early stopping: `run --until-decided` takes the items in one random order, up to a verdict."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -9,9 +9,9 @@ import numpy as np
 
 from howsure.analysis.analyse import analyse
 from howsure.analysis.stopping import TURN
-from howsure.benchmarks.exam import Exam
-from howsure.benchmarks.grading import evidence_of
-from howsure.benchmarks.jobs import Job
+from howsure.benchmarks.exam import PreparedTask
+from howsure.benchmarks.grading import ScoredRun, evidence_of
+from howsure.benchmarks.jobs import Job, ModelJob
 from howsure.core import defaults
 from howsure.core.errors import HowsureError
 from howsure.core.model import Progress
@@ -23,21 +23,21 @@ _FIRST_ROUND = 16
 _GROWTH = 1.15
 
 
-def in_random_order(exam: Exam, seed: int) -> Exam:
+def in_random_order(prepared: PreparedTask, seed: int) -> PreparedTask:
     """The order of `compare --until-decided`. The run is kept apart from a whole one."""
-    metric = exam.metrics[0] if exam.metrics else None
+    metric = prepared.metrics[0] if prepared.metrics else None
     if not (metric and metric.kind == "mean" and metric.bounds):
         raise HowsureError(
-            f"--until-decided serves bounded means, which {exam.task.name}'s main metric is not; "
-            "choose a --metric that is"
+            f"--until-decided serves bounded means, which {prepared.task.name}'s main metric is "
+            "not; choose a --metric that is"
         )
-    items = sorted(exam.items, key=lambda item: item.id)
+    items = sorted(prepared.items, key=lambda item: item.id)
     order = np.random.default_rng(seed).permutation(len(items)).tolist()
     turns = [
-        replace(items[at], labels={**items[at].labels, TURN: str(turn)})
-        for turn, at in enumerate(order)
+        replace(items[position], labels={**items[position].labels, TURN: str(turn)})
+        for turn, position in enumerate(order)
     ]
-    return replace(exam, items=turns, layout=replace(exam.layout, stopped_early=True))
+    return replace(prepared, items=turns, layout=replace(prepared.layout, stopped_early=True))
 
 
 def _overall(progress: Progress, before: int, total: int, label: str, done: int, _: int) -> None:
@@ -45,45 +45,47 @@ def _overall(progress: Progress, before: int, total: int, label: str, done: int,
 
 
 def race(
-    jobs: Sequence[Job], options: Options, threshold: float, fresh: bool, progress: Progress | None
+    jobs: Sequence[ModelJob],
+    score: Callable[[Job], ScoredRun],
+    options: Options,
+    fresh: bool,
+    progress: Progress | None,
 ) -> None:
-    """Ask in growing rounds, and leave each job's exam with the items that it was asked."""
-    tasks = list(dict.fromkeys(job.exam.task.name for job in jobs))
+    """Ask in growing rounds, and leave each job's task with the items that it was asked."""
+    tasks = list(dict.fromkeys(job.prepared.task.name for job in jobs))
     # Every task has the same pairs, so each gets an equal share of α.
     level = 1 - options.alpha / (1 if options.correction == "none" else len(tasks))
     testing = replace(options, level=level, resamples=defaults.NO_RESAMPLING)
     for task in tasks:
-        rivals = [job for job in jobs if job.exam.task.name == task]
-        whole, done = rivals[0].exam, 0
+        rivals = [job for job in jobs if job.prepared.task.name == task]
+        whole, done = rivals[0].prepared, 0
         for job in rivals:
             job.begin()
         while done < len(whole.items):
             end = max(done + _FIRST_ROUND, math.ceil(done * _GROWTH))
             for job in rivals:
-                job.exam = replace(whole, items=whole.items[:end])
+                job.prepared = replace(whole, items=whole.items[:end])
                 shown = partial(_overall, progress, done, len(whole.items)) if progress else None
-                job.ask(whole.items[done:end], fresh, shown, then=job)
+                job.ask(whole.items[done:end], fresh, shown, then=job.first_model)
             done = end
             if any(job.failures for job in rivals):
                 break
-            graded = evidence_of([job.grade(threshold) for job in rivals])
-            found = analyse(graded, testing, complete=False)
-            if all(comparison.details["decided"] for comparison in found.comparisons):
+            so_far = analyse(evidence_of(list(map(score, rivals))), testing, complete=False)
+            if all(comparison.details["decided"] for comparison in so_far.comparisons):
                 break
         for job in rivals:
             job.ask([], fresh, None, then=None)
 
 
-def with_savings(result: Result, exams: Sequence[Exam], jobs: Sequence[Job]) -> Result:
+def with_savings(result: Result, sizes: Mapping[str, int], jobs: Sequence[Job]) -> Result:
     """Say how much of each task was never run."""
-    sizes = {exam.task.name: len(exam.items) for exam in exams}
     comparisons = [
         replace(c, details={**c.details, "items_available": sizes[c.task]})
         for c in result.comparisons
     ]
     asked, whole = (
-        sum(len(job.exam.items) for job in jobs),
-        sum(sizes[job.exam.task.name] for job in jobs),
+        sum(len(job.prepared.items) for job in jobs),
+        sum(sizes[job.prepared.task.name] for job in jobs),
     )
     message = (
         f"The systems were run on {asked:,} items of {whole:,} between them, which saved "

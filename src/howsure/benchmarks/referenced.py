@@ -1,25 +1,33 @@
-"""A task made on the spot, from references and metrics."""
+"""The task that `score --metric` makes from a file of references, or from a column of them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from howsure.benchmarks import tabular
-from howsure.benchmarks.predictions import Predictions, prediction_column, table_of
+from howsure.benchmarks.predictions import (
+    PredictionTable,
+    prediction_column,
+    read_predictions,
+    table_of,
+)
 from howsure.core.classes import Classes
 from howsure.core.errors import HowsureError, count, listing, quoted
-from howsure.core.metric import References
+from howsure.core.metric import PredictionKind, References
 from howsure.core.names import fold
-from howsure.core.task import Ability, Dataset, Item, Task
+from howsure.core.task import Dataset, Item, Task
 from howsure.metrics import registry
-from howsure.metrics.registry import Chosen
+from howsure.metrics.own import reads_item, reads_references
+from howsure.metrics.registry import MetricLike, MetricSpec
 from howsure.metrics.rouge import words_of
 from howsure.readers.dates import item_labels
 from howsure.readers.lines import without_spare_lines
-from howsure.readers.naming import are_paths, distinct_names
+from howsure.readers.naming import Source, are_paths, distinct_names
 from howsure.readers.numbers import mostly_numbers
 from howsure.readers.records import VALUE
 from howsure.readers.roles import Roles, item_ids
+from howsure.readers.row import Row, SharedRow, with_objects
 from howsure.readers.table import UNNAMED, Table
 from howsure.readers.tables import is_path, read_table
 
@@ -28,21 +36,34 @@ _MOST_CLASSES = 50
 """With more distinct references than this, accuracy takes them for free answers."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Scoring:
+@dataclass(frozen=True)
+class ReferenceTasks:
     """What `score --metric` was given."""
 
     references: Any
     meta: Any
-    metrics: Sequence[Chosen]
+    metrics: Sequence[MetricLike]
     roles: Roles
     labels: Sequence[str]
 
-    def tasks(self, runs: Sequence[Predictions]) -> Iterator[tuple[Task, list[Predictions]]]:
+    @cached_property
+    def _specs(self) -> list[MetricSpec]:
+        return registry.choose(self.metrics)
+
+    @cached_property
+    def _kinds(self) -> set[PredictionKind | None]:
+        return {spec.takes for spec in self._specs}
+
+    def tasks(self, predicted: Sequence[Source]) -> Iterator[tuple[Task, list[PredictionTable]]]:
         """A task for each that the predictions name, or one for all, each with its runs."""
+        whole = "json" in self._kinds
+        runs = [
+            r for s in predicted for r in read_predictions(s, None, self.roles, json_values=whole)
+        ]
         given = self.references
         sources = [] if given is None else list(given) if are_paths(given) else [given]
         files = [table_of(source, "the references", self.roles, "reference") for source in sources]
+        files = list(map(with_objects, files)) if whole else files
         meta = (
             None if self.meta is None else read_table(self.meta, self.labels, name="the meta table")
         )
@@ -62,6 +83,8 @@ class Scoring:
         holders = files or [
             t for t in predicted if self._reference_columns(t, beside_predictions=True)
         ]
+        if not holders and not any(reads_references(spec.maker) for spec in self._specs):
+            return self._unreferenced(name, predicted, meta)
         if not holders:
             raise HowsureError(
                 f"{predicted[0].name} has no reference column; pass --references FILE or --task, "
@@ -75,7 +98,12 @@ class Scoring:
             self._items(table, own, ability) for table, own in zip(holders, columns, strict=True)
         ]
         items = _side_by_side(holders, each) if files else _merged(holders, each)
-        if len(files) == 1 and list(files[0].columns) == [VALUE] and not files[0].is_text:
+        if (
+            len(files) == 1
+            and list(files[0].columns) == [VALUE]
+            and not files[0].is_text
+            and ability != "json"
+        ):
             _check_nesting(items, predicted[0], self.roles)
         if files and not self.roles.id_columns(files[0]):
             items = self._with_ids(items, predicted, indexed=UNNAMED in files[0].columns)
@@ -83,14 +111,12 @@ class Scoring:
             items = self._labelled(items, table, is_meta=table is meta)
         gold = [reference for item in items for reference in item.references or ()]
         classes = None
-        if ability == "answer" and any(
-            registry.takes(metric) == "class" for metric in self.metrics
-        ):
-            tabled = any(metric in ("f1", "macro_f1", "mcc") for metric in self.metrics)
+        if ability == "answer" and "class" in self._kinds:
+            tabled = any(spec.source in ("f1", "macro_f1", "mcc") for spec in self._specs)
             if tabled or len(set(gold)) <= _MOST_CLASSES:
                 classes = self._classes(gold, predicted)
             single = all(len(item.references or ()) == 1 for item in items)
-            if classes and single and all(registry.takes(m) == "class" for m in self.metrics):
+            if classes and single and self._kinds == {"class"}:
                 ability = "classify"
                 items = [
                     replace(i, references=(classes.named(g),))
@@ -98,17 +124,26 @@ class Scoring:
                 ]
             elif tabled and not single:
                 raise HowsureError(
-                    f"{listing(self.metrics)} need one reference for each item; fill in the empty "
-                    "ones"
+                    f"{listing(spec.name for spec in self._specs)} need one reference for each "
+                    "item; fill in the empty ones"
                 )
         assumed = [note for table in holders for note in self.roles.assumed(table, "reference")]
         dataset = Dataset(items, listing(table.name for table in holders), classes, notes=assumed)
+        return self._of(name, dataset, ability)
+
+    def _unreferenced(self, name: str, predicted: list[Table], meta: Table | None) -> Task:
+        """For metrics that need no reference, the items are the predictions' own rows."""
+        items = _merged(predicted, [self._items(table, [], "answer") for table in predicted])
+        dataset = Dataset(
+            self._labelled(items, meta, is_meta=True) if meta else items,
+            listing(table.name for table in predicted),
+        )
+        return self._of(name, dataset, "json" if "json" in self._kinds else "answer")
+
+    def _of(self, name: str, dataset: Dataset, ability: str) -> Task:
+        metrics = tuple(self.metrics)
         return Task(
-            name=name,
-            load=lambda _: dataset,
-            ability=ability,
-            metrics=tuple(self.metrics),
-            splits=("",),
+            name=name, load=lambda _: dataset, ability=ability, metrics=metrics, splits=("",)
         )
 
     def _reference_columns(self, table: Table, *, beside_predictions: bool) -> list[str]:
@@ -125,8 +160,10 @@ class Scoring:
             return [column for column in found if column != prediction_column(table, self.roles)]
         return found or [self.roles.require(table, "reference")]
 
-    def _ability(self, table: Table, columns: list[str]) -> Ability:
-        kinds = {registry.takes(metric) for metric in self.metrics}
+    def _ability(self, table: Table, columns: list[str]) -> str:
+        kinds = self._kinds
+        if "json" in kinds:
+            return "json"
         if "program" in kinds:
             raise HowsureError(
                 "pass@k needs problems with tests; pass --task humaneval, or a .toml file"
@@ -141,10 +178,14 @@ class Scoring:
         )
         return "regress" if "number" in kinds or (kinds == {None} and typed) else "answer"
 
-    def _items(self, table: Table, columns: list[str], ability: Ability) -> list[Item]:
-        references: list[References]
-        if ability == "regress":
+    def _items(self, table: Table, columns: list[str], ability: str) -> list[Item]:
+        references: list[References] | None
+        if not columns:
+            references = None
+        elif ability == "regress":
             references = tabular.number_references(table, columns[0])
+        elif ability == "json":
+            references = tabular.json_references(table, columns)
         elif table.is_text:
             references = [(line,) for line in table.values(columns[0])]
         else:
@@ -175,7 +216,8 @@ class Scoring:
         named = {name: found for name in self.labels if (found := table.find([name])) is not None}
         if is_meta:  # all of its columns, so that a saved run can be sliced later
             named = {**{c: c for c in table.columns if c and c not in named.values()}, **named}
-        if not named:
+        reads_fields = any(reads_item(spec.maker) for spec in self._specs)
+        if not (named or reads_fields):
             return items
         ids = item_ids(table, self.roles.id_columns(table))
         row_of = {} if ids is None else {name: row for row, name in enumerate(ids.tolist())}
@@ -196,13 +238,12 @@ class Scoring:
             for n, c in named.items()
         }
         return [
-            Item(
-                i.id,
-                i.inputs,
-                i.references,
-                {**i.labels, **{n: own[row] for n, own in cells.items()}},
+            replace(
+                item,
+                labels={**item.labels, **{name: column[row] for name, column in cells.items()}},
+                fields=SharedRow(item.id, [item.fields, Row(table, row)]),
             )
-            for i, row in zip(items, rows, strict=True)
+            for item, row in zip(items, rows, strict=True)
         ]
 
     def _classes(self, gold: list[str], predicted: list[Table]) -> Classes:
@@ -247,6 +288,10 @@ def _merged(tables: list[Table], each: list[list[Item]]) -> list[Item]:
                     f"item {quoted(item.id)} has another reference in {table.name} "
                     f"({quoted(listing(item.references or ()), 30)}) than for another system; "
                     "check that the rows line up, or add an item column"
+                )
+            if known is not item:
+                items[item.id] = replace(
+                    known, fields=SharedRow(item.id, [known.fields, item.fields])
                 )
     return list(items.values())
 

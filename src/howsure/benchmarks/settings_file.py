@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, get_args, get_origin
 
 from howsure.core.errors import HowsureError, cause, unknown
+from howsure.core.prompt import Prompt
 from howsure.readers.files import File
 
 
@@ -47,6 +48,8 @@ def _checked(value: Any, default: Any, kind: Any) -> tuple[Any, str]:
         return value, "" if type(value) is int and value >= 0 else "a whole number"
     if isinstance(default, dict):
         return value, "" if isinstance(value, dict) else "a table"
+    if callable(value):  # a parser, in a prompt's keys from Python
+        return value, ""
     if not isinstance(default, tuple):
         return str(value), "one text" if isinstance(value, list | dict) else ""
     listed = isinstance(value, list | tuple)
@@ -56,3 +59,18 @@ def _checked(value: Any, default: Any, kind: Any) -> tuple[Any, str]:
         return tuple({key: str(cell) for key, cell in each.items()} for each in values), ""
     plain = not any(isinstance(each, list | dict) for each in values)
     return tuple(map(str, values)), "" if plain else "a text or a list of texts"
+
+
+def prompt_keys(given: dict[str, Any], place: object) -> dict[str, Any]:
+    """The checked keys of a prompt file, or of a task's `[prompt]` table."""
+    keys = settings_for(Prompt, given, place)
+    examples = keys.get("examples", ())
+    if not all(isinstance(example, dict) and "answer" in example for example in examples):
+        raise HowsureError(f"{place}: each of examples must be a table of the inputs and an answer")
+    if "examples" in keys:
+        keys.setdefault("shots", len(examples))
+    try:
+        Prompt(**keys)
+    except HowsureError as error:
+        raise HowsureError(f"{place}: {error}") from None
+    return keys

@@ -110,7 +110,7 @@ def _prompt(version: int) -> Prompt:
     )
 
 
-TASKS = tuple(
+V1, V2 = (
     Task(
         name=f"squad/v{version}",
         about=f"SQuAD {release}: answers from a passage" + (", or none" if version == 2 else ""),

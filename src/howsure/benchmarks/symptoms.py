@@ -1,4 +1,4 @@
-"""Signs in a system's predictions that its score does not mean what it seems to."""
+"""Diagnostics: signs in a system's outputs that its score does not mean what it seems to."""
 
 import math
 import re
@@ -6,24 +6,63 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from howsure.benchmarks import unread
+from howsure.benchmarks.exam import PreparedTask
+from howsure.benchmarks.parsing import Outputs
 from howsure.core.classes import Classes
 from howsure.core.errors import listing, quoted
 from howsure.core.model import Output
 from howsure.core.notes import Note, Who
+from howsure.core.values import as_text, is_structured
+from howsure.metrics.own import reads_references
 
 _UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff]")  # Thai, Lao, Tibetan, Burmese, Khmer
 _LIST = re.compile(r"""\[['"].*['"]\]""", re.DOTALL)
 _KANA, _HAN = re.compile("[\u3040-\u30ff]"), re.compile("[\u3400-\u9fff]")
 
 
+def diagnose(
+    prepared: PreparedTask, who: Who, outputs: Outputs, answers: Sequence[Any]
+) -> Iterator[Note]:
+    """All the notes on one repeat, whose outputs were parsed into these answers."""
+    texts = [
+        next((o["prediction"] for o in drawn if o and o["prediction"] is not None), None)
+        for drawn in zip(*outputs.samples, strict=True)
+    ]
+    if outputs.exported:  # a row with no answer is a reply that the run could not read
+        pairs = zip(texts, outputs.samples[0], strict=True)
+        texts = ["" if text is None and output else text for text, output in pairs]
+    yield from unread.missing_predictions(prepared, who, texts)
+    yield from unread.unparsed(prepared, who, outputs, texts, answers)
+    yield from unread.assumed_labels(prepared, who, outputs, texts, answers)
+    yield from how_it_was_asked(who, outputs.calls)
+    if not any(map(reads_references, prepared.metrics)) or prepared.scores_documents:
+        return
+    gold = [(item.references or ("",))[0] for item in prepared.items]
+    if prepared.task.type.predicts == "json" or any(map(is_structured, answers)):
+        spelled = [None if answer is None else as_text(answer) for answer in answers]
+        yield from constant_prediction(who, spelled, list(map(as_text, gold)))
+        return
+    yield from constant_prediction(who, answers, gold)
+    if not outputs.prompted:
+        yield from lists_as_text(who, texts, gold)
+    if prepared.classes and not (outputs.prompted or prepared.task.in_words):
+        yield from label_order(who, answers, gold, prepared.classes)
+    elif prepared.task.type.predicts == "text":
+        yield from unsuited_text(prepared, list(map(str, gold)))
+
+
 def constant_prediction(
     who: Who, predictions: Sequence[Any], gold: Sequence[Any]
 ) -> Iterator[Note]:
-    given = Counter(prediction for prediction in predictions if prediction is not None)
-    if given.total() < 2:
+    counts = Counter(prediction for prediction in predictions if prediction is not None)
+    if counts.total() < 2:
         return
-    answer, times = given.most_common(1)[0]
-    share, due = times / len(predictions), sum(each == answer for each in gold) / len(gold)
+    answer, times = counts.most_common(1)[0]
+    share, due = (
+        times / len(predictions),
+        sum(reference == answer for reference in gold) / len(gold),
+    )
     if (share == 1 and due < 1) or (share >= 0.95 and due < share - 0.2):
         yield Note(
             "constant-prediction",
@@ -39,8 +78,8 @@ def label_order(
     """A note if renaming the predicted classes would raise accuracy by far more than chance."""
     table = Counter(zip(predictions, gold, strict=True))
     best: dict[str, str] = {}
-    for (said, due), _ in table.most_common():
-        best.setdefault(said, due)
+    for (predicted, right), _ in table.most_common():
+        best.setdefault(predicted, right)
     renamed = [best.get(name, name) for name in classes.names]
     if len(set(renamed)) < len(renamed):
         return
@@ -59,19 +98,20 @@ def label_order(
 
 def lists_as_text(who: Who, predictions: Sequence[Any], gold: Sequence[Any]) -> Iterator[Note]:
     """A data frame saves a list in a CSV as its Python source, which is then read as a text."""
-    said, due = (all(_LIST.fullmatch(str(text)) for text in own) for own in (predictions, gold))
-    if said != due:
+    ours, theirs = (all(_LIST.fullmatch(str(t)) for t in side) for side in (predictions, gold))
+    if ours != theirs:
         gist = (
-            f"The {'predictions' if said else 'references'} of {{}} are lists written out as text, "
+            f"The {'predictions' if ours else 'references'} of {{}} are lists written out as text, "
             "and are scored as that text. JSON Lines and Parquet keep a list."
         )
         yield Note("list-as-text", gist.format(who), who.about(gist))
 
 
-def unsuited_text(
-    task: str, texts: Sequence[str], metrics: Sequence[str], tokenize: str | None
-) -> Iterator[Note]:
+def unsuited_text(prepared: PreparedTask, texts: Sequence[str]) -> Iterator[Note]:
     """Notes where the references are not the kind of text that a metric's words assume."""
+    task, metrics = prepared.task.name, [spec.source or spec.name for spec in prepared.specs]
+    flag = prepared.context.flags.get("tokenize")
+    tokenizers = {s.settings.get("tokenize", flag) for s in prepared.specs if s.source == "bleu"}
     sample = "".join(texts[:: max(1, len(texts) // 200)])
     kana, han = (len(pattern.findall(sample)) for pattern in (_KANA, _HAN))
     others = len(_UNSPACED.findall(sample))
@@ -79,23 +119,19 @@ def unsuited_text(
         language, name = ("Japanese", "ja-mecab") if 10 * kana > han else ("Chinese", "zh")
         if others > kana + han:
             language, name = "Thai or a like script", "char"
-        if "bleu" in metrics and tokenize is None:
+        if None in tokenizers:
             yield Note(
                 "tokenizer",
                 f"The references of {task} look {language}, which BLEU's default tokenizer does "
-                f"not split into words, so the score means little. Pass --tokenize {name} to "
-                "howsure score, which also reads what run --export writes.",
+                f"not split into words, so the score means little. Pass "
+                f"--metric 'bleu(tokenize={name})'.",
             )
         if "token_f1" in metrics:
             message = (
                 f"token_f1 splits at spaces, which {language} lacks. rouge1 goes by character."
             )
             yield Note("tokenizer", message)
-    if (
-        "bleu" in metrics
-        and tokenize != "none"
-        and 2 * sum(t.endswith(" .") for t in texts) > len(texts)
-    ):
+    if tokenizers - {"none"} and 2 * sum(t.endswith(" .") for t in texts) > len(texts):
         message = (
             f"The references of {task} look tokenized, so BLEU is not comparable with published "
             "figures."
@@ -150,6 +186,6 @@ def how_it_was_asked(who: Who, outputs: Sequence[Output]) -> Iterator[Note]:
     flags = Counter(flag for output in outputs for flag in output)
     for flag, (code, message, gist) in _ASKED.items():
         if flags[flag]:
-            said = message.format(share=f"{flags[flag]:,} of {len(outputs):,}")
+            text = message.format(share=f"{flags[flag]:,} of {len(outputs):,}")
             counts = (flags[flag], len(outputs)) if "{share}" in message else (0, 0)
-            yield Note(code, f"{who} {said}", who.about(gist, *counts))
+            yield Note(code, f"{who} {text}", who.about(gist, *counts))

@@ -1,4 +1,4 @@
-"""Items from the rows of a table."""
+"""Items and their references from the rows of a table."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +13,7 @@ from howsure.core.task import Item
 from howsure.readers.dates import item_labels
 from howsure.readers.numbers import numbers
 from howsure.readers.roles import first_rows, item_ids
+from howsure.readers.row import Row
 from howsure.readers.table import Table, as_text
 
 
@@ -25,16 +26,21 @@ def items_of(
     labels: Sequence[str],
     start: int = 0,
     worked: Sequence[str] | None = None,
+    json_values: bool = False,
 ) -> list[Item]:
     """With no `ids` columns, an item's id is its position, from `start`.
 
-    Those of `labels` that the table has are kept for clusters and slices.
+    Those of `labels` that the table has are kept for clusters and slices. Inputs are texts, unless
+    they are to be `json_values`.
     """
     known = item_ids(table, ids)
     names = (
         known.tolist() if known is not None else list(map(str, range(start, start + len(table))))
     )
-    texts = [table.text(column).tolist() for column in inputs]
+    if json_values:
+        cells = [[_json(cell) for cell in table.values(column)] for column in inputs]
+    else:
+        cells = [table.text(column).tolist() for column in inputs]
     kept = {
         n: item_labels(table, found).tolist()
         for n in labels
@@ -46,11 +52,11 @@ def items_of(
     return [
         Item(
             names[row],
-            tuple(column[row] for column in texts),
+            tuple(column[row] for column in cells),
             None if references is None else references[row],
             {name: values[row] for name, values in kept.items()},
             "" if worked is None else worked[row],
-            (table, row),
+            fields=Row(table, row),
         )
         for row in rows
     ]
@@ -90,3 +96,14 @@ def text_references(table: Table, columns: Sequence[str]) -> list[References]:
         )
         for cells in zip(*map(table.values, columns), strict=True)
     ]
+
+
+def json_references(table: Table, columns: Sequence[str]) -> list[References]:
+    """Each cell that is not empty is one reference, whatever it holds."""
+    rows = zip(*map(table.values, columns), strict=True)
+    return [tuple(_json(cell) for cell in cells if cell not in (None, "")) for cells in rows]
+
+
+def _json(cell: Any) -> Any:
+    """An empty cell, or a date, is its text."""
+    return cell if isinstance(cell, list | dict | int | float) else as_text(cell)

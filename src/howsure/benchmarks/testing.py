@@ -1,4 +1,4 @@
-"""Grading samples of code: each distinct one is run once, and its outcome kept."""
+"""Running samples of code against unit tests. Each distinct one runs once, and is journalled."""
 
 import os
 import re
@@ -11,9 +11,10 @@ from typing import Any
 
 from howsure.benchmarks import symptoms
 from howsure.benchmarks.checks import needed_names
-from howsure.benchmarks.exam import Exam
-from howsure.benchmarks.grading import Marked, missing_predictions
-from howsure.benchmarks.parsing import Attempt
+from howsure.benchmarks.exam import PreparedTask
+from howsure.benchmarks.grading import ScoredRun
+from howsure.benchmarks.parsing import Outputs
+from howsure.benchmarks.unread import missing_predictions
 from howsure.core.code import Program, program_of
 from howsure.core.errors import HowsureError, count, listing
 from howsure.core.model import Output, Progress
@@ -33,19 +34,19 @@ _NO_MODULE = re.compile(r"ModuleNotFoundError: No module named '([\w.]+)'")
 Sample = dict[str, Any]
 
 
-@dataclass(kw_only=True)
-class Tester:
+@dataclass
+class UnitTests:
     sandbox: Sandbox
     workers: int | None = None
     fresh: bool = False
     progress: Progress | None = None
-    _known: dict[str, Output] = field(default_factory=dict)
+    _outcomes: dict[str, Output] = field(default_factory=dict)
 
-    def check(self, exams: Sequence[Exam]) -> None:
+    def check(self, tasks: Sequence[PreparedTask]) -> None:
         """Refuse, before anything is spent, if code is to be run and cannot be."""
         if self.workers is not None and not 1 <= self.workers <= 1024:
             raise HowsureError(f"--workers is {self.workers}; give 1 to 1,024")
-        if any(exam.task.ability == "program" and exam.metrics for exam in exams):
+        if any(prepared.runs_code and prepared.metrics for prepared in tasks):
             self.sandbox.check()
         elif self.sandbox != Sandbox() or self.workers:
             raise HowsureError(
@@ -53,30 +54,34 @@ class Tester:
                 "code, and none is run here; leave them out"
             )
 
-    def grade(
-        self, exam: Exam, system: str, attempts: Mapping[str, Attempt], folder: RunFolder | None
-    ) -> Marked:
+    def score(
+        self,
+        prepared: PreparedTask,
+        system: str,
+        repeats: Mapping[str, Outputs],
+        folder: RunFolder | None,
+    ) -> ScoredRun:
         """A prediction is a problem's samples. The caller must hold the folder's lock."""
         waiting: dict[str, tuple[Item, Program, list[Sample]]] = {}
         predictions: dict[str, Sequence[Any]] = {}
         identity = digest([_VERSION, self.sandbox.identity()])
-        for repeat, attempt in attempts.items():
-            problems: list[list[Sample]] = [[] for _ in exam.items]
-            for outputs in attempt.samples:
-                for item, own, output in zip(exam.items, problems, outputs, strict=True):
+        for repeat, outputs in repeats.items():
+            problems: list[list[Sample]] = [[] for _ in prepared.items]
+            for drawn in outputs.samples:
+                for item, samples, output in zip(prepared.items, problems, drawn, strict=True):
                     if output is None:
                         continue
-                    own.append(sample := {"completion": as_text(output["prediction"])})
-                    if exam.metrics:
-                        program = _program(item, sample["completion"], attempt)
+                    samples.append(sample := {"completion": as_text(output["prediction"])})
+                    if prepared.metrics:
+                        program = _program(item, sample["completion"], outputs)
                         key = digest([identity, program.preludes, program.readings, program.checks])
                         waiting.setdefault(key, (item, program, []))[2].append(sample)
-            predictions[repeat] = [own or None for own in problems]
-        ran = self._run(waiting, f"{system} {exam.task.name} tests", folder) if waiting else 0
+            predictions[repeat] = [samples or None for samples in problems]
+        ran = self._run(waiting, f"{system} {prepared.task.name} tests", folder) if waiting else 0
         for key, (_, _, samples) in waiting.items():
             for sample in samples:
-                sample.update(self._known[key])
-        graded = exam.graded(system, predictions)
+                sample.update(self._outcomes[key])
+        tested = prepared.predictions(system, predictions)
         every = [sample for _, _, samples in waiting.values() for sample in samples]
         tally = Counter(sample["outcome"] for sample in every)
         account = {
@@ -84,8 +89,10 @@ class Tester:
             "programs_run": ran,
             "sandbox": self.sandbox.identity(),
         }
-        notes = list(self._notes(exam, system, attempts, predictions, every))
-        return Marked(graded, graded.scores(exam.metrics), [], notes, account if every else {})
+        notes = list(self._notes(prepared, system, repeats, predictions, every))
+        return ScoredRun(
+            tested, tested.scores(prepared.metrics), notes, [], account if every else {}
+        )
 
     def _run(
         self,
@@ -95,8 +102,8 @@ class Tester:
     ) -> int:
         """Run those whose outcome is not known; how many that was."""
         if folder and not self.fresh:
-            self._known |= stored_outputs(folder.path / OUTCOMES_FILE, programs, field="outcome")
-        keys = [key for key in programs if key not in self._known]
+            self._outcomes |= stored_outputs(folder.path / OUTCOMES_FILE, programs, field="outcome")
+        keys = [key for key in programs if key not in self._outcomes]
         # One more than the cores, as a sandbox spends part of its start waiting for the kernel.
         pool = ThreadPoolExecutor(self.workers or len(os.sched_getaffinity(0)) + 1)
         with open_journal(folder.path / OUTCOMES_FILE) if folder else nullcontext() as journal:
@@ -116,24 +123,24 @@ class Tester:
                 pool.shutdown(cancel_futures=True)
         return len(keys)
 
-    def _keep(self, journal: Journal | None, key: str, item: Item, found: Output) -> None:
-        self._known[key] = found
-        if journal and not _NO_MODULE.match(found["detail"]):  # it may be installed by next time
-            journal.append([{"item": item.id, "repeat": "", "key": key, "output": found}])
+    def _keep(self, journal: Journal | None, key: str, item: Item, outcome: Output) -> None:
+        self._outcomes[key] = outcome
+        if journal and not _NO_MODULE.match(outcome["detail"]):  # it may be installed by next time
+            journal.append([{"item": item.id, "repeat": "", "key": key, "output": outcome}])
 
     def _notes(
         self,
-        exam: Exam,
+        prepared: PreparedTask,
         system: str,
-        attempts: Mapping[str, Attempt],
+        repeats: Mapping[str, Outputs],
         predictions: Mapping[str, Sequence[Any]],
         samples: Sequence[Sample],
     ) -> Iterator[Note]:
-        for repeat, attempt in attempts.items():
-            who = exam.who(system, repeat)
-            yield from missing_predictions(exam, who, predictions[repeat])
-            yield from symptoms.how_it_was_asked(who, attempt.given)
-            sizes = {len(own) for own in predictions[repeat] if own}
+        for repeat, outputs in repeats.items():
+            who = prepared.who(system, repeat)
+            yield from missing_predictions(prepared, who, predictions[repeat])
+            yield from symptoms.how_it_was_asked(who, outputs.calls)
+            sizes = {len(samples) for samples in predictions[repeat] if samples}
             if len(sizes) > 1:
                 yield Note(
                     "uneven-samples",
@@ -144,7 +151,7 @@ class Tester:
         if lacking:
             yield Note(
                 "missing-modules",
-                f"{exam.who(system, '')} imports what is not installed here in "
+                f"{prepared.who(system, '')} imports what is not installed here in "
                 f"{count(lacking.total(), 'sample')} "
                 f"({listing(n for n, _ in lacking.most_common())}). "
                 "They count as errors.",
@@ -153,11 +160,11 @@ class Tester:
             yield Note("no-sandbox", "The samples ran with no sandbox, as was asked.")
 
 
-def _program(item: Item, completion: str, attempt: Attempt) -> Program:
+def _program(item: Item, completion: str, outputs: Outputs) -> Program:
     checks, entry_point = item.references or ()
     reply = after_thinking(completion)
-    if attempt.prompt and attempt.prompt.parser != "text":
-        reply = read_reply(completion, attempt.prompt, {})
+    if outputs.prompt and outputs.prompt.parser not in ("", "text"):
+        reply = as_text(read_reply(completion, outputs.prompt, {}))
     if not (reply and reply.strip()):
         return Program(readings=("raise ValueError('the reply holds no code')",))
     return program_of(

@@ -26,7 +26,7 @@ from howsure.core.version import __version__
 @click.command()
 @options.output
 def tasks(**given: Any) -> None:
-    """List the built-in tasks.
+    """List the built-in tasks, and those of plug-ins.
 
     \b
     Example:

@@ -10,7 +10,12 @@ from howsure.cli.options import flag, option
 
 @click.command()
 @options.argument("sources", metavar="[LABEL=]SOURCE...", nargs=-1, required=True)
-@option("--metric", "NAME", "Use only this metric; the first is the main one.", many=True)
+@option(
+    "--metric",
+    "NAME",
+    "Use only this metric; the first is the main one. A run is scored anew by one that it lacks.",
+    many=True,
+)
 @options.task_filter
 @options.sources
 @options.unpaired
@@ -18,6 +23,7 @@ from howsure.cli.options import flag, option
 @flag("--until-decided", "Replay the items in random order, and stop at a verdict.")
 @options.split_date
 @options.statistics
+@options.output
 def compare(sources: tuple[str, ...], **given: Any) -> None:
     """Say whether a gap between systems is real.
 

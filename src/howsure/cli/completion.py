@@ -14,13 +14,14 @@ def files(_: object, __: object, start: str) -> list[CompletionItem]:
 
 
 def tasks(context: object, parameter: object, start: str) -> list[CompletionItem]:
-    from howsure.benchmarks.catalogue import LISTED, SUITES, TASKS
+    from howsure.benchmarks.catalogue import SUITES, installed, listed
 
-    listed = [suite.name for suite in SUITES] + [task.name for task in LISTED]
-    return among(TASKS if "/" in start else listed, start) or files(context, parameter, start)
+    every = installed()[0]
+    names = [suite.name for suite in SUITES] + [task.name for task in listed(every)]
+    return among(every if "/" in start else names, start) or files(context, parameter, start)
 
 
 def metrics(_: object, __: object, start: str) -> list[CompletionItem]:
-    from howsure.metrics.registry import NAMES
+    from howsure.metrics.registry import names
 
-    return among(NAMES, start)
+    return among(names(), start)

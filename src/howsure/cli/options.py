@@ -3,7 +3,6 @@
 An option's name is that of its verb's keyword argument, and one that is not given is not passed.
 """
 
-from collections.abc import Callable
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -11,9 +10,11 @@ from typing import Any
 import click
 
 from howsure.cli import completion
+from howsure.cli.topics import Decorator, flags_for
 from howsure.core import defaults
+from howsure.models.options import ChatOptions, HfOptions, ServerOptions
+from howsure.system.options import SandboxOptions
 
-Decorator = Callable[[Any], Any]
 _COMPLETED = {"--task": completion.tasks, "--metric": completion.metrics}
 
 
@@ -50,6 +51,18 @@ def together(*decorators: Decorator) -> Decorator:
     return lambda command: reduce(lambda inner, outer: outer(inner), reversed(decorators), command)
 
 
+def topic(name: str, *decorators: Decorator) -> Decorator:
+    """Options that `--help` lists under one heading."""
+
+    def add(function: Any) -> Any:
+        before = len(getattr(function, "__click_params__", ()))
+        for added in together(*decorators)(function).__click_params__[before:]:
+            added.topic = name
+        return function
+
+    return add
+
+
 output = together(
     click.option("--verbose", "-v", is_flag=True, help="Also give tests, slices and every note."),
     flag("--json", "Print the result as JSON, and nothing else."),
@@ -78,30 +91,13 @@ correction = choice(
     f"For several comparisons, {defaults.CORRECTION} by default",
 )
 limit = option("--limit", "N", "Use a seeded random sample of N items.", int)
-chat = click.option(
-    "--chat/--no-chat", default=None, help="Use the chat template. By default, only to generate."
-)
+chat = flags_for(ChatOptions)
 dry_run = flag("--dry-run", "Show the first prompt and count the requests and tokens; run nothing.")
 out = option("--out", "DIR", f"Where runs are kept; {defaults.OUT} by default.", Path)
-device = option("--device", "NAME", "cpu, cuda, cuda:1, mps. By default, the best there is.")
+device = flags_for(HfOptions, only="device")
 scheduler = option("--scheduler", "ADDRESS", "Work on a Dask cluster: its address, or its file.")
 bounds = option("--bounds", "LOW,HIGH", "The lowest and highest score that an item can have.")
-running = together(
-    device,
-    option("--dtype", "NAME", "float32, float16 or bfloat16."),
-    option("--batch-size", "N", "Rows in a batch. By default it follows their length.", int),
-    option("--max-length", "N", "The most tokens in a row.", int),
-    option(
-        "--concurrency",
-        "N",
-        f"Requests to a server at once; {defaults.CONCURRENCY} by default.",
-        int,
-    ),
-    option("--timeout", "SECONDS", f"For one request; {defaults.TIMEOUT:g} by default.", float),
-    option(
-        "--retries", "N", f"Further tries of a failed request; {defaults.RETRIES} by default.", int
-    ),
-)
+running = flags_for(HfOptions, ServerOptions)
 checklist = option(
     "--checklist", "FILE", "A criterion on each line; or a table with weight, group and item.", Path
 )
@@ -111,9 +107,7 @@ data = together(
     option("--data", "PATH", "The task's data as a file or folder, in place of the hub's.", Path),
     option("--split", "NAME", "train, dev or test; by default, the one that is usually reported."),
 )
-task_data = together(
-    data,
-    column,
+scoring = together(
     option(
         "--labels",
         "[SCOPE:]A,B",
@@ -130,24 +124,8 @@ task_data = together(
     ),
 )
 code = together(
-    option(
-        "--time-limit",
-        "SECONDS",
-        f"Code: processor time for a sample; {defaults.TIME_LIMIT:g} by default.",
-        float,
-    ),
-    option(
-        "--memory-limit",
-        "MB",
-        f"Code: memory for a sample's process; {defaults.MEMORY_LIMIT:,} by default.",
-        int,
-    ),
-    option("--workers", "N", "Code: samples at once; by default, enough to fill the cores.", int),
-    flag(
-        "--unsafe-no-sandbox",
-        "Code: let samples reach your files and network. Only for a throw-away container.",
-    ),
-    fresh,
+    flags_for(SandboxOptions),
+    option("--workers", "N", "Samples at once; by default, enough to fill the cores.", int),
 )
 system = option("--system", "NAME", "Use only this system.", many=True)
 sources = together(system, column, bounds)
@@ -176,5 +154,4 @@ statistics = together(
     correction,
     option("--resamples", "N", f"Draws for resampling; {defaults.RESAMPLES:,} by default.", int),
     option("--seed", "N", "Seeds the sampling of items, and resampling.", int),
-    output,
 )

@@ -6,59 +6,75 @@ from typing import Any
 import click
 
 from howsure.cli import options, output
-from howsure.cli.options import flag, option
-from howsure.core import defaults
+from howsure.cli.options import flag, option, topic
+from howsure.cli.topics import Command, flags_for
+from howsure.models.options import ChatOptions, GenerationOptions, HfOptions, ServerOptions
 
 
-@click.command()
+@click.command(cls=Command)
 @options.argument("tasks", metavar="TASK...", nargs=-1, required=True)
-@option(
-    "--model",
-    "[LABEL=]SPEC",
-    "hf:NAME_OR_FOLDER (which may hold {task} and {seed}), openai:NAME[@BASE_URL], "
-    "python:module:name or baseline:majority. Repeat it to compare; the first is the baseline.",
-    many=True,
-    required=True,
+@topic(
+    "Models",
+    option(
+        "--model",
+        "[LABEL=]SPEC",
+        "hf:NAME_OR_FOLDER (which may hold {task} and {seed}), openai:NAME[@BASE_URL], "
+        "python:module:name or baseline:majority. Repeat it to compare; the first is the baseline.",
+        many=True,
+        required=True,
+    ),
 )
-@options.limit
-@option("--after", "DATE", "Use only the items from this day on.")
-@option("--metric", "NAME", "A metric in place of the task's own, or none.", many=True)
-@options.task_data
-@option(
-    "--prompt",
-    "[LABEL=]FILE",
-    "A prompt file, or a task's own prompt. Repeat it to compare.",
-    many=True,
+@topic(
+    "Items",
+    options.data,
+    options.column,
+    options.limit,
+    option("--after", "DATE", "Use only the items from this day on."),
 )
-@option("--shots", "K", "How many examples a prompt shows.", int)
-@option("--examples", "PATH", "The data that they come from, where --data is one table.", Path)
-@options.chat
-@option("--max-tokens", "N", "The longest reply.", int)
-@option(
-    "--temperature", "X", f"0 by default, or {defaults.SAMPLING_TEMPERATURE} with --samples.", float
+@topic(
+    "Scoring",
+    option("--metric", "NAME", "A metric in place of the task's own, or none.", many=True),
+    options.scoring,
 )
-@option("--top-p", "X", "Sample from the likeliest tokens that have this much probability.", float)
-@option(
-    "--samples", "N", "Draw N replies: for pass@k on code, and otherwise for a majority vote.", int
+@topic(
+    "Prompts",
+    option(
+        "--prompt",
+        "[LABEL=]FILE",
+        "A prompt file, or a task's own prompt. Repeat it to compare.",
+        many=True,
+    ),
+    option("--examples", "PATH", "The data that shots come from, where --data is one table.", Path),
 )
-@option("--repeats", "K", "Run K seeds of decoding and example choice.", int)
-@option("--model-seed", "N", "The first of those seeds.", int)
-@option("--stride", "N", "Perplexity: the tokens between windows; half of one by default.", int)
-@flag("--until-decided", "Go through the items in random order, and stop at a verdict.")
-@options.dry_run
-@options.out
-@option("--export", "FILE", "Write the predictions: .zip for GLUE, .json, .jsonl or .csv.", Path)
-@options.code
-@options.running
-@options.scheduler
-@options.statistics
+@topic("Generation (also in brackets)", flags_for(GenerationOptions, ChatOptions))
+@topic("hf: models (also in brackets)", flags_for(HfOptions))
+@topic("openai: models (also in brackets)", flags_for(ServerOptions))
+@topic("Code", options.code)
+@topic(
+    "Running",
+    options.dry_run,
+    flag("--until-decided", "Go through the items in random order, and stop at a verdict."),
+    options.out,
+    options.fresh,
+    options.scheduler,
+)
+@topic("Statistics", options.statistics)
+@topic(
+    "Output",
+    option(
+        "--export", "FILE", "Write the predictions: .zip for GLUE, .json, .jsonl or .csv.", Path
+    ),
+    options.output,
+)
 def run(tasks: tuple[str, ...], **given: Any) -> None:
     """Run models on tasks, and say which is better.
 
-    A task is a name from `howsure tasks`, a .toml file, or a table.
+    A task is a name from `howsure tasks`, a .toml file, or a table. Settings in brackets after a
+    model or a metric hold for it alone, and outrank the options.
 
     \b
-    Example:
+    Examples:
       howsure run glue/sst2 --model teacher=hf:ck/bert --model student=hf:ck/tiny
+      howsure run gsm8k --model hf:ck/gpt --model 'hf:ck/gpt(dtype=bfloat16)'
     """
     output.call_resumable("run", *tasks, **given)

@@ -1,49 +1,70 @@
 """The options of `howsure score`."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import click
 
 from howsure.cli import options, output
-from howsure.cli.options import flag, option
+from howsure.cli.options import option, topic
+from howsure.cli.topics import Command, flag_for
 from howsure.core import defaults
 
 
-@click.command()
+class _Score(Command):
+    """The metrics declare their own flags. They import NumPy, so only this command asks them."""
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self._declared = vars(self).pop("params")
+
+    @cached_property
+    def params(self) -> list[click.Parameter]:  # type: ignore[override]
+        from howsure.metrics.registry import built_in_flags
+
+        flags: list[click.Parameter] = []
+        for parameter, owners in built_in_flags().values():
+            flags.append(flag := flag_for(parameter, f"{' and '.join(owners)}: "))
+            flag.topic = "Metrics (also in brackets)"
+        return [*self._declared, *flags]
+
+
+@click.command(cls=_Score)
 @options.argument("predictions", metavar="[LABEL=]PREDICTIONS...", nargs=-1, required=True)
-@option("--task", "NAME", "The task that the predictions are for.", many=True)
-@option(
-    "--metric",
-    "NAME",
-    "bleu, chrf, chrf++, rouge1, rouge2, rougeL, rougeLsum, exact_match, token_f1, accuracy, f1, "
-    "macro_f1, mcc, spearman, pearson, pass@K, or your own as module:name.",
-    many=True,
+@topic(
+    "Items",
+    option("--task", "NAME", "The task that the predictions are for.", many=True),
+    options.data,
+    option("--references", "FILE", "The references. Repeat it for several.", Path, many=True),
+    option("--meta", "TABLE", "A row for each line, for --cluster and --by.", Path),
+    options.column,
 )
-@option("--references", "FILE", "The references. Repeat it for several.", Path, many=True)
-@option("--meta", "TABLE", "A row for each line, for --cluster and --by.", Path)
-@option(
-    "--out",
-    "DIR",
-    f"Also save the scores as runs. Code's are always saved; in {defaults.OUT} by default.",
-    Path,
+@topic(
+    "Scoring",
+    option(
+        "--metric",
+        "NAME",
+        "bleu, chrf, chrf++, rouge1, rouge2, rougeL, rougeLsum, exact_match, token_f1, accuracy, "
+        "f1, macro_f1, mcc, spearman, pearson, pass@K, or your own as module:name. Settings follow "
+        "in brackets, as in 'bleu(tokenize=zh)'.",
+        many=True,
+    ),
+    options.scoring,
+    option("--no-answer-scores", "[LABEL=]FILE", "SQuAD 2.0: {id: no-answer score}.", many=True),
 )
-@options.task_data
-@option("--no-answer-scores", "[LABEL=]FILE", "SQuAD 2.0: {id: no-answer score}.", many=True)
-@flag("--normalize", "exact_match: ignore case, punctuation and articles.")
-@flag("--lowercase", "BLEU and chrF: ignore case.")
-@option("--tokenize", "NAME", "BLEU: 13a (the default), zh, ja-mecab, intl, char, none.")
-@option("--smooth", "NAME", "BLEU: exp (the default), floor, add-k or none.")
-@option("--smooth-value", "X", "BLEU: for floor and add-k.", float)
-@option("--bleu-order", "N", "BLEU: the longest n-gram.", int)
-@option("--bleu-weights", "W,W", "BLEU: each order's weight.")
-@option("--chrf-order", "N", "chrF: the longest n-gram.", int)
-@option("--chrf-beta", "X", "chrF: the weight of recall.", float)
-@flag("--stem", "ROUGE: stem English words.")
-@flag("--rouge-ascii", "ROUGE: drop all but a-z and 0-9, as rouge-score does.")
-@option("--multi-reference", "best|pooled", "ROUGE: take the best reference, or pool their counts.")
-@options.code
-@options.statistics
+@topic("Code", options.code, options.fresh)
+@topic("Statistics", options.statistics)
+@topic(
+    "Output",
+    option(
+        "--out",
+        "DIR",
+        f"Also save the scores as runs. Code's are always saved; in {defaults.OUT} by default.",
+        Path,
+    ),
+    options.output,
+)
 def score(predictions: tuple[str, ...], **given: Any) -> None:
     """Score predictions that were made elsewhere.
 

@@ -4,19 +4,19 @@ from dataclasses import replace
 from typing import Any
 
 from howsure.benchmarks import catalogue
-from howsure.benchmarks.exam import Exam
+from howsure.benchmarks.exam import PreparedTask, prepare
 from howsure.contamination.passages import Entry
 from howsure.core.options import Options
 from howsure.core.prompt import lettered
 from howsure.core.task import DataRequest, Item
 from howsure.metrics.registry import NO_METRIC
-from howsure.metrics.settings import MetricSettings
 from howsure.readers.roles import Roles
+from howsure.readers.row import Row
 from howsure.readers.table import as_text
 from howsure.readers.tables import read_table
 
 
-def exams_of(task: Any, request: DataRequest, options: Options) -> list[Exam]:
+def exams_of(task: Any, request: DataRequest, options: Options) -> list[PreparedTask]:
     """A bare table's answers are texts, and it need have none."""
 
     metrics = []
@@ -29,19 +29,19 @@ def exams_of(task: Any, request: DataRequest, options: Options) -> list[Exam]:
         request = replace(request, data=table)
     tasks = catalogue.resolve([task], request.split, metrics)
     request = replace(request, alone=len(tasks) == 1)
-    return [Exam.prepare(each, request, options, settings=MetricSettings()) for each in tasks]
+    return [prepare(each, request, options) for each in tasks]
 
 
-def entries_of(exam: Exam) -> list[Entry]:
+def entries_of(exam: PreparedTask) -> list[Entry]:
     names = exam.input_names
     has_options = {"A", "B"} <= set(names)
     entries = []
     for item in exam.items:
-        inputs = dict(zip(names, item.inputs, strict=True))
+        inputs = dict(zip(names, map(as_text, item.inputs), strict=True))
         options = lettered(inputs) if has_options else {}
         texts = [t for name, t in inputs.items() if name not in options and name not in item.labels]
         answers = [as_text(each) for each in item.references or ()]
-        if exam.task.ability in ("program", "likelihood"):  # whose references are no answers
+        if exam.runs_code or exam.scores_documents:  # whose references are no answers
             answers = [item.worked] * bool(item.worked)
         letter = next(
             (name for name, text in options.items() if {name, name.lower(), text} & {*answers}), ""
@@ -51,5 +51,7 @@ def entries_of(exam: Exam) -> list[Entry]:
 
 
 def line_of(item: Item) -> int | None:
-    table, row = item.source or (None, 0)
-    return None if table is None or table.lines is None else int(table.lines[row])
+    row = item.fields
+    if isinstance(row, Row) and row.table.lines is not None:
+        return int(row.table.lines[row.index])
+    return None

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from howsure.benchmarks.exam import Exam
+from howsure.benchmarks.exam import PreparedTask
 from howsure.contamination import cautions
 from howsure.contamination.benchmark import entries_of
 from howsure.contamination.blocks import Search
@@ -34,7 +34,7 @@ class Check:
 
 
 def check(
-    exams: Sequence[Exam],
+    exams: Sequence[PreparedTask],
     sources: Sequence[Source],
     fields: tuple[str, ...],
     rules: Rules,

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from howsure.benchmarks.exam import Exam
+from howsure.benchmarks.exam import PreparedTask
 from howsure.core.errors import HowsureError, count, listing
 from howsure.core.notes import Note
 from howsure.core.task import Item
+from howsure.readers.row import Row
 from howsure.readers.table import UNNAMED, as_text
 from howsure.system.disk import TABLE_EXPORTS, check_replaceable, is_formula, write_table
 
 
-def check_export(path: Path, exams: Sequence[Exam], inputs: Sequence[str]) -> None:
+def check_export(path: Path, exams: Sequence[PreparedTask], inputs: Sequence[str]) -> None:
     if path.suffix.lower() not in TABLE_EXPORTS:
         raise HowsureError(f"--export {path}: end the name in .csv or .jsonl")
     if len(exams) > 1:
@@ -25,7 +26,7 @@ def check_export(path: Path, exams: Sequence[Exam], inputs: Sequence[str]) -> No
         raise HowsureError(f"{exams[0].task.name} has lists, which CSV cannot hold; use .jsonl")
 
 
-def export_items(path: Path, exam: Exam, items: Sequence[Item]) -> list[Note]:
+def export_items(path: Path, exam: PreparedTask, items: Sequence[Item]) -> list[Note]:
     write_table(path, rows := rows_of(exam, items))
     guarded = [row["item"] for row in rows if any(map(is_formula, row.values()))]
     message = (
@@ -35,14 +36,14 @@ def export_items(path: Path, exam: Exam, items: Sequence[Item]) -> list[Note]:
     return [Note("guarded-cells", message)] if guarded and path.suffix.lower() == ".csv" else []
 
 
-def rows_of(exam: Exam, items: Sequence[Item]) -> list[dict[str, Any]]:
+def rows_of(exam: PreparedTask, items: Sequence[Item]) -> list[dict[str, Any]]:
     """The rows that the items came from, with their ids."""
     columns: dict[int, dict[str, list[Any]]] = {}
     rows = []
     for item in items:
         cells: dict[str, Any] = dict(zip(exam.input_names, item.inputs, strict=True))
-        if item.source:
-            table, row = item.source
+        if isinstance(item.fields, Row):
+            table, row = item.fields.table, item.fields.index
             if id(table) not in columns:
                 columns[id(table)] = {c: table.values(c) for c in table.columns if c != UNNAMED}
             cells = {name: _plain(own[row]) for name, own in columns[id(table)].items()}

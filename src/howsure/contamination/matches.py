@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from howsure.benchmarks.exam import Exam
+from howsure.benchmarks.exam import PreparedTask
 from howsure.contamination.benchmark import line_of
 from howsure.contamination.finds import Match
 from howsure.contamination.passages import Entry, Passages
@@ -25,7 +25,7 @@ SYSTEM = "corpus"
 class Checked:
     """One task's items, each with its standing and any match."""
 
-    exam: Exam
+    exam: PreparedTask
     standings: Sequence[str]
     matches: Sequence[dict[str, Any] | None]
 
@@ -38,13 +38,13 @@ class Checked:
         """1 or 0 for each item that could be judged."""
         metric = replace(rate(FLAGGED, None), higher_is_better=False)
         rows = np.array([[[own == FLAGGED] for own in self.standings]])
-        (scores,) = self.exam.graded(SYSTEM, {"": []}).with_rows([(metric, rows)])
+        (scores,) = self.exam.predictions(SYSTEM, {"": []}).with_rows([(metric, rows)])
         judged = np.flatnonzero(np.array(self.standings) != TOO_SHORT)
         return replace(scores.take(judged), layout=replace(scores.layout, slices=(), strata=None))
 
 
 def checked_tasks(
-    exams: Sequence[Exam],
+    exams: Sequence[PreparedTask],
     entries: Sequence[Entry],
     passages: Passages,
     scans: Sequence[Scan],

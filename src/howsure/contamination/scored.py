@@ -68,7 +68,7 @@ def _labelled(scores: Scores, checked: Checked, notes: list[Note]) -> Scores:
         subject = name.partition("/")[2]
         ids = [own.removeprefix("mmlu_") if "/" in own else f"{subject}/{own}" for own in ids]
     rows = np.array([places.get(own, -1) for own in ids])
-    (whole,) = exam.graded(SYSTEM, {"": []}).with_rows([(scores.metric, [[]])])
+    (whole,) = exam.predictions(SYSTEM, {"": []}).with_rows([(scores.metric, [[]])])
     proof = scores.content.get("howsure")
     wrong = rows < 0 if proof is None else (rows >= 0) & (proof != whole.content["howsure"][rows])
     if wrong.any() or (rows < 0).all():

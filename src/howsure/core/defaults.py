@@ -4,6 +4,8 @@ LEVEL = 0.95
 POWER = 0.8
 SEED = 0
 RESAMPLES = 10_000
+FUNCTION_RESAMPLES = 1000
+"""For a user's corpus metric, whose function is called once for each."""
 MOST_RESAMPLES, HIGHEST_LEVEL = 10_000_000, 0.999999
 NO_RESAMPLING = MOST_RESAMPLES
 """In place of a number of resamples where none is drawn, so that no level is refused for it."""
@@ -26,13 +28,8 @@ NEGLIGIBLE_SHARE = 0.01
 """Of items that are contaminated, or duplicates."""
 TOP = 10
 
-CONCURRENCY = 8
-TIMEOUT = 300.0
-RETRIES = 4
 MAX_TOKENS = 256
 MOST_TOKENS, HIGHEST_TEMPERATURE = 10_000_000, 100
-SAMPLING_TEMPERATURE = 0.7
-"""For `--samples`, which at temperature 0 would all be the same."""
 SHOWN = 10
 JUDGE_TOKENS = 1024
 CRITERIA = 6
@@ -49,7 +46,3 @@ ARENA_TOKENS = 512
 
 NGRAM, MIN_WORDS = 13, 8
 EMBEDDER, SIMILARITY = "sentence-transformers/all-MiniLM-L6-v2", 0.75
-
-TIME_LIMIT = 3.0
-"""Seconds for a sample of code, as OpenAI's scorer allows."""
-MEMORY_LIMIT = 1024

@@ -2,7 +2,8 @@
 
 import difflib
 import importlib.util
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from numbers import Real
 
 _EXTRAS = {
@@ -19,6 +20,17 @@ class HowsureError(Exception):
 
 class StoppedError(HowsureError):
     """The work cannot go on for now. What is done is kept, and the same command resumes."""
+
+
+@contextmanager
+def users_code(doing: str) -> Iterator[None]:
+    """Say what was being done when a user's or a plug-in's own code failed, or tried to exit."""
+    try:
+        yield
+    except HowsureError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise HowsureError(f"{doing} failed: {type(error).__name__}: {cause(error)}") from error
 
 
 def unknown(what: str, name: str, known: Iterable[str], *, place: str = "") -> HowsureError:

@@ -1,4 +1,4 @@
-"""Finding a user's own object by `module:name`."""
+"""Importing a user's own object by `module:name`."""
 
 import importlib
 import sys
@@ -28,3 +28,9 @@ def import_object(reference: str) -> Any:
         raise HowsureError(
             f"cannot load {reference}: {type(error).__name__}: {cause(error)}"
         ) from error
+
+
+def qualified_name(function: object) -> str:
+    """`module:name` of a function, or of a callable object's class."""
+    named: Any = function if hasattr(function, "__qualname__") else type(function)
+    return f"{getattr(named, '__module__', '')}:{named.__qualname__}"

@@ -1,56 +1,105 @@
-"""What a language model can do, and what it is asked."""
+"""The interface of a language model: requests, decoding, generation and log-likelihood."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Generator, Sequence
+import math
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
-from howsure.core.errors import HowsureError
-from howsure.core.model import Batch
+from howsure.core.errors import HowsureError, cause, quoted
+from howsure.core.model import Batch, Failure, Output
 from howsure.core.thinking import answer_spans
+from howsure.core.values import as_text, digest, json_value
 
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    """A question after some examples. It is in parts, so that whole examples can be dropped."""
+    """One call to a language model. Give one of `text`, `messages` and `question`."""
 
-    question: str
+    text: str | None = None
+    """Sent exactly as it is. A local model applies no chat template to it."""
+    messages: Sequence[Mapping[str, Any]] = ()
+    """A conversation, as `{"role": ..., "content": ...}`."""
+    question: str = ""
+    """It follows `system`, `header` and `examples`, as chat turns or as plain text."""
     header: str = ""
     system: str = ""
     examples: tuple[tuple[str, str], ...] = ()
+    """Questions and answers. The oldest are dropped where the prompt would not fit."""
+    continuations: Sequence[str] = ()
+    """Texts to score in place of generating, each with any leading space. The output has their
+    `logprobs`, whether each is `greedy`, and the likeliest as its `prediction`."""
     choices: tuple[str, ...] = ()
+    """Words to pick from. Unlike continuations, a model may pick one by generating it."""
     weighed: tuple[str, ...] = ()
     """Words that a reply may end in. A model that can gives their `logprobs` at the last one."""
     seed: int = 0
+    """For sampling. howsure sets it for each item, sample and repeat."""
 
-    def shortened(self) -> Self:
+    def __post_init__(self) -> None:
+        if (self.text is not None) + bool(self.messages) + bool(self.question) > 1:
+            raise HowsureError("a Request has text, messages or a question; give only one")
+        if not isinstance(self.text, str | None):
+            raise HowsureError(f"a Request's text is a text, not {quoted(self.text)}")
+        if self.messages:
+            if not all(isinstance(m, Mapping) and "role" in m for m in self.messages):
+                raise HowsureError('each message is a dict such as {"role": "user", "content": …}')
+            # A copy, as the caller goes on to add turns to its own list.
+            object.__setattr__(self, "messages", tuple(json_value(self.messages)))
+        continuations = tuple(self.continuations)
+        if isinstance(self.continuations, str) or not all(
+            isinstance(text, str) and text for text in continuations
+        ):
+            raise HowsureError("a Request's continuations are a list of texts, none of them empty")
+        object.__setattr__(self, "continuations", continuations)
+
+    def without_first_example(self) -> Self:
         return replace(self, examples=self.examples[1:])
 
-    def text(self) -> str:
+    def as_text(self) -> str:
+        """For a model that continues a text. Messages are written out as `User: …` turns."""
+        if self.text is not None:
+            return self.text
+        if self.messages:
+            turns = (f"{m['role'].title()}: {as_text(m.get('content'))}" for m in self.messages)
+            return "\n\n".join([*turns, "Assistant:"])
         solved = (f"{question}{self.gap(question)}{answer}" for question, answer in self.examples)
         return "\n\n".join(filter(None, (self.system, self.header, *solved, self.question)))
+
+    def as_messages(self) -> list[dict[str, Any]]:
+        """For a model that chats. Each example is a turn of its own."""
+        if self.text is not None:
+            return [{"role": "user", "content": self.text}]
+        if self.messages:
+            return [dict(message) for message in self.messages]
+        turns = [*(text for example in self.examples for text in example), self.question]
+        turns[0] = "\n\n".join(filter(None, (self.header, turns[0])))
+        system = [{"role": "system", "content": self.system}] if self.system else []
+        return system + [
+            {"role": "assistant" if position % 2 else "user", "content": text}
+            for position, text in enumerate(turns)
+        ]
 
     @staticmethod
     def gap(question: str) -> str:
         """What comes between a question and its answer in plain text."""
         return "" if question[-1:].isspace() else " "
 
-    def messages(self) -> list[dict[str, str]]:
-        """Each example is a turn of its own."""
-        turns = [*(text for example in self.examples for text in example), self.question]
-        turns[0] = "\n\n".join(filter(None, (self.header, turns[0])))
-        system = [{"role": "system", "content": self.system}] if self.system else []
-        return system + [
-            {"role": ("user", "assistant")[at % 2], "content": t} for at, t in enumerate(turns)
-        ]
-
 
 @dataclass(frozen=True, kw_only=True)
 class Decoding:
+    """How a reply is generated. A temperature of 0 is greedy."""
+
     max_tokens: int
     stop: tuple[str, ...] = ()
     temperature: float = 0.0
     top_p: float = 1.0
+
+
+class LogLikelihood(NamedTuple):
+    """A continuation's log-probability in nats, and whether greedy decoding would write it."""
+
+    logprob: float
+    greedy: bool
 
 
 def until_stop(text: str, stops: Sequence[str]) -> tuple[str, bool]:
@@ -65,55 +114,138 @@ def until_stop(text: str, stops: Sequence[str]) -> tuple[str, bool]:
     return text, False
 
 
-class LanguageModel(ABC):
-    """An output has the `prediction`, and the `prompt` as sent. docs/runs.md lists the rest."""
+class LanguageModel:
+    """The base of a back end. Write `reply`, `loglikelihood` or both.
 
-    name: str
+    To work in batches, override `generate` and `score` instead. Load weights on the first request,
+    and not before, so that a finished run repeats at no cost.
+    """
 
-    @abstractmethod
-    def identity(self) -> dict[str, Any]: ...
+    name: str = "model"
+    version: str | None = None
+    """Outputs are reused only under a version. Change it whenever the answers may change."""
+    spec: str = ""
+    """What `--model` named, with the value of every setting. howsure fills it in."""
 
-    @abstractmethod
-    def fingerprint(self) -> str | None: ...
+    def identity(self) -> dict[str, Any]:
+        """What run.json records of the model."""
+        own_class = f"python:{type(self).__module__}:{type(self).__qualname__}({self.name})"
+        return {"spec": self.spec or own_class, "version": self.version}
 
-    @abstractmethod
-    def generate(self, requests: Sequence[Request], decoding: Decoding) -> Generator[Batch]: ...
+    def fingerprint(self) -> str | None:
+        """A hash of all that could change an output. With None, no output is ever reused."""
+        return None if self.version is None else digest(self.identity())
 
-    @abstractmethod
+    def reply(self, request: Request, decoding: Decoding) -> str:
+        """The text that the model writes. howsure cuts it at the first stop string."""
+        raise HowsureError(f"{self.name} cannot generate text; use another model")
+
+    def loglikelihood(self, context: str, continuation: str) -> LogLikelihood:
+        """How likely the model finds `continuation` straight after `context`."""
+        raise self._no_loglikelihood()
+
+    def generate(self, requests: Sequence[Request], decoding: Decoding) -> Generator[Batch]:
+        """Yield lists of (position in `requests`, output or `Failure`), in any order.
+
+        An output is a dict with the `prediction`, and the `prompt` as it was sent.
+        """
+
+        def output(request: Request) -> Output:
+            if not isinstance(text := self.reply(request, decoding), str):
+                raise HowsureError(f"{self.name} replied {quoted(text)}; return a text")
+            return {"prediction": until_stop(text, decoding.stop)[0], "prompt": request.as_text()}
+
+        return _one_by_one(requests, output)
+
+    def score(self, requests: Sequence[Request]) -> Generator[Batch]:
+        """As `generate`, for each request's `continuations`: with `logprobs` and `greedy`."""
+
+        def output(request: Request) -> Output:
+            context = request.as_text()
+            pairs = [self.loglikelihood(context, text) for text in request.continuations]
+            logprobs = [float(logprob) for logprob, _ in pairs]
+            if not all(map(math.isfinite, logprobs)):
+                raise ValueError("a log-probability is not finite")
+            return {
+                "prediction": request.continuations[logprobs.index(max(logprobs))],
+                "logprobs": logprobs,
+                "greedy": [bool(greedy) for _, greedy in pairs],
+                "prompt": context,
+            }
+
+        return _one_by_one(requests, output)
+
     def choose(self, requests: Sequence[Request]) -> Generator[Batch]:
-        """The likeliest of each request's choices, with `logprobs`; or else a `generated` reply."""
+        """The likeliest of each request's `choices`; or else a `generated` reply."""
+        if not self.gives_loglikelihood():
+            for batch in self.generate(requests, Decoding(max_tokens=32)):
+                yield [(at, _with(output, generated=True)) for at, output in batch]
+            return
+        spaced = [
+            replace(r, choices=(), continuations=[r.gap(r.as_text()) + c for c in r.choices])
+            for r in requests
+        ]
+        for batch in self.score(spaced):
+            for position, output in batch:
+                if not isinstance(output, Failure):
+                    best = output["logprobs"].index(max(output["logprobs"]))
+                    output["prediction"] = requests[position].choices[best]
+            yield batch
 
     def chats(self) -> bool:
         """Whether it generates replies to messages, and not continuations of a text."""
         return True
 
-    def check_likelihood(self) -> None:
+    def gives_loglikelihood(self) -> bool:
+        kind, base = type(self), LanguageModel
+        return kind.loglikelihood is not base.loglikelihood or kind.score is not base.score
+
+    def check_loglikelihood(self) -> None:
+        if not self.gives_loglikelihood():
+            raise self._no_loglikelihood()
+
+    def _no_loglikelihood(self) -> HowsureError:
+        return HowsureError(
+            f"{self.name} cannot give the log-likelihood of a continuation; use an hf: model"
+        )
+
+    def check_text_loss(self) -> None:
         raise HowsureError(
             f"{self.name} cannot give the probability of a text; perplexity needs a causal hf: "
             "model"
         )
 
-    def likelihood(self, texts: Sequence[str], stride: int | None) -> Generator[Batch]:
+    def text_loss(self, texts: Sequence[str], stride: int | None) -> Generator[Batch]:
         """Each text's loss in nats, with its `tokens` and a hash of the `tokenizer`."""
-        self.check_likelihood()
+        self.check_text_loss()
         yield []
 
-    def preview(
-        self, requests: Sequence[Request], decoding: Decoding | None
-    ) -> tuple[str, int, bool]:
-        """The first prompt, the tokens in all of them, and whether that count is exact."""
-        return requests[0].text(), sum(len(request.text()) for request in requests) // 4, False
+    def preview(self, requests: Sequence[Request], decoding: Decoding | None) -> dict[str, Any]:
+        """For `--dry-run`: the first prompt, the tokens in all, and whether that count is exact."""
+        texts = [request.as_text() for request in requests]
+        return {"prompt": texts[0], "prompt_tokens": sum(map(len, texts)) // 4, "exact": False}
 
     def cost(self, requests: Sequence[Request], decoding: Decoding | None) -> dict[str, Any]:
-        """What `--dry-run` says of these requests."""
-        first, tokens, exact = self.preview(requests, decoding)
-        most = len(requests) * decoding.max_tokens if decoding else 0
-        return {
-            "prompt": first,
-            "prompt_tokens": tokens,
-            "exact": exact,
-            "most_output_tokens": most,
-        }
+        """`preview`, with the most tokens that the replies could take."""
+        generated = sum(not request.continuations for request in requests)
+        most = generated * decoding.max_tokens if decoding else 0
+        return {**self.preview(requests, decoding), "most_output_tokens": most}
 
-    def release(self) -> None:  # noqa: B027
+    def release(self) -> None:
         """Free what was loaded."""
+
+
+def _with(output: Output | Failure, **keys: Any) -> Output | Failure:
+    return output if isinstance(output, Failure) else {**output, **keys}
+
+
+def _one_by_one(requests: Sequence[Request], ask: Callable[[Request], Output]) -> Generator[Batch]:
+    """A HowsureError ends the run. Any other error fails just that request."""
+    for position, request in enumerate(requests):
+        try:
+            output: Output | Failure = ask(request)
+        except HowsureError:
+            raise
+        except (Exception, SystemExit) as error:
+            output = Failure(f"{type(error).__name__}: {cause(error)}")
+        yield [(position, output)]

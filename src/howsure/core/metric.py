@@ -1,32 +1,42 @@
-"""What every metric is."""
+"""The interface of a metric: statistics for each item, and a function of weights on them."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
 from howsure.core.arrays import Floats
+from howsure.core.errors import HowsureError
 from howsure.core.statistic import Statistic
 
-Kind = Literal["mean", "confusion", "corpus", "pearson", "spearman", "function"]
+if TYPE_CHECKING:
+    from howsure.core.model import Output
+    from howsure.core.task import Item
+
+Kind = Literal["mean", "confusion", "corpus", "pearson", "spearman", "function", "resampled"]
+PredictionKind = Literal["class", "number", "text", "json", "loss", "program"]
 Bounds = tuple[float, float]
 References = tuple[Any, ...]
-"""An item's right answers: class names, texts or one number. Empty if it has no answer."""
+"""An item's right answers, as JSON values. Empty if it has no answer."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Metric(ABC):
     """Measures each item once, and reduces any weighting of those rows to a value.
 
-    The kind chooses the default interval and test.
+    `howsure.metric` makes one from a function. Subclass this for a metric of summed counts, such as
+    BLEU, which is then far quicker to resample. `kind` chooses the default interval and test.
     """
 
-    kind: ClassVar[Kind]
+    kind: ClassVar[Kind] = "corpus"
     name: str
     label: str = ""
     """The name as a person writes it, where that differs."""
+    takes: PredictionKind | None = field(default=None, compare=False)
+    """The predictions that it can score. With None it is given texts or numbers, as they come."""
     bounds: Bounds | None = None
     higher_is_better: bool = True
     direction_assumed: bool = field(default=False, compare=False)
@@ -45,9 +55,32 @@ class Metric(ABC):
     def measure(self, predictions: Sequence[Any], references: Sequence[References]) -> Floats:
         """One row of statistics per item. A prediction of None is missing, and scores worst."""
 
+    def measure_items(
+        self,
+        predictions: Sequence[Any],
+        references: Sequence[References],
+        items: Sequence["Item"],
+        outputs: Sequence["Output | None"],
+    ) -> Floats:
+        """`measure`, for a metric that also reads the items or the model's whole outputs."""
+        return self.measure(predictions, references)
+
     @abstractmethod
     def statistic(self, rows: Floats) -> Statistic:
         """The metric as a function of weights on these rows."""
+
+    def allows(self, value: float) -> bool:
+        """Whether it is a finite number within the bounds."""
+        return math.isfinite(value) and (
+            not self.bounds or self.bounds[0] <= value <= self.bounds[1]
+        )
+
+    def out_of_range(self, value: float, scored: str) -> HowsureError:
+        low, high = self.bounds or (-math.inf, math.inf)
+        return HowsureError(
+            f"metric {self.name} gave {value} for {scored}; it must give a finite number from "
+            f"{low:g} to {high:g}"
+        )
 
     def reduce(self, rows: Floats, weights: Floats) -> Floats:
         return self.statistic(rows)(weights)

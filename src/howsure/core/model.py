@@ -1,15 +1,15 @@
-"""What a model is: an identity, and narrow, batched abilities."""
+"""The interface of a model: an identity, and batches of outputs for requests."""
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from howsure.core.errors import HowsureError
-from howsure.core.task import Task
+from howsure.core.task import Item, Task
 
-Inputs = tuple[str, ...]
+Inputs = tuple[Any, ...]
 Output = dict[str, Any]
 """A model's answer as JSON: `prediction`, and perhaps `logits`, `no_answer_score`, `truncated`."""
 
@@ -26,6 +26,17 @@ Progress = Callable[[str, int, int], None]
 """Called with a label, how much is done, and the total."""
 
 
+def with_earlier(outputs: Sequence[Output]) -> Output:
+    """An item's output: that of its last request, with those of any others under `earlier`."""
+    *earlier, last = outputs
+    return {**last, "earlier": earlier} if earlier else last
+
+
+def every_call(outputs: Iterable[Output | None]) -> list[Output]:
+    """The output of each request behind some items' outputs."""
+    return [call for output in outputs if output for call in (*output.get("earlier", ()), output)]
+
+
 def too_large(*mends: str) -> HowsureError:
     """The error for an item that fills the memory even in a batch of one."""
     tries = ", ".join(["--dtype bfloat16", *mends, "a smaller --max-length"])
@@ -33,7 +44,10 @@ def too_large(*mends: str) -> HowsureError:
 
 
 class Model(ABC):
-    """Nothing heavy is loaded before `answer`, so a finished run repeats at no cost."""
+    """A system on one task, as `howsure.function` and `howsure.hf` make it.
+
+    Nothing heavy is loaded before `answer`, so a finished run repeats at no cost.
+    """
 
     name: str
 
@@ -45,12 +59,15 @@ class Model(ABC):
     def fingerprint(self) -> str | None:
         """A hash of all that could change an output. With None, no output is ever reused."""
 
-    @abstractmethod
-    def check(self, task: Task, inputs: int) -> None:
-        """Raise HowsureError unless the model can do this task, whose items have so many inputs."""
+    def check(self, task: Task, item: Item) -> None:  # noqa: B027
+        """Raise HowsureError unless the model can do this task, of which this is an item."""
+
+    def requests(self, task: Task, item: Item) -> Generator[Any, Output]:
+        """Yield what the model is asked for an item, and receive each output."""
+        yield item.inputs
 
     @abstractmethod
-    def answer(self, task: Task, requests: Sequence[Inputs]) -> Generator[Batch]:
+    def answer(self, task: Task, requests: Sequence[Any]) -> Generator[Batch]:
         """Yield batches of (position in `requests`, output) as they finish, in any order."""
 
     def class_names(self) -> tuple[str, ...] | None:
@@ -73,10 +90,10 @@ class Model(ABC):
         vars(bare)["model"] = None
         return bare
 
-    def asked(self, inputs: Inputs) -> Any:
-        """All that the model sees of an item, which with the fingerprint decides the output."""
-        return inputs
+    def content(self, request: Any) -> Any:
+        """A request as JSON: all that, with the fingerprint, decides the output."""
+        return request
 
-    def preview(self, requests: Sequence[Inputs]) -> dict[str, Any]:
+    def preview(self, requests: Sequence[Any]) -> dict[str, Any]:
         """What `--dry-run` can say of these requests."""
         return {}

@@ -1,36 +1,47 @@
-"""Reading the answer out of a language model's reply. A parser gives one whole answer, or none."""
+"""The parsers of a language model's reply. Each gives one whole answer, or none."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from howsure.core.choice_replies import read_choice
+from howsure.core.errors import quoted, users_code
 from howsure.core.number_replies import final_number, states_answer
 from howsure.core.prompt import Prompt
 from howsure.core.thinking import after_thinking
-
-PARSERS = ("text", "line", "number", "choice")
+from howsure.core.values import json_value
 
 _INVENTED = re.compile(r"\n(\W{0,3}?)(?:(?:Question(?: \d+)?|Q|Problem|Human|User):|\[Question\])")
 
 
-def read_reply(
-    text: str, prompt: Prompt, words: Mapping[str, str], *, cut: bool = False
-) -> str | None:
+def read_reply(text: str, prompt: Prompt, words: Mapping[str, str], *, cut: bool = False) -> Any:
     """The answer, or None. `words` has each class's word; a `cut` reply is unfinished."""
-    answer = after_thinking(text)
-    if answer is None or prompt.parser == "text":
-        return answer and answer.strip()
-    if (own := _before_invented(answer.strip(), prompt.parser)) is not None:
-        answer, cut = own, False
-    if prompt.parser == "number":
+    answer, parser = after_thinking(text), prompt.parser
+    if answer is None:
+        return None
+    if callable(parser):
+        return _by_function(parser, answer.strip())
+    if parser in ("", "text"):
+        return answer.strip()
+    if (first_answer := _before_invented(answer.strip(), parser)) is not None:
+        answer, cut = first_answer, False
+    if parser == "number":
         return final_number(answer, cut=cut)
     answer = answer.strip()
-    if prompt.parser == "line":
+    if parser == "line":
         return answer.partition("\n")[0].strip()
-    if prompt.parser == "choice":
+    if parser == "choice":
         return read_choice(answer, words, cut=cut)
-    found = list(re.finditer(prompt.parser, answer))
-    return (found[-1][min(1, found[-1].re.groups)] or "").strip() if found else None
+    matches = list(re.finditer(parser, answer))
+    return (matches[-1][min(1, matches[-1].re.groups)] or "").strip() if matches else None
+
+
+def _by_function(parser: Callable[[str], Any], reply: str) -> Any:
+    with users_code(f"the parser, on the reply {quoted(reply)},"):
+        try:
+            return json_value(parser(reply))
+        except ValueError:
+            return None
 
 
 def _before_invented(reply: str, parser: str) -> str | None:
@@ -40,6 +51,6 @@ def _before_invented(reply: str, parser: str) -> str | None:
     """
     if not (question := _INVENTED.search(reply)):
         return None
-    own = reply[: question.start()]
-    restated = "*" in question[1] and not states_answer(own) and states_answer(reply)
-    return None if restated or (parser == "number" and not re.search(r"\d", own)) else own
+    before = reply[: question.start()]
+    restated = "*" in question[1] and not states_answer(before) and states_answer(reply)
+    return None if restated or (parser == "number" and not re.search(r"\d", before)) else before

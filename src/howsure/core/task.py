@@ -1,12 +1,11 @@
-"""What a task is: items, the kind of answer they want, metrics and a version."""
+"""A task: its items, their type of answer, its metrics and its version."""
 
-import hashlib
-import json
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
+from inspect import isclass
 from numbers import Integral
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any
 
 from howsure.core.classes import Classes
 from howsure.core.errors import HowsureError, count, unknown
@@ -14,41 +13,42 @@ from howsure.core.metric import Metric, References
 from howsure.core.notes import Note
 from howsure.core.prompt import Prompt
 from howsure.core.scores import Layout
-
-Ability = Literal["classify", "regress", "extract", "answer", "likelihood", "program"]
-"""What a task needs: a class, a number, a span of the last input, a text, its loss, or code."""
-
-
-def digest(value: object) -> str:
-    """A short hash of anything that JSON can hold."""
-    text = json.dumps(value, sort_keys=True, separators=(",", ":"))
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
+from howsure.core.task_types import TASK_TYPES, TaskType
+from howsure.core.values import digest as digest
+from howsure.core.values import json_value
 
 
 @dataclass(frozen=True, slots=True)
 class Item:
+    """One question of a task. Its inputs and references are any JSON values.
+
+    One input or reference may be given bare. A list is several, so one that is itself a list, such
+    as a sentence's tags, goes inside another: `references=[["B-PER", "O"]]`.
+    """
+
     id: str
-    inputs: tuple[str, ...]
+    inputs: tuple[Any, ...]
+    """What a model is given."""
     references: References | None = None
-    """None where the label is not public."""
+    """The right answers. None where they are not public."""
     labels: Mapping[str, str] = field(default_factory=dict)
     """What the item can be clustered or sliced by."""
     worked: str = ""
     """The answer with its working, to show as an example."""
-    source: tuple[Any, int] | None = field(default=None, repr=False, compare=False)
-    """The table and row that it was read from."""
+    _: KW_ONLY
+    fields: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    """The row that it was read from, by column, for metrics to read. A CSV's cells are texts."""
 
     def __post_init__(self) -> None:
-        """One input or reference may be given bare."""
         if not isinstance(self.id, str | Integral):
             raise HowsureError(f"an Item's id is a text, not {_kind(self.id)}")
-        whose = f"item {self.id}"
-        _settle(self, "inputs", (str,), whose)
+        _make_json_tuple(self, "inputs")
         if self.references is not None:
-            _settle(self, "references", (str, int, float), whose)
+            _make_json_tuple(self, "references")
         if type(self.labels) is not dict and not isinstance(self.labels, Mapping):
             raise HowsureError(
-                f'{whose}: labels is a dict such as {{"topic": "law"}}, not {_kind(self.labels)}'
+                f'item {self.id}: labels is a dict such as {{"topic": "law"}}, not '
+                f"{_kind(self.labels)}"
             )
 
 
@@ -66,8 +66,8 @@ class Dataset:
 
     def __post_init__(self) -> None:
         if not (type(self.items) is list and all(type(item) is Item for item in self.items)):
-            _settle(self, "items", (Item,), "a Dataset")
-        _settle(self, "inputs", (str,), "a Dataset")
+            _make_tuple(self, "items", (Item,), "a Dataset")
+        _make_tuple(self, "inputs", (str,), "a Dataset")
         if isinstance(self.classes, list | tuple):
             object.__setattr__(self, "classes", Classes(tuple(map(str, self.classes))))
         if not isinstance(self.classes, Classes | None):
@@ -111,8 +111,10 @@ class Task:
 
     name: str
     load: Callable[[DataRequest], Dataset]
-    ability: Ability
-    metrics: tuple[str | Metric, ...]
+    ability: str | TaskType
+    """A `TaskType`, or `classify`, `regress`, `extract`, `answer`, `likelihood`, `program` or
+    `json`."""
+    metrics: tuple[str | Metric | Callable[..., Any], ...]
     """The first is the main one."""
     version: str = "1"
     about: str = ""
@@ -137,16 +139,26 @@ class Task:
     def __post_init__(self) -> None:
         if not (isinstance(self.name, str) and self.name):
             raise HowsureError(f"a Task's name is a text, not {self.name!r}")
-        if self.ability not in get_args(Ability):
-            raise unknown("ability", str(self.ability), get_args(Ability), place=self.name)
-        _settle(self, "metrics", (str, Metric, Callable), self.name)
+        if isclass(self.ability):
+            raise HowsureError(f"{self.name}: give an instance, ability={self.ability.__name__}()")
+        if not (isinstance(self.ability, TaskType) or str(self.ability) in TASK_TYPES):
+            raise unknown("ability", str(self.ability), TASK_TYPES, place=self.name)
+        _make_tuple(self, "metrics", (str, Metric, Callable), self.name)
         for name in ("splits", "hidden", "checkpoints"):
-            _settle(self, name, (str,), self.name)
+            _make_tuple(self, name, (str,), self.name)
         if not self.splits:
             raise HowsureError(f"{self.name}: splits is empty; name one, or leave it out")
-        prompts = self.prompts.values() if isinstance(self.prompts, Mapping) else [self.prompts]
+        prompts = self.prompts.values() if isinstance(self.prompts, Mapping) else [None]
         if not all(isinstance(prompt, Prompt) for prompt in prompts):
-            raise HowsureError(f"{self.name}: give a prompt's text to run, as prompt=...")
+            raise HowsureError(
+                f"{self.name}: prompts is {{name: howsure.Prompt(template=...)}}; or give a "
+                "prompt's text to run, as prompt=..."
+            )
+
+    @property
+    def type(self) -> TaskType:
+        """The object that `ability` names."""
+        return self.ability if isinstance(self.ability, TaskType) else TASK_TYPES[self.ability]
 
     def split_named(self, split: str | None) -> str:
         """The task's own name for a split, or its default."""
@@ -157,20 +169,34 @@ class Task:
         return split or self.splits[0]
 
 
-def _settle(owner: object, name: str, kinds: tuple[Any, ...], whose: str) -> None:
-    """Make a field a tuple of such values. A text is one value, and never its characters."""
-    given = getattr(owner, name)
-    if type(given) is tuple and all(type(value) in kinds for value in given):
+def _elements(value: Any) -> list[Any]:
+    """A sequence's elements, or else the value alone. A text is never its characters."""
+    value = value.tolist() if hasattr(value, "tolist") else value  # NumPy, pandas
+    ordered = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | Set)
+    return list(value) if ordered else [value]
+
+
+def _make_json_tuple(item: Item, name: str) -> None:
+    values = getattr(item, name)
+    if type(values) is tuple and all(type(value) in (str, int, float) for value in values):
         return
-    given = given.tolist() if hasattr(given, "tolist") else given  # NumPy, pandas
-    ordered = isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping | Set)
-    values = [
-        v.item() if hasattr(v, "dtype") and not v.shape else v
-        for v in (given if ordered else [given])
-    ]
+    try:
+        values = tuple(map(json_value, _elements(values)))
+        if None in values:
+            raise ValueError("None")
+    except (TypeError, ValueError) as error:
+        raise HowsureError(
+            f"item {item.id}: {name} takes texts or other JSON values, in order, and was given "
+            f"{error}"
+        ) from None
+    object.__setattr__(item, name, values)
+
+
+def _make_tuple(owner: object, name: str, kinds: tuple[Any, ...], whose: str) -> None:
+    values = _elements(getattr(owner, name))
     for value in values:
         if not isinstance(value, kinds):
-            wanted = {str: "texts", Item: "Items"}[kinds[0]]
+            wanted = "Items" if Item in kinds else "texts"
             raise HowsureError(
                 f"{whose}: {name} takes {wanted}, in order, and was given {_kind(value)}"
             )

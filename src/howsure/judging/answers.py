@@ -146,7 +146,8 @@ def _runs(source: Source, roles: Roles, notes: list[Note]) -> Iterator[_Run]:
 def _of_folder(folder: RunFolder, notes: list[Note]) -> _Run:
     manifest = folder.finished_manifest()
     items = [
-        replace(i, inputs=("\n\n".join(i.inputs),) if any(i.inputs) else ()) for i in folder.items()
+        replace(i, inputs=("\n\n".join(map(as_text, i.inputs)),) if any(i.inputs) else ())
+        for i in folder.items()
     ]
     rows = list(folder.rows(SCORES))
     repeat = rows[0]["repeat"]

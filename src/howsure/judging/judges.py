@@ -3,17 +3,18 @@
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from howsure.core import defaults
-from howsure.core.errors import HowsureError, check_range
+from howsure.core.errors import HowsureError, check_range, listing
 from howsure.core.language import Decoding, LanguageModel, Request
 from howsure.core.model import Batch, Inputs, Model, Progress
 from howsure.core.options import several
 from howsure.core.task import Dataset, Item, Task, digest
 from howsure.judging.forms import Form
 from howsure.models.local import LocalModel
-from howsure.models.specs import Setup, parse_system
+from howsure.models.majority import Majority
+from howsure.models.specs import parse_system
 from howsure.readers.naming import split_label
 from howsure.runs.journal import Journal
 from howsure.runs.loop import Answers, collect, unanswered
@@ -36,9 +37,6 @@ class Judge(Model):
     def fingerprint(self) -> str | None:
         settings = [self.system, self.verdicts, self.decoding and asdict(self.decoding)]
         return (model := self.model.fingerprint()) and digest([model, settings])
-
-    def check(self, task: Task, inputs: int) -> None:
-        """Any language model can be asked."""
 
     def _requests(self, requests: Sequence[Inputs]) -> list[Request]:
         if self.decoding:
@@ -89,12 +87,14 @@ class Judge(Model):
         self.model.release()
 
 
-def judges_of(given: Any, form: Form, setup: Setup, max_tokens: int | None) -> list[Judge]:
+def judges_of(
+    given: Any, form: Form, flags: Mapping[str, Any], max_tokens: int | None
+) -> list[Judge]:
     """A local model's verdicts are scored, unless it is given tokens to reason in."""
     check_range("--max-tokens", max_tokens, 1, defaults.MOST_TOKENS)
     tokens = max_tokens or form.max_tokens
     judges: list[Judge] = []
-    for name, model in language_models(given, setup, "judge").items():
+    for name, model in language_models(given, flags, "judge").items():
         decoding: Decoding | None = Decoding(max_tokens=tokens or defaults.JUDGE_TOKENS)
         if isinstance(model, LocalModel):
             model, decoding = replace(model, chat=model.chats()), decoding if tokens else None
@@ -102,13 +102,20 @@ def judges_of(given: Any, form: Form, setup: Setup, max_tokens: int | None) -> l
     return judges
 
 
-def language_models(given: Any, setup: Setup, noun: str) -> dict[str, LanguageModel]:
+def language_models(given: Any, flags: Mapping[str, Any], noun: str) -> dict[str, LanguageModel]:
     """By name, from specs, functions or a mapping of them."""
     found: dict[str, LanguageModel] = {}
     pairs = given.items() if isinstance(given, Mapping) else map(split_label, several(given))
     for label, spec in pairs:
-        system = parse_system(spec, label and str(label), setup)
-        model, *seeds = system.models(TASK, _no_baseline, prompted=True).values()
+        system = parse_system(spec, label and str(label), flags)
+        model, *seeds = system.models(TASK, prompted=True).values()
+        if isinstance(model, Majority):
+            raise HowsureError("baseline:majority cannot write or judge; name a language model")
+        if system.generation:
+            raise HowsureError(
+                f"a {noun} takes no {listing(system.generation)} in its brackets, as all are asked "
+                "alike; see the command's own options"
+            )
         if seeds or not isinstance(model, LanguageModel):
             raise HowsureError(f"a {noun} is one language model, and {system.name} is not")
         if found.setdefault(system.name, model) is not model:
@@ -116,7 +123,3 @@ def language_models(given: Any, setup: Setup, noun: str) -> dict[str, LanguageMo
                 f"two {noun}s are called {system.name}; name each with LABEL= in front"
             )
     return found
-
-
-def _no_baseline() -> NoReturn:
-    raise HowsureError("baseline:majority cannot write or judge; name a language model")

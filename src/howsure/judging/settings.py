@@ -9,9 +9,7 @@ from howsure.core import defaults
 from howsure.core.errors import HowsureError, quoted, unknown
 from howsure.core.model import Progress
 from howsure.core.options import Options, check_padded, several
-from howsure.models.api import Connection
-from howsure.models.hf import Compute
-from howsure.models.specs import Setup
+from howsure.models.specs import back_end_flags
 from howsure.readers.roles import Columns, Roles
 
 Families = Mapping[str, str] | Sequence[str] | str | None
@@ -57,7 +55,8 @@ class Judging(Asking, total=False):
 class Settings:
     options: Options
     roles: Roles
-    setup: Setup
+    flags: Mapping[str, Any]
+    """For the judges' back ends."""
     families: Mapping[str, str]
     prompt: Any = None
     human: Any = None
@@ -83,7 +82,7 @@ class Settings:
         return cls(
             options=options,
             roles=Roles.parse(given.get("column"), options.labels),
-            setup=Setup(Compute(**of(Compute)), Connection(**of(Connection)), given.get("chat")),
+            flags=back_end_flags(given),
             families=parse_families(given.get("family")),
             **of(cls),
         )

@@ -1,10 +1,14 @@
-"""Short answers: exact match and token F1, as SQuAD defines them (Rajpurkar et al., 2016)."""
+"""Short answers: accuracy, and exact match and token F1, as in SQuAD (Rajpurkar et al., 2016)."""
 
 import re
 import string
 from collections import Counter
+from collections.abc import Callable
 from functools import lru_cache, partial
+from typing import Annotated
 
+from howsure.core.classes import class_key
+from howsure.core.settings import Setting
 from howsure.metrics.mean import Mean, rate
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
@@ -17,18 +21,33 @@ def answer_words(text: str) -> tuple[str, ...]:
     return tuple(_ARTICLES.sub(" ", text.lower().translate(_NO_PUNCTUATION)).split())
 
 
-def exact_match(*, normalize: bool) -> Mean:
-    if normalize:
-        return rate(
-            "exact_match", lambda a, b: answer_words(a) == answer_words(b), "exact match", "squad"
-        )
-    return rate("exact_match", lambda a, b: a.strip() == b.strip(), "exact match", "strict")
+def accuracy() -> Mean:
+    """The share of labels that are right, whatever their letter case and spacing."""
+    return rate("accuracy", lambda a, b: class_key(a) == class_key(b), takes="class")
 
 
-def token_f1(*, both_empty: float = 1.0) -> Mean:
+def exact_match(
+    *,
+    normalize: Annotated[
+        bool, Setting("ignore case, punctuation and articles.", flag=True)
+    ] = False,
+) -> Mean:
+    key: Callable[[str], object] = answer_words if normalize else str.strip
+    signature = "squad" if normalize else "strict"
+    return rate("exact_match", lambda a, b: key(a) == key(b), "exact match", signature, "text")
+
+
+def token_f1(both_empty: float) -> Mean:
     """`both_empty` is the score when neither side has a word: 0 in SQuAD 1.1, 1 in SQuAD 2.0."""
     score = partial(_overlap, both_empty=both_empty)
-    return Mean(name="token_f1", label="token F1", score=score, bounds=(0.0, 1.0), percent=True)
+    return Mean(
+        name="token_f1",
+        label="token F1",
+        score=score,
+        takes="text",
+        bounds=(0.0, 1.0),
+        percent=True,
+    )
 
 
 def _overlap(prediction: str, reference: str, both_empty: float) -> float:
@@ -36,3 +55,6 @@ def _overlap(prediction: str, reference: str, both_empty: float) -> float:
     if ours == theirs:
         return 1.0 if ours else both_empty
     return 2 * (Counter(ours) & Counter(theirs)).total() / (len(ours) + len(theirs))
+
+
+TOKEN_F1 = token_f1(both_empty=1.0)

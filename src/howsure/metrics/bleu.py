@@ -3,16 +3,17 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from howsure.core.arrays import Floats
-from howsure.core.errors import HowsureError, listing, unknown
+from howsure.core.errors import HowsureError, listing
 from howsure.core.metric import Metric, References
+from howsure.core.settings import Setting
 from howsure.core.statistic import Statistic
 from howsure.metrics import ngrams, tokenizers
-from howsure.metrics.settings import LONGEST_NGRAM, MetricSettings
+from howsure.metrics.settings import LONGEST_NGRAM, CaseOptions, MetricContext, sacrebleu_signature
 from howsure.metrics.tokens import Tokens, blocks
 
 _SMOOTHING = {"exp": None, "none": None, "floor": 0.1, "add-k": 1.0}
@@ -87,17 +88,31 @@ def _brevity_penalty(sums: Floats) -> Floats:
     return penalty
 
 
-def bleu(settings: MetricSettings) -> Bleu:
-    smooth = settings.smooth or "exp"
-    if smooth not in _SMOOTHING:
-        raise unknown("--smooth", smooth, _SMOOTHING)
-    value = _SMOOTHING[smooth]
-    if settings.smooth_value is not None:
-        if value is None or not 0 <= settings.smooth_value < math.inf:
+@dataclass(frozen=True, kw_only=True)
+class BleuOptions(CaseOptions):
+    tokenize: Annotated[str, Setting("zh, ja-mecab, intl, char or none.", "NAME", True)] = (
+        tokenizers.DEFAULT
+    )
+    smooth: Annotated[str, Setting("the smoothing.", "NAME", True, choices=(*_SMOOTHING,))] = "exp"
+    smooth_value: Annotated[
+        float | None, Setting("for floor and add-k.", "X", True, (0, 10**6))
+    ] = None
+    order: Annotated[
+        int | None, Setting("the longest n-gram.", "N", "bleu_order", (1, LONGEST_NGRAM))
+    ] = None
+    weights: Annotated[
+        tuple[float, ...] | None, Setting("each order's weight.", "W,W", "bleu_weights")
+    ] = None
+
+
+def bleu(context: MetricContext, options: BleuOptions) -> Bleu:
+    smooth, value = options.smooth, _SMOOTHING[options.smooth]
+    if options.smooth_value is not None:
+        if value is None:
             raise HowsureError("--smooth-value is a number from 0 up, for --smooth floor or add-k")
-        value = settings.smooth_value
-    weights = _weights(settings)
-    encode, tokenizer = tokenizers.encoder(settings.tokenize or tokenizers.DEFAULT)
+        value = options.smooth_value
+    weights = _weights(options.order, options.weights)
+    encode, tokenizer = tokenizers.encoder(options.tokenize)
     parts = [
         f"eff:no|tok:{tokenizer}|smooth:{smooth}" + ("" if value is None else f"[{value:.2f}]")
     ]
@@ -108,19 +123,19 @@ def bleu(settings: MetricSettings) -> Bleu:
     return Bleu(
         name="bleu",
         label="BLEU",
-        signature=settings.signature(*parts),
+        signature=sacrebleu_signature(context, options.lowercase, *parts),
+        takes="text",
         bounds=(0.0, 1.0),
         percent=True,
         weights=weights,
         smooth=smooth,
         smooth_value=value or 0.0,
-        lowercase=settings.lowercase,
+        lowercase=options.lowercase,
         encode=encode,
     )
 
 
-def _weights(settings: MetricSettings) -> tuple[float, ...]:
-    order, given = settings.bleu_order, settings.bleu_weights
+def _weights(order: int | None, given: tuple[float, ...] | None) -> tuple[float, ...]:
     if given is None:
         return (1 / (order or 4),) * (order or 4)
     if min(given, default=-1) < 0 or not math.isclose(sum(given), 1, abs_tol=0.02):

@@ -3,15 +3,16 @@
 import string
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from howsure.core.arrays import Floats
 from howsure.core.metric import Metric, References
+from howsure.core.settings import Setting
 from howsure.core.statistic import Statistic
 from howsure.metrics import ngrams
-from howsure.metrics.settings import MetricSettings
+from howsure.metrics.settings import LONGEST_NGRAM, CaseOptions, MetricContext, sacrebleu_signature
 from howsure.metrics.tokens import Tokens, Vocabulary, blocks, characters
 
 
@@ -76,17 +77,27 @@ def _off_the_ends(words: list[str]) -> list[Sequence[str]]:
     return list(map(split, words))
 
 
-def chrf(settings: MetricSettings, word_order: int = 0) -> Chrf:
-    order, beta = settings.chrf_order or 6, settings.chrf_beta or 2.0
-    parts = [f"eff:yes|nc:{order}|nw:{word_order}|space:no", *([f"beta:{beta:g}"] * (beta != 2))]
+@dataclass(frozen=True, kw_only=True)
+class ChrfOptions(CaseOptions):
+    order: Annotated[int, Setting("the longest n-gram.", "N", "chrf_order", (1, LONGEST_NGRAM))] = 6
+    beta: Annotated[float, Setting("the weight of recall.", "X", "chrf_beta", (0.001, 1000))] = 2.0
+
+
+def chrf(context: MetricContext, options: ChrfOptions) -> Chrf:
+    """Each `+` in its name adds an order of word n-grams."""
+    order, beta, word_order = options.order, options.beta, context.name.count("+")
+    parts = [f"eff:yes|nc:{order}|nw:{word_order}|space:no"]
+    if beta != ChrfOptions.beta:
+        parts.append(f"beta:{beta:g}")
     return Chrf(
         name="chrf" + "+" * word_order,
         label="chrF" + "+" * word_order,
-        signature=settings.signature(*parts),
+        signature=sacrebleu_signature(context, options.lowercase, *parts),
+        takes="text",
         bounds=(0.0, 1.0),
         percent=True,
         order=order,
         word_order=word_order,
         beta=beta,
-        lowercase=settings.lowercase,
+        lowercase=options.lowercase,
     )

@@ -1,7 +1,7 @@
 """Metrics of a confusion table: F1, macro F1 and Matthews' correlation."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
@@ -10,8 +10,9 @@ import numpy as np
 from howsure.core.arrays import Floats
 from howsure.core.classes import Classes
 from howsure.core.errors import HowsureError
-from howsure.core.metric import Metric, References
+from howsure.core.metric import Metric, PredictionKind, References
 from howsure.core.statistic import Statistic
+from howsure.metrics.settings import MetricContext
 
 _NO_CLASS = -1
 _MOST_ITEMS_BY_CLASSES = 20_000_000
@@ -22,6 +23,7 @@ class Confusion(Metric):
     """A row is the gold class and the predicted one, as positions in `classes`."""
 
     kind = "confusion"
+    takes: PredictionKind | None = "class"
     classes: Classes
     formula: Callable[[Floats, Floats, Floats], Floats] = field(compare=False, repr=False)
     """Of the weight of each class that is gold, that is predicted, and that is both."""
@@ -67,8 +69,10 @@ def _ratio(above: Floats, below: Floats) -> Floats:
     return np.where(below > 0, above / below, 0.0)
 
 
-def f1(classes: Classes) -> Confusion:
-    positive = classes.positive_class()
+def f1(context: MetricContext, *, positive: str | None = None) -> Confusion:
+    """The F1 of one class: `positive`, or else the task's own."""
+    classes = context.known_classes()
+    positive = replace(classes, positive=positive or classes.positive).positive_class()
     at = classes.names.index(positive)
     return Confusion(
         name="f1",
@@ -81,7 +85,7 @@ def f1(classes: Classes) -> Confusion:
     )
 
 
-def macro_f1(classes: Classes) -> Confusion:
+def macro_f1(context: MetricContext) -> Confusion:
     """The mean F1 of the classes that are gold or predicted at least once."""
 
     def formula(gold: Floats, said: Floats, both: Floats) -> Floats:
@@ -91,14 +95,14 @@ def macro_f1(classes: Classes) -> Confusion:
     return Confusion(
         name="macro_f1",
         label="macro F1",
-        classes=classes,
+        classes=context.known_classes(),
         formula=formula,
         bounds=(0.0, 1.0),
         percent=True,
     )
 
 
-def mcc(classes: Classes) -> Confusion:
+def mcc(context: MetricContext) -> Confusion:
     """Matthews' correlation, in Gorodkin's (2004) form for any number of classes."""
 
     def formula(gold: Floats, said: Floats, both: Floats) -> Floats:
@@ -110,5 +114,10 @@ def mcc(classes: Classes) -> Confusion:
         return np.clip(_ratio(covariance, np.sqrt(spreads)), -1, 1)
 
     return Confusion(
-        name="mcc", label="MCC", classes=classes, formula=formula, bounds=(-1.0, 1.0), percent=True
+        name="mcc",
+        label="MCC",
+        classes=context.known_classes(),
+        formula=formula,
+        bounds=(-1.0, 1.0),
+        percent=True,
     )

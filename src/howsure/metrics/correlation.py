@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from howsure.core.arrays import Floats, Ints
 from howsure.core.errors import HowsureError
-from howsure.core.metric import Bounds, Metric, References
+from howsure.core.metric import Bounds, Metric, PredictionKind, References
 from howsure.core.statistic import Statistic
 
 
@@ -19,6 +19,8 @@ class Correlation(Metric):
 
     bounds: Bounds | None = (-1.0, 1.0)
     percent: bool = True
+
+    takes: PredictionKind | None = "number"
 
     def measure(self, predictions: Sequence[Any], references: Sequence[References]) -> Floats:
         if any(len(gold) != 1 for gold in references):
@@ -109,3 +111,6 @@ def _dots(left: Floats, right: Floats) -> Floats:
     """Row by row. BLAS would wake its threads for each, and take far longer."""
     dots: Floats = np.einsum("ij,ij->i", left, right)
     return dots
+
+
+PEARSON, SPEARMAN = Pearson(), Spearman()

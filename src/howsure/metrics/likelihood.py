@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from howsure.core.arrays import Floats
+from howsure.core.errors import HowsureError
 from howsure.core.metric import Metric, References
 from howsure.core.statistic import Statistic
-from howsure.metrics.settings import MetricSettings
+from howsure.metrics.settings import MetricContext
 
 NAMES = {
     "perplexity": ("perplexity", "tokens"),
@@ -30,6 +31,8 @@ class Likelihood(Metric):
     kind = "corpus"
 
     def measure(self, predictions: Sequence[Any], references: Sequence[References]) -> Floats:
+        if None in predictions:
+            raise HowsureError(f"{self.name} has no worst score to give a document with no loss")
         (loss, tokens), (words, size) = (
             np.array(part, dtype=float).T for part in (predictions, references)
         )
@@ -49,11 +52,13 @@ class Likelihood(Metric):
         return rows[:, 1]
 
 
-def likelihood(name: str, settings: MetricSettings) -> Likelihood:
+def likelihood(context: MetricContext) -> Likelihood:
+    name = context.name
     return Likelihood(
         name=name,
+        takes="loss",
         label=NAMES[name][0],
         bounds=(float(name.endswith("perplexity")), math.inf),
         higher_is_better=False,
-        tokenizer="" if name == "bits_per_byte" else settings.tokenizer,
+        tokenizer="" if name == "bits_per_byte" else context.tokenizer,
     )

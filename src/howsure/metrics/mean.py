@@ -9,7 +9,7 @@ import numpy as np
 
 from howsure.core.arrays import Floats
 from howsure.core.errors import HowsureError, cause, quoted
-from howsure.core.metric import Metric, References
+from howsure.core.metric import Metric, PredictionKind, References
 from howsure.core.statistic import Statistic
 
 
@@ -22,35 +22,42 @@ class Mean(Metric):
     """None for scores that were measured elsewhere."""
 
     def measure(self, predictions: Sequence[Any], references: Sequence[References]) -> Floats:
-        pairs = zip(predictions, references, strict=True)
-        return np.array([self._best(*pair) for pair in pairs], dtype=float).reshape(-1, 1)
+        assert self.score is not None
+        score = self.score
+        best = [
+            self.best_of([self.checked(score, prediction, gold) for gold in golds or ("",)])
+            if prediction is not None
+            else self.best_of([])
+            for prediction, golds in zip(predictions, references, strict=True)
+        ]
+        return np.array(best, dtype=float).reshape(-1, 1)
 
-    def _best(self, prediction: Any, references: References) -> float:
-        if prediction is not None:
-            scores = [self._checked(prediction, reference) for reference in references or ("",)]
+    def best_of(self, scores: Sequence[float]) -> float:
+        """Of an item's scores against its references. With none, its prediction is missing."""
+        if scores:
             return max(scores) if self.higher_is_better else min(scores)
-        if self.bounds is None:
+        if self.bounds is None or not math.isfinite(
+            worst := self.bounds[not self.higher_is_better]
+        ):
             raise HowsureError(
                 f"a prediction is missing, and {self.name} has no worst score to give it; "
                 "add the prediction, or declare the metric's bounds"
             )
-        return self.bounds[0 if self.higher_is_better else 1]
+        return worst
 
-    def _checked(self, prediction: Any, reference: Any) -> float:
-        assert self.score is not None
+    def checked(self, score: Callable[[Any, Any], Any], prediction: Any, other: Any) -> float:
+        """`score(prediction, other)`, which must be a number within the bounds."""
         try:
-            value = float(self.score(prediction, reference))
+            value = float(score(prediction, other))
+        except HowsureError as error:
+            raise HowsureError(f"metric {self.name}: {error}") from error
         except (Exception, SystemExit) as error:
             raise HowsureError(
                 f"metric {self.name} failed on the prediction {quoted(prediction)}: "
                 f"{type(error).__name__}: {cause(error)}"
             ) from error
-        low, high = self.bounds or (-math.inf, math.inf)
-        if not (math.isfinite(value) and low <= value <= high):
-            raise HowsureError(
-                f"metric {self.name} gave {value} for the prediction {quoted(prediction)}; "
-                f"it must give a finite number from {low:g} to {high:g}"
-            )
+        if not self.allows(value):
+            raise self.out_of_range(value, f"the prediction {quoted(prediction)}")
         return value
 
     def statistic(self, rows: Floats) -> Statistic:
@@ -59,7 +66,11 @@ class Mean(Metric):
 
 
 def rate(
-    name: str, score: Callable[[Any, Any], float] | None, label: str = "", signature: str = ""
+    name: str,
+    score: Callable[[Any, Any], float] | None,
+    label: str = "",
+    signature: str = "",
+    takes: PredictionKind | None = None,
 ) -> Mean:
     """The share of items that are right."""
     return Mean(
@@ -67,6 +78,7 @@ def rate(
         label=label,
         signature=signature,
         score=score,
+        takes=takes,
         bounds=(0.0, 1.0),
         percent=True,
         binary=True,

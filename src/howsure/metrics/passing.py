@@ -1,7 +1,6 @@
 """pass@k: the chance that at least one of k samples of code passes a problem's checks."""
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -13,8 +12,6 @@ from howsure.core.arrays import Floats
 from howsure.core.errors import HowsureError, count
 from howsure.core.metric import References
 from howsure.metrics.mean import Mean
-
-NAME = re.compile(r"pass@([1-9]\d{0,8})")
 
 
 @lru_cache(maxsize=4096)
@@ -47,6 +44,7 @@ class PassAtK(Mean):
         return np.array(values).reshape(-1, 1)
 
 
-def pass_at_k(name: str) -> PassAtK:
-    k = int(name.removeprefix("pass@"))
-    return PassAtK(name=name, k=k, bounds=(0.0, 1.0), percent=True, binary=True)
+def pass_at_k(*, k: int = 1) -> PassAtK:
+    return PassAtK(
+        name=f"pass@{k}", k=k, takes="program", bounds=(0.0, 1.0), percent=True, binary=True
+    )

@@ -1,109 +1,236 @@
-"""Metrics by name."""
+"""The registry of metrics, and what `--metric` names: `NAME`, `module:name`, `NAME(key=value)`."""
 
+import inspect
 import re
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any, Literal
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from typing import Any
 
-from howsure.core.classes import class_key
-from howsure.core.errors import HowsureError, unknown
+from howsure.core.classes import Classes
+from howsure.core.errors import HowsureError, quoted, unknown, users_code
 from howsure.core.imports import import_object
-from howsure.core.metric import Metric
+from howsure.core.metric import Metric, PredictionKind
 from howsure.core.options import several
-from howsure.metrics import answers, confusion, likelihood, own, passing, rouge
-from howsure.metrics.bleu import bleu
-from howsure.metrics.chrf import chrf
-from howsure.metrics.correlation import Pearson, Spearman
+from howsure.core.registry import Registry
+from howsure.core.settings import (
+    Parameter,
+    call_with,
+    declared,
+    fed_by,
+    flags_of,
+    read_settings,
+    split_settings,
+    written,
+)
+from howsure.metrics import own
 from howsure.metrics.given import standard_name
-from howsure.metrics.mean import rate
-from howsure.metrics.settings import MetricSettings
+from howsure.metrics.settings import MetricContext
 
-Takes = Literal["class", "number", "text", "loss", "program"]
+METRICS = Registry(
+    "howsure.metrics",
+    {
+        "accuracy": "howsure.metrics.answers:accuracy",
+        "f1": "howsure.metrics.confusion:f1",
+        "macro_f1": "howsure.metrics.confusion:macro_f1",
+        "mcc": "howsure.metrics.confusion:mcc",
+        "spearman": "howsure.metrics.correlation:SPEARMAN",
+        "pearson": "howsure.metrics.correlation:PEARSON",
+        "exact_match": "howsure.metrics.answers:exact_match",
+        "token_f1": "howsure.metrics.answers:TOKEN_F1",
+        "bleu": "howsure.metrics.bleu:bleu",
+        **dict.fromkeys(("chrf", "chrf+", "chrf++"), "howsure.metrics.chrf:chrf"),
+        **dict.fromkeys(
+            ("perplexity", "bits_per_byte", "word_perplexity", "loss"),
+            "howsure.metrics.likelihood:likelihood",
+        ),
+        **dict.fromkeys(("rouge1", "rouge2", "rougeL", "rougeLsum"), "howsure.metrics.rouge:rouge"),
+        "pass@K": "howsure.metrics.passing:pass_at_k",
+    },
+)
 NO_METRIC = "none"
 """Asks that a run's outputs be kept unscored."""
-Chosen = str | Metric
-"""A built-in metric's name, or a metric of the user's own."""
-Metrics = Chosen | Callable[..., float] | Sequence[Chosen | Callable[..., float]] | None
+MetricLike = str | Metric | Callable[..., Any]
+Metrics = MetricLike | Sequence[MetricLike] | None
+
+_ROUGE = re.compile(r"rouge([1-9][0-9]{0,5}|L|Lsum)(_precision|_recall)?")
+_AT_K = re.compile(r"(?<=@)[1-9][0-9]{0,8}$")
+_ANY_TASK = MetricContext(classes=Classes(("0", "1")))
 
 
-def _same_class(prediction: Any, reference: Any) -> bool:
-    return class_key(prediction) == class_key(reference)
+@dataclass(frozen=True, kw_only=True)
+class MetricSpec:
+    """A metric that was asked for, before it is built for a task."""
+
+    name: str
+    maker: Metric | Callable[..., Metric]
+    source: str = ""
+    """What named it: a registered name or `module:name`. Empty for an object."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    built_in: bool = False
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        if isinstance(self.maker, own.FunctionMetric):
+            return self.maker.function.parameters
+        return {} if isinstance(self.maker, Metric) else declared(self.maker)
+
+    @cached_property
+    def takes(self) -> PredictionKind | None:
+        """What its predictions are. It is built once, on its defaults, to learn that."""
+        return replace(self, settings={}).build(_ANY_TASK).takes
+
+    def build(self, context: MetricContext) -> Metric:
+        maker = self.maker
+        if isinstance(maker, own.FunctionMetric):
+            metric: Metric = maker.with_settings(self.settings)
+        elif isinstance(maker, Metric):
+            metric = maker
+        else:
+            metric = self._made(maker, replace(context, name=self.source))
+        return metric if metric.name == self.name else replace(metric, name=self.name, label="")
+
+    def _made(self, maker: Callable[..., Metric], context: MetricContext) -> Metric:
+        wanted = inspect.signature(maker).parameters
+        values = {**fed_by(context.flags, maker), **self.settings}
+        more: dict[str, Any] = {"context": context} if "context" in wanted else {}
+        if at_k := _AT_K.search(self.source):
+            values["k"] = int(at_k[0])
+        if self.built_in:
+            return call_with(maker, values, **more)  # type: ignore[no-any-return]
+        described = METRICS.describe(_entry(self.source))
+        with users_code(f"making the metric {described}"):
+            metric = call_with(maker, values, **more)
+        if not isinstance(metric, Metric):
+            raise HowsureError(f"{described} returns a {type(metric).__name__}, not a metric")
+        # Runs with other settings must not be compared, though the author gave no signature.
+        return replace(
+            metric, signature=metric.signature or own.signature_of(self.parameters, values)
+        )
 
 
-_METRICS: dict[str, tuple[Takes, Callable[[MetricSettings], Metric]]] = {
-    "accuracy": ("class", lambda s: rate("accuracy", _same_class)),
-    "f1": ("class", lambda s: confusion.f1(s.known_classes())),
-    "macro_f1": ("class", lambda s: confusion.macro_f1(s.known_classes())),
-    "mcc": ("class", lambda s: confusion.mcc(s.known_classes())),
-    "spearman": ("number", lambda s: Spearman()),
-    "pearson": ("number", lambda s: Pearson()),
-    "exact_match": ("text", lambda s: answers.exact_match(normalize=s.normalize)),
-    "token_f1": ("text", lambda s: answers.token_f1()),
-    "bleu": ("text", bleu),
-    "chrf": ("text", chrf),
-    "chrf+": ("text", lambda s: chrf(s, word_order=1)),
-    "chrf++": ("text", lambda s: chrf(s, word_order=2)),
-    **{name: ("loss", partial(likelihood.likelihood, name)) for name in likelihood.NAMES},
-}
-NAMES = [*_METRICS, "rouge1", "rouge2", "rougeL", "rougeLsum", "pass@1"]
+def names() -> list[str]:
+    return [name.replace("pass@K", "pass@1") for name in METRICS.names()]
 
 
-def choose(given: Metrics) -> list[Chosen]:
-    """From names, `module:name` references and functions."""
-    chosen: dict[str, Chosen] = {}
+def _entry(name: str) -> str:
+    """The entry that serves a name: `pass@K` serves `pass@10`."""
+    return "rouge1" if _ROUGE.fullmatch(name) else _AT_K.sub("K", name)
+
+
+def is_built_in(name: str) -> bool:
+    return _entry(name) in METRICS.built_in and not name.endswith("@K")
+
+
+def is_registered(name: str) -> bool:
+    return is_built_in(name) or (not name.endswith("@K") and bool(_plug_in(name)))
+
+
+def _plug_in(name: str) -> str | None:
+    return next((entry for entry in (name, _entry(name)) if entry in METRICS.plug_ins), None)
+
+
+def registered(name: str) -> MetricSpec:
+    if not is_registered(name):
+        raise unknown("metric", name, names())
+    built_in = is_built_in(name)
+    entry = _entry(name) if built_in else str(_plug_in(name))
+    maker = _maker(METRICS.load(entry), name if built_in else METRICS.describe(entry))
+    return MetricSpec(name=name, maker=maker, source=name, built_in=built_in)
+
+
+def _maker(entry: object, place: str) -> Metric | Callable[..., Metric]:
+    """A metric, a function that makes one from settings, or one that scores a prediction."""
+    if isinstance(entry, Metric):
+        return entry
+    if not callable(entry):
+        raise HowsureError(
+            f"{place}: a metric is a name or a function, not a {type(entry).__name__}"
+        )
+    return entry if own.makes_metric(entry) else own.metric(entry)
+
+
+def parse_metric(given: MetricLike) -> MetricSpec:
+    if not isinstance(given, str):
+        return _of_object(given, "", "metric")
+    source, texts = split_settings(given.strip())
+    if ":" in source:
+        spec = _of_object(import_object(source), source, source)
+    elif "(" in source:
+        raise HowsureError(
+            f"{quoted(given)}: in the brackets write key=value, as bleu(tokenize=zh)"
+        )
+    else:
+        exact = is_built_in(source) or standard_name(source) == source
+        spec = registered(source if exact or is_registered(source) else standard_name(source))
+    parameters = dict(spec.parameters)
+    if _AT_K.search(spec.source):
+        parameters.pop("k", None)
+    return replace(spec, settings=read_settings(texts, parameters, spec.name))
+
+
+def _of_object(entry: object, source: str, place: str) -> MetricSpec:
+    maker = _maker(entry, place)
+    name = maker.name if isinstance(maker, Metric) else getattr(maker, "__name__", "metric")
+    return MetricSpec(name=name, maker=maker, source=source)
+
+
+def choose(given: Metrics) -> list[MetricSpec]:
+    """Each once. A metric that is given with several settings has those in its names."""
+    distinct: list[Any] = []
     for entry in several(given):
-        if isinstance(entry, str):
-            entry = import_object(entry) if ":" in entry else standard_name(entry)
-        if isinstance(entry, str) and takes(entry) is None and entry != NO_METRIC:
-            raise unknown("metric", entry, NAMES)
-        if not isinstance(entry, str | Metric):
-            if not callable(entry):
-                raise HowsureError(
-                    f"a metric is a name or a function, not a {type(entry).__name__}"
-                )
-            entry = own.metric(entry)
-        name = entry if isinstance(entry, str) else entry.name
-        if chosen.setdefault(name, entry) is not entry and chosen[name] != str(entry):
-            raise HowsureError(f"two metrics are called {name}; use howsure.metric(f, name=...)")
+        if entry != NO_METRIC and not any(entry is other for other in distinct):
+            distinct.append(entry)
+    specs = {
+        (s.name, s.source or id(s), written(s.settings)): s for s in map(parse_metric, distinct)
+    }
+    stems = [spec.name for spec in specs.values()]
+    chosen: dict[str, MetricSpec] = {}
+    for spec in specs.values():
+        if spec.settings and stems.count(spec.name) > 1:
+            spec = replace(spec, name=f"{spec.name}({written(spec.settings)})")
+        if chosen.setdefault(spec.name, spec) is not spec:
+            raise HowsureError(
+                f"two metrics are called {spec.name}; use howsure.metric(f, name=...)"
+            )
     return list(chosen.values())
 
 
-def takes(metric: Chosen) -> Takes | None:
-    """What a built-in metric's predictions are. None for any other metric."""
-    if not isinstance(metric, str):
-        return None
-    if passing.NAME.fullmatch(metric):
-        return "program"
-    return "text" if rouge.NAME.fullmatch(metric) else _METRICS.get(metric, (None,))[0]
+def takes_json(given: Metrics) -> bool:
+    return any(spec.takes == "json" for spec in choose(given))
 
 
-def build(chosen: Sequence[Chosen], settings: MetricSettings) -> list[Metric]:
-    scorer = rouge.Scorer(settings)
-
-    def one(name: str) -> Metric:
-        if passing.NAME.fullmatch(name):
-            return passing.pass_at_k(name)
-        return (
-            _METRICS[name][1](settings) if name in _METRICS else rouge.rouge(name, settings, scorer)
-        )
-
-    return [one(metric) if isinstance(metric, str) else metric for metric in chosen]
+def build(specs: Sequence[MetricSpec], context: MetricContext) -> list[Metric]:
+    context = replace(context, shared={})
+    return [spec.build(context) for spec in specs]
 
 
-_READERS = {
-    "positive": "f1",
-    "normalize": "exact_match",
-    "lowercase": "bleu|chrf.*",
-    **dict.fromkeys(("tokenize", "smooth", "smooth_value", "bleu_order", "bleu_weights"), "bleu"),
-    **dict.fromkeys(("chrf_order", "chrf_beta"), "chrf.*"),
-    **dict.fromkeys(("stem", "rouge_ascii", "multi_reference"), "rouge.*"),
-}
+@cache
+def built_in_flags() -> dict[str, tuple[Parameter, list[str]]]:
+    """The released options for metrics, each with the metrics that it is for."""
+    flags: dict[str, tuple[Parameter, list[str]]] = {}
+    for name in METRICS.built_in:
+        if not isinstance(maker := METRICS.load(name), Metric):
+            for flag, parameter in flags_of(maker).items():
+                owners = flags.setdefault(flag, (parameter, []))[1]
+                owners += [] if maker.__name__ in owners else [maker.__name__]
+    return flags
 
 
-def check_settings(settings: MetricSettings, chosen: Sequence[Chosen]) -> None:
+def checked_flags(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a public function's arguments for metrics that were given."""
+    given = {k: v for k, v in arguments.items() if v is not None and v is not False}
+    parameters = {flag: built_in_flags()[flag][0] for flag in given}
+    return {flag: p.checked(given[flag], p.option) for flag, p in parameters.items()}
+
+
+def check_flags(flags: Mapping[str, Any], specs: Sequence[MetricSpec]) -> None:
     """Refuse an option that none of these metrics reads, as the user expects it to count."""
-    names = [metric for metric in chosen if isinstance(metric, str)]
-    for setting, readers in _READERS.items():
-        if getattr(settings, setting) and not any(re.fullmatch(readers, name) for name in names):
-            flag, whose = setting.replace("_", "-"), readers.replace(".*", "").replace("|", " and ")
-            raise HowsureError(f"--{flag} changes nothing here, as it is for {whose}; leave it out")
+    read = {p.flag for spec in specs for p in spec.parameters.values()}
+    for flag in flags:
+        if flag not in read:
+            parameter, owners = built_in_flags()[flag]
+            raise HowsureError(
+                f"{parameter.option} changes nothing here, as it is for {' and '.join(owners)}; "
+                "leave it out"
+            )

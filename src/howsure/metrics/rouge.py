@@ -5,16 +5,17 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from howsure.core.arrays import Floats
 from howsure.core.errors import HowsureError
 from howsure.core.metric import References
+from howsure.core.settings import Setting, Settings
 from howsure.metrics import ngrams, subsequences
 from howsure.metrics.mean import Mean
-from howsure.metrics.settings import LONGEST_NGRAM, MetricSettings
+from howsure.metrics.settings import LONGEST_NGRAM, MetricContext
 from howsure.metrics.stemming import stem
 from howsure.metrics.tokens import Block, Vocabulary, blocks, lengths_of
 
@@ -50,17 +51,28 @@ def words_of(text: str) -> list[str]:
     )
 
 
+@dataclass(frozen=True, kw_only=True)
+class RougeOptions(Settings):
+    stem: Annotated[bool, Setting("stem English words.", flag=True)] = False
+    ascii: Annotated[
+        bool, Setting("drop all but a-z and 0-9, as rouge-score does.", flag="rouge_ascii")
+    ] = False
+    multi_reference: Annotated[
+        str, Setting("of several references.", "NAME", True, choices=("best", "pooled"))
+    ] = "best"
+
+
 class Scorer:
     """Scores every kind of ROUGE that was asked for in one pass over the texts."""
 
-    def __init__(self, settings: MetricSettings) -> None:
+    def __init__(self, options: RougeOptions) -> None:
         self.kinds: list[str] = []
-        self.pooled = settings.multi_reference == "pooled"
+        self.pooled = options.multi_reference == "pooled"
         stemmed = cache(lambda word: stem(word) if len(word) > 3 and word.isascii() else word)
 
         def split(words: list[str]) -> list[Sequence[str]]:
-            pieces = map(_ascii_words if settings.rouge_ascii else words_of, words)
-            return [list(map(stemmed, own)) if settings.stem else own for own in pieces]
+            pieces = map(_ascii_words if options.ascii else words_of, words)
+            return [list(map(stemmed, own)) if options.stem else own for own in pieces]
 
         self._vocabulary = Vocabulary(split)
         self._last: tuple[object, object, Floats] | None = None
@@ -130,7 +142,9 @@ class Rouge(Mean):
         return self.scorer.scores(predictions, references)[:, self.column[0], self.column[1], None]
 
 
-def rouge(name: str, settings: MetricSettings, scorer: Scorer) -> Rouge:
+def rouge(context: MetricContext, options: RougeOptions) -> Rouge:
+    name = context.name
+    scorer = context.shared.setdefault(options, Scorer(options))
     match = NAME.fullmatch(name)
     assert match is not None
     kind, part = match.groups()
@@ -138,15 +152,16 @@ def rouge(name: str, settings: MetricSettings, scorer: Scorer) -> Rouge:
         raise HowsureError(f"{name} is past the limit of {LONGEST_NGRAM}-grams")
     if kind not in scorer.kinds:
         scorer.kinds.append(kind)
-    several = "" if settings.references == 1 else f"|multi:{settings.multi_reference or 'best'}"
-    letters = "ascii" if settings.rouge_ascii else "unicode"
-    words = f"tok:{letters}|stem:{'yes' if settings.stem else 'no'}"
+    several = "" if context.references == 1 else f"|multi:{options.multi_reference}"
+    letters = "ascii" if options.ascii else "unicode"
+    words = f"tok:{letters}|stem:{'yes' if options.stem else 'no'}"
     return Rouge(
         name=name,
         label=f"ROUGE-{kind} {part or 'F'}",
-        signature=f"{settings.nrefs}|{words}{several}",
+        signature=f"{context.nrefs}|{words}{several}",
         bounds=(0.0, 1.0),
         percent=True,
+        takes="text",
         scorer=scorer,
         column=(scorer.kinds.index(kind), _PARTS.index(part)),
     )

@@ -1,10 +1,12 @@
-"""The options that move a metric's value."""
+"""The context in which a metric is built: the task's classes and references."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any
 
 from howsure.core.classes import Classes
-from howsure.core.errors import HowsureError, check_range, quoted, unknown
+from howsure.core.errors import HowsureError
+from howsure.core.settings import Setting, Settings
 
 LONGEST_NGRAM = 100
 SACREBLEU = "2.6"
@@ -12,36 +14,21 @@ SACREBLEU = "2.6"
 
 
 @dataclass(frozen=True, kw_only=True)
-class MetricSettings:
-    """Each metric reads those that concern it. None is the metric's own default."""
+class MetricContext:
+    """What a function that makes a metric is given, if it has an argument `context`."""
 
+    name: str = ""
+    """As it was asked for, such as `pass@10`."""
     classes: Classes | None = None
+    """The task's classes, if it has any, with their `names`."""
     references: int | None = 1
     """How many each item has; None if that varies."""
     tokenizer: str = ""
     """A hash of the model's own, for perplexity."""
-    positive: str | None = None
-    normalize: bool = False
-    lowercase: bool = False
-    tokenize: str | None = None
-    smooth: str | None = None
-    smooth_value: float | None = None
-    bleu_order: int | None = None
-    bleu_weights: Sequence[float] | None = None
-    chrf_order: int | None = None
-    chrf_beta: float | None = None
-    stem: bool = False
-    rouge_ascii: bool = False
-    multi_reference: str | None = None
-
-    def __post_init__(self) -> None:
-        for flag, order in (("--bleu-order", self.bleu_order), ("--chrf-order", self.chrf_order)):
-            if order is not None and not 1 <= order <= LONGEST_NGRAM:
-                raise HowsureError(f"{flag} is {order}; it must be from 1 to {LONGEST_NGRAM}")
-        check_range("--chrf-beta", self.chrf_beta, 0.001, 1000)
-        check_range("--smooth-value", self.smooth_value, 0, 1_000_000)
-        if self.multi_reference not in (None, "best", "pooled"):
-            raise unknown("--multi-reference", str(self.multi_reference), ("best", "pooled"))
+    flags: Mapping[str, Any] = field(default_factory=dict)
+    """The command's options for metrics, which feed the settings that declare them."""
+    shared: dict[Any, Any] = field(default_factory=dict, compare=False, repr=False)
+    """A place for the metrics of one task to share work."""
 
     def known_classes(self) -> Classes:
         if self.classes is None:
@@ -54,16 +41,13 @@ class MetricSettings:
     def nrefs(self) -> str:
         return f"nrefs:{self.references or 'var'}"
 
-    def signature(self, *parts: str) -> str:
-        """In sacreBLEU's form, so that a reader can check it there."""
-        case = "case:lc" if self.lowercase else "case:mixed"
-        return "|".join([self.nrefs, case, *parts, f"as:sacrebleu-{SACREBLEU}"])
+
+@dataclass(frozen=True, kw_only=True)
+class CaseOptions(Settings):
+    lowercase: Annotated[bool, Setting("ignore case.", flag=True)] = False
 
 
-def parse_weights(weights: str | Sequence[float] | None) -> tuple[float, ...] | None:
-    if weights is None:
-        return None
-    try:
-        return tuple(map(float, weights.split(",") if isinstance(weights, str) else weights))
-    except (TypeError, ValueError):
-        raise HowsureError(f"--bleu-weights {quoted(weights)}: write numbers, as 0.5,0.5") from None
+def sacrebleu_signature(context: MetricContext, lowercase: bool, *parts: str) -> str:
+    """In sacreBLEU's form, so that a reader can check it there."""
+    case = "case:lc" if lowercase else "case:mixed"
+    return "|".join([context.nrefs, case, *parts, f"as:sacrebleu-{SACREBLEU}"])

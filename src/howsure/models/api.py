@@ -5,20 +5,20 @@ import os
 import re
 from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 from urllib.parse import urlsplit
 
-from howsure.core import defaults
 from howsure.core.choice_replies import read_choice
-from howsure.core.errors import HowsureError, StoppedError, cause, check_range, quoted
+from howsure.core.errors import HowsureError, StoppedError, cause, quoted
 from howsure.core.language import Decoding, LanguageModel, Request, until_stop
 from howsure.core.model import Batch, Failure, Output
 from howsure.core.task import digest
 from howsure.core.thinking import has_thinking
 from howsure.models.dialect import TOO_LONG, Attempt, Dialect
 from howsure.models.logprobs import as_first_token, at_last_word
+from howsure.models.options import ChatOptions, ServerOptions
 
 _OPENAI = "https://api.openai.com/v1"
 _CHOICE = Decoding(max_tokens=32)
@@ -28,22 +28,10 @@ _NO_MODEL = re.compile(
 )
 
 
-@dataclass(frozen=True, kw_only=True)
-class Connection:
-    concurrency: int = defaults.CONCURRENCY
-    timeout: float = defaults.TIMEOUT
-    retries: int = defaults.RETRIES
-
-    def __post_init__(self) -> None:
-        check_range("--concurrency", self.concurrency, 1, 1000)
-        check_range("--timeout", self.timeout, 0.001, 1_000_000)
-        check_range("--retries", self.retries, 0, 10_000)
-
-
 class ApiModel(LanguageModel):
     """`NAME` or `NAME@BASE_URL`. The key comes from OPENAI_API_KEY, and is never stored."""
 
-    def __init__(self, spec: str, chat: bool | None, connection: Connection) -> None:
+    def __init__(self, spec: str, chat: bool | None, connection: ServerOptions) -> None:
         self.name, address = split_spec(spec)
         self._address = (address or os.environ.get("OPENAI_BASE_URL") or _OPENAI).rstrip("/")
         self._chat, self._connection = chat is not False, connection
@@ -248,6 +236,10 @@ class ApiModel(LanguageModel):
         return " ".join((message.replace(self._key, "[key]") if self._key else message).split())[
             :300
         ]
+
+
+def connect(spec: str, options: ServerOptions, chat_options: ChatOptions) -> ApiModel:
+    return ApiModel(spec, chat_options.chat, options)
 
 
 def split_spec(spec: str) -> tuple[str, str]:

@@ -6,7 +6,7 @@ from collections.abc import Generator, Sequence
 import torch
 
 from howsure.core.errors import HowsureError
-from howsure.core.language import Request
+from howsure.core.language import LogLikelihood, Request
 from howsure.core.model import Batch, Failure, Output
 from howsure.core.task import digest
 from howsure.models.decoder import Decoder
@@ -36,25 +36,25 @@ def choose(decoder: Decoder, wording: Wording, requests: Sequence[Request]) -> G
     return decoder.in_batches(encoded, size, work)
 
 
-def _output(request: Request, encoded: Encoded, scores: list[float]) -> Output | Failure:
-    if not all(map(math.isfinite, scores)):
+def _output(request: Request, encoded: Encoded, scores: list[LogLikelihood]) -> Output | Failure:
+    logprobs = [score.logprob for score in scores]
+    if not all(map(math.isfinite, logprobs)):
         return Failure(NOT_FINITE)
-    best = request.choices[scores.index(max(scores))]
-    return {
-        "prediction": best,
-        "logprobs": scores,
-        **encoded.record,
-        "prompt_tokens": len(encoded.context),
-    }
+    best = (request.continuations or request.choices)[logprobs.index(max(logprobs))]
+    output: Output = {"prediction": best, "logprobs": logprobs}
+    if request.continuations:
+        output["greedy"] = [score.greedy for score in scores]
+    return {**output, **encoded.record, "prompt_tokens": len(encoded.context)}
 
 
-def _total(logits: torch.Tensor, tokens: Sequence[int]) -> float:
-    """The log-probability of tokens, given the logits before each."""
+def _loglikelihood(logits: torch.Tensor, tokens: Sequence[int]) -> LogLikelihood:
+    """Of tokens, given the logits before each."""
     chosen = logits[range(len(tokens)), list(tokens)]
-    return math.fsum((chosen - logits.logsumexp(dim=-1)).tolist())
+    logprob = math.fsum((chosen - logits.logsumexp(dim=-1)).tolist())
+    return LogLikelihood(logprob, bool((chosen >= logits.amax(dim=-1)).all()))
 
 
-def _packed(start: SharedStart, batch: Sequence[Encoded]) -> list[list[float]]:
+def _packed(start: SharedStart, batch: Sequence[Encoded]) -> list[list[LogLikelihood]]:
     tree = Tree()
     paths = [
         [
@@ -67,23 +67,23 @@ def _packed(start: SharedStart, batch: Sequence[Encoded]) -> list[list[float]]:
     logits, row = start.logits(tree, nodes), {node: at for at, node in enumerate(nodes)}
     return [
         [
-            _total(logits[[row[node] for node in path]], option)
+            _loglikelihood(logits[[row[node] for node in path]], option)
             for path, option in zip(mine, own.options, strict=True)
         ]
         for mine, own in zip(paths, batch, strict=True)
     ]
 
 
-def _plain(decoder: Decoder, own: Encoded) -> list[float]:
+def _plain(decoder: Decoder, own: Encoded) -> list[LogLikelihood]:
     """Options of one token need only one pass between them."""
     starts = {tuple(option[:-1]) for option in own.options}
     logits = {
         start: decoder.last_logits([*own.context, *start], len(start) + 1) for start in starts
     }
-    return [_total(logits[tuple(option[:-1])], option) for option in own.options]
+    return [_loglikelihood(logits[tuple(option[:-1])], option) for option in own.options]
 
 
-def _seq2seq(decoder: Decoder, own: Encoded) -> list[float]:
+def _seq2seq(decoder: Decoder, own: Encoded) -> list[LogLikelihood]:
     with torch.no_grad():
         read = decoder.model.get_encoder()(
             input_ids=torch.tensor([own.context], device=decoder.device)
@@ -97,10 +97,10 @@ def _seq2seq(decoder: Decoder, own: Encoded) -> list[float]:
             for start, option in last.items()
         }
         logits = [passes[tuple(option[:-1])].logits[0].float() for option in own.options]
-    return [_total(*pair) for pair in zip(logits, own.options, strict=True)]
+    return [_loglikelihood(*pair) for pair in zip(logits, own.options, strict=True)]
 
 
-def likelihood(
+def text_loss(
     decoder: Decoder, texts: Sequence[str], window: int, stride: int | None
 ) -> Generator[Batch]:
     """Each text is scored from the start token, and every token once.
@@ -136,7 +136,7 @@ def likelihood(
                 raise HowsureError(
                     f"out of memory on a window of {window:,} tokens; lower --max-length"
                 ) from None
-            loss -= _total(logits, tokens[done + 1 : end + 1])
+            loss -= _loglikelihood(logits, tokens[done + 1 : end + 1]).logprob
             done = end
         found = {"prediction": loss, "tokens": done, **record}
         yield [(place, found if math.isfinite(loss) else Failure(NOT_FINITE))]

@@ -50,7 +50,7 @@ class Dialect:
             body["stop"] = list(decoding.stop[:4])
         limit = "max_completion_tokens" if "max_tokens" in self.refused else "max_tokens"
         body[limit] = decoding.max_tokens + (attempt.thinking or 0)
-        said = {"messages": request.messages()} if self.chat else {"prompt": request.text()}
+        said = {"messages": request.as_messages()} if self.chat else {"prompt": request.as_text()}
         return {**said, **{k: v for k, v in body.items() if k not in self.refused}}
 
     def mend(self, attempt: Attempt, body: Mapping[str, Any], refusal: str) -> Attempt | None:
@@ -79,5 +79,5 @@ def _shorter(attempt: Attempt) -> Attempt | None:
     if thinking > _LEAST_THINKING:
         return replace(attempt, thinking=thinking // 2)
     if attempt.request.examples:
-        return replace(attempt, request=attempt.request.shortened())
+        return replace(attempt, request=attempt.request.without_first_example())
     return replace(attempt, thinking=0) if thinking else None

@@ -1,15 +1,16 @@
 """A Python function as a model."""
 
 import inspect
-import math
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 from howsure.core.errors import HowsureError, cause, count, quoted
+from howsure.core.imports import import_object, qualified_name
 from howsure.core.language import Decoding, LanguageModel, Request, until_stop
 from howsure.core.model import Batch, Failure, Inputs, Model, Output
-from howsure.core.task import Task, digest
+from howsure.core.task import Item, Task, digest
+from howsure.core.values import as_text, is_structured, json_value
 
 
 @dataclass
@@ -18,24 +19,22 @@ class FunctionModel(Model):
     name: str
     version: str | None = None
     batch_size: int | None = None
+    spec: str = ""
+    """What `--model` named, if a back end made this model."""
 
     def identity(self) -> dict[str, Any]:
-        kind = self.call if hasattr(self.call, "__qualname__") else type(self.call)
-        return {
-            "spec": f"python:{getattr(kind, '__module__', '')}:{kind.__qualname__}",
-            "version": self.version,
-        }
+        return {"spec": self.spec or f"python:{qualified_name(self.call)}", "version": self.version}
 
     def fingerprint(self) -> str | None:
         return None if self.version is None else digest(self.identity())
 
-    def check(self, task: Task, inputs: int) -> None:
+    def check(self, task: Task, item: Item) -> None:
         try:
-            inspect.signature(self.call).bind(*[""] * inputs)
+            inspect.signature(self.call).bind(*item.inputs)
         except TypeError as error:
             raise HowsureError(
-                f"{self.name} must take {count(inputs, 'argument')} for {task.name}, one for "
-                f"each input of an item ({error})"
+                f"{self.name} must take {count(len(item.inputs), 'argument')} for {task.name}, "
+                f"one for each input of an item ({error})"
             ) from None
         except ValueError:  # some built-in functions have no signature
             pass
@@ -61,14 +60,15 @@ class FunctionModel(Model):
         return [self._output(answer) for answer in answers]
 
     def _output(self, answer: Any) -> Output | Failure:
-        answer = answer.tolist() if hasattr(answer, "tolist") else answer  # NumPy, torch
-        if isinstance(answer, float) and not math.isfinite(answer):
-            return Failure(f"it returned {answer}")
-        if answer is None or isinstance(answer, str | int | float):
-            return {"prediction": answer}
-        raise HowsureError(
-            f"{self.name} returned {quoted(answer)}; return a label, a number or a text"
-        )
+        try:
+            return {"prediction": json_value(answer)}
+        except ValueError as error:
+            return Failure(f"it returned {error}")
+        except TypeError as error:
+            raise HowsureError(
+                f"{self.name} returned {error}; return a label, a number, a text, or lists and "
+                "dicts of those"
+            ) from None
 
 
 def function(
@@ -93,6 +93,21 @@ def function(
     return FunctionModel(call, name, None if given is None else str(given), batch_size)
 
 
+def imported(reference: str) -> Model | LanguageModel:
+    """The `python:` back end: `module:name`, and perhaps `@version`."""
+    path, _, version = reference.partition("@")
+    model = import_object(path)
+    if inspect.isclass(model) and issubclass(model, LanguageModel):
+        raise HowsureError(f"python:{path} is a class; name an instance of it")
+    if not isinstance(model, Model | LanguageModel):
+        if not callable(model):
+            raise HowsureError(f"python:{path} is a {type(model).__name__}; name a function")
+        model = function(model, name=path.rpartition(":")[2])
+    if version and isinstance(model, FunctionModel):
+        return replace(model, version=version)
+    return cast(Model | LanguageModel, model)
+
+
 @dataclass
 class PromptedFunction(LanguageModel):
     """A function from a prompt's text to a reply."""
@@ -109,13 +124,16 @@ class PromptedFunction(LanguageModel):
         return self.function.fingerprint()
 
     def generate(self, requests: Sequence[Request], decoding: Decoding) -> Generator[Batch]:
-        prompts = [request.text() for request in requests]
+        prompts = [request.as_text() for request in requests]
+
+        def reply_text(value: Any) -> str:
+            return as_text(value) if is_structured(value) else str(value)
 
         def reply(place: int, output: Output | Failure) -> Output | Failure:
             if isinstance(output, Failure) or output["prediction"] is None:
                 return output
             return {
-                "prediction": until_stop(str(output["prediction"]), decoding.stop)[0],
+                "prediction": until_stop(reply_text(output["prediction"]), decoding.stop)[0],
                 "prompt": prompts[place],
             }
 

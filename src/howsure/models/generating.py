@@ -41,7 +41,9 @@ class _Reply:
         self.tokens.append(token)
         ended, full = token in self._ends, len(self.tokens) >= self._decoding.max_tokens
         if ended or full or self._decoding.stop:
-            said = self._wording.reply(self.tokens[:-1] if ended else self.tokens)
+            said = self._wording.reply(
+                self.tokens[:-1] if ended else self.tokens, chat=self._encoded.record["chat"]
+            )
             text, stopped = until_stop(self._opening + said, self._decoding.stop)
             if ended or full or stopped:
                 usage = {

@@ -3,46 +3,28 @@
 import gc
 from abc import abstractmethod
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NoReturn
 
-from howsure.core.errors import HowsureError, require_extra, unknown
+from howsure.core.errors import HowsureError, require_extra
 from howsure.core.model import Batch, Inputs, Model
-from howsure.core.task import Task, digest
+from howsure.core.task import Item, Task, digest
 from howsure.models.checkpoint import Checkpoint
 from howsure.models.loaded import unwrapped
+from howsure.models.options import HfOptions
 
 _VERSION = 2
 """Raise this when a change to tokenizing or decoding can change an output."""
-_DTYPES = ("float32", "float16", "bfloat16")
+_HALF = ("float16", "bfloat16")
 _CLASSIFIER = ("ForSequenceClassification", "SEQ_CLS")
 _GENERATOR = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration", "CAUSAL_LM", "SEQ_2_SEQ_LM")
 _READER = ("ForQuestionAnswering", "ForQuestionAnsweringSimple", "QUESTION_ANS")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Compute:
-    """How to run a transformers model. None leaves the choice to howsure."""
-
-    device: str | None = None
-    dtype: str | None = None
-    batch_size: int | None = None
-    max_length: int | None = None
-
-    def __post_init__(self) -> None:
-        if self.dtype is not None and self.dtype not in _DTYPES:
-            raise unknown("--dtype", self.dtype, _DTYPES)
-        if self.batch_size is not None and self.batch_size < 1:
-            raise HowsureError(f"--batch-size is {self.batch_size}; give 1 or more")
-        if self.max_length is not None and self.max_length < 16:
-            raise HowsureError(f"--max-length is {self.max_length}; give 16 or more")
-
-
 class Transformer(Model):
     """What the two sources of a model share: the check of its head, and running it."""
 
-    compute: Compute
+    options: HfOptions
 
     @abstractmethod
     def heads(self) -> list[str]:
@@ -51,27 +33,30 @@ class Transformer(Model):
     @abstractmethod
     def class_names(self) -> tuple[str, ...]: ...
 
-    def check(self, task: Task, inputs: int) -> None:
-        if task.in_words or task.ability == "likelihood":
+    def check(self, task: Task, item: Item) -> None:
+        head, inputs = task.type.head, len(item.inputs)
+        if task.in_words or head is None or task.type.has_own_requests:
             raise HowsureError(f"{task.name} needs a language model, and {self.name} is none")
-        spans = task.ability in ("extract", "answer")
+        spans = head == "span"
         wanted = "a span-extraction model" if spans else "a sequence classifier"
         heads = self.heads()
-        if heads and not any(head.endswith(_READER if spans else _CLASSIFIER) for head in heads):
+        if heads and not any(name.endswith(_READER if spans else _CLASSIFIER) for name in heads):
             raise HowsureError(
                 f"{task.name} needs {wanted}, and {self.name} is a {heads[0]}; "
                 "use a checkpoint that was fine-tuned for the task"
             )
+        if not all(isinstance(value, str) for value in item.inputs):
+            raise HowsureError(f"{self.name} takes texts, and {task.name} has other inputs")
         if inputs > 2 or (spans and inputs != 2):
             takes = "a question and a passage" if spans else "one text or two"
             raise HowsureError(f"{self.name} takes {takes}, and {task.name} has {inputs} inputs")
         outputs = len(self.class_names())
-        if task.ability == "regress" and outputs != 1:
+        if head == "regression" and outputs != 1:
             raise HowsureError(
                 f"{task.name} needs a model with one numeric output, and {self.name} has "
                 f"{outputs} classes; use a regression checkpoint"
             )
-        if task.ability == "classify" and outputs == 1:
+        if head == "classifier" and outputs == 1:
             raise HowsureError(
                 f"{task.name} needs a classifier, and {self.name} has one numeric output; "
                 "use a checkpoint with a class for each label"
@@ -89,9 +74,7 @@ class Transformer(Model):
         """Without loading the weights."""
 
     @abstractmethod
-    def running(
-        self, ability: str, work: Callable[[Any, Any], Generator[Batch]]
-    ) -> Generator[Batch]:
+    def running(self, head: str, work: Callable[[Any, Any], Generator[Batch]]) -> Generator[Batch]:
         """Do some work with the model and its tokenizer."""
 
     def answer(self, task: Task, requests: Sequence[Inputs]) -> Generator[Batch]:
@@ -100,20 +83,20 @@ class Transformer(Model):
         from howsure.models.extracting import extract
 
         def work(model: Any, tokenizer: Any) -> Generator[Batch]:
-            encoder = Encoder(model, tokenizer, self.compute.batch_size, self.compute.max_length)
-            if task.ability in ("extract", "answer"):
+            encoder = Encoder(model, tokenizer, self.options.batch_size, self.options.max_length)
+            if task.type.head == "span":
                 return extract(encoder, requests)
             return classify(encoder, requests, self.class_names())
 
-        return self.running(task.ability, work)
+        return self.running(str(task.type.head), work)
 
 
 class SavedModel(Transformer):
     """A checkpoint, loaded when the first output is needed."""
 
-    def __init__(self, name: str, compute: Compute) -> None:
+    def __init__(self, name: str, options: HfOptions) -> None:
         require_extra("hf", "hf: models")
-        self.name, self.compute = name, compute
+        self.name, self.options = name, options
         self.checkpoint = Checkpoint.find(name)
         self._loaded: tuple[Any, Any] | None = None
 
@@ -123,11 +106,11 @@ class SavedModel(Transformer):
             "revision": self.checkpoint.revision,
             "base": self.checkpoint.base.source if self.checkpoint.adapter else None,
             "dtype": self._dtype,
-            "max_length": self.compute.max_length,
+            "max_length": self.options.max_length,
         }
 
     def fingerprint(self) -> str:
-        return digest([_VERSION, self.checkpoint.fingerprint, self._dtype, self.compute.max_length])
+        return digest([_VERSION, self.checkpoint.fingerprint, self._dtype, self.options.max_length])
 
     def heads(self) -> list[str]:
         return self.checkpoint.heads
@@ -143,11 +126,11 @@ class SavedModel(Transformer):
         """
         config = self.checkpoint.config
         own = config.get("dtype") or config.get("torch_dtype")
-        if self.compute.dtype or not self.generative or own not in _DTYPES[1:]:
-            return self.compute.dtype or "float32"
+        if self.options.dtype or not self.generative or own not in _HALF:
+            return self.options.dtype or "float32"
         from howsure.models.loading import device_named
 
-        return "float32" if device_named(self.compute.device).type == "cpu" else str(own)
+        return "float32" if device_named(self.options.device).type == "cpu" else str(own)
 
     def is_seq2seq(self) -> bool:
         return bool(self.checkpoint.config.get("is_encoder_decoder"))
@@ -157,13 +140,11 @@ class SavedModel(Transformer):
 
         return load_without_weights(self.checkpoint)
 
-    def running(
-        self, ability: str, work: Callable[[Any, Any], Generator[Batch]]
-    ) -> Generator[Batch]:
+    def running(self, head: str, work: Callable[[Any, Any], Generator[Batch]]) -> Generator[Batch]:
         from howsure.models.loading import load
 
         if self._loaded is None:
-            self._loaded = load(self.checkpoint, ability, self.compute.device, self._dtype)
+            self._loaded = load(self.checkpoint, head, self.options.device, self._dtype)
         for batch in work(*self._loaded):
             self.checkpoint.check_unchanged()
             yield batch
@@ -178,10 +159,10 @@ class LiveModel(Transformer):
     """A model that its owner is training. It is left as it was found."""
 
     def __init__(
-        self, model: Any, tokenizer: Any, name: str, version: str | None, compute: Compute
+        self, model: Any, tokenizer: Any, name: str, version: str | None, options: HfOptions
     ) -> None:
         self.model, self.tokenizer = model, tokenizer
-        self.name, self.version, self.compute = name, version, compute
+        self.name, self.version, self.options = name, version, options
 
     def __reduce__(self) -> NoReturn:
         raise HowsureError(f"{self.name} is in this process's memory; save it, and pass hf:FOLDER")
@@ -191,7 +172,7 @@ class LiveModel(Transformer):
             "spec": f"memory:{type(self.model).__name__}",
             "version": self.version,
             "dtype": str(next(self.model.parameters()).dtype).removeprefix("torch."),
-            "max_length": self.compute.max_length,
+            "max_length": self.options.max_length,
         }
 
     def fingerprint(self) -> str | None:
@@ -212,9 +193,7 @@ class LiveModel(Transformer):
     def config_and_tokenizer(self) -> tuple[Any, Any]:
         return unwrapped(self.model).config, self.tokenizer
 
-    def running(
-        self, ability: str, work: Callable[[Any, Any], Generator[Batch]]
-    ) -> Generator[Batch]:
+    def running(self, head: str, work: Callable[[Any, Any], Generator[Batch]]) -> Generator[Batch]:
         from howsure.models.borrowing import borrowed
 
         with borrowed(self.model):
@@ -236,9 +215,9 @@ def hf(
     mode back, and the random state of Python, NumPy and torch is as it was. Its outputs are reused
     only under a `version`, which must change whenever its weights do.
     """
-    compute = Compute(batch_size=batch_size, max_length=max_length)
+    options = HfOptions(batch_size=batch_size, max_length=max_length)
     if not (hasattr(model, "modules") and unwrapped(model) is not None and callable(tokenizer)):
         raise HowsureError(
             'howsure.hf takes a loaded model and its tokenizer; for a name, pass model="hf:NAME"'
         )
-    return LiveModel(model, tokenizer, name, version, compute)
+    return LiveModel(model, tokenizer, name, version, options)

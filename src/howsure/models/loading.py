@@ -11,11 +11,11 @@ from howsure.core.errors import HowsureError, cause, listing
 from howsure.models.checkpoint import Checkpoint
 
 
-def load(checkpoint: Checkpoint, ability: str, device: str | None, dtype: str) -> tuple[Any, Any]:
+def load(checkpoint: Checkpoint, head: str, device: str | None, dtype: str) -> tuple[Any, Any]:
     """The model, ready to evaluate, and its tokenizer. Code in a checkpoint is never run."""
     target = device_named(device)
     with _loading(checkpoint):
-        model = _weights(checkpoint, ability, getattr(torch, dtype))
+        model = _weights(checkpoint, head, getattr(torch, dtype))
         return model.to(target).eval(), _tokenizer(checkpoint)
 
 
@@ -40,7 +40,7 @@ def device_named(name: str | None) -> torch.device:
         ) from None
 
 
-def _weights(checkpoint: Checkpoint, ability: str, dtype: torch.dtype) -> Any:
+def _weights(checkpoint: Checkpoint, head: str, dtype: torch.dtype) -> Any:
     base = checkpoint.base
     settings: dict[str, Any] = {
         "revision": base.revision,
@@ -48,12 +48,12 @@ def _weights(checkpoint: Checkpoint, ability: str, dtype: torch.dtype) -> Any:
         "dtype": dtype,
     }
     kind = transformers.AutoModelForQuestionAnswering
-    if ability in ("classify", "regress"):
+    if head in ("classifier", "regression"):
         kind = transformers.AutoModelForSequenceClassification
         settings["id2label"] = dict(enumerate(checkpoint.class_names))
-    elif ability == "embed":
+    elif head == "embed":
         kind = transformers.AutoModel
-    elif ability == "generate":
+    elif head == "generate":
         seq2seq = checkpoint.config.get("is_encoder_decoder")
         kind = transformers.AutoModelForSeq2SeqLM if seq2seq else transformers.AutoModelForCausalLM
     model, report = kind.from_pretrained(
@@ -66,7 +66,7 @@ def _weights(checkpoint: Checkpoint, ability: str, dtype: torch.dtype) -> Any:
         saved = {key.removeprefix("base_model.model.") for key in checkpoint.adapter_shapes}
         untrained -= saved
         model = PeftModel.from_pretrained(model, checkpoint.source, revision=checkpoint.revision)
-    if ability == "embed":
+    if head == "embed":
         untrained = {key for key in untrained if not key.startswith("pooler.")}
     if untrained:
         raise HowsureError(

@@ -4,8 +4,9 @@ from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from howsure.core.language import Decoding, LanguageModel, Request
-from howsure.core.model import Batch
+from howsure.core.errors import HowsureError
+from howsure.core.language import Decoding, LanguageModel, LogLikelihood, Request
+from howsure.core.model import Batch, Failure
 from howsure.core.task import digest
 from howsure.models.wording import Wording, context_limit
 
@@ -31,10 +32,11 @@ class LocalModel(LanguageModel):
         return (weights := self.source.fingerprint()) and digest([weights, self.chat])
 
     def _wording(self, config: Any, tokenizer: Any, *, generating: bool) -> Wording:
-        """By default the chat template is used to generate, and not to score continuations."""
+        """By default the chat template is used to generate and for messages, and not otherwise."""
         chat = bool(generating and tokenizer.chat_template) if self.chat is None else self.chat
-        limit = context_limit(config, tokenizer, self.source.compute.max_length)
-        return Wording(tokenizer, chat, limit, bool(config.is_encoder_decoder))
+        limit = context_limit(config, tokenizer, self.source.options.max_length)
+        for_messages = bool(tokenizer.chat_template) and self.chat is not False
+        return Wording(tokenizer, chat, limit, bool(config.is_encoder_decoder), for_messages)
 
     def _run(
         self, work: Callable[["Decoder", Wording], Generator[Batch]], *, generating: bool = False
@@ -42,7 +44,7 @@ class LocalModel(LanguageModel):
         from howsure.models.decoder import Decoder
 
         def start(model: Any, tokenizer: Any) -> Generator[Batch]:
-            decoder = Decoder(model, tokenizer, self.source.compute.batch_size)
+            decoder = Decoder(model, tokenizer, self.source.options.batch_size)
             return work(decoder, self._wording(decoder.config, tokenizer, generating=generating))
 
         return self.source.running("generate", start)
@@ -59,33 +61,39 @@ class LocalModel(LanguageModel):
 
         return self._run(lambda model, words: choose(model, words, requests))
 
+    def score(self, requests: Sequence[Request]) -> Generator[Batch]:
+        return self.choose(requests)
+
+    def loglikelihood(self, context: str, continuation: str) -> LogLikelihood:
+        [[(_, output)]] = self.score([Request(text=context, continuations=[continuation])])
+        if isinstance(output, Failure):
+            raise HowsureError(output.reason)
+        return LogLikelihood(output["logprobs"][0], output["greedy"][0])
+
     def chats(self) -> bool:
         if self.chat is not None:
             return self.chat
         return self._wording(*self.source.config_and_tokenizer(), generating=True).chat
 
-    def check_likelihood(self) -> None:
+    def check_text_loss(self) -> None:
         if self.source.is_seq2seq():
-            super().check_likelihood()
+            super().check_text_loss()
 
-    def likelihood(self, texts: Sequence[str], stride: int | None) -> Generator[Batch]:
-        from howsure.models.continuing import LONGEST_WINDOW, likelihood
+    def text_loss(self, texts: Sequence[str], stride: int | None) -> Generator[Batch]:
+        from howsure.models.continuing import LONGEST_WINDOW, text_loss
 
-        most = self.source.compute.max_length or LONGEST_WINDOW
+        most = self.source.options.max_length or LONGEST_WINDOW
         return self._run(
-            lambda decoder, wording: likelihood(decoder, texts, min(wording.limit, most), stride)
+            lambda decoder, wording: text_loss(decoder, texts, min(wording.limit, most), stride)
         )
 
-    def preview(
-        self, requests: Sequence[Request], decoding: Decoding | None
-    ) -> tuple[str, int, bool]:
-        wording = self._wording(
-            *self.source.config_and_tokenizer(), generating=decoding is not None
-        )
-        encoded = [
-            wording.encode(request, decoding.max_tokens if decoding else 0) for request in requests
-        ]
-        return encoded[0].record["prompt"], sum(len(own.context) for own in encoded), True
+    def preview(self, requests: Sequence[Request], decoding: Decoding | None) -> dict[str, Any]:
+        decoding = None if requests[0].continuations else decoding
+        wording = self._wording(*self.source.config_and_tokenizer(), generating=bool(decoding))
+        reserve = decoding.max_tokens if decoding else 0
+        encoded = [wording.encode(request, reserve) for request in requests]
+        tokens = sum(len(request.context) for request in encoded)
+        return {"prompt": encoded[0].record["prompt"], "prompt_tokens": tokens, "exact": True}
 
     def release(self) -> None:
         self.source.release()

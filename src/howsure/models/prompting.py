@@ -1,21 +1,70 @@
-"""A language model with a prompt: a model for a task, like any other."""
+"""A language model with a prompt, which makes it a model for a task like any other."""
 
 import random
 from collections.abc import Generator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from contextlib import closing
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from howsure.core.errors import HowsureError, users_code
+from howsure.core.grouping import grouped
 from howsure.core.language import Decoding, LanguageModel, Request
-from howsure.core.model import Batch, Inputs, Model
+from howsure.core.model import Batch, Failure, Inputs, Model, Output
 from howsure.core.prompt import Prompt, fill, lettered
-from howsure.core.task import Task, digest
+from howsure.core.task import Item, Task
+from howsure.core.values import digest
 
 
 @dataclass(frozen=True)
 class Example:
-    inputs: Mapping[str, str]
+    inputs: Mapping[str, Any]
     answer: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class PromptBuilder:
+    """Fills a prompt with an item's inputs and its few-shot examples."""
+
+    prompt: Prompt
+    input_names: Sequence[str]
+    words: Mapping[str, str]
+    """What the model says for each class."""
+    pool: Sequence[Example]
+    seed: int
+
+    @cached_property
+    def _examples(self) -> dict[str, list[tuple[str, str]]]:
+        """The same for all items with one header, so that their prefix is computed once.
+
+        Seed 0 takes the first ones, as the benchmarks' authors do. There is one to spare, in case
+        an example is the item itself.
+        """
+        pool = list(self.pool)
+        if self.seed:
+            random.Random(self.seed).shuffle(pool)
+        by_header = grouped(pool, lambda example: fill(self.prompt.header, example.inputs))
+        return {
+            header: [
+                (fill(self.prompt.template, example.inputs), example.answer)
+                for example in examples[: self.prompt.shots + 1]
+            ]
+            for header, examples in by_header.items()
+        }
+
+    def request(self, inputs: Inputs, sample: int) -> Request:
+        named = dict(zip(self.input_names, inputs, strict=True))
+        header, question = fill(self.prompt.header, named), fill(self.prompt.template, named)
+        examples = [pair for pair in self._examples.get(header, ()) if pair[0] != question]
+        options = lettered(named)
+        return Request(
+            system=self.prompt.system,
+            header=header,
+            examples=tuple(examples[: self.prompt.shots]),
+            question=question,
+            choices=tuple(w for name, w in self.words.items() if name in options or not options),
+            seed=int(digest([self.seed, sample, inputs])[:7], 16),
+        )
 
 
 @dataclass
@@ -37,102 +86,97 @@ class _OnLanguageModel(Model):
 
 @dataclass(kw_only=True)
 class Prompted(_OnLanguageModel):
-    prompt: Prompt
-    names: Sequence[str]
-    """Of an item's inputs."""
-    words: Mapping[str, str]
-    pool: Sequence[Example]
+    builder: PromptBuilder
     decoding: Decoding | None
-    """None to score the words as continuations."""
-    seed: int
+    """None to score the classes' words, in place of generating."""
     sample: int = 0
-    trimmed: bool = False
-    """Whether to leave out a question's last line ends. Many tokenizers join a line end to the
-    indentation after it, so that one on its own tells the model that the function is over."""
-
-    @cached_property
-    def _examples(self) -> dict[str, list[Example]]:
-        """The same for all items with one header, so that their start is computed once.
-
-        Seed 0 takes the first ones, as the benchmarks' authors do.
-        """
-        pool = list(self.pool)
-        if self.seed:
-            random.Random(self.seed).shuffle(pool)
-        groups: dict[str, list[Example]] = {}
-        for example in pool:
-            own = groups.setdefault(fill(self.prompt.header, example.inputs), [])
-            if len(own) <= self.prompt.shots:  # a spare, in case one is the item itself
-                own.append(example)
-        return groups
 
     @property
     def varies(self) -> bool:
         """Whether the seed has any bearing on the outputs."""
-        return bool(self.prompt.shots or (self.decoding and self.decoding.temperature))
+        return bool(self.builder.prompt.shots or (self.decoding and self.decoding.temperature))
 
-    def request(self, inputs: Inputs) -> Request:
-        known = dict(zip(self.names, inputs, strict=True))
-        header, question = (
-            fill(text, known) for text in (self.prompt.header, self.prompt.template)
-        )
-        solved = (
-            (fill(self.prompt.template, e.inputs), e.answer) for e in self._examples.get(header, ())
-        )
-        options = lettered(known)
-        return Request(
-            system=self.prompt.system,
-            header=header,
-            examples=tuple(pair for pair in solved if pair[0] != question)[: self.prompt.shots],
-            question=question.rstrip("\n") if self.trimmed else question,
-            choices=tuple(w for name, w in self.words.items() if name in options or not options),
-            seed=int(digest([self.seed, self.sample, inputs])[:7], 16),
-        )
+    def requests(self, task: Task, item: Item) -> Generator[Request, Output]:
+        request = self.builder.request(item.inputs, self.sample)
+        if not task.type.has_own_requests:
+            yield from task.type.requests(item, request)
+            return
+        with users_code(f"{task.name}: building the requests of item {item.id}"):
+            calls, output, turn = task.type.requests(item, request), None, 0
+            if not isinstance(calls, Generator):
+                raise HowsureError(f"{task.name}: requests must yield each howsure.Request")
+            while True:
+                try:
+                    call = calls.send(output)  # type: ignore[arg-type]
+                except StopIteration:
+                    return
+                if not isinstance(call, Request):
+                    raise HowsureError(f"{task.name}: requests must yield each howsure.Request")
+                output = yield replace(call, seed=request.seed + turn)
+                turn += 1
 
     def without_engine(self) -> Model | None:
-        """With only the examples that are used."""
+        """Requests come ready-made, so the pool of examples stays behind too."""
         bare = super().without_engine()
-        vars(bare).update(_examples=self._examples, pool=())
+        vars(bare)["builder"] = None
         return bare
 
     def identity(self) -> dict[str, Any]:
-        decoding = self.decoding and asdict(self.decoding)
-        own = {
-            "prompt": asdict(self.prompt),
-            "decoding": decoding,
-            "seed": self.seed,
+        return {
+            **self.model.identity(),
+            "prompt": self.builder.prompt.description(),
+            "decoding": self.decoding and asdict(self.decoding),
+            "seed": self.builder.seed,
             "sample": self.sample,
         }
-        return {**self.model.identity(), **own}
 
     def fingerprint(self) -> str | None:
         if (model := self.model.fingerprint()) is None:
             return None
         return digest([model, self.decoding and asdict(self.decoding)])
 
-    def asked(self, inputs: Inputs) -> Any:
-        request = self.request(inputs)
-        parts = request.system, request.header, request.examples, request.question
+    def content(self, request: Request) -> Any:
+        parts: list[Any] = [request.system, request.header, request.examples, request.question]
+        if request.text is not None or request.messages or request.continuations:
+            parts.append([request.text, request.messages, request.continuations])
         if self.decoding is None:
-            return *parts, request.choices
-        return (*parts, self.seed, self.sample) if self.decoding.temperature else parts
+            return [*parts, request.choices]
+        sampled = self.decoding.temperature and not request.continuations
+        return [*parts, self.builder.seed, self.sample] if sampled else parts
 
-    def check(self, task: Task, inputs: int) -> None:
-        self.request(("?",) * inputs)
+    def check(self, task: Task, item: Item) -> None:
+        first = next(self.requests(task, item), None)
+        if first and first.continuations:
+            self.model.check_loglikelihood()
 
-    def answer(self, task: Task, requests: Sequence[Inputs]) -> Generator[Batch]:
-        asked = list(map(self.request, requests))
-        return (
-            self.model.generate(asked, self.decoding) if self.decoding else self.model.choose(asked)
-        )
+    def answer(self, task: Task, requests: Sequence[Request]) -> Generator[Batch]:
+        kinds = grouped(range(len(requests)), lambda at: bool(requests[at].continuations))
+        for scored, positions in kinds.items():
+            asked = [requests[position] for position in positions]
+            if scored:
+                batches = self.model.score(asked)
+            elif self.decoding:
+                batches = self.model.generate(asked, self.decoding)
+            else:
+                batches = self.model.choose(asked)
+            with closing(batches):
+                for batch in batches:
+                    yield [(positions[at], _with_prompt(output, asked[at])) for at, output in batch]
 
-    def preview(self, requests: Sequence[Inputs]) -> dict[str, Any]:
-        return self.model.cost(list(map(self.request, requests)), self.decoding)
+    def preview(self, requests: Sequence[Request]) -> dict[str, Any]:
+        return self.model.cost(requests, self.decoding)
+
+
+def _with_prompt(output: Output | Failure, request: Request) -> Output | Failure:
+    """The `prompt` marks an output as a reply, so it is added where a back end leaves it out."""
+    if isinstance(output, Failure) or "prompt" in output:
+        return output
+    return {**output, "prompt": request.as_text()}
 
 
 @dataclass
-class Reader(_OnLanguageModel):
-    """A language model as a scorer of documents."""
+class DocumentScorer(_OnLanguageModel):
+    """A language model that gives the loss of whole documents."""
 
     stride: int | None
 
@@ -142,11 +186,11 @@ class Reader(_OnLanguageModel):
     def fingerprint(self) -> str | None:
         return (model := self.model.fingerprint()) and digest([model, self.stride])
 
-    def check(self, task: Task, inputs: int) -> None:
-        self.model.check_likelihood()
+    def check(self, task: Task, item: Item) -> None:
+        self.model.check_text_loss()
 
     def answer(self, task: Task, requests: Sequence[Inputs]) -> Generator[Batch]:
-        return self.model.likelihood([text for (text,) in requests], self.stride)
+        return self.model.text_loss([text for (text,) in requests], self.stride)
 
     def preview(self, requests: Sequence[Inputs]) -> dict[str, Any]:
         return {"prompt_tokens": sum(len(text) for (text,) in requests) // 4, "exact": False}

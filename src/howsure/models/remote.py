@@ -7,14 +7,15 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from howsure.core.model import Batch, Inputs, Model
-from howsure.core.task import Dataset, Task
+from howsure.core.model import Batch, Model, Output
+from howsure.core.task import Dataset, Item, Task
+from howsure.core.task_types import TASK_TYPES
 from howsure.system.workers import Parcel, Workers
 
 _LARGEST_SHARD, _SHARDS_A_WORKER = 64, 4
 _ONE_AT_A_TIME = threading.Lock()
 
-Shard = tuple[Model | None, Task, int, Sequence[Inputs]]
+Shard = tuple[Model | None, Task, int, Sequence[Any]]
 """The model without its engine, unless it is its own; the task; and requests from some place on."""
 
 
@@ -48,11 +49,11 @@ class RemoteModel(Model):
     def fingerprint(self) -> str | None:
         return self.model.fingerprint()
 
-    def check(self, task: Task, inputs: int) -> None:
-        self.model.check(task, inputs)
+    def requests(self, task: Task, item: Item) -> Generator[Any, Output]:
+        return self.model.requests(task, item)
 
-    def asked(self, inputs: Inputs) -> Any:
-        return self.model.asked(inputs)
+    def content(self, request: Any) -> Any:
+        return self.model.content(request)
 
     @property
     def engine(self) -> object:
@@ -61,9 +62,11 @@ class RemoteModel(Model):
     def release(self) -> None:
         self.engines.release(self.engine)
 
-    def answer(self, task: Task, requests: Sequence[Inputs]) -> Generator[Batch]:
+    def answer(self, task: Task, requests: Sequence[Any]) -> Generator[Batch]:
         workers, bare = self.engines.workers, self.model.without_engine()
-        task = replace(task, load=_no_items, metrics=(), prompts={})
+        # The requests are built here, so a worker needs none of the task's own code.
+        ability = task.type.name if task.type.name in TASK_TYPES else "json"
+        task = replace(task, load=_no_items, ability=ability, metrics=(), prompts={})
         size = min(_LARGEST_SHARD, -(-len(requests) // (_SHARDS_A_WORKER * workers.size)))
         shards = (
             (bare, task, start, requests[start : start + size])

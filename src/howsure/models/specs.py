@@ -1,152 +1,140 @@
-"""From `LABEL=kind:name` to the models that do each task."""
+"""The registry of back ends, and what `--model` names: `LABEL=prefix:name(key=value)`."""
 
 import glob
 import os
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from howsure.core.errors import HowsureError, quoted, unknown
-from howsure.core.imports import import_object
+from howsure.core.errors import HowsureError, quoted, unknown, users_code
 from howsure.core.language import LanguageModel
 from howsure.core.model import Model
-from howsure.core.names import natural
+from howsure.core.registry import Registry
+from howsure.core.settings import (
+    call_with,
+    declared,
+    fed_by,
+    read_settings,
+    split_settings,
+    written,
+)
 from howsure.core.task import Task
-from howsure.models.api import ApiModel, Connection
 from howsure.models.functions import FunctionModel, PromptedFunction, function
-from howsure.models.hf import Compute, SavedModel, Transformer
-from howsure.models.local import LocalModel
+from howsure.models.hf import Transformer
+from howsure.models.options import BACK_END_OPTIONS, GenerationOptions
+from howsure.models.templates import Checkpoints, by_head
 
-_KINDS = ("hf", "openai", "python", "baseline")
-_PLACEHOLDER = re.compile(r"[-_/]?\{(?:task|seed)\}")
-
+BACK_ENDS = Registry(
+    "howsure.models",
+    {
+        "hf": "howsure.models.templates:checkpoints",
+        "openai": "howsure.models.api:connect",
+        "python": "howsure.models.functions:imported",
+        "baseline": "howsure.models.majority:baseline",
+    },
+)
 AnyModel = Model | LanguageModel
+ModelLike = str | Model | LanguageModel | Callable[..., Any]
+Models = ModelLike | Sequence[ModelLike] | Mapping[str, ModelLike]
 
 
 @dataclass(frozen=True)
-class Setup:
-    """The options for reaching and running models."""
-
-    compute: Compute
-    connection: Connection
-    chat: bool | None
-
-
-@dataclass
 class System:
     """What the user named with one `--model`: perhaps a checkpoint for each task and seed."""
 
     name: str
-    setup: Setup
-    model: AnyModel | None = None
-    template: str | None = None
-    """An `hf:` name or path. With neither this nor a model, it is the majority baseline."""
-    _saved: dict[str, AnyModel] = field(default_factory=dict)
+    source: AnyModel | Checkpoints
+    generation: Mapping[str, Any]
+    """The settings of generation in its brackets, which outrank the flags."""
 
-    @property
-    def may_speak(self) -> bool:
-        return self.template is not None or isinstance(self.model, LanguageModel)
-
-    def models(
-        self, task: Task, majority: Callable[[], Model], *, prompted: bool
-    ) -> dict[str, AnyModel]:
+    def models(self, task: Task, *, prompted: bool) -> dict[str, AnyModel]:
         """The task's models by seed. Without `{seed}` there is one, under the empty name.
 
         If there is a prompt, a function is given that in place of the item's inputs.
         """
-        if prompted and isinstance(self.model, FunctionModel):
-            return {"": PromptedFunction(self.model)}
-        if self.template is None:
-            return {"": self.model or majority()}
-        found = _expand(self.template, task)
-        for name in set(found.values()) - self._saved.keys():
-            self._saved[name] = _by_head(SavedModel(name, self.setup.compute), self.setup)
-        return {seed: self._saved[name] for seed, name in found.items()}
+        if isinstance(self.source, Checkpoints):
+            return self.source.for_task(task)
+        if isinstance(self.source, FunctionModel) and (prompted or task.type.has_own_requests):
+            return {"": PromptedFunction(self.source)}
+        return {"": self.source}
 
 
-def _by_head(model: AnyModel, setup: Setup) -> AnyModel:
-    return (
-        LocalModel(model, setup.chat)
-        if isinstance(model, Transformer) and model.generative
-        else model
-    )
+def back_end_flags(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a public function's keyword arguments that are for back ends, checked."""
+    for options in BACK_END_OPTIONS:
+        options.of(arguments)
+    return {k: v for options in BACK_END_OPTIONS for k, v in fed_by(arguments, options).items()}
 
 
-def parse_system(given: Any, label: str | None, setup: Setup) -> System:
-    """From a spec, a model or a plain function."""
+def parse_system(given: ModelLike, label: str | None, flags: Mapping[str, Any]) -> System:
+    """From a spec, a model or a plain function. A flag feeds any setting of its name."""
+    generation: dict[str, Any] = {}
     if isinstance(given, AnyModel):
-        return System(label or given.name, setup, _by_head(given, setup))
-    if hasattr(given, "state_dict"):
+        source: AnyModel | Checkpoints = given
+        name = given.name
+    elif hasattr(given, "state_dict"):
         raise HowsureError("pass a loaded model as howsure.hf(model, tokenizer)")
-    if callable(given):
-        return parse_system(function(given), label, setup)
-    kind, colon, rest = str(given).partition(":")
+    elif isinstance(given, type) and issubclass(given, LanguageModel):
+        raise HowsureError(f"give an instance as the model: {given.__name__}()")
+    elif callable(given):
+        source = function(given)
+        name = source.name
+    else:
+        source, settings = _from_spec(str(given), flags)
+        name = f"{source.name}({written(settings)})" if settings else source.name
+        generation = {k: v for k, v in settings.items() if k in declared(GenerationOptions)}
+    if isinstance(source, Transformer):
+        source = by_head(source, flags.get("chat"))
+    return System(label or name, source, generation)
+
+
+def _from_spec(
+    spec: str, flags: Mapping[str, Any]
+) -> tuple[AnyModel | Checkpoints, dict[str, Any]]:
+    prefix, colon, rest = spec.partition(":")
     if not (colon and rest):
         raise HowsureError(
-            f"--model {quoted(given)} has no kind; write hf:{given}, openai:{given}, "
+            f"--model {quoted(spec)} has no kind; write hf:{spec}, openai:{spec}, "
             "python:module:name or baseline:majority"
         )
-    if kind == "hf":
-        return System(label or _default_name(rest), setup, template=rest)
-    if kind == "openai":
-        return parse_system(ApiModel(rest, setup.chat, setup.connection), label, setup)
-    if kind == "python":
-        return parse_system(_python(rest), label, setup)
-    if kind != "baseline":
-        raise unknown("kind of model", kind, _KINDS)
-    if rest != "majority":
-        raise unknown("baseline", rest, ["majority"])
-    return System(label or rest, setup)
+    if prefix not in BACK_ENDS:
+        raise unknown("kind of model", prefix, BACK_ENDS.names())
+    name, texts = (rest, {}) if _is_on_disk(rest) else split_settings(rest)
+    back_end = BACK_ENDS.load(prefix)
+    if not callable(back_end):
+        raise HowsureError(f"{BACK_ENDS.describe(prefix)} is no function or class; mend it")
+    settings = read_settings(texts, declared(GenerationOptions, back_end), f"{prefix}:")
+    if prefix in BACK_ENDS.built_in:
+        return call_with(back_end, {**flags, **settings}, name), settings
+    return _from_plug_in(prefix, back_end, name, {**flags, **settings}), settings
 
 
-def _python(reference: str) -> AnyModel:
-    path, _, version = reference.partition("@")
-    found = import_object(path)
-    if not (callable(found) or isinstance(found, AnyModel)):
-        raise HowsureError(f"python:{path} is a {type(found).__name__}; name a function")
-    model = found if isinstance(found, AnyModel) else function(found, name=path.rpartition(":")[2])
-    if version and isinstance(model, FunctionModel):
-        model = replace(model, version=version)
+def _from_plug_in(
+    prefix: str, back_end: Callable[..., Any], name: str, values: Mapping[str, Any]
+) -> AnyModel:
+    """Its spec holds every setting's value, so that no two models share stored outputs."""
+    with users_code(f"making {name} with {BACK_ENDS.describe(prefix)}"):
+        model = call_with(back_end, values, name)
+    in_force = {key: values.get(key, p.default) for key, p in sorted(declared(back_end).items())}
+    spec = f"{prefix}:{name}({written(in_force)})" if in_force else f"{prefix}:{name}"
+    if isinstance(model, LanguageModel):
+        object.__setattr__(model, "spec", spec)
+        if model.name == LanguageModel.name:
+            object.__setattr__(model, "name", name)
+        return model
+    model = function(model) if callable(model) else model
+    if isinstance(model, FunctionModel):
+        return replace(model, name=name, spec=spec)
+    if not isinstance(model, Model):
+        raise HowsureError(
+            f"{BACK_ENDS.describe(prefix)} returns a {type(model).__name__}; it must return a "
+            "howsure.LanguageModel or a function"
+        )
     return model
 
 
-def _default_name(template: str) -> str:
-    name = os.path.normpath(_PLACEHOLDER.sub("", template) or "model")
-    return Path(name).resolve().name if name.startswith(("/", "~", ".")) else name
-
-
-def _expand(template: str, task: Task) -> Mapping[str, str]:
-    """The names that a template stands for on one task, by seed."""
-    spellings = task.checkpoints or (task.name,)
-    paths = [os.path.expanduser(template.replace("{task}", name)) for name in spellings]  # noqa: PTH111
-    for path in paths:
-        if "{seed}" not in path and Path(path).is_dir():
-            return {"": path}
-        if "{seed}" in path and (seeds := _seeds(os.path.normpath(path))):
-            return seeds
-    on_disk = template.startswith(("/", "~", ".")) or template.count("/") > 1
-    if (
-        "{seed}" in template
-        or on_disk
-        or ("{task}" in template and Path(template.split("/")[0]).is_dir())
-    ):
-        raise HowsureError(
-            f"no checkpoint for {task.name} at {paths[0]}; check the path, or leave the task out"
-        )
-    return {"": paths[0]}
-
-
-def _seeds(path: str) -> dict[str, str]:
-    parts = path.split("{seed}")
-    first, *rest = map(re.escape, parts)
-    pattern = re.compile(first + "([^/]+)" + r"\1".join(rest))
-    found = {
-        match[1]: folder
-        for folder in glob.glob("*".join(map(glob.escape, parts)))  # noqa: PTH207
-        if (match := pattern.fullmatch(folder)) and Path(folder).is_dir()
-    }
-    # Folders such as logs or best may lie beside the seeds, whose names hold numbers.
-    found = {seed: path for seed, path in found.items() if any(map(str.isdigit, seed))} or found
-    return {seed: found[seed] for seed in sorted(found, key=natural)}
+def _is_on_disk(path: str) -> bool:
+    """A checkpoint's own folder may be called `run(lr=0.1)`."""
+    pattern = re.sub(r"\{(?:task|seed)\}", "*", glob.escape(os.path.expanduser(path)))  # noqa: PTH111
+    return "(" in path and bool(glob.glob(pattern))  # noqa: PTH207

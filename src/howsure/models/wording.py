@@ -28,16 +28,23 @@ class Wording:
     chat: bool
     limit: int
     seq2seq: bool
+    chat_for_messages: bool = False
+
+    def chats(self, request: Request) -> bool:
+        """Verbatim text never gets the chat template."""
+        if request.messages and self.chat_for_messages:
+            return True
+        return self.chat and request.text is None
 
     def text(self, request: Request) -> str:
-        if not self.chat:
-            return request.text()
+        if not self.chats(request):
+            return request.as_text()
         if not self.tokenizer.chat_template:
             raise HowsureError("the model has no chat template; leave out --chat")
         try:
             return str(
                 self.tokenizer.apply_chat_template(
-                    request.messages(), tokenize=False, add_generation_prompt=True
+                    request.as_messages(), tokenize=False, add_generation_prompt=True
                 )
             )
         except Exception as error:  # a template may raise anything, as some do at a system message
@@ -59,19 +66,24 @@ class Wording:
             extra = 0 if self.seq2seq else max(map(len, options), default=1) - 1
             if len(context) + extra <= room or not request.examples:
                 break
-            request = request.shortened()
-        record: Output = {"prompt": text, "chat": self.chat}
+            request = request.without_first_example()
+        record: Output = {"prompt": text, "chat": self.chats(request)}
         if len(request.examples) < shots:
             record["dropped_examples"] = shots - len(request.examples)
+        if extra >= room:
+            raise HowsureError(
+                f"a continuation of {extra + 1:,} tokens does not fit the model's {self.limit:,}; "
+                "shorten it, or use another model"
+            )
         if len(context) + extra > room:
             context, record["truncated"] = context[-max(1, room - extra) :], True
-        if self.tokenizer.chat_template and not self.chat:
+        if self.tokenizer.chat_template and not self.chats(request) and request.text is None:
             record["unused_template"] = True
         return Encoded(context, options, (request.system, request.header, request.examples), record)
 
-    def reply(self, tokens: Sequence[int]) -> str:
+    def reply(self, tokens: Sequence[int], *, chat: bool) -> str:
         """A continuation is decoded after a word, or some tokenizers would drop its first space."""
-        lead, start = ([], 0) if self.chat or self.seq2seq else self._lead
+        lead, start = ([], 0) if chat or self.seq2seq else self._lead
         return self._text([*lead, *tokens])[start:]
 
     @cached_property
@@ -95,13 +107,16 @@ class Wording:
     def _split(self, text: str, request: Request) -> tuple[list[int], list[list[int]]]:
         """Each choice is tokenized with its context. All are scored from the last token that they
         and the bare context share, so a token that spans the join is no one's advantage."""
+        chat = self.chats(request)
         if self.seq2seq:
-            options = [self._ids(choice, special=False) for choice in request.choices]
+            endings = request.continuations or request.choices
+            options = [self._ids(ending, special=False) for ending in endings]
             return self._ids(text, special=True), options
-        gap = "" if self.chat else request.gap(text)
+        gap = "" if chat else request.gap(text)
+        endings = request.continuations or [gap + choice for choice in request.choices]
         # A template, or a prompt's author, may have written the start token already.
-        special = not (self.chat or text.startswith(self.tokenizer.bos_token or "\0"))
-        whole = [self._ids(text + gap + choice, special=special) for choice in request.choices]
+        special = not (chat or text.startswith(self.tokenizer.bos_token or "\0"))
+        whole = [self._ids(text + ending, special=special) for ending in endings]
         context = self._ids(text, special=special)
         shared = min([common_length([context, *whole]), *(len(ids) - 1 for ids in whole)])
         return context[:shared] or [start_token(self.tokenizer)], [ids[shared:] for ids in whole]

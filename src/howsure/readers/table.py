@@ -1,11 +1,9 @@
 """A table whose cells are as the user gave them. No column's type is guessed."""
 
-import json
 import math
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from datetime import date
 from functools import cached_property
 from typing import Any, Self
 
@@ -15,6 +13,7 @@ from numpy.typing import NDArray
 from howsure.core.arrays import TEXT, Ints, Texts, factorize, texts
 from howsure.core.errors import HowsureError, listing, unknown
 from howsure.core.names import fold
+from howsure.core.values import as_text as as_text
 
 UNNAMED = ""
 """The name of a first column with no header, as a data frame's index is saved."""
@@ -138,17 +137,6 @@ class Table:
 def spelling_key(label: str) -> str:
     """A label without its letter case and stray spaces."""
     return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
-
-
-def as_text(cell: Any) -> str:
-    """A cell as a spreadsheet would show it: `7`, not `7.0`."""
-    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
-        return ""
-    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15:
-        return str(int(cell))
-    if isinstance(cell, list | dict):
-        return json.dumps(cell, ensure_ascii=False, default=str)
-    return cell.isoformat() if isinstance(cell, date) else str(cell)
 
 
 def objects(values: list[Any]) -> NDArray[Any]:

@@ -10,6 +10,7 @@ from howsure.core.arrays import Floats
 from howsure.core.errors import count
 from howsure.core.findings import Comparison, Findings
 from howsure.core.scores import Scores
+from howsure.core.values import as_text
 from howsure.report.overlap import about_match
 from howsure.report.parts import Quote
 
@@ -98,8 +99,8 @@ def _case(name: str, sides: Sequence[tuple[Scores, int, Floats | None]]) -> Case
             found := scores.shown.about(name if scores.ids is None else str(scores.ids[at]))
         ):
             item, output = found
-            right = " | ".join(map(str, dict.fromkeys(item.references or ())))
-            asked = [Quote("input", _cut(text)) for text in item.inputs if text]
+            right = " | ".join(dict.fromkeys(map(as_text, item.references or ())))
+            asked = [Quote("input", _cut(as_text(text))) for text in item.inputs if text]
             asked += [Quote("reference", _cut(right))] * bool(right)
             run = f" (seed {scores.repeats[0]})" * (len(scores.repeats) > 1)
             answers.append(Quote(scores.system + run, _cut(_as_text(output))))
@@ -108,9 +109,14 @@ def _case(name: str, sides: Sequence[tuple[Scores, int, Floats | None]]) -> Case
 
 
 def _as_text(output: Any) -> str:
-    if isinstance(output, list) and output and isinstance(output[0], dict):
+    if (
+        isinstance(output, list)
+        and output
+        and isinstance(output[0], dict)
+        and "completion" in output[0]
+    ):
         return f"{output[0].get('completion', '')}\n\n({output[0].get('outcome', 'not run')})"
-    return "(no answer)" if output is None else str(output)
+    return "(no answer)" if output is None else as_text(output)
 
 
 def _cut(text: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from howsure.core.errors import count
+from howsure.core.values import as_text
 from howsure.report.parts import Block, Table, Text, quote, say
 
 _LONGEST = 1500
@@ -17,14 +18,14 @@ def shown_items(extra: Mapping[str, Any]) -> Iterator[Block]:
             _prompt(output["prompt"]) for output in outputs if "prompt" in output
         )
         block = say(f"item {item['item']}", "heading")
-        for text in prompts or item["inputs"]:
+        for text in prompts or map(as_text, item["inputs"]):
             block += quote(
                 "prompt" if prompts else "input",
                 text if len(text) < _LONGEST else f"…{text[-_LONGEST:]}",
             )
         samples = [_samples(answer) for answer in item["answers"]]
         if item["references"] and not any(samples):
-            block += quote("reference", " | ".join(map(str, dict.fromkeys(item["references"]))))
+            block += quote("reference", " | ".join(dict.fromkeys(map(as_text, item["references"]))))
         for answer, code in zip(item["answers"], samples, strict=True):
             grades = ", ".join(
                 f"{n} {v:.3g}" for n, v in answer["scores"].items() if not isinstance(v, list)
@@ -36,7 +37,7 @@ def shown_items(extra: Mapping[str, Any]) -> Iterator[Block]:
                 block += [Text(f"{who}:", "literal"), *code]
                 continue
             block += quote(
-                who, "no answer" if answer["prediction"] is None else str(answer["prediction"])
+                who, "no answer" if answer["prediction"] is None else as_text(answer["prediction"])
             )
             for output in answer["outputs"]:
                 if (
@@ -54,7 +55,8 @@ def shown_items(extra: Mapping[str, Any]) -> Iterator[Block]:
 def _samples(answer: Mapping[str, Any]) -> Block:
     """The first samples of code, each with its outcome. Nothing for any other answer."""
     given = answer["prediction"]
-    samples = [own for own in given if isinstance(own, dict)] if isinstance(given, list) else []
+    entries = given if isinstance(given, list) else []
+    samples = [entry for entry in entries if isinstance(entry, dict) and "completion" in entry]
     lines: Block = []
     for at, sample in enumerate(samples[:_MOST_SAMPLES], 1):
         name = f"  sample {at} of {len(samples):,}, {sample.get('outcome', 'not run')}"

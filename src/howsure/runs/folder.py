@@ -1,5 +1,6 @@
 """A run folder, `OUT/SYSTEM/TASK/`. docs/runs.md describes its files."""
 
+import json
 import platform
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,6 +13,7 @@ from typing import Any, ClassVar, Self
 
 from howsure.core.errors import HowsureError
 from howsure.core.task import Item, digest
+from howsure.core.values import as_text
 from howsure.core.version import __version__
 from howsure.readers.files import File
 from howsure.readers.json_text import read_json, read_json_lines
@@ -20,7 +22,7 @@ from howsure.system.disk import json_bytes, replacing, writable, write_lines
 
 FORMAT = 1
 MANIFEST, ITEMS, OUTPUTS, SCORES = "run.json", "items.jsonl", "outputs.jsonl", "scores.jsonl"
-OUTCOMES_FILE = "outcomes.jsonl"
+OUTCOMES_FILE, RESAMPLES = "outcomes.jsonl", "resamples.jsonl"
 _PACKAGES = ("numpy", "torch", "transformers", "tokenizers", "peft")
 
 
@@ -92,17 +94,22 @@ class RunFolder:
 
     def items(self) -> list[Item]:
         return [
-            Item(row["item"], tuple(row["inputs"]), tuple(row["references"] or ()), row["labels"])
+            Item(
+                row["item"],
+                tuple(row["inputs"]),
+                row["references"],
+                row["labels"],
+                fields=row.get("fields", {}),
+            )
             for row in self.rows(ITEMS)
         ]
 
-    def begin(self, description: Mapping[str, Any], items: Sequence[Item]) -> None:
+    def begin(
+        self, description: Mapping[str, Any], items: Sequence[Item], *, fields: bool = False
+    ) -> None:
         """Mark the run unfinished first, so that old scores never pass for the new model's."""
         self.write_manifest(description, complete=False)
-        rows = (
-            {"item": i.id, "inputs": i.inputs, "references": i.references, "labels": dict(i.labels)}
-            for i in items
-        )
+        rows = (item_row(i) | ({"fields": _stored_fields(i)} if fields else {}) for i in items)
         write_lines(self.path / ITEMS, rows)
 
     def finish(self, description: Mapping[str, Any], scores: Iterable[Mapping[str, Any]]) -> None:
@@ -115,6 +122,22 @@ class RunFolder:
         manifest = {**head, **description, "packages": package_versions()}
         with replacing(self.path / self.manifest_name) as stream:
             stream.write(json_bytes(manifest, indent=2))
+
+
+def item_row(item: Item) -> dict[str, Any]:
+    """An item as items.jsonl has it."""
+    references = None if item.references is None else list(item.references)
+    return {
+        "item": item.id,
+        "inputs": list(item.inputs),
+        "references": references,
+        "labels": dict(item.labels),
+    }
+
+
+def _stored_fields(item: Item) -> dict[str, Any]:
+    """What JSON has no form for, such as a date, becomes its text."""
+    return dict(json.loads(json.dumps(dict(item.fields), default=as_text)))
 
 
 @cache

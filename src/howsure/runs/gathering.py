@@ -11,6 +11,7 @@ from howsure.core.errors import HowsureError, listing, unknown
 from howsure.core.notes import Note, Subject
 from howsure.core.scores import OTHER_ID, Column, Evidence, Scores
 from howsure.metrics.given import UNNAMED_METRIC, standard_name, with_scale
+from howsure.metrics.resampled import sharing_records
 from howsure.readers.naming import Source
 from howsure.runs.directions import directed
 from howsure.runs.score_checks import check_assumed_columns
@@ -35,6 +36,7 @@ def gather(
     evidence = _chosen(evidence, "system", systems, lambda entry: entry.system)
     evidence = _chosen(evidence, "metric", reading.metrics, lambda entry: entry.metric.name)
     check_assumed_columns(evidence)
+    evidence = sharing_records(evidence)
     evidence = directed(evidence, reading.higher_is_better)
     groups: dict[tuple[str, str], dict[str, list[Evidence]]] = {}
     for entry in evidence:

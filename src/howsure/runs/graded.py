@@ -1,4 +1,4 @@
-"""A system's graded predictions on one task, and how they stand in a run folder."""
+"""A system's predictions on one task: scoring them, and saving them in a run folder."""
 
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,53 +7,108 @@ from typing import Any
 
 import numpy as np
 
-from howsure.core.arrays import texts
-from howsure.core.classes import Classes
-from howsure.core.errors import HowsureError, cause
-from howsure.core.metric import Metric
+from howsure.core.arrays import Floats, texts
+from howsure.core.errors import HowsureError, quoted, users_code
+from howsure.core.metric import Metric, PredictionKind, References
+from howsure.core.model import Output
 from howsure.core.number_replies import gold_number
 from howsure.core.scores import Layout, Scores, Shown
 from howsure.core.task import Item
+from howsure.core.values import as_text, is_structured
 from howsure.metrics import registry
-from howsure.metrics.direction import direction_of
-from howsure.metrics.mean import Mean
-from howsure.metrics.settings import MetricSettings
-from howsure.runs.folder import ITEMS, SCORES, RunFolder
+from howsure.metrics.resampled import Resampled
+from howsure.metrics.settings import MetricContext
+from howsure.runs.folder import RunFolder
+from howsure.runs.manifest import StoredMetric
 
-_DESCRIBED = ("name", "label", "bounds", "higher_is_better", "percent", "binary", "signature")
-_ASSUMED = "direction_assumed"
+Keys = Mapping[str, Sequence[Mapping[str, Sequence[str]]]]
+"""The journal's keys: by repeat, sample and item id, one for each request."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Graded:
+class Predictions:
     system: str
     task: str
     items: Sequence[Item]
-    predictions: Mapping[str, Sequence[Any]]
-    """By repeat, then by item. None is a missing prediction."""
+    by_repeat: Mapping[str, Sequence[Any]]
+    """A prediction for each item. None is a missing one."""
+    kind: PredictionKind
     layout: Layout
-    settings: MetricSettings
+    context: MetricContext
+    specs: Sequence[registry.MetricSpec] = ()
+    """How its metrics were asked for."""
+    outputs: Mapping[str, Sequence[Output | None]] = field(default_factory=dict)
+    """The outputs that the predictions were parsed from, where they are at hand."""
     setup: Mapping[str, Any] = field(default_factory=dict)
     numbers: bool = False
     """Whether the predictions are numbers, which equal a reference however that is written."""
 
     def compared(self, repeat: str) -> Sequence[Any]:
         """The predictions as a metric gets them: 0.5 as 0.50, beside a reference of 0.50."""
-        predictions, classes = self.predictions[repeat], self.settings.classes
+        predictions, classes = self.by_repeat[repeat], self.context.classes
         if not self.numbers:
             return predictions
-        shared = _by_number(classes.names if classes else ())
+        spellings = _by_number(classes.names if classes else ())
         return [
-            said and _by_number(item.references or ()).get(said, shared.get(said, said))
-            for item, said in zip(self.items, predictions, strict=True)
+            _by_number(item.references or ()).get(number, spellings.get(number, number))
+            if number and isinstance(number, str)
+            else number
+            for item, number in zip(self.items, predictions, strict=True)
         ]
 
     def scores(self, metrics: Sequence[Metric]) -> list[Scores]:
         references = [item.references or () for item in self.items]
-        # Metrics that share work are asked about the same predictions one after another.
-        compared = map(self.compared, self.predictions)
-        rows = [[m.measure(own, references) for m in metrics] for own in compared]
-        return self.with_rows(list(zip(metrics, zip(*rows, strict=True), strict=True)))
+        metrics = [m.fresh() if isinstance(m, Resampled) else m for m in metrics]
+        rows: list[list[Floats]] = [[] for _ in metrics]
+        for repeat in self.by_repeat:
+            # Metrics that share work are asked about the same predictions one after another.
+            predictions = self.compared(repeat)
+            self._check_structure(metrics, predictions, references)
+            outputs = self.outputs.get(repeat) or [{"prediction": p} for p in predictions]
+            for metric, measured in zip(metrics, rows, strict=True):
+                measured.append(self._measure(metric, predictions, references, outputs))
+        return self.with_rows(list(zip(metrics, rows, strict=True)))
+
+    def _measure(
+        self,
+        metric: Metric,
+        predictions: Sequence[Any],
+        references: Sequence[References],
+        outputs: Sequence[Output | None],
+    ) -> Floats:
+        with users_code(f"metric {metric.name}"):
+            rows = metric.measure_items(predictions, references, self.items, outputs)
+            rows = np.asarray(rows, dtype=float)
+        if rows.ndim not in (1, 2) or len(rows) != len(predictions):
+            raise HowsureError(
+                f"metric {metric.name} measured an array of shape {rows.shape} for "
+                f"{len(predictions):,} items; return a row for each"
+            )
+        return rows.reshape(len(rows), -1)
+
+    def _check_structure(
+        self, metrics: Sequence[Metric], predictions: Sequence[Any], golds: Sequence[References]
+    ) -> None:
+        """A list that is scored as a text, or against each element of a list, gives nonsense."""
+        if self.kind in ("program", "loss") or not {list, dict} & set(map(type, predictions)):
+            return
+        for metric in metrics:
+            for item, prediction, references in zip(self.items, predictions, golds, strict=True):
+                if not is_structured(prediction) or metric.takes == "json":
+                    continue
+                if metric.takes is not None:
+                    raise HowsureError(
+                        f"{metric.name} takes a label, a number or a text, and {self.system} gives "
+                        f"{quoted(as_text(prediction))} for item {item.id}; use a metric of your "
+                        'own with takes="json"'
+                    )
+                if len(references) > 1 and not any(map(is_structured, references)):
+                    raise HowsureError(
+                        f"{self.system} gives {quoted(as_text(prediction))} for item {item.id}, "
+                        f"whose list is read as {len(references)} references; for one reference "
+                        f'that is a list, declare {metric.name} with takes="json", and in an Item '
+                        "put the list inside another"
+                    )
 
     def with_rows(self, measured: Sequence[tuple[Metric, Any]]) -> list[Scores]:
         """Scores from each metric's rows, which are repeats × items × statistics."""
@@ -62,115 +117,71 @@ class Graded:
             "system": self.system,
             "task": self.task,
             "ids": texts(item.id for item in self.items),
-            "repeats": tuple(self.predictions),
+            "repeats": tuple(self.by_repeat),
             "labels": {n: texts(item.labels.get(n, "") for item in self.items) for n in names},
             "layout": self.layout,
-            "shown": Shown(self.items, next(iter(self.predictions.values()))),
+            "shown": Shown(self.items, next(iter(self.by_repeat.values()))),
             "setup": self.setup,
-            "content": {"howsure": np.array(list(map(_content, self.items)))},
+            "content": {"howsure": np.array(list(map(_checksum, self.items)))},
         }
         return [
             Scores(metric=metric, rows=np.array(rows, dtype=float), **shared)
             for metric, rows in measured
         ]
 
-    def description(self, scores: Sequence[Scores]) -> dict[str, Any]:
-        """What run.json needs for `read_run` to give these scores again."""
-        metrics = [
-            {key: getattr(s.metric, key) for key in ("kind", *_DESCRIBED, _ASSUMED)} for s in scores
-        ]
-        return {
-            "system": self.system,
-            "task": self.task,
+    def save(
+        self,
+        folder: RunFolder,
+        description: Mapping[str, Any],
+        scores: Sequence[Scores],
+        keys: Keys | None = None,
+    ) -> None:
+        """Finish a run with these scores, and all that reading them again takes."""
+        context, specs = self.context, {spec.name: spec for spec in self.specs}
+        unset = registry.built_in_flags().items()
+        flags = {flag: False if parameter.kind is bool else None for flag, (parameter, _) in unset}
+        settings = {
+            "classes": context.classes and asdict(context.classes),
+            "references": context.references,
+            "tokenizer": context.tokenizer,
+            **flags,
+            **context.flags,
+        }
+        manifest = {
+            **description,
             "layout": asdict(self.layout),
-            "metrics": metrics,
-            "metric_settings": asdict(self.settings),
+            "metrics": [asdict(StoredMetric.of(s.metric, specs[s.metric.name])) for s in scores],
+            "metric_settings": settings,
             "numbers": self.numbers,
         }
+        folder.finish(manifest, self.rows(scores, keys))
 
-    def rows(
-        self, scores: Sequence[Scores], keys: Mapping[str, list[list[str]]] | None = None
-    ) -> Iterator[dict[str, Any]]:
-        """The lines of scores.jsonl. A metric with one number per item has it bare.
-
-        `keys` are those of the outputs, by repeat, sample and item.
-        """
-        for at, (repeat, predictions) in enumerate(self.predictions.items()):
-            measured = {s.metric.name: s.rows[at].tolist() for s in scores}
-            for place, (item, prediction) in enumerate(zip(self.items, predictions, strict=True)):
-                own = {name: rows[place] for name, rows in measured.items()}
-                yield {
-                    "item": item.id,
-                    "repeat": repeat,
-                    **({"keys": [sample[place] for sample in keys[repeat]]} if keys else {}),
-                    "prediction": prediction,
-                    "scores": {name: row[0] if len(row) == 1 else row for name, row in own.items()},
+    def rows(self, scores: Sequence[Scores], keys: Keys | None = None) -> Iterator[dict[str, Any]]:
+        """The lines of scores.jsonl. A metric with one number per item has it bare."""
+        for index, (repeat, predictions) in enumerate(self.by_repeat.items()):
+            measured = {s.metric.name: s.rows[index].tolist() for s in scores}
+            for position, (item, prediction) in enumerate(
+                zip(self.items, predictions, strict=True)
+            ):
+                line: dict[str, Any] = {"item": item.id, "repeat": repeat}
+                if keys:
+                    calls = [sample[item.id] for sample in keys[repeat]]
+                    line["keys"] = [sample[-1] for sample in calls]
+                    if any(len(sample) > 1 for sample in calls):
+                        line["earlier_keys"] = [sample[:-1] for sample in calls]
+                rows = {name: rows[position] for name, rows in measured.items()}
+                line["prediction"] = prediction
+                line["scores"] = {
+                    name: row[0] if len(row) == 1 else row for name, row in rows.items()
                 }
+                yield line
 
 
 def _by_number(references: Sequence[Any]) -> dict[str | None, str]:
     return {gold_number(text): text for text in map(str, references)}
 
 
-def _content(item: Item) -> int:
-    """A checksum that passes over spaces, in which two copies of a benchmark often differ."""
-    text = "\n".join([*item.inputs, *sorted(set(map(str, item.references or ())))])
+def _checksum(item: Item) -> int:
+    """It passes over spaces, in which two copies of a benchmark often differ."""
+    text = "\n".join([*map(str, item.inputs), *sorted(set(map(str, item.references or ())))])
     return zlib.crc32(text.encode(errors="replace").translate(None, b" \t\r"))
-
-
-def read_run(folder: RunFolder, metrics: Sequence[str] = ()) -> list[Scores]:
-    """All the run's scores, or the named ones, which are measured anew if they are not there."""
-    manifest = folder.finished_manifest()
-    try:
-        graded, stored = _graded(folder, manifest)
-        known = {entry["name"]: entry for entry in manifest["metrics"]}
-        if not known:
-            return []
-        found = []
-        for name in metrics or known:
-            if name in known:
-                rows = np.array([[row[name] for row in repeat] for repeat in stored], dtype=float)
-                metric = _restored(known[name], graded.settings)
-                found += graded.with_rows([(metric, rows.reshape(*rows.shape[:2], -1))])
-            elif registry.takes(name) == manifest["predictions"]:
-                found += graded.scores(registry.build([name], graded.settings))
-    except (KeyError, TypeError, ValueError) as error:
-        raise HowsureError(
-            f"the run in {folder.path} is damaged ({type(error).__name__}: {cause(error)}); "
-            "repeat its command to write it again"
-        ) from None
-    return found
-
-
-def _graded(folder: RunFolder, manifest: Mapping[str, Any]) -> tuple[Graded, list[list[Any]]]:
-    items = folder.items()
-    if len(items) != manifest["items"]:
-        raise ValueError(f"{ITEMS} has {len(items)} of its {manifest['items']} items")
-    repeats: dict[str, dict[str, Any]] = {}
-    for row in folder.rows(SCORES):
-        repeats.setdefault(row["repeat"], {})[row["item"]] = row
-    rows = {repeat: [by_id[item.id] for item in items] for repeat, by_id in repeats.items()}
-    settings = dict(manifest["metric_settings"])
-    if classes := settings["classes"]:
-        settings["classes"] = Classes(**{**classes, "names": tuple(classes["names"])})
-    graded = Graded(
-        system=manifest["system"],
-        task=manifest["task"],
-        items=items,
-        predictions={repeat: [row["prediction"] for row in own] for repeat, own in rows.items()},
-        layout=Layout(**{**manifest["layout"], "slices": tuple(manifest["layout"]["slices"])}),
-        settings=MetricSettings(**settings),
-        setup=manifest,
-        numbers=manifest.get("numbers", False),
-    )
-    return graded, [[row["scores"] for row in own] for own in rows.values()]
-
-
-def _restored(entry: Mapping[str, Any], settings: MetricSettings) -> Metric:
-    if entry["kind"] != "mean":
-        return registry.build([entry["name"]], settings)[0]
-    fields = {key: entry[key] for key in _DESCRIBED} | {_ASSUMED: entry.get(_ASSUMED, False)}
-    if _ASSUMED not in entry and entry["higher_is_better"] and not registry.takes(entry["name"]):
-        # Such a run says that higher is better for any metric whose direction was not given.
-        fields["higher_is_better"], fields[_ASSUMED] = direction_of(entry["name"])
-    return Mean(**{**fields, "bounds": entry["bounds"] and tuple(entry["bounds"])})

@@ -19,7 +19,7 @@ from howsure.core.scores import Layout, Scores
 from howsure.core.task import digest
 from howsure.metrics import registry
 from howsure.metrics.given import given, standard_name
-from howsure.metrics.settings import MetricSettings
+from howsure.metrics.settings import MetricContext
 from howsure.readers.files import File
 from howsure.readers.json_text import read_json, read_json_lines
 
@@ -184,7 +184,7 @@ def _measured(
 ) -> tuple[Metric, Any] | None:
     if name in _PAIRED and chosen == "none" and all(isinstance(value, list) for value in values):
         classes = Classes.of([0, 1, *(gold for gold, _ in values)])
-        (metric,) = registry.build([name], MetricSettings(classes=classes))
+        (metric,) = registry.build(registry.choose(name), MetricContext(classes=classes))
         return metric, metric.measure([said for _, said in values], [(gold,) for gold, _ in values])
     declared = log.get("configs", {}).get(task, {}).get("metric_list") or []
     how = next(

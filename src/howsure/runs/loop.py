@@ -1,41 +1,115 @@
-"""Feeding items to a model, asking only for what the journal lacks."""
+"""The inference loop: it sends a model the requests whose outputs the journal lacks."""
 
-from collections.abc import Sequence
-from contextlib import closing
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from howsure.core.model import Failure, Inputs, Model, Output, Progress
-from howsure.core.task import Item, Task, digest
+from howsure.core.errors import HowsureError
+from howsure.core.model import Failure, Model, Output, Progress, with_earlier
+from howsure.core.task import Item, Task
+from howsure.core.values import digest
 from howsure.runs.journal import Journal, stored_outputs
 
 _HOPELESS = 20
 """A model that has failed this often, and answered nothing, is not asked further."""
+MOST_CALLS = 100
+"""For one item, so that a task whose requests never end cannot spend without limit."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Answers:
-    outputs: dict[str, Output]
-    """By item id."""
-    failures: list[tuple[str, str]]
+    """What a model gave for some items."""
+
+    outputs: dict[str, Output] = field(default_factory=dict)
+    """By item id, for the items whose every request was answered."""
+    keys: dict[str, list[str]] = field(default_factory=dict)
+    """By item id, the journal's key for each of its requests."""
+    failures: list[tuple[str, str]] = field(default_factory=list)
     """Item ids, and why they failed."""
-    reused: int
+    reused: int = 0
+    """How many requests the journal answered."""
+
+    def add(self, more: "Answers") -> None:
+        self.outputs |= more.outputs
+        self.keys |= more.keys
+        self.failures += more.failures
+        self.reused += more.reused
 
 
-def keys_of(model: Model, task: Task, items: Sequence[Item]) -> list[str]:
-    """For each item, a hash of all that could change its output."""
+@dataclass(slots=True)
+class _Exchange:
+    """One item's requests so far, and the one that waits for an output."""
+
+    item: Item
+    requests: Generator[Any, Output]
+    request: Any = None
+    keys: list[str] = field(default_factory=list)
+
+
+def _rounds(
+    model: Model, task: Task, items: Sequence[Item], outputs: dict[str, Output], answers: Answers
+) -> Iterator[dict[str, _Exchange]]:
+    """Every item's first request by key, then the second of those that have one, and so on.
+
+    The caller puts what it can get in `outputs`. An item goes on only if its output is there.
+    """
     fingerprint = model.fingerprint()
-    return [digest([fingerprint, task.ability, model.asked(item.inputs)]) for item in items]
+    going = [_Exchange(item, model.requests(task, item)) for item in items]
+    for _ in range(MOST_CALLS + 1):
+        waiting = []
+        for exchange in going:
+            keys = exchange.keys
+            try:
+                exchange.request = exchange.requests.send(outputs[keys[-1]] if keys else None)  # type: ignore[arg-type]
+            except StopIteration:
+                if not keys:
+                    raise HowsureError(
+                        f"{task.name} makes no request for item {exchange.item.id}; yield one"
+                    ) from None
+                answers.outputs[exchange.item.id] = with_earlier([outputs[key] for key in keys])
+                answers.keys[exchange.item.id] = keys
+                continue
+            keys.append(digest([fingerprint, task.type.name, model.content(exchange.request)]))
+            waiting.append(exchange)
+        if not waiting:
+            return
+        if len(waiting[0].keys) > MOST_CALLS:
+            raise HowsureError(
+                f"{task.name} makes more than {MOST_CALLS} requests for item "
+                f"{waiting[0].item.id}, which is the limit; end its requests sooner"
+            )
+        known = set(outputs)
+        distinct: dict[str, _Exchange] = {}
+        for exchange in waiting:
+            if exchange.keys[-1] not in known:
+                distinct.setdefault(exchange.keys[-1], exchange)  # equal requests are sent once
+        yield distinct
+        going = [exchange for exchange in waiting if exchange.keys[-1] in outputs]
 
 
 def unanswered(
     model: Model, task: Task, items: Sequence[Item], journal: Path | None
-) -> tuple[dict[str, Inputs], int]:
-    """The distinct requests that `collect` would make, by key, and how many the journal spares."""
-    inputs = dict(zip(keys_of(model, task, items), (item.inputs for item in items), strict=True))
-    stored = stored_outputs(journal, inputs.keys()) if journal and model.fingerprint() else {}
-    return {key: own for key, own in inputs.items() if key not in stored}, len(stored)
+) -> tuple[dict[str, Any], int]:
+    """The distinct requests that `collect` would make next, and how many the journal spares."""
+    outputs: dict[str, Output] = {}
+    lacking: dict[str, Any] = {}
+    for exchanges in _rounds(model, task, items, outputs, Answers()):
+        if journal and model.fingerprint():
+            outputs |= stored_outputs(journal, exchanges.keys())
+        lacking |= {key: e.request for key, e in exchanges.items() if key not in outputs}
+    return lacking, len(outputs)
+
+
+def has_later_requests(model: Model, task: Task, item: Item) -> bool:
+    """Whether a reply leads to another request, which no dry run can count."""
+    requests = model.requests(task, item)
+    next(requests, None)
+    with suppress(StopIteration, HowsureError):
+        requests.send({"prediction": ""})
+        return True
+    return False
 
 
 def spending(outputs: Sequence[Output], reused: int) -> dict[str, int]:
@@ -56,40 +130,52 @@ def collect(
     progress: Progress | None,
     label: str,
 ) -> Answers:
-    fingerprint = model.fingerprint()
-    keys = keys_of(model, task, items)
-    reusable = journal is not None and fingerprint is not None and not fresh
-    outputs = journal.outputs(set(keys), repeat) if journal and reusable else {}
-    reused = sum(key in outputs for key in keys)
-    waiting: dict[str, Item] = {}
-    for key, item in zip(keys, items, strict=True):
-        if key not in outputs:
-            waiting.setdefault(key, item)  # items with the same inputs are asked once
-    pending = list(waiting.items())
-    failures: list[tuple[str, str]] = []
-    if pending:
-        done, show = len(items) - len(pending), progress or (lambda *_: None)
-        show(label, done, len(items))
-        with closing(model.answer(task, [item.inputs for _, item in pending])) as batches:
-            for batch in batches:
-                rows: list[dict[str, Any]] = []
-                for place, answer in batch:
-                    key, item = pending[place]
-                    row = {"item": item.id, "repeat": repeat, "model": fingerprint, "key": key}
-                    if isinstance(answer, Failure):
-                        failures.append((item.id, answer.reason))
-                        rows.append({**row, "failure": answer.reason})
-                    else:
-                        outputs[key] = answer
-                        rows.append({**row, "output": answer})
-                if journal:
-                    journal.append(rows)
-                done += len(batch)
-                show(label, done, len(items))
-                if len(failures) >= _HOPELESS and not outputs:
-                    break
-    return Answers(
-        {i.id: outputs[key] for key, i in zip(keys, items, strict=True) if key in outputs},
-        failures,
-        reused,
-    )
+    """Each item's output, from the journal or else from the model."""
+    answers, fingerprint = Answers(), model.fingerprint()
+    outputs: dict[str, Output] = {}
+    stored_keys: set[str] = set()
+    for turn, exchanges in enumerate(_rounds(model, task, items, outputs, answers), 1):
+        if journal and fingerprint is not None and not fresh:
+            stored = journal.outputs(exchanges.keys(), repeat)
+            outputs |= stored
+            stored_keys |= stored.keys()
+        pending = {key: exchange for key, exchange in exchanges.items() if key not in outputs}
+        if not pending:
+            continue
+        show: Callable[..., None] = progress or (lambda *_: None)
+        heading = label if turn == 1 else f"{label}, request {turn}"
+        done = len(items) - len(pending)
+        show(heading, done, len(items))
+        for batch in _ask(model, task, pending):
+            rows: list[dict[str, Any]] = []
+            for key, output in batch:
+                item_id = pending[key].item.id
+                row = {"item": item_id, "repeat": repeat, "model": fingerprint, "key": key}
+                if isinstance(output, Failure):
+                    answers.failures.append((item_id, output.reason))
+                    rows.append({**row, "failure": output.reason})
+                else:
+                    outputs[key] = output
+                    rows.append({**row, "output": output})
+            if journal:
+                journal.append(rows)
+            done += len(batch)
+            show(heading, done, len(items))
+            if len(answers.failures) >= _HOPELESS and not outputs:
+                break
+    answers.reused = sum(key in stored_keys for keys in answers.keys.values() for key in keys)
+    return answers
+
+
+def _ask(
+    model: Model, task: Task, pending: dict[str, _Exchange]
+) -> Iterator[list[tuple[str, Output | Failure]]]:
+    """Batches of outputs by key. A request that the model passes over has failed."""
+    keys, passed_over = list(pending), dict.fromkeys(pending)
+    with closing(model.answer(task, [pending[key].request for key in keys])) as batches:
+        for batch in batches:
+            for position, _ in batch:
+                passed_over.pop(keys[position], None)
+            yield [(keys[position], output) for position, output in batch]
+    if passed_over:
+        yield [(key, Failure("the model gave no output for it")) for key in passed_over]

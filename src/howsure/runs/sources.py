@@ -1,7 +1,7 @@
 """Reading one source of scores, whatever it is."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from howsure.core.notes import Note
 from howsure.core.scores import Evidence, Scores
 from howsure.metrics.direction import metric_words
 from howsure.metrics.given import is_known
+from howsure.metrics.registry import MetricSpec
 from howsure.readers.bookkeeping import is_bookkeeping_name
 from howsure.readers.dates import DATE, with_date
 from howsure.readers.files import File
@@ -27,8 +28,9 @@ from howsure.readers.table import Table
 from howsure.readers.tables import TABLE_SUFFIXES, is_path, read_table
 from howsure.runs import harness, inspect_logs
 from howsure.runs.folder import MANIFEST, RunFolder
-from howsure.runs.graded import read_run
+from howsure.runs.run import Run
 from howsure.runs.score_tables import item_scores
+from howsure.runs.stored_scores import stored_scores
 from howsure.runs.summary_tables import has_no_items, summaries
 from howsure.runs.table_layout import ROLES_OF_SCORES, layout_of
 
@@ -43,6 +45,8 @@ class Reading:
 
     roles: Roles
     metrics: Sequence[str] = ()
+    code: Mapping[str, MetricSpec] = field(default_factory=dict)
+    """Those of the metrics that were given as code or with settings, to be measured anew."""
     tasks: Sequence[str] = ()
     concerns: Sequence[str] = ()
     """Like `tasks`, these let an unfinished run of another task be passed over."""
@@ -102,7 +106,7 @@ def _of_log(path: Path, reading: Reading) -> list[Evidence]:
         manifest = folder.manifest()
         if wanted and not manifest.get("complete") and manifest.get("task") not in wanted:
             return []
-        return [*read_run(folder, reading.metrics)]
+        return [*stored_scores(Run(folder.path), reading.metrics, reading.code)]
     try:
         if harness.is_results_file(path):
             return [*harness.read_harness(path, reading.tasks, reading.notes)]

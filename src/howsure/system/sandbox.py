@@ -9,11 +9,11 @@ import threading
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from howsure.core import defaults
 from howsure.core.code import Program
 from howsure.core.errors import HowsureError, cause
 from howsure.system.bubblewrap import DISK, MEGABYTE, PACKAGES
 from howsure.system.launching import OUTPUT, run_inside
+from howsure.system.options import SandboxOptions
 
 OUTCOMES = ("passed", "failed", "error", "time-out", "out-of-memory")
 PROCESSES, OPEN_FILES = 16, 256
@@ -34,17 +34,7 @@ class Execution:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sandbox:
-    time_limit: float = defaults.TIME_LIMIT
-    memory_limit: int = defaults.MEMORY_LIMIT
-    unsafe_no_sandbox: bool = False
-
-    def __post_init__(self) -> None:
-        if not 0.1 <= self.time_limit <= 3600:
-            raise HowsureError(f"--time-limit is {self.time_limit:g}; give 0.1 to 3,600 seconds")
-        if not 64 <= self.memory_limit <= 1 << 20:
-            raise HowsureError(f"--memory-limit is {self.memory_limit}; give megabytes, 64 or more")
-
+class Sandbox(SandboxOptions):
     def identity(self) -> dict[str, Any]:
         """All but the program that can change an outcome."""
         return {**asdict(self), "python": sys.version.split()[0]}

@@ -23,9 +23,8 @@ from howsure.core.language import Decoding, LanguageModel
 from howsure.core.notes import Note
 from howsure.core.options import Names, several
 from howsure.judging.judges import language_models
-from howsure.models.api import Connection
-from howsure.models.hf import Compute
-from howsure.models.specs import Setup
+from howsure.models.options import ServerOptions
+from howsure.models.specs import back_end_flags
 from howsure.readers.files import File
 from howsure.readers.roles import Columns, Roles
 from howsure.verbs.annotate_export import annotate_export
@@ -72,9 +71,9 @@ def annotate_serve(
     dtype: str | None = None,
     batch_size: int | None = None,
     max_length: int | None = None,
-    concurrency: int = defaults.CONCURRENCY,
-    timeout: float = defaults.TIMEOUT,
-    retries: int = defaults.RETRIES,
+    concurrency: int = ServerOptions.concurrency,
+    timeout: float = ServerOptions.timeout,
+    retries: int = ServerOptions.retries,
     report: Reports = None,
     verbose: bool = False,
 ) -> "Serving":
@@ -103,9 +102,7 @@ def annotate_serve(
         rules = (stored.rules if stored else Rules()).changed(given)
         listener = undo.enter_context(listen(host, rules.port))
         rules = replace(rules, port=listener.getsockname()[1])
-        compute = Compute(device=device, dtype=dtype, batch_size=batch_size, max_length=max_length)
-        connection = Connection(concurrency=concurrency, timeout=timeout, retries=retries)
-        models = _contestants(model, question, Setup(compute, connection, chat), stored)
+        models = _contestants(model, question, back_end_flags(given), stored)
         if stored is None:
             assert material is not None
             stored = Database.create(path, question, material)
@@ -180,14 +177,14 @@ def _material(
 
 
 def _contestants(
-    given: Any, question: Question, setup: Setup, stored: Database | None
+    given: Any, question: Question, flags: Mapping[str, Any], stored: Database | None
 ) -> dict[str, LanguageModel]:
     """Each is asked for a token, which loads it, and shows a wrong key before a rater does."""
     if question.mode != "arena":
         if given is not None:
             raise HowsureError(f"--model is for --mode arena, and this job is {question.mode}")
         return {}
-    models = language_models(given, setup, "model")
+    models = language_models(given, flags, "model")
     if len(models) < 2:
         raise HowsureError("the arena needs two --model or more, at each start")
     known = stored.setting("models") if stored else {}

@@ -1,7 +1,7 @@
-"""`howsure compare`."""
+"""`howsure compare`: read the sources' scores, and analyse them."""
 
 from collections.abc import Sequence
-from typing import Any, Unpack
+from typing import Unpack
 
 from howsure.analysis.analyse import analyse
 from howsure.analysis.dating import by_date
@@ -9,6 +9,7 @@ from howsure.benchmarks.catalogue import SUITES
 from howsure.core.errors import HowsureError, listing
 from howsure.core.options import Names, Options, Statistics, several
 from howsure.metrics.given import parse_bounds, standard_name
+from howsure.metrics.registry import Metrics
 from howsure.readers.dates import DATE, day
 from howsure.readers.naming import named_sources
 from howsure.readers.roles import Columns, Roles
@@ -16,14 +17,16 @@ from howsure.readers.tables import is_folder
 from howsure.report.result import Result
 from howsure.runs.directions import stated_direction
 from howsure.runs.gathering import gather
+from howsure.runs.metric_names import names_and_code
 from howsure.runs.sources import Reading
+from howsure.verbs.arguments import Day, Source
 from howsure.verbs.reporting import Reports, reported
 
 
 @reported
 def compare(
-    *sources: Any,
-    metric: Names = None,
+    *sources: Source,
+    metric: Metrics = None,
     task: Names = None,
     system: Names = None,
     column: Columns = None,
@@ -32,7 +35,7 @@ def compare(
     higher_is_better: bool = False,
     unpaired: bool = False,
     until_decided: bool = False,
-    split_date: Any = None,
+    split_date: Day | None = None,
     report: Reports = None,
     verbose: bool = False,
     **statistics: Unpack[Statistics],
@@ -41,12 +44,16 @@ def compare(
 
     A source is a run folder or a folder of them, another tool's log, a table, a list or array of
     per-item scores, a data frame, or a `Result`. Several are given one after another, or as
-    `{name: source}`. The other arguments are the command's options.
+    `{name: source}`. A `metric` that is code, or has settings, is measured anew on a run's
+    predictions. The other arguments are the command's options.
     """
     options = Options.parse(statistics, unpaired=unpaired, until_decided=until_decided)
+    names, code = names_and_code(metric)
+    labels = options.labels if split_date is None else (*options.labels, DATE)
     reading = Reading(
-        roles=Roles.parse(column, (*options.labels, *[DATE] * (split_date is not None))),
-        metrics=several(metric),
+        roles=Roles.parse(column, labels),
+        metrics=names,
+        code=code,
         tasks=several(task),
         bounds=parse_bounds(bounds),
         higher_is_better=stated_direction(

@@ -123,7 +123,7 @@ def _judged(
             "the judge's prompt has no {criterion}, so it would never see yours; add it"
         )
     answers = read_answers(outputs, settings.roles, settings.limit, options.seed, notes)
-    judges = judges_of(judge, form, settings.setup, settings.max_tokens)
+    judges = judges_of(judge, form, settings.flags, settings.max_tokens)
     labels = {
         name: {item.id: item.labels[name] for item in answers.items}
         for name in answers.items[0].labels

@@ -45,7 +45,7 @@ def judge_draft(
     notes: list[Note] = []
     answers = read_answers(outputs, settings.roles, settings.limit, settings.options.seed, notes)
     form = replace(FORMS["checklist"], values={})
-    judges = judges_of(judge, form, settings.setup, settings.max_tokens or defaults.JUDGE_TOKENS)
+    judges = judges_of(judge, form, settings.flags, settings.max_tokens or defaults.JUDGE_TOKENS)
     if len(judges) != 1 or not 1 <= n <= 100:
         raise HowsureError("a draft takes one --judge, and an --n from 1 to 100")
     (drafter,) = judges

@@ -1,15 +1,16 @@
 """`howsure show`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from howsure.core import defaults
-from howsure.core.errors import HowsureError, listing
-from howsure.readers.files import File
-from howsure.readers.json_text import read_json_lines
+from howsure.core.errors import HowsureError
+from howsure.core.grouping import grouped
 from howsure.report.result import Result
-from howsure.runs.folder import ITEMS, MANIFEST, OUTPUTS, SCORES, RunFolder
-from howsure.runs.journal import stored_outputs
+from howsure.runs.folder import item_row
+from howsure.runs.manifest import StoredMetric
+from howsure.runs.run import Record, read_run
 from howsure.verbs.reporting import Reports, reported
 
 
@@ -27,65 +28,54 @@ def show(
 
     They are in `result.extra["items"]`, each with its prompts, outputs and grades.
     """
-    folders = [_folder(Path(path)) for path in (run, other) if path is not None]
-    manifests = [folder.finished_manifest() for folder in folders]
-    if len({manifest["data"]["hash"] for manifest in manifests}) > 1:
+    runs = [read_run(path) for path in (run, other) if path is not None]
+    if len({each.manifest.data_hash for each in runs}) > 1:
         raise HowsureError(f"{run} and {other} are runs on different data; show one at a time")
-    graded = [_lines(folder.path / SCORES) for folder in folders]
-    items = [
-        rows[0] for name, rows in _lines(folders[0].path / ITEMS).items() if name in graded[-1]
+    records = [grouped(each.records(), lambda record: record.item.id) for each in runs]
+    items = [item for item in runs[0].items if item.id in records[-1]]
+    shared = {metric.name for metric in runs[-1].manifest.metrics}
+    main = next((metric for metric in runs[0].manifest.metrics if metric.name in shared), None)
+    matching = [i for i in items if all or _stands_out(main, *(by_id[i.id] for by_id in records))]
+    shown = [
+        {
+            **item_row(item),
+            "answers": [
+                {
+                    "system": each.manifest.system,
+                    "repeat": record.repeat,
+                    "prediction": record.prediction,
+                    "scores": record.scores,
+                    "outputs": record.outputs,
+                }
+                for each, by_id in zip(runs, records, strict=True)
+                for record in by_id[item.id]
+            ],
+        }
+        for item in matching[: max(0, limit)]
     ]
-    shared = {metric["name"] for metric in manifests[-1]["metrics"]}
-    main = next((metric for metric in manifests[0]["metrics"] if metric["name"] in shared), None)
-
-    def grades(item: Any) -> list[Any]:
-        """By a metric with a score for each item if there is one, and else by the prediction."""
-        per_item = main and main["kind"] == "mean"
-        own = (rows[item["item"]] for rows in graded)
-        return [
-            [r["scores"].get(main["name"]) if main and per_item else r["prediction"] for r in rows]
-            for rows in own
-        ]
-
-    def is_of_interest(item: Any) -> bool:
-        ours, *theirs = grades(item)
-        if theirs or main is None:
-            return not theirs or set(map(str, ours)) != set(map(str, theirs[0]))
-        if main["kind"] != "mean":
-            return any(prediction not in item["references"] for prediction in ours)
-        return not main["bounds"] or set(ours) != {main["bounds"][main["higher_is_better"]]}
-
-    chosen = [item for item in items if all or is_of_interest(item)]
-    shown = [{**item, "answers": []} for item in chosen[: max(0, limit)]]
-    for folder, manifest, rows in zip(folders, manifests, graded, strict=True):
-        keys = {key for item in shown for row in rows[item["item"]] for key in row.get("keys", ())}
-        repeats = {row["repeat"] for item in shown for row in rows[item["item"]]}
-        stored = {name: stored_outputs(folder.path / OUTPUTS, keys, name) for name in repeats}
-        for item in shown:
-            for row in rows[item["item"]]:
-                outputs = stored[row["repeat"]]
-                said = [outputs[key] for key in row.get("keys", ()) if key in outputs]
-                own = {key: row[key] for key in ("repeat", "prediction", "scores")}
-                item["answers"].append({"system": manifest["system"], **own, "outputs": said})
-    which = (
-        "in all" if all or (main is None and other is None) else "differ" if other else "fall short"
-    )
+    which = "differ" if other else "fall short"
+    if all or (main is None and other is None):
+        which = "in all"
     return Result(
-        extra={"items": shown, "matching": len(chosen), "total": len(items), "which": which}
+        extra={"items": shown, "matching": len(matching), "total": len(items), "which": which}
     )
 
 
-def _folder(path: Path) -> RunFolder:
-    found = sorted(manifest.parent for manifest in path.expanduser().rglob(MANIFEST))
-    if not found:
-        raise HowsureError(f"{path} holds no run; name a folder such as runs/SYSTEM/TASK")
-    if len(found) > 1 and path not in found:
-        raise HowsureError(f"{path} holds several runs; name one of {listing(found, most=3)}")
-    return RunFolder(found[0])
+def _stands_out(
+    main: StoredMetric | None, ours: Sequence[Record], theirs: Sequence[Record] = ()
+) -> bool:
+    """Whether two runs differ on an item, or one run falls short on it."""
 
+    def grades(records: Sequence[Record]) -> list[Any]:
+        """By a metric with a score for each item if there is one, and else by the prediction."""
+        if main and main.kind == "mean":
+            return [record.scores.get(main.name) for record in records]
+        return [record.prediction for record in records]
 
-def _lines(path: Path) -> dict[str, list[Any]]:
-    rows: dict[str, list[Any]] = {}
-    for _, row in read_json_lines(File.at(path)):
-        rows.setdefault(row["item"], []).append(row)
-    return rows
+    if theirs:
+        return set(map(str, grades(ours))) != set(map(str, grades(theirs)))
+    if main is None:
+        return True
+    if main.kind != "mean":
+        return any(prediction not in (ours[0].item.references or ()) for prediction in grades(ours))
+    return not main.bounds or set(grades(ours)) != {main.bounds[main.higher_is_better]}

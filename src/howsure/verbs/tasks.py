@@ -1,23 +1,25 @@
 """`howsure tasks`."""
 
-from howsure.benchmarks.catalogue import LISTED
+from howsure.benchmarks.catalogue import installed, listed
 from howsure.report.result import Result
 from howsure.verbs.reporting import Reports, reported
 
 
 @reported
 def tasks(*, report: Reports = None, verbose: bool = False) -> Result:
-    """The built-in tasks, under `result.extra["tasks"]`."""
+    """The built-in tasks and those of plug-ins, under `result.extra["tasks"]`."""
+    by_name, notes = installed()
     rows = [
         {
             "name": task.name,
             "about": task.about,
             "metrics": [
-                metric if isinstance(metric, str) else metric.name for metric in task.metrics
+                getattr(metric, "name", None) or getattr(metric, "__name__", metric)
+                for metric in task.metrics
             ],
             "splits": list(task.splits),
             "version": task.version,
         }
-        for task in LISTED
+        for task in listed(by_name)
     ]
-    return Result(extra={"tasks": rows})
+    return Result(notes=tuple(notes), extra={"tasks": rows})

@@ -1,0 +1,1 @@
+"""An example plug-in. pyproject.toml registers each of its parts."""

@@ -1,0 +1,47 @@
+"""JSON values, which items and outputs are made of: checking, hashing and showing them."""
+
+import hashlib
+import json
+import math
+from collections.abc import Mapping
+from datetime import date
+from typing import Any
+
+
+def digest(value: object) -> str:
+    """A short hash of anything that JSON can hold."""
+    text = json.dumps(value, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def json_value(value: Any) -> Any:
+    """The value as it would be read back from a run folder.
+
+    NaN and infinity raise ValueError, and what JSON has no form for raises TypeError.
+    """
+    if hasattr(value, "tolist"):  # NumPy, pandas, torch
+        value = value.tolist()
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError(str(value))
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, list | tuple):
+        return [json_value(element) for element in value]
+    if isinstance(value, Mapping):
+        return {str(key): json_value(element) for key, element in value.items()}
+    raise TypeError(f"a value of type {type(value).__name__}")
+
+
+def is_structured(value: object) -> bool:
+    return isinstance(value, list | dict)
+
+
+def as_text(value: Any) -> str:
+    """A value as a spreadsheet would show it: `7`, not `7.0`. A list or an object is JSON."""
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        return str(int(value))
+    if is_structured(value):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return value.isoformat() if isinstance(value, date) else str(value)

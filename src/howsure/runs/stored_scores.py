@@ -1,0 +1,114 @@
+"""A saved run's scores as evidence: those that it holds, or others from its predictions."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from howsure.core.classes import Classes
+from howsure.core.errors import HowsureError
+from howsure.core.grouping import grouped
+from howsure.core.scores import Scores
+from howsure.metrics import registry
+from howsure.metrics.mean import Mean
+from howsure.metrics.registry import MetricSpec
+from howsure.metrics.resampled import Resampled, row_keys
+from howsure.metrics.settings import MetricContext
+from howsure.runs.folder import RunFolder
+from howsure.runs.graded import Predictions
+from howsure.runs.manifest import StoredMetric
+from howsure.runs.resamples import read_resamples
+from howsure.runs.run import Record, Run, damage_reported
+
+
+def stored_scores(run: Run, names: Sequence[str], code: Mapping[str, MetricSpec]) -> list[Scores]:
+    """All the run's scores, or the named ones.
+
+    A metric that the run lacks is measured anew, and so is one whose `code` the user gave.
+    """
+    stored = {metric.name: metric for metric in run.manifest.metrics}
+    if not stored:
+        return []
+    specs = {name: code.get(name) or _installed(name, stored.get(name)) for name in names or stored}
+    reads_outputs = any(spec and not spec.built_in for spec in specs.values())
+    by_repeat = grouped(run.records(outputs=reads_outputs), lambda record: record.repeat)
+    evidence = []
+    with damage_reported(run.path):
+        predictions = _predictions(run, by_repeat)
+        for name, spec in specs.items():
+            if name in stored and name not in code:
+                rows = [[record.scores[name] for record in own] for own in by_repeat.values()]
+                evidence += _restored(run, predictions, stored[name], spec, np.array(rows, float))
+            elif spec and _suits(spec, run):
+                evidence += predictions.scores(registry.build([spec], predictions.context))
+    return evidence
+
+
+def _installed(name: str, stored: StoredMetric | None) -> MetricSpec | None:
+    """The registered metric that a name stands for. A mean that is stored needs none."""
+    if stored is None:
+        return registry.registered(name) if registry.is_registered(name) else None
+    if stored.kind == "mean" or not (stored.source and registry.is_registered(stored.source)):
+        return None
+    with suppress(HowsureError):  # a plug-in that no longer loads is as one that is gone
+        spec = registry.registered(stored.source)
+        if spec.built_in == stored.built_in:
+            return replace(spec, name=name, settings=stored.settings)
+    return None
+
+
+def _suits(spec: MetricSpec, run: Run) -> bool:
+    predicts = run.manifest.predictions
+    return spec.takes == predicts or (spec.takes in (None, "json") and predicts != "loss")
+
+
+def _restored(
+    run: Run,
+    predictions: Predictions,
+    stored: StoredMetric,
+    spec: MetricSpec | None,
+    rows: np.ndarray,
+) -> list[Scores]:
+    rows = rows.reshape(*rows.shape[:2], -1)
+    if stored.kind == "mean":
+        return predictions.with_rows([(Mean(**stored.metric_fields()), rows)])
+    if spec is None:
+        if stored.kind != "resampled":
+            rows = row_keys([item.id for item in run.items], rows)
+        values = read_resamples(RunFolder(run.path), stored.name)
+        kept = Resampled(**stored.metric_fields(), source=stored.source, values=values)
+        return predictions.with_rows([(kept, rows)])
+    metric = spec.build(predictions.context)
+    if spec.built_in:
+        return predictions.with_rows([(metric, rows)])
+    return predictions.scores([metric])  # the plug-in may have changed since
+
+
+def _predictions(run: Run, by_repeat: Mapping[str, Sequence[Record]]) -> Predictions:
+    manifest = run.manifest
+    flags = dict(manifest.raw["metric_settings"])
+    if classes := flags.pop("classes"):
+        classes = Classes(**{**classes, "names": tuple(classes["names"])})
+    context = MetricContext(
+        classes=classes,
+        references=flags.pop("references"),
+        tokenizer=flags.pop("tokenizer"),
+        flags=flags,
+    )
+    return Predictions(
+        system=manifest.system,
+        task=manifest.task,
+        items=run.items,
+        by_repeat={r: [record.prediction for record in own] for r, own in by_repeat.items()},
+        outputs={
+            repeat: [record.outputs[0] for record in records]
+            for repeat, records in by_repeat.items()
+            if all(record.outputs for record in records)
+        },
+        kind=manifest.predictions,
+        layout=manifest.layout,
+        context=context,
+        setup=manifest.raw,
+        numbers=manifest.raw.get("numbers", False),
+    )

@@ -1,0 +1,106 @@
+"""The built-in back ends keep the contract, and each contract catches what it is there for."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+import howsure
+from howsure.models.specs import BACK_ENDS
+from howsure.testing import check_metric, check_model
+from tests import tiny
+from tests.kit import write
+from tests.servers import says
+
+
+@pytest.mark.parametrize("prefix", BACK_ENDS.built_in)
+def test_every_back_end_keeps_the_contract(prefix, server):
+    server.script = lambda question, _: says(f"{question} again")
+    write("echoing.py", "def echo(text):\n    return text\n")
+    spec = {
+        "hf": lambda: "hf:" + tiny.save("ck", tiny.model()),
+        "openai": lambda: server.spec.removeprefix("m="),
+        "python": lambda: "python:echoing:echo@1",
+        "baseline": lambda: "baseline:majority",
+    }[prefix]()
+    assert "a finished run asks nothing again" in check_model(spec)
+
+
+class Sound(howsure.LanguageModel):
+    version = "1"
+
+    def reply(self, request, decoding):
+        return request.as_text()[-5:]
+
+    def loglikelihood(self, context, continuation):
+        return -0.1 * len(continuation), False
+
+
+def generating(batches):
+    return {"generate": lambda self, requests, decoding: batches(requests)}
+
+
+COUNTER = itertools.count()
+
+
+@pytest.mark.parametrize(
+    ("members", "rule"),
+    [
+        ({"reply": lambda *_: str(next(COUNTER))}, "owes nothing to the other requests"),
+        ({"reply": lambda *_: 1 / 0}, "does not fail"),
+        (generating(lambda _: [[(0, {"prediction": "a"})]]), "answered once"),
+        (generating(lambda r: [[(n, {"prediction": "ab"}) for n in range(len(r))]]), "stop string"),
+        ({"loglikelihood": lambda *_: (0.5, False)}, "at most 0"),
+        ({"loglikelihood": lambda _, __, text: (-1 / len(text), False)}, "longer continuation"),
+        (
+            {"loglikelihood": lambda _, __, t: (-len(t) - t.count("d"), True)},
+            "at most one is greedy",
+        ),
+        ({"fingerprint": lambda _: str(next(COUNTER))}, "one fingerprint"),
+        ({"identity": lambda _: {"weights": object()}}, "JSON"),
+    ],
+)
+def test_a_faulty_model_is_caught(members, rule):
+    assert len(check_model(Sound())) == 20
+    with pytest.raises(AssertionError, match=rule):
+        check_model(type("Faulty", (Sound,), members)())
+
+
+class Lengths(howsure.Metric):
+    def measure(self, predictions, references):
+        return np.array([[len(text or ""), 1] for text in predictions], dtype=float)
+
+    def statistic(self, rows):
+        return howsure.Statistic(len(rows), lambda sums: sums[:, 0] / sums[:, 1], rows)
+
+
+def measuring(change):
+    return {"measure": lambda self, *both: change(Lengths.measure(self, *both))}
+
+
+@pytest.mark.parametrize(
+    ("members", "keys", "rule"),
+    [
+        (measuring(lambda rows: rows * np.nan), {}, "rows are finite"),
+        (measuring(lambda rows: rows + [next(COUNTER), 0]), {}, "same value twice"),  # noqa: RUF005
+        (measuring(lambda rows: rows.cumsum(axis=0)), {}, "order of items"),
+        (measuring(lambda rows: rows / [rows[:, 0].sum(), 1]), {}, "whole weights"),
+        ({}, {"bounds": (0, 1)}, "within its bounds"),
+        ({}, {"higher_is_better": False}, "missing prediction never helps"),
+    ],
+)
+def test_a_faulty_metric_is_caught(members, keys, rule):
+    assert len(check_metric(Lengths(name="lengths"))) == 9
+    with pytest.raises(AssertionError, match=rule):
+        check_metric(type("Faulty", (Lengths,), members)(name="lengths", **keys))
+
+
+def test_a_back_end_that_passes_over_a_request_leaves_the_run_unfinished():
+    model = type(
+        "Lazy", (Sound,), generating(lambda _: (b for b in [[(0, {"prediction": "a"})]]))
+    )()
+    result = howsure.run(
+        write("t.csv", "prompt,reference\na,a\nb,b\n"), model=model, metric="exact_match"
+    )
+    assert (result.complete, result.estimates) == (False, ())
+    assert "gave no output" in result.notes[0].message
