@@ -12,9 +12,9 @@ import numpy as np
 
 import howsure
 from bench.measuring import BIN, Row
-from howsure.annotation import roster
+from howsure.annotation import raters
+from howsure.annotation.assignment import Assigner, Vote
 from howsure.annotation.database import Database
-from howsure.annotation.desk import Desk, Vote
 
 RATERS, STORED, EACH = 50, 100_000, 100
 
@@ -37,10 +37,10 @@ def cast_votes(path, number):
     with closing(Database.open(path)) as db:
         db.run("PRAGMA synchronous = OFF")
         db.run("UPDATE raters SET started = 1")
-        desk, tokens = Desk(db), [rater["token"] for rater in roster.everyone(db)]
+        assigner, tokens = Assigner(db), [rater["token"] for rater in raters.everyone(db)]
         for at in range(number):
-            rater = roster.with_token(db, tokens[at % len(tokens)])
-            desk.take(rater, Vote(desk.next_turn(rater)["key"], 0, ["ab"[at % 7 % 2]]))
+            rater = raters.with_token(db, tokens[at % len(tokens)])
+            assigner.take(rater, Vote(assigner.next_turn(rater)["key"], 0, ["ab"[at % 7 % 2]]))
 
 
 async def _rate(link):

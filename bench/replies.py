@@ -5,7 +5,7 @@ from functools import partial
 from bench.measuring import Row, best_of
 from howsure.core.prompt import Prompt
 from howsure.core.replies import read_reply
-from howsure.judging.forms import FORMS
+from howsure.judging.prompts import PROMPTS
 from howsure.judging.replies import read_verdict
 
 LENGTH, MOST = 20_000, 15
@@ -20,7 +20,7 @@ READERS = {
         )
         for name in ("number", "choice")
     },
-    "a judge": partial(read_verdict, form=FORMS["pairwise"], material=["[[A]]"]),
+    "a judge": partial(read_verdict, form=PROMPTS["pairwise"], material=["[[A]]"]),
 }
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import expit
 
 import howsure
-from howsure.stats.calibration import calibrate
-from howsure.stats.length_control import at_equal_length
+from howsure.judging.calibration import calibrate
+from howsure.judging.length_control import at_equal_length
 from howsure.stats.means import Moments, bounded_mean
 from simulations import populations
 from simulations.populations import DATA

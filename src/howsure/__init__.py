@@ -17,24 +17,27 @@ if TYPE_CHECKING:
     from howsure.models.functions import function
     from howsure.models.hf import hf
     from howsure.report.result import Result
-    from howsure.studies.verbs import study_check, study_new, study_run
     from howsure.verbs.agree import agree
-    from howsure.verbs.annotate_export import annotate_export
-    from howsure.verbs.annotate_serve import annotate_serve
+    from howsure.verbs.annotate import annotate_export, annotate_serve
     from howsure.verbs.audit import audit
     from howsure.verbs.bootstrap import bootstrap
     from howsure.verbs.compare import compare
     from howsure.verbs.examples import examples
-    from howsure.verbs.judge import judge_checklist, judge_pairwise, judge_rate
-    from howsure.verbs.judge_audit import judge_audit
-    from howsure.verbs.judge_draft import judge_draft
-    from howsure.verbs.judge_sample import judge_sample
+    from howsure.verbs.judge import (
+        judge_audit,
+        judge_checklist,
+        judge_draft,
+        judge_pairwise,
+        judge_rate,
+        judge_sample,
+    )
     from howsure.verbs.overlap import overlap
     from howsure.verbs.power import power
     from howsure.verbs.rank import rank
     from howsure.verbs.run import run
     from howsure.verbs.score import score
     from howsure.verbs.show import show
+    from howsure.verbs.study import study_check, study_new, study_run
     from howsure.verbs.tasks import tasks
 
 __all__ = [
@@ -78,8 +81,6 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(("Comparison", "Estimate"), "core.findings"),
     **dict.fromkeys(("Dataset", "Item", "Task"), "core.task"),
-    **dict.fromkeys(("judge_checklist", "judge_pairwise", "judge_rate"), "verbs.judge"),
-    **dict.fromkeys(("study_check", "study_new", "study_run"), "studies.verbs"),
     "Note": "core.notes",
     "function": "models.functions",
     "hf": "models.hf",
@@ -91,7 +92,8 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'howsure' has no attribute {name!r}")
-    return getattr(import_module(f"howsure.{_HOMES.get(name, f'verbs.{name}')}"), name)
+    command = name.partition("_")[0]  # `judge_rate` is in `verbs.judge`
+    return getattr(import_module(f"howsure.{_HOMES.get(name, f'verbs.{command}')}"), name)
 
 
 def __dir__() -> list[str]:

@@ -17,12 +17,12 @@ from pytest import approx
 
 import howsure
 from howsure import HowsureError
-from howsure.annotation import roster
-from howsure.annotation.ballots import read_ballots
+from howsure.annotation.assignment import Assigner, Vote
 from howsure.annotation.database import Database
-from howsure.annotation.desk import Desk, Vote
+from howsure.annotation.items import read_items, with_cases
 from howsure.annotation.job import Question, Rules
-from howsure.annotation.material import read_material, with_cases
+from howsure.annotation.raters import invite, with_token
+from howsure.annotation.votes import stored_votes
 from howsure.readers.roles import Roles
 from tests.annotation.raters import Rater, careful, exported, fetch, outputs, raters, serve
 from tests.kit import codes, only, write
@@ -60,27 +60,27 @@ def test_each_item_goes_to_so_many_raters_with_its_sides_recorded():
 )
 def test_whatever_the_order_of_events_every_item_ends_with_its_raters(tmp_path_factory, events):
     question, now = Question.parse("pairwise", None, None, None), [0.0]
-    material = with_cases(
-        read_material([outputs(5)], question, Roles(), None, []), question, None, None, 0
+    job_items = with_cases(
+        read_items([outputs(5)], question, Roles(), None, []), question, None, None, 0
     )
     with closing(
-        Database.create(tmp_path_factory.mktemp("job") / "a.db", question, material)
+        Database.create(tmp_path_factory.mktemp("job") / "a.db", question, job_items)
     ) as db:
         db.rules = Rules(raters_per_item=2)
         db.run("PRAGMA synchronous = OFF")
-        desk = Desk(db, lambda: now[0])
-        desk.recount()
-        tokens = [roster.invite(db, None)["token"] for _ in range(4)]
+        assigner = Assigner(db, lambda: now[0])
+        assigner.recount()
+        tokens = [invite(db, None)["token"] for _ in range(4)]
         finish = [(0, "leave"), *[(who, "vote") for who in (0, 1, 2, 3) for _ in range(5)]]
         for who, event in events + finish:
-            rater = roster.with_token(db, tokens[who])
+            rater = with_token(db, tokens[who])
             if event == "leave":
                 now[0] += 3600
-            elif (turn := desk.next_turn(rater)) and event == "vote":
-                desk.take(rater, Vote(turn["key"], 0, ["a"]))
-        ballots = read_ballots(db)
-    assert Counter(ballot.item for ballot in ballots) == {f"q{at}": 2 for at in range(5)}
-    assert len({(ballot.item, ballot.rater) for ballot in ballots}) == 10
+            elif (turn := assigner.next_turn(rater)) and event == "vote":
+                assigner.take(rater, Vote(turn["key"], 0, ["a"]))
+        votes = stored_votes(db)
+    assert Counter(vote.item for vote in votes) == {f"q{at}": 2 for at in range(5)}
+    assert len({(vote.item, vote.rater) for vote in votes}) == 10
 
 
 def test_an_abandoned_item_returns_to_the_pool_and_a_late_vote_is_kept():

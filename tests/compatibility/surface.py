@@ -25,6 +25,7 @@ from tests.kit import COMMANDS, ROOT
 RELEASED = Path(__file__).with_name("interface.txt")
 FIGURES = {"estimates": howsure.Estimate, "comparisons": howsure.Comparison}
 INTERNAL = {"call", "rivals", "evidence", "place", "main", "source", "alone", "split_named"}
+INTERNAL |= {"sections", "section", "with_sections", "lead"}
 
 
 def parameters(name, function):
@@ -66,7 +67,7 @@ def vocabulary():
     yield from (f"role {role}" for role in ROLES)
     for name, kind in {
         "study": plan._Top,
-        "study system": plan.System,
+        "study system": plan.PlannedSystem,
         "study hypothesis": plan.Hypothesis,
         "task": custom.TaskFile,
         "prompt": Prompt,

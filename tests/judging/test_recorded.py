@@ -14,8 +14,8 @@ from scipy.special import expit
 from sklearn.metrics import cohen_kappa_score
 
 import howsure
-from howsure.analysis.judge_biases import family_of
-from howsure.stats.calibration import calibrate
+from howsure.judging.biases import family_of
+from howsure.judging.calibration import calibrate
 from simulations import judges
 from tests.kit import codes, only
 

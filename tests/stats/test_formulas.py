@@ -10,12 +10,12 @@ from pytest import approx
 from scipy import optimize, stats
 from statsmodels.stats import contingency_tables, multitest, proportion
 
+from howsure.power_analysis import noise
 from howsure.stats import (
     combining,
     corrections,
     distributions,
     means,
-    power,
     proportions,
     ranks,
     sequential,
@@ -145,7 +145,7 @@ def test_mcnemar_power_is_a_sum_over_outcomes():
         for c in range(min(b, n - b + 1))
         if 2 * stats.binom.cdf(c, b + c, 0.5) < 0.05
     )
-    assert power.mcnemar_power(n, wins - losses, wins + losses, 0.05) == approx(plain)
+    assert noise.mcnemar_power(n, wins - losses, wins + losses, 0.05) == approx(plain)
 
 
 def test_share_retained_is_fiellers_interval():

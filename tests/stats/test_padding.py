@@ -5,7 +5,7 @@ from scipy import stats
 from sklearn.metrics import cohen_kappa_score
 
 import howsure
-from howsure.stats.calibration import calibrate
+from howsure.judging.calibration import calibrate
 
 
 def width(figure):

@@ -10,7 +10,7 @@ from howsure.analysis.quantity import Quantity
 from howsure.analysis.sheet import Pair
 from howsure.core.arrays import Floats, groups
 from howsure.core.errors import count, listing
-from howsure.core.findings import Comparison, Estimate, Figure
+from howsure.core.findings import Comparison, Estimate, Interval
 from howsure.core.notes import Note, Subject
 from howsure.core.options import Options
 from howsure.core.scores import Scores
@@ -114,7 +114,7 @@ def about_figures(
             f"There is no value for {_names(valueless)}: it came out as not a number, as "
             "a correlation does when one side never varies.",
         )
-    figures: list[Figure] = [*estimates, *comparisons]
+    figures: list[Interval] = [*estimates, *comparisons]
     if limitless := [f for f in figures if f.value is not None and f.low is None]:
         yield Note(
             "undefined",
@@ -152,7 +152,7 @@ def _disagree(comparison: Comparison, alpha: float) -> bool:
     return (comparison.p < alpha) == (comparison.low <= 0 <= comparison.high)
 
 
-def _names(figures: Sequence[Figure]) -> str:
+def _names(figures: Sequence[Interval]) -> str:
     names = (
         f"{f.system}{f' against {f.baseline}' if isinstance(f, Comparison) else ''} "
         f"({', '.join(filter(None, (f.task, f.metric, f.slice)))})"

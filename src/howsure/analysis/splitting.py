@@ -22,6 +22,7 @@ from howsure.core.options import Options
 from howsure.core.scores import Scores
 from howsure.metrics.mean import Mean
 from howsure.report.result import Result
+from howsure.report.splits import SplitSection
 
 OTHERS = "the others"
 _RELATIVE = "relative"
@@ -106,7 +107,7 @@ def split_result(
         comparisons=tuple(comparisons),
         notes=tuple(sheet.notes),
         gate=gate,
-        extra={"contrast": {"slices": [first, second]}},
+        sections=(SplitSection(slices=[first, second]),),
         evidence=tuple(evidence),
     )
 

@@ -11,16 +11,17 @@ from sqlite3 import Row
 
 import numpy as np
 
-from howsure.analysis.boards import Board
-from howsure.annotation.desk import Desk, RefusedError
+from howsure.annotation.assignment import Assigner, RefusedError
 from howsure.core.arrays import Floats
 from howsure.core.errors import HowsureError, cause
-from howsure.core.judgments import Coded, Votes
 from howsure.core.language import Decoding, LanguageModel, Request
 from howsure.core.model import Failure, Output
 from howsure.core.options import Options
 from howsure.core.thinking import after_thinking
 from howsure.models.api import ApiModel
+from howsure.ranking.leaderboard import Leaderboard
+from howsure.ranking.votes import Votes
+from howsure.readers.coded import Coded
 
 MOST_WAITING = 64
 OPEN_LINK_SHARES = 10
@@ -46,15 +47,22 @@ def pair_chances(systems: list[str], tally: Mapping[tuple[str, str, float], int]
         outcome=np.array(outcome),
         count=np.array(list(counts.values()), dtype=float),
     )
-    gains, even = Board(votes, Options(), None).gains, np.full(len(pairs), 1 / len(pairs))
+    gains, even = Leaderboard(votes, Options(), None).gains, np.full(len(pairs), 1 / len(pairs))
     return _AT_RANDOM * even + (1 - _AT_RANDOM) * gains / gains.sum() if gains.any() else even
 
 
 class Arena:
     """Its methods run in the server's loop; only the models work in other threads."""
 
-    def __init__(self, desk: Desk, models: Mapping[str, LanguageModel], concurrency: int) -> None:
-        self.desk, self.db, self.rules, self.models = desk, desk.db, desk.rules, models
+    def __init__(
+        self, assigner: Assigner, models: Mapping[str, LanguageModel], concurrency: int
+    ) -> None:
+        self.assigner, self.db, self.rules, self.models = (
+            assigner,
+            assigner.db,
+            assigner.rules,
+            models,
+        )
         self._pools = {
             name: ThreadPoolExecutor(concurrency if isinstance(model, ApiModel) else 1)
             for name, model in models.items()
@@ -69,7 +77,7 @@ class Arena:
 
     def ask(self, rater: Row, prompt: str) -> None:
         """Start a battle, unless the rater has one: a second click must not draw again."""
-        if self.desk.in_hand(rater) or self.desk.has_finished(rater):
+        if self.assigner.in_hand(rater) or self.assigner.has_finished(rater):
             return
         if not prompt:
             raise RefusedError(422, "Please write a prompt.")
@@ -84,13 +92,13 @@ class Arena:
         with self.db.writing():
             self.db.run("INSERT INTO items (item, prompt) VALUES (?, ?)", (item, prompt))
             case = self.db.run("INSERT INTO cases (item, a, b) VALUES (?, ?, ?)", (item, a, b))
-            self.desk.open_turn(rater["id"], case.lastrowid or 0, "waiting")
+            self.assigner.open_turn(rater["id"], case.lastrowid or 0, "waiting")
 
     def _check_rate(self, rater: Row) -> None:
         own, shared = self.db.run(
             """SELECT total(rater = ?), total(anonymous)
             FROM turns JOIN raters ON raters.id = rater WHERE asked > ?""",
-            (rater["id"], self.desk.clock() - 3600),
+            (rater["id"], self.assigner.clock() - 3600),
         ).fetchone()
         most = self.rules.prompts_per_hour
         if own >= most:
@@ -138,10 +146,10 @@ class Arena:
                         "INSERT INTO outputs VALUES (?, ?, ?, ?)",
                         (turn["item"], name, text, "cut" in output),
                     )
-                self.desk.open_turn(turn["rater"], turn["case"], "held")
+                self.assigner.open_turn(turn["rater"], turn["case"], "held")
         except Exception as error:  # the rater must not wait for ever, nor read a model's name
             _log.warning("no battle of %s and %s: %s", *names, cause(error))
-            self.desk.open_turn(turn["rater"], turn["case"], "failed")
+            self.assigner.open_turn(turn["rater"], turn["case"], "failed")
         finally:
             del self._working[turn["id"]]
 

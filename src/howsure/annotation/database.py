@@ -12,8 +12,8 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, Self
 
+from howsure.annotation.items import JobItems
 from howsure.annotation.job import Question, Rules
-from howsure.annotation.material import Material
 from howsure.core.errors import HowsureError, cause
 from howsure.core.task import digest
 from howsure.readers.table import as_text
@@ -63,7 +63,7 @@ class Database:
             )
 
     @classmethod
-    def create(cls, path: Path, question: Question, material: Material) -> Self:
+    def create(cls, path: Path, question: Question, job_items: JobItems) -> Self:
         """The file appears whole or not at all. Only its owner may read it: it holds the links."""
         draft = path.with_name(f".{path.name}.{os.getpid()}.part")
         with writable(path), _as_error(path):
@@ -75,7 +75,7 @@ class Database:
                 db.run(f"PRAGMA application_id = {_APPLICATION}")
                 db.run(f"PRAGMA user_version = {SCHEMA_VERSION}")
                 with db.writing():
-                    db._fill(question, material)
+                    db._fill(question, job_items)
                 db.run("PRAGMA journal_mode = WAL")
                 db.close()
                 draft.replace(path)
@@ -84,24 +84,24 @@ class Database:
                 draft.unlink(missing_ok=True)
         return cls.open(path)
 
-    def _fill(self, question: Question, material: Material) -> None:
+    def _fill(self, question: Question, job_items: JobItems) -> None:
         for name, value in {
             "question": asdict(question),
             "rules": asdict(Rules()),
-            "task": material.task,
-            "material": fingerprint(material),
+            "task": job_items.task,
+            "material": fingerprint(job_items),
             "owner": new_token(),
             "open": new_token(),
             "models": {},
         }.items():
             self.keep(name, value)
         insert = self._connection.executemany
-        insert("INSERT INTO items VALUES (?, ?, ?, ?, ?)", _items(material))
-        insert("INSERT INTO outputs (item, system, text) VALUES (?, ?, ?)", _outputs(material))
-        insert("INSERT INTO cases (item, a, b, free) VALUES (?, ?, ?, 0)", material.cases)
+        insert("INSERT INTO items VALUES (?, ?, ?, ?, ?)", _items(job_items))
+        insert("INSERT INTO outputs (item, system, text) VALUES (?, ?, ?)", _outputs(job_items))
+        insert("INSERT INTO cases (item, a, b, free) VALUES (?, ?, ?, 0)", job_items.cases)
         insert(
             "INSERT INTO cases (item, a, b, gold) VALUES (?, ?, ?, ?)",
-            ((*case, json.dumps(answer)) for case, answer in material.gold.items()),
+            ((*case, json.dumps(answer)) for case, answer in job_items.gold.items()),
         )
 
     @contextmanager
@@ -140,22 +140,22 @@ def _as_error(path: Path) -> Iterator[None]:
         raise HowsureError(f"cannot use {path} as a database: {cause(error)}") from None
 
 
-def fingerprint(material: Material) -> str:
+def fingerprint(job_items: JobItems) -> str:
     """Of all that raters see, so that votes on other texts are never added to these."""
-    gold = sorted(material.gold.items())
+    gold = sorted(job_items.gold.items())
     return digest(
-        [sorted(_items(material)), sorted(_outputs(material)), sorted(material.cases), gold]
+        [sorted(_items(job_items)), sorted(_outputs(job_items)), sorted(job_items.cases), gold]
     )
 
 
-def _items(material: Material) -> Iterator[tuple[str, ...]]:
-    for item in material.items:
-        criteria = [[c.text, c.weight, c.group] for c in material.criteria.get(item.id, ())]
+def _items(job_items: JobItems) -> Iterator[tuple[str, ...]]:
+    for item in job_items.items:
+        criteria = [[c.text, c.weight, c.group] for c in job_items.criteria.get(item.id, ())]
         reference = as_text(item.references[0]) if item.references else ""
         prompt = item.inputs[0].replace("\r\n", "\n").strip()
         yield item.id, prompt, reference, json.dumps(item.labels), json.dumps(criteria)
 
 
-def _outputs(material: Material) -> Iterator[tuple[str, str, str]]:
-    for system, own in material.texts.items():
-        yield from ((item.id, system, own[item.id]) for item in material.items if item.id in own)
+def _outputs(job_items: JobItems) -> Iterator[tuple[str, str, str]]:
+    for system, own in job_items.texts.items():
+        yield from ((item.id, system, own[item.id]) for item in job_items.items if item.id in own)

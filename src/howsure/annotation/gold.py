@@ -5,46 +5,46 @@ from typing import Any
 
 import numpy as np
 
+from howsure.agreement.scales import label_key
+from howsure.annotation.items import Case, JobItems, check_id
 from howsure.annotation.job import PASSED, Answer, Question, mirrored
-from howsure.annotation.material import Case, Material, check_id
 from howsure.core.errors import HowsureError, listing, quoted, unknown
-from howsure.core.judgments import Coded
 from howsure.core.task import Item
 from howsure.judging.answers import as_judged
+from howsure.ranking.votes import outcomes_of
+from howsure.readers.coded import Coded
 from howsure.readers.roles import Roles, item_ids
-from howsure.readers.scales import label_key
 from howsure.readers.table import Table, spelling_key
 from howsure.readers.tables import read_table
-from howsure.readers.votes import outcomes_of
 
 _SIDES = (" gold a", " gold b")
 _YES_AND_NO = {"yes": "1", "y": "1", "true": "1", "no": "0", "n": "0", "false": "0"}
 
 
-def with_gold(material: Material, source: Any, question: Question, roles: Roles) -> Material:
+def with_gold(job_items: JobItems, source: Any, question: Question, roles: Roles) -> JobItems:
     """A row names an item of the outputs, or has its own `prompt` and answers."""
     table = read_table(source, roles.names("item", "prompt", "winner", "label"), name="the gold")
     roles = Roles({role: name for role, name in roles.given.items() if table.find([name])})
     answers = [["answer_a"], ["answer_b"]] if question.paired else [["answer", "prediction"]]
     own = [table.find(names) for names in answers]
     ids = item_ids(table, roles.id_columns(table))
-    named = ids is not None and {item.id for item in material.items} >= set(ids.tolist())
-    if roles.find(table, "prompt") and (all(own) or not (material.texts or named)):
-        material, cases = _own_cases(material, table, roles, list(filter(None, own)))
+    named = ids is not None and {item.id for item in job_items.items} >= set(ids.tolist())
+    if roles.find(table, "prompt") and (all(own) or not (job_items.texts or named)):
+        job_items, cases = _own_cases(job_items, table, roles, list(filter(None, own)))
     elif ids is None:
         raise HowsureError(
             f"{table.name} needs an item column, or texts of its own in columns prompt and "
             f"{listing(names[0] for names in answers)}; it has {table.header()}"
         )
     else:
-        cases = _named_cases(material, table, roles, question)
+        cases = _named_cases(job_items, table, roles, question)
     gold: dict[Case, Answer] = {}
     for row, ((item, a, b), choice) in enumerate(
         zip(cases, _choices(table, roles, question, cases), strict=True)
     ):
         if b and a > b:
             a, b, choice = b, a, str(mirrored([choice])[0])
-        points = [spelling_key(each.text) for each in material.criteria.get(item, ())]
+        points = [spelling_key(each.text) for each in job_items.criteria.get(item, ())]
         at = 0
         if question.mode == "checklist":
             said = table.ids(table.require("criterion"))[row]
@@ -57,12 +57,12 @@ def with_gold(material: Material, source: Any, question: Question, roles: Roles)
         answer[at] = choice
     if not gold:
         raise HowsureError(f"{table.name} has no rows")
-    return replace(material, gold=gold)
+    return replace(job_items, gold=gold)
 
 
 def _own_cases(
-    material: Material, table: Table, roles: Roles, columns: list[str]
-) -> tuple[Material, list[Case]]:
+    job_items: JobItems, table: Table, roles: Roles, columns: list[str]
+) -> tuple[JobItems, list[Case]]:
     """Rows with the same texts are one case, as a checklist's are."""
     shown = [table.text(c).tolist() for c in (roles.require(table, "prompt"), *columns)]
     shown[1:] = [list(map(as_judged, answers)) for answers in shown[1:]]
@@ -70,7 +70,7 @@ def _own_cases(
     if "" in (prompts := [prompt.strip() for prompt in shown[0]]):
         raise HowsureError(f"{table.place(prompts.index(''))}: the prompt is empty; fill it")
     references = dict.fromkeys(rows, ("",))
-    if all(item.references for item in material.items):
+    if all(item.references for item in job_items.items):
         if (column := table.find(["reference"])) is None:
             raise HowsureError(
                 f"raters see a reference with every other item, so they could tell the gold; add "
@@ -79,37 +79,37 @@ def _own_cases(
         references.update(zip(rows, zip(table.text(column).tolist()), strict=True))
     ids = {texts: check_id(str(at)) for at, texts in enumerate(dict.fromkeys(rows), 1)}
     sides = _SIDES[: len(columns)]
-    shared = [criterion for criterion in material.checklist if not criterion.item]
-    material = replace(
-        material,
+    shared = [criterion for criterion in job_items.checklist if not criterion.item]
+    job_items = replace(
+        job_items,
         items=[
-            *material.items,
+            *job_items.items,
             *(Item(name, texts[:1], references[texts]) for texts, name in ids.items()),
         ],
         texts={
-            **material.texts,
+            **job_items.texts,
             **{s: {name: own[at] for own, name in ids.items()} for at, s in enumerate(sides, 1)},
         },
-        criteria={**material.criteria, **dict.fromkeys(ids.values(), shared)},
+        criteria={**job_items.criteria, **dict.fromkeys(ids.values(), shared)},
     )
     a, b = (*sides, "", "")[:2]
-    return material, [(ids[texts], a, b) for texts in rows]
+    return job_items, [(ids[texts], a, b) for texts in rows]
 
 
-def _named_cases(material: Material, table: Table, roles: Roles, question: Question) -> list[Case]:
+def _named_cases(job_items: JobItems, table: Table, roles: Roles, question: Question) -> list[Case]:
     ids = item_ids(table, roles.id_columns(table) or [roles.require(table, "item")])
     assert ids is not None
-    systems, wanted = sorted(material.texts), ("a", "b") if question.paired else ("system",)
+    systems, wanted = sorted(job_items.texts), ("a", "b") if question.paired else ("system",)
     if len(systems) > len(wanted) or (systems and roles.find(table, wanted[0])):
         names = [table.ids(roles.require(table, role)).tolist() for role in wanted]
     else:
         names = [[name] * len(table) for name in systems]
-    known, cases = {item.id for item in material.items}, []
+    known, cases = {item.id for item in job_items.items}, []
     for row, (item, *named) in enumerate(zip(ids.tolist(), *names, strict=True)):
         for name in named:
             if name not in systems:
                 raise unknown("system", name, systems, place=table.place(row))
-        if item not in known or any(item not in material.texts[name] for name in named):
+        if item not in known or any(item not in job_items.texts[name] for name in named):
             raise HowsureError(f"{table.place(row)}: the outputs have no item {quoted(item)}")
         if len(set(named)) < len(named):
             raise HowsureError(f"{table.place(row)}: a and b are the same system; mend the row")

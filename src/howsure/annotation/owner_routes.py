@@ -9,20 +9,20 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from howsure.annotation import roster
+from howsure.annotation import raters
+from howsure.annotation.assignment import Assigner, RefusedError
 from howsure.annotation.database import Database
-from howsure.annotation.desk import Desk, RefusedError
 from howsure.annotation.pages import Pages, go, no_such_link
-from howsure.annotation.standing import Standing
+from howsure.annotation.progress import JobProgress
+from howsure.annotation.section import JobSection
 from howsure.core.errors import HowsureError
-from howsure.report import annotating
 
 _COMMENTS = 20
 
 
 @dataclass
 class OwnerRoutes:
-    desk: Desk
+    assigner: Assigner
     pages: Pages
 
     def routes(self) -> list[Route]:
@@ -33,32 +33,31 @@ class OwnerRoutes:
         ]
 
     def _home(self, request: Request) -> str:
-        token = self.desk.db.setting("owner")
+        token = self.assigner.db.setting("owner")
         if not secrets.compare_digest(request.path_params["token"].encode(), token.encode()):
             raise no_such_link()
         request.state.home = home = f"/owner/{token}"
         return home
 
     async def overview(self, request: Request) -> Response:
-        address = (self.desk.rules.url or str(request.base_url)).rstrip("/")
+        address = (self.assigner.rules.url or str(request.base_url)).rstrip("/")
         return await run_in_threadpool(self._overview, self._home(request), address)
 
     def _overview(self, home: str, address: str) -> Response:
         """In a thread, and on a connection of its own, so that raters need not wait for it."""
-        with closing(Database.open(self.desk.db.path)) as db:
-            standing = Standing(db)
-            result = standing.result()
-            said = [b for b in standing.ballots if b.comment and not b.replaced]
+        with closing(Database.open(self.assigner.db.path)) as db:
+            progress = JobProgress(db)
+            result = progress.result()
+            said = [b for b in progress.votes if b.comment and not b.replaced]
             return self.pages.show(
                 "owner",
                 home=home,
                 address=address,
-                task=standing.task,
+                task=progress.task,
                 file=db.path,
-                about=result.extra["annotation"],
+                about=result.section(JobSection),
                 result=result,
-                words=annotating,
-                accounts={rater["name"]: rater for rater in roster.everyone(db)},
+                accounts={rater["name"]: rater for rater in raters.everyone(db)},
                 open_token=db.setting("open"),
                 comments=said[::-1][:_COMMENTS],
             )
@@ -66,13 +65,15 @@ class OwnerRoutes:
     async def invite(self, request: Request) -> Response:
         home, form = self._home(request), await self.pages.form(request)
         try:
-            roster.invite(self.desk.db, form.get("name", "").strip() or None)
+            raters.invite(self.assigner.db, form.get("name", "").strip() or None)
         except HowsureError as error:
             raise RefusedError(422, f"{error}.") from None
         return go(f"{home}#raters")
 
     async def leave_out(self, request: Request) -> Response:
         home, form = self._home(request), await self.pages.form(request)
-        if rater := self.desk.db.value("SELECT id FROM raters WHERE name = ?", form.get("rater")):
-            self.desk.leave_out(rater, "restore" not in form)
+        if rater := self.assigner.db.value(
+            "SELECT id FROM raters WHERE name = ?", form.get("rater")
+        ):
+            self.assigner.leave_out(rater, "restore" not in form)
         return go(f"{home}#raters")

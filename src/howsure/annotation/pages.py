@@ -10,8 +10,8 @@ from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
+from howsure.annotation.assignment import RefusedError
 from howsure.annotation.database import Database
-from howsure.annotation.desk import RefusedError
 from howsure.annotation.job import LONGEST_COMMENT
 
 HEADERS = {

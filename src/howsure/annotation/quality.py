@@ -7,8 +7,8 @@ from typing import Any
 
 import scipy
 
-from howsure.annotation.ballots import Ballot
 from howsure.annotation.job import Question, Rules
+from howsure.annotation.votes import StoredVote
 from howsure.core.grouping import grouped
 from howsure.stats.proportions import mcnemar, wilson
 
@@ -19,21 +19,21 @@ _FEWEST_ALIKE, _ALIKE_ALPHA = 10, 0.001
 
 
 def rater_records(
-    ballots: Sequence[Ballot], question: Question, rules: Rules, level: float
+    votes: Sequence[StoredVote], question: Question, rules: Rules, level: float
 ) -> dict[str, dict[str, Any]]:
-    """By rater. `ballots` are those that stand, gold among them."""
-    each = grouped(ballots, lambda ballot: ballot.rater)
-    paces = {name: median(ballot.seconds for ballot in own) for name, own in each.items()}
+    """By rater. `votes` are those that stand, gold among them."""
+    each = grouped(votes, lambda vote: vote.rater)
+    paces = {name: median(vote.seconds for vote in own) for name, own in each.items()}
     timed = [paces[name] for name, own in each.items() if len(own) >= _FEWEST_TIMED]
     least = rules.min_seconds
     if least is None:
         usual = median(timed) if len(timed) >= 3 else 0.0
         least = max(1.0 if question.mode == "label" else 2.0, _OF_OTHERS * usual)
-    answers = Counter(tuple(ballot.as_shown) for ballot in ballots)
+    answers = Counter(tuple(vote.as_shown) for vote in votes)
     records = {}
     for name, own in each.items():
         checks = [question.is_right(b.answer, b.gold) for b in own if b.gold]
-        given = Counter(tuple(ballot.as_shown) for ballot in own)
+        given = Counter(tuple(vote.as_shown) for vote in own)
         first, second = (given[side,] * question.paired for side in "ab")
         flags = list(_flags(checks, first, second))
         if len(own) >= _FEWEST_TIMED and paces[name] < least:

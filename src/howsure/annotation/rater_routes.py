@@ -11,9 +11,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from howsure.annotation import roster
+from howsure.annotation import raters
 from howsure.annotation.arena import Arena
-from howsure.annotation.desk import Desk, RefusedError, Vote
+from howsure.annotation.assignment import Assigner, RefusedError, Vote
 from howsure.annotation.pages import Pages, go, no_such_link
 from howsure.annotation.screens import Screens, sides_of
 from howsure.core.errors import HowsureError
@@ -24,7 +24,7 @@ _YEAR = 365 * 24 * 3600
 
 @dataclass
 class RaterRoutes:
-    desk: Desk
+    assigner: Assigner
     pages: Pages
     screens: Screens
     arena: Arena | None
@@ -41,7 +41,7 @@ class RaterRoutes:
 
     def _rater(self, request: Request) -> tuple[Row, str]:
         """With their link."""
-        if (rater := roster.with_token(self.desk.db, request.path_params["token"])) is None:
+        if (rater := raters.with_token(self.assigner.db, request.path_params["token"])) is None:
             raise no_such_link()
         if rater["left_out"]:
             raise RefusedError(403, "This link has been closed. Thank you for your work.")
@@ -55,26 +55,26 @@ class RaterRoutes:
     async def start(self, request: Request) -> Response:
         rater, home = self._rater(request)
         await self.pages.form(request)
-        self.desk.db.run("UPDATE raters SET started = 1 WHERE id = ?", (rater["id"],))
+        self.assigner.db.run("UPDATE raters SET started = 1 WHERE id = ?", (rater["id"],))
         return go(home)
 
     async def work(self, request: Request) -> Response:
         rater, home = self._rater(request)
         if not rater["started"]:
             return self.pages.show("welcome", action=f"{home}/start", name=rater["name"])
-        turn = self.desk.in_hand(rater) if self.arena else self.desk.next_turn(rater)
+        turn = self.assigner.in_hand(rater) if self.arena else self.assigner.next_turn(rater)
         if self.arena and turn and turn["state"] == "waiting":
             await self.arena.wait_for(turn, 1.0)
-            turn = self.desk.in_hand(rater)
-        total = self.desk.expected(rater)
+            turn = self.assigner.in_hand(rater)
+        total = self.assigner.expected(rater)
         if turn and turn["state"] == "waiting":
             return self._page("waiting", rater, prompt=turn["prompt"], total=total)
         if turn:
             return self._page("item", rater, screen=self.screens.of(turn), total=total, names=None)
-        if not self.arena or self.desk.has_finished(rater):
-            code, more = roster.completion_code(rater), self.desk.may_get_more(rater)
+        if not self.arena or self.assigner.has_finished(rater):
+            code, more = raters.completion_code(rater), self.assigner.may_get_more(rater)
             return self._page("finished", rater, code=code, more=more)
-        last = self.desk.turn('rater = ? ORDER BY "case" DESC', rater["id"])
+        last = self.assigner.turn('rater = ? ORDER BY "case" DESC', rater["id"])
         if last and last["state"] == "failed":
             problem = "A model could not answer. Please send your prompt again, or another."
             return self._page("ask", rater, total=total, prompt=last["prompt"], problem=problem)
@@ -88,7 +88,7 @@ class RaterRoutes:
         try:
             self.arena.ask(rater, prompt)
         except RefusedError as error:
-            total = self.desk.expected(rater)
+            total = self.assigner.expected(rater)
             return self._page("ask", rater, error.status, total=total, prompt=prompt, problem=error)
         return go(home)
 
@@ -100,24 +100,26 @@ class RaterRoutes:
         if not (revision.isdecimal() and len(revision) < 9):
             raise RefusedError(422, "The form was not whole. Please try again.")
         comment = form.get("comment", "").strip()
-        self.desk.take(rater, Vote(form.get("key", ""), int(revision), list(answer), comment))
+        self.assigner.take(rater, Vote(form.get("key", ""), int(revision), list(answer), comment))
         return go(f"{home}/back" if self.arena else home)
 
     async def back(self, request: Request) -> Response:
         """The item that was last voted on. In the arena it has the names, and cannot be changed."""
         rater, home = self._rater(request)
-        if (turn := self.desk.turn("turns.id = ?", rater["last"])) is None:
+        if (turn := self.assigner.turn("turns.id = ?", rater["last"])) is None:
             return go(home)
         names = sides_of(turn) if self.arena else None
         return self._page("item", rater, screen=self.screens.of(turn), total=None, names=names)
 
     async def join(self, request: Request) -> Response:
         """Each browser becomes a rater, and a cookie leads it back to its own link."""
-        db, token = self.desk.db, request.path_params["token"]
-        if not (db.rules.open_link and secrets.compare_digest(token.encode(), _open(self.desk))):
+        db, token = self.assigner.db, request.path_params["token"]
+        if not (
+            db.rules.open_link and secrets.compare_digest(token.encode(), _open(self.assigner))
+        ):
             raise no_such_link()
         known, name = (
-            roster.with_token(db, request.cookies.get("rater", "")),
+            raters.with_token(db, request.cookies.get("rater", "")),
             request.query_params.get("name", ""),
         )
         if known and re.fullmatch(rf"{re.escape(name)}(-\d+)?" if name else ".*", known["name"]):
@@ -130,7 +132,7 @@ class RaterRoutes:
             raise RefusedError(429, "Too many people are joining. Please try again in a minute.")
         try:
             with db.writing():
-                rater = roster.invite(db, name, anonymous=True)
+                rater = raters.invite(db, name, anonymous=True)
                 db.run("UPDATE raters SET started = 1 WHERE id = ?", (rater["id"],))
         except HowsureError as error:
             raise RefusedError(422, f"You cannot join: {error}.") from None
@@ -139,5 +141,5 @@ class RaterRoutes:
         return response
 
 
-def _open(desk: Desk) -> bytes:
-    return str(desk.db.setting("open")).encode()
+def _open(assigner: Assigner) -> bytes:
+    return str(assigner.db.setting("open")).encode()

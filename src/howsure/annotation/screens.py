@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from sqlite3 import Row
 
-from howsure.annotation.desk import Desk
+from howsure.annotation.assignment import Assigner
 from howsure.annotation.job import Answer
 
 HIDDEN = "[name hidden]"
@@ -27,9 +27,9 @@ class Screen:
 
 
 class Screens:
-    def __init__(self, desk: Desk, names: Iterable[str]) -> None:
+    def __init__(self, assigner: Assigner, names: Iterable[str]) -> None:
         """A system's name is hidden in answers, unless it is an ordinary word such as `new`."""
-        self.desk = desk
+        self.assigner = assigner
         parts = {part for name in names for part in (name, name.rpartition("/")[2])}
         telling = sorted((p for p in parts if not _ORDINARY.fullmatch(p)), key=len, reverse=True)
         # A model writes Llama 3 for Llama3.
@@ -40,17 +40,17 @@ class Screens:
         """A name that the prompt has is a topic. In the arena it may be bait, so it goes too."""
         if self._names is None:
             return text
-        topics = "" if self.desk.db.question.mode == "arena" else prompt.casefold()
+        topics = "" if self.assigner.db.question.mode == "arena" else prompt.casefold()
         return self._names.sub(lambda m: m[0] if m[0].casefold() in topics else HIDDEN, text)
 
     def of(self, turn: Row) -> Screen:
         answers = []
         for name in sides_of(turn):
-            text, cut = self.desk.db.run(
+            text, cut = self.assigner.db.run(
                 "SELECT text, cut FROM outputs WHERE item = ? AND system = ?", (turn["item"], name)
             ).fetchone()
             answers.append((self._blind(text, turn["prompt"]), bool(cut)))
-        vote = self.desk.latest_vote(turn) if turn["state"] == "done" else None
+        vote = self.assigner.latest_vote(turn) if turn["state"] == "done" else None
         return Screen(
             key=turn["key"],
             revision=vote.revision + 1 if vote else 0,

@@ -15,7 +15,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from howsure.annotation.arena import Arena
-from howsure.annotation.desk import Desk, RefusedError
+from howsure.annotation.assignment import Assigner, RefusedError
 from howsure.annotation.owner_routes import OwnerRoutes
 from howsure.annotation.pages import Pages, no_such_link, static
 from howsure.annotation.rater_routes import RaterRoutes
@@ -35,8 +35,8 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def application(desk: Desk, arena: Arena | None, names: Iterable[str]) -> Starlette:
-    pages = Pages(desk.db)
+def application(assigner: Assigner, arena: Arena | None, names: Iterable[str]) -> Starlette:
+    pages = Pages(assigner.db)
 
     async def problem(request: Request, error: Exception) -> Response:
         if isinstance(error, sqlite3.Error):
@@ -47,8 +47,8 @@ def application(desk: Desk, arena: Arena | None, names: Iterable[str]) -> Starle
 
     return Starlette(
         routes=[
-            *RaterRoutes(desk, pages, Screens(desk, names), arena).routes(),
-            *OwnerRoutes(desk, pages).routes(),
+            *RaterRoutes(assigner, pages, Screens(assigner, names), arena).routes(),
+            *OwnerRoutes(assigner, pages).routes(),
             Route("/static/{name}", static),
         ],
         exception_handlers=dict.fromkeys(
@@ -61,13 +61,13 @@ class Server(threading.Thread):
     """Every use of the database is in this thread's one loop, so each request sees it whole."""
 
     def __init__(
-        self, desk: Desk, arena: Arena | None, names: Iterable[str], listener: socket.socket
+        self, assigner: Assigner, arena: Arena | None, names: Iterable[str], listener: socket.socket
     ) -> None:
         super().__init__(daemon=True)
-        self.desk, self.arena, self.listener = desk, arena, listener
+        self.assigner, self.arena, self.listener = assigner, arena, listener
         # The access log would hold the links.
         config = uvicorn.Config(
-            application(desk, arena, names),
+            application(assigner, arena, names),
             access_log=False,
             log_config=None,
             lifespan="off",
@@ -84,7 +84,7 @@ class Server(threading.Thread):
             self.listener.close()
             if self.arena:
                 self.arena.close()
-            self.desk.db.close()
+            self.assigner.db.close()
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

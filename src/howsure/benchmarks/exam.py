@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
-from howsure.analysis.dating import from_date
+from howsure.analysis.temporal_split import from_date
 from howsure.core.arrays import texts
 from howsure.core.classes import Classes
 from howsure.core.errors import HowsureError, count, listing, quoted

@@ -2,21 +2,21 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from howsure.benchmarks.exam import Exam
-from howsure.contamination import cautions
 from howsure.contamination.benchmark import entries_of
-from howsure.contamination.blocks import Search
-from howsure.contamination.corpus import Source
+from howsure.contamination.chunks import Search
+from howsure.contamination.corpus import CorpusSource
 from howsure.contamination.matches import FLAGGED, TOO_SHORT, Checked, checked_tasks
 from howsure.contamination.ngrams import NgramSearch
+from howsure.contamination.notes import SIMILAR, about_items, about_unread
 from howsure.contamination.paraphrases import ParaphraseSearch
 from howsure.contamination.passages import most_shared, passages_of
-from howsure.contamination.rules import Rules
+from howsure.contamination.rules import MatchRules
 from howsure.contamination.scanning import Scan
+from howsure.contamination.section import OverlapSection, TaskCounts
 from howsure.contamination.store import PIECES, OverlapFolder
 from howsure.core.errors import HowsureError, StoppedError, listing
 from howsure.core.model import Progress
@@ -28,16 +28,16 @@ from howsure.system.workers import Workers
 @dataclass(frozen=True)
 class Check:
     checked: Sequence[Checked]
-    about: dict[str, Any]
+    section: OverlapSection
     notes: Sequence[Note]
     complete: bool
 
 
 def check(
     exams: Sequence[Exam],
-    sources: Sequence[Source],
+    sources: Sequence[CorpusSource],
     fields: tuple[str, ...],
-    rules: Rules,
+    rules: MatchRules,
     *,
     pools: tuple[Workers, Workers],
     out: str | Path | None,
@@ -80,37 +80,39 @@ def check(
             )
             raise HowsureError(f"the corpus has no text{where}")
         checked = list(checked_tasks(exams, entries, passages, scans, rules.min_overlap))
-        about = {
-            **{key: value for key, value in asdict(rules).items() if key != "device"},
-            "max_shared": shared,
-            "tasks": list(map(_counts, checked)),
-            "corpus_field": list(fields),
-            "files": len(sources),
-            "characters": scans[0].characters,
-            "unread": unread,
-            "computed": sum(scan.computed for scan in scans),
-            "reused": sum(scan.reused for scan in scans),
-            "folder": folder and str(folder.path),
-        }
+        section = OverlapSection(
+            rules=replace(rules, max_shared=shared),
+            tasks=list(map(_counts, checked)),
+            corpus_field=list(fields),
+            files=len(sources),
+            characters=scans[0].characters,
+            unread=unread,
+            computed=sum(scan.computed for scan in scans),
+            reused=sum(scan.reused for scan in scans),
+            folder=str(folder.path) if folder else None,
+            matches=[match for each in checked for match in each.matches if match and match["by"]],
+        )
         complete = not (stops or unread)
         if folder:
             listed = [{"file": source.name, "bytes": source.size} for source in sources]
-            folder.keep({**about, "corpus": listed}, checked, complete=complete)
+            folder.keep(
+                {**section.to_dict()[section.key], "corpus": listed}, checked, complete=complete
+            )
     notes = [
         *stops,
-        *cautions.about_unread(unread),
-        *cautions.about_items(checked, sources, passages.templated, rules.min_words, shared),
+        *about_unread(unread),
+        *about_items(checked, sources, passages.templated, rules.min_words, shared),
     ]
-    if any(match and match["by"] == "paraphrase" for each in checked for match in each.matches):
-        notes.append(cautions.SIMILAR)
-    return Check(checked, about, notes, complete)
+    if any(match["by"] == "paraphrase" for match in section.matches):
+        notes.append(SIMILAR)
+    return Check(checked, section, notes, complete)
 
 
-def _counts(checked: Checked) -> dict[str, Any]:
-    return {
-        "task": checked.exam.task.name,
-        "items": len(checked.standings),
-        "flagged": checked.standings.count(FLAGGED),
-        "with_answer": sum(bool(m and m["by"] and m["answer"]) for m in checked.matches),
-        "too_short": checked.standings.count(TOO_SHORT),
-    }
+def _counts(checked: Checked) -> TaskCounts:
+    return TaskCounts(
+        task=checked.exam.task.name,
+        items=len(checked.statuses),
+        flagged=checked.statuses.count(FLAGGED),
+        with_answer=sum(bool(m and m["by"] and m["answer"]) for m in checked.matches),
+        too_short=checked.statuses.count(TOO_SHORT),
+    )

@@ -21,7 +21,7 @@ _PARTS_OF_A_GROUP = 8
 
 
 @dataclass(frozen=True)
-class Source:
+class CorpusSource:
     name: str
     path: str = ""
     stamp: tuple[int, ...] = (0,)
@@ -59,9 +59,9 @@ def stamp_of(path: str) -> tuple[int, ...]:
     return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
 
-def sources_of(given: Sequence[Any], skip: Path | None) -> list[Source]:
+def sources_of(given: Sequence[Any], skip: Path | None) -> list[CorpusSource]:
     """Files, folders and patterns, but for the folder `skip`; or texts and records in memory."""
-    found: dict[str, Source] = {}
+    found: dict[str, CorpusSource] = {}
     for place, entry in enumerate(given, 1):
         listed = isinstance(entry, list | tuple) and entry and all(map(_is_on_disk, entry))
         if not (listed or is_path(entry)):
@@ -76,7 +76,7 @@ def sources_of(given: Sequence[Any], skip: Path | None) -> list[Source]:
                 stamp = (0,)
             # A link keeps its own name, whose ending gives the format.
             found.setdefault(
-                os.path.realpath(name), Source(name, str(Path(name).absolute()), stamp)
+                os.path.realpath(name), CorpusSource(name, str(Path(name).absolute()), stamp)
             )
     if not found:
         raise HowsureError("name a corpus: files, folders or patterns")
@@ -87,12 +87,12 @@ def _is_on_disk(entry: Any) -> bool:
     return isinstance(entry, os.PathLike) or (isinstance(entry, str) and os.path.exists(entry))
 
 
-def _in_memory(data: Any, name: str) -> Source:
+def _in_memory(data: Any, name: str) -> CorpusSource:
     if not isinstance(data, list | tuple):
         table = from_value(name, data)
         rows = zip(*map(table.values, table.columns), strict=True)
         data = [dict(zip(table.columns, row, strict=True)) for row in rows]
-    return Source(name, stamp=(max(1, sum(len(str(each)) for each in data)),), records=data)
+    return CorpusSource(name, stamp=(max(1, sum(len(str(each)) for each in data)),), records=data)
 
 
 def _files(entry: Any, skip: Path | None) -> Iterator[str]:
@@ -130,7 +130,7 @@ def _under(name: str, skip: Path | None) -> Iterator[str]:
 class Piece:
     """Bytes of a file as it is when unpacked; or of Parquet, rows of one group."""
 
-    source: Source
+    source: CorpusSource
     form: Form
     fields: tuple[str, ...]
     number: int = 0
@@ -143,7 +143,7 @@ class Piece:
         return digest([search, self.form, self.fields, *where])
 
 
-def parquet_pieces(source: Source, fields: tuple[str, ...], size: int) -> list[Piece]:
+def parquet_pieces(source: CorpusSource, fields: tuple[str, ...], size: int) -> list[Piece]:
     """A group is cut in few parts, as each must decode the rows before its own."""
     import pyarrow
     import pyarrow.parquet

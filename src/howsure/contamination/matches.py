@@ -1,4 +1,4 @@
-"""From what the scans found to each item's standing."""
+"""From what the scans found to each item's status: flagged, clean or too short."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -23,23 +23,21 @@ SYSTEM = "corpus"
 
 @dataclass(frozen=True)
 class Checked:
-    """One task's items, each with its standing and any match."""
+    """One task's items, each with its status and any match."""
 
     exam: Exam
-    standings: Sequence[str]
+    statuses: Sequence[str]
     matches: Sequence[dict[str, Any] | None]
 
-    def those(self, standing: str) -> list[Item]:
-        return [
-            i for i, own in zip(self.exam.items, self.standings, strict=True) if own == standing
-        ]
+    def those(self, status: str) -> list[Item]:
+        return [i for i, own in zip(self.exam.items, self.statuses, strict=True) if own == status]
 
     def flags(self) -> Scores:
         """1 or 0 for each item that could be judged."""
         metric = replace(rate(FLAGGED, None), higher_is_better=False)
-        rows = np.array([[[own == FLAGGED] for own in self.standings]])
+        rows = np.array([[[own == FLAGGED] for own in self.statuses]])
         (scores,) = self.exam.graded(SYSTEM, {"": []}).with_rows([(metric, rows)])
-        judged = np.flatnonzero(np.array(self.standings) != TOO_SHORT)
+        judged = np.flatnonzero(np.array(self.statuses) != TOO_SHORT)
         return replace(scores.take(judged), layout=replace(scores.layout, slices=(), strata=None))
 
 
@@ -53,15 +51,15 @@ def checked_tasks(
     """`scans` are the n-grams', and then any for paraphrases."""
     start = 0
     for exam in exams:
-        standings, matches = [], []
+        statuses, matches = [], []
         for at, item in enumerate(exam.items, start):
             ways = passages.readings[at]
             match = _match(at, entries[at], passages, scans, least)
             where = {"task": exam.task.name, "item": item.id, "item_line": match and line_of(item)}
             matches.append(match and where | match)
-            standings.append(FLAGGED if match and match["by"] else CLEAN if ways else TOO_SHORT)
+            statuses.append(FLAGGED if match and match["by"] else CLEAN if ways else TOO_SHORT)
         start += len(exam.items)
-        yield Checked(exam, standings, matches)
+        yield Checked(exam, statuses, matches)
 
 
 def _match(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from howsure.contamination import hashing
-from howsure.contamination.blocks import Block, Search, leaves
+from howsure.contamination.chunks import Chunk, Search, leaves
 from howsure.contamination.finds import Finds, Match, quote
 from howsure.contamination.passages import Entry, Passages
 from howsure.contamination.words import alphabet, places, words
@@ -39,10 +39,10 @@ class NgramSearch(Search):
         self.fingerprint = digest([_VERSION, ngram, self._texts, list(self._answers.items())])
         self._grams: dict[int, tuple[Grams, int]] = {}
 
-    def search(self, block: Block, finds: Finds) -> None:
-        sums, ends = hashing.read_words(block.text, self._alphabet)
+    def search(self, chunk: Chunk, finds: Finds) -> None:
+        sums, ends = hashing.read_words(chunk.text, self._alphabet)
         for passage, first, last in self._index.spans(sums).tolist():
-            self._confirm(passage, block, int(ends[first]), int(ends[last]), finds)
+            self._confirm(passage, chunk, int(ends[first]), int(ends[last]), finds)
 
     def _grams_of(self, passage: int) -> tuple[Grams, int]:
         """With the passage's size."""
@@ -56,10 +56,10 @@ class NgramSearch(Search):
             known = self._grams[passage] = grams, len(own)
         return known
 
-    def _confirm(self, passage: int, block: Block, start: int, end: int, finds: Finds) -> None:
+    def _confirm(self, passage: int, chunk: Chunk, start: int, end: int, finds: Finds) -> None:
         grams, size = self._grams_of(passage)
-        length, document = min(size, self._ngram), block.document_at(end - 1)
-        text, origin = block.excerpt(document, start - _MARGIN, end + _MARGIN)
+        length, document = min(size, self._ngram), chunk.document_at(end - 1)
+        text, origin = chunk.excerpt(document, start - _MARGIN, end + _MARGIN)
         seen, at = words(text)[1:-1], 0
         for found, run in groupby((grams.get(gram, 0) for gram in _runs(seen, length)), key=bool):
             bits = list(run)
@@ -67,19 +67,19 @@ class NgramSearch(Search):
                 covered, stretch = 0, len(bits) + length - 1
                 for own in bits:
                     covered |= own
-                match = Match(min(stretch, size), block.line_at(document, origin), "")
+                match = Match(min(stretch, size), chunk.line_at(document, origin), "")
                 if passage not in finds.best or match.beats(finds.best[passage]):
                     plain, spans = places(text)
                     first, last = spans[at + 1][0], spans[at + min(stretch, size)][1]
-                    line = match.line + plain.count("\n", 0, first) * (block.records is None)
+                    line = match.line + plain.count("\n", 0, first) * (chunk.records is None)
                     match = Match(match.strength, line, quote(plain[first:last]))
                 finds.add(passage, match, covered)
                 if waiting := [
                     a for a in self._answers.get(passage, ()) if a[0] not in finds.answered
                 ]:
-                    longer, _ = block.excerpt(document, start - _MARGIN, end + ANSWER_WITHIN)
+                    longer, _ = chunk.excerpt(document, start - _MARGIN, end + ANSWER_WITHIN)
                     after = words(longer)[1 + at + stretch : -1]
-                    beside = _other_fields(block, document, seen[at : at + length])
+                    beside = _other_fields(chunk, document, seen[at : at + length])
                     finds.answered.update(
                         item for item, *answer in waiting if self._has(after, beside, *answer)
                     )
@@ -107,9 +107,9 @@ def _runs(sequence: list[str], length: int) -> Iterator[tuple[str, ...]]:
     return zip(*(sequence[at:] for at in range(length)), strict=False)
 
 
-def _other_fields(block: Block, document: int, matched: list[str]) -> list[list[str]]:
+def _other_fields(chunk: Chunk, document: int, matched: list[str]) -> list[list[str]]:
     """The words of a short record's other values, whether they are searched or not."""
-    if block.records is None or block.size_of(document) > _LARGEST_RECORD:
+    if chunk.records is None or chunk.size_of(document) > _LARGEST_RECORD:
         return []
-    values = (words(str(value)[:_LARGEST_RECORD]) for value in leaves(block.records[document]))
+    values = (words(str(value)[:_LARGEST_RECORD]) for value in leaves(chunk.records[document]))
     return [own for own in values if tuple(matched) not in _runs(own, len(matched))]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from howsure.contamination.blocks import BETWEEN_FIELDS, Block, Search
+from howsure.contamination.chunks import BETWEEN_FIELDS, Chunk, Search
 from howsure.contamination.finds import Finds, Match, quote
 from howsure.contamination.passages import Passages
 from howsure.contamination.words import words
@@ -32,9 +32,9 @@ class ParaphraseSearch(Search):
         self._vectors: np.ndarray | None = None
         self.fingerprint = digest([_VERSION, embedder.fingerprint(), least, self._texts])
 
-    def search(self, block: Block, finds: Finds) -> None:
+    def search(self, chunk: Chunk, finds: Finds) -> None:
         lines: dict[str, int] = {}
-        for line, text in block.parts():
+        for line, text in chunk.parts():
             for unit in _units(text):
                 lines.setdefault(unit, line)
         units = list(lines)

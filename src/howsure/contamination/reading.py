@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from howsure.contamination import hashing
-from howsure.contamination.blocks import Block, Search
+from howsure.contamination.chunks import Chunk, Search
 from howsure.contamination.corpus import Piece, stamp_of
 from howsure.contamination.finds import Finds
 from howsure.contamination.unpacking import LINE_END, SPACE, Bytes
@@ -26,7 +26,7 @@ _DECODER = msgspec.json.Decoder()
 
 
 @dataclass
-class Outcome:
+class PieceResult:
     finds: Finds = field(default_factory=Finds)
     lines: int = 0
     characters: int = 0
@@ -40,14 +40,14 @@ class Outcome:
             self.problem, self.problem_line = problem, line
 
 
-def search_piece(search: Search, piece: Piece) -> Outcome:
+def search_piece(search: Search, piece: Piece) -> PieceResult:
     """What can be read of a damaged file is searched all the same."""
-    outcome, source = Outcome(), piece.source
+    outcome, source = PieceResult(), piece.source
     reader = _Reader(piece, search, outcome)
-    blocks = getattr(reader, piece.form)()
+    chunks = getattr(reader, piece.form)()
     while True:
         try:
-            if (block := next(blocks, None)) is None:
+            if (chunk := next(chunks, None)) is None:
                 with readable(source.name):
                     if piece.form != "memory" and stamp_of(source.path)[:2] != source.stamp[:2]:
                         outcome.fault("it changed during the scan")
@@ -56,8 +56,8 @@ def search_piece(search: Search, piece: Piece) -> Outcome:
             outcome.fault(str(error).removeprefix(f"cannot read {source.name}: "))
             outcome.last = True
             break
-        search.search(block, outcome.finds)
-        outcome.characters += block.characters if block.records is not None else 0
+        search.search(chunk, outcome.finds)
+        outcome.characters += chunk.characters if chunk.records is not None else 0
     if outcome.last or not source.file.compressed:
         Bytes.let_go()
     return outcome
@@ -71,11 +71,11 @@ def warm_up() -> None:
 
 @dataclass
 class _Reader:
-    """A method for each form of file, which yields its blocks and counts its lines."""
+    """A method for each form of file, which yields its chunks and counts its lines."""
 
     piece: Piece
     search: Search
-    outcome: Outcome
+    outcome: PieceResult
 
     def _stretches(self, *, by_line: bool) -> Iterator[tuple[Bytes, bytes, int, int]]:
         """Whole lines or words, where they end, and their line ends.
@@ -99,12 +99,12 @@ class _Reader:
             start = end
         self.outcome.last = not file.read(start, start + 1)
 
-    def text(self) -> Iterator[Block]:
+    def text(self) -> Iterator[Chunk]:
         for file, data, end, _ in self._stretches(by_line=self.search.by_line):
             line, ahead = self.outcome.lines, self._ahead(file, end)
             text = self._decoded(data, line)
             self.outcome.characters += len(text) * (not text.isspace())
-            yield Block.of_text(text + ahead.decode(errors="replace"), line)
+            yield Chunk.of_text(text + ahead.decode(errors="replace"), line)
 
     def _ahead(self, file: Bytes, start: int) -> bytes:
         """Enough that a match which starts before `start` is whole, with what follows it."""
@@ -127,7 +127,7 @@ class _Reader:
             self.outcome.fault(f"byte 0x{data[error.start]:02x} is not UTF-8", line)
             return data.decode(errors="replace")
 
-    def lines(self) -> Iterator[Block]:
+    def lines(self) -> Iterator[Chunk]:
         for _, data, _, lines in self._stretches(by_line=True):
             first, size = self.outcome.lines, lines + (not data.endswith(b"\n"))
             try:
@@ -138,7 +138,7 @@ class _Reader:
             if len(records) != size:
                 found = dict(self._one_by_one(data, first))
                 records, numbers = list(found.values()), list(found)
-            yield Block.of_records(records, numbers, self.piece.fields)
+            yield Chunk.of_records(records, numbers, self.piece.fields)
 
     def _one_by_one(self, data: bytes, first: int) -> Iterator[tuple[int, Any]]:
         """Python's parser also takes NaN and half a surrogate pair, which real corpora have."""
@@ -150,7 +150,7 @@ class _Reader:
                 what = "not UTF-8" if isinstance(error, UnicodeError) else "cut off, or not JSON"
                 self.outcome.fault(f"it is {what}", number)
 
-    def parquet(self) -> Iterator[Block]:
+    def parquet(self) -> Iterator[Chunk]:
         import pyarrow
         import pyarrow.parquet
 
@@ -166,7 +166,7 @@ class _Reader:
         except (OSError, ValueError, pyarrow.ArrowException) as error:
             raise HowsureError(cause(error)) from None
 
-    def whole(self) -> Iterator[Block]:
+    def whole(self) -> Iterator[Chunk]:
         """One JSON value, or a table. Its rows count as lines."""
         source = self.piece.source
         if source.weight > LARGEST_WHOLE:
@@ -184,13 +184,13 @@ class _Reader:
         rows = zip(*map(table.values, table.columns), strict=True)
         records = [dict(zip(table.columns, row, strict=True)) for row in rows]
         lines = range(len(records)) if table.lines is None else (table.lines - 1).tolist()
-        yield Block.of_records(records, lines, self.piece.fields)
+        yield Chunk.of_records(records, lines, self.piece.fields)
 
-    def memory(self) -> Iterator[Block]:
+    def memory(self) -> Iterator[Chunk]:
         return self._rows(self.piece.source.records)
 
-    def _rows(self, records: Any) -> Iterator[Block]:
+    def _rows(self, records: Any) -> Iterator[Chunk]:
         for start in range(0, len(records), _ROWS):
             some, first = records[start : start + _ROWS], self.outcome.lines
-            yield Block.of_records(some, range(first, first + len(some)), self.piece.fields)
+            yield Chunk.of_records(some, range(first, first + len(some)), self.piece.fields)
             self.outcome.lines += len(some)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from howsure.contamination.corpus import Source
+from howsure.contamination.corpus import CorpusSource
 from howsure.core import defaults
 from howsure.core.errors import HowsureError
 
@@ -12,7 +12,7 @@ MOST_EMBEDDED = 200_000_000
 
 
 @dataclass(frozen=True)
-class Rules:
+class MatchRules:
     ngram: int
     min_words: int
     max_shared: int | None
@@ -51,7 +51,7 @@ class Rules:
                 raise HowsureError(f"--{name} is {value:g}; give from {least} to {most:,}")
         return cls(ngram, shortest, max_shared, min_overlap, min_similarity, embedder, device)
 
-    def check_size(self, sources: Sequence[Source]) -> None:
+    def check_size(self, sources: Sequence[CorpusSource]) -> None:
         if self.embedder and (size := sum(source.weight for source in sources)) > MOST_EMBEDDED:
             raise HowsureError(
                 f"the corpus has about {size / 1e6:,.0f} MB, past the limit of "

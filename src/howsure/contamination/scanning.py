@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from howsure.contamination.blocks import Search
-from howsure.contamination.corpus import Piece, Source, parquet_pieces
+from howsure.contamination.chunks import Search
+from howsure.contamination.corpus import CorpusSource, Piece, parquet_pieces
 from howsure.contamination.finds import Finds, Match
-from howsure.contamination.reading import Outcome, search_piece
+from howsure.contamination.reading import PieceResult, search_piece
 from howsure.core.errors import HowsureError, listing
 from howsure.core.model import Progress
 from howsure.runs.journal import Journal
@@ -24,7 +24,7 @@ _ALWAYS_CUT = 128
 class _Track:
     """How far one file has come."""
 
-    source: Source
+    source: CorpusSource
     lines: dict[int, int] = field(default_factory=dict)
     """In each finished piece."""
     characters: int = 0
@@ -36,7 +36,9 @@ class _Track:
 
 
 class Scan:
-    def __init__(self, search: Search, sources: Sequence[Source], fields: tuple[str, ...]) -> None:
+    def __init__(
+        self, search: Search, sources: Sequence[CorpusSource], fields: tuple[str, ...]
+    ) -> None:
         self.search, self.fields = search, fields
         self.finds, self.reused, self.computed = Finds(), 0, 0
         self._tracks = [_Track(source) for source in sources]
@@ -66,7 +68,7 @@ class Scan:
 
     def _outcomes(
         self, workers: Workers, parcel: Parcel, stored: Path | None
-    ) -> Iterator[tuple[Piece, Outcome]]:
+    ) -> Iterator[tuple[Piece, PieceResult]]:
         def waiting() -> Iterator[Piece]:
             for track in self._tracks:
                 try:
@@ -91,14 +93,16 @@ class Scan:
                     self._stored[line[9:41].decode(errors="replace")] = place
                     place += len(line)
 
-    def _recalled(self, piece: Piece, stored: Path) -> Outcome | None:
+    def _recalled(self, piece: Piece, stored: Path) -> PieceResult | None:
         if (place := self._stored.get(piece.key(self.search.fingerprint))) is None:
             return None
         with stored.open("rb") as lines:
             lines.seek(place)
             try:
                 row = json.loads(lines.readline())
-                return Outcome(Finds.from_json(row), row["lines"], row["characters"], row["last"])
+                return PieceResult(
+                    Finds.from_json(row), row["lines"], row["characters"], row["last"]
+                )
             except (KeyError, TypeError, ValueError):
                 return None  # a line that the disk damaged: the piece is searched again
 
@@ -128,7 +132,7 @@ class Scan:
         yield first
         yield from itertools.takewhile(lambda _: not track.ended, cut)
 
-    def _take(self, piece: Piece, outcome: Outcome) -> None:
+    def _take(self, piece: Piece, outcome: PieceResult) -> None:
         number = self._numbers[piece.source.name]
         track = self._tracks[number]
         self.finds.join(outcome.finds, number, piece.number)

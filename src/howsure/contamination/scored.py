@@ -14,7 +14,7 @@ from howsure.core.scores import Evidence, Scores
 from howsure.runs.gathering import UNNAMED_TASK
 
 
-def with_standings(
+def with_statuses(
     evidence: Sequence[Evidence], checked: Sequence[Checked], notes: list[Note], *, named: bool
 ) -> list[Scores]:
     """Systems' scores, with each item labelled flagged or clean, or else not at all.
@@ -87,7 +87,7 @@ def _labelled(scores: Scores, checked: Checked, notes: list[Note]) -> Scores:
     if (have := int((rows >= 0).sum())) < len(places):
         message = f"{scores.system} has scores for {have:,} of {name}'s {len(places):,} items."
         notes.append(Note("different-items", message))
-    standings = np.where(rows < 0, "", texts(checked.standings)[rows])
+    statuses = np.where(rows < 0, "", texts(checked.statuses)[rows])
     labels = {**{key: own[rows] for key, own in whole.labels.items()}, **scores.labels}
     layout = scores.layout if proof is not None else exam.layout
-    return replace(scores, task=name, layout=layout, labels={**labels, LABEL: standings})
+    return replace(scores, task=name, layout=layout, labels={**labels, LABEL: statuses})

@@ -25,17 +25,17 @@ class OverlapFolder(RunFolder):
     ) -> None:
         """A row for every item, with any match, flagged or not."""
         rows = (
-            {"task": each.exam.task.name, "item": item.id, "standing": standing, **(match or {})}
+            {"task": each.exam.task.name, "item": item.id, "standing": status, **(match or {})}
             for each in checked
-            for item, standing, match in zip(
-                each.exam.items, each.standings, each.matches, strict=True
+            for item, status, match in zip(
+                each.exam.items, each.statuses, each.matches, strict=True
             )
         )
         write_lines(self.path / MATCHES, rows)
         self.write_manifest(about, complete=complete)
 
 
-def stored_standings(path: str | Path, task: str) -> dict[str, str]:
+def stored_statuses(path: str | Path, task: str) -> dict[str, str]:
     """Whether each item is flagged, clean or too short, from the scan at or under a path."""
     place = Path(path).expanduser()
     place = place.parent if place.name in (MATCHES, OverlapFolder.manifest_name) else place

@@ -8,7 +8,7 @@ from typing import IO
 
 from isal import igzip, isal_zlib
 
-from howsure.contamination.corpus import Source
+from howsure.contamination.corpus import CorpusSource
 from howsure.core.errors import HowsureError, cause
 from howsure.readers.files import readable
 
@@ -21,7 +21,7 @@ _kept = threading.local()
 class Bytes:
     """A compressed file is read once from start to end, as long as places only grow."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: CorpusSource) -> None:
         self.source, self._stack = source, ExitStack()
         self._stream: IO[bytes] | None = None
         self._start, self._held = 0, bytearray()
@@ -30,7 +30,7 @@ class Bytes:
         self._stack.close()
 
     @classmethod
-    def of(cls, source: Source) -> "Bytes":
+    def of(cls, source: CorpusSource) -> "Bytes":
         """A thread keeps its last file open, so that a later piece need not unpack it anew."""
         if getattr(_kept, "bytes", None) is None or _kept.bytes.source != source:
             cls.let_go()

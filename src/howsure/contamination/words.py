@@ -55,8 +55,8 @@ def alphabet() -> Alphabet:
                 kinds[slice(*match.span())] = kind
     changed: dict[int, str] = {}
     for start in range(0, _DECOMPOSABLE, 128):
-        if _apart(block := every[start : start + 128]) != block:
-            changed.update((ord(c), own) for c in block if (own := _apart(c)) != c)
+        if _apart(chunk := every[start : start + 128]) != chunk:
+            changed.update((ord(c), own) for c in chunk if (own := _apart(c)) != c)
     sizes: NDArray[Any] = np.zeros(_CODES + 1, dtype=np.int32)
     sizes[np.array(list(changed)) + 1] = list(map(len, changed.values()))
     parts = np.frombuffer("".join(changed.values()).encode("utf-32-le"), dtype="<i4")

@@ -17,7 +17,7 @@ _INTERNAL = {"internal": True}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Figure:
+class Interval:
     """A value with its interval. Whatever is undefined is None, and a note says why."""
 
     system: str
@@ -36,7 +36,7 @@ class Figure:
     covers: str = "items"
     """The sampling that the interval allows for: `items`, `seeds` or `items and seeds`."""
     details: Mapping[str, Any] = field(default_factory=dict, metadata=_INTERNAL)
-    """Keys that only some figures have. In JSON they stand beside the others."""
+    """Keys that only some intervals have. In JSON they stand beside the others."""
 
     @property
     def place(self) -> tuple[str, str]:
@@ -48,7 +48,7 @@ class Figure:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Estimate(Figure):
+class Estimate(Interval):
     """One system's score."""
 
     repeats: int = 1
@@ -57,7 +57,7 @@ class Estimate(Figure):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Comparison(Figure):
+class Comparison(Interval):
     """`system` minus `baseline`."""
 
     baseline: str
@@ -117,7 +117,7 @@ class Gate:
 
 @dataclass(frozen=True, kw_only=True)
 class Findings:
-    """Everything that the renderers draw from."""
+    """What every result has, whatever its command."""
 
     estimates: tuple[Estimate, ...] = ()
     comparisons: tuple[Comparison, ...] = ()
@@ -125,8 +125,6 @@ class Findings:
     gate: Gate | None = None
     complete: bool = True
     """False if a run stopped early. The same call resumes it."""
-    extra: Mapping[str, Any] = field(default_factory=dict)
-    """The top-level JSON keys that one command adds."""
     evidence: tuple[Evidence, ...] = field(default=(), repr=False, compare=False)
     """The items behind the numbers."""
     call: Call | None = field(default=None, repr=False, compare=False)
@@ -139,7 +137,7 @@ class Findings:
         object.__setattr__(self, "notes", said_once(self.notes))
 
     def to_dict(self) -> dict[str, Any]:
-        """The result as `--json` prints it."""
+        """The JSON keys that every result has."""
         gate = self.gate and {
             "option": self.gate.option,
             "fail_on": self.gate.fail_on,
@@ -157,7 +155,6 @@ class Findings:
             ],
             "gate": gate,
             "complete": self.complete,
-            **self.extra,
         }
 
     def metrics(self) -> dict[str, float]:

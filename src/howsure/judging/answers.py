@@ -23,7 +23,7 @@ _UNNAMED_TASK = "outputs"
 
 
 @dataclass(frozen=True)
-class Answers:
+class SystemAnswers:
     task: str
     items: Sequence[Item]
     """An item's one input is its prompt."""
@@ -42,7 +42,7 @@ class _Run:
 
 def read_answers(
     given: Sequence[Any], roles: Roles, limit: int | None, seed: int, notes: list[Note]
-) -> Answers:
+) -> SystemAnswers:
     runs = [run for source in named_sources(given) for run in _runs(source, roles, notes)]
     if len(tasks := list(dict.fromkeys(run.task for run in runs if run.task))) > 1:
         raise HowsureError(
@@ -78,7 +78,7 @@ def read_answers(
                 "hard."
             )
             notes.append(Note("missing-predictions", message))
-    return Answers(tasks[0] if tasks else _UNNAMED_TASK, items, texts)
+    return SystemAnswers(tasks[0] if tasks else _UNNAMED_TASK, items, texts)
 
 
 def _merged(runs: Sequence[_Run]) -> list[Item]:

@@ -17,7 +17,7 @@ from howsure.readers.roles import Columns, Roles
 Families = Mapping[str, str] | Sequence[str] | str | None
 
 
-class Asking(TypedDict, total=False):
+class AskingOptions(TypedDict, total=False):
     """How judges are reached, and what is kept of their replies."""
 
     column: Columns
@@ -38,7 +38,7 @@ class Asking(TypedDict, total=False):
     retries: int
 
 
-class Judging(Asking, total=False):
+class JudgingOptions(AskingOptions, total=False):
     prompt: Any
     human: Any
     skip_failed: bool
@@ -70,7 +70,7 @@ class Settings:
     progress: Progress | None = None
 
     @classmethod
-    def parse(cls, given: Mapping[str, Any], known: Any = Judging) -> Self:
+    def parse(cls, given: Mapping[str, Any], known: Any = JudgingOptions) -> Self:
         for name in given.keys() - known.__annotations__.keys():
             raise unknown("argument", name, known.__annotations__)
 

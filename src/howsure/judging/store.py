@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 
 from howsure.core.errors import HowsureError, listing
 from howsure.core.task import Item
-from howsure.core.verdicts import Judgment, Mode, Verdicts
-from howsure.judging.answers import Answers
+from howsure.judging.answers import SystemAnswers
+from howsure.judging.verdict_tables import VALUES, read_verdicts
+from howsure.judging.verdicts import Judgment, Mode, Verdicts
 from howsure.readers.naming import table_name
 from howsure.readers.roles import Roles
 from howsure.readers.tables import is_path
-from howsure.readers.verdicts import VALUES, read_verdicts
 from howsure.runs.folder import RunFolder
 from howsure.system.disk import write_lines
 
@@ -29,7 +29,9 @@ class JudgeFolder(RunFolder):
         if not (self.path / self.manifest_name).exists():
             self.write_manifest(description, complete=False)
 
-    def keep(self, description: Mapping[str, Any], verdicts: Verdicts, answers: Answers) -> None:
+    def keep(
+        self, description: Mapping[str, Any], verdicts: Verdicts, answers: SystemAnswers
+    ) -> None:
         self.write_manifest(description, complete=False)
         shown = (
             {
@@ -55,14 +57,14 @@ class JudgeFolder(RunFolder):
         )
         self.write_manifest(description, complete=True)
 
-    def answers(self) -> Answers:
+    def answers(self) -> SystemAnswers:
         items: dict[str, Item] = {}
         texts: dict[str, dict[str, str]] = {}
         for row in self.rows(ANSWERS):
             references = () if row["reference"] is None else (row["reference"],)
             items[row["item"]] = Item(row["item"], (row["prompt"],), references)
             texts.setdefault(row["system"], {})[row["item"]] = row["prediction"]
-        return Answers(self.manifest()["task"], list(items.values()), texts)
+        return SystemAnswers(self.manifest()["task"], list(items.values()), texts)
 
 
 def _cells(row: Judgment, mode: Mode) -> Iterator[tuple[str, Any]]:

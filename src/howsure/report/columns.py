@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from howsure.core.errors import printable
-from howsure.report.parts import Table
+from howsure.report.parts import TextTable
 
 WIDTH = 80
 _LONGEST_HEAD, _LONGEST_ROW_NAME = 20, 32
@@ -47,7 +47,7 @@ def starts_of(widths: Sequence[int], room: int, gap: int = 2) -> list[int]:
     return starts
 
 
-def divided(whole: Table, room: int = WIDTH) -> list[Table]:
+def divided(whole: TextTable, room: int = WIDTH) -> list[TextTable]:
     whole = replace(whole, head=[shortened(name, _LONGEST_HEAD) for name in whole.head])
     first, *widths = (max(map(width, cells)) for cells in zip(whole.head, *whole.rows, strict=True))
     starts = starts_of(widths, room - 2 - min(_LONGEST_ROW_NAME, first))

@@ -10,15 +10,14 @@ from howsure.core.arrays import Floats
 from howsure.core.errors import count
 from howsure.core.findings import Comparison, Findings
 from howsure.core.scores import Scores
-from howsure.report.overlap import about_match
 from howsure.report.parts import Quote
 
-_MOST_PAIRS, _MOST_ITEMS, _LONGEST = 10, 300, 2000
+_MOST_PAIRS, MOST_ITEMS, _LONGEST = 10, 300, 2000
 """The items are shared among the pairs, which keeps a page small."""
 
 
 @dataclass(frozen=True)
-class Case:
+class ShownItem:
     item: str
     scores: str
     start: str
@@ -27,13 +26,13 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Section:
+class ItemList:
     title: str
-    cases: Sequence[Case]
+    items: Sequence[ShownItem]
     total: int
 
 
-def sections(findings: Findings) -> Iterator[Section]:
+def item_lists(findings: Findings) -> Iterator[ItemList]:
     evidence = [s for s in reversed(findings.evidence) if isinstance(s, Scores)]
     by_task = {(s.system, s.task): s for s in evidence}
     exact = {(s.system, s.task, s.metric.name): s for s in evidence if not s.variant}
@@ -42,17 +41,11 @@ def sections(findings: Findings) -> Iterator[Section]:
         for c in findings.comparisons
         if c.main and c.paired and {(c.system, c.task), (c.baseline, c.task)} <= by_task.keys()
     }
-    if matches := findings.extra.get("matches"):
-        cases = [
-            Case(m["item"], "", m["passage"][:160], [Quote(about_match(m), m["passage"])])
-            for m in matches[:_MOST_ITEMS]
-        ]
-        yield Section(f"{count(len(matches), 'item')} in the corpus", cases, len(matches))
     for c in pairs.values() if len(pairs) <= _MOST_PAIRS else ():
         ours, theirs = (
             exact.get((name, *c.place), by_task[name, c.task]) for name in (c.system, c.baseline)
         )
-        yield from _sections(c, ours, theirs, _MOST_ITEMS // (2 * len(pairs)))
+        yield from _lists(c, ours, theirs, MOST_ITEMS // (2 * len(pairs)))
 
 
 def _values(scores: Scores) -> Floats | None:
@@ -62,7 +55,7 @@ def _values(scores: Scores) -> Floats | None:
     return scores.rows[..., 0].mean(axis=0) if scores.metric.kind == "mean" else None
 
 
-def _sections(c: Comparison, ours: Scores, theirs: Scores, most: int) -> Iterator[Section]:
+def _lists(c: Comparison, ours: Scores, theirs: Scores, most: int) -> Iterator[ItemList]:
     by_place = ours.ids is None or theirs.ids is None
     ours, theirs = ours.in_given_order(), theirs.in_given_order()
     places = {name: at for at, name in enumerate(theirs.names())}
@@ -72,25 +65,25 @@ def _sections(c: Comparison, ours: Scores, theirs: Scores, most: int) -> Iterato
     first, second = np.random.default_rng(0).permutation([pair for pair in both if pair[1] >= 0]).T
     values = _values(ours), _values(theirs)
 
-    def cases(chosen: Any) -> list[Case]:
+    def items(chosen: Any) -> list[ShownItem]:
         pairs = zip(first[chosen[:most]].tolist(), second[chosen[:most]].tolist(), strict=True)
-        return [_case(names[a], [(ours, a, values[0]), (theirs, b, values[1])]) for a, b in pairs]
+        return [_shown(names[a], [(ours, a, values[0]), (theirs, b, values[1])]) for a, b in pairs]
 
     if values[0] is None or values[1] is None:
         chosen = np.flatnonzero((ours.rows[0, first] != theirs.rows[0, second]).any(axis=1))
         if len(chosen) and ours.shown:
             title = f"{c.task}: {c.system} and {c.baseline} differ on {count(len(chosen), 'item')}"
-            yield Section(title, cases(chosen), len(chosen))
+            yield ItemList(title, items(chosen), len(chosen))
         return
     gaps = (values[0][first] - values[1][second]) * (1 if c.higher_is_better else -1)
     for sign, (ahead, behind) in ((1, (c.system, c.baseline)), (-1, (c.baseline, c.system))):
         order = np.argsort(-sign * gaps, kind="stable")
         if len(chosen := order[sign * gaps[order] > 1e-12]):
             title = f"{c.task}: {ahead} does better than {behind} on {count(len(chosen), 'item')}"
-            yield Section(title, cases(chosen), len(chosen))
+            yield ItemList(title, items(chosen), len(chosen))
 
 
-def _case(name: str, sides: Sequence[tuple[Scores, int, Floats | None]]) -> Case:
+def _shown(name: str, sides: Sequence[tuple[Scores, int, Floats | None]]) -> ShownItem:
     asked: list[Quote] = []
     answers = []
     for scores, at, _ in sides:
@@ -104,7 +97,7 @@ def _case(name: str, sides: Sequence[tuple[Scores, int, Floats | None]]) -> Case
             run = f" (seed {scores.repeats[0]})" * (len(scores.repeats) > 1)
             answers.append(Quote(scores.system + run, _cut(_as_text(output))))
     said = ", ".join(f"{s.system} {own[at]:.3g}" for s, at, own in sides if own is not None)
-    return Case(name, said, asked[0].text[:160] if asked else "", [*asked, *answers])
+    return ShownItem(name, said, asked[0].text[:160] if asked else "", [*asked, *answers])
 
 
 def _as_text(output: Any) -> str:

@@ -1,30 +1,24 @@
 """What a report holds, whatever its format."""
 
+import hashlib
+import platform
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
-from howsure.core.errors import listing
-from howsure.core.findings import Findings
+import numpy as np
+
+from howsure.core.call import InputFile
 from howsure.core.notes import Note
-from howsure.report import methods, outline, ratings, repeating
-from howsure.report.headlines import headlines
-from howsure.report.parts import Block, Part, Table, Text
+from howsure.core.scores import Scores
+from howsure.core.version import __version__
+from howsure.report import methods, outline
+from howsure.report.parts import Block, Part, Text, TextTable, say
+from howsure.report.result import Result
 from howsure.report.scores import Page
 
-_TITLES = {
-    "audit": "Audit",
-    "overlap": "Contamination",
-    "contrast": "Before and after a date",
-    "agreement": "Agreement",
-    "annotation": "Human judgments",
-    "next_pairs": "Ranking",
-    "judging": "Judged by a model",
-    "sample": "A sample to label",
-    "power": "Power",
-    "tasks": "Built-in tasks",
-    "items": "Items",
-    "dry_run": "Dry run",
-}
+_LARGEST_HASHED, _MOST_ROWS = 256 << 20, 60
 
 
 @dataclass(frozen=True)
@@ -39,17 +33,17 @@ class Document:
     """The systems' scores, if the result is about such."""
 
     @classmethod
-    def of(cls, findings: Findings) -> Self:
-        page = outline.page_of(findings)
-        blocks = outline.body(findings)
+    def of(cls, result: Result) -> Self:
+        lead = result.lead
+        page = lead.page(result)
+        blocks = outline.body(result)
         texts = [part for block in blocks for part in block if isinstance(part, Text)]
         verdicts = [
-            *["The work is unfinished, and so is this report."] * (not findings.complete),
+            *["The work is unfinished, and so is this report."] * (not result.complete),
             *(text.text for text in texts if text.role == "verdict"),
-            *(headlines(page) if page and outline.kind_of(findings) in outline.SCORED else ()),
-            *(ratings.headlines(findings) if "next_pairs" in findings.extra else ()),
+            *lead.headlines(result, page),
         ]
-        gate = [part.text for part in outline.gate(findings) if isinstance(part, Text)]
+        gate = [part.text for part in outline.gate(result) if isinstance(part, Text)]
 
         def is_said(part: object) -> bool:
             return isinstance(part, Text) and (
@@ -60,28 +54,69 @@ class Document:
         body = [[_headed(part) for part in block if not is_said(part)] for block in blocks]
         brackets = [text.text for text in texts if text.role == "method"]
         return cls(
-            _title(findings),
+            lead.title(result),
             [*verdicts, *gate],
             [block for block in body if block],
-            findings.notes,
-            methods.paragraph(findings, page, brackets),
-            repeating.recipe(findings),
+            result.notes,
+            _methods(result, page, brackets),
+            _recipe(result),
             page,
         )
 
 
 def _headed(part: Part) -> Part:
-    return replace(part, head=part.head or part.roomy_head) if isinstance(part, Table) else part
+    return replace(part, head=part.head or part.roomy_head) if isinstance(part, TextTable) else part
 
 
-def _title(findings: Findings) -> str:
-    if "study" in findings.extra:
-        return str(findings.extra["study"]["title"])
-    kind = next((title for key, title in _TITLES.items() if key in findings.extra), "")
-    systems = list(dict.fromkeys(e.system for e in findings.estimates))
-    tasks = list(dict.fromkeys(e.task for e in findings.estimates))
-    where = listing(tasks) if len(tasks) <= 2 else f"{len(tasks):,} tasks"
-    if kind or not systems:
-        return ": ".join(filter(None, (kind, where))) or "Result"
-    who = " and ".join(systems) if len(systems) <= 2 else f"{len(systems):,} systems"
-    return f"{who} on {where}"
+def _methods(result: Result, page: Page | None, brackets: Sequence[str]) -> str:
+    """`brackets` is what the result's own blocks say of their intervals."""
+    if not (result.estimates or brackets):
+        return ""
+    sentences = [
+        *(methods.scored(page) if page else ()),
+        *methods.asked(result),
+        *result.lead.procedure(),
+        *brackets,
+        *result.lead.testing(result, page, result.call.options if result.call else {}),
+        f"The figures were computed with howsure {__version__}.",
+    ]
+    return " ".join(dict.fromkeys(sentences))
+
+
+def _recipe(result: Result) -> Block:
+    """What it takes to get a result again: the call, its files, the data and the models."""
+    if not (call := result.call):
+        return []
+    rows = [
+        *((file.name, _contents(file)) for file in call.files[:_MOST_ROWS]),
+        *((name, f"hash {own}") for name, own in result.lead.input_hashes().items()),
+        *dict.fromkeys(_setups(result)),
+    ]
+    software = f"howsure {__version__}, Python {platform.python_version()}, NumPy {np.__version__}"
+    shown = [*rows[:_MOST_ROWS], ("Analysed", f"on {call.day} with {software}")]
+    rest = "The run folders' run.json files have the rest." * (len(rows) > _MOST_ROWS)
+    return [Text(call.text, "literal"), TextTable(shown, "<<"), *say(rest)]
+
+
+def _contents(file: InputFile) -> str:
+    size = f"{file.stamp[0]:,} bytes"
+    with suppress(OSError):
+        if file.stamp[0] <= _LARGEST_HASHED and InputFile.at(str(file.path)).stamp == file.stamp:
+            with file.path.open("rb") as stream:
+                return f"{size}, SHA-256 {hashlib.file_digest(stream, 'sha256').hexdigest()[:16]}"
+    return size
+
+
+def _setups(result: Result) -> Iterator[tuple[str, str]]:
+    for scores in result.evidence:
+        setup = scores.setup if isinstance(scores, Scores) else {}
+        if data := setup.get("data"):
+            version = f"task version {setup['task_version']}, data hash {data['hash'][:16]}"
+            yield scores.task, ", ".join(filter(None, (data["origin"], version)))
+        for model in setup.get("models", ()):
+            known = [
+                f"{key} {model[key]}" for key in ("revision", "version", "dtype") if model.get(key)
+            ]
+            yield model.get("name", scores.system), ", ".join([model.get("spec", ""), *known])
+        if packages := setup.get("packages"):
+            yield "Run with", ", ".join(f"{name} {own}" for name, own in packages.items())

@@ -33,7 +33,7 @@ def _pair(c: Comparison) -> str:
 
 
 def _score(page: Page, e: Estimate) -> str:
-    return f"{page.scale(e).figure(e)} ({page.label(e)})"
+    return f"{page.scale(e).interval(e)} ({page.label(e)})"
 
 
 def _alone(page: Page, tasks: Sequence[Sequence[Estimate]]) -> Iterator[str]:

@@ -7,10 +7,10 @@ from dataclasses import replace
 from itertools import pairwise
 
 from howsure.core.errors import printable
-from howsure.core.findings import Findings
-from howsure.report import columns, outline, paper
+from howsure.report import columns, paper
 from howsure.report.document import Document
-from howsure.report.parts import SIGNED, Part, Quote, Table, Text
+from howsure.report.parts import SIGNED, Part, Quote, Text, TextTable
+from howsure.report.result import Result
 
 _MOST_ROWS, _ROOM, _PROSE = 40, 76, 45
 """What fits a page, in rows and characters; a column with longer cells than the last wraps."""
@@ -107,7 +107,7 @@ def _paper(table: paper.Paper) -> Iterator[str]:
         yield from _float("l" + "r" * len(own), [row for row in head if any(row)], rows, caption)
 
 
-def _table(table: Table, caption: str) -> Iterator[str]:
+def _table(table: TextTable, caption: str) -> Iterator[str]:
     for each in columns.divided(table, _ROOM) if table.divisible else [table]:
         widths = [max(map(len, cells)) for cells in zip(*each.rows, strict=True)]
         long = [
@@ -129,9 +129,9 @@ def _parts(parts: Sequence[Part]) -> Iterator[str]:
         match part:
             case Text(text, "heading"):
                 heading = text
-                if not isinstance(after, Table):
+                if not isinstance(after, TextTable):
                     yield f"\\medskip\\noindent\\textbf{{{_words(text)}}}"
-            case Text(text) if text.endswith(":") and isinstance(after, Table):
+            case Text(text) if text.endswith(":") and isinstance(after, TextTable):
                 lead = text.removesuffix(":")
             case Text(text, "bullet"):
                 yield f"\\noindent\\textbullet{{}} {_words(text)}"
@@ -139,15 +139,14 @@ def _parts(parts: Sequence[Part]) -> Iterator[str]:
                 yield _words(text)
             case Quote(name, text):
                 yield f"\\textbf{{{_words(name)}:}} \\texttt{{{_words(' '.join(text.split()))}}}"
-            case Table():
+            case TextTable():
                 yield from _table(part, " ".join(f"{said}." for said in (heading, lead) if said))
                 lead = ""
 
 
-def render(findings: Findings) -> str:
-    document = Document.of(replace(findings, gate=None))  # a gate is for CI, not for a paper
-    scored = outline.kind_of(findings) in (*outline.SCORED, "next_pairs")
-    table = paper.table_of(findings, document.page) if scored else None
+def render(result: Result) -> str:
+    document = Document.of(replace(result, gate=None))  # a gate is for CI, not for a paper
+    table = result.lead.paper(result, document.page)
     paragraphs = {
         "Results": " ".join(document.verdicts),
         "Methods": document.methods,
@@ -155,7 +154,7 @@ def render(findings: Findings) -> str:
     }
     pieces = [
         f"% {SIGNED} It needs \\usepackage{{booktabs}}.",
-        *([f"% {printable(findings.call.text)}".replace("^^", "^ ^")] if findings.call else []),
+        *([f"% {printable(result.call.text)}".replace("^^", "^ ^")] if result.call else []),
         *(_paper(table) if table else ()),
         *(f"\\paragraph{{{title}.}} {_words(text)}" for title, text in paragraphs.items() if text),
         *(() if table else _parts([part for block in document.body for part in block])),

@@ -4,11 +4,11 @@ import string
 from collections.abc import Sequence
 
 from howsure.core.findings import Comparison, Estimate
-from howsure.report.parts import Table
+from howsure.report.parts import TextTable
 from howsure.report.wording import Scale, percentage
 
 
-def board(estimates: Sequence[Estimate], scale: Scale, letters: Sequence[str] = ()) -> Table:
+def board(estimates: Sequence[Estimate], scale: Scale, letters: Sequence[str] = ()) -> TextTable:
     rows = []
     for place, e in enumerate(estimates):
         spread = (
@@ -18,7 +18,7 @@ def board(estimates: Sequence[Estimate], scale: Scale, letters: Sequence[str] = 
         rows.append([e.system, scale.number(e.value) + spread, limits, *letters[place : place + 1]])
     head = ["system", "score", f"{percentage(estimates[0].level)} interval", "group"]
     size = len(rows[0])
-    return Table(rows, "<><<"[:size], roomy_head=head[:size], drawn=estimates)
+    return TextTable(rows, "<><<"[:size], roomy_head=head[:size], drawn=estimates)
 
 
 def group_letters(ranked: Sequence[Estimate], comparisons: Sequence[Comparison]) -> list[str]:

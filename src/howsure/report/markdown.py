@@ -3,9 +3,9 @@
 import re
 
 from howsure.core.errors import printable
-from howsure.core.findings import Findings
 from howsure.report.document import Document
-from howsure.report.parts import SIGNED, Part, Quote, Table, Text
+from howsure.report.parts import SIGNED, Part, Quote, Text, TextTable
+from howsure.report.result import Result
 
 _ACTIVE = re.compile(
     r"""\[[-+\d., ]+\](?![(\[:])(?P<interval>)  # passed over, so that the source reads well too
@@ -48,7 +48,7 @@ def _part(part: Part) -> str:
             return escaped(text)
         case Quote(name, text):
             return f"{escaped(name)}:\n\n{_fenced(text)}"
-        case Table():
+        case TextTable():
             rule = ["--:" if side == ">" else ":--" for side in part.align]
             head, *rows = (
                 list(map(escaped, row)) for row in (part.head or [""] * len(rule), *part.rows)
@@ -56,8 +56,8 @@ def _part(part: Part) -> str:
             return "\n".join(f"| {' | '.join(row)} |" for row in (head, rule, *rows))
 
 
-def render(findings: Findings) -> str:
-    document = Document.of(findings)
+def render(result: Result) -> str:
+    document = Document.of(result)
     notes = "\n".join(f"- {escaped(note.message)} (`{note.code}`)" for note in document.notes)
     pieces = [
         f"<!-- {SIGNED} -->",

@@ -1,4 +1,4 @@
-"""The methods paragraph. Each sentence is drawn from what the result records."""
+"""Sentences of the methods paragraph, each drawn from what the result records."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,7 +9,6 @@ from howsure.core.errors import count, listing
 from howsure.core.findings import Comparison, Family, Findings
 from howsure.core.grouping import grouped
 from howsure.core.scores import Scores
-from howsure.core.version import __version__
 from howsure.report import wording
 from howsure.report.scores import Page
 
@@ -19,35 +18,9 @@ _FAMILIES: dict[Family, str] = {
     "averages": "comparisons of averages",
     "further": "further comparisons",
 }
-_JUDGED = {
-    "pairwise": "compared answers in pairs",
-    "rate": "rated each answer",
-    "checklist": "checked each answer against yes/no criteria",
-}
 
 
-def paragraph(findings: Findings, page: Page | None, brackets: Sequence[str]) -> str:
-    """`brackets` is what the result's own blocks say of their intervals."""
-    if not (findings.estimates or brackets):
-        return ""
-    options = findings.call.options if findings.call else {}
-    study = findings.extra.get("study")
-    sentences = [
-        *(_scored(page) if page else ()),
-        *_asked(findings),
-        *_judged(findings.extra),
-        *_scanned(findings.extra),
-        *brackets,
-        *(_rules(study, findings.comparisons) if study else ()),
-        *(() if study else _tested(findings.comparisons, options)),
-        *(() if study else _margins(findings.comparisons, page, options)),
-        *_resampled(findings, study or options),
-        f"The figures were computed with howsure {__version__}.",
-    ]
-    return " ".join(dict.fromkeys(sentences))
-
-
-def _scored(page: Page) -> Iterator[str]:
+def scored(page: Page) -> Iterator[str]:
     if not (tasks := page.main()):
         return
     systems = {e.system for own in tasks for e in own}
@@ -73,7 +46,7 @@ def _scored(page: Page) -> Iterator[str]:
             yield f"The signature of {metric.label or name} is {metric.signature}."
 
 
-def _asked(findings: Findings) -> Iterator[str]:
+def asked(findings: Findings) -> Iterator[str]:
     ways = {
         (s.system, way)
         for s in findings.evidence
@@ -96,48 +69,16 @@ def _way(models: Sequence[Mapping[str, Any]]) -> str:
     return f"{shown} and {how}, of up to {decoding['max_tokens']:,} tokens"
 
 
-def _judged(extra: Mapping[str, Any]) -> Iterator[str]:
-    if about := extra.get("judging"):
-        orders = ", once in each order" * (about["mode"] == "pairwise" and "runs" in extra)
-        judges = "judge" + "s" * (len(about["judges"]) > 1)
-        yield f"The {judges} {listing(about['judges'])} {_JUDGED[about['mode']]}{orders}."
-        if about["unparsed"]:
-            yield f"No verdict could be read in {count(about['unparsed'], 'case')}."
-    if about := extra.get("agreement"):
-        yield f"Agreement is over {count(about['ratings'], 'rating')}, on a {about['scale']} scale."
-    if "next_pairs" in extra:
-        yield "Ratings are from a Bradley-Terry model of the votes, with a tie as half a win."
-
-
-def _scanned(extra: Mapping[str, Any]) -> Iterator[str]:
-    if not (about := extra.get("overlap")):
+def tested(comparisons: Sequence[Comparison], options: Mapping[str, Any]) -> Iterator[str]:
+    if not (with_p := [c for c in comparisons if c.p is not None]):
         return
-    rule = f"any {about['ngram']} of its words in a row"
-    if about["min_overlap"]:
-        rule = f"{about['min_overlap']:.0%} of its words, in runs of {about['ngram']},"
-    yield (
-        f"We searched {about['characters']:,} characters in {count(about['files'], 'file')}, "
-        f"without regard to case or punctuation, and flagged an item if {rule} were there. A "
-        f"shorter item had to be there whole, and one under {about['min_words']} words was not "
-        "judged."
-    )
-    if about["min_similarity"] is not None:
-        yield (
-            f"An item was also flagged if a passage had a cosine similarity of "
-            f"{about['min_similarity']:g} with it, by {about['embedder']}."
-        )
-
-
-def _tested(comparisons: Sequence[Comparison], options: Mapping[str, Any]) -> Iterator[str]:
-    if not (tested := [c for c in comparisons if c.p is not None]):
-        return
-    for paired, own in grouped(tested, lambda c: c.paired).items():
+    for paired, own in grouped(with_p, lambda c: c.paired).items():
         how = "paired, on the items that both systems have" if paired else "unpaired"
-        some = "Differences" if len(own) == len(tested) else "Some differences"
+        some = "Differences" if len(own) == len(with_p) else "Some differences"
         how = "taken from the fitted ratings" if "win_rate" in own[0].details else how
         tests = "; ".join(dict.fromkeys(c.test for c in own))
         yield f"{some} are {how}, with two-sided tests ({tests}) at α = {1 - own[0].level:.4g}."
-    sizes = Counter(c.family for c in tested)
+    sizes = Counter(c.family for c in with_p)
     families = [f"the {sizes[key]:,} {name}" for key, name in _FAMILIES.items() if sizes[key] > 1]
     if families:
         method = _CORRECTIONS.get(options.get("correction", defaults.CORRECTION))
@@ -147,71 +88,35 @@ def _tested(comparisons: Sequence[Comparison], options: Mapping[str, Any]) -> It
             if method
             else f"P-values are not corrected for {' and '.join(families)}."
         )
-    if stopped := next((c for c in tested if "items_available" in c.details), None):
+    if stopped := next((c for c in with_p if "items_available" in c.details), None):
         yield (
             "Items were taken in random order until a verdict was reached, with a test and an "
             f"interval that allow for that ({stopped.method})."
         )
 
 
-def _rules(study: Mapping[str, Any], comparisons: Sequence[Comparison]) -> Iterator[str]:
-    """Hypotheses that were treated alike share a sentence."""
-    said = [
-        (h["name"], sentence)
-        for h in study["hypotheses"]
-        if h.get("comparison") is not None
-        for sentence in _treatment(h, comparisons[h["comparison"]])
-    ]
-    for sentence, own in grouped(said, lambda each: each[1]).items():
-        yield f"For {listing((name for name, _ in own), most=100)}, {sentence}."
-
-
-def _treatment(h: Mapping[str, Any], c: Comparison) -> Iterator[str]:
-    if h["judge"]:
-        corrected = ", corrected by human labels" * bool(h["human_labels"])
-        yield f"the scores are the verdicts of {listing(h['judge'])}{corrected}"
-    elif h["human_labels"] and c.metric in ("win_rate", "rating"):
-        yield "the scores are the labels of human raters"
-    if h["clean_only"]:
-        yield f"only the {c.n:,} items that a scan of the training data found clean were used"
-    yield (
-        f"{'higher' if c.higher_is_better else 'lower'} {c.metric} is better, and the difference "
-        f"is {'paired' if c.paired else 'unpaired'} (interval: {c.method}; test: {c.test})"
-    )
-    if h["direction"] == "equivalent":
-        yield f"support needs the whole interval within ±{h['margin']}"
-    elif h["direction"] == "not_worse":
-        yield f"support needs the interval to rule out a loss of {h['margin']}"
-    else:
-        yield (
-            "support needs a significant gap in the stated direction, and an interval that falls "
-            f"short of {h['smallest_effect'] or 0:g} refutes"
-        )
-
-
-def _margins(
+def margins(
     comparisons: Sequence[Comparison], page: Page | None, options: Mapping[str, Any]
 ) -> Iterator[str]:
-    margins = {
+    sizes = {
         page.scale(c).amount(c.margin) if page and c.place in page.scales else f"{c.margin:g}"
         for c in comparisons
         if c.margin is not None and c.main
     }
-    if margins:
+    if sizes:
         many = len(comparisons) > 1 and options.get("correction") != "none"
         corrected = ", by two one-sided tests that survive the same correction" * many
         yield (
             f"Systems are called equivalent if the whole "
             f"{wording.percentage(comparisons[0].level)} "
-            f"interval of their difference is within {listing(sorted(margins))}{corrected}."
+            f"interval of their difference is within {listing(sorted(sizes))}{corrected}."
         )
 
 
-def _resampled(findings: Findings, options: Mapping[str, Any]) -> Iterator[str]:
+def resampled(findings: Findings, options: Mapping[str, Any]) -> Iterator[str]:
     used = " ".join([e.method for e in findings.estimates] + [c.test for c in findings.comparisons])
     if any(word in used.lower() for word in ("bootstrap", "permutation", "dirichlet", "random")):
-        usual = defaults.RANK_RESAMPLES if "next_pairs" in findings.extra else defaults.RESAMPLES
         yield (
-            f"Resampling took up to {options.get('resamples', usual):,} draws, with seed "
-            f"{options.get('seed', defaults.SEED)}."
+            f"Resampling took up to {options.get('resamples', defaults.RESAMPLES):,} draws, with "
+            f"seed {options.get('seed', defaults.SEED)}."
         )

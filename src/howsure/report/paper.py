@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from howsure.core.findings import Estimate, Findings
 from howsure.core.grouping import grouped
-from howsure.report import ratings, wording
+from howsure.report import wording
 from howsure.report.headlines import level_with
 from howsure.report.scores import Page
 from howsure.report.wording import Scale
@@ -20,7 +20,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Column:
+class PaperColumn:
     head: tuple[str, str]
     cells: dict[str, Cell]
 
@@ -28,14 +28,12 @@ class Column:
 @dataclass(frozen=True)
 class Paper:
     systems: Sequence[str]
-    columns: Sequence[Column]
+    columns: Sequence[PaperColumn]
     caption: str
 
 
-def table_of(findings: Findings, page: Page | None) -> Paper | None:
-    if "next_pairs" in findings.extra:
-        return _ratings(findings.estimates)
-    if not (page and (tasks := page.main())):
+def scores_table(findings: Findings, page: Page) -> Paper | None:
+    if not (tasks := page.main()):
         return None
     rivals = findings.rivals() if findings.rivals else findings.comparisons
     tested = grouped((c for c in rivals if c.slice is None), lambda c: c.place)
@@ -56,7 +54,7 @@ def table_of(findings: Findings, page: Page | None) -> Paper | None:
             e.system: _cell(e, scale, bold=e.system in bold and e.value is not None) for e in whole
         }
         label = page.label(best) + " (lower is better)" * (not page.higher_is_better(best))
-        columns.append(Column((best.task, label), cells))
+        columns.append(PaperColumn((best.task, label), cells))
         shown += whole
     first = page.ranked(tasks[0]) if len(tasks) == 1 else [e for own in tasks for e in own]
     systems = list(dict.fromkeys(e.system for e in (*first, *shown)))
@@ -79,22 +77,3 @@ def _cell(e: Estimate, scale: Scale, *, bold: bool) -> Cell:
     if e.sd is not None:
         return Cell(scale.number(e.value), f"± {scale.number(e.sd)}", bold)
     return Cell(scale.number(e.value), "" if e.value is None else scale.limits(e.low, e.high), bold)
-
-
-def _ratings(estimates: Sequence[Estimate]) -> Paper:
-    columns = []
-    for place, own in grouped(estimates, lambda e: e.slice).items():
-        scale = ratings.scale_of(own)
-        cells = {
-            e.system: Cell(
-                scale.number(e.value), ratings.limits(e, scale), e.details["rank_low"] == 1
-            )
-            for e in own
-        }
-        ranks = {e.system: Cell(ratings.rank_range(e), "") for e in own}
-        columns += [Column((place or "", "rating"), cells), Column((place or "", "rank"), ranks)]
-    caption = (
-        f"Bradley-Terry ratings with {wording.percentage(estimates[0].level)} intervals, and ranks "
-        "that hold for all systems at once. Bold: each system that may be first."
-    )
-    return Paper(list(dict.fromkeys(e.system for e in estimates)), columns, caption)

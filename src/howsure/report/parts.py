@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from howsure.core.findings import Figure
+from howsure.core.findings import Interval
 
 SIGNED = "Written by howsure, which may replace it."
 """It stands at the start of every report."""
@@ -26,15 +26,15 @@ class Text:
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     rows: Sequence[Sequence[str]]
     align: str
     """`<` or `>` for each column."""
     head: Sequence[str] = ()
     roomy_head: Sequence[str] = ()
     """For reports, where a terminal does without one."""
-    drawn: Sequence[Figure] = ()
-    """Each row's figure, for a terminal to draw beside it."""
+    drawn: Sequence[Interval] = ()
+    """Each row's interval, for a terminal to draw beside it."""
     room: int | None = None
     """The width in a terminal, if that is not the usual one."""
     divisible: bool = False
@@ -42,11 +42,11 @@ class Table:
     brief: Sequence[int] | None = None
     """The rows that a terminal shows without `-v`, if that is fewer; perhaps none."""
 
-    def in_parts(self, starts: Sequence[int]) -> list["Table"]:
+    def in_parts(self, starts: Sequence[int]) -> list["TextTable"]:
         """A table from each of these columns on, with the first column in all."""
         spans = zip(starts, [*starts[1:], len(self.align)], strict=True)
         return [
-            Table(
+            TextTable(
                 [[row[0], *row[start:end]] for row in self.rows],
                 self.align[0] + self.align[start:end],
                 self.head and [self.head[0], *self.head[start:end]],
@@ -63,7 +63,7 @@ class Quote:
     text: str
 
 
-Part = Text | Table | Quote
+Part = Text | TextTable | Quote
 Block = list[Part]
 """Parts that belong together."""
 
@@ -101,4 +101,4 @@ def quote(name: str, text: str) -> Block:
 def grid(rows: Sequence[str], names: Sequence[str], cells: Mapping[tuple[str, str], str]) -> Block:
     """A table with named rows and columns."""
     body = [[row, *(cells.get((row, name), "") for name in names)] for row in rows]
-    return [Table(body, "<" + ">" * len(names), ["", *names], divisible=True)] if body else []
+    return [TextTable(body, "<" + ">" * len(names), ["", *names], divisible=True)] if body else []

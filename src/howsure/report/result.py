@@ -1,30 +1,56 @@
 """The result that every command returns."""
 
 import json
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, Self, TypeVar
 
 from howsure.core.errors import HowsureError, unknown
 from howsure.core.findings import Findings
 from howsure.core.scores import Scores
 from howsure.report.parts import SIGNED
-from howsure.report.terminal import render
+from howsure.report.sections import Section
 from howsure.system.disk import replacing, writable
 
 _FORMATS = {".html": "html", ".htm": "html", ".md": "markdown", ".tex": "latex"}
+
+S = TypeVar("S", bound=Section)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Result(Findings):
     """Estimates, comparisons and notes. `print(result)` gives what the command line shows."""
 
+    sections: tuple[Section, ...] = ()
+    """What the command adds to those."""
     verbose: bool = field(default=False, compare=False)
+
+    @property
+    def extra(self) -> Mapping[str, Any]:
+        """The top-level JSON keys that the command adds, to read."""
+        return {key: value for each in self.sections for key, value in each.to_dict().items()}
+
+    @property
+    def lead(self) -> Section:
+        """The section that says how the result is shown."""
+        return self.sections[0] if self.sections else Section()
+
+    def section(self, kind: type[S]) -> S:
+        (found,) = (each for each in self.sections if isinstance(each, kind))
+        return found
+
+    def with_sections(self, *more: Section) -> Self:
+        return replace(self, sections=(*self.sections, *more))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as `--json` prints it."""
+        return {**super().to_dict(), **self.extra}
 
     def to_text(self, *, verbose: bool = False) -> str:
         """What the command line prints; with `verbose`, what it does with `-v`."""
-        return render(self, verbose=verbose or self.verbose)
+        return self._as("terminal", verbose=verbose or self.verbose)
 
     def to_json(self) -> str:
         """What `--json` prints."""

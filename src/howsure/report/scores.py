@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from howsure.core.errors import count, listing
-from howsure.core.findings import Comparison, Estimate, Figure, Findings
+from howsure.core.findings import Comparison, Estimate, Findings, Interval
 from howsure.core.grouping import grouped
 from howsure.core.metric import Metric
 from howsure.core.names import fold
 from howsure.core.scores import Layout, Scores
 from howsure.metrics.given import UNNAMED_METRIC
 from howsure.report import leaderboard, wording
-from howsure.report.parts import Block, Table, Text, detail, grid, say
+from howsure.report.parts import Block, Text, TextTable, detail, grid, say
 from howsure.report.wording import Scale
 
 FEW = 3
@@ -93,34 +93,34 @@ class Page:
                 tasks.setdefault(task, whole)
         return list(tasks.values())
 
-    def compared(self, figure: Figure) -> list[Comparison]:
-        """On the whole of this figure's task, by its metric."""
-        return [c for c in self.comparisons.get(figure.place, ()) if c.slice is None]
+    def compared(self, interval: Interval) -> list[Comparison]:
+        """On the whole of this interval's task, by its metric."""
+        return [c for c in self.comparisons.get(interval.place, ()) if c.slice is None]
 
     def ranked(self, estimates: Sequence[Estimate]) -> list[Estimate]:
         sign = -1 if estimates and self.higher_is_better(estimates[0]) else 1
         return sorted(estimates, key=lambda e: (e.value is None, sign * (e.value or 0)))
 
-    def scale(self, figure: Figure) -> Scale:
-        return self.scales[figure.place]
+    def scale(self, interval: Interval) -> Scale:
+        return self.scales[interval.place]
 
-    def unit(self, figure: Figure) -> str:
-        return self.layouts.get(figure.task, Layout()).unit
+    def unit(self, interval: Interval) -> str:
+        return self.layouts.get(interval.task, Layout()).unit
 
-    def label(self, figure: Figure) -> str:
-        metric = self.metrics.get(figure.place)
-        columns = self.columns(figure)
-        if len(columns) == 1 and figure.metric in (UNNAMED_METRIC, fold(columns[0])):
+    def label(self, interval: Interval) -> str:
+        metric = self.metrics.get(interval.place)
+        columns = self.columns(interval)
+        if len(columns) == 1 and interval.metric in (UNNAMED_METRIC, fold(columns[0])):
             return columns[0]
-        return (metric and metric.label) or figure.metric
+        return (metric and metric.label) or interval.metric
 
-    def columns(self, figure: Figure) -> list[str]:
+    def columns(self, interval: Interval) -> list[str]:
         """Those of a user's tables that this task's metric was read from."""
-        return self._columns.get(figure.place, [])
+        return self._columns.get(interval.place, [])
 
-    def _from_columns(self, figures: Sequence[Figure]) -> str:
-        """The columns that the figures' labels do not name already."""
-        names = dict.fromkeys(c for f in figures for c in self.columns(f) if c != self.label(f))
+    def _from_columns(self, intervals: Sequence[Interval]) -> str:
+        """The columns that the intervals' labels do not name already."""
+        names = dict.fromkeys(c for f in intervals for c in self.columns(f) if c != self.label(f))
         return f"column{'s' * (len(names) > 1)} {listing(names, most=4)}" if names else ""
 
     def size(self, estimates: Sequence[Estimate]) -> str:
@@ -146,8 +146,8 @@ class Page:
         )
         return " · ".join(filter(None, parts))
 
-    def higher_is_better(self, figure: Figure) -> bool:
-        return figure.place not in self.metrics or self.metrics[figure.place].higher_is_better
+    def higher_is_better(self, interval: Interval) -> bool:
+        return interval.place not in self.metrics or self.metrics[interval.place].higher_is_better
 
     def _task(
         self, estimates: Sequence[Estimate], comparisons: Sequence[Comparison]
@@ -159,7 +159,7 @@ class Page:
         yield [leaderboard.board(ranked, scale, letters)]
         if "precisions" in first.details:
             head = ["", "precisions", "brevity", "length ratio"]
-            yield [Table(list(map(wording.bleu_parts, ranked)), "<>>>", head)]
+            yield [TextTable(list(map(wording.bleu_parts, ranked)), "<>>>", head)]
         if "|" in first.details.get("signature", ""):
             yield say(first.details["signature"], "literal")
         if all_pairs:
@@ -198,7 +198,7 @@ class Page:
         self,
         estimates: Sequence[Estimate],
         comparisons: Sequence[Comparison],
-        name: Callable[[Figure], str],
+        name: Callable[[Interval], str],
     ) -> Iterator[Block]:
         """A row for each task or slice: first the systems' scores, then each pair's verdicts."""
         sizes = {row: f"{max(e.n for e in own):,}" for row, own in grouped(estimates, name).items()}
@@ -219,7 +219,7 @@ class Page:
 
     def cell(self, estimate: Estimate) -> str:
         scale = self.scale(estimate)
-        text = scale.figure(estimate)
+        text = scale.interval(estimate)
         return (
             text
             if estimate.sd is None
@@ -227,7 +227,7 @@ class Page:
         )
 
     def _differences(
-        self, comparisons: Sequence[Comparison], title: str, name: Callable[[Figure], str]
+        self, comparisons: Sequence[Comparison], title: str, name: Callable[[Interval], str]
     ) -> Iterator[Block]:
         rows = []
         for c in comparisons:
@@ -236,14 +236,14 @@ class Page:
                 word = {"never": "not significant", "depends": "depends on overlap"}[
                     c.details["significant"]
                 ]
-            rows.append([name(c), self.scale(c).figure(c), wording.p_value(c.p_adjusted), word])
+            rows.append([name(c), self.scale(c).interval(c), wording.p_value(c.p_adjusted), word])
         # A task's other metrics wait for -v, unless their verdict is not its main one's.
         main = {(c.task, c.verdict) for c in comparisons if c.main}
         brief = [
             at for at, c in enumerate(comparisons) if c.main or (c.task, c.verdict) not in main
         ]
         head = ["", "difference", "adjusted p", "verdict"]
-        yield [Text(f"{title}:"), Table(rows, "<>><", head, brief=brief)]
+        yield [Text(f"{title}:"), TextTable(rows, "<>><", head, brief=brief)]
         footnote = wording.unadjusted(comparisons)
         if footnote:
             yield (
@@ -256,7 +256,7 @@ class Page:
             said = (
                 f"Share of {comparisons[0].baseline}'s score that {comparisons[0].system} retains:"
             )
-            yield detail([Text(said), Table(shares, "<>")])
+            yield detail([Text(said), TextTable(shares, "<>")])
 
     def _footer(self, everything: Sequence[Estimate]) -> Block:
         covers = max((e.covers for e in everything), key=len)
@@ -264,6 +264,6 @@ class Page:
         return wording.footer(wording.brackets(everything[0].level, covers), methods)
 
 
-def _label(figure: Figure) -> str:
-    """What a figure is a slice by: `subject`, of `subject=anatomy`."""
-    return str(figure.slice).partition("=")[0]
+def _label(interval: Interval) -> str:
+    """What an interval is a slice by: `subject`, of `subject=anatomy`."""
+    return str(interval.slice).partition("=")[0]

@@ -4,24 +4,25 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from howsure.core.errors import printable
-from howsure.core.findings import Figure, Findings
+from howsure.core.findings import Interval
 from howsure.report import columns, outline
-from howsure.report.parts import Block, Part, Quote, Table, Text, in_brief
+from howsure.report.parts import Block, Part, Quote, Text, TextTable, in_brief
+from howsure.report.result import Result
 
 _PLOT = 20
 
 
-def render(findings: Findings, *, verbose: bool = False) -> str:
+def render(result: Result, *, verbose: bool = False) -> str:
     """The answer first; then how to read it and where it was kept, the notes, and any gate."""
-    blocks = [block if verbose else in_brief(block) for block in outline.body(findings)]
+    blocks = [block if verbose else in_brief(block) for block in outline.body(result)]
     footer: Block = []
     while blocks and all(isinstance(p, Text) and p.role in ("method", "log") for p in blocks[-1]):
         footer = blocks.pop() + footer
-    notes = [part for note in findings.notes for part in (verbose and note.parts) or (note,)]
+    notes = [part for note in result.notes for part in (verbose and note.parts) or (note,)]
     blocks += [
         footer,
         [Text(f"Note ({note.code}): {note.message}", "point") for note in notes],
-        outline.gate(findings),
+        outline.gate(result),
     ]
     return "\n\n".join(
         "\n".join(line.rstrip() for part in block for line in _lines(part))
@@ -40,7 +41,7 @@ def _lines(part: Part) -> list[str]:
             return columns.paragraph(text, "  " * (role in ("heading", "point")))
         case Quote():
             return _quote(part)
-        case Table(divisible=True):
+        case TextTable(divisible=True):
             return [line for each in columns.divided(part) for line in ("", *_table(each))][1:]
         case _:
             return _table(part)
@@ -56,8 +57,8 @@ def _quote(quote: Quote) -> list[str]:
     return lines
 
 
-def _table(table: Table) -> list[str]:
-    ends = [x for figure in table.drawn for x in _three(figure)]
+def _table(table: TextTable) -> list[str]:
+    ends = [x for interval in table.drawn for x in _three(interval)]
     pictured = len(table.drawn) > 1 and len(set(ends)) > 1
     room = table.room or columns.WIDTH - (_PLOT + 2) * pictured
     lines = columns.table([table.head, *table.rows][not table.head :], table.align, room)
@@ -68,13 +69,13 @@ def _table(table: Table) -> list[str]:
     return [f"{line}  {bar}" for line, bar in zip(lines, bars, strict=True)]
 
 
-def _three(figure: Figure) -> list[float]:
-    three = [x for x in (figure.low, figure.value, figure.high) if x is not None]
+def _three(interval: Interval) -> list[float]:
+    three = [x for x in (interval.low, interval.value, interval.high) if x is not None]
     return three if len(three) == 3 else []
 
 
-def _bars(figures: Sequence[Figure], start: float, end: float, size: int) -> Iterator[str]:
-    for three in map(_three, figures):
+def _bars(intervals: Sequence[Interval], start: float, end: float, size: int) -> Iterator[str]:
+    for three in map(_three, intervals):
         cells = []
         if three and size >= 8:
             low, value, high = (round((x - start) / (end - start) * (size - 1)) for x in three)

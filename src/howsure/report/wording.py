@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from howsure.core.errors import count
-from howsure.core.findings import Comparison, Estimate, Figure
+from howsure.core.findings import Comparison, Estimate, Interval
 from howsure.report.parts import Block, say
 
 UNADJUSTED = "The intervals are not adjusted for the number of comparisons; the verdicts are."
@@ -28,11 +28,11 @@ class Scale:
     """Whether a difference is in points, though the values are not percentages."""
 
     @classmethod
-    def fitting(cls, figures: Iterable[Figure], percent: bool) -> Self:
+    def fitting(cls, intervals: Iterable[Interval], percent: bool) -> Self:
         """With enough decimals to show the narrowest interval."""
         reaches = [
             (f.high - f.low) / 2 * (100 if percent else 1)
-            for f in figures
+            for f in intervals
             if f.high is not None and f.low is not None and f.high > f.low
         ]
         first_digit = -math.floor(math.log10(min(reaches))) if reaches else 1
@@ -62,11 +62,11 @@ class Scale:
     def limits(self, low: float | None, high: float | None) -> str:
         return "[no interval]" if low is None else f"[{self.number(low)}, {self.number(high)}]"
 
-    def figure(self, figure: Figure) -> str:
-        if figure.value is None:
+    def interval(self, interval: Interval) -> str:
+        if interval.value is None:
             return "undefined"
-        value = self.number(figure.value, signed=isinstance(figure, Comparison))
-        return f"{value} {self.limits(figure.low, figure.high)}"
+        value = self.number(interval.value, signed=isinstance(interval, Comparison))
+        return f"{value} {self.limits(interval.low, interval.high)}"
 
     def amount(self, value: float | None, *, signed: bool = False) -> str:
         return self.number(value, signed=signed) + (

@@ -1,28 +1,53 @@
 """The design checklist: what can be said of an experiment before anything is spent."""
 
-from collections.abc import Callable
-from dataclasses import asdict
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from howsure.contamination.section import OverlapSection
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, count, listing
+from howsure.power_analysis.section import PowerSection
 from howsure.report.wording import Scale
-from howsure.studies.experiment import Experiment
-from howsure.studies.points import Point, met, unknown, unmet
-from howsure.studies.sizing import large_enough
-from howsure.verbs.agree import agree
+from howsure.studies.experiment import Experiment, stated
 
-_UNRUNNABLE = unknown("It cannot be told until the systems, task and metric are given.", "")
+_DISAGREEING = 0.05, 0.3
+"""Beyond the effect itself, the share of items on which two systems are taken to differ."""
+_STATE_NOISE = "Give a pilot, or sd; or for right-or-wrong scores, agreement."
 
 
-def checklist(experiment: Experiment) -> list[dict[str, Any]]:
-    rows = []
-    for name, (needs_design, check) in _POINTS.items():
-        point = _UNRUNNABLE if needs_design and experiment.lacks else check(experiment)
-        rows.append({"point": name, **asdict(point)})
-    return rows
+@dataclass(frozen=True)
+class DesignPoint:
+    """Where one point of the checklist stands."""
+
+    standing: str
+    reason: str
+    mend: str | None = None
+    figures: dict[str, Any] = field(default_factory=dict)
+
+
+def _met(reason: str) -> DesignPoint:
+    return DesignPoint("met", reason)
+
+
+def _unmet(reason: str, mend: str) -> DesignPoint:
+    return DesignPoint("unmet", reason, mend)
+
+
+def _unknown(reason: str, mend: str) -> DesignPoint:
+    return DesignPoint("unknown", reason, mend or None)
+
+
+_UNRUNNABLE = _unknown("It cannot be told until the systems, task and metric are given.", "")
+
+
+def checklist(experiment: Experiment) -> dict[str, DesignPoint]:
+    return {
+        name: _UNRUNNABLE if needs_design and experiment.lacks else check(experiment)
+        for name, (needs_design, check) in _POINTS.items()
+    }
 
 
 def unstated(experiment: Experiment) -> list[str]:
@@ -33,9 +58,9 @@ def unstated(experiment: Experiment) -> list[str]:
     return [key for key in keys if not str(getattr(h, key) or "").strip()]
 
 
-def _falsifiable(experiment: Experiment) -> Point:
+def _falsifiable(experiment: Experiment) -> DesignPoint:
     if missing := unstated(experiment):
-        return unmet(f"It has no {listing(missing, most=6)}.", "Fill that in.")
+        return _unmet(f"It has no {listing(missing, most=6)}.", "Fill that in.")
     h = experiment.hypothesis
     refuted = {
         "better": f"that {h.system} gains less than {h.smallest_effect}",
@@ -43,13 +68,13 @@ def _falsifiable(experiment: Experiment) -> Point:
         "equivalent": f"a gap of more than {h.margin}",
         "not_worse": f"a loss of more than {h.margin}",
     }
-    return met(f"It is refuted if {h.metric} on {h.task} shows {refuted[h.direction]}.")
+    return _met(f"It is refuted if {h.metric} on {h.task} shows {refuted[h.direction]}.")
 
 
-def _baseline(experiment: Experiment) -> Point:
+def _baseline(experiment: Experiment) -> DesignPoint:
     h = experiment.hypothesis
     if missing := [key for key in experiment.lacks if key not in ("task", "metric")]:
-        return unmet(
+        return _unmet(
             f"It lacks {'; '.join(missing)}.",
             'Name both systems. The least baseline is model = "baseline:majority".',
         )
@@ -58,39 +83,39 @@ def _baseline(experiment: Experiment) -> Point:
     both = [] if experiment.lacks else list(filter(None, map(experiment.scores, experiment.sides)))
     one_system = len(both) == 2 and np.array_equal(both[0].rows, both[1].rows, equal_nan=True)
     if first == second and (first.model or first.predictions or first.name or one_system):
-        return unmet(
+        return _unmet(
             f"{h.system} and {h.baseline} are defined alike.", "Change what is to be varied."
         )
-    return met(f"{h.system} is compared with {h.baseline}.")
+    return _met(f"{h.system} is compared with {h.baseline}.")
 
 
-def _same_conditions(experiment: Experiment) -> Point:
+def _same_conditions(experiment: Experiment) -> DesignPoint:
     h, sizes, previews = experiment.hypothesis, experiment.sizes, experiment.previews
     if len(set(sizes.values())) > 1:
         each = ", ".join(f"{name} has {n:,}" for name, n in sizes.items() if name)
-        return unmet(
+        return _unmet(
             f"The items differ: {each}, and {sizes['']:,} are compared.",
             "Give both the same items.",
         )
     for name, result in experiment.existing.items():
         if gap := next((n for n in result.notes if n.code == "missing-predictions"), None):
-            return unmet(gap.message, f"Complete the predictions of {name}.")
+            return _unmet(gap.message, f"Complete the predictions of {name}.")
     runs = {name: preview["repeats"] for name, preview in previews.items()}
     runs |= {name: len(s.repeats) for name in experiment.existing if (s := experiment.scores(name))}
     uneven = len(set(runs.values())) > 1 and "seeds" not in h.varied
     if uneven or any(n < h.seeds for n in runs.values()):
         each = " and ".join(f"{name} has {count(n, 'run')}" for name, n in runs.items())
         asked = f", and the plan asks for {h.seeds}" * (h.seeds > 1)
-        return unmet(f"The seeds are not as planned: {each}{asked}.", "Give both the same seeds.")
+        return _unmet(f"The seeds are not as planned: {each}{asked}.", "Give both the same seeds.")
     for name, preview in previews.items():
         if h.seeds > 1 and not preview["varies"] and "{seed}" not in experiment.sides[name].model:
-            return unmet(
+            return _unmet(
                 f"Every run of {name} would be the same: nothing in it is drawn at random.",
                 "Give a checkpoint for each seed, as hf:FOLDER/{seed}, or set seeds = 1.",
             )
     if len(previews) < 2:
         same = f"Both have the same {count(sizes[''], 'item')}. " if sizes else ""
-        return unknown(
+        return _unknown(
             f"{same}The examples, order and seeds of outputs made elsewhere cannot be seen.",
             "Check them where the outputs were made.",
         )
@@ -102,103 +127,191 @@ def _same_conditions(experiment: Experiment) -> Point:
     if None in (first["shots"], second["shots"]):  # only one of the two takes prompts
         differ = ["model"]
     if unplanned := [key for key in differ if key not in (h.varied or differ[:1])]:
-        return unmet(
+        return _unmet(
             f"They differ in {listing(differ)}, so a gap could be due to any of those.",
             f"Make {listing(unplanned)} the same, or add that to varied.",
         )
-    return met(
+    return _met(
         f"Both get the same {count(sizes[''], 'item')}, examples, order and seeds, and differ in "
         f"{listing(differ) or 'nothing'}."
     )
 
 
-def _untuned(experiment: Experiment) -> Point:
+def _untuned(experiment: Experiment) -> DesignPoint:
     h = experiment.hypothesis
     mend = "Tune on one split, and test on another."
     if h.tuned or h.split == "train":
-        return unmet("The plan says so." if h.tuned else "These are the training items.", mend)
+        return _unmet("The plan says so." if h.tuned else "These are the training items.", mend)
     if h.tuned is None:
-        return unknown(
+        return _unknown(
             "The plan does not say.",
             "Set tuned = false if no prompt, threshold or checkpoint was chosen on these items.",
         )
-    return met("The plan says that nothing was chosen on these items.")
+    return _met("The plan says that nothing was chosen on these items.")
 
 
-def _uncontaminated(experiment: Experiment) -> Point:
+def _uncontaminated(experiment: Experiment) -> DesignPoint:
     h = experiment.hypothesis
     if not (scan := experiment.scan):
         if h.after:
-            return met(
+            return _met(
                 f"Only items from {h.after} on are used, which serves if training ended before."
             )
-        return unknown(
+        return _unknown(
             "No training data is named.",
             "List it as corpora, or set after to a date past training.",
         )
-    found = scan.extra["overlap"]["tasks"]
-    flagged, items, short = (
-        sum(t[key] for t in found) for key in ("flagged", "items", "too_short")
-    )
+    tasks = scan.section(OverlapSection).tasks
+    flagged, short = sum(t.flagged for t in tasks), sum(t.too_short for t in tasks)
+    items = sum(t.items for t in tasks)
     said = (
         f"The corpora have {flagged:,} of the {count(items - short, 'item')} that could be judged."
     )
     if h.clean_only:
-        return met(f"{said} Only clean items are used.")
+        return _met(f"{said} Only clean items are used.")
     if flagged > defaults.NEGLIGIBLE_SHARE * (items - short):
-        return unmet(said, "Set clean_only = true, or take other items.")
+        return _unmet(said, "Set clean_only = true, or take other items.")
     if 2 * short > items:
-        return unknown(
+        return _unknown(
             f"{said} Another {short:,} are too short.",
             "Scan them with howsure overlap --min-words.",
         )
-    return met(said)
+    return _met(said)
 
 
-def _raters_agree(experiment: Experiment) -> Point:
+def _raters_agree(experiment: Experiment) -> DesignPoint:
     h, bar = experiment.hypothesis, defaults.AGREEMENT_BAR
     if not h.human_labels:
-        return met("No raters are involved.")
+        return _met("No raters are involved.")
     twice = "Have two raters or more label the same items, with a rater column."
     if not experiment.labels:
-        return unknown(f"{h.human_labels} is not there yet.", twice)
+        return _unknown(f"{h.human_labels} is not there yet.", twice)
     try:
-        main = agree(
+        main = experiment.bench.commands.agree(
             experiment.labels, scale="ordinal" if h.metric == "rating" else None
         ).estimates[0]
     except HowsureError as error:
-        return unknown(f"Their agreement cannot be measured: {error}.", twice)
-    said = f"{main.metric} is {Scale(False, 2).figure(main)}, on {count(main.n, 'item')}."
+        return _unknown(f"Their agreement cannot be measured: {error}.", twice)
+    said = f"{main.metric} is {Scale(False, 2).interval(main)}, on {count(main.n, 'item')}."
     if main.low is not None and main.low >= bar:
-        return met(said)
+        return _met(said)
     if main.value is not None and main.value < bar:
-        return unmet(
+        return _unmet(
             said, "Mend the guidelines where howsure agree shows disputes, and label again."
         )
-    return unknown(said, "Label more items twice, to narrow the interval.")
+    return _unknown(said, "Label more items twice, to narrow the interval.")
 
 
-def _judge_calibrated(experiment: Experiment) -> Point:
+def _judge_calibrated(experiment: Experiment) -> DesignPoint:
     h = experiment.hypothesis
     if not h.judge:
-        return met("No judge is involved.")
+        return _met("No judge is involved.")
     if not h.human_labels:
-        return unmet(
+        return _unmet(
             "Nothing shows that people would agree with the judge.",
             "Name a file as human_labels. study run then says how to draw the sample to label.",
         )
     if not experiment.labels:
-        return unknown(
+        return _unknown(
             f"{h.human_labels} is not there yet.", "study run says how to draw the sample."
         )
-    return met(f"The outcome is corrected by the labels in {h.human_labels}.")
+    return _met(f"The outcome is corrected by the labels in {h.human_labels}.")
 
 
-_POINTS: dict[str, tuple[bool, Callable[[Experiment], Point]]] = {
+def _large_enough(experiment: Experiment) -> DesignPoint:
+    h, plan = experiment.hypothesis, experiment.bench.plan
+    if not (h.margin if h.has_margin else h.smallest_effect):
+        return _unknown("No effect or margin says how large that is.", "")
+    n, (noises, source) = _items(experiment), _noises(experiment)
+    if not noises or (h.margin.endswith("%") and "sources" not in noises[0]):
+        return _unknown(f"The noise of the difference in {h.metric} is not known.", _STATE_NOISE)
+    try:
+        needs = [_needed(experiment, noise) for noise in noises]
+    except HowsureError as error:
+        if h.pilot or "sources" not in noises[0]:
+            raise
+        return _unknown(f"The scores do not show the noise: {error}.", _STATE_NOISE)
+    goal = f"To find a gap of {h.smallest_effect}"
+    if h.has_margin:
+        what = "gap" if h.direction == "equivalent" else "loss"
+        goal = f"To show that the {what} is under {h.margin}"
+    shared = f", with α shared among {plan.family}," * (plan.family > 1)
+    goal += f" with {plan.power:.0%} power{shared}"
+    if needs[0] is None or needs[-1] is None:
+        return _unmet(f"{goal} takes more seeds: no number of items is enough.", "Add seeds.")
+    least, most = needs[0], needs[-1]
+    sizes = count(least, "item") if least == most else f"{least:,} to {most:,} items"
+    said = f"{goal} takes {sizes}, {source}." + (f" There are {n:,}." if n else "")
+    clustered = "sources" not in noises[0] and any(
+        p["clusters"] for p in experiment.previews.values()
+    )
+    if n and n < least:
+        point = _unmet(
+            said,
+            f"Use at least {count(least, 'item')}, or claim less: howsure power says what {n:,} "
+            f"can show.",
+        )
+    elif n and n >= most and clustered:
+        point = _unknown(f"{said} They come in clusters, which are worth fewer.", "Give a pilot.")
+    elif n and n >= most and h.seeds > 1 and "sources" not in noises[0]:
+        point = _unknown(
+            f"{said} That leaves out the spread over seeds.", "Give a pilot with seeds."
+        )
+    elif n and n >= most:
+        point = _met(said)
+    else:
+        point = _unknown(said, _STATE_NOISE if n else "")
+    return replace(point, figures={"n": n, "n_needed": least, "n_needed_high": most})
+
+
+def _items(experiment: Experiment) -> int | None:
+    n = experiment.sizes.get("")
+    if n and experiment.hypothesis.clean_only and experiment.scan:
+        (task,) = experiment.scan.section(OverlapSection).tasks
+        return int(n * (1 - (task.flagged + task.too_short) / task.items))
+    return n
+
+
+def _noises(experiment: Experiment) -> tuple[list[dict[str, Any]], str]:
+    """As arguments of `power`: one, or the two ends of a range. With where they come from."""
+    h = experiment.hypothesis
+    if h.pilot:
+        own = stated(metric=h.metric, cluster=h.cluster, column=h.column, bounds=h.bounds)
+        return [{"sources": list(map(experiment.bench.plan.at, h.pilot)), **own}], "by the pilot"
+    if h.agreement is not None:
+        return [{"agreement": h.agreement}], f"if the two agree on {100 * h.agreement:.3g}%"
+    if h.sd is not None:
+        own = stated(sd=h.sd, paired=True, bounds=h.bounds)
+        return [own], f"if the SD of a difference is {h.sd:g}"
+    if len(experiment.existing) == 2:
+        own = stated(cluster=h.cluster)
+        return [{"sources": [experiment.existing], **own}], "by the noise in their scores"
+    if not any(preview["binary"] for preview in experiment.previews.values()):
+        return [], ""
+    shares = [share + (0 if h.has_margin else h.smallest_effect or 0) for share in _DISAGREEING]
+    noises = [{"agreement": 1 - share} for share in shares]
+    return noises, f"if the two differ on {shares[0]:.0%} to {shares[1]:.0%} of them"
+
+
+def _needed(experiment: Experiment, noise: Mapping[str, Any]) -> int | None:
+    h, plan, options = experiment.hypothesis, experiment.bench.plan, dict(noise)
+    found = experiment.bench.commands.power(
+        *options.pop("sources", ()),
+        **options,
+        **({"margin": h.margin} if h.has_margin else {"effect": h.smallest_effect}),
+        **stated(method=h.method),
+        power=plan.power,
+        level=1 - plan.alpha,
+        comparisons=plan.family,
+    ).section(PowerSection)
+    return found.equivalence["n_for_equivalence"] if h.direction == "equivalent" else found.n
+
+
+_POINTS: dict[str, tuple[bool, Callable[[Experiment], DesignPoint]]] = {
     "falsifiable": (False, _falsifiable),
     "baseline": (False, _baseline),
     "same_conditions": (True, _same_conditions),
-    "large_enough": (True, large_enough),
+    "large_enough": (True, _large_enough),
     "not_tuned": (False, _untuned),
     "uncontaminated": (True, _uncontaminated),
     "raters_agree": (False, _raters_agree),

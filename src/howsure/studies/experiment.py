@@ -13,7 +13,8 @@ from howsure.analysis import pairing
 from howsure.analysis.analyse import check_is_fraction
 from howsure.analysis.gate import assumed_directions
 from howsure.benchmarks import catalogue
-from howsure.contamination.store import stored_standings
+from howsure.contamination.section import OverlapSection
+from howsure.contamination.store import stored_statuses
 from howsure.core.errors import HowsureError, StoppedError, listing
 from howsure.core.notes import Note
 from howsure.core.options import Margin, Options
@@ -29,13 +30,9 @@ from howsure.runs.directions import directed
 from howsure.runs.folder import safe_name
 from howsure.runs.gathering import gather
 from howsure.runs.sources import Reading
-from howsure.studies.plan import Hypothesis, Plan, System
-from howsure.verbs.compare import compare
-from howsure.verbs.judge import judge_pairwise, judge_rate
-from howsure.verbs.overlap import overlap
-from howsure.verbs.run import run
-from howsure.verbs.score import score
+from howsure.studies.plan import Hypothesis, Plan, PlannedSystem
 
+Command = Callable[..., Result]
 Measure = Callable[..., Result]
 """Given a `level`, a result whose first comparison is the hypothesis's."""
 
@@ -44,7 +41,7 @@ def stated(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value not in (None, "", (), {})}
 
 
-def _on_task(task: str, verb: Callable[..., Result], *arguments: Any, **options: Any) -> Result:
+def _on_task(task: str, verb: Command, *arguments: Any, **options: Any) -> Result:
     """A table of labels would give its own name to the task."""
     found = verb(*arguments, **options)
     return replace(
@@ -54,10 +51,25 @@ def _on_task(task: str, verb: Callable[..., Result], *arguments: Any, **options:
     )
 
 
+@dataclass(frozen=True)
+class Commands:
+    """The public functions that a study sets going. They lie above it, so it is handed them."""
+
+    run: Command
+    score: Command
+    compare: Command
+    overlap: Command
+    judge_pairwise: Command
+    judge_rate: Command
+    agree: Command
+    power: Command
+
+
 @dataclass(frozen=True, kw_only=True)
 class Bench:
     """What a study's experiments share: the command's options, and results that serve several."""
 
+    commands: Commands
     plan: Plan
     data: str | None
     where: Mapping[str, Any]
@@ -65,12 +77,12 @@ class Bench:
     running: Mapping[str, Any]
     done: dict[str, Result] = field(default_factory=dict)
 
-    def once(self, verb: Callable[..., Result], *arguments: Any, **options: Any) -> Result:
+    def once(self, verb: Command, *arguments: Any, **options: Any) -> Result:
         if (key := repr((verb.__name__, arguments, options))) not in self.done:
             self.done[key] = verb(*arguments, **options)
         return self.done[key]
 
-    def finished(self, verb: Callable[..., Result], *arguments: Any, **options: Any) -> Result:
+    def finished(self, verb: Command, *arguments: Any, **options: Any) -> Result:
         if not (result := self.once(verb, *arguments, **options)).complete:
             said = [n.message for n in result.notes if n.code in ("incomplete", "unreadable-file")]
             raise StoppedError(" ".join(said))
@@ -83,10 +95,10 @@ class Experiment:
     hypothesis: Hypothesis
 
     @property
-    def sides(self) -> dict[str, System]:
+    def sides(self) -> dict[str, PlannedSystem]:
         """The baseline first."""
         h, systems = self.hypothesis, self.bench.plan.systems
-        return {name: systems.get(name, System()) for name in (h.baseline, h.system) if name}
+        return {name: systems.get(name, PlannedSystem()) for name in (h.baseline, h.system) if name}
 
     @property
     def lacks(self) -> list[str]:
@@ -126,7 +138,7 @@ class Experiment:
         }
         own["model"] = {name: plan.model(system.model)}
         return self.bench.finished(
-            run,
+            self.bench.commands.run,
             self.task,
             **stated(**own, limit=h.limit, after=h.after, metric="none" if h.judge else h.metric),
             repeats=1 if "{seed}" in system.model else h.seeds,
@@ -156,13 +168,13 @@ class Experiment:
                 files = tuple(f"{name}={plan.at(path)}" for path in system.predictions)
                 options = stated(task=self.task, metric=h.metric, labels=system.labels)
                 found[name] = self.bench.once(
-                    score, *files, **options, **self._task_data, **self.design
+                    self.bench.commands.score, *files, **options, **self._task_data, **self.design
                 )
             elif system.scores:
                 found[name] = self._read(name, system)
         return found
 
-    def _read(self, name: str, system: System) -> Result:
+    def _read(self, name: str, system: PlannedSystem) -> Result:
         h, plan = self.hypothesis, self.bench.plan
         is_file = self.task != h.task or os.path.isfile(h.task)  # noqa: PTH113
         task = catalogue.resolve([self.task], None, [])[0].name if is_file else h.task
@@ -228,7 +240,7 @@ class Experiment:
             return None
         paths = map(self.bench.plan.at, corpora)
         return self.bench.finished(
-            overlap, self.task, *paths, **self._task_data, **self.bench.where
+            self.bench.commands.overlap, self.task, *paths, **self._task_data, **self.bench.where
         )
 
     def inputs(self) -> Iterator[tuple[str, str]]:
@@ -239,7 +251,7 @@ class Experiment:
             if data := own.get("data"):
                 yield f"the items of {h.name}", data["hash"][:16]
         if self.scan:
-            flagged = sorted(match["item"] for match in self.scan.extra["matches"])
+            flagged = sorted(match["item"] for match in self.scan.section(OverlapSection).matches)
             yield f"the contamination of {h.name}", digest(flagged)[:16]
 
     def _outputs(self) -> dict[str, Any]:
@@ -274,23 +286,24 @@ class Experiment:
         if h.lower_is_better is None:
             evidence = [entry for result in results.values() for entry in result.evidence[:1]]
             notes += assumed_directions(directed(evidence, None), "The key lower_is_better")
-        return partial(compare, results, **shared | self.design | own)
+        return partial(self.bench.commands.compare, results, **shared | self.design | own)
 
     def _clean(self, result: Result) -> Result:
         assert self.scan is not None
         scores = result.evidence[0]
         assert isinstance(scores, Scores)
-        standings = stored_standings(self.scan.extra["overlap"]["folder"], scores.task)
-        if scores.ids is None or not standings.keys() >= set(scores.names()):
+        statuses = stored_statuses(str(self.scan.section(OverlapSection).folder), scores.task)
+        if scores.ids is None or not statuses.keys() >= set(scores.names()):
             raise HowsureError(
                 f"clean_only needs the task's own item ids in {scores.system}'s scores"
             )
-        clean = np.flatnonzero([standings[name] == "clean" for name in scores.names()])
+        clean = np.flatnonzero([statuses[name] == "clean" for name in scores.names()])
         return Result(evidence=(scores.take(clean),))
 
     def _judged(self, notes: list[Note]) -> Measure:
         h, plan = self.hypothesis, self.bench.plan
-        verb = judge_pairwise if h.metric == "win_rate" else judge_rate
+        commands = self.bench.commands
+        verb = commands.judge_pairwise if h.metric == "win_rate" else commands.judge_rate
         if h.by_raters:
             if not self.labels:
                 raise StoppedError(f"The labels in {plan.at(h.human_labels)} have yet to come.")

@@ -19,7 +19,7 @@ _MOST_HYPOTHESES = 100
 
 
 @dataclass(frozen=True, kw_only=True)
-class System:
+class PlannedSystem:
     model: str = ""
     predictions: tuple[str, ...] = ()
     scores: tuple[str, ...] = ()
@@ -96,7 +96,7 @@ class _Top:
 @dataclass(frozen=True, kw_only=True)
 class Plan(_Top):
     path: Path
-    systems: Mapping[str, System]
+    systems: Mapping[str, PlannedSystem]
     hypotheses: tuple[Hypothesis, ...]
     written: Mapping[str, Any]
     """The file's keys as JSON, with the hypotheses by name: what the record keeps."""
@@ -156,6 +156,10 @@ class Plan(_Top):
                     raise unknown("system", name, known, place=f"{self.path}, {h.name}")
 
     @property
+    def name(self) -> str:
+        return self.title or self.path.stem
+
+    @property
     def family(self) -> int:
         """How many hypotheses share α."""
         return 1 if self.correction == "none" else len(self.hypotheses)
@@ -178,8 +182,8 @@ class Plan(_Top):
         return f"hf:{os.path.abspath(self.at(folder))}" if folder != spec and is_near else spec  # noqa: PTH100
 
 
-def _system(given: dict[str, Any], place: str) -> System:
-    system = System(**settings_for(System, given, place))
+def _system(given: dict[str, Any], place: str) -> PlannedSystem:
+    system = PlannedSystem(**settings_for(PlannedSystem, given, place))
     if len(system.sources) > 1:
         raise HowsureError(f"{place} has {listing(system.sources)}; keep one")
     if len(set(files := system.predictions or system.scores)) < len(files):
@@ -203,7 +207,7 @@ def _hypothesis(given: dict[str, Any], place: str) -> Hypothesis:
     if h.method not in ("", defaults.PADDED):
         raise unknown("method", h.method, [defaults.PADDED], place=place)
     for key in h.varied:
-        if key not in (known := [*(f.name for f in fields(System)), "seeds"]):
+        if key not in (known := [*(f.name for f in fields(PlannedSystem)), "seeds"]):
             raise unknown("key in varied", key, known, place=place)
     margin = Margin.parse(h.margin or None)
     for fault, wrong in {

@@ -18,6 +18,17 @@ from howsure.system.disk import write_lines
 Entry = Mapping[str, Any]
 
 
+@dataclass(frozen=True, kw_only=True)
+class History:
+    """What a result says of the record."""
+
+    hash: str
+    inputs: Mapping[str, str]
+    recorded: Entry | None
+    """The first entry's file, time and hash; None if there is no record yet."""
+    deviations: Sequence[Entry]
+
+
 @dataclass(frozen=True)
 class Record:
     path: Path
@@ -61,25 +72,19 @@ class Record:
         if len(self.entries) > self.stored:
             write_lines(self.path, self.entries)
 
-    def about(self, *, kept: bool) -> dict[str, Any]:
+    def history(self, *, kept: bool) -> History:
         first = self.entries[0]
         recorded = {key: first[key] for key in ("time", "hash", "before_results")}
-        return {
-            "hash": self.entries[-1]["hash"],
-            "inputs": self.entries[-1]["files"],
-            "recorded": {"file": str(self.path), **recorded} if kept or self.stored else None,
-            "deviations": [
-                {
-                    "time": after["time"],
-                    "key": key,
-                    "was": was,
-                    "now": now,
-                    "reason": after["reason"],
-                }
-                for at, after in enumerate(self.entries[1:], 1)
-                for key, was, now in _changes(self.entries[:at], after)
+        return History(
+            hash=self.entries[-1]["hash"],
+            inputs=self.entries[-1]["files"],
+            recorded={"file": str(self.path), **recorded} if kept or self.stored else None,
+            deviations=[
+                {"time": now["time"], "key": key, "was": old, "now": new, "reason": now["reason"]}
+                for at, now in enumerate(self.entries[1:], 1)
+                for key, old, new in _changes(self.entries[:at], now)
             ],
-        }
+        )
 
 
 def _checked(row: Any, place: str) -> Entry:

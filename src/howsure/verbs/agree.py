@@ -1,20 +1,20 @@
 """`howsure agree`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from howsure.analysis.agreeing import measure_agreement
-from howsure.analysis.disputes import majorities
+from howsure.agreement.analysis import measure_agreement
+from howsure.agreement.disputes import majorities
+from howsure.agreement.reading import read_ratings
+from howsure.agreement.scales import LabelScale
+from howsure.benchmarks.sections import ExportSection
 from howsure.core import defaults
 from howsure.core.errors import HowsureError
 from howsure.core.notes import Note
 from howsure.core.options import Options, several
-from howsure.readers.labels import read_ratings
 from howsure.readers.naming import table_name
 from howsure.readers.roles import Columns, Roles
-from howsure.readers.scales import LabelScale
 from howsure.readers.table import as_text
 from howsure.readers.tables import is_path
 from howsure.report.result import Result
@@ -83,4 +83,4 @@ def agree(
     rows = list(majorities(ratings))
     check_replaceable(export, list(rows[0]))
     write_table(export, rows)
-    return replace(result, extra={**result.extra, "exported": [str(export)]})
+    return result.with_sections(ExportSection([str(export)]))

@@ -6,9 +6,9 @@ from statistics import fmean
 from typing import Any
 
 from howsure.analysis.analyse import check_request
-from howsure.analysis.auditing import audit_field
-from howsure.analysis.field import Field
-from howsure.contamination.store import stored_standings
+from howsure.auditing.analysis import audit_items
+from howsure.auditing.item_analysis import ItemScores
+from howsure.contamination.store import stored_statuses
 from howsure.core import defaults
 from howsure.core.errors import HowsureError
 from howsure.core.findings import Findings
@@ -74,13 +74,13 @@ def audit(
     check_request(
         [], [name for e in evidence if isinstance(e, Scores) for name in e.labels], options
     )
-    field = Field.of(evidence, options, reading.notes)
+    table = ItemScores.of(evidence, options, reading.notes)
     others = against if isinstance(against, tuple) else () if against is None else (against,)
-    return audit_field(
-        field,
+    return audit_items(
+        table,
         top=top,
-        against=_told_apart([each for other in others for each in _measures(other, field.first)]),
-        standings=None if overlap is None else stored_standings(overlap, field.first.task),
+        against=_told_apart([each for other in others for each in _measures(other, table.first)]),
+        statuses=None if overlap is None else stored_statuses(overlap, table.first.task),
         day=None if split_date is None else day(split_date, "--split-date"),
         notes=reading.notes,
     )

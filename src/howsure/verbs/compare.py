@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Unpack
 
 from howsure.analysis.analyse import analyse
-from howsure.analysis.dating import by_date
+from howsure.analysis.temporal_split import by_date
 from howsure.benchmarks.catalogue import SUITES
 from howsure.core.errors import HowsureError, listing
 from howsure.core.options import Names, Options, Statistics, several

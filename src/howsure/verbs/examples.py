@@ -3,6 +3,7 @@
 from importlib import resources
 from pathlib import Path
 
+from howsure.benchmarks.sections import ExportSection
 from howsure.core.errors import HowsureError
 from howsure.report.result import Result
 from howsure.system.disk import replacing, writable
@@ -26,4 +27,4 @@ def examples(
     for path, content in files.items():
         with replacing(path) as stream:
             stream.write(content)
-    return Result(extra={"exported": sorted(map(str, files))})
+    return Result(sections=(ExportSection(sorted(map(str, files))),))

@@ -8,8 +8,9 @@ from typing import Any
 
 from howsure.analysis.analyse import analyse, check_request
 from howsure.analysis.splitting import Split, split_result
-from howsure.contamination.corpus import Source, sources_of
-from howsure.contamination.rules import Rules
+from howsure.benchmarks.sections import ExportSection
+from howsure.contamination.corpus import CorpusSource, sources_of
+from howsure.contamination.rules import MatchRules
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, require_extra
 from howsure.core.model import Progress
@@ -21,6 +22,8 @@ from howsure.metrics.given import parse_bounds
 from howsure.readers.naming import named_sources
 from howsure.readers.roles import Columns, Roles
 from howsure.report.result import Result
+from howsure.report.sections import Section
+from howsure.report.splits import SplitSection
 from howsure.runs.directions import stated_direction
 from howsure.runs.gathering import gather
 from howsure.runs.sources import Reading
@@ -85,7 +88,7 @@ def overlap(
             "baseline": baseline,
         }
     )
-    rules = Rules.parse(
+    rules = MatchRules.parse(
         ngram, min_words, max_shared, min_overlap, paraphrase, min_similarity, embedder, device
     )
     home = None if out is None else Path(out).expanduser() / "overlap"
@@ -93,8 +96,9 @@ def overlap(
     rules.check_size(sources)
     with ExitStack() as stack:
         pool = stack.enter_context(_workers(sources, workers, scheduler))
-        from howsure.contamination import benchmark, cautions, exporting, matches, scored
+        from howsure.contamination import benchmark, exporting, matches, scored
         from howsure.contamination.checking import check
+        from howsure.contamination.notes import NOT_PROOF
 
         roles = Roles.parse(column, options.labels)
         own = {role: name for role, name in roles.given.items() if role in _TASK_ROLES}
@@ -115,7 +119,7 @@ def overlap(
         evidence = _evidence(scores, reading, several(system))
         if evidence:  # a fault in them is found before the scan
             blank = [matches.Checked(e, [matches.CLEAN] * len(e.items), ()) for e in exams]
-            scored.with_standings(evidence, blank, [], named=bool(scores_task))
+            scored.with_statuses(evidence, blank, [], named=bool(scores_task))
         if export is not None:
             export = Path(export).expanduser()
             exporting.check_export(export, exams, [source.path for source in sources])
@@ -130,31 +134,31 @@ def overlap(
             progress=progress or (lambda *_: None),
         )
     notes = [*found.notes, *notes]
-    flagged = [m for each in found.checked for m in each.matches if m and m["by"]]
-    extra: dict[str, Any] = {"overlap": found.about, "matches": flagged}
+    exported: list[Section] = []
     if not found.complete:
-        return Result(notes=tuple(notes), complete=False, extra=extra)
+        return Result(notes=tuple(notes), complete=False, sections=(found.section,))
     if export is not None and (clean := found.checked[0].those(matches.CLEAN)):
         notes += exporting.export_items(Path(export), exams[0], clean)
-        extra["exported"] = [str(export)]
+        exported.append(ExportSection([str(export)]))
     elif export is not None:
         notes.append(Note("not-computed", f"No item is clean, so {export} is not written."))
     flags = [judged for each in found.checked if (judged := each.flags()).n]
     result = analyse(flags, replace(options, baseline=None), notes=notes)
     if evidence:
-        said = [*result.notes, cautions.NOT_PROOF]
+        said = [*result.notes, NOT_PROOF]
         parts = {name: f"{matches.LABEL}={name}" for name in (matches.CLEAN, matches.FLAGGED)}
-        labelled = scored.with_standings(evidence, found.checked, said, named=bool(scores_task))
+        labelled = scored.with_statuses(evidence, found.checked, said, named=bool(scores_task))
         gaps = split_result(labelled, Split(matches.LABEL, parts), replace(options, by=()), said)
         result = replace(
             gaps,
             estimates=result.estimates + gaps.estimates,
             evidence=result.evidence + gaps.evidence,
         )
-    return replace(result, extra={**extra, **result.extra})
+    section = replace(found.section, split=result.section(SplitSection) if evidence else None)
+    return replace(result, sections=(section, *exported, *result.sections))
 
 
-def _workers(sources: Sequence[Source], asked: int | None, scheduler: Any) -> Any:
+def _workers(sources: Sequence[CorpusSource], asked: int | None, scheduler: Any) -> Any:
     if scheduler is not None:
         if asked is not None:
             raise HowsureError(

@@ -7,8 +7,6 @@ from typing import Any
 
 from howsure.analysis import pairing
 from howsure.analysis.analyse import check_is_fraction
-from howsure.analysis.pilots import Pilot, noise_of_sd, pilot_of
-from howsure.analysis.planning import Plan
 from howsure.analysis.sheet import pairs_of
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, listing
@@ -17,9 +15,12 @@ from howsure.core.notes import Note
 from howsure.core.options import Margin, Names, Options, check_padded
 from howsure.core.scores import Scores
 from howsure.metrics.given import parse_bounds
+from howsure.power_analysis.noise import LARGEST_N, Noise
+from howsure.power_analysis.pilots import Pilot, noise_of_sd, pilot_of
+from howsure.power_analysis.section import PilotSummary, PowerSection
+from howsure.power_analysis.solving import PowerProblem
 from howsure.readers.roles import Columns
 from howsure.report.result import Result
-from howsure.stats.power import LARGEST_N, Noise
 from howsure.verbs.compare import compare
 from howsure.verbs.reporting import Reports, reported
 
@@ -119,27 +120,34 @@ def power(
         raise HowsureError(
             "no number of items shows an effect of 0; pass --margin to rule out a loss"
         )
-    plan = Plan(
+    problem = PowerProblem(
         n=n,
         effect=effect,
         power=None if n is not None and effect is not None else power or defaults.POWER,
         alpha=options.alpha / comparisons,
         margin=options.margin_at(pilot.baseline_value if pilot else 0.0),
     )
-    solved = "power" if plan.power is None else "n" if n is None else "effect"
+    solved = "power" if problem.power is None else "n" if n is None else "effect"
     has_range = bool(noise.shapes and (pilot or bounds is not None))
     plain = not (
         has_range or noise.discordance or noise.seeds or (pilot and pilot.items_per_cluster)
     )
     limits: Sequence[Noise] = pilot.limits if pilot else ()
-    if plain and plan.textbook_serves(noise):
+    if plain and problem.textbook_serves(noise):
         noise, limits = noise.textbook(), tuple(own.textbook() for own in limits)
-    found = {**plan.solve(noise), "solved": solved, **plan.equivalence(noise)}
-    found.update(paired=paired, margin=plan.margin, level=level, comparisons=comparisons)
-    found["method"] = _method(noise, plan)
-    found["curve"] = [] if found[solved] is None else plan.curve(noise, found["n"], found["effect"])
-    if pilot:
-        found.update(_about_pilot(pilot, limits, plan, solved, found["n"]))
+    found = problem.solve(noise)
+    section = PowerSection(
+        **found,
+        solved=solved,
+        equivalence=problem.equivalence(noise),
+        paired=paired,
+        margin=problem.margin,
+        level=level,
+        comparisons=comparisons,
+        method=_method(noise, problem),
+        curve=[] if found[solved] is None else problem.curve(noise, found["n"], found["effect"]),
+        pilot=_about_pilot(pilot, limits, problem, solved, found["n"]) if pilot else None,
+    )
     if found[solved] is None:
         why = (
             "seeds vary too much; add seeds"
@@ -147,7 +155,7 @@ def power(
             else "change the effect, the margin or n"
         )
         notes.append(Note("undefined", f"No {solved} reaches this power: {why}."))
-    return replace(result, notes=tuple(notes), extra={"power": found})
+    return replace(result, notes=tuple(notes), sections=(section,))
 
 
 def _check(effect: float | None, n: int | None, power: float | None, comparisons: int) -> None:
@@ -163,9 +171,9 @@ def _check(effect: float | None, n: int | None, power: float | None, comparisons
             raise HowsureError(f"{flag} is {value}; it must be {wanted}")
 
 
-def _method(noise: Noise, plan: Plan) -> str:
+def _method(noise: Noise, problem: PowerProblem) -> str:
     if noise.discordance:
-        return "Tango's interval" if plan.margin else "exact McNemar"
+        return "Tango's interval" if problem.margin else "exact McNemar"
     if noise.seeds:
         return "items and seeds in quadrature"
     if noise.shapes:
@@ -218,17 +226,14 @@ def _noisiest(result: Result, options: Options) -> Pilot:
 
 
 def _about_pilot(
-    pilot: Pilot, limits: Sequence[Noise], plan: Plan, solved: str, n: int | None
-) -> dict[str, Any]:
-    ends = [plan.solve(noise)[solved] for noise in limits]
-    low, high = ends[::-1] if solved == "power" else ends
-    clusters = math.ceil(n / pilot.items_per_cluster) if n and pilot.items_per_cluster else None
-    return {
-        f"{solved}_low": low,
-        f"{solved}_high": high,
-        "clusters": clusters,
-        "task": pilot.scores.task,
-        "metric": pilot.scores.metric.name,
-        "system": pilot.scores.system,
-        "baseline": pilot.baseline and pilot.baseline.system,
-    }
+    pilot: Pilot, limits: Sequence[Noise], problem: PowerProblem, solved: str, n: int | None
+) -> PilotSummary:
+    ends = [problem.solve(noise)[solved] for noise in limits]
+    return PilotSummary(
+        limits=ends[::-1] if solved == "power" else ends,
+        clusters=math.ceil(n / pilot.items_per_cluster) if n and pilot.items_per_cluster else None,
+        task=pilot.scores.task,
+        metric=pilot.scores.metric.name,
+        system=pilot.scores.system,
+        baseline=pilot.baseline.system if pilot.baseline else None,
+    )

@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from howsure.analysis.ranking import rank_votes
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, check_range, quoted, unknown
 from howsure.core.notes import Note
 from howsure.core.options import Options, several
+from howsure.ranking.analysis import rank_votes
+from howsure.ranking.votes import read_votes
 from howsure.readers.naming import table_name
 from howsure.readers.roles import Columns, Roles
-from howsure.readers.votes import read_votes
 from howsure.report.result import Result
 from howsure.verbs.reporting import Reports, reported
 

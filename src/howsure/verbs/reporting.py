@@ -1,7 +1,7 @@
 """`--report` and `-v`, which every command has."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import wraps
 from pathlib import Path
 from typing import ParamSpec, TypeVar
@@ -9,10 +9,19 @@ from typing import ParamSpec, TypeVar
 from howsure.core.call import Call, typed_notes
 from howsure.core.options import several
 from howsure.report.result import Result, report_path
+from howsure.report.sections import Section
 
 Reports = str | Path | Sequence[str | Path] | None
 P = ParamSpec("P")
 R = TypeVar("R", bound=Result)
+
+
+@dataclass(frozen=True)
+class _ReportsSection(Section):
+    reports: Sequence[str]
+
+    def written(self) -> Sequence[str]:
+        return self.reports
 
 
 def report_paths(given: object) -> list[Path]:
@@ -31,7 +40,6 @@ def reported(verb: Callable[P, R]) -> Callable[P, R]:
         result = replace(result, call=call, notes=notes, verbose=bool(options.get("verbose")))
         for path in paths:
             result.save(path)
-        written = {"reports": list(map(str, paths))} if paths else {}
-        return replace(result, extra={**result.extra, **written})
+        return result.with_sections(_ReportsSection(list(map(str, paths)))) if paths else result
 
     return wrapped

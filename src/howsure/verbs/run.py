@@ -14,6 +14,7 @@ from howsure.benchmarks.jobs import Job
 from howsure.benchmarks.labelling import LabelRules, Labels
 from howsure.benchmarks.planner import Planner
 from howsure.benchmarks.prompts import Asking, columns_of, parse_prompts
+from howsure.benchmarks.sections import DryRunSection, ExportSection, RunsSection
 from howsure.benchmarks.testing import Tester
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, StoppedError
@@ -31,6 +32,7 @@ from howsure.readers.dates import DATE, day
 from howsure.readers.naming import split_label
 from howsure.readers.roles import Columns, Roles
 from howsure.report.result import Result
+from howsure.report.sections import Section
 from howsure.system.cluster import connected
 from howsure.system.sandbox import Sandbox
 from howsure.verbs.reporting import Reports, reported
@@ -153,7 +155,8 @@ def run(
     jobs = planner.jobs(systems, exams)
     _check_jobs(jobs, options)
     if dry_run:
-        return Result(notes=tuple(notes), extra={"dry_run": [job.preview(fresh) for job in jobs]})
+        previews = [job.preview(fresh) for job in jobs]
+        return Result(notes=tuple(notes), sections=(DryRunSection(previews),))
 
     with ExitStack() as stack:
         if scheduler is not None:
@@ -165,18 +168,19 @@ def run(
                 }
         marked = _work(jobs, options, no_answer_threshold or 0.0, fresh, progress, notes)
     complete = len(marked) == len(jobs)
-    extra: dict[str, Any] = {"runs": [job.account() for job in jobs]}
+    sections: tuple[Section, ...] = (RunsSection([job.account() for job in jobs]),)
     notes += [note for each in marked for note in each.notes]
     if export is not None and complete:
-        extra["exported"], more = exporting.export(Path(export), marked)
+        exported, more = exporting.export(Path(export), marked)
+        sections += (ExportSection(exported),)
         notes += more
     if until_decided and not complete:
-        return Result(notes=tuple(notes), complete=False, extra=extra)
+        return Result(notes=tuple(notes), complete=False, sections=sections)
     result = analyse(
         evidence_of(marked), options, notes=notes, suites=catalogue.SUITES, complete=complete
     )
     return replace(
-        racing.with_savings(result, exams, jobs) if until_decided else result, extra=extra
+        racing.with_savings(result, exams, jobs) if until_decided else result, sections=sections
     )
 
 

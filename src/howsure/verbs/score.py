@@ -13,15 +13,12 @@ from howsure.benchmarks.exam import Exam, exam_notes
 from howsure.benchmarks.grading import Marked, evidence_of, grade
 from howsure.benchmarks.labelling import LabelRules, Labels
 from howsure.benchmarks.parsing import Attempt
-from howsure.benchmarks.predictions import (
-    Predictions,
-    add_no_answer_scores,
-    read_predictions,
-)
+from howsure.benchmarks.predictions import Predictions, add_no_answer_scores, read_predictions
 from howsure.benchmarks.prompt_checks import check_golds
 from howsure.benchmarks.prompts import reading_prompt
 from howsure.benchmarks.referenced import Scoring
 from howsure.benchmarks.samples import samples_for
+from howsure.benchmarks.sections import RunsSection
 from howsure.benchmarks.testing import Tester
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, count, listing, unknown
@@ -172,7 +169,7 @@ def score(
     ]
     evidence = evidence_of([each for _, each in marked])
     result = analyse(evidence, options, notes=notes, suites=catalogue.SUITES)
-    return replace(result, extra={"runs": [_save(exam, each, out) for exam, each in marked]})
+    return result.with_sections(RunsSection([_save(exam, each, out) for exam, each in marked]))
 
 
 def _by_task(

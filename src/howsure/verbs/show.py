@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from howsure.benchmarks.sections import ItemsSection
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, listing
 from howsure.readers.files import File
@@ -70,9 +71,8 @@ def show(
     which = (
         "in all" if all or (main is None and other is None) else "differ" if other else "fall short"
     )
-    return Result(
-        extra={"items": shown, "matching": len(chosen), "total": len(items), "which": which}
-    )
+    section = ItemsSection(items=shown, matching=len(chosen), total=len(items), which=which)
+    return Result(sections=(section,))
 
 
 def _folder(path: Path) -> RunFolder:

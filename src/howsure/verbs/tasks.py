@@ -1,6 +1,7 @@
 """`howsure tasks`."""
 
 from howsure.benchmarks.catalogue import LISTED
+from howsure.benchmarks.sections import TasksSection
 from howsure.report.result import Result
 from howsure.verbs.reporting import Reports, reported
 
@@ -20,4 +21,4 @@ def tasks(*, report: Reports = None, verbose: bool = False) -> Result:
         }
         for task in LISTED
     ]
-    return Result(extra={"tasks": rows})
+    return Result(sections=(TasksSection(rows),))

@@ -1,0 +1,1 @@
+"""`agree`: how far raters agree, by kappa and alpha."""

@@ -1,0 +1,169 @@
+"""A job's progress: its votes, its raters, their agreement, and the leaderboard."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from howsure.agreement.analysis import measure_agreement
+from howsure.agreement.reading import read_ratings
+from howsure.agreement.scales import LabelScale
+from howsure.analysis.analyse import analyse
+from howsure.annotation import raters
+from howsure.annotation.database import Database
+from howsure.annotation.quality import rater_records
+from howsure.annotation.section import JobSection, RankedJobSection
+from howsure.annotation.votes import StoredVote, bare_rows, label_rows, stored_votes
+from howsure.core import defaults
+from howsure.core.arrays import texts
+from howsure.core.errors import HowsureError, count, listing, unknown
+from howsure.core.grouping import grouped
+from howsure.core.notes import Note
+from howsure.core.options import Options
+from howsure.core.scores import Scores
+from howsure.metrics.mean import Mean, rate
+from howsure.ranking.analysis import rank_votes
+from howsure.ranking.section import RankingSection
+from howsure.ranking.votes import read_votes
+from howsure.readers import annotated
+from howsure.readers.roles import Roles
+from howsure.readers.table import Table
+from howsure.report.result import Result
+
+_UNTOLD = ("table-layout", "single-ratings", "not-computed", "doubtful-label", "turned-pairs")
+
+
+@dataclass
+class JobProgress:
+    """Figures come from the rows that are exported, by the road that `rank` and `agree` take."""
+
+    db: Database
+    level: float = defaults.LEVEL
+    exclude: Collection[str] = ()
+    exclude_flagged: bool = False
+
+    def __post_init__(self) -> None:
+        self.options = Options(level=self.level, resamples=defaults.NO_RESAMPLING)
+        self.db.run("BEGIN")  # one moment's view, while votes still come in
+        self.question, self.task = self.db.question, self.db.setting("task")
+        self.votes = stored_votes(self.db)
+        current = [vote for vote in self.votes if not vote.replaced]
+        records = rater_records(current, self.question, self.db.rules, self.level)
+        nothing = {"votes": 0, **dict.fromkeys(("seconds", "gold", "first")), "flags": ()}
+        self.raters = []
+        for rater in raters.everyone(self.db):
+            name, record = rater["name"], records.get(rater["name"], nothing)
+            out = rater["left_out"] or name in self.exclude
+            out = bool(out or (self.exclude_flagged and record["flags"]))
+            code = raters.completion_code(rater)
+            self.raters.append({"rater": name, **record, "left_out": out, "code": code})
+        names = [rater["rater"] for rater in self.raters]
+        for name in set(self.exclude) - set(names):
+            raise unknown("rater", name, names, place="--exclude")
+        self._left_out = {rater["rater"] for rater in self.raters if rater["left_out"]}
+        self.counted = [vote for vote in self.votes if self._status(vote) == "counted"]
+
+    def _status(self, vote: StoredVote) -> str:
+        if vote.replaced:
+            return "replaced"
+        return "gold" if vote.gold else "left_out" if vote.rater in self._left_out else "counted"
+
+    @cached_property
+    def rows(self) -> list[dict[str, Any]]:
+        return list(bare_rows(self.db, self.counted))
+
+    def export(self, *, everything: bool) -> list[dict[str, Any]]:
+        if not everything:
+            return [row for _, row in label_rows(self.db, self.counted)]
+        rows = label_rows(self.db, self.votes)
+        return [{**row, annotated.STATUS: self._status(vote)} for vote, row in rows]
+
+    def result(self) -> Result:
+        notes = list(self._notes())
+        board, agreement = Result(), Result()
+        if self.rows:
+            cells = {name: texts(str(row[name]) for row in self.rows) for name in self.rows[0]}
+            columns = Table(self.task, dict.fromkeys(annotated.COLUMNS, cells["item"]) | cells)
+            try:
+                board = self._board(columns)
+            except HowsureError as error:
+                notes.append(Note("not-computed", f"There is no leaderboard yet: {error}."))
+            if len({vote.case for vote in self.counted}) < len(self.counted):
+                agreement = self._agreement(columns)
+        said = [note for note in (*board.notes, *agreement.notes) if note.code not in _UNTOLD]
+        each = self.db.rules.raters_per_item
+        cases = self.db.value("SELECT count(*) FROM cases WHERE free IS NOT NULL")
+        votes = Counter(vote.case for vote in self.counted).values()
+        section = JobSection(
+            mode=self.question.mode,
+            votes=len(self.counted),
+            stored=len(self.votes),
+            cases=cases or None,
+            finished=sum(n >= each for n in votes) if cases else None,
+            raters_per_item=each if cases else None,
+            lacking=cases * each - sum(min(n, each) for n in votes) if cases else None,
+            agreement=next(iter(agreement.estimates), None),
+            raters=self.raters,
+        )
+        if isinstance(board.lead, RankingSection):
+            section = RankedJobSection(**vars(section), **vars(board.lead))
+        return replace(board, notes=(*notes, *said), sections=(section,))
+
+    def _notes(self) -> Iterator[Note]:
+        if flagged := [r["rater"] for r in self.raters if r["flags"] and not r["left_out"]]:
+            yield Note(
+                "flagged-raters",
+                f"The votes of {count(len(flagged), 'flagged rater')} ({listing(flagged)}) are "
+                "counted. A flag is a reason to look, not proof. annotate export --exclude-flagged "
+                "leaves them out.",
+            )
+
+    def _agreement(self, columns: Table) -> Result:
+        scale = "ordinal" if self.question.mode == "rate" else "nominal"
+        stated, notes = LabelScale(scale=scale, missing=("",)), list[Note]()
+        ratings = read_ratings(columns, self.task, Roles(), stated, notes)
+        return measure_agreement(ratings, self.options, scale=scale, notes=notes, brief=True)
+
+    def _board(self, columns: Table) -> Result:
+        if self.question.paired:
+            notes: list[Note] = []
+            votes = read_votes(columns, self.task, Roles(), (), notes)
+            return rank_votes(votes, self.options, None, notes)
+        evidence = [
+            self._scores(system, metric, rows)
+            for system, rows in sorted(grouped(self.rows, lambda r: r.get("system", "")).items())
+            for metric in self._metrics()
+        ]
+        return analyse(evidence, Options(level=self.level))
+
+    def _metrics(self) -> list[Mean]:
+        if self.question.mode == "rate":
+            return [Mean(name="rating", bounds=self.question.bounds)]
+        if self.question.mode == "checklist":
+            return [rate("pass_rate", None, "pass rate")]
+        return [
+            rate(f"share:{label}", None, f"share of {label}") for label in self.question.choices
+        ]
+
+    def _scores(self, system: str, metric: Mean, rows: Sequence[dict[str, Any]]) -> Scores:
+        """Raters are averaged within an item; they are not more items."""
+
+        def mean(own: list[dict[str, Any]]) -> float:
+            if self.question.mode == "label":
+                return fmean(metric.name == f"share:{row['label']}" for row in own)
+            weights = [row.get("weight", 1.0) for row in own]
+            values = [row["rating" if "rating" in row else "passed"] for row in own]
+            return fmean(values, weights if any(weights) else None)
+
+        items = grouped(rows, lambda row: str(row["item"]))
+        return Scores(
+            system=system or self.task,
+            task=self.task,
+            metric=metric,
+            rows=np.array(list(map(mean, items.values()))).reshape(1, -1, 1),
+            ids=texts(items),
+        )

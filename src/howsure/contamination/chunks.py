@@ -1,0 +1,127 @@
+"""A chunk of a corpus in memory, and what a search of it must offer."""
+
+import re
+from abc import ABC, abstractmethod
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any, Self
+
+from howsure.contamination.finds import Finds
+from howsure.contamination.hashing import BETWEEN
+
+BETWEEN_FIELDS = "\x1e"
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Running text, which is one document; or records, each a document."""
+
+    text: str
+    starts: Sequence[int]
+    """Of each document, and where one more would start."""
+    lines: Sequence[int]
+    """Each document's first line in its piece."""
+    records: Sequence[Any] | None = None
+
+    @classmethod
+    def of_text(cls, text: str, line: int) -> Self:
+        return cls(text, (0, len(text) + 1), (line,))
+
+    @classmethod
+    def of_records(
+        cls, records: Sequence[Any], lines: Sequence[int], fields: Collection[str]
+    ) -> Self:
+        texts = [_under(r, fields) for r in records] if fields else list(map(_text, records))
+        starts = list(accumulate((len(own) + 1 for own in texts), initial=0))
+        return cls(BETWEEN.join(texts), starts, lines, records)
+
+    @property
+    def characters(self) -> int:
+        return self.starts[-1] - len(self.lines)
+
+    def document_at(self, place: int) -> int:
+        return bisect_right(self.starts, place) - 1
+
+    def size_of(self, document: int) -> int:
+        return self.starts[document + 1] - self.starts[document] - 1
+
+    @cached_property
+    def _line_ends(self) -> list[int]:
+        return [match.start() for match in re.finditer("\n", self.text)]
+
+    def line_at(self, document: int, place: int) -> int:
+        within = bisect_left(self._line_ends, place) if self.records is None else 0
+        return self.lines[document] + within
+
+    def excerpt(self, document: int, start: int, end: int) -> tuple[str, int]:
+        """Some of a document, and the place at which that starts.
+
+        A word is put at each end. Where the cut is within a word it joins that, so that the words
+        between the first and the last are all whole.
+        """
+        first, last = self.starts[document], self.starts[document + 1] - 1
+        head, tail = "0" if start > first else "0 ", "0" if end < last else " 0"
+        start, end = max(start, first), min(end, last)
+        return head + self.text[start:end] + tail, start
+
+    def parts(self) -> Iterator[tuple[int, str]]:
+        """Each line or record, with its number."""
+        if self.records is None:
+            return enumerate(self.text.split("\n"), self.lines[0])
+        return zip(
+            self.lines, (self.text[a : b - 1] for a, b in pairwise(self.starts)), strict=True
+        )
+
+
+def _text(value: Any) -> str:
+    """Every text in a value, at any depth."""
+    if type(value) is str:
+        return value
+    if type(value) is dict:
+        value = value.values()
+    elif not isinstance(value, list | tuple):
+        return ""
+    return BETWEEN_FIELDS.join(
+        [v if type(v) is str else _text(v) for v in value if type(v) is not int]
+    )
+
+
+def _under(value: Any, fields: Collection[str]) -> str:
+    """The texts under keys of these names, at any depth."""
+    if type(value) is dict:
+        found = [
+            _text(v) if key in fields else _under(v, fields)
+            for key, v in value.items()
+            if key in fields or type(v) is not str
+        ]
+    else:
+        found = [_under(v, fields) for v in value] if isinstance(value, list | tuple) else []
+    return BETWEEN_FIELDS.join(filter(None, found))
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict | list | tuple):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from leaves(each)
+    elif value is not None:
+        yield value
+
+
+class Search(ABC):
+    """It is sent to each worker once."""
+
+    label: str
+    fingerprint: str
+    """Of all that could change what it finds."""
+    piece_bytes: int
+    """About how much of a corpus is one piece of work."""
+    lookahead: tuple[int, int] = 0, 0
+    """By how many words, and then characters, a chunk of running text must overlap the next."""
+    by_line: bool = False
+    """Whether running text may be cut only between lines."""
+
+    @abstractmethod
+    def search(self, chunk: Chunk, finds: Finds) -> None: ...

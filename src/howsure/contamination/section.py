@@ -1,0 +1,140 @@
+"""The result of `overlap`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from howsure.contamination.rules import MatchRules
+from howsure.core.errors import count, printable
+from howsure.core.findings import Findings
+from howsure.report import columns, wording
+from howsure.report.differing import MOST_ITEMS, ItemList, ShownItem
+from howsure.report.figures import Picture, drawn, point_of
+from howsure.report.parts import Block, Quote, Text, TextTable, say
+from howsure.report.scores import Page
+from howsure.report.sections import Row, Section, json_of
+from howsure.report.splits import SplitSection
+from howsure.report.wording import Scale
+
+_SHOWN = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskCounts:
+    task: str
+    items: int
+    flagged: int
+    with_answer: int
+    too_short: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class OverlapSection(Section):
+    key, heading, scored = "overlap", "Contamination", False
+
+    rules: MatchRules
+    tasks: list[TaskCounts]
+    corpus_field: Sequence[str]
+    files: int
+    characters: int
+    unread: Sequence[Row]
+    computed: int
+    reused: int
+    folder: str | None
+    matches: Sequence[Row]
+    """One for each flagged item."""
+    split: SplitSection | None = None
+    """Where there are systems' scores, those on clean items and on flagged ones."""
+
+    def to_dict(self) -> dict[str, Any]:
+        scan = json_of(self, without=["rules", "matches", "split"])
+        return {self.key: json_of(self.rules, without=["device"]) | scan, "matches": self.matches}
+
+    def _sentences(self, findings: Findings) -> Iterator[str]:
+        rates = {e.task: e for e in findings.estimates if e.metric == "flagged" and not e.slice}
+        for task in self.tasks:
+            judged = count(task.items - task.too_short, "item")
+            said = (
+                f"{task.task}: {'' if findings.complete else 'at least '}{task.flagged:,} of "
+                f"{judged} flagged"
+            )
+            if rate := rates.get(task.task):
+                scale = Scale.fitting([rate], percent=True)
+                said += f", {scale.number(rate.value)}% {scale.limits(rate.low, rate.high)}"
+            answered = f" The answer is there too for {task.with_answer:,}." * bool(
+                task.with_answer
+            )
+            yield f"{said}.{answered}"
+
+    def blocks(self, findings: Findings) -> Iterator[Block]:
+        rules, matches = self.rules, self.matches
+        ways = f"{rules.ngram}-grams" + " and paraphrases" * (rules.min_similarity is not None)
+        size = f"{self.characters:,} characters in {count(self.files, 'file')}"
+        yield say(f"{ways} · {size}", "heading")
+        yield [Text(said, "verdict") for said in self._sentences(findings)]
+        if sliced := [e for e in findings.estimates if e.metric == "flagged" and e.slice]:
+            scale = Scale(percent=True, decimals=1)
+            yield [
+                TextTable([[str(e.slice), f"{e.n:,}", scale.interval(e)] for e in sliced], "<>>")
+            ]
+        for match in sorted(matches, key=lambda m: (-m["overlap"], -(m["similarity"] or 0)))[
+            :_SHOWN
+        ]:
+            passage = columns.shortened(printable(match["passage"]), columns.WIDTH - 4)
+            yield [Text(_about_match(match), "point"), Text(f'"{passage}"', "literal")]
+        if len(matches) > _SHOWN:
+            also = ", and in matches.jsonl" * bool(self.folder)
+            yield say(f"The other {len(matches) - _SHOWN:,} are in --json{also}.")
+        if self.split:
+            yield from self.split.blocks(findings)
+        elif rates := [e for e in findings.estimates if e.metric == "flagged"]:
+            yield say(f"{wording.brackets(rates[0].level)} ({rates[0].method}).", "method")
+        if self.folder:
+            reused = f" Reused {count(self.reused, 'finished piece')}." * bool(self.reused)
+            yield say(f"Saved in {self.folder}.{reused}", "log")
+
+    def procedure(self) -> Iterator[str]:
+        rules = self.rules
+        rule = f"any {rules.ngram} of its words in a row"
+        if rules.min_overlap:
+            rule = f"{rules.min_overlap:.0%} of its words, in runs of {rules.ngram},"
+        yield (
+            f"We searched {self.characters:,} characters in {count(self.files, 'file')}, without "
+            f"regard to case or punctuation, and flagged an item if {rule} were there. A shorter "
+            f"item had to be there whole, and one under {rules.min_words} words was not judged."
+        )
+        if rules.min_similarity is not None:
+            yield (
+                f"An item was also flagged if a passage had a cosine similarity of "
+                f"{rules.min_similarity:g} with it, by {rules.embedder}."
+            )
+
+    def pictures(self, findings: Findings, page: Page | None) -> Iterator[Picture]:
+        yield from drawn(
+            [e for e in findings.estimates if e.metric == "flagged"],
+            lambda e: point_of(e, e.slice or e.task, 100),
+            "items flagged, %",
+            "The share of items that are in the corpus",
+            0,
+        )
+        if self.split:
+            yield from self.split.pictures(findings, page)
+
+    def item_lists(self) -> Iterator[ItemList]:
+        shown = [
+            ShownItem(m["item"], "", m["passage"][:160], [Quote(_about_match(m), m["passage"])])
+            for m in self.matches[:MOST_ITEMS]
+        ]
+        if size := len(self.matches):
+            yield ItemList(f"{count(size, 'item')} in the corpus", shown, size)
+
+
+def _about_match(match: Row) -> str:
+    parts = (
+        match["overlap"] and f"{match['overlap']:.0%} of its words",
+        match["by"] == "paraphrase" and f"similarity {match['similarity']:.2f}",
+        match["answer"] and "with its answer",
+        f"{match['file']} line {match['line']}",
+    )
+    line = f" (line {match['item_line']})" if match["item_line"] else ""
+    return f"Item {match['item']}{line}: {', '.join(filter(None, parts))}"

@@ -1,0 +1,156 @@
+"""The result of judging: the systems' scores, and how far the judges can be trusted."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from howsure.analysis.analyse import check_is_fraction, check_request
+from howsure.analysis.gate import gate_of
+from howsure.analysis.sheet import pairs_of
+from howsure.core.errors import HowsureError, unknown
+from howsure.core.findings import Comparison, Estimate, Gate
+from howsure.core.notes import Note
+from howsure.core.options import Options
+from howsure.judging import agreement
+from howsure.judging.biases import biases
+from howsure.judging.notes import about_samples, unparsed, unreliable
+from howsure.judging.section import JudgingSection
+from howsure.judging.system_scores import system_scores
+from howsure.judging.verdicts import METRICS, Mode, Verdicts
+from howsure.metrics.mean import rate
+from howsure.ranking.analysis import rank_votes
+from howsure.ranking.votes import Votes
+from howsure.readers.coded import Coded
+from howsure.report.result import Result
+
+
+def check_judging(
+    mode: Mode,
+    systems: Sequence[str],
+    judges: Sequence[str],
+    labels: Sequence[str],
+    families: Mapping[str, str],
+    options: Options,
+) -> None:
+    """Refuse what would otherwise fail only after the judges were paid."""
+    check_request(systems, labels, options)
+    if mode == "pairwise" and len(systems) < 2:
+        raise HowsureError("judge pairwise needs two systems' outputs; judge rate takes one")
+    if mode != "rate" and options.margin and not options.margin.relative:
+        check_is_fraction("--margin", options.margin.amount, rate(METRICS[mode], None))
+    for name in families.keys() - {*systems, *judges}:
+        raise unknown("system or judge", name, [*systems, *judges], place="--family")
+
+
+def judge_result(
+    verdicts: Verdicts,
+    human: Verdicts | None,
+    families: Mapping[str, str],
+    options: Options,
+    notes: Sequence[Note],
+    *,
+    scored: bool,
+) -> Result:
+    """Unless the systems are `scored`, it is an audit of the judges alone."""
+    said = [*notes, *unparsed(verdicts)]
+    estimates: list[Estimate] = []
+    comparisons: list[Comparison] = []
+    if scored and verdicts.scores:
+        estimates, comparisons = system_scores(verdicts, human, options, said)
+        if verdicts.mode == "pairwise" and len(verdicts.systems) > 2:
+            board = rank_votes(
+                _votes(verdicts, options),
+                Options(level=options.level, cluster="unit", resamples=options.resamples),
+                None,
+            )
+            estimates += board.estimates
+            said += [
+                note
+                for note in board.notes
+                if note.code in ("unbeaten", "disconnected", "poor-fit")
+            ]
+    if scored:
+        said += about_samples(verdicts, human, options)
+    audit: list[Estimate] = []
+    if verdicts.mode == "pairwise":
+        audit, leanings = biases(verdicts, human, families, options)
+        said += leanings
+    if human:
+        audit += agreement.with_people(verdicts, human, options)
+    if len(verdicts.judges) > 1:
+        audit += agreement.among_judges(verdicts, options)
+    said += unreliable(audit)
+    if any(figure.low is None for figure in (*estimates, *comparisons, *audit)):
+        said.append(
+            Note(
+                "undefined",
+                "Some figures are undefined or have no interval: their verdicts are too few, or "
+                "never vary.",
+            )
+        )
+    gate = None
+    if options.fail_on:
+        gate = _gate(verdicts, comparisons, said, options, calibrated=human is not None)
+    section = JudgingSection(
+        mode=verdicts.mode,
+        judges=verdicts.judges,
+        systems=list(verdicts.systems),
+        unparsed=sum(row.said is None for row in verdicts.rows),
+    )
+    return Result(
+        estimates=(*estimates, *(replace(e, details={**e.details, "of": "judge"}) for e in audit)),
+        comparisons=tuple(comparisons),
+        notes=tuple(dict.fromkeys(said)),
+        gate=gate,
+        sections=(section,),
+    )
+
+
+def _gate(
+    verdicts: Verdicts,
+    comparisons: Sequence[Comparison],
+    notes: Sequence[Note],
+    options: Options,
+    *,
+    calibrated: bool,
+) -> Gate:
+    """It reads the main metric, and fails on any pair that has none."""
+    metric = "calibrated_" * calibrated + METRICS[verdicts.mode]
+    read = [comparison for comparison in comparisons if comparison.metric == metric]
+    compared = {(c.system, c.baseline) for c in read if c.slice is None}
+    lacking = [
+        f"{system} has no {metric} against {baseline}, for want of "
+        f"{'labels' if calibrated else 'verdicts'}."
+        for system, baseline in pairs_of(list(verdicts.systems), options.baseline)
+        if (system, baseline) not in compared
+    ]
+    gaps = [
+        n.message
+        for n in notes
+        if n.code == "missing-predictions" or (n.code == "unparsed" and not calibrated)
+    ]
+    # Those notes say what is left out, so the comparisons' own sizes need no check.
+    failures = (
+        gate_of([], [replace(c, paired=False) for c in read], gaps, options).failures
+        if read
+        else ()
+    )
+    return Gate(str(options.fail_on), (*failures, *lacking))
+
+
+def _votes(verdicts: Verdicts, options: Options) -> Votes:
+    rows, place = verdicts.readable, {name: at for at, name in enumerate(verdicts.systems)}
+    labels = verdicts.labels.get(options.cluster or "")
+    units, unit = np.unique(
+        [labels[row.item] if labels else row.item for row in rows], return_inverse=True
+    )
+    sides = np.array([*(place[row.a] for row in rows), *(place[row.b] for row in rows)])
+    votes = Votes(
+        task=verdicts.task,
+        sides=Coded.sorted(sides, verdicts.systems),
+        outcome=np.array([row.said for row in rows]),
+        count=np.ones(len(rows)),
+        labels={"unit": Coded(unit, units.tolist())},
+    )
+    return votes.take(np.arange(len(rows)))

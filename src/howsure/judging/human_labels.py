@@ -1,0 +1,167 @@
+"""People's labels on answers that a judge saw, matched to its verdicts."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from howsure.core.errors import HowsureError, count, listing, quoted
+from howsure.core.names import fold
+from howsure.core.notes import Note
+from howsure.core.options import several
+from howsure.judging.verdict_tables import (
+    HEADER,
+    KEY,
+    VALUES,
+    judgments_of,
+    stated_scale,
+    with_columns,
+)
+from howsure.judging.verdicts import BOUNDS, Judgment, Verdicts
+from howsure.ranking.votes import outcomes_of
+from howsure.readers import annotated
+from howsure.readers.coded import Coded
+from howsure.readers.roles import Roles
+from howsure.readers.table import Table, spelling_key
+from howsure.readers.tables import is_path, read_table
+
+
+def read_human_labels(
+    sources: Any, verdicts: Verdicts, roles: Roles, notes: list[Note]
+) -> Verdicts:
+    """Sheets from `judge sample`, or tables like the verdicts'; the labels on judged answers."""
+    each = several(sources)
+    each = each if each and all(map(is_path, each)) else (sources,)
+    return replace(
+        verdicts, rows=[row for source in each for row in _labels(source, verdicts, roles, notes)]
+    )
+
+
+def _labels(source: Any, verdicts: Verdicts, roles: Roles, notes: list[Note]) -> list[Judgment]:
+    table = read_table(source, [KEY, *roles.names(*HEADER)], name="the human labels")
+    table = annotated.as_given(table, notes)
+    roles = Roles(
+        {role: name for role, name in roles.given.items() if table.find(name.split(",")[:1])}
+    )
+    if table.find([KEY]) and not (table.find(["item"]) or "item" in roles.given):
+        table, roles = _unblinded(table, verdicts, roles), Roles()
+    elif verdicts.mode == "pairwise" and roles.find(table, "a") is None:
+        table = _with_both_systems(table, verdicts, roles)
+    elif (
+        verdicts.mode != "pairwise"
+        and roles.find(table, "system") is None
+        and len(verdicts.systems) == 1
+    ):
+        table = with_columns(table, system=[verdicts.systems[0]] * len(table))
+    systems = {spelling_key(name): name for name in verdicts.systems}
+    criteria = {spelling_key(row.criterion): row.criterion for row in verdicts.about.values()}
+    if len(criteria) == 1:
+        criteria[""] = next(iter(criteria.values()))
+    given = [
+        replace(
+            row,
+            **{
+                side: systems.get(spelling_key(name), name)
+                for side, name in (("a", row.a), ("b", row.b))
+            },  # type: ignore[arg-type]
+            criterion=criteria.get(spelling_key(row.criterion), row.criterion),
+            expected=None,
+        )
+        for row in judgments_of(table, roles, verdicts.mode, "human")
+        if row.said is not None
+    ]
+    if not given:
+        raise HowsureError(
+            f"{table.name} has no labels yet; fill in its {VALUES[verdicts.mode]} column"
+        )
+    if verdicts.mode == "rate" and (scale := stated_scale(table)) not in (None, BOUNDS["rate"]):
+        assert scale is not None
+        message = (
+            f"The ratings in {table.name}, from {scale[0]:g} to {scale[1]:g}, are stretched to the "
+            "judge's 1 to 10."
+        )
+        notes.append(Note("rescaled", message))
+    kept = [row for row in given if row.question in verdicts.about]
+    for row in kept:
+        if row.texts and verdicts.about[row.question].texts not in ("", row.texts):
+            raise HowsureError(
+                f"{table.name} has labels on other answers to item {quoted(row.item)} than the "
+                "judge saw; give the outputs that the raters were shown"
+            )
+    if len(kept) < len(given):
+        stray = next(row for row in given if row.question not in verdicts.about)
+        example = (
+            f"item {quoted(stray.item)}, "
+            f"{listing(filter(None, (stray.a, stray.b, stray.criterion)))}"
+        )
+        if not kept:
+            raise HowsureError(
+                f"no label in {table.name} is of an answer that was judged (the first is of "
+                f"{example}); check the ids and names"
+            )
+        message = (
+            f"{table.name} has {count(len(given) - len(kept), 'label')} of answers that were not "
+            f"judged, such as {example}. They are ignored."
+        )
+        notes.append(Note("extra-labels", message))
+    return kept
+
+
+def _unblinded(table: Table, verdicts: Verdicts, roles: Roles) -> Table:
+    """A sheet with its items and systems put back. Its winners can only be sides."""
+    shown: Mapping[str, tuple[str, ...]] = {
+        row.key(first): (row.item, first, second, row.criterion)
+        for row in verdicts.about.values()
+        for first, second in ((row.a, row.b), (row.b, row.a))
+    }
+    value = VALUES[verdicts.mode]
+    column = table.require(
+        roles.given.get("winner" if verdicts.mode == "pairwise" else "label", value)
+    )
+    if others := [
+        c
+        for c in table.columns
+        if c != column and fold(c).startswith(f"{value}_") and not roles.given
+    ]:
+        raise HowsureError(
+            f"{table.name} has labels in {others[0]} too; give each rater a copy of the sheet, or "
+            "rows of their own"
+        )
+    table = table.take(np.flatnonzero(table.ids(column) != ""))
+    if not len(table):
+        raise HowsureError(f"{table.name} has no labels yet; fill in its {column} column")
+    keys = table.ids(table.require(KEY)).tolist()
+    if strange := [at for at, key in enumerate(keys) if key not in shown]:
+        raise HowsureError(
+            f"{table.place(strange[0])}: no judged answer has the key {quoted(keys[strange[0]])}, "
+            "so the sheet is from other answers or systems' names. Pass it to the command that "
+            "it was drawn from, which asks nothing twice"
+        )
+    item, first, second, criterion = zip(*map(shown.__getitem__, keys), strict=True)
+    table = replace(table, columns={value: table.columns[column]})
+    if verdicts.mode != "pairwise":
+        return with_columns(table, item=item, system=first, criterion=criterion)
+    sides = Coded(np.repeat([0, 1], len(table)), ["answer_a", "answer_b"])
+    words = {1.0: "system_a", 0.0: "system_b", 0.5: "tie"}
+    winners = [
+        words.get(outcome, "") for outcome in outcomes_of(table, value, sides.names, sides).tolist()
+    ]
+    return with_columns(table, item=item, a=first, b=second, **{value: winners})
+
+
+def _with_both_systems(table: Table, verdicts: Verdicts, roles: Roles) -> Table:
+    """With no sides in the table, a winner can only be a name."""
+    column = roles.require(table, "winner")
+    known = {"", "tie", "draw", *map(spelling_key, verdicts.systems)}
+    unknown = [
+        at for at, word in enumerate(table.text(column).tolist()) if spelling_key(word) not in known
+    ]
+    if len(verdicts.systems) != 2 or unknown:
+        place = table.place(unknown[0]) if unknown else table.name
+        raise HowsureError(
+            f"{place}: it is not clear which system won; add columns a and b with the systems' "
+            "names"
+        )
+    ordered = sorted(verdicts.systems, key=str.casefold)
+    return with_columns(table, a=[ordered[0]] * len(table), b=[ordered[1]] * len(table))

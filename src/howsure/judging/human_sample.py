@@ -1,0 +1,102 @@
+"""A blind random sample of what was judged, for people to label."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from howsure.core.errors import HowsureError, count
+from howsure.core.task import digest
+from howsure.judging.answers import SystemAnswers
+from howsure.judging.calibration import FEWEST_LABELS, expected_reach
+from howsure.judging.series import series_of
+from howsure.judging.verdict_tables import KEY, VALUES
+from howsure.judging.verdicts import BOUNDS, Question, Verdicts
+
+CORRELATIONS = (0.0, 0.5, 0.8)
+
+
+def sampled(verdicts: Verdicts, n: int, seed: int) -> list[Question]:
+    """At most n questions, in random order. A larger sample contains a smaller one.
+
+    Ratings and checks come a whole item at a time, so that systems can be compared on them.
+    """
+    units: dict[Any, list[Question]] = {}
+    for question in sorted(verdicts.about):
+        units.setdefault(question if verdicts.mode == "pairwise" else question[0], []).append(
+            question
+        )
+    chosen: list[Question] = []
+    for unit in sorted(units, key=lambda unit: digest([seed, unit])):
+        if len(chosen) + len(units[unit]) > n:
+            break
+        # A system's place in its item must not give it away, and its criteria stay together.
+        chosen += sorted(units[unit], key=lambda q: digest([seed, q[:2]]))
+    labelled = _labelled(chosen)
+    if (fewest := min(labelled[name] for name in verdicts.systems)) < FEWEST_LABELS:
+        raise HowsureError(
+            f"{count(len(chosen), 'row')} would label a system on {count(fewest, 'item')}, and "
+            f"correcting a judge takes {FEWEST_LABELS}; raise --n, or judge more items"
+        )
+    return chosen
+
+
+def _labelled(questions: Sequence[Question]) -> Counter[str]:
+    return Counter(name for _, *names in {q[:3] for q in questions} for name in names if name)
+
+
+def sheet_rows(
+    verdicts: Verdicts,
+    questions: Sequence[Question],
+    answers: SystemAnswers | None,
+    standard: str,
+    seed: int,
+) -> list[dict[str, Any]]:
+    """Without the `answers`, a row can only name its item and systems."""
+    items = {item.id: item for item in answers.items} if answers else {}
+    rows = []
+    for question in questions:
+        item, *names, criterion = question
+        names = sorted(filter(None, names), key=lambda name: digest([seed, "side", question, name]))
+        row: dict[str, Any] = {
+            "item": item,
+            **dict(zip(("a", "b") if len(names) > 1 else ("system",), names, strict=True)),
+        }
+        if answers:
+            row = {KEY: verdicts.about[question].key(names[0]), "prompt": items[item].inputs[0]}
+            row.update(("reference", reference) for reference in items[item].references or ())
+            columns = ("answer_a", "answer_b") if len(names) > 1 else ("answer",)
+            row.update(zip(columns, (answers.texts[name][item] for name in names), strict=True))
+        criterion = criterion or standard
+        rows.append(
+            {**row, **({"criterion": criterion} if criterion else {}), VALUES[verdicts.mode]: None}
+        )
+    return rows
+
+
+def outlook(
+    verdicts: Verdicts, questions: Sequence[Question], level: float
+) -> list[dict[str, float]]:
+    """Half the width of the widest system's corrected interval, by how good the judge turns out.
+
+    People's scores are taken to vary as the judge's do; wins, as much as they can.
+    """
+    labelled = _labelled(questions)
+    series = series_of(verdicts, None, verdicts.about)
+    reaches = []
+    for correlation in CORRELATIONS:
+        each = (
+            expected_reach(
+                labelled[name],
+                len(own.judge),
+                0.25 if verdicts.mode == "pairwise" else float(np.var(own.judge)),
+                correlation,
+                BOUNDS[verdicts.mode],
+                level,
+            )
+            for name in verdicts.systems
+            if (own := series.of(name)) is not None
+        )
+        reaches.append({"correlation": correlation, "half_width": max(each)})
+    return reaches

@@ -1,0 +1,176 @@
+"""The results of `judge`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from howsure.core.errors import count, listing
+from howsure.core.findings import Estimate, Findings
+from howsure.judging.verdicts import BOUNDS, METRICS, Mode
+from howsure.metrics.mean import Mean
+from howsure.ranking.section import ratings_table
+from howsure.report import wording
+from howsure.report.figures import Picture, drawn, point_of
+from howsure.report.parts import Block, Text, TextTable, grid, say
+from howsure.report.scores import Page
+from howsure.report.sections import Section, json_of
+from howsure.report.wording import Scale
+
+_JUDGED = {
+    "pairwise": "compared answers in pairs",
+    "rate": "rated each answer",
+    "checklist": "checked each answer against yes/no criteria",
+}
+
+
+_ROWS = {
+    "first_rate": "prefers the first, %",
+    "consistency": "same after a swap, %",
+    "longer_rate": "prefers the longer, %",
+    "longer_excess": "  more than people do",
+    "self_preference": "own family, over judges",
+    "self_preference_over_humans": "own family, over people",
+    "agreement": "agrees with people, %",
+    "cohen_kappa": "kappa with people",
+    "cohen_kappa_quadratic": "quadratic kappa with people",
+}
+_RATE, _COEFFICIENT = Scale(percent=True, decimals=1), Scale(percent=False, decimals=2)
+
+
+@dataclass(frozen=True, kw_only=True)
+class JudgingSection(Section):
+    key, heading = "judging", "Judged by a model"
+
+    mode: Mode
+    judges: Sequence[str]
+    systems: Sequence[str]
+    unparsed: int
+    asked: bool = False
+    """Whether this command asked the judges, and did not read their verdicts from a table."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {self.key: json_of(self, without=["asked"])}
+
+    def page(self, findings: Findings) -> Page:
+        """The systems' scores, without the ratings and the figures about the judges."""
+        scores, name = _scores(findings), METRICS[self.mode]
+        words = name.replace("_", " ")
+        labels = {
+            f"calibrated_{name}": f"{words} that people would give",
+            name: f"{words} by {listing(self.judges, most=3)}",
+            f"length_controlled_{name}": f"{words} at equal length",
+        }
+        metrics = {
+            (e.task, e.metric): Mean(
+                name=e.metric,
+                label=labels[e.metric],
+                bounds=BOUNDS[self.mode],
+                percent=self.mode != "rate",
+            )
+            for e in scores
+        }
+        return Page(replace(findings, estimates=tuple(scores), evidence=()), metrics)
+
+    def blocks(self, findings: Findings) -> Iterator[Block]:
+        scores, mode = _scores(findings), self.mode
+        audit = [e for e in findings.estimates if e.details.get("of") == "judge"]
+        board = [e for e in findings.estimates if "rank_low" in e.details]
+        *scored, footer = list(self.page(findings).blocks()) or [[]]
+        yield from scored
+        valued = [e for e in scores if e.slice is None and e.details.get("judge_worth") is not None]
+        if len(self.systems) <= 3:
+            mirrored = mode == "pairwise" and len(self.systems) == 2
+            for e in valued[-1:] if mirrored else valued:
+                yield say(_worth(e, _RATE if mode != "rate" else _COEFFICIENT))
+        for place in dict.fromkeys(e.slice for e in board):
+            ranked = [e for e in board if e.slice == place]
+            yield [
+                Text(f"Bradley-Terry ratings{f' ({place})' * bool(place)}:"),
+                ratings_table(ranked, Scale(percent=False, decimals=0)),
+            ]
+        yield from _audit(audit, self.judges)
+        if audit and not footer:
+            footer = say(f"{wording.brackets(audit[0].level)}.", "method")
+        nothing = "There is nothing to measure: that takes pairs, several judges, or --human."
+        yield footer or say(nothing * (not findings.notes))
+
+    def procedure(self) -> Iterator[str]:
+        orders = ", once in each order" * (self.mode == "pairwise" and self.asked)
+        judges = "judge" + "s" * (len(self.judges) > 1)
+        yield f"The {judges} {listing(self.judges)} {_JUDGED[self.mode]}{orders}."
+        if self.unparsed:
+            yield f"No verdict could be read in {count(self.unparsed, 'case')}."
+
+    def pictures(self, findings: Findings, page: Page | None) -> Iterator[Picture]:
+        yield from super().pictures(findings, page)
+        audit = [e for e in findings.estimates if e.details.get("of") == "judge"]
+        yield from drawn(
+            [e for e in audit if _ROWS.get(e.metric, "").endswith(", %")],
+            lambda e: point_of(e, _ROWS[e.metric].removesuffix(", %"), 100, series=e.system),
+            "% of cases",
+            "How the judges behave",
+            50,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SampleSection(Section):
+    key, heading, scored = "sample", "A sample to label", False
+
+    mode: Mode
+    n: int
+    widths: Sequence[Mapping[str, float]]
+    """The `half_width` to expect, by the judge's `correlation` with people."""
+
+    def blocks(self, findings: Findings) -> Iterator[Block]:
+        scale = _RATE if self.mode != "rate" else _COEFFICIENT
+        words = {
+            "pairwise": "winner with a, b or tie",
+            "rate": "rating from 1 to 10",
+            "checklist": "passed with yes or no",
+        }
+        said = (
+            f"The sheet has {count(self.n, 'row')}. Fill in {words[self.mode]}, from the top "
+            "down, and pass it as --human. A system's calibrated "
+            f"{METRICS[self.mode].replace('_', ' ')} will then have an interval of about:"
+        )
+        rows = [
+            [
+                f"± {scale.amount(each['half_width'])}",
+                f"if the judge's correlation with people is {each['correlation']:g}",
+            ]
+            for each in self.widths
+        ]
+        yield [Text(said), TextTable(rows, "><")]
+
+
+def _scores(findings: Findings) -> list[Estimate]:
+    return [e for e in findings.estimates if not {"of", "rank_low"} & e.details.keys()]
+
+
+def _worth(e: Estimate, scale: Scale) -> str:
+    own = e.details
+    return (
+        f"Alone, {count(own['human_n'], 'human label')} give {e.system} "
+        f"{scale.number(own['human_value'])} "
+        f"{scale.limits(own['human_low'], own['human_high'])}. The judge was worth about "
+        f"{own['judge_worth']:,.0f} more."
+    )
+
+
+def _interval(e: Estimate) -> str:
+    return (_COEFFICIENT if "kappa" in e.metric or "alpha" in e.metric else _RATE).interval(e)
+
+
+def _audit(audit: Sequence[Estimate], judges: Sequence[str]) -> Iterator[Block]:
+    own = [e for e in audit if e.system in judges and e.metric in _ROWS]
+    cells = {(_ROWS[e.metric], e.system): _interval(e) for e in own}
+    rows = [label for metric, label in _ROWS.items() if any(e.metric == metric for e in own)]
+    if rows:
+        yield [Text("The judges:" if len(judges) > 1 else "The judge:"), *grid(rows, judges, cells)]
+    if panel := [e for e in audit if e not in own]:
+        said = {e.metric: _interval(e) for e in panel}
+        yield say(
+            f"The judges agree with each other on {said['agreement'].replace(' ', '% ', 1)} of "
+            f"cases; Krippendorff's alpha is {said['krippendorff_alpha']}."
+        )

@@ -1,0 +1,1 @@
+"""`power`: the items, effect or power of an experiment, given the other two."""

@@ -1,0 +1,139 @@
+"""The noise in a difference, as a pilot shows it or as a stated SD implies."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy
+
+from howsure.analysis import measuring, pairing, seed_scores
+from howsure.analysis.default_methods import narrows_range
+from howsure.analysis.quantity import Quantity, difference_bounds
+from howsure.core.arrays import Floats
+from howsure.core.errors import HowsureError
+from howsure.core.metric import Bounds
+from howsure.core.options import Options
+from howsure.core.scores import Scores
+from howsure.power_analysis.noise import Noise, Shape
+from howsure.stats import proportions, resampling
+from howsure.stats.distributions import critical
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pilot:
+    """The noise in some scores, with the limits that so few of them leave on it."""
+
+    scores: Scores
+    baseline: Scores | None
+    noise: Noise
+    limits: tuple[Noise, Noise]
+    paired: bool
+    gap: float | None
+    baseline_value: float
+    items_per_cluster: float | None
+
+
+def noise_of_sd(sd: float, bounds: Bounds | None, options: Options, *, paired: bool) -> Noise:
+    """Of normal scores in the middle of their range; `paired`, of normal differences."""
+    noise = Noise(per_item=sd**2 * (1 if paired else 2), units_per_item=1 if paired else 2)
+    span = difference_bounds(bounds) if paired else bounds
+    if span is None or math.isinf(span[1] - span[0]):
+        return noise
+    mean = None if paired else sum(span) / 2
+    shape = Shape(variance=sd**2, bounds=span, mean=mean, whole=options.padded)
+    return replace(noise, shapes=(shape,) if paired else (shape, shape))
+
+
+def pilot_of(sides: Sequence[Scores], options: Options) -> Pilot:
+    """From a system and its baseline; or from one system, for two independent groups like it."""
+    paired = len(sides) == 2 and not options.unpaired
+    if paired:
+        sides = pairing.shared(sides[0], sides[1])
+        quantities = [Quantity.of(*sides)]
+    else:
+        quantities = [Quantity.of(side) for side in (sides[0], sides[-1])]
+    measured = [measuring.measure(side, options) for side in (sides[0], sides[-1])]
+    first, values = quantities[0], [side.items.value for side in measured]
+    left_out = [resampling.jackknife(q.statistic, q.design) for q in quantities]
+    per_item = sum(
+        q.n * resampling.jackknife_se(v) ** 2 for q, v in zip(quantities, left_out, strict=True)
+    )
+    if not per_item > 0:
+        raise HowsureError(
+            f"the pilot shows no variation on {sides[0].task}; use more items, or pass --sd or "
+            "--agreement"
+        )
+    # An effect is a gain. Without a margin, it is the one that the pilot leans to.
+    upwards = first.metric.higher_is_better if options.margin else values[0] >= values[1]
+    sign, clustered = 1 if upwards else -1, first.design.clusters is not None
+    skewness, kurtosis = _skewness_and_kurtosis(-sign * max(left_out, key=np.var))
+    seeds = list(seed_scores.of_difference(*(side.seeds for side in measured)).values())
+    noise = Noise(
+        per_item=per_item,
+        units_per_item=first.effective_units / first.n * len(quantities),
+        skewness=skewness if paired else 0.0,
+        kurtosis=kurtosis,
+        shapes=_shapes(quantities if upwards else quantities[::-1], sign, options),
+        seeds=tuple(
+            replace(s, variance=s.added / s.weight, noise=s.noise * first.n)
+            for s in (own.spread for own in seeds * (3 - len(sides)))
+        ),
+    )
+    if paired and first.step and not clustered and not noise.shapes:
+        share = sum(first.discordant) / first.n
+        ends = proportions.wilson_limits(share, first.n, critical(options.level))
+        noise, low, high = (Noise(discordance=own, step=first.step) for own in (share, *ends))
+    else:
+        # The log of a variance has a variance of about (kurtosis − 1)/units.
+        units = max(2.0, first.effective_units)
+        error = math.sqrt((max(3.0, kurtosis) - 1) / units)
+        factor = math.exp(critical(options.level, units - 1) * error)
+        tails = options.alpha / 2, 1 - options.alpha / 2
+        low, high = _limit(noise, 1 / factor, tails[0]), _limit(noise, factor, tails[1])
+    return Pilot(
+        scores=sides[0],
+        baseline=sides[1] if len(sides) == 2 else None,
+        noise=noise,
+        limits=(low, high),
+        paired=paired,
+        gap=values[0] - values[1] if len(sides) == 2 else None,
+        baseline_value=values[1],
+        items_per_cluster=first.n / first.design.units(first.n) if clustered else None,
+    )
+
+
+def _skewness_and_kurtosis(values: Floats) -> tuple[float, float]:
+    standard = (values - values.mean()) / values.std()
+    return float((standard**3).mean()), float((standard**4).mean())
+
+
+def _shapes(quantities: Sequence[Quantity], sign: int, options: Options) -> tuple[Shape, ...]:
+    """None unless `compare` would pad."""
+    first = quantities[0]
+    if not (first.metric.kind == "mean" and first.bounds and first.bounded):
+        return ()
+    if all(q.step and q.design.clusters is None for q in quantities) and not (
+        options.padded and narrows_range(first)
+    ):
+        return ()
+    return tuple(
+        Shape(
+            variance=float(q.values.var(ddof=1)),
+            bounds=first.bounds,
+            mean=q.moments.mean if q.baseline is None else None,
+            deviations=np.sort((q.values - q.moments.mean) * (1 if q.baseline is None else sign)),
+            whole=options.padded,
+        )
+        for q in quantities
+    )
+
+
+def _limit(noise: Noise, factor: float, tail: float) -> Noise:
+    """With the items' variance `factor` times as large, and the seeds' at that tail's limit."""
+    shapes = tuple(replace(shape, variance=shape.variance * factor) for shape in noise.shapes)
+    seeds = tuple(
+        replace(s, variance=s.variance * (s.count - 1) / scipy.special.chdtri(s.count - 1, tail))
+        for s in noise.seeds
+    )
+    return replace(noise, per_item=noise.per_item * factor, shapes=shapes, seeds=seeds)

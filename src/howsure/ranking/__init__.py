@@ -1,0 +1,1 @@
+"""`rank`: Bradley-Terry ratings from votes between two systems."""

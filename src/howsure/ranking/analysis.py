@@ -1,0 +1,144 @@
+"""From votes to leaderboards: one for all of them, and one for each slice."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from howsure.analysis.families import with_equivalence
+from howsure.analysis.gate import gate_of
+from howsure.analysis.limits import MOST_FITTED_SLICES
+from howsure.core.arrays import positions
+from howsure.core.errors import HowsureError, listing, unknown
+from howsure.core.findings import Comparison
+from howsure.core.notes import Note
+from howsure.core.options import Options
+from howsure.ranking.bradley_terry import NoFitError, groups_of
+from howsure.ranking.leaderboard import Leaderboard
+from howsure.ranking.notes import about_board, about_sources
+from howsure.ranking.section import RankingSection
+from howsure.ranking.votes import Votes
+from howsure.report.result import Result
+from howsure.stats.corrections import adjust
+
+MOST_SYSTEMS = 1000
+
+
+def rank_votes(
+    votes: Votes, options: Options, anchor: tuple[str, float] | None, notes: Sequence[Note] = ()
+) -> Result:
+    _check(votes, options, anchor)
+    options = replace(options, cluster=options.cluster or votes.cluster)
+    said = [*notes, *about_sources(votes, options)]
+    whole = list(_boards(votes, options, None, said))
+    if not whole:
+        raise HowsureError(_no_fit(votes))
+    sliced = [
+        board
+        for name in options.by
+        for label, rows in zip(
+            votes.labels[name].names, positions(votes.labels[name].codes), strict=True
+        )
+        for board in _boards(votes.take(rows), options, f"{name}={label}", said)
+    ]
+    boards = [*whole, *sliced]
+    for board in boards:
+        said += about_board(board)
+    if anchor and (adrift := [b.slice for b in boards if anchor[0] not in b.systems]):
+        message = f"{anchor[0]} is not in {listing(adrift)}, so there the mean rating is 1000."
+        said.append(Note("not-anchored", message))
+    estimates = [estimate for board in boards for estimate in board.estimates(anchor)]
+    if any(estimate.low is None for estimate in estimates):
+        said.append(
+            Note(
+                "undefined",
+                "Some ratings have no interval, as their votes or clusters are too few to vary.",
+            )
+        )
+    comparisons = [*_compared(whole, options, main=True), *_compared(sliced, options, main=False)]
+    comparisons = with_equivalence(comparisons, options)
+    apart = [note.message for note in said if note.code == "disconnected"]
+    section = RankingSection(
+        controls=[effect for board in boards for effect in board.effects()],
+        next_pairs=[pair for board in boards for pair in board.next_pairs()],
+    )
+    return Result(
+        estimates=tuple(estimates),
+        comparisons=tuple(comparisons),
+        notes=tuple(said),
+        gate=gate_of(estimates, comparisons, apart, options) if options.fail_on else None,
+        sections=(section,),
+    )
+
+
+def _check(votes: Votes, options: Options, anchor: tuple[str, float] | None) -> None:
+    if len(votes.systems) > MOST_SYSTEMS:
+        raise HowsureError(
+            f"{votes.task} has {len(votes.systems):,} systems, past the limit of {MOST_SYSTEMS:,}; "
+            "check that its columns a and b hold systems' names"
+        )
+    for flag, name in (("--anchor", anchor and anchor[0]), ("--baseline", options.baseline)):
+        if name is not None and name not in votes.systems:
+            raise unknown("system", name, votes.systems, place=flag)
+    for name in options.by:
+        if (size := len(votes.labels[name].names)) > MOST_FITTED_SLICES:
+            raise HowsureError(
+                f"--by {name} would make {size:,} boards, past the limit of {MOST_FITTED_SLICES}"
+            )
+    if options.margin and options.margin.relative:
+        raise HowsureError(
+            "ratings have no zero to take a share of; give --margin in rating points"
+        )
+    if options.fail_on and options.baseline is None:
+        raise HowsureError("--fail-on needs a --baseline to judge the other systems against")
+
+
+def _boards(
+    votes: Votes, options: Options, place: str | None, notes: list[Note]
+) -> Iterator[Leaderboard]:
+    """A board for each group of systems that votes connect, the largest first."""
+    k = len(votes.systems)
+    pairs = np.flatnonzero(np.bincount(votes.a * k + votes.b))
+    group = groups_of(pairs // k, pairs % k, k)
+    parts = [(place, votes)]
+    if group.any():
+        apart = sorted(
+            map(votes.take, positions(group[votes.a])), key=lambda own: -len(own.systems)
+        )
+        parts = [
+            (", ".join(filter(None, (place, f"group={at}"))), own)
+            for at, own in enumerate(apart, 1)
+        ]
+        members = "; ".join(f"{name} is {listing(own.systems)}" for name, own in parts[:10])
+        message = (
+            f"The systems fall into {len(parts):,} groups that never met: {members}. Each has a "
+            "board and a scale of its own, and no rating compares with another group's."
+        )
+        notes.append(Note("disconnected", message))
+    for name, own in parts:
+        try:
+            yield Leaderboard(own, options, name)
+        except NoFitError:
+            notes.append(Note("undefined", f"There is no board for {name}: {_no_fit(own)}."))
+
+
+def _no_fit(votes: Votes) -> str:
+    if not votes.styles:
+        return "the votes are too one-sided for any fit; collect more between the closest systems"
+    return (
+        f"the votes cannot tell the effect of {listing(votes.styles)} from the systems' own "
+        "strength, as it never varies within a pair or else decides every vote; collect more "
+        "votes, or leave out --control"
+    )
+
+
+def _compared(
+    boards: Sequence[Leaderboard], options: Options, *, main: bool
+) -> Iterator[Comparison]:
+    """These boards' comparisons, corrected as one family."""
+    p = np.concatenate([[], *(board.p for board in boards)])
+    adjusted = adjust(p, options.correction)
+    family = 1 if options.correction == "none" else max(1, int(np.count_nonzero(~np.isnan(p))))
+    ends = np.cumsum([len(board.p) for board in boards], dtype=np.int64)
+    for board, own in zip(boards, np.split(adjusted, ends), strict=False):
+        yield from board.comparisons(own.tolist(), family, main=main)

@@ -1,0 +1,193 @@
+"""The result of `rank`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from howsure.core import defaults
+from howsure.core.errors import count, listing
+from howsure.core.findings import Comparison, Estimate, Findings
+from howsure.core.grouping import grouped
+from howsure.ranking.votes import POSITION
+from howsure.report import wording
+from howsure.report.columns import WIDTH, shortened
+from howsure.report.figures import Picture, drawn, point_of
+from howsure.report.paper import Cell, Paper, PaperColumn
+from howsure.report.parts import Block, Text, TextTable, say
+from howsure.report.scores import Page
+from howsure.report.sections import Row, Section
+from howsure.report.wording import Scale
+
+_FEW, _NEIGHBOURS = 3, 5
+_RATE = Scale(percent=True, decimals=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankingSection(Section):
+    heading, scored = "Ranking", False
+
+    controls: Sequence[Row]
+    """Each style's effect, in rating points."""
+    next_pairs: Sequence[Row]
+    """Those on which more votes would help most."""
+
+    def blocks(self, findings: Findings) -> Iterator[Block]:
+        for place in dict.fromkeys(estimate.slice for estimate in findings.estimates):
+            ranked = [e for e in findings.estimates if e.slice == place]
+            comparisons = [c for c in findings.comparisons if c.slice == place]
+            scale = scale_of(ranked)
+            yield say(_heading(ranked), "heading")
+            yield [ratings_table(ranked, scale)]
+            for effect in self.controls:
+                if effect["slice"] == place:
+                    yield say(_effect(effect, scale))
+            if place is None or place.startswith("group="):
+                yield from _verdicts(ranked, comparisons, scale)
+                if pairs := [pair for pair in self.next_pairs if pair["slice"] == place]:
+                    rows = [
+                        [_pair(pair["a"], pair["b"]), f"{pair['votes']:,} so far"] for pair in pairs
+                    ]
+                    yield [Text("More votes would help most on:"), TextTable(rows, "<>")]
+        free = [e for e in findings.estimates if e.se != 0]
+        anchor = next((e.system for e in findings.estimates if e.se == 0), None)
+        origin = f"the gap to {anchor}" if anchor else "the gap to the mean"
+        covers = (
+            free[0].covers
+            if free[0].clusters is None
+            else f"each {free[0].covers}'s votes together"
+        )
+        yield wording.footer(
+            f"Brackets are {wording.percentage(free[0].level)} intervals of {origin}, for the "
+            f"sampling of {covers}",
+            "; ".join(dict.fromkeys(e.method for e in free)),
+            "A board's ranks hold for all its systems at once. 400 points are odds of 10 to 1.",
+        )
+
+    def headlines(self, findings: Findings, page: Page | None) -> Iterator[str]:
+        place = findings.estimates[0].slice
+        ranked = [e for e in findings.estimates if e.slice == place]
+        best, scale = ranked[0], scale_of(ranked)
+        if len(own := [c for c in findings.comparisons if c.slice == place]) == 1:
+            yield wording.verdict(
+                wording.adding_up(own, ranked, scale)[0], replace(scale, points=True), "vote"
+            )
+            return
+        close = [e.system for e in ranked[1:] if e.details["rank_low"] == 1]
+        yield (
+            f"{best.system} has the highest rating{f' in {place}' * bool(place)}, "
+            f"{scale.number(best.value)} {limits(best, scale)}. "
+            + (
+                f"{listing(close)} may also be first."
+                if close
+                else "It is shown to be ahead of every other system there."
+            )
+        )
+
+    def procedure(self) -> Iterator[str]:
+        yield "Ratings are from a Bradley-Terry model of the votes, with a tie as half a win."
+
+    def testing(self, findings: Findings, page: Page | None, options: Row) -> Iterator[str]:
+        return super().testing(findings, page, {"resamples": defaults.RANK_RESAMPLES, **options})
+
+    def pictures(self, findings: Findings, page: Page | None) -> Iterator[Picture]:
+        for place, own in grouped(findings.estimates, lambda e: e.slice).items():
+            yield from drawn(
+                own,
+                lambda e: point_of(e, e.system, aside=f"rank {rank_range(e)}"),
+                "Bradley-Terry rating",
+                f"Ratings{f' in {place}' * bool(place)}, and the ranks that each system may hold",
+            )
+
+    def paper(self, findings: Findings, page: Page | None) -> Paper:
+        estimates, columns = findings.estimates, []
+        for place, own in grouped(estimates, lambda e: e.slice).items():
+            scale = scale_of(own)
+            cells = {
+                e.system: Cell(scale.number(e.value), limits(e, scale), e.details["rank_low"] == 1)
+                for e in own
+            }
+            ranks = {e.system: Cell(rank_range(e), "") for e in own}
+            columns += [
+                PaperColumn((place or "", "rating"), cells),
+                PaperColumn((place or "", "rank"), ranks),
+            ]
+        caption = (
+            f"Bradley-Terry ratings with {wording.percentage(estimates[0].level)} intervals, and "
+            "ranks that hold for all systems at once. Bold: each system that may be first."
+        )
+        return Paper(list(dict.fromkeys(e.system for e in estimates)), columns, caption)
+
+
+def scale_of(ranked: Sequence[Estimate]) -> Scale:
+    return Scale(percent=False, decimals=min(1, Scale.fitting(ranked, False).decimals))
+
+
+def limits(e: Estimate, scale: Scale) -> str:
+    return "[fixed]" if e.se == 0 else scale.limits(e.low, e.high)
+
+
+def _pair(first: str, second: str) -> str:
+    return f"{shortened(first, 19)} vs {shortened(second, 19)}"
+
+
+def _heading(ranked: Sequence[Estimate]) -> str:
+    first = ranked[0]
+    size = count(sum(e.n for e in ranked) // 2, "vote")
+    size += f" in {count(first.clusters, 'cluster')}" if first.clusters else ""
+    parts = first.task, first.slice, "Bradley-Terry rating", size, count(len(ranked), "system")
+    return " · ".join(filter(None, parts))
+
+
+def rank_range(e: Estimate) -> str:
+    return "-".join(dict.fromkeys(str(e.details[key]) for key in ("rank_low", "rank_high")))
+
+
+def ratings_table(ranked: Sequence[Estimate], scale: Scale) -> TextTable:
+    rows = [
+        [e.system, rank_range(e), scale.number(e.value), limits(e, scale), f"{e.n:,}"]
+        for e in ranked
+    ]
+    return TextTable(rows, "<>><>", ["", "rank", "rating", "", "votes"], drawn=ranked, room=WIDTH)
+
+
+def _effect(effect: Row, scale: Scale) -> str:
+    what = (
+        "Being shown first"
+        if effect["name"] == POSITION
+        else f"Twice the other answer's {effect['name']}"
+    )
+    size = (
+        f"{scale.number(effect['value'], signed=True)} points "
+        f"{scale.limits(effect['low'], effect['high'])}"
+    )
+    return f"{what} is worth {size}. The ratings are with that taken out."
+
+
+def _verdicts(
+    ranked: Sequence[Estimate], comparisons: Sequence[Comparison], scale: Scale
+) -> Iterator[Block]:
+    if not comparisons:
+        return
+    shown, title = comparisons, "The win rate that the ratings predict, with a tie as half a win:"
+    if len(comparisons) <= _FEW:
+        for comparison in wording.adding_up(comparisons, ranked, scale):
+            yield wording.said_verdict(comparison, replace(scale, points=True), "vote")
+    elif len({c.baseline for c in comparisons}) > 1:
+        apart = sum(c.verdict in ("better", "worse") for c in comparisons)
+        neighbours = set(pairwise(e.system for e in ranked[: _NEIGHBOURS + 1]))
+        shown = [c for c in comparisons if (c.system, c.baseline) in neighbours]
+        title = (
+            f"{apart:,} of {len(comparisons):,} pairs can be told apart. --json has every pair, "
+            "and --baseline those of one system. The predicted win rates at the top, with a tie as "
+            "half a win:"
+        )
+    rows = [
+        [
+            _pair(c.system, c.baseline),
+            f"{_RATE.number(c.details['win_rate'])}%",
+            _RATE.limits(c.details["win_rate_low"], c.details["win_rate_high"]),
+            c.verdict,
+        ]
+        for c in shown
+    ]
+    yield [Text(title), TextTable(rows, "<><<"), *wording.unadjusted(shown)]
