@@ -61,7 +61,7 @@ def test_each_item_goes_to_so_many_raters_with_its_sides_recorded():
 def test_whatever_the_order_of_events_every_item_ends_with_its_raters(tmp_path_factory, events):
     question, now = Question.parse("pairwise", None, None, None), [0.0]
     job_items = with_cases(
-        read_items([outputs(5)], question, Roles(), None, []), question, None, None, 0
+        read_items([outputs(5)], question, Roles(), None)[0], question, None, None, 0
     )
     with closing(
         Database.create(tmp_path_factory.mktemp("job") / "a.db", question, job_items)

@@ -22,11 +22,12 @@ from howsure.agreement.section import AgreementSection
 from howsure.analysis.cautions import is_too_skewed
 from howsure.analysis.limits import FEW_CLUSTERS, MOST_FITTED_SLICES
 from howsure.core import defaults
-from howsure.core.arrays import positions
+from howsure.core.arrays import Ints, positions
 from howsure.core.errors import HowsureError, count, quoted, unknown
 from howsure.core.findings import Estimate, Gate
 from howsure.core.notes import Note
 from howsure.core.options import Options
+from howsure.readers.coded import slices_of
 from howsure.report.result import Result
 from howsure.stats.resampling import Design
 
@@ -51,12 +52,8 @@ def measure_agreement(
             "the rater"
         )
     if lone := len(ratings.items.names) - len(paired.items.names):
-        said.append(
-            Note(
-                "single-ratings",
-                f"{count(lone, 'item')} with one rating cannot show agreement, and go uncounted.",
-            )
-        )
+        message = f"{count(lone, 'item')} with one rating cannot show agreement, and go uncounted."
+        said.append(Note("single-ratings", message))
     guessing = scale is None and ratings.values is not None and len(ratings.values) > 2
     if scale is None:
         scale = "interval" if guessing and np.any(np.mod(ratings.values, 1)) else "nominal"  # type: ignore[arg-type]
@@ -67,7 +64,9 @@ def measure_agreement(
         )
         said.append(Note("assumed-scale", message))
     rated = RatedItems(paired, scale, options, defaults.AGREEMENT_BAR if least is None else least)
-    chosen = _chosen(rated, metrics, said, every_scale=guessing)
+    chosen = _chosen(rated, metrics, every_scale=guessing)
+    if not metrics and (why := rated.obstacle(FLEISS)):
+        said.append(Note("not-computed", f"There is no Fleiss' kappa, as {why}."))
     overall = [m for m in chosen if rated.has_two_raters or not m.startswith(COHEN)]
     if not overall or (metrics and overall[0] != chosen[0]):
         overall.insert(0, ALPHA)
@@ -79,14 +78,16 @@ def measure_agreement(
     estimates = [rated.estimate(metric) for metric in overall]
     if brief:
         return Result(estimates=tuple(estimates), notes=(*said, *_notes_on(rated, estimates)))
-    for part in _slices(rated, said):
-        estimates += [
-            part.estimate(m) for m in overall if part.has_two_raters or not m.startswith(COHEN)
-        ]
+    for place, rows in _slices(rated):
+        if part := rated.part(rows, place):
+            possible = [m for m in overall if part.has_two_raters or not m.startswith(COHEN)]
+            estimates += map(part.estimate, possible)
+        else:
+            said.append(Note("undefined", f"No item has two ratings in {place}."))
     if not rated.has_two_raters and (kappas := [m for m in chosen if m.startswith(COHEN)]):
-        for pair, names in _pairs(rated, said):
-            found = map(pair.estimate, kappas)
-            estimates += [replace(e, details={**e.details, "raters": names}) for e in found]
+        pairs, left_out = _of_pairs(rated, kappas)
+        estimates += pairs
+        said += left_out
     said += _notes_on(rated, estimates)
     section = AgreementSection(
         metric=overall[0],
@@ -102,9 +103,7 @@ def measure_agreement(
     return Result(estimates=tuple(estimates), notes=tuple(said), gate=gate, sections=(section,))
 
 
-def _chosen(
-    rated: RatedItems, asked: Sequence[str], notes: list[Note], *, every_scale: bool
-) -> list[str]:
+def _chosen(rated: RatedItems, asked: Sequence[str], *, every_scale: bool) -> list[str]:
     for metric in asked:
         if metric not in METRICS:
             raise unknown("metric", metric, METRICS)
@@ -116,13 +115,11 @@ def _chosen(
         return list(dict.fromkeys(asked))
     ordered = len(rated.ratings.given.names) > 2 and (every_scale or rated.scale != "nominal")
     others = [f"{ALPHA}_{scale}" for scale in defaults.SCALES if scale != rated.scale] * every_scale
-    if why := rated.obstacle(FLEISS):
-        notes.append(Note("not-computed", f"There is no Fleiss' kappa, as {why}."))
     every = dict.fromkeys([main, COHEN, *WEIGHTED * ordered, FLEISS, ALPHA, *others, RAW])
     return [metric for metric in every if not rated.obstacle(metric)]
 
 
-def _slices(rated: RatedItems, notes: list[Note]) -> Iterator[RatedItems]:
+def _slices(rated: RatedItems) -> Iterator[tuple[str, Ints]]:
     for name in rated.options.by:
         column = rated.ratings.labels[name]
         if len(column.names) > MOST_FITTED_SLICES:
@@ -130,14 +127,10 @@ def _slices(rated: RatedItems, notes: list[Note]) -> Iterator[RatedItems]:
                 f"--by {name} would make {len(column.names):,} slices, past the limit of "
                 f"{MOST_FITTED_SLICES}"
             )
-        for label, rows in zip(column.names, positions(column.codes), strict=True):
-            if part := rated.part(rows, f"{name}={label}"):
-                yield part
-            else:
-                notes.append(Note("undefined", f"No item has two ratings in {name}={label}."))
+        yield from slices_of(column, name)
 
 
-def _pairs(rated: RatedItems, notes: list[Note]) -> Iterator[tuple[RatedItems, list[str]]]:
+def _of_pairs(rated: RatedItems, kappas: Sequence[str]) -> tuple[list[Estimate], list[Note]]:
     """Each two raters on the items that they share. Among many, only those who share most."""
     raters = rated.ratings.raters
     assert raters is not None
@@ -148,6 +141,7 @@ def _pairs(rated: RatedItems, notes: list[Note]) -> Iterator[tuple[RatedItems, l
     order = np.lexsort((second, first, -sizes))
     if len(order) > _FEWEST_SHARED:
         order = order[sizes[order] >= _FEWEST_SHARED][:_MOST_PAIRS]
+    estimates, notes = [], []
     if len(order) < len(sizes):
         message = (
             f"Cohen's kappa is given for {len(order):,} of {count(len(sizes), 'pair')} of raters: "
@@ -158,7 +152,9 @@ def _pairs(rated: RatedItems, notes: list[Note]) -> Iterator[tuple[RatedItems, l
     for a, b in sorted(zip(first[order].tolist(), second[order].tolist(), strict=True)):
         names = [raters.names[a], raters.names[b]]
         if pair := rated.part(np.concatenate([rows[a], rows[b]]), f"raters={','.join(names)}"):
-            yield pair, names
+            for e in map(pair.estimate, kappas):
+                estimates.append(replace(e, details={**e.details, "raters": names}))
+    return estimates, notes
 
 
 def _notes_on(rated: RatedItems, estimates: Sequence[Estimate]) -> Iterator[Note]:

@@ -1,6 +1,7 @@
 """Where raters disagree: who stands apart, which labels get confused, and on which items."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,13 @@ from howsure.agreement.kappa_alpha import counted
 from howsure.agreement.reading import Ratings
 from howsure.analysis.verdicts import defined
 from howsure.core.arrays import Floats, positions
+from howsure.core.errors import HowsureError
 from howsure.core.names import natural
+from howsure.readers.tables import is_path
 from howsure.stats import means
 from howsure.stats.corrections import adjust
 from howsure.stats.means import Moments
+from howsure.system.disk import check_replaceable, table_path, write_table
 
 _FEWEST_RATINGS, _CONFUSIONS, _DISPUTED = 10, 5, 10
 _MOST_LABELS = 1000
@@ -110,7 +114,7 @@ def _tally(ratings: Ratings, counts: Any, item: int) -> Iterator[tuple[str, int]
         yield ratings.given.names[label], int(number)
 
 
-def majorities(ratings: Ratings) -> Iterator[dict[str, Any]]:
+def _majorities(ratings: Ratings) -> Iterator[dict[str, Any]]:
     """Each item's commonest label. Where several tie there is none, and `tied` lists them."""
     counts = label_counts(ratings)
     for at, item in sorted(enumerate(ratings.items.names), key=lambda each: natural(each[1])):
@@ -125,3 +129,16 @@ def majorities(ratings: Ratings) -> Iterator[dict[str, Any]]:
             "tie": len(top) > 1,
             "tied": " | ".join(top) if len(top) > 1 else None,
         }
+
+
+def majorities_path(export: str | Path, labels: Any) -> Path:
+    path = table_path(export)
+    if is_path(labels) and path.resolve() == Path(labels).expanduser().resolve():
+        raise HowsureError(f"--export {path} would replace the labels; choose another name")
+    return path
+
+
+def write_majorities(path: Path, ratings: Ratings) -> None:
+    rows = list(_majorities(ratings))
+    check_replaceable(path, list(rows[0]))
+    write_table(path, rows)

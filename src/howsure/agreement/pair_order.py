@@ -13,7 +13,7 @@ from howsure.readers.roles import Roles
 from howsure.readers.table import Table
 
 
-def with_pairs_alike(table: Table, roles: Roles, notes: list[Note]) -> tuple[Table, Roles]:
+def with_pairs_alike(table: Table, roles: Roles) -> tuple[Table, Roles, list[Note]]:
     """Each pair in one order for all its raters. Any other table comes back as it is.
 
     `left` from one rater and `right` from another may be the same choice. Which order a pair gets
@@ -23,12 +23,12 @@ def with_pairs_alike(table: Table, roles: Roles, notes: list[Note]) -> tuple[Tab
     a, b, winner = (roles.find(table, role) for role in ("a", "b", "label"))
     ids = roles.id_columns(table) or [c for c in [roles.find(table, "prompt")] if c]
     if not (a and b and winner and ids and roles.find(table, "rater")):
-        return table, roles
+        return table, roles, []
     try:
         sides = sides_of(table, [a, b])
         outcomes = outcomes_of(table, winner, [a, b], sides)
     except HowsureError:
-        return table, roles
+        return table, roles, []
     ids = [c for c in dict.fromkeys([*ids, table.find(["turn"])]) if c and c not in (a, b)]
     first, second = sides.codes.reshape(2, -1)
     low, high, swapped = np.minimum(first, second), np.maximum(first, second), first > second
@@ -37,7 +37,7 @@ def with_pairs_alike(table: Table, roles: Roles, notes: list[Note]) -> tuple[Tab
         pair = factorize(pair)[0] * len(table) + factorize(table.ids(column))[0]
     pair, sizes = (codes := factorize(pair)[0]), np.bincount(codes)
     if not (annotated.is_export(table) or (np.bincount(pair, swapped) % sizes).any()):
-        return table, roles
+        return table, roles, []
     won = np.where(swapped, 1 - outcomes, outcomes)
     wins, losses = (np.bincount(pair, won == outcome) for outcome in (1, 0))
     some_row = np.unique(pair, return_index=True)[1]
@@ -57,6 +57,6 @@ def with_pairs_alike(table: Table, roles: Roles, notes: list[Note]) -> tuple[Tab
         "to choose either side alike. The labels first and second are the systems in an item's "
         "name."
     )
-    notes.append(Note("turned-pairs", message))
     given = {**roles.given, "item": ",".join([*ids, a, b])}
-    return replace(table, columns=table.columns | columns), replace(roles, given=given)
+    table = replace(table, columns=table.columns | columns)
+    return table, replace(roles, given=given), [Note("turned-pairs", message)]

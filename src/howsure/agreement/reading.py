@@ -65,8 +65,8 @@ class _Cells:
 
 
 def read_ratings(
-    source: Any, task: str, roles: Roles, scale: LabelScale, notes: list[Note]
-) -> Ratings:
+    source: Any, task: str, roles: Roles, scale: LabelScale
+) -> tuple[Ratings, list[Note]]:
     if isinstance(source, list) and source and isinstance(source[0], list | tuple | np.ndarray):
         if len(set(map(length_hint, source))) > 1:  # 0 for a lone value
             raise HowsureError(
@@ -76,11 +76,13 @@ def read_ratings(
     if isinstance(source, np.ndarray) and source.ndim == 2:
         source = {f"rater {at}": column for at, column in enumerate(source.T, 1)}
     table = read_table(source, roles.names("item", "rater", "label"), name=task)
-    table, own = with_pairs_alike(annotated.as_given(table, notes), Roles(roles.given), notes)
+    table, left_out = annotated.as_given(table)
+    table, own, turned = with_pairs_alike(table, Roles(roles.given))
     grouping = {name: grouping_column(table, roles, name) for name in roles.labels}
     # A column may both name the item and group the items.
-    cells = _Layout(table, own, scale, list(grouping.values()), notes).cells()
-    filled, given, values = scale.read(cells.table, cells.column, notes)
+    layout = _Layout(table, own, scale, list(grouping.values()))
+    cells = layout.cells()
+    filled, given, values, doubts = scale.read(cells.table, cells.column)
     items, who = cells.items.take(filled), cells.raters and cells.raters.take(filled)
     kept = np.arange(len(filled))
     if who:
@@ -91,7 +93,8 @@ def read_ratings(
     rated = table.take(cells.rows[filled]) if grouping else table
     labels = {name: filled_column(rated, column) for name, column in grouping.items()}
     found = Ratings(task=task, items=items, raters=who, given=given, values=values, labels=labels)
-    return found if len(kept) == len(filled) else found.take(kept)
+    ratings = found if len(kept) == len(filled) else found.take(kept)
+    return ratings, [*left_out, *turned, *layout.notes, *doubts]
 
 
 @dataclass(frozen=True)
@@ -100,7 +103,10 @@ class _Layout:
     roles: Roles
     scale: LabelScale
     grouping: list[str]
-    notes: list[Note]
+    notes: list[Note] = field(default_factory=list)
+
+    def _say(self, message: str) -> None:
+        self.notes.append(Note("table-layout", message))
 
     def cells(self) -> _Cells:
         """Where each item comes once, a column called judge holds one rater's labels."""
@@ -158,12 +164,9 @@ class _Layout:
                 if len(finer.names) > len(items.names):
                     columns, items = [*columns, column], finer
         if columns != ids:
-            self.notes.append(
-                Note(
-                    "table-layout",
-                    f"An item is named by {listing(columns)} together. --column item=A,B chooses "
-                    "others.",
-                )
+            self._say(
+                f"An item is named by {listing(columns)} together. --column item=A,B chooses "
+                "others."
             )
         return items
 
@@ -171,12 +174,9 @@ class _Layout:
         table, label = self.table, self.roles.require(self.table, "label")
         self.notes.extend(self.roles.assumed(table, "label", "rater"))
         if not raters:
-            self.notes.append(
-                Note(
-                    "table-layout",
-                    "No column is known to name the rater. --column rater=NAME gives each "
-                    "rater's figures.",
-                )
+            self._say(
+                "No column is known to name the rater. --column rater=NAME gives each "
+                "rater's figures."
             )
         items = self._items(ids or [self.roles.require(table, "item")], [*raters, label])
         return _Cells(
@@ -194,12 +194,9 @@ class _Layout:
                 f"{table.name} has a row for each rater, so no column groups its items; turn it "
                 "round"
             )
-        self.notes.append(
-            Note(
-                "table-layout",
-                f"Each row is read as a rater, and {count(len(columns), 'column')} as items: "
-                f"{listing(columns)}.",
-            )
+        self._say(
+            f"Each row is read as a rater, and {count(len(columns), 'column')} as items: "
+            f"{listing(columns)}."
         )
         cells, rows, items = stacked(table, columns)
         return _Cells(cells, LABEL, rows, items, filled_column(table, rater).take(rows))

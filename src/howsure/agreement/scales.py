@@ -1,7 +1,9 @@
 """Raters' labels as the steps of a scale."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from howsure.core.arrays import Floats, Ints, factorize, texts
 from howsure.core.errors import HowsureError, listing, quoted, unknown
 from howsure.core.names import natural
 from howsure.core.notes import Note
+from howsure.core.options import Names, several
 from howsure.readers.coded import Coded
 from howsure.readers.numbers import failure_mark, numbers
 from howsure.readers.table import Table, as_text, spelling_key
@@ -28,6 +31,15 @@ class LabelScale:
     scale: str | None = None
     order: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
+
+    @classmethod
+    def parse(cls, scale: str | None, order: str | Sequence[Any] | None, missing: Names) -> Self:
+        steps = order.split(",") if isinstance(order, str) else () if order is None else order
+        return cls(
+            scale=scale,
+            order=tuple(as_text(step).strip() for step in steps),
+            missing=tuple(map(as_text, several(missing))),
+        )
 
     def __post_init__(self) -> None:
         if self.scale is not None and self.scale not in defaults.SCALES:
@@ -65,11 +77,9 @@ class LabelScale:
         except HowsureError:
             return np.full(len(names), np.nan)
 
-    def read(
-        self, table: Table, column: str, notes: list[Note]
-    ) -> tuple[Ints, Coded, Floats | None]:
+    def read(self, table: Table, column: str) -> tuple[Ints, Coded, Floats | None, list[Note]]:
         """The rows that hold a rating, their labels in order, and the labels' numbers."""
-        cells = Coded(*self.labels_of(table, column))
+        cells, notes = Coded(*self.labels_of(table, column)), []
         filled = np.flatnonzero(
             np.array([name != "" for name in cells.names], dtype=bool)[cells.codes]
         )
@@ -82,13 +92,12 @@ class LabelScale:
                     f'{quoted(null)} is read as no rating. If it is a label, pass --missing "".'
                 )
                 notes.append(Note("missing-ratings", message))
-        cells, table = (
-            cells.take(filled),
-            replace(table, columns={column: table.columns[column]}).take(filled),
-        )
+        cells = cells.take(filled)
+        table = replace(table, columns={column: table.columns[column]}).take(filled)
         codes, names = cells.codes, list(cells.names)
         if self.order:
-            return filled, Coded(self._places(table, column, codes, names)[codes], self.order), None
+            places = self._places(table, column, codes, names)
+            return filled, Coded(places[codes], self.order), None, notes
         values = self.numbers_among(table, column, names)
         words = np.isnan(values)
         if words.any() and self.scale not in (None, "nominal"):
@@ -111,7 +120,7 @@ class LabelScale:
             notes.append(Note("doubtful-label", message))
         if words.any():
             order = sorted(range(len(names)), key=lambda at: (natural(names[at]), names[at]))
-            return filled, Coded(np.argsort(order)[codes], [names[at] for at in order]), None
+            return filled, Coded(np.argsort(order)[codes], [names[at] for at in order]), None, notes
         if self.scale == "ratio" and values.min() < 0:
             place = table.place(int((values[codes] < 0).argmax()))
             raise HowsureError(
@@ -124,7 +133,7 @@ class LabelScale:
             )
             notes.append(Note("doubtful-label", message))
         steps, step = np.unique(values, return_inverse=True)
-        return filled, Coded(step[codes], list(map(as_text, steps.tolist()))), steps
+        return filled, Coded(step[codes], list(map(as_text, steps.tolist()))), steps, notes
 
     def _places(self, table: Table, column: str, codes: Ints, names: list[str]) -> Ints:
         known = {label_key(name): at for at, name in enumerate(self.order)}

@@ -84,7 +84,10 @@ def split_result(
             sheet.notes.append(Note("not-compared", message))
         group = [scores for scores in group if scores.system not in lacking]
         if len(group) > 1 and not options.unpaired:
-            relative = dict(_relative(group, split, options, sheet.notes))
+            relative = dict(_relative(group, split, options))
+            if metric.kind != "mean":
+                only = "A change relative to other systems is given only for means"
+                sheet.notes.append(Note("not-computed", f"{only}, and not {name}."))
             sheet.rows[replace(row, slice=_RELATIVE, main=False)] = Cells(contrasts=relative)
     estimates = verdicts.estimates_of(sheet, options, evidence)
     comparisons = [
@@ -134,17 +137,13 @@ def _seeds_change(scores: Scores, split: Split) -> SeedScores:
 
 
 def _relative(
-    group: Sequence[Scores], split: Split, options: Options, notes: list[Note]
+    group: Sequence[Scores], split: Split, options: Options
 ) -> Iterator[tuple[tuple[str, str], Contrast]]:
     """On the items that all have, against the mean of the others, or against `--baseline`."""
     metric, group = group[0].metric, pairing.in_common(group, options)
-    if metric.kind != "mean":
-        message = (
-            f"A change relative to other systems is given only for means, and not {metric.name}."
-        )
-        notes.append(Note("not-computed", message))
-        return
 
+    if metric.kind != "mean":
+        return
     lead = Mean(name=metric.name, bounds=difference_bounds(metric.bounds))
     parts = [group[0].labels[split.label] == value for value in split.parts]
     for scores in group:

@@ -35,7 +35,9 @@ def from_date(dates: Texts, day: str, who: str) -> Texts:
     return np.where(dates == "", "", np.where(vague | (dates >= day), "after", "before"))
 
 
-def by_date(evidence: Sequence[Evidence], day: str, options: Options, notes: list[Note]) -> Result:
+def by_date(
+    evidence: Sequence[Evidence], day: str, options: Options, notes: Sequence[Note]
+) -> Result:
     if options.by or options.until_decided:
         raise HowsureError("--split-date makes its own slices; leave out --by and --until-decided")
     itemised = [entry for entry in evidence if isinstance(entry, Scores)]
@@ -44,7 +46,7 @@ def by_date(evidence: Sequence[Evidence], day: str, options: Options, notes: lis
             "--split-date needs each item's date; add a date column, or name it with --column "
             "date=NAME"
         )
-    labelled = []
+    labelled, notes = [], list(notes)
     for task, group in grouped(itemised, lambda s: (s.task, s.metric.name)).items():
         if not any(DATE in scores.labels for scores in group):
             notes.append(Note("not-compared", f"The items of {task[0]} have no dates."))

@@ -41,16 +41,16 @@ class JobItems:
 
 
 def read_items(
-    outputs: Sequence[Any], question: Question, roles: Roles, checklist: Any, notes: list[Note]
-) -> JobItems:
+    outputs: Sequence[Any], question: Question, roles: Roles, checklist: Any
+) -> tuple[JobItems, list[Note]]:
     """Everything in the sources, with no cases yet."""
     if (checklist is None) == (question.mode == "checklist"):
         raise HowsureError(
             "--mode checklist and --checklist FILE go together; the file has a yes/no criterion "
             "on each line"
         )
-    answers = _bare_texts(outputs, roles, notes) if question.mode == "label" else None
-    answers = answers or read_answers(outputs, roles, None, 0, notes)
+    bare = _bare_texts(outputs, roles) if question.mode == "label" else None
+    answers, notes = bare or read_answers(outputs, roles, None, 0)
     if question.mode == "pairwise" and len(answers.texts) < 2:
         raise HowsureError("--mode pairwise needs two systems' outputs; --mode rate takes one")
     names = [spelling_key(name) for name in answers.texts]
@@ -63,16 +63,14 @@ def read_items(
     kept = {*map(fold, roles.labels)} & {*ROLES["reference"]} and "reference" not in roles.given
     if question.mode == "label" or kept:  # a known label must not reach the rater
         items = [replace(item, references=None) for item in items]
-    return JobItems(
-        task=answers.task,
-        items=items,
-        texts=answers.texts,
-        criteria=by_item(listed, [item.id for item in items], notes) if listed else {},
-        checklist=listed,
+    criteria, unjudged = by_item(listed, [item.id for item in items]) if listed else ({}, [])
+    read = JobItems(
+        task=answers.task, items=items, texts=answers.texts, criteria=criteria, checklist=listed
     )
+    return read, [*notes, *unjudged]
 
 
-def _bare_texts(outputs: Sequence[Any], roles: Roles, notes: list[Note]) -> SystemAnswers | None:
+def _bare_texts(outputs: Sequence[Any], roles: Roles) -> tuple[SystemAnswers, list[Note]] | None:
     """A table of texts to classify, in which no system has answered."""
     source, *others = named_sources(outputs)
     if isinstance(outputs[0], Mapping) and outputs[0].keys() & set(roles.names("prompt")):
@@ -82,23 +80,24 @@ def _bare_texts(outputs: Sequence[Any], roles: Roles, notes: list[Note]) -> Syst
     table = table_of(source.data, source.name, roles, "prompt")
     if len(table.columns) > 1 and roles.find(table, "prediction") not in (None, VALUE):
         return None
+    columns, notes = _text_columns(table, roles)
     found = tabular.items_of(
         table,
         ids=roles.id_columns(table),
-        inputs=_text_columns(table, roles, notes),
+        inputs=columns,
         references=None,
         labels=list(roles.labels),
     )
     items = [replace(item, inputs=("\n\n".join(item.inputs),)) for item in found]
     if not (items := [item for item in items if item.inputs[0].strip()]):
         raise HowsureError(f"{table.name} has no text to label")
-    return SystemAnswers(table_name(source.data, "texts"), items, {})
+    return SystemAnswers(table_name(source.data, "texts"), items, {}), notes
 
 
-def _text_columns(table: Table, roles: Roles, notes: list[Note]) -> list[str]:
+def _text_columns(table: Table, roles: Roles) -> tuple[list[str], list[Note]]:
     """Unless the user names them, the one with a usual name, which must also have most text."""
     if "prompt" in roles.given:
-        return roles.several(table, "prompt")
+        return roles.several(table, "prompt"), []
     taken = (*roles.id_columns(table), *roles.several(table, "reference"), *roles.labels, UNNAMED)
     sizes = {c: sum(map(len, table.text(c).tolist())) for c in table.columns if c not in taken}
     column = next(iter(sizes)) if len(sizes) == 1 else roles.require(table, "prompt")
@@ -107,10 +106,8 @@ def _text_columns(table: Table, roles: Roles, notes: list[Note]) -> list[str]:
             f"it is not clear which columns of {table.name} raters should see (it has "
             f"{table.header()}); name them with --column prompt=A,B"
         )
-    if len(sizes) > 1:
-        message = f"Raters see only column {column}. --column prompt=A,B shows them others."
-        notes.append(Note("table-layout", message))
-    return [column]
+    message = f"Raters see only column {column}. --column prompt=A,B shows them others."
+    return [column], [Note("table-layout", message)] if len(sizes) > 1 else []
 
 
 def with_cases(

@@ -26,9 +26,8 @@ from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Scores
 from howsure.metrics.mean import Mean, rate
-from howsure.ranking.analysis import rank_votes
+from howsure.ranking.analysis import rank_table
 from howsure.ranking.section import RankingSection
-from howsure.ranking.votes import read_votes
 from howsure.readers import annotated
 from howsure.readers.roles import Roles
 from howsure.readers.table import Table
@@ -124,15 +123,13 @@ class JobProgress:
 
     def _agreement(self, columns: Table) -> Result:
         scale = "ordinal" if self.question.mode == "rate" else "nominal"
-        stated, notes = LabelScale(scale=scale, missing=("",)), list[Note]()
-        ratings = read_ratings(columns, self.task, Roles(), stated, notes)
+        stated = LabelScale(scale=scale, missing=("",))
+        ratings, notes = read_ratings(columns, self.task, Roles(), stated)
         return measure_agreement(ratings, self.options, scale=scale, notes=notes, brief=True)
 
     def _board(self, columns: Table) -> Result:
         if self.question.paired:
-            notes: list[Note] = []
-            votes = read_votes(columns, self.task, Roles(), (), notes)
-            return rank_votes(votes, self.options, None, notes)
+            return rank_table(columns, Roles(), self.options, task=self.task)
         evidence = [
             self._scores(system, metric, rows)
             for system, rows in sorted(grouped(self.rows, lambda r: r.get("system", "")).items())

@@ -1,17 +1,28 @@
 """The stored votes, and the rows that `rank`, `agree` and `judge --human` read."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from howsure.annotation.database import Database
 from howsure.annotation.job import Answer, Question, mirrored
 from howsure.core.names import fold
 from howsure.judging.verdicts import texts_digest
+from howsure.readers.files import File
 from howsure.readers.roles import Roles
+from howsure.system.disk import new_table
+
+_EXPORT = re.compile(
+    r"item,rater,.*,seconds,time,comment\b"
+    r'|\{"item": .*, "rater": .*, "seconds": [\d.]+, "time": "[^"]+", "comment": '
+)
+
 
 _OWN_COLUMNS = (
     *("seconds", "time", "comment", "texts", "prompt", "vote_status", "lowest", "highest"),
@@ -137,3 +148,13 @@ def _answered(
         yield {**row, "rating": int(str(answer[0])), "lowest": low, "highest": high}
     else:
         yield {**row, "label": answer[0]}
+
+
+def export_path(path: Path) -> Path:
+    """Only an earlier export is replaced."""
+    if path.is_file():
+        with closing(File.at(path).lines()) as lines:
+            first = next(lines, "")
+        if _EXPORT.match(first):
+            return path
+    return new_table(path)

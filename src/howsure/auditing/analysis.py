@@ -11,6 +11,7 @@ from howsure.analysis.analyse import analyse
 from howsure.analysis.temporal_split import by_date
 from howsure.auditing import reliability
 from howsure.auditing.item_analysis import ItemScores, repeats_and_balance, suspect_items
+from howsure.auditing.other_measures import Measures
 from howsure.auditing.section import AuditSection
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, count, listing, quoted
@@ -22,9 +23,6 @@ from howsure.stats.inference import Inference
 _FEW_SYSTEMS, _BINS = 10, 10
 _HEADROOM, _LOPSIDED = 0.05, 0.1
 """As shares of the range, and of the items beyond an even spread."""
-
-Measures = Mapping[str, Mapping[str, float]]
-"""By the name of another measure, each system's value of it, where more is better."""
 
 
 @dataclass
@@ -51,7 +49,7 @@ def audit_items(
     notes: Sequence[Note],
 ) -> Result:
     """`statuses` says of each item whether a scan found it `flagged` or `clean`."""
-    options, evidence = table.options, _Evidence(notes=list(notes))
+    options, evidence = table.options, _Evidence(notes=[*notes, *table.notes])
     ranked = [table.systems[at] for at in np.argsort(-table.matrix.mean(axis=1), kind="stable")]
     leaders = analyse(ranked[:top][::-1], options)
     scores = [*leaders.estimates[::-1], *(analyse([s], options).estimates[0] for s in ranked[top:])]

@@ -12,6 +12,7 @@ import scipy
 from numpy.typing import NDArray
 
 from howsure.analysis import measuring, pairing
+from howsure.analysis.analyse import check_request
 from howsure.analysis.verdicts import figures
 from howsure.auditing.reliability import rank_correlations, spearman_interval
 from howsure.core.arrays import Floats, factorize
@@ -36,9 +37,11 @@ class ItemScores:
     systems: Sequence[Scores]
     """On the items that all have, in one order."""
     options: Options
+    notes: Sequence[Note] = ()
 
     @classmethod
-    def of(cls, evidence: Sequence[Evidence], options: Options, notes: list[Note]) -> Self:
+    def of(cls, evidence: Sequence[Evidence], options: Options) -> Self:
+        check_request([], [n for e in evidence if isinstance(e, Scores) for n in e.labels], options)
         if len(tasks := dict.fromkeys(entry.task for entry in evidence)) > 1:
             raise HowsureError(
                 f"an audit is of one task, and these are {listing(tasks)}; pass --task"
@@ -71,7 +74,7 @@ class ItemScores:
                 f"The audit is of the {count(common.n, 'item')} that every system has a score for, "
                 f"and leaves out {lost:,}. {fewest.system} has the fewest; --system chooses."
             )
-            notes.append(Note("different-items", message))
+            return replace(table, notes=[Note("different-items", message)])
         return table
 
     @property

@@ -5,23 +5,32 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from howsure.analysis.analyse import analyse
+from howsure.analysis.splitting import Split, split_result
 from howsure.benchmarks.exam import Exam
+from howsure.benchmarks.sections import ExportSection
 from howsure.contamination.benchmark import entries_of
 from howsure.contamination.chunks import Search
 from howsure.contamination.corpus import CorpusSource
-from howsure.contamination.matches import FLAGGED, TOO_SHORT, Checked, checked_tasks
+from howsure.contamination.exporting import export_items
+from howsure.contamination.matches import CLEAN, FLAGGED, LABEL, TOO_SHORT, Checked, checked_tasks
 from howsure.contamination.ngrams import NgramSearch
-from howsure.contamination.notes import SIMILAR, about_items, about_unread
+from howsure.contamination.notes import NOT_PROOF, SIMILAR, about_items, about_unread
 from howsure.contamination.paraphrases import ParaphraseSearch
 from howsure.contamination.passages import most_shared, passages_of
 from howsure.contamination.rules import MatchRules
 from howsure.contamination.scanning import Scan
+from howsure.contamination.scored import with_statuses
 from howsure.contamination.section import OverlapSection, TaskCounts
 from howsure.contamination.store import PIECES, OverlapFolder
 from howsure.core.errors import HowsureError, StoppedError, listing
 from howsure.core.model import Progress
 from howsure.core.notes import Note
+from howsure.core.options import Options
+from howsure.core.scores import Evidence
 from howsure.models.embedding import Embedder
+from howsure.report.result import Result
+from howsure.report.splits import SplitSection
 from howsure.system.workers import Workers
 
 
@@ -115,4 +124,40 @@ def _counts(checked: Checked) -> TaskCounts:
         flagged=checked.statuses.count(FLAGGED),
         with_answer=sum(bool(m and m["by"] and m["answer"]) for m in checked.matches),
         too_short=checked.statuses.count(TOO_SHORT),
+    )
+
+
+def result_of(
+    found: Check,
+    evidence: Sequence[Evidence],
+    export: Path | None,
+    options: Options,
+    notes: Sequence[Note],
+    *,
+    named: bool,
+) -> Result:
+    """The share of items flagged, and each system's scores on flagged items and on clean ones."""
+    notes, first = [*found.notes, *notes], found.checked[0]
+    if not found.complete:
+        return Result(notes=tuple(notes), complete=False, sections=(found.section,))
+    exported = []
+    if export is not None and (clean := first.those(CLEAN)):
+        notes += export_items(export, first.exam, clean)
+        exported.append(ExportSection([str(export)]))
+    elif export is not None:
+        notes.append(Note("not-computed", f"No item is clean, so {export} is not written."))
+    flags = [judged for each in found.checked if (judged := each.flags()).n]
+    result = analyse(flags, replace(options, baseline=None), notes=notes)
+    if not evidence:
+        return result.with_sections(found.section, *exported)
+    labelled, joined = with_statuses(evidence, found.checked, named=named)
+    parts = Split(LABEL, {name: f"{LABEL}={name}" for name in (CLEAN, FLAGGED)})
+    said = [*result.notes, NOT_PROOF, *joined]
+    gaps = split_result(labelled, parts, replace(options, by=()), said)
+    split = gaps.section(SplitSection)
+    return replace(
+        gaps,
+        estimates=result.estimates + gaps.estimates,
+        evidence=result.evidence + gaps.evidence,
+        sections=(replace(found.section, split=split), *exported, split),
     )

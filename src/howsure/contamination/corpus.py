@@ -13,6 +13,11 @@ from howsure.readers.files import File
 from howsure.readers.json_text import holds_lines
 from howsure.readers.records import from_value
 from howsure.readers.tables import JSON, TABLE_SUFFIXES, is_path
+from howsure.system.cluster import connected
+from howsure.system.workers import cores, processes
+
+_WORTH_A_PROCESS = 16 << 20
+
 
 Form = Literal["text", "lines", "parquet", "whole", "memory"]
 PACKING = 4
@@ -160,3 +165,17 @@ def parquet_pieces(source: CorpusSource, fields: tuple[str, ...], size: int) -> 
             end = min(rows, start + step)
             pieces.append(Piece(source, "parquet", fields, len(pieces), start, end, group))
     return pieces
+
+
+def workers_for(sources: Sequence[CorpusSource], asked: int | None, scheduler: Any) -> Any:
+    """A context with the cluster's workers, or as many processes as the corpus is worth."""
+    if scheduler is not None:
+        if asked is not None:
+            raise HowsureError(
+                "--workers is for this machine's cores; leave it out with --scheduler"
+            )
+        return connected(scheduler)
+    size = cores(asked)
+    if asked is None:
+        size = min(size, 1 + sum(s.weight for s in sources if s.path) // _WORTH_A_PROCESS)
+    return processes(size, "howsure.contamination.reading:warm_up")

@@ -9,12 +9,11 @@ from howsure.core.errors import HowsureError, count, listing
 from howsure.core.notes import Note
 from howsure.core.task import Item
 from howsure.readers.table import UNNAMED, as_text
-from howsure.system.disk import TABLE_EXPORTS, check_replaceable, is_formula, write_table
+from howsure.system.disk import check_replaceable, is_formula, table_path, write_table
 
 
 def check_export(path: Path, exams: Sequence[Exam], inputs: Sequence[str]) -> None:
-    if path.suffix.lower() not in TABLE_EXPORTS:
-        raise HowsureError(f"--export {path}: end the name in .csv or .jsonl")
+    table_path(path)
     if len(exams) > 1:
         raise HowsureError("--export writes one task's items; name one task")
     if path.resolve() in {Path(name).resolve() for name in (exams[0].dataset.origin, *inputs)}:

@@ -3,20 +3,42 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from howsure.contamination.matches import LABEL, SYSTEM, Checked
+from howsure.benchmarks.exam import Exam
+from howsure.contamination.matches import CLEAN, LABEL, SYSTEM, Checked
 from howsure.core.arrays import texts
 from howsure.core.errors import HowsureError, count, listing, quoted
 from howsure.core.notes import Note
 from howsure.core.scores import Evidence, Scores
-from howsure.runs.gathering import UNNAMED_TASK
+from howsure.readers.naming import named_sources
+from howsure.runs.gathering import UNNAMED_TASK, gather
+from howsure.runs.sources import Reading
+
+
+def read_scores(
+    scores: Any, reading: Reading, systems: Sequence[str], exams: Sequence[Exam], *, named: bool
+) -> list[Evidence]:
+    if scores is None:
+        directed = reading.higher_is_better is not None
+        if reading.metrics or reading.bounds or reading.tasks or systems or directed:
+            raise HowsureError(
+                "--metric, --bounds, --system, --scores-task, --lower-is-better and "
+                "--higher-is-better are for --scores"
+            )
+        return []
+    sources = named_sources(scores if isinstance(scores, tuple) else [scores])
+    if evidence := gather(sources, reading, systems):  # a fault in them is found before the scan
+        blank = [Checked(exam, [CLEAN] * len(exam.items), ()) for exam in exams]
+        with_statuses(evidence, blank, named=named)
+    return evidence
 
 
 def with_statuses(
-    evidence: Sequence[Evidence], checked: Sequence[Checked], notes: list[Note], *, named: bool
-) -> list[Scores]:
+    evidence: Sequence[Evidence], checked: Sequence[Checked], *, named: bool
+) -> tuple[list[Scores], list[Note]]:
     """Systems' scores, with each item labelled flagged or clean, or else not at all.
 
     If the user has `named` their task, it is the scan's, whatever it is called.
@@ -39,22 +61,24 @@ def with_statuses(
             f"--scores are of {listing(tasks)}, and the scan is of {listing(scanned)}; if one of "
             "them is that task, name it with --scores-task"
         )
-    found = []
+    found, notes = [], []
     for entry in evidence:
         if entry.task not in by_name:
             continue
         if not isinstance(entry, Scores):
             raise HowsureError(f"--scores needs {entry.system}'s score on each item")
-        found.append(_labelled(entry, by_name[entry.task], notes))
-    return found
+        scores, said = _labelled(entry, by_name[entry.task])
+        found.append(scores)
+        notes += said
+    return found, notes
 
 
 def _words(name: str) -> set[str]:
     return set(re.findall(r"[^\W_]+", name.casefold()))
 
 
-def _labelled(scores: Scores, checked: Checked, notes: list[Note]) -> Scores:
-    exam, name = checked.exam, checked.exam.task.name
+def _labelled(scores: Scores, checked: Checked) -> tuple[Scores, list[Note]]:
+    exam, name, notes = checked.exam, checked.exam.task.name, []
     if scores.ids is None:
         if scores.n != len(exam.items):
             raise HowsureError(
@@ -90,4 +114,4 @@ def _labelled(scores: Scores, checked: Checked, notes: list[Note]) -> Scores:
     statuses = np.where(rows < 0, "", texts(checked.statuses)[rows])
     labels = {**{key: own[rows] for key, own in whole.labels.items()}, **scores.labels}
     layout = scores.layout if proof is not None else exam.layout
-    return replace(scores, task=name, layout=layout, labels={**labels, LABEL: statuses})
+    return replace(scores, task=name, layout=layout, labels={**labels, LABEL: statuses}), notes

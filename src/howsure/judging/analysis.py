@@ -1,7 +1,8 @@
 """The result of judging: the systems' scores, and how far the judges can be trusted."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +15,11 @@ from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.judging import agreement
 from howsure.judging.biases import biases
+from howsure.judging.human_labels import read_human_labels
 from howsure.judging.notes import about_samples, unparsed, unreliable
 from howsure.judging.section import JudgingSection
+from howsure.judging.settings import Settings
+from howsure.judging.store import recorded
 from howsure.judging.system_scores import system_scores
 from howsure.judging.verdicts import METRICS, Mode, Verdicts
 from howsure.metrics.mean import rate
@@ -25,56 +29,49 @@ from howsure.readers.coded import Coded
 from howsure.report.result import Result
 
 
-def check_judging(
-    mode: Mode,
-    systems: Sequence[str],
-    judges: Sequence[str],
-    labels: Sequence[str],
-    families: Mapping[str, str],
-    options: Options,
-) -> None:
+def check_judging(verdicts: Verdicts, judges: Sequence[str], settings: Settings) -> None:
     """Refuse what would otherwise fail only after the judges were paid."""
-    check_request(systems, labels, options)
+    mode, systems, options = verdicts.mode, verdicts.systems, settings.options
+    check_request(systems, list(verdicts.labels), options)
     if mode == "pairwise" and len(systems) < 2:
         raise HowsureError("judge pairwise needs two systems' outputs; judge rate takes one")
     if mode != "rate" and options.margin and not options.margin.relative:
         check_is_fraction("--margin", options.margin.amount, rate(METRICS[mode], None))
-    for name in families.keys() - {*systems, *judges}:
+    for name in settings.families.keys() - {*systems, *judges}:
         raise unknown("system or judge", name, [*systems, *judges], place="--family")
 
 
+def from_recorded(source: Any, mode: Mode | None, settings: Settings) -> Result:
+    """Of verdicts already given. With no `mode`, it is an audit of the judges alone."""
+    verdicts, _ = recorded(source, settings.roles, mode)
+    check_judging(verdicts, verdicts.judges, settings)
+    return judge_result(verdicts, settings, scored=mode is not None)
+
+
 def judge_result(
-    verdicts: Verdicts,
-    human: Verdicts | None,
-    families: Mapping[str, str],
-    options: Options,
-    notes: Sequence[Note],
-    *,
-    scored: bool,
+    verdicts: Verdicts, settings: Settings, notes: Sequence[Note] = (), *, scored: bool = True
 ) -> Result:
     """Unless the systems are `scored`, it is an audit of the judges alone."""
-    said = [*notes, *unparsed(verdicts)]
+    options, human, said = settings.options, None, list(notes)
+    if settings.human is not None:
+        human, about_labels = read_human_labels(settings.human, verdicts, settings.roles)
+        said += about_labels
+    said += unparsed(verdicts)
     estimates: list[Estimate] = []
     comparisons: list[Comparison] = []
     if scored and verdicts.scores:
-        estimates, comparisons = system_scores(verdicts, human, options, said)
+        estimates, comparisons, about_scores = system_scores(verdicts, human, options)
+        said += about_scores
         if verdicts.mode == "pairwise" and len(verdicts.systems) > 2:
-            board = rank_votes(
-                _votes(verdicts, options),
-                Options(level=options.level, cluster="unit", resamples=options.resamples),
-                None,
-            )
+            by_unit = Options(level=options.level, cluster="unit", resamples=options.resamples)
+            board = rank_votes(_votes(verdicts, options), by_unit, None)
             estimates += board.estimates
-            said += [
-                note
-                for note in board.notes
-                if note.code in ("unbeaten", "disconnected", "poor-fit")
-            ]
+            said += [n for n in board.notes if n.code in ("unbeaten", "disconnected", "poor-fit")]
     if scored:
         said += about_samples(verdicts, human, options)
     audit: list[Estimate] = []
     if verdicts.mode == "pairwise":
-        audit, leanings = biases(verdicts, human, families, options)
+        audit, leanings = biases(verdicts, human, settings.families, options)
         said += leanings
     if human:
         audit += agreement.with_people(verdicts, human, options)
@@ -82,13 +79,8 @@ def judge_result(
         audit += agreement.among_judges(verdicts, options)
     said += unreliable(audit)
     if any(figure.low is None for figure in (*estimates, *comparisons, *audit)):
-        said.append(
-            Note(
-                "undefined",
-                "Some figures are undefined or have no interval: their verdicts are too few, or "
-                "never vary.",
-            )
-        )
+        why = "their verdicts are too few, or never vary"
+        said.append(Note("undefined", f"Some figures are undefined or have no interval: {why}."))
     gate = None
     if options.fail_on:
         gate = _gate(verdicts, comparisons, said, options, calibrated=human is not None)

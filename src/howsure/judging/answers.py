@@ -37,13 +37,15 @@ class _Run:
     task: str
     items: Sequence[Item]
     texts: Mapping[str, str]
+    notes: Sequence[Note]
     has_ids: bool = True
 
 
 def read_answers(
-    given: Sequence[Any], roles: Roles, limit: int | None, seed: int, notes: list[Note]
-) -> SystemAnswers:
-    runs = [run for source in named_sources(given) for run in _runs(source, roles, notes)]
+    given: Sequence[Any], roles: Roles, limit: int | None, seed: int
+) -> tuple[SystemAnswers, list[Note]]:
+    runs = [run for source in named_sources(given) for run in _runs(source, roles)]
+    notes = [note for run in runs for note in run.notes]
     if len(tasks := list(dict.fromkeys(run.task for run in runs if run.task))) > 1:
         raise HowsureError(
             f"the outputs are for several tasks ({listing(tasks)}); judge one at a time"
@@ -64,12 +66,8 @@ def read_answers(
     everything = sorted(_merged(runs), key=lambda item: item.id)
     items = sample(everything, limit, seed, None)
     if len(items) < len(everything):
-        notes.append(
-            Note(
-                "sampled",
-                f"This is a random sample of {len(items):,} of the {len(everything):,} items.",
-            )
-        )
+        message = f"This is a random sample of {len(items):,} of the {len(everything):,} items."
+        notes.append(Note("sampled", message))
     for system, own in texts.items():
         if lacking := [item.id for item in items if item.id not in own]:
             message = (
@@ -78,7 +76,7 @@ def read_answers(
                 "hard."
             )
             notes.append(Note("missing-predictions", message))
-    return SystemAnswers(tasks[0] if tasks else _UNNAMED_TASK, items, texts)
+    return SystemAnswers(tasks[0] if tasks else _UNNAMED_TASK, items, texts), notes
 
 
 def _merged(runs: Sequence[_Run]) -> list[Item]:
@@ -106,19 +104,19 @@ def _merged(runs: Sequence[_Run]) -> list[Item]:
     return list(items.values())
 
 
-def _runs(source: Source, roles: Roles, notes: list[Note]) -> Iterator[_Run]:
+def _runs(source: Source, roles: Roles) -> Iterator[_Run]:
     if is_folder(source.data):
         path = Path(source.data).expanduser()
         if not (manifests := sorted(path.rglob(MANIFEST))):
             raise HowsureError(f"{path} holds no run; name a run folder or a table")
         for manifest in manifests:
-            run = _of_folder(RunFolder(manifest.parent), notes)
+            run = _of_folder(RunFolder(manifest.parent))
             yield replace(run, system=source.name) if source.labelled else run
         return
     for part in read_predictions(source, None, roles):
         table, ids = part.table, roles.id_columns(part.table)
         answer = prediction_column(table, roles)
-        notes += [*assumed_prediction(table, roles), *roles.assumed(table, "prompt", "reference")]
+        notes = [*assumed_prediction(table, roles), *roles.assumed(table, "prompt", "reference")]
         prompt, gold = (
             [c for c in roles.several(table, role) if c != answer]
             for role in ("prompt", "reference")
@@ -134,29 +132,20 @@ def _runs(source: Source, roles: Roles, notes: list[Note]) -> Iterator[_Run]:
             replace(i, inputs=("\n\n".join(i.inputs[1:]),) if "".join(i.inputs[1:]).strip() else ())
             for i in found
         ]
-        yield _Run(
-            part.system,
-            part.task,
-            items,
-            {item.id: as_judged(item.inputs[0]) for item in found},
-            bool(ids),
-        )
+        texts = {item.id: as_judged(item.inputs[0]) for item in found}
+        yield _Run(part.system, part.task, items, texts, notes, bool(ids))
 
 
-def _of_folder(folder: RunFolder, notes: list[Note]) -> _Run:
+def _of_folder(folder: RunFolder) -> _Run:
     manifest = folder.finished_manifest()
     items = [
         replace(i, inputs=("\n\n".join(i.inputs),) if any(i.inputs) else ()) for i in folder.items()
     ]
     rows = list(folder.rows(SCORES))
-    repeat = rows[0]["repeat"]
+    repeat, notes = rows[0]["repeat"], []
     if any(row["repeat"] != repeat or len(row.get("keys", ())) > 1 for row in rows):
-        notes.append(
-            Note(
-                "first-seed",
-                f"Of {manifest['system']}'s seeds or samples, only the first is judged.",
-            )
-        )
+        message = f"Of {manifest['system']}'s seeds or samples, only the first is judged."
+        notes.append(Note("first-seed", message))
     rows = [row for row in rows if row["repeat"] == repeat]
     outputs = stored_outputs(
         folder.path / OUTPUTS, {key for row in rows for key in row.get("keys", ())[:1]}, repeat
@@ -170,7 +159,7 @@ def _of_folder(folder: RunFolder, notes: list[Note]) -> _Run:
             said = said[0]["completion"]
         if said is not None:
             texts[row["item"]] = as_judged(as_text(said))
-    return _Run(manifest["system"], manifest["task"], items, texts)
+    return _Run(manifest["system"], manifest["task"], items, texts, notes)
 
 
 def as_judged(text: str) -> str:

@@ -82,8 +82,8 @@ def _of_table(table: Table) -> list[Criterion]:
 
 
 def by_item(
-    checklist: Sequence[Criterion], items: Collection[str], notes: list[Note]
-) -> dict[str, list[Criterion]]:
+    checklist: Sequence[Criterion], items: Collection[str]
+) -> tuple[dict[str, list[Criterion]], list[Note]]:
     found: dict[str, dict[str, Criterion]] = {item: {} for item in items}
     for criterion in checklist:
         for item in [criterion.item] if criterion.item else items:
@@ -95,19 +95,15 @@ def by_item(
                     f"the checklist has {quoted(criterion.text)} twice, with other settings; keep "
                     "one"
                 )
-    if bare := [item for item, own in found.items() if not own]:
-        if len(bare) == len(found):
-            raise HowsureError(
-                f"the checklist's items, such as {quoted(checklist[0].item)}, are not the "
-                f"outputs', such as {quoted(bare[0])}"
-            )
-        notes.append(
-            Note(
-                "no-criteria",
-                f"The checklist has nothing for {count(len(bare), 'item')}, which go unjudged.",
-            )
+    bare = [item for item, own in found.items() if not own]
+    if bare and len(bare) == len(found):
+        raise HowsureError(
+            f"the checklist's items, such as {quoted(checklist[0].item)}, are not the outputs', "
+            f"such as {quoted(bare[0])}"
         )
-    return {item: list(own.values()) for item, own in found.items()}
+    message = f"The checklist has nothing for {count(len(bare), 'item')}, which go unjudged."
+    notes = [Note("no-criteria", message)] if bare else []
+    return {item: list(own.values()) for item, own in found.items()}, notes
 
 
 def drafted(reply: str) -> list[str]:

@@ -28,19 +28,19 @@ from howsure.readers.tables import is_path, read_table
 
 
 def read_human_labels(
-    sources: Any, verdicts: Verdicts, roles: Roles, notes: list[Note]
-) -> Verdicts:
+    sources: Any, verdicts: Verdicts, roles: Roles
+) -> tuple[Verdicts, list[Note]]:
     """Sheets from `judge sample`, or tables like the verdicts'; the labels on judged answers."""
     each = several(sources)
     each = each if each and all(map(is_path, each)) else (sources,)
-    return replace(
-        verdicts, rows=[row for source in each for row in _labels(source, verdicts, roles, notes)]
-    )
+    read = [_labels(source, verdicts, roles) for source in each]
+    labels = replace(verdicts, rows=[row for rows, _ in read for row in rows])
+    return labels, [note for _, notes in read for note in notes]
 
 
-def _labels(source: Any, verdicts: Verdicts, roles: Roles, notes: list[Note]) -> list[Judgment]:
+def _labels(source: Any, verdicts: Verdicts, roles: Roles) -> tuple[list[Judgment], list[Note]]:
     table = read_table(source, [KEY, *roles.names(*HEADER)], name="the human labels")
-    table = annotated.as_given(table, notes)
+    table, notes = annotated.as_given(table)
     roles = Roles(
         {role: name for role, name in roles.given.items() if table.find(name.split(",")[:1])}
     )
@@ -61,10 +61,8 @@ def _labels(source: Any, verdicts: Verdicts, roles: Roles, notes: list[Note]) ->
     given = [
         replace(
             row,
-            **{
-                side: systems.get(spelling_key(name), name)
-                for side, name in (("a", row.a), ("b", row.b))
-            },  # type: ignore[arg-type]
+            a=systems.get(spelling_key(row.a), row.a),
+            b=systems.get(spelling_key(row.b), row.b),
             criterion=criteria.get(spelling_key(row.criterion), row.criterion),
             expected=None,
         )
@@ -105,7 +103,7 @@ def _labels(source: Any, verdicts: Verdicts, roles: Roles, notes: list[Note]) ->
             f"judged, such as {example}. They are ignored."
         )
         notes.append(Note("extra-labels", message))
-    return kept
+    return kept, notes
 
 
 def _unblinded(table: Table, verdicts: Verdicts, roles: Roles) -> Table:

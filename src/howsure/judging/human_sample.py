@@ -2,22 +2,52 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from howsure.benchmarks.sections import ExportSection
 from howsure.core.errors import HowsureError, count
+from howsure.core.notes import Note
 from howsure.core.task import digest
 from howsure.judging.answers import SystemAnswers
 from howsure.judging.calibration import FEWEST_LABELS, expected_reach
+from howsure.judging.section import SampleSection
 from howsure.judging.series import series_of
+from howsure.judging.settings import Settings
+from howsure.judging.store import recorded
 from howsure.judging.verdict_tables import KEY, VALUES
 from howsure.judging.verdicts import BOUNDS, Question, Verdicts
+from howsure.report.result import Result
+from howsure.system.disk import write_table
 
-CORRELATIONS = (0.0, 0.5, 0.8)
+_CORRELATIONS = (0.0, 0.5, 0.8)
 
 
-def sampled(verdicts: Verdicts, n: int, seed: int) -> list[Question]:
+def write_sample(source: Any, path: Path, n: int, settings: Settings) -> Result:
+    seed, level = settings.options.seed, settings.options.level
+    found, folder = recorded(source, settings.roles, None)
+    if not found.scores:
+        raise HowsureError("none of the verdicts could be read, so there is nothing to calibrate")
+    questions = _sampled(found, n, seed)
+    criteria = folder.manifest()["criteria"] if folder and found.mode != "checklist" else []
+    standard = criteria[0]["text"] if criteria else ""
+    rows = _rows(found, questions, folder.answers() if folder else None, standard, seed)
+    write_table(path, rows, for_people=True)
+    message = (
+        "These verdicts come with no answers' texts, so the sheet names the systems. Hide those "
+        "from the raters."
+    )
+    widths = _expected_widths(found, questions, level)
+    section = SampleSection(mode=found.mode, n=len(questions), widths=widths)
+    return Result(
+        notes=() if folder else (Note("not-blind", message),),
+        sections=(section, ExportSection([str(path)])),
+    )
+
+
+def _sampled(verdicts: Verdicts, n: int, seed: int) -> list[Question]:
     """At most n questions, in random order. A larger sample contains a smaller one.
 
     Ratings and checks come a whole item at a time, so that systems can be compared on them.
@@ -46,7 +76,7 @@ def _labelled(questions: Sequence[Question]) -> Counter[str]:
     return Counter(name for _, *names in {q[:3] for q in questions} for name in names if name)
 
 
-def sheet_rows(
+def _rows(
     verdicts: Verdicts,
     questions: Sequence[Question],
     answers: SystemAnswers | None,
@@ -75,7 +105,7 @@ def sheet_rows(
     return rows
 
 
-def outlook(
+def _expected_widths(
     verdicts: Verdicts, questions: Sequence[Question], level: float
 ) -> list[dict[str, float]]:
     """Half the width of the widest system's corrected interval, by how good the judge turns out.
@@ -85,7 +115,7 @@ def outlook(
     labelled = _labelled(questions)
     series = series_of(verdicts, None, verdicts.about)
     reaches = []
-    for correlation in CORRELATIONS:
+    for correlation in _CORRELATIONS:
         each = (
             expected_reach(
                 labelled[name],

@@ -67,7 +67,7 @@ def cases_of(
                 yield Case(inputs, criterion.text, listed if mode == "checklist" else row)
 
 
-@dataclass(kw_only=True)
+@dataclass
 class JudgeLoop:
     """One judge's work on all the cases."""
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from howsure.analysis import verdicts as naming
 from howsure.analysis.default_methods import default_inference, narrows_range
 from howsure.analysis.measuring import Measured, padded_too
 from howsure.analysis.quantity import Quantity
+from howsure.analysis.verdicts import defined
 from howsure.core.arrays import Floats, Ints, factorize, texts
 from howsure.core.metric import Bounds
 from howsure.core.options import Options
@@ -102,10 +102,9 @@ class VerdictScorer:
         ppi = corrected(self.options)
         details = {
             "human_n": ppi.labels,
-            "judge_worth": naming.defined(ppi.worth),
+            "judge_worth": defined(ppi.worth),
             **{
-                f"human_{key}": naming.defined(getattr(ppi.alone, key))
-                for key in ("value", "low", "high")
+                f"human_{key}": defined(getattr(ppi.alone, key)) for key in ("value", "low", "high")
             },
         }
         return Measured(

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from howsure.analysis import verdicts as naming
 from howsure.analysis.items_needed import NO_FORECAST
 from howsure.analysis.measuring import Contrast, Measured
 from howsure.analysis.rare_failures import rare_failures
 from howsure.analysis.sheet import Cells, Pair, Row, Sheet, pairs_of
+from howsure.analysis.verdicts import comparisons_of, estimates_of
 from howsure.core.findings import Comparison, Estimate
 from howsure.core.notes import Note
 from howsure.core.options import Options
@@ -21,11 +21,11 @@ _Way = Callable[..., Measured | None]
 
 
 def system_scores(
-    verdicts: Verdicts, human: Verdicts | None, options: Options, notes: list[Note]
-) -> tuple[list[Estimate], list[Comparison]]:
+    verdicts: Verdicts, human: Verdicts | None, options: Options
+) -> tuple[list[Estimate], list[Comparison], list[Note]]:
     """The main metric is the calibrated one if there are human labels, and else the judges' own."""
     scorer, name, sheet = VerdictScorer(verdicts, options), METRICS[verdicts.mode], Sheet()
-    pairs = pairs_of(list(verdicts.systems), options.baseline)
+    pairs, notes = pairs_of(list(verdicts.systems), options.baseline), []
     for place, questions in _slices(verdicts, options):
         judged = series_of(verdicts, None, [q for q in questions if q in verdicts.scores])
         ways: dict[str, tuple[_Way, SystemSeries]] = {name: (scorer.judged, judged)}
@@ -44,13 +44,10 @@ def system_scores(
                 notes += extrapolated(series, list(cells.contrasts))
             if cells.scores or cells.contrasts:
                 sheet.rows[Row(verdicts.task, metric, place, main=not sheet.rows)] = cells
-    estimates, comparisons = (
-        naming.estimates_of(sheet, options),
-        naming.comparisons_of(sheet, options),
-    )
+    estimates, comparisons = estimates_of(sheet, options), comparisons_of(sheet, options)
     gated = f"calibrated_{name}" if human else name
     notes += rare_failures(sheet, comparisons, options, lambda c: c.metric == gated)
-    return estimates, [_trimmed(comparison, verdicts) for comparison in comparisons]
+    return estimates, [_trimmed(comparison, verdicts) for comparison in comparisons], notes
 
 
 def _cells(

@@ -27,7 +27,7 @@ HEADER = ("item", "a", "b", "winner", "system", "rater", "label")
 
 def read_verdicts(source: Any, task: str, roles: Roles, mode: Mode | None) -> Verdicts:
     table = read_table(source, roles.names(*HEADER), name=task)
-    table = annotated.as_given(table, [])
+    table, _ = annotated.as_given(table)
     held: Mode = (
         "pairwise"
         if roles.find(table, "a")

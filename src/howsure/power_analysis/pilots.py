@@ -10,12 +10,14 @@ import scipy
 from howsure.analysis import measuring, pairing, seed_scores
 from howsure.analysis.default_methods import narrows_range
 from howsure.analysis.quantity import Quantity, difference_bounds
+from howsure.analysis.sheet import pairs_of
 from howsure.core.arrays import Floats
-from howsure.core.errors import HowsureError
+from howsure.core.errors import HowsureError, listing
 from howsure.core.metric import Bounds
 from howsure.core.options import Options
 from howsure.core.scores import Scores
 from howsure.power_analysis.noise import Noise, Shape
+from howsure.report.result import Result
 from howsure.stats import proportions, resampling
 from howsure.stats.distributions import critical
 
@@ -34,7 +36,7 @@ class Pilot:
     items_per_cluster: float | None
 
 
-def noise_of_sd(sd: float, bounds: Bounds | None, options: Options, *, paired: bool) -> Noise:
+def _noise_of_sd(sd: float, bounds: Bounds | None, options: Options, *, paired: bool) -> Noise:
     """Of normal scores in the middle of their range; `paired`, of normal differences."""
     noise = Noise(per_item=sd**2 * (1 if paired else 2), units_per_item=1 if paired else 2)
     span = difference_bounds(bounds) if paired else bounds
@@ -45,7 +47,7 @@ def noise_of_sd(sd: float, bounds: Bounds | None, options: Options, *, paired: b
     return replace(noise, shapes=(shape,) if paired else (shape, shape))
 
 
-def pilot_of(sides: Sequence[Scores], options: Options) -> Pilot:
+def _pilot_of(sides: Sequence[Scores], options: Options) -> Pilot:
     """From a system and its baseline; or from one system, for two independent groups like it."""
     paired = len(sides) == 2 and not options.unpaired
     if paired:
@@ -137,3 +139,47 @@ def _limit(noise: Noise, factor: float, tail: float) -> Noise:
         for s in noise.seeds
     )
     return replace(noise, per_item=noise.per_item * factor, shapes=shapes, seeds=seeds)
+
+
+def stated_noise(
+    sd: float | None,
+    agreement: float | None,
+    bounds: Bounds | None,
+    effect: float | None,
+    options: Options,
+    *,
+    paired: bool,
+) -> Noise:
+    if sd is not None:
+        if not 0 < sd < 1e100:
+            raise HowsureError(f"--sd is {sd}; it must be above 0")
+        low, high = bounds or (0.0, 1.0)  # as `compare` takes scores that would fit in it
+        fits = sd <= (high - low) / (1 if paired else 2) and abs(effect or 0) < high - low
+        if bounds and not fits:
+            raise HowsureError(
+                f"--sd or --effect is more than scores from {low:g} to {high:g} can have"
+            )
+        if options.padded and not bounds:
+            raise HowsureError("--method padded needs the scores' range; pass --bounds LOW,HIGH")
+        return _noise_of_sd(sd, (low, high) if fits else None, options, paired=paired)
+    if agreement is None or not 0 <= agreement < 1:
+        raise HowsureError(
+            f"--agreement is {agreement}; it must be a fraction below 1, such as 0.9"
+        )
+    return Noise(discordance=1 - agreement)
+
+
+def noisiest_pilot(result: Result, options: Options) -> Pilot:
+    """Of several pairs, the one that needs most items."""
+    first = result.estimates[0]
+    if len(tasks := dict.fromkeys(entry.task for entry in result.evidence)) > 1:
+        raise HowsureError(f"the pilot has several tasks ({listing(tasks)}); pick one with --task")
+    group = [e for e in result.evidence if e.metric.name == first.metric]
+    itemised = [entry for entry in group if isinstance(entry, Scores)]
+    if len(itemised) < len(group):
+        raise HowsureError("a pilot needs per-item scores; for a stated spread pass --sd")
+    systems = {scores.system: scores for scores in pairing.line_up(itemised, options, [])}
+    spreads = {(c.system, c.baseline): (c.se or 0) ** 2 * c.n for c in result.comparisons if c.main}
+    pairs = pairs_of(list(systems), options.baseline)
+    names = max(pairs, key=spreads.__getitem__) if pairs else list(systems)
+    return _pilot_of([systems[name] for name in names], options)

@@ -1,7 +1,8 @@
 """From votes to leaderboards: one for all of them, and one for each slice."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from howsure.analysis.families import with_equivalence
 from howsure.analysis.gate import gate_of
 from howsure.analysis.limits import MOST_FITTED_SLICES
 from howsure.core.arrays import positions
-from howsure.core.errors import HowsureError, listing, unknown
+from howsure.core.errors import HowsureError, listing, quoted, unknown
 from howsure.core.findings import Comparison
 from howsure.core.notes import Note
 from howsure.core.options import Options
@@ -17,11 +18,31 @@ from howsure.ranking.bradley_terry import NoFitError, groups_of
 from howsure.ranking.leaderboard import Leaderboard
 from howsure.ranking.notes import about_board, about_sources
 from howsure.ranking.section import RankingSection
-from howsure.ranking.votes import Votes
+from howsure.ranking.votes import Votes, read_votes
+from howsure.readers.coded import slices_of
+from howsure.readers.naming import table_name
+from howsure.readers.roles import Roles
 from howsure.report.result import Result
 from howsure.stats.corrections import adjust
 
+_HIGHEST_RATING = 1e9
+Anchor = str | tuple[str, float] | Mapping[str, float] | None
+
+
 MOST_SYSTEMS = 1000
+
+
+def rank_table(
+    source: Any,
+    roles: Roles,
+    options: Options,
+    *,
+    controls: Sequence[str] = (),
+    anchor: tuple[str, float] | None = None,
+    task: str | None = None,
+) -> Result:
+    votes, notes = read_votes(source, task or table_name(source, "votes"), roles, controls)
+    return rank_votes(votes, options, anchor, notes)
 
 
 def rank_votes(
@@ -29,18 +50,15 @@ def rank_votes(
 ) -> Result:
     _check(votes, options, anchor)
     options = replace(options, cluster=options.cluster or votes.cluster)
-    said = [*notes, *about_sources(votes, options)]
-    whole = list(_boards(votes, options, None, said))
+    whole, said = _boards(votes, options, None)
     if not whole:
         raise HowsureError(_no_fit(votes))
-    sliced = [
-        board
-        for name in options.by
-        for label, rows in zip(
-            votes.labels[name].names, positions(votes.labels[name].codes), strict=True
-        )
-        for board in _boards(votes.take(rows), options, f"{name}={label}", said)
-    ]
+    said, sliced = [*notes, *about_sources(votes, options), *said], []
+    for name in options.by:
+        for place, rows in slices_of(votes.labels[name], name):
+            fitted, remarks = _boards(votes.take(rows), options, place)
+            sliced += fitted
+            said += remarks
     boards = [*whole, *sliced]
     for board in boards:
         said += about_board(board)
@@ -49,12 +67,8 @@ def rank_votes(
         said.append(Note("not-anchored", message))
     estimates = [estimate for board in boards for estimate in board.estimates(anchor)]
     if any(estimate.low is None for estimate in estimates):
-        said.append(
-            Note(
-                "undefined",
-                "Some ratings have no interval, as their votes or clusters are too few to vary.",
-            )
-        )
+        message = "Some ratings have no interval, as their votes or clusters are too few to vary."
+        said.append(Note("undefined", message))
     comparisons = [*_compared(whole, options, main=True), *_compared(sliced, options, main=False)]
     comparisons = with_equivalence(comparisons, options)
     apart = [note.message for note in said if note.code == "disconnected"]
@@ -94,13 +108,13 @@ def _check(votes: Votes, options: Options, anchor: tuple[str, float] | None) -> 
 
 
 def _boards(
-    votes: Votes, options: Options, place: str | None, notes: list[Note]
-) -> Iterator[Leaderboard]:
+    votes: Votes, options: Options, place: str | None
+) -> tuple[list[Leaderboard], list[Note]]:
     """A board for each group of systems that votes connect, the largest first."""
     k = len(votes.systems)
     pairs = np.flatnonzero(np.bincount(votes.a * k + votes.b))
     group = groups_of(pairs // k, pairs % k, k)
-    parts = [(place, votes)]
+    parts, boards, notes = [(place, votes)], [], []
     if group.any():
         apart = sorted(
             map(votes.take, positions(group[votes.a])), key=lambda own: -len(own.systems)
@@ -117,9 +131,10 @@ def _boards(
         notes.append(Note("disconnected", message))
     for name, own in parts:
         try:
-            yield Leaderboard(own, options, name)
+            boards.append(Leaderboard(own, options, name))
         except NoFitError:
             notes.append(Note("undefined", f"There is no board for {name}: {_no_fit(own)}."))
+    return boards, notes
 
 
 def _no_fit(votes: Votes) -> str:
@@ -142,3 +157,19 @@ def _compared(
     ends = np.cumsum([len(board.p) for board in boards], dtype=np.int64)
     for board, own in zip(boards, np.split(adjusted, ends), strict=False):
         yield from board.comparisons(own.tolist(), family, main=main)
+
+
+def parse_anchor(given: Anchor) -> tuple[str, float] | None:
+    if given is None:
+        return None
+    try:
+        ((name, rating),) = (
+            given.items()
+            if isinstance(given, Mapping)
+            else [given.rsplit("=", 1) if isinstance(given, str) else given]
+        )
+        if abs(float(rating)) <= _HIGHEST_RATING:
+            return str(name).strip(), float(rating)
+    except (TypeError, ValueError):
+        pass
+    raise HowsureError(f"--anchor {quoted(given)}: write one system and its rating, as NAME=1000")

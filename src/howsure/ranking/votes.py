@@ -86,8 +86,8 @@ class Votes:
 
 
 def read_votes(
-    source: Any, task: str, roles: Roles, controls: Sequence[str], notes: list[Note]
-) -> Votes:
+    source: Any, task: str, roles: Roles, controls: Sequence[str]
+) -> tuple[Votes, list[Note]]:
     if (
         isinstance(source, list | np.ndarray)
         and len(source)
@@ -97,7 +97,7 @@ def read_votes(
             raise HowsureError("give each vote as (a, b, winner), or a table with named columns")
         source = dict(zip(("a", "b", "winner"), zip(*source, strict=True), strict=True))
     table = read_table(source, roles.names("a", "b", "winner"), name=task)
-    table = annotated.as_given(table, notes)
+    table, notes = annotated.as_given(table)
     found = [roles.find(table, role) for role in ("a", "b")]
     winner_first = not any(found) and table.find(["loser"]) is not None
     columns = (
@@ -112,7 +112,8 @@ def read_votes(
         )
     notes += roles.assumed(table, "winner")
     sides = sides_of(table, columns)
-    outcome, number = _results(table, roles, columns, sides, notes, winner_first=winner_first)
+    outcome, number, unused = _results(table, roles, columns, sides, winner_first=winner_first)
+    notes += unused
     rows = np.tile(np.arange(len(table)), len(outcome) // len(table))
     labels = {
         role: Coded.sorted(*table.coded(column))
@@ -151,18 +152,13 @@ def read_votes(
         usable &= ~unusable
     if not usable.any():
         raise HowsureError(f"{table.name} has no vote between two systems")
-    return replace(everything.take(rows[usable]), outcome=outcome[usable], count=number[usable])
+    votes = replace(everything.take(rows[usable]), outcome=outcome[usable], count=number[usable])
+    return votes, notes
 
 
 def _results(
-    table: Table,
-    roles: Roles,
-    columns: Sequence[str],
-    sides: Coded,
-    notes: list[Note],
-    *,
-    winner_first: bool,
-) -> tuple[Floats, Floats]:
+    table: Table, roles: Roles, columns: Sequence[str], sides: Coded, *, winner_first: bool
+) -> tuple[Floats, Floats, list[Note]]:
     """Outcomes and their counts. Where a row counts several outcomes, a run of rows for each."""
     counted = roles.find(table, "count")
     wins, losses = table.find(_WINS), table.find(_LOSSES)
@@ -174,15 +170,13 @@ def _results(
         _check_not_mirrored(table, sides, each)
         if counted and (each.sum(axis=0) == 1).all():  # a mark for the outcome, and not a count
             each *= _counts(table, counted, empty=math.nan)
-        return np.repeat([1.0, 0.0, 0.5], len(table)), each.ravel()
+        return np.repeat([1.0, 0.0, 0.5], len(table)), each.ravel(), []
+    notes = []
     if not counted and (unread := table.find(_MAY_COUNT)):
-        notes.append(
-            Note(
-                "unused-column",
-                f"Each row is one vote. If column {unread} counts votes, pass --column "
-                f"count={unread}.",
-            )
+        message = (
+            f"Each row is one vote. If column {unread} counts votes, pass --column count={unread}."
         )
+        notes.append(Note("unused-column", message))
     outcome = (
         np.ones(len(table))
         if winner_first
@@ -190,7 +184,8 @@ def _results(
     )
     if ties and np.max(ties) <= 1:
         outcome[np.any(ties, axis=0)] = 0.5
-    return outcome, _counts(table, counted, empty=math.nan) if counted else np.ones(len(table))
+    number = _counts(table, counted, empty=math.nan) if counted else np.ones(len(table))
+    return outcome, number, notes
 
 
 def _check_not_mirrored(table: Table, sides: Coded, each: Floats) -> None:

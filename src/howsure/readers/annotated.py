@@ -16,10 +16,11 @@ def is_export(table: Table) -> bool:
     return table.columns.keys() >= set(COLUMNS)
 
 
-def as_given(table: Table, notes: list[Note]) -> Table:
+def as_given(table: Table) -> tuple[Table, list[Note]]:
     """An export with only the votes that count, and without the `'` that guards a spreadsheet."""
     if not is_export(table):
-        return table
+        return table, []
+    notes = []
     if STATUS in table.columns and not (counted := table.ids(STATUS) == COUNTED).all():
         left_out = count(int((~counted).sum()), "row")
         message = f"Left out of {table.name}: {left_out} whose {STATUS} is not {COUNTED}."
@@ -27,4 +28,4 @@ def as_given(table: Table, notes: list[Note]) -> Table:
         table = table.take(np.flatnonzero(counted))
         if not len(table):
             raise HowsureError(f"{table.name} has no vote that counts")
-    return without_guards(table)
+    return without_guards(table), notes

@@ -1,12 +1,12 @@
 """Coded columns: those that name raters, systems, clusters and slices in votes or labels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from howsure.core.arrays import Ints, factorize
+from howsure.core.arrays import Ints, factorize, positions
 from howsure.core.errors import HowsureError
 from howsure.core.names import fold
 from howsure.readers.dates import dates
@@ -49,3 +49,8 @@ def filled_column(table: Table, column: str, mend: str = "fill it, or remove the
         place = table.place(int((codes == names.index("")).argmax()))
         raise HowsureError(f"{place}: column {column} is empty; {mend}")
     return Coded.sorted(codes, names)
+
+
+def slices_of(column: Coded, name: str) -> Iterator[tuple[str, Ints]]:
+    """Each slice's name, as `name=value`, and its rows."""
+    return zip((f"{name}={value}" for value in column.names), positions(column.codes), strict=True)

@@ -51,11 +51,11 @@ def run_study(bench: Bench, reason: str | None, fail_on: str | None) -> Result:
     record.keep()
     measures = {}
     for each in experiments:
-        try:
-            with _about_hypothesis(each):
-                measures[each.hypothesis.name] = each.carry_out(notes)
-        except StoppedError as error:
-            notes.append(Note("incomplete", f"{each.hypothesis.name}: {error}"))
+        with _about_hypothesis(each):
+            measure, said = each.carry_out()
+        notes += said
+        if measure:
+            measures[each.hypothesis.name] = measure
     outcomes, complete = decide(plan, measures), len(measures) == len(experiments)
     for at, claim in enumerate(claims):
         if (name := claim.hypothesis.name) in outcomes:

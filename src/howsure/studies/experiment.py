@@ -93,6 +93,7 @@ class Bench:
 class Experiment:
     bench: Bench
     hypothesis: Hypothesis
+    _notes: list[Note] = field(default_factory=list)
 
     @property
     def sides(self) -> dict[str, PlannedSystem]:
@@ -215,8 +216,8 @@ class Experiment:
             pairing.check_same_items(*both, options)
             return {**sizes, "": both[0].n}
         if h.judge and not self.previews:
-            answers = read_answers(
-                [self._outputs()], Roles.parse(h.column), h.limit, self.bench.plan.seed, []
+            answers, _ = read_answers(
+                [self._outputs()], Roles.parse(h.column), h.limit, self.bench.plan.seed
             )
             first, second = (set(own) for own in answers.texts.values())
             return {h.baseline: len(first), h.system: len(second), "": len(first & second)}
@@ -266,16 +267,22 @@ class Experiment:
             )
         return found
 
-    def carry_out(self, notes: list[Note]) -> Measure:
-        """Raises `StoppedError` if the evidence is not all there yet."""
+    def carry_out(self) -> tuple[Measure | None, list[Note]]:
+        """With no measure if the evidence is not all there yet, and then a note says why."""
+        try:
+            return self._measure(), self._notes
+        except StoppedError as error:
+            return None, [*self._notes, Note("incomplete", f"{self.hypothesis.name}: {error}")]
+
+    def _measure(self) -> Measure:
         h = self.hypothesis
         shared = stated(baseline=h.baseline, margin=h.margin, cluster=h.cluster, method=h.method)
         if h.direction == "not_worse":  # the same claim as this gate, so it needs the same notes
             shared["fail_on"] = "unproven"
         if h.judge or h.by_raters:
-            return partial(self._judged(notes), **shared)
+            return partial(self._judged(), **shared)
         results = {name: self.existing.get(name) or self._run(name) for name in self.sides}
-        notes += [note for result in results.values() for note in result.notes]
+        self._notes.extend(note for result in results.values() for note in result.notes)
         if h.clean_only:
             results = {name: self._clean(result) for name, result in results.items()}
         own: dict[str, Any] = {
@@ -285,7 +292,9 @@ class Experiment:
         }
         if h.lower_is_better is None:
             evidence = [entry for result in results.values() for entry in result.evidence[:1]]
-            notes += assumed_directions(directed(evidence, None), "The key lower_is_better")
+            self._notes.extend(
+                assumed_directions(directed(evidence, None), "The key lower_is_better")
+            )
         return partial(self.bench.commands.compare, results, **shared | self.design | own)
 
     def _clean(self, result: Result) -> Result:
@@ -300,7 +309,7 @@ class Experiment:
         clean = np.flatnonzero([statuses[name] == "clean" for name in scores.names()])
         return Result(evidence=(scores.take(clean),))
 
-    def _judged(self, notes: list[Note]) -> Measure:
+    def _judged(self) -> Measure:
         h, plan = self.hypothesis, self.bench.plan
         commands = self.bench.commands
         verb = commands.judge_pairwise if h.metric == "win_rate" else commands.judge_rate
@@ -323,9 +332,9 @@ class Experiment:
             **self.bench.running,
         )
         folder = asked.extra["runs"][0]["folder"]
-        notes += [
-            note for note in asked.notes if note.code in ("missing-predictions", "first-seed")
-        ]
+        self._notes.extend(
+            n for n in asked.notes if n.code in ("missing-predictions", "first-seed")
+        )
         if h.human_labels and not self.labels:
             raise StoppedError(
                 f"The judge is done, and its calibration awaits labels. Draw the sheet with: "

@@ -56,12 +56,17 @@ def write_lines(path: Path, rows: Iterable[Any]) -> None:
         stream.writelines(map(json_bytes, rows))
 
 
-def new_table(name: str | Path) -> Path:
-    """The path for a table that people will write in, and so must never be replaced."""
+def table_path(name: str | Path) -> Path:
+    """The path of a table to export."""
     path = Path(name).expanduser()
     if path.suffix.lower() not in TABLE_EXPORTS:
         raise HowsureError(f"--export {path}: end the name in .csv or .jsonl")
-    if path.exists():
+    return path
+
+
+def new_table(name: str | Path) -> Path:
+    """The path for a table that people will write in, and so must never be replaced."""
+    if (path := table_path(name)).exists():
         raise taken(path)
     return path
 

@@ -1,22 +1,15 @@
 """`howsure rank`."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from howsure.core import defaults
-from howsure.core.errors import HowsureError, check_range, quoted, unknown
-from howsure.core.notes import Note
-from howsure.core.options import Options, several
-from howsure.ranking.analysis import rank_votes
-from howsure.ranking.votes import read_votes
-from howsure.readers.naming import table_name
+from howsure.core.errors import check_range, unknown
+from howsure.core.options import Names, Options, several
+from howsure.ranking.analysis import Anchor, parse_anchor, rank_table
 from howsure.readers.roles import Columns, Roles
 from howsure.report.result import Result
 from howsure.verbs.reporting import Reports, reported
-
-_HIGHEST_RATING = 1e9
-Anchor = str | tuple[str, float] | Mapping[str, float] | None
 
 
 @reported
@@ -24,9 +17,9 @@ def rank(
     votes: Any,
     *,
     anchor: Anchor = None,
-    control: str | Sequence[str] | None = None,
+    control: Names = None,
     column: Columns = None,
-    by: str | Sequence[str] | None = None,
+    by: Names = None,
     cluster: str | None = None,
     baseline: str | None = None,
     margin: float | str | None = None,
@@ -62,28 +55,7 @@ def rank(
             "seed": seed,
         }
     )
-    options, fixed = (
-        replace(options, method=method if method == "bootstrap" else None),
-        _anchor(anchor),
-    )
-    notes: list[Note] = []
-    roles, controls = Roles.parse(column, options.labels), list(dict.fromkeys(several(control)))
-    return rank_votes(
-        read_votes(votes, table_name(votes, "votes"), roles, controls, notes), options, fixed, notes
-    )
-
-
-def _anchor(given: Anchor) -> tuple[str, float] | None:
-    if given is None:
-        return None
-    try:
-        ((name, rating),) = (
-            given.items()
-            if isinstance(given, Mapping)
-            else [given.rsplit("=", 1) if isinstance(given, str) else given]
-        )
-        if abs(float(rating)) <= _HIGHEST_RATING:
-            return str(name).strip(), float(rating)
-    except (TypeError, ValueError):
-        pass
-    raise HowsureError(f"--anchor {quoted(given)}: write one system and its rating, as NAME=1000")
+    options = replace(options, method=method if method == "bootstrap" else None)
+    fixed, controls = parse_anchor(anchor), list(dict.fromkeys(several(control)))
+    roles = Roles.parse(column, options.labels)
+    return rank_table(votes, roles, options, controls=controls, anchor=fixed)

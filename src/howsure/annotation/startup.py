@@ -1,0 +1,197 @@
+"""Starting a job: making or resuming its database, inviting raters, and starting its server."""
+
+import ipaddress
+import socket
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from howsure.annotation import raters
+from howsure.annotation.arena import Arena, reply
+from howsure.annotation.assignment import Assigner
+from howsure.annotation.database import Database, fingerprint
+from howsure.annotation.gold import with_gold
+from howsure.annotation.items import JobItems, is_check, read_items, with_cases
+from howsure.annotation.job import Question, Rules
+from howsure.annotation.section import LinksSection
+from howsure.annotation.server import Server, Serving, listen
+from howsure.core.call import typed_notes
+from howsure.core.errors import HowsureError
+from howsure.core.language import Decoding, LanguageModel
+from howsure.core.notes import Note
+from howsure.core.options import several
+from howsure.judging.judges import language_models
+from howsure.models.specs import Setup
+from howsure.readers.files import File
+from howsure.readers.roles import Roles
+
+_LINKS_SHOWN = 10
+
+
+def start_job(given: dict[str, Any], setup: Setup, then: Callable[[], object] | None) -> Serving:
+    """`given` has the arguments of `annotate_serve`, and `then` is called when it stops."""
+    path, host, guidelines = Path(given["db"]).expanduser(), given["host"], given["guidelines"]
+    given["guidelines"] = None if guidelines is None else File.at(guidelines).text()
+    Rules().changed(given)  # which checks them before anything is written
+    names = [raters.check_name(str(name)) for name in several(given["rater"])]
+    with ExitStack() as undo:
+        stored = Database.open(path) if path.exists() else None
+        if stored:
+            undo.callback(stored.close)
+        question = _question(given, stored)
+        job_items, notes = _job_items(given, question, stored)
+        rules = (stored.rules if stored else Rules()).changed(given)
+        listener = undo.enter_context(listen(host, rules.port))
+        rules = replace(rules, port=listener.getsockname()[1])
+        models = _contestants(given["model"], question, setup, stored)
+        if stored is None:
+            assert job_items is not None
+            stored = Database.create(path, question, job_items)
+            undo.callback(stored.close)
+        assigner = _assigner(stored, rules, models, names)
+        arena = Arena(assigner, models, given["concurrency"]) if models else None
+        links = _links(stored, host, names)
+        server = Server(assigner, arena, _systems(stored, models), listener)
+        undo.pop_all()
+    server.start()
+    return Serving(
+        notes=(*typed_notes(), *notes, *_exposure(host, rules)),
+        sections=(links,),
+        verbose=given["verbose"],
+        _server=server,
+        _then=then,
+    )
+
+
+def _question(given: Mapping[str, Any], stored: Database | None) -> Question:
+    asked = [given[name] for name in ("criterion", "labels", "bounds")]
+    hints = {"model": "arena", "checklist": "checklist", "bounds": "rate", "labels": "label"}
+    implied = next((mode for name, mode in hints.items() if given[name] is not None), "pairwise")
+    if stored is None:
+        return Question.parse(given["mode"] or implied, *asked)
+    own = stored.question
+    wording = Question.parse(own.mode, *asked) if asked[1:] != [None, None] else own
+    now = replace(
+        own,
+        mode=given["mode"] or own.mode,
+        criterion=(given["criterion"] or own.criterion).strip(),
+        choices=wording.choices,
+    )
+    if now != own:
+        raise HowsureError(
+            f"{stored.path} holds a job of --mode {own.mode} with another question or other "
+            "choices, and its votes would change their meaning; pass another --db"
+        )
+    return own
+
+
+def _job_items(
+    given: Mapping[str, Any], question: Question, stored: Database | None
+) -> tuple[JobItems | None, list[Note]]:
+    """None where a database is resumed as it is."""
+    if question.mode == "arena" and given["outputs"]:
+        raise HowsureError("the arena takes --model, and no OUTPUTS; --mode pairwise takes those")
+    if not given["outputs"]:
+        for name in ("gold", "checklist", "limit", "baseline", "by"):
+            if several(given[name]):
+                raise HowsureError(f"--{name} is for a job that is made from OUTPUTS")
+        if stored is None and question.mode != "arena":
+            raise HowsureError(
+                f"there is no {given['db']} to resume; give the OUTPUTS to label, or two --model "
+                "for an arena"
+            )
+        return None if stored else JobItems(task="arena"), []
+    roles = Roles.parse(given["column"], several(given["by"]))
+    job_items, notes = read_items(given["outputs"], question, roles, given["checklist"])
+    for name in roles.labels:
+        if not any(name in item.labels for item in job_items.items):
+            raise HowsureError(f"the outputs have no column {name} to keep; check --by")
+    if given["gold"] is not None:
+        job_items = with_gold(job_items, given["gold"], question, roles)
+    job_items = with_cases(job_items, question, given["baseline"], given["limit"], given["seed"])
+    if stored and stored.setting("material") != fingerprint(job_items):
+        raise HowsureError(
+            f"{stored.path} holds a job on other outputs, gold items or criteria; leave out "
+            "OUTPUTS to resume it, or pass another --db"
+        )
+    return job_items, notes
+
+
+def _contestants(
+    given: Any, question: Question, setup: Setup, stored: Database | None
+) -> dict[str, LanguageModel]:
+    """Each is asked for a token, which loads it, and shows a wrong key before a rater does."""
+    if question.mode != "arena":
+        if given is not None:
+            raise HowsureError(f"--model is for --mode arena, and this job is {question.mode}")
+        return {}
+    models = language_models(given, setup, "model")
+    if len(models) < 2:
+        raise HowsureError("the arena needs two --model or more, at each start")
+    known = stored.setting("models") if stored else {}
+    for name, model in models.items():
+        if stored and known.get(name, model.fingerprint()) != model.fingerprint():
+            raise HowsureError(
+                f"{name} is not the model that had that name in {stored.path}; give it a new "
+                "name with LABEL= in front"
+            )
+        reply(name, model, "Hello", Decoding(max_tokens=16))
+    return models
+
+
+def _assigner(
+    db: Database, rules: Rules, models: Mapping[str, LanguageModel], names: Sequence[str]
+) -> Assigner:
+    db.rules = rules
+    assigner = Assigner(db)
+    with db.writing():
+        db.keep("rules", asdict(rules))
+        db.keep("models", db.setting("models") | {n: m.fingerprint() for n, m in models.items()})
+        assigner.recount()
+        unnamed = 0 if rules.open_link or raters.everyone(db) else rules.raters_per_item
+        for name in names or [""] * min(unnamed, 1 if models else _LINKS_SHOWN):
+            raters.invite(db, name)
+    return assigner
+
+
+def _systems(db: Database, models: Mapping[str, LanguageModel]) -> list[str]:
+    stored = [name for (name,) in db.run("SELECT DISTINCT system FROM outputs")]
+    own = [model.name for model in models.values()]
+    return [name for name in (*stored, *models, *own) if not is_check(name)]
+
+
+def _links(db: Database, host: str, names: Sequence[str]) -> LinksSection:
+    shown = socket.gethostname() if host in ("0.0.0.0", "::", "") else host
+    shown = f"[{shown}]" if ":" in shown else shown
+    address = db.rules.url.rstrip("/") or f"http://{shown}:{db.rules.port}"
+    invited = [r for r in raters.everyone(db) if not (r["anonymous"] or r["left_out"])]
+    listed = [raters.invite(db, name) for name in names] or invited[:_LINKS_SHOWN]
+    return LinksSection(
+        db=str(db.path),
+        mode=db.question.mode,
+        cases=db.value("SELECT count(*) FROM cases WHERE free IS NOT NULL"),
+        owner=f"{address}/owner/{db.setting('owner')}",
+        raters={rater["name"]: f"{address}/r/{rater['token']}" for rater in listed},
+        open=f"{address}/join/{db.setting('open')}" if db.rules.open_link else None,
+    )
+
+
+def _exposure(host: str, rules: Rules) -> Iterator[Note]:
+    try:
+        local = ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        local = host == "localhost"
+    if local and not rules.url:
+        yield Note(
+            "local-only",
+            "The links work on this machine alone. For others pass --host 0.0.0.0, or put a proxy "
+            "or tunnel in front and name it with --url.",
+        )
+    elif not rules.url.startswith("https"):
+        yield Note(
+            "unencrypted",
+            "The links travel unencrypted, and whoever sees one can use it. Outside a network "
+            "that you trust, put an HTTPS proxy in front and name it with --url.",
+        )

@@ -1,0 +1,162 @@
+"""From outputs to a result: making the cases, asking each judge, and keeping the verdicts."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from howsure.benchmarks.sections import DryRunSection, RunsSection
+from howsure.core.arrays import texts
+from howsure.core.errors import HowsureError
+from howsure.core.prompt import placeholders
+from howsure.core.scores import Scores, Shown
+from howsure.judging.analysis import check_judging, from_recorded, judge_result
+from howsure.judging.answers import SystemAnswers, read_answers
+from howsure.judging.checklists import Criterion, by_item
+from howsure.judging.human_labels import read_human_labels
+from howsure.judging.judges import judges_of
+from howsure.judging.loop import JudgeLoop, cases_of
+from howsure.judging.prompts import PROMPTS, QUALITY, JudgePrompt
+from howsure.judging.section import JudgingSection
+from howsure.judging.settings import Settings
+from howsure.judging.store import JudgeFolder
+from howsure.judging.verdicts import METRICS, Mode, Verdicts
+from howsure.metrics.mean import Mean
+from howsure.readers.files import File
+from howsure.report.result import Result
+from howsure.runs.folder import OUTPUTS
+
+
+def stated_criteria(criterion: str | None, rubric: str | Path | None) -> list[Criterion]:
+    text = File.at(rubric).text().replace("\r\n", "\n").strip() if rubric is not None else ""
+    return [Criterion(said)] if (said := "\n".join(filter(None, (criterion, text)))) else []
+
+
+def judge_outputs(
+    mode: Mode,
+    outputs: Sequence[Any],
+    judge: Any,
+    criteria: Sequence[Criterion],
+    settings: Settings,
+) -> Result:
+    if judge is None:
+        if len(outputs) != 1 or criteria or settings.is_for_asking:
+            raise HowsureError(
+                "name a --judge, such as openai:NAME; without one, give just a table of verdicts"
+            )
+        return from_recorded(outputs[0], mode, settings)
+    judge_prompt, options = PROMPTS[mode].with_prompt(settings.prompt), settings.options
+    if criteria and "criterion" not in placeholders(judge_prompt.template):
+        raise HowsureError(
+            "the judge's prompt has no {criterion}, so it would never see yours; add it"
+        )
+    answers, notes = read_answers(outputs, settings.roles, settings.limit, options.seed)
+    judges = judges_of(judge, judge_prompt, settings.setup, settings.max_tokens)
+    labels = {
+        name: {item.id: item.labels[name] for item in answers.items}
+        for name in answers.items[0].labels
+        if all(name in item.labels for item in answers.items)
+    }
+    blank = Verdicts(
+        task=answers.task, mode=mode, rows=[], systems=list(answers.texts), labels=labels
+    )
+    check_judging(blank, [each.name for each in judges], settings)
+    each, unjudged = by_item(criteria or [Criterion(QUALITY)], [item.id for item in answers.items])
+    notes += unjudged
+    if not (cases := list(cases_of(mode, answers, each, options.baseline))):
+        raise HowsureError("no two systems answer the same item; check their ids")
+    blank = replace(blank, rows=[case.row for case in cases])
+    if settings.human is not None:  # a fault in the labels is found before anything is spent
+        read_human_labels(settings.human, blank, settings.roles)
+    judge_prompt.text(cases[0].inputs, "", "")
+    loops = [
+        JudgeLoop(one, judge_prompt, cases, answers.task, settings.skip_failed) for one in judges
+    ]
+    out = settings.out
+    folder = None if out is None else JudgeFolder.under(out, f"judge-{mode}", answers.task)
+    if settings.dry_run:
+        journal = folder.path / OUTPUTS if folder and not settings.fresh else None
+        previews = [loop.preview(journal) for loop in loops]
+        return Result(notes=tuple(notes), sections=(DryRunSection(previews),))
+    description = _description(blank, judge_prompt, loops, criteria)
+    verdicts = _ask_all(loops, blank, answers, description, folder, settings)
+    notes += [note for loop in loops for note in loop.notes()]
+    runs = RunsSection([loop.account(folder.path if folder else None) for loop in loops])
+    if any(loop.unfinished for loop in loops):
+        return Result(notes=tuple(notes), complete=False, sections=(runs,))
+    result = judge_result(verdicts, settings, notes)
+    evidence = tuple(_to_browse(verdicts, answers, description))
+    section = replace(result.section(JudgingSection), asked=True)
+    return replace(result, sections=(section, runs), evidence=evidence)
+
+
+def _to_browse(
+    verdicts: Verdicts, answers: SystemAnswers, about: Mapping[str, Any]
+) -> Iterator[Scores]:
+    """Each answer with its mean verdict. As a variant, it is shown and never compared again."""
+    said: dict[str, dict[str, list[float]]] = {system: {} for system in answers.texts}
+    for (item, first, second, _), value in verdicts.scores.items():
+        said[first].setdefault(item, []).append(value)
+        if second:
+            said[second].setdefault(item, []).append(1 - value)
+    for system, own in said.items():
+        yield Scores(
+            system=system,
+            task=verdicts.task,
+            metric=Mean(name=METRICS[verdicts.mode]),
+            rows=np.array(list(map(fmean, own.values()))).reshape(1, -1, 1),
+            ids=texts(own),
+            variant="judged",
+            shown=Shown(answers.items, [answers.texts[system].get(i.id) for i in answers.items]),
+            setup={"models": [{**judge, "prompt": None} for judge in about["judges"]]},
+        )
+
+
+def _description(
+    blank: Verdicts,
+    judge_prompt: JudgePrompt,
+    loops: Sequence[JudgeLoop],
+    criteria: Sequence[Criterion],
+) -> dict[str, Any]:
+    return {
+        "mode": blank.mode,
+        "task": blank.task,
+        "systems": list(blank.systems),
+        "judges": [
+            {
+                "name": each.judge.name,
+                **each.judge.identity(),
+                "fingerprint": each.judge.fingerprint(),
+            }
+            for each in loops
+        ],
+        "prompt": {"template": judge_prompt.template, "system": judge_prompt.system},
+        "criteria": list(map(asdict, criteria)),
+    }
+
+
+def _ask_all(
+    loops: Sequence[JudgeLoop],
+    blank: Verdicts,
+    answers: SystemAnswers,
+    description: Mapping[str, Any],
+    folder: JudgeFolder | None,
+    settings: Settings,
+) -> Verdicts:
+    with ExitStack() as stack:
+        journal = None
+        if folder:
+            stack.enter_context(folder.locked())
+            folder.start(description)
+            journal = stack.enter_context(folder.journal())
+        rows = [
+            row for each in loops for row in each.run(journal, settings.fresh, settings.progress)
+        ]
+        verdicts = replace(blank, rows=rows)
+        if folder and not any(loop.unfinished for loop in loops):
+            folder.keep(description, verdicts, answers)
+    return verdicts

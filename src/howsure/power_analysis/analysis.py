@@ -1,0 +1,146 @@
+"""From a goal and the noise of a difference to the answer of `power`."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from howsure.analysis.analyse import check_is_fraction
+from howsure.core import defaults
+from howsure.core.errors import HowsureError
+from howsure.core.notes import Note
+from howsure.core.options import Options
+from howsure.power_analysis.noise import LARGEST_N, Noise
+from howsure.power_analysis.pilots import Pilot, noisiest_pilot
+from howsure.power_analysis.section import PilotSummary, PowerSection
+from howsure.power_analysis.solving import PowerProblem
+from howsure.report.result import Result
+
+
+@dataclass(frozen=True, kw_only=True)
+class Goal:
+    """What the user stated of the experiment."""
+
+    n: int | None
+    effect: float | None
+    power: float | None
+    comparisons: int
+
+    def __post_init__(self) -> None:
+        n, effect, power, comparisons = self.n, self.effect, self.power, self.comparisons
+        if None not in (effect, n, power):
+            raise HowsureError("leave out one of --n, --effect and --power, to be solved for")
+        for flag, value, fits, wanted in (
+            ("--effect", effect, math.isfinite(effect or 0), "a number"),
+            ("--n", n, n is None or 2 <= n <= LARGEST_N, f"from 2 to {LARGEST_N:,}"),
+            ("--power", power, power is None or 0.05 < power < 1, "a fraction such as 0.8"),
+            ("--comparisons", comparisons, 1 <= comparisons <= 10**9, "1 or more"),
+        ):
+            if not fits:
+                raise HowsureError(f"{flag} is {value}; it must be {wanted}")
+
+
+def from_pilot(goal: Goal, compared: Result, options: Options) -> Result:
+    """The pilot's own comparison, with the answer added."""
+    pilot = noisiest_pilot(compared, options)
+    check_is_fraction("--effect", goal.effect or 0.0, pilot.scores.metric)
+    if options.margin and not options.margin.relative:
+        check_is_fraction("--margin", options.margin.amount, pilot.scores.metric)
+    answer = _answer(goal, pilot.noise, pilot, options, paired=pilot.paired, bounded=True)
+    return replace(compared, notes=(*compared.notes, *answer.notes), sections=answer.sections)
+
+
+def from_stated(
+    goal: Goal, noise: Noise, options: Options, margin: object, *, paired: bool, bounded: bool
+) -> Result:
+    """`margin` is as the user typed it, and `bounded` says whether they gave the scores' range."""
+    if options.margin and options.margin.relative:
+        raise HowsureError(f"--margin {margin} needs a pilot's baseline; give it as a difference")
+    if noise.discordance is not None and options.margin and options.margin.amount >= 0.5:
+        raise HowsureError(f"--margin {margin} takes a fraction, such as 0.01 for one point")
+    return _answer(goal, noise, None, options, paired=paired, bounded=bounded)
+
+
+def _answer(
+    goal: Goal, noise: Noise, pilot: Pilot | None, options: Options, *, paired: bool, bounded: bool
+) -> Result:
+    n, effect, power, notes = goal.n, goal.effect, goal.power, []
+    if effect is None and options.margin and (n is None or power is None):
+        effect = 0.0
+    elif effect is None and n is None:
+        if not (pilot and pilot.gap):
+            raise HowsureError("give --effect, the smallest difference that matters, or --n")
+        effect = abs(pilot.gap)
+        message = (
+            "The effect is the pilot's own gap, which is noisy. Pass --effect for the gap that "
+            "matters."
+        )
+        notes.append(Note("effect-from-pilot", message))
+    if noise.discordance is not None and abs(effect or 0) > noise.discordance * noise.step + 1e-12:
+        raise HowsureError(
+            f"systems that agree on {1 - noise.discordance:.1%} of items cannot differ by "
+            f"{effect:g}; give the effect as a fraction, at most the share on which they differ"
+        )
+    if effect == 0 and not options.margin:
+        raise HowsureError(
+            "no number of items shows an effect of 0; pass --margin to rule out a loss"
+        )
+    problem = PowerProblem(
+        n=n,
+        effect=effect,
+        power=None if n is not None and effect is not None else power or defaults.POWER,
+        alpha=options.alpha / goal.comparisons,
+        margin=options.margin_at(pilot.baseline_value if pilot else 0.0),
+    )
+    solved = "power" if problem.power is None else "n" if n is None else "effect"
+    has_range = bool(noise.shapes and bounded)
+    plain = not (
+        has_range or noise.discordance or noise.seeds or (pilot and pilot.items_per_cluster)
+    )
+    limits: Sequence[Noise] = pilot.limits if pilot else ()
+    if plain and problem.textbook_serves(noise):
+        noise, limits = noise.textbook(), tuple(own.textbook() for own in limits)
+    found = problem.solve(noise)
+    section = PowerSection(
+        **found,
+        solved=solved,
+        equivalence=problem.equivalence(noise),
+        paired=paired,
+        margin=problem.margin,
+        level=options.level,
+        comparisons=goal.comparisons,
+        method=_method(noise, problem),
+        curve=[] if found[solved] is None else problem.curve(noise, found["n"], found["effect"]),
+        pilot=_about_pilot(pilot, limits, problem, solved, found["n"]) if pilot else None,
+    )
+    if found[solved] is None:
+        why = (
+            "seeds vary too much; add seeds"
+            if noise.fixed
+            else "change the effect, the margin or n"
+        )
+        notes.append(Note("undefined", f"No {solved} reaches this power: {why}."))
+    return Result(notes=tuple(notes), sections=(section,))
+
+
+def _method(noise: Noise, problem: PowerProblem) -> str:
+    if noise.discordance:
+        return "Tango's interval" if problem.margin else "exact McNemar"
+    if noise.seeds:
+        return "items and seeds in quadrature"
+    if noise.shapes:
+        return "padded Beta" if noise.shapes[0].whole else "padded Beta on the range seen"
+    return "normal approximation" if noise.units_per_item is None else "t"
+
+
+def _about_pilot(
+    pilot: Pilot, limits: Sequence[Noise], problem: PowerProblem, solved: str, n: int | None
+) -> PilotSummary:
+    ends = [problem.solve(noise)[solved] for noise in limits]
+    return PilotSummary(
+        limits=ends[::-1] if solved == "power" else ends,
+        clusters=math.ceil(n / pilot.items_per_cluster) if n and pilot.items_per_cluster else None,
+        task=pilot.scores.task,
+        metric=pilot.scores.metric.name,
+        system=pilot.scores.system,
+        baseline=pilot.baseline.system if pilot.baseline else None,
+    )
