@@ -11,7 +11,7 @@ from howsure.report.figures import Picture, drawn, point_of
 from howsure.report.parts import Block, Text, TextTable, say
 from howsure.report.scores import Page
 from howsure.report.sections import Row, Section
-from howsure.report.wording import Scale
+from howsure.report.wording import COEFFICIENT, PERCENT
 
 _LABELS = {
     "agreement": "raw agreement, %",
@@ -20,7 +20,6 @@ _LABELS = {
     "cohen_kappa_quadratic": "Cohen's kappa, quadratic",
     "fleiss_kappa": "Fleiss' kappa",
 }
-_COEFFICIENT, _RATE = Scale(percent=False, decimals=3), Scale(percent=True, decimals=1)
 _SHOWN = 6
 
 
@@ -116,7 +115,7 @@ def label(e: Estimate) -> str:
 
 
 def _cells(e: Estimate) -> list[str]:
-    scale = _RATE if e.metric == "agreement" else _COEFFICIENT
+    scale = PERCENT if e.metric == "agreement" else COEFFICIENT
     if e.value is None:
         return ["undefined", "", ""]
     return [scale.number(e.value), scale.limits(e.low, e.high), e.details.get("band", "")]
@@ -154,8 +153,10 @@ def _raters(raters: Sequence[Row], scale: str) -> Block:
         return say("No rater is shown to stand apart from the others." * bool(raters))
     rows = []
     for r in apart[: 2 * _SHOWN]:
-        own = f"{_RATE.number(r['value'])} {_RATE.limits(r['low'], r['high'])}"
-        gap = f"{_RATE.number(r['gap'], signed=True)} {_RATE.limits(r['gap_low'], r['gap_high'])}"
+        own = f"{PERCENT.number(r['value'])} {PERCENT.limits(r['low'], r['high'])}"
+        gap = (
+            f"{PERCENT.number(r['gap'], signed=True)} {PERCENT.limits(r['gap_low'], r['gap_high'])}"
+        )
         rows.append([r["rater"], f"{r['n']:,}", own, gap])
     partly = "" if scale == "nominal" else " (a near miss counts in part)"
     title = f"Raters who stand apart, {len(apart):,} of {len(raters):,}{partly}:"

@@ -57,12 +57,8 @@ class Arena:
     def __init__(
         self, assigner: Assigner, models: Mapping[str, LanguageModel], concurrency: int
     ) -> None:
-        self.assigner, self.db, self.rules, self.models = (
-            assigner,
-            assigner.db,
-            assigner.rules,
-            models,
-        )
+        self.assigner, self.models = assigner, models
+        self.db, self.rules = assigner.db, assigner.rules
         self._pools = {
             name: ThreadPoolExecutor(concurrency if isinstance(model, ApiModel) else 1)
             for name, model in models.items()

@@ -45,7 +45,7 @@ class Vote:
 class Assigner:
     def __init__(self, db: Database, clock: Callable[[], float] = time.time) -> None:
         self.db, self.clock, self.rules = db, clock, db.rules
-        self._cases = db.value("SELECT count(*) FROM cases WHERE free IS NOT NULL")
+        self._cases = db.cases()
         gold = db.value("SELECT count(*) FROM cases WHERE gold IS NOT NULL")
         work = min(self._cases, self.rules.items_per_rater or self._cases)
         self._gold_every = gold and (self.rules.gold_every or min(10, max(4, 1 + work // gold)))
@@ -191,10 +191,8 @@ class Assigner:
                     "You had already answered this item, and that answer stands. To change your "
                     "last answer, carry on and choose Back.",
                 )
-            answer, now = (
-                mirrored(vote.answer) if self._is_turned(turn) else vote.answer,
-                self.clock(),
-            )
+            answer = mirrored(vote.answer) if self._is_turned(turn) else vote.answer
+            now = self.clock()
             self.db.run(
                 "INSERT INTO votes VALUES (NULL, ?, ?, ?, ?, ?, ?)",
                 (

@@ -117,6 +117,10 @@ class Database:
     def value(self, query: str, *values: Any) -> Any:
         return found[0] if (found := self.row(query, *values)) else None
 
+    def cases(self) -> int:
+        """How many there are to label, without the gold and the arena's."""
+        return int(self.value("SELECT count(*) FROM cases WHERE free IS NOT NULL"))
+
     def setting(self, name: str) -> Any:
         return json.loads(self.value("SELECT value FROM settings WHERE name = ?", name))
 

@@ -1,13 +1,14 @@
-"""A job's progress: its votes, its raters, their agreement, and the leaderboard."""
+"""A job's progress: its votes, its raters' quality and agreement, and the leaderboard."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import fmean
+from statistics import fmean, median
 from typing import Any
 
 import numpy as np
+import scipy
 
 from howsure.agreement.analysis import measure_agreement
 from howsure.agreement.reading import read_ratings
@@ -15,7 +16,7 @@ from howsure.agreement.scales import LabelScale
 from howsure.analysis.analyse import analyse
 from howsure.annotation import raters
 from howsure.annotation.database import Database
-from howsure.annotation.quality import rater_records
+from howsure.annotation.job import Question, Rules
 from howsure.annotation.section import JobSection, RankedJobSection
 from howsure.annotation.votes import StoredVote, bare_rows, label_rows, stored_votes
 from howsure.core import defaults
@@ -32,8 +33,13 @@ from howsure.readers import annotated
 from howsure.readers.roles import Roles
 from howsure.readers.table import Table
 from howsure.report.result import Result
+from howsure.stats.proportions import mcnemar, wilson
 
 _UNTOLD = ("table-layout", "single-ratings", "not-computed", "doubtful-label", "turned-pairs")
+_GOLD_BAR, _GOLD_ALPHA = 0.8, 0.05
+_SIDE_SHARE, _SIDE_ALPHA = 0.8, 0.01
+_FEWEST_TIMED, _OF_OTHERS = 5, 0.25
+_FEWEST_ALIKE, _ALIKE_ALPHA = 10, 0.001
 
 
 @dataclass
@@ -51,7 +57,7 @@ class JobProgress:
         self.question, self.task = self.db.question, self.db.setting("task")
         self.votes = stored_votes(self.db)
         current = [vote for vote in self.votes if not vote.replaced]
-        records = rater_records(current, self.question, self.db.rules, self.level)
+        records = _rater_records(current, self.question, self.db.rules, self.level)
         nothing = {"votes": 0, **dict.fromkeys(("seconds", "gold", "first")), "flags": ()}
         self.raters = []
         for rater in raters.everyone(self.db):
@@ -95,7 +101,7 @@ class JobProgress:
                 agreement = self._agreement(columns)
         said = [note for note in (*board.notes, *agreement.notes) if note.code not in _UNTOLD]
         each = self.db.rules.raters_per_item
-        cases = self.db.value("SELECT count(*) FROM cases WHERE free IS NOT NULL")
+        cases = self.db.cases()
         votes = Counter(vote.case for vote in self.counted).values()
         section = JobSection(
             mode=self.question.mode,
@@ -164,3 +170,62 @@ class JobProgress:
             rows=np.array(list(map(mean, items.values()))).reshape(1, -1, 1),
             ids=texts(items),
         )
+
+
+def _rater_records(
+    votes: Sequence[StoredVote], question: Question, rules: Rules, level: float
+) -> dict[str, dict[str, Any]]:
+    """By rater, with flags for one who fails gold items, rushes, or always gives one answer.
+
+    `votes` are those that stand, gold among them.
+    """
+    each = grouped(votes, lambda vote: vote.rater)
+    paces = {name: median(vote.seconds for vote in own) for name, own in each.items()}
+    timed = [paces[name] for name, own in each.items() if len(own) >= _FEWEST_TIMED]
+    least = rules.min_seconds
+    if least is None:
+        usual = median(timed) if len(timed) >= 3 else 0.0
+        least = max(1.0 if question.mode == "label" else 2.0, _OF_OTHERS * usual)
+    answers = Counter(tuple(vote.as_shown) for vote in votes)
+    records = {}
+    for name, own in each.items():
+        checks = [question.is_right(b.answer, b.gold) for b in own if b.gold]
+        given = Counter(tuple(vote.as_shown) for vote in own)
+        first, second = (given[side,] * question.paired for side in "ab")
+        flags = list(_flags(checks, first, second))
+        if len(own) >= _FEWEST_TIMED and paces[name] < least:
+            flags.append("rushed")
+        if "one-sided" not in flags and _never_varies(given, answers - given):
+            flags.append("one-answer")
+        records[name] = {
+            "votes": len(own),
+            "seconds": round(paces[name], 2),
+            "gold": _share(sum(checks), len(checks), level),
+            "first": _share(first, first + second, level),
+            "flags": flags,
+        }
+    return records
+
+
+def _flags(checks: Sequence[bool], first: int, second: int) -> Iterator[str]:
+    """Exact binomial tests. Sides are random, so a fair rater picks each half the time."""
+    if checks and scipy.special.bdtr(sum(checks), len(checks), _GOLD_BAR) < _GOLD_ALPHA:
+        yield "fails-gold"
+    lopsided = max(first, second) >= _SIDE_SHARE * (first + second)
+    if lopsided and mcnemar(first, second) < _SIDE_ALPHA:
+        yield "one-sided"
+
+
+def _never_varies(own: Counter[Any], others: Counter[Any]) -> bool:
+    """Whether one answer every time is too long a run for how often the others give it."""
+    if len(own) > 1 or own.total() < _FEWEST_ALIKE:
+        return False
+    share = (others[next(iter(own))] + 1) / (others.total() + 1)
+    return bool(share ** own.total() < _ALIKE_ALPHA)
+
+
+def _share(hits: int, n: int, level: float) -> dict[str, Any] | None:
+    if not n:
+        return None
+    found = wilson(hits / n, n, level)
+    return {"hits": hits, "n": n, "value": found.value, "low": found.low, "high": found.high}

@@ -114,14 +114,11 @@ class RaterRoutes:
     async def join(self, request: Request) -> Response:
         """Each browser becomes a rater, and a cookie leads it back to its own link."""
         db, token = self.assigner.db, request.path_params["token"]
-        if not (
-            db.rules.open_link and secrets.compare_digest(token.encode(), _open(self.assigner))
-        ):
+        matches = secrets.compare_digest(token.encode(), db.setting("open").encode())
+        if not (db.rules.open_link and matches):
             raise no_such_link()
-        known, name = (
-            raters.with_token(db, request.cookies.get("rater", "")),
-            request.query_params.get("name", ""),
-        )
+        known = raters.with_token(db, request.cookies.get("rater", ""))
+        name = request.query_params.get("name", "")
         if known and re.fullmatch(rf"{re.escape(name)}(-\d+)?" if name else ".*", known["name"]):
             return go(f"/r/{known['token']}")
         if request.method != "POST":  # a link's preview in a chat must not become a rater
@@ -139,7 +136,3 @@ class RaterRoutes:
         response = go(f"/r/{rater['token']}")
         response.set_cookie("rater", rater["token"], _YEAR, path=f"/join/{token}", httponly=True)
         return response
-
-
-def _open(assigner: Assigner) -> bytes:
-    return str(assigner.db.setting("open")).encode()

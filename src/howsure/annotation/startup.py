@@ -171,7 +171,7 @@ def _links(db: Database, host: str, names: Sequence[str]) -> LinksSection:
     return LinksSection(
         db=str(db.path),
         mode=db.question.mode,
-        cases=db.value("SELECT count(*) FROM cases WHERE free IS NOT NULL"),
+        cases=db.cases(),
         owner=f"{address}/owner/{db.setting('owner')}",
         raters={rater["name"]: f"{address}/r/{rater['token']}" for rater in listed},
         open=f"{address}/join/{db.setting('open')}" if db.rules.open_link else None,

@@ -12,10 +12,9 @@ from howsure.report.figures import Picture, of_task
 from howsure.report.parts import Block, Text, TextTable, say
 from howsure.report.scores import Page
 from howsure.report.sections import Row, Section
-from howsure.report.wording import Scale
+from howsure.report.wording import COEFFICIENT, PERCENT, Scale
 
 ByMetric = Mapping[str, Estimate]
-_COEFFICIENT, _RATE = Scale(percent=False, decimals=3), Scale(percent=True, decimals=1)
 _SHOWN = 5
 _PROPERTIES = {
     "reliable": "reliable",
@@ -77,7 +76,7 @@ class AuditSection(Section):
                 [
                     s["item"],
                     scale.number(s["score"]),
-                    f"{_COEFFICIENT.number(s['value'])} {_COEFFICIENT.limits(s['low'], s['high'])}",
+                    f"{COEFFICIENT.number(s['value'])} {COEFFICIENT.limits(s['low'], s['high'])}",
                     wording.p_value(s["p_adjusted"]),
                 ]
                 for s in suspects
@@ -119,7 +118,7 @@ def _verdict(audit: AuditSection) -> str:
 
 
 def _share(e: Estimate) -> str:
-    return f"{count(e.details['count'], 'item')}, {_RATE.interval(e).replace(' ', '% ', 1)}"
+    return f"{count(e.details['count'], 'item')}, {PERCENT.interval(e).replace(' ', '% ', 1)}"
 
 
 def _reliable(by_metric: ByMetric, scale: Scale) -> Iterator[str]:
@@ -128,8 +127,8 @@ def _reliable(by_metric: ByMetric, scale: Scale) -> Iterator[str]:
         if "kr20" in by_metric
         else ("Cronbach's alpha", by_metric["cronbach_alpha"])
     )
-    yield f"{name} is {_COEFFICIENT.interval(alpha)}; the bar is {defaults.RELIABILITY_BAR}."
-    halves = _COEFFICIENT.interval(by_metric["split_half"])
+    yield f"{name} is {COEFFICIENT.interval(alpha)}; the bar is {defaults.RELIABILITY_BAR}."
+    halves = COEFFICIENT.interval(by_metric["split_half"])
     yield f"Two halves of the items agree on the ranking at {halves}."
     if seeds := by_metric.get("seed_sd"):
         finer = Scale(scale.percent, scale.decimals + 1)
@@ -168,7 +167,7 @@ def _validity(audit: AuditSection, own: Sequence[Estimate]) -> Iterator[str]:
     for e in own:
         if "against" in e.details:
             yield (
-                f"The rank correlation with {e.details['against']} is {_COEFFICIENT.interval(e)}, "
+                f"The rank correlation with {e.details['against']} is {COEFFICIENT.interval(e)}, "
                 f"over {e.n:,} systems; the bar is {defaults.VALIDITY_BAR}."
             )
             if e.high is not None and e.high < 0:

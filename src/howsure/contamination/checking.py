@@ -10,7 +10,6 @@ from howsure.analysis.splitting import Split, split_result
 from howsure.benchmarks.exam import Exam
 from howsure.benchmarks.sections import ExportSection
 from howsure.contamination.benchmark import entries_of
-from howsure.contamination.chunks import Search
 from howsure.contamination.corpus import CorpusSource
 from howsure.contamination.exporting import export_items
 from howsure.contamination.matches import CLEAN, FLAGGED, LABEL, TOO_SHORT, Checked, checked_tasks
@@ -21,6 +20,7 @@ from howsure.contamination.passages import most_shared, passages_of
 from howsure.contamination.rules import MatchRules
 from howsure.contamination.scanning import Scan
 from howsure.contamination.scored import with_statuses
+from howsure.contamination.searching import Search
 from howsure.contamination.section import OverlapSection, TaskCounts
 from howsure.contamination.store import PIECES, OverlapFolder
 from howsure.core.errors import HowsureError, StoppedError, listing

@@ -9,9 +9,9 @@ import numpy as np
 
 from howsure.benchmarks.exam import Exam
 from howsure.contamination.benchmark import line_of
-from howsure.contamination.finds import Match
 from howsure.contamination.passages import Entry, Passages
 from howsure.contamination.scanning import Scan
+from howsure.contamination.searching import Match
 from howsure.core.scores import Scores
 from howsure.core.task import Item
 from howsure.metrics.mean import rate

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from howsure.contamination import hashing
-from howsure.contamination.chunks import Chunk, Search, leaves
-from howsure.contamination.finds import Finds, Match, quote
 from howsure.contamination.passages import Entry, Passages
+from howsure.contamination.searching import Chunk, Finds, Match, Search, leaves, quote
 from howsure.contamination.words import alphabet, places, words
 from howsure.core.task import digest
 

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from howsure.contamination.chunks import BETWEEN_FIELDS, Chunk, Search
-from howsure.contamination.finds import Finds, Match, quote
 from howsure.contamination.passages import Passages
+from howsure.contamination.searching import BETWEEN_FIELDS, Chunk, Finds, Match, Search, quote
 from howsure.contamination.words import words
 from howsure.core.task import digest
 from howsure.models.embedding import Embedder

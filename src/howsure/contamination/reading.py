@@ -9,9 +9,8 @@ import msgspec
 import numpy as np
 
 from howsure.contamination import hashing
-from howsure.contamination.chunks import Chunk, Search
 from howsure.contamination.corpus import Piece, stamp_of
-from howsure.contamination.finds import Finds
+from howsure.contamination.searching import Chunk, Finds, Search
 from howsure.contamination.unpacking import LINE_END, SPACE, Bytes
 from howsure.contamination.words import Alphabet, words
 from howsure.core.errors import HowsureError, cause

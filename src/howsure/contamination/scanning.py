@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from howsure.contamination.chunks import Search
 from howsure.contamination.corpus import CorpusSource, Piece, parquet_pieces
-from howsure.contamination.finds import Finds, Match
 from howsure.contamination.reading import PieceResult, search_piece
+from howsure.contamination.searching import Finds, Match, Search
 from howsure.core.errors import HowsureError, listing
 from howsure.core.model import Progress
 from howsure.runs.journal import Journal

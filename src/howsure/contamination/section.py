@@ -14,7 +14,7 @@ from howsure.report.parts import Block, Quote, Text, TextTable, say
 from howsure.report.scores import Page
 from howsure.report.sections import Row, Section, json_of
 from howsure.report.splits import SplitSection
-from howsure.report.wording import Scale
+from howsure.report.wording import PERCENT, Scale
 
 _SHOWN = 5
 
@@ -73,9 +73,8 @@ class OverlapSection(Section):
         yield say(f"{ways} · {size}", "heading")
         yield [Text(said, "verdict") for said in self._sentences(findings)]
         if sliced := [e for e in findings.estimates if e.metric == "flagged" and e.slice]:
-            scale = Scale(percent=True, decimals=1)
             yield [
-                TextTable([[str(e.slice), f"{e.n:,}", scale.interval(e)] for e in sliced], "<>>")
+                TextTable([[str(e.slice), f"{e.n:,}", PERCENT.interval(e)] for e in sliced], "<>>")
             ]
         for match in sorted(matches, key=lambda m: (-m["overlap"], -(m["similarity"] or 0)))[
             :_SHOWN

@@ -14,8 +14,8 @@ from howsure.core.findings import Estimate
 from howsure.core.grouping import grouped
 from howsure.core.notes import Note
 from howsure.core.options import Options
-from howsure.judging.scorer import VerdictScorer
 from howsure.judging.series import length_lead
+from howsure.judging.system_scores import VerdictScorer
 from howsure.judging.verdicts import Question, Verdicts
 from howsure.stats.corrections import adjust
 

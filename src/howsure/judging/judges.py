@@ -89,18 +89,16 @@ class Judge(Model):
         self.model.release()
 
 
-def judges_of(
-    given: Any, judge_prompt: JudgePrompt, setup: Setup, max_tokens: int | None
-) -> list[Judge]:
+def judges_of(given: Any, prompt: JudgePrompt, setup: Setup, max_tokens: int | None) -> list[Judge]:
     """A local model's verdicts are scored, unless it is given tokens to reason in."""
     check_range("--max-tokens", max_tokens, 1, defaults.MOST_TOKENS)
-    tokens = max_tokens or judge_prompt.max_tokens
+    tokens = max_tokens or prompt.max_tokens
     judges: list[Judge] = []
     for name, model in language_models(given, setup, "judge").items():
         decoding: Decoding | None = Decoding(max_tokens=tokens or defaults.JUDGE_TOKENS)
         if isinstance(model, LocalModel):
             model, decoding = replace(model, chat=model.chats()), decoding if tokens else None
-        judges.append(Judge(name, model, judge_prompt.system, tuple(judge_prompt.values), decoding))
+        judges.append(Judge(name, model, prompt.system, tuple(prompt.values), decoding))
     return judges
 
 

@@ -18,7 +18,7 @@ from howsure.judging.analysis import check_judging, from_recorded, judge_result
 from howsure.judging.answers import SystemAnswers, read_answers
 from howsure.judging.checklists import Criterion, by_item
 from howsure.judging.human_labels import read_human_labels
-from howsure.judging.judges import judges_of
+from howsure.judging.judges import Judge, judges_of
 from howsure.judging.loop import JudgeLoop, cases_of
 from howsure.judging.prompts import PROMPTS, QUALITY, JudgePrompt
 from howsure.judging.section import JudgingSection
@@ -49,13 +49,13 @@ def judge_outputs(
                 "name a --judge, such as openai:NAME; without one, give just a table of verdicts"
             )
         return from_recorded(outputs[0], mode, settings)
-    judge_prompt, options = PROMPTS[mode].with_prompt(settings.prompt), settings.options
-    if criteria and "criterion" not in placeholders(judge_prompt.template):
+    prompt, options = PROMPTS[mode].with_prompt(settings.prompt), settings.options
+    if criteria and "criterion" not in placeholders(prompt.template):
         raise HowsureError(
             "the judge's prompt has no {criterion}, so it would never see yours; add it"
         )
     answers, notes = read_answers(outputs, settings.roles, settings.limit, options.seed)
-    judges = judges_of(judge, judge_prompt, settings.setup, settings.max_tokens)
+    judges = judges_of(judge, prompt, settings.setup, settings.max_tokens)
     labels = {
         name: {item.id: item.labels[name] for item in answers.items}
         for name in answers.items[0].labels
@@ -72,17 +72,15 @@ def judge_outputs(
     blank = replace(blank, rows=[case.row for case in cases])
     if settings.human is not None:  # a fault in the labels is found before anything is spent
         read_human_labels(settings.human, blank, settings.roles)
-    judge_prompt.text(cases[0].inputs, "", "")
-    loops = [
-        JudgeLoop(one, judge_prompt, cases, answers.task, settings.skip_failed) for one in judges
-    ]
+    prompt.text(cases[0].inputs, "", "")
+    loops = [JudgeLoop(one, prompt, cases, answers.task, settings.skip_failed) for one in judges]
     out = settings.out
     folder = None if out is None else JudgeFolder.under(out, f"judge-{mode}", answers.task)
     if settings.dry_run:
         journal = folder.path / OUTPUTS if folder and not settings.fresh else None
         previews = [loop.preview(journal) for loop in loops]
         return Result(notes=tuple(notes), sections=(DryRunSection(previews),))
-    description = _description(blank, judge_prompt, loops, criteria)
+    description = _description(blank, prompt, judges, criteria)
     verdicts = _ask_all(loops, blank, answers, description, folder, settings)
     notes += [note for loop in loops for note in loop.notes()]
     runs = RunsSection([loop.account(folder.path if folder else None) for loop in loops])
@@ -117,24 +115,17 @@ def _to_browse(
 
 
 def _description(
-    blank: Verdicts,
-    judge_prompt: JudgePrompt,
-    loops: Sequence[JudgeLoop],
-    criteria: Sequence[Criterion],
+    blank: Verdicts, prompt: JudgePrompt, judges: Sequence[Judge], criteria: Sequence[Criterion]
 ) -> dict[str, Any]:
     return {
         "mode": blank.mode,
         "task": blank.task,
         "systems": list(blank.systems),
         "judges": [
-            {
-                "name": each.judge.name,
-                **each.judge.identity(),
-                "fingerprint": each.judge.fingerprint(),
-            }
-            for each in loops
+            {"name": judge.name, **judge.identity(), "fingerprint": judge.fingerprint()}
+            for judge in judges
         ],
-        "prompt": {"template": judge_prompt.template, "system": judge_prompt.system},
+        "prompt": {"template": prompt.template, "system": prompt.system},
         "criteria": list(map(asdict, criteria)),
     }
 

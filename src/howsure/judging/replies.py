@@ -182,10 +182,8 @@ def _is_quoted(marker: re.Match[str], judged: str) -> bool:
         return True
     if before[-1:] and before[-1] in _QUOTES:
         return True
-    left, right = (
-        re.search(r"\w+\W+\w+\W*$", before[-80:]),
-        re.match(r"\W*\w+\W+\w+", after),
-    )
+    left = re.search(r"\w+\W+\w+\W*$", before[-80:])
+    right = re.match(r"\W*\w+\W+\w+", after)
     runs = (left and left[0] + marker[0], right and marker[0] + right[0])
     return any(run and " ".join(run.casefold().split()) in judged for run in runs)
 

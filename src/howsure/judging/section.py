@@ -14,7 +14,7 @@ from howsure.report.figures import Picture, drawn, point_of
 from howsure.report.parts import Block, Text, TextTable, grid, say
 from howsure.report.scores import Page
 from howsure.report.sections import Section, json_of
-from howsure.report.wording import Scale
+from howsure.report.wording import PERCENT, Scale
 
 _JUDGED = {
     "pairwise": "compared answers in pairs",
@@ -34,7 +34,7 @@ _ROWS = {
     "cohen_kappa": "kappa with people",
     "cohen_kappa_quadratic": "quadratic kappa with people",
 }
-_RATE, _COEFFICIENT = Scale(percent=True, decimals=1), Scale(percent=False, decimals=2)
+_COEFFICIENT = Scale(percent=False, decimals=2)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,7 +81,7 @@ class JudgingSection(Section):
         if len(self.systems) <= 3:
             mirrored = mode == "pairwise" and len(self.systems) == 2
             for e in valued[-1:] if mirrored else valued:
-                yield say(_worth(e, _RATE if mode != "rate" else _COEFFICIENT))
+                yield say(_worth(e, PERCENT if mode != "rate" else _COEFFICIENT))
         for place in dict.fromkeys(e.slice for e in board):
             ranked = [e for e in board if e.slice == place]
             yield [
@@ -123,7 +123,7 @@ class SampleSection(Section):
     """The `half_width` to expect, by the judge's `correlation` with people."""
 
     def blocks(self, findings: Findings) -> Iterator[Block]:
-        scale = _RATE if self.mode != "rate" else _COEFFICIENT
+        scale = PERCENT if self.mode != "rate" else _COEFFICIENT
         words = {
             "pairwise": "winner with a, b or tie",
             "rate": "rating from 1 to 10",
@@ -159,7 +159,7 @@ def _worth(e: Estimate, scale: Scale) -> str:
 
 
 def _interval(e: Estimate) -> str:
-    return (_COEFFICIENT if "kappa" in e.metric or "alpha" in e.metric else _RATE).interval(e)
+    return (_COEFFICIENT if "kappa" in e.metric or "alpha" in e.metric else PERCENT).interval(e)
 
 
 def _audit(audit: Sequence[Estimate], judges: Sequence[str]) -> Iterator[Block]:

@@ -93,10 +93,8 @@ def _seen_by_each(
 ) -> Iterator[tuple[str, str, _Score]]:
     _, first, second, _ = question
     # Calibration holds with any prediction, so the middle serves where the judge gave none.
-    score, lead = (
-        verdicts.scores.get(question, fmean(BOUNDS[verdicts.mode])),
-        length_lead(verdicts, question),
-    )
+    score = verdicts.scores.get(question, fmean(BOUNDS[verdicts.mode]))
+    lead = length_lead(verdicts, question)
     yield first, second, (score, label, lead)
     if second:
         yield second, first, (1 - score, 1 - label, -lead)

@@ -1,23 +1,123 @@
-"""From verdicts to systems' scores and comparisons, whole and by slice."""
+"""Systems' scores and comparisons from verdicts: as judged, at equal length, or calibrated."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
+import numpy as np
+
+from howsure.analysis.default_methods import default_inference, narrows_range
 from howsure.analysis.items_needed import NO_FORECAST
-from howsure.analysis.measuring import Contrast, Measured
+from howsure.analysis.measuring import Contrast, Measured, padded_too
+from howsure.analysis.quantity import Quantity
 from howsure.analysis.rare_failures import rare_failures
 from howsure.analysis.sheet import Cells, Pair, Row, Sheet, pairs_of
-from howsure.analysis.verdicts import comparisons_of, estimates_of
+from howsure.analysis.verdicts import comparisons_of, defined, estimates_of
+from howsure.core.arrays import Floats, Ints, factorize, texts
 from howsure.core.findings import Comparison, Estimate
+from howsure.core.metric import Bounds
 from howsure.core.notes import Note
 from howsure.core.options import Options
-from howsure.judging.calibration import FEWEST_LABELS
+from howsure.judging.calibration import FEWEST_LABELS, Calibrated, calibrate
+from howsure.judging.length_control import at_equal_length
 from howsure.judging.notes import extrapolated
-from howsure.judging.scorer import FEWEST_FOR_LENGTH, VerdictScorer
-from howsure.judging.series import SystemSeries, series_of
-from howsure.judging.verdicts import METRICS, Question, Verdicts
+from howsure.judging.series import Series, SystemSeries, series_of
+from howsure.judging.verdicts import BOUNDS, METRICS, Question, Verdicts
+from howsure.metrics.mean import Mean
+from howsure.stats.resampling import Design
 
+_FEWEST_FOR_LENGTH = 10
 _Way = Callable[..., Measured | None]
+
+
+@dataclass(frozen=True)
+class VerdictScorer:
+    """Each way of scoring takes one system's series, or two for their difference."""
+
+    verdicts: Verdicts
+    options: Options
+
+    def _clusters(self, items: Sequence[str]) -> Ints | None:
+        labels = self.verdicts.labels.get(self.options.cluster or "")
+        return None if labels is None else factorize(texts(labels[item] for item in items))[0]
+
+    def _units(self, items: Sequence[str]) -> Ints:
+        clusters = self._clusters(items)
+        return factorize(texts(items))[0] if clusters is None else clusters
+
+    def _bounds(self, *, difference: bool) -> Bounds:
+        low, high = BOUNDS[self.verdicts.mode]
+        return (low - high, high - low) if difference else (low, high)
+
+    def _size(self, items: Sequence[str], *, difference: bool) -> dict[str, Any]:
+        clusters = self._clusters(items)
+        return {
+            "n": len(set(items)),
+            "clusters": None if clusters is None else int(clusters.max()) + 1,
+            "bounds": self._bounds(difference=difference),
+        }
+
+    def mean(self, items: Sequence[str], *sides: Floats) -> Measured:
+        """Every row weighs alike, and an item's rows are never more items."""
+        item, names = factorize(texts(items))
+        sizes, design, rows = np.bincount(item), Design(self._units(items)), sides
+        if not np.ptp(sizes):
+            design = Design(self._clusters(names))
+            rows = tuple(np.bincount(item, side) / sizes for side in sides)
+        metric = Mean(name="", bounds=self._bounds(difference=False))
+        quantity = Quantity(metric, design, *(side[None, :, None] for side in rows))
+        infer = partial(default_inference, quantity)
+        return Measured(
+            items=infer(self.options),
+            padded=padded_too(infer, self.options) if narrows_range(quantity) else None,
+            **self._size(items, difference=len(sides) > 1),
+        )
+
+    def judged(self, *series: Series) -> Measured:
+        return self.mean(series[0].items, *(own.judge for own in series))
+
+    def length_controlled(self, own: Series, *rival: Series) -> Measured | None:
+        """Against one rival only: among several, length would also stand in for their strength."""
+        if (
+            own.rivals > 1
+            or len(own.items) < _FEWEST_FOR_LENGTH
+            or not own.lead.min() <= 0 <= own.lead.max()
+        ):
+            return None
+        if not own.lead.any():
+            return self.judged(own, *rival)
+        found = at_equal_length(own.judge, own.lead, self._units(own.items), self.options.level)
+        if rival:  # its win rate less the rival's, which is the rest
+            found = found.scaled(2, -1)
+        return Measured(items=found, **self._size(own.items, difference=bool(rival)))
+
+    def calibrated(self, own: Series, *rival: Series) -> Measured | None:
+        judge, human = own.judge, own.human
+        if rival:
+            judge, human = judge - rival[0].judge, human - rival[0].human
+        if np.count_nonzero(~np.isnan(human)) < FEWEST_LABELS:
+            return None
+        units, bounds = self._units(own.items), self._bounds(difference=bool(rival))
+        clusters = units if units.max() + 1 < len(units) else None
+
+        def corrected(options: Options) -> Calibrated:
+            return calibrate(judge, human, bounds, options.level, clusters, whole=options.padded)
+
+        ppi = corrected(self.options)
+        details = {
+            "human_n": ppi.labels,
+            "judge_worth": defined(ppi.worth),
+            **{
+                f"human_{key}": defined(getattr(ppi.alone, key)) for key in ("value", "low", "high")
+            },
+        }
+        return Measured(
+            items=ppi.found,
+            padded=padded_too(lambda options: corrected(options).found, self.options),
+            details=details,
+            **self._size(own.items, difference=bool(rival)),
+        )
 
 
 def system_scores(
@@ -55,10 +155,8 @@ def _cells(
 ) -> tuple[Cells, bool]:
     """With whether any system or pair that was judged has no figure."""
     alone = {system: way(own) for system in systems if (own := series.of(system))}
-    cells, left_out = (
-        Cells({s: found for s, found in alone.items() if found}),
-        not all(alone.values()),
-    )
+    cells = Cells({s: found for s, found in alone.items() if found})
+    left_out = not all(alone.values())
     for pair in pairs:
         if not (both := series.pair(*pair)):
             continue
@@ -83,7 +181,7 @@ def _left_out(metric: str) -> Note:
     needs = f"{FEWEST_LABELS} items that people labelled in full"
     if metric.startswith("length"):
         needs = (
-            f"{FEWEST_FOR_LENGTH} items against one rival, with neither answer always the longer"
+            f"{_FEWEST_FOR_LENGTH} items against one rival, with neither answer always the longer"
         )
     return Note("not-computed", f"Some systems or pairs have no {metric}, which takes {needs}.")
 

@@ -64,10 +64,8 @@ def judgments_of(table: Table, roles: Roles, mode: Mode, nobody: str) -> list[Ju
         "judge": _names(filled_column(table, who)) if who else [nobody] * len(table),
     }
     if mode == "pairwise":
-        columns, winner = (
-            [roles.require(table, role) for role in ("a", "b")],
-            roles.require(table, "winner"),
-        )
+        columns = [roles.require(table, role) for role in ("a", "b")]
+        winner = roles.require(table, "winner")
         sides = sides_of(table, columns)
         names = _names(sides)
         fields.update(a=names[: len(table)], b=names[len(table) :])

@@ -35,10 +35,8 @@ def _unbeaten(board: Leaderboard, where: str) -> Iterator[Note]:
         return
     first, second = fit.circle[fit.contests.a[across]], fit.circle[fit.contests.b[across]]
     won = fit.wins[across] > 0
-    winners, losers = (
-        set(np.where(won, first, second).tolist()),
-        set(np.where(won, second, first).tolist()),
-    )
+    winners = set(np.where(won, first, second).tolist())
+    losers = set(np.where(won, second, first).tolist())
     said = []
     for circles, alone, together in (
         (winners - losers, "is unbeaten", "together are unbeaten by the rest"),

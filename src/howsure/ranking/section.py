@@ -16,10 +16,9 @@ from howsure.report.paper import Cell, Paper, PaperColumn
 from howsure.report.parts import Block, Text, TextTable, say
 from howsure.report.scores import Page
 from howsure.report.sections import Row, Section
-from howsure.report.wording import Scale
+from howsure.report.wording import PERCENT, Scale
 
 _FEW, _NEIGHBOURS = 3, 5
-_RATE = Scale(percent=True, decimals=1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -184,8 +183,8 @@ def _verdicts(
     rows = [
         [
             _pair(c.system, c.baseline),
-            f"{_RATE.number(c.details['win_rate'])}%",
-            _RATE.limits(c.details["win_rate_low"], c.details["win_rate_high"]),
+            f"{PERCENT.number(c.details['win_rate'])}%",
+            PERCENT.limits(c.details["win_rate_low"], c.details["win_rate_high"]),
             c.verdict,
         ]
         for c in shown

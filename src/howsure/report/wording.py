@@ -74,6 +74,9 @@ class Scale:
         )
 
 
+PERCENT, COEFFICIENT = Scale(percent=True, decimals=1), Scale(percent=False, decimals=3)
+
+
 def p_value(p: float | None) -> str:
     return "n/a" if p is None else "< 0.001" if p < 0.001 else f"{p:.3f}"
 
@@ -99,15 +102,14 @@ def rounded_up(number: int) -> int:
 
 
 def retained(c: Comparison) -> str:
-    share = Scale(percent=True, decimals=1)
     if c.retained is None:
         return "n/a"
-    return f"{share.number(c.retained)}% {share.limits(c.retained_low, c.retained_high)}"
+    return f"{PERCENT.number(c.retained)}% {PERCENT.limits(c.retained_low, c.retained_high)}"
 
 
 def bleu_parts(e: Estimate) -> list[str]:
     precisions = "/".join(f"{100 * share:.1f}" for share in e.details["precisions"][:6])
-    ratio = Scale(percent=False, decimals=3).number(e.details["length_ratio"])
+    ratio = COEFFICIENT.number(e.details["length_ratio"])
     return [e.system, precisions, f"{e.details['brevity_penalty']:.3f}", ratio]
 
 

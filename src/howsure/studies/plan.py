@@ -104,11 +104,7 @@ class Plan(_Top):
     @classmethod
     def read(cls, path: Path) -> Self:
         given = read_toml(path)
-        if isinstance(version := given.get("format"), int) and version > FORMAT:
-            raise HowsureError(
-                f"{path} is in study format {version}, and this howsure reads up to {FORMAT}; "
-                "upgrade howsure"
-            )
+        check_format(given.get("format"), str(path))
         systems, claims = given.pop("systems", {}), given.pop("hypothesis", [])
         claims = [claims] if isinstance(claims, dict) else claims
         if not (isinstance(systems, dict) and all(isinstance(s, dict) for s in systems.values())):
@@ -180,6 +176,14 @@ class Plan(_Top):
         )
         is_near = os.path.isdir(self.at(start if "{" in folder else folder))
         return f"hf:{os.path.abspath(self.at(folder))}" if folder != spec and is_near else spec  # noqa: PTH100
+
+
+def check_format(version: object, place: str) -> None:
+    if isinstance(version, int) and version > FORMAT:
+        raise HowsureError(
+            f"{place} is in study format {version}, and this howsure reads up to {FORMAT}; "
+            "upgrade howsure"
+        )
 
 
 def _system(given: dict[str, Any], place: str) -> PlannedSystem:

@@ -12,7 +12,7 @@ from howsure.core.task import digest
 from howsure.core.version import __version__
 from howsure.readers.files import File
 from howsure.readers.json_text import read_json_lines
-from howsure.studies.plan import FORMAT, Plan
+from howsure.studies.plan import FORMAT, Plan, check_format
 from howsure.system.disk import write_lines
 
 Entry = Mapping[str, Any]
@@ -89,11 +89,7 @@ class Record:
 
 def _checked(row: Any, place: str) -> Entry:
     version = row.get("format") if isinstance(row, dict) else None
-    if isinstance(version, int) and version > FORMAT:
-        raise HowsureError(
-            f"{place} is in study format {version}, and this howsure reads up to {FORMAT}; "
-            "upgrade howsure"
-        )
+    check_format(version, place)
     keys = {"time", "hash", "plan", "files", "before_results", "reason"}
     if version is None or keys - row.keys() or digest(row["plan"]) != row["hash"]:
         raise HowsureError(f"{place} is not as howsure wrote it; restore the record")
