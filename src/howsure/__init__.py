@@ -28,24 +28,27 @@ if TYPE_CHECKING:
     from howsure.report.result import Result
     from howsure.runs.manifest import Manifest
     from howsure.runs.run import Record, Run, read_run
-    from howsure.studies.verbs import study_check, study_new, study_run
     from howsure.verbs.agree import agree
-    from howsure.verbs.annotate_export import annotate_export
-    from howsure.verbs.annotate_serve import annotate_serve
+    from howsure.verbs.annotate import annotate_export, annotate_serve
     from howsure.verbs.audit import audit
     from howsure.verbs.bootstrap import bootstrap
     from howsure.verbs.compare import compare
     from howsure.verbs.examples import examples
-    from howsure.verbs.judge import judge_checklist, judge_pairwise, judge_rate
-    from howsure.verbs.judge_audit import judge_audit
-    from howsure.verbs.judge_draft import judge_draft
-    from howsure.verbs.judge_sample import judge_sample
+    from howsure.verbs.judge import (
+        judge_audit,
+        judge_checklist,
+        judge_draft,
+        judge_pairwise,
+        judge_rate,
+        judge_sample,
+    )
     from howsure.verbs.overlap import overlap
     from howsure.verbs.power import power
     from howsure.verbs.rank import rank
     from howsure.verbs.run import run
     from howsure.verbs.score import score
     from howsure.verbs.show import show
+    from howsure.verbs.study import study_check, study_new, study_run
     from howsure.verbs.tasks import tasks
 
 __all__ = [
@@ -124,16 +127,15 @@ _HOMES = {
     "report.result": ("Result",),
     "runs.manifest": ("Manifest",),
     "runs.run": ("Record", "Run", "read_run"),
-    "studies.verbs": ("study_check", "study_new", "study_run"),
-    "verbs.judge": ("judge_checklist", "judge_pairwise", "judge_rate"),
 }
-"""A function that is not here has a module of its own name."""
+"""Any other name is in its command's module, as `judge_rate` is in `verbs.judge`."""
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'howsure' has no attribute {name!r}")
-    home = next((module for module, names in _HOMES.items() if name in names), f"verbs.{name}")
+    command = name.partition("_")[0]
+    home = next((module for module, names in _HOMES.items() if name in names), f"verbs.{command}")
     return getattr(import_module(f"howsure.{home}"), name)
 
 

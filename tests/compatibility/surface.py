@@ -26,6 +26,7 @@ RELEASED = Path(__file__).with_name("interface.txt")
 FIGURES = {"estimates": howsure.Estimate, "comparisons": howsure.Comparison}
 MADE_BY_USERS = ("Item", "Dataset", "Task", "Prompt", "Request", "Layout", "Metric", "Statistic")
 INTERNAL = {"call", "rivals", "evidence", "place", "main", "alone", "split_named"}
+INTERNAL |= {"sections", "section", "with_sections", "lead"}
 EXTENDED = {
     "Decoding": "max_tokens stop temperature top_p",
     "LanguageModel": "name version spec identity fingerprint reply loglikelihood generate score "
@@ -88,7 +89,7 @@ def vocabulary():
     yield from (f"role {role}" for role in ROLES)
     for name, kind in {
         "study": plan._Top,
-        "study system": plan.System,
+        "study system": plan.PlannedSystem,
         "study hypothesis": plan.Hypothesis,
         "task": custom.TaskFile,
         "prompt": Prompt,

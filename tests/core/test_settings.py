@@ -15,7 +15,7 @@ from howsure import HowsureError
 from howsure.cli.app import app
 from howsure.core.settings import declared, flags_of, read_settings, split_settings, written
 from howsure.metrics import registry
-from howsure.models.options import BACK_END_OPTIONS, GenerationOptions
+from howsure.models.options import BACK_END_OPTIONS, BackEndArguments, GenerationOptions
 from howsure.system.options import SandboxOptions
 from howsure.verbs import arguments
 from tests import tiny
@@ -119,7 +119,7 @@ def test_two_rouges_with_other_settings_share_no_work():
 def test_the_keyword_arguments_are_the_owners_flags():
     for kind, flags in {
         arguments.MetricArguments: registry.built_in_flags(),
-        arguments.BackEndArguments: flags_of(*BACK_END_OPTIONS),
+        BackEndArguments: flags_of(*BACK_END_OPTIONS),
         arguments.SandboxArguments: flags_of(SandboxOptions),
     }.items():
         assert kind.__annotations__.keys() == flags.keys()

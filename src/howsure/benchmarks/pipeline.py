@@ -11,12 +11,14 @@ from howsure.benchmarks import exporting, racing
 from howsure.benchmarks.catalogue import SUITES
 from howsure.benchmarks.grading import ScoredRun, evidence_of, score_outputs
 from howsure.benchmarks.jobs import Job, ModelJob
+from howsure.benchmarks.sections import DryRunSection, ExportSection, RunsSection
 from howsure.benchmarks.testing import UnitTests
 from howsure.core.errors import HowsureError, StoppedError
 from howsure.core.model import Progress
 from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.report.result import Result
+from howsure.report.sections import Section
 from howsure.runs.loop import has_later_requests
 from howsure.runs.resamples import as_resampled, write_resamples
 
@@ -53,7 +55,9 @@ class Pipeline:
                     "item's next one is counted."
                 )
                 notes.append(Note("later-requests", message))
-        return Result(notes=tuple(notes), extra={"dry_run": [j.preview(self.fresh) for j in jobs]})
+        return Result(
+            notes=tuple(notes), sections=(DryRunSection([job.preview(self.fresh) for job in jobs]),)
+        )
 
     def evaluate(self, jobs: Sequence[Job], notes: Sequence[Note]) -> Result:
         """Each job is saved as it finishes. A note says what stopped any that did not."""
@@ -74,18 +78,19 @@ class Pipeline:
             {**job.account(scored.get(at)), **(scored[at].account if at in scored else {})}
             for at, job in enumerate(jobs)
         ]
-        extra: dict[str, Any] = {"runs": accounts}
+        sections: list[Section] = [RunsSection(accounts)]
         notes += [note for run in runs for note in run.notes]
         if self.export and complete:
-            extra["exported"], export_notes = exporting.export(self.export, runs)
+            written, export_notes = exporting.export(self.export, runs)
+            sections.append(ExportSection(written))
             notes += export_notes
         if self.options.until_decided and not complete:
-            return Result(notes=tuple(notes), complete=False, extra=extra)
+            return Result(notes=tuple(notes), complete=False, sections=tuple(sections))
         evidence = evidence_of(runs)
         result = analyse(evidence, self.options, notes=notes, suites=SUITES, complete=complete)
         if self.options.until_decided:
             result = racing.with_savings(result, sizes, jobs)
-        return replace(result, extra=extra)
+        return replace(result, sections=tuple(sections))
 
     def _work(self, jobs: Sequence[Job]) -> Iterator[ScoredRun | Note]:
         model_jobs = [job for job in jobs if isinstance(job, ModelJob)]

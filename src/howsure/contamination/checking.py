@@ -2,42 +2,51 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
+from howsure.analysis.analyse import analyse
+from howsure.analysis.splitting import Split, split_result
 from howsure.benchmarks.exam import PreparedTask
-from howsure.contamination import cautions
+from howsure.benchmarks.sections import ExportSection
 from howsure.contamination.benchmark import entries_of
-from howsure.contamination.blocks import Search
-from howsure.contamination.corpus import Source
-from howsure.contamination.matches import FLAGGED, TOO_SHORT, Checked, checked_tasks
+from howsure.contamination.corpus import CorpusSource
+from howsure.contamination.exporting import export_items
+from howsure.contamination.matches import CLEAN, FLAGGED, LABEL, TOO_SHORT, Checked, checked_tasks
 from howsure.contamination.ngrams import NgramSearch
+from howsure.contamination.notes import NOT_PROOF, SIMILAR, about_items, about_unread
 from howsure.contamination.paraphrases import ParaphraseSearch
 from howsure.contamination.passages import most_shared, passages_of
-from howsure.contamination.rules import Rules
+from howsure.contamination.rules import MatchRules
 from howsure.contamination.scanning import Scan
+from howsure.contamination.scored import with_statuses
+from howsure.contamination.searching import Search
+from howsure.contamination.section import OverlapSection, TaskCounts
 from howsure.contamination.store import PIECES, OverlapFolder
 from howsure.core.errors import HowsureError, StoppedError, listing
 from howsure.core.model import Progress
 from howsure.core.notes import Note
+from howsure.core.options import Options
+from howsure.core.scores import Evidence
 from howsure.models.embedding import Embedder
+from howsure.report.result import Result
+from howsure.report.splits import SplitSection
 from howsure.system.workers import Workers
 
 
 @dataclass(frozen=True)
 class Check:
     checked: Sequence[Checked]
-    about: dict[str, Any]
+    section: OverlapSection
     notes: Sequence[Note]
     complete: bool
 
 
 def check(
     exams: Sequence[PreparedTask],
-    sources: Sequence[Source],
+    sources: Sequence[CorpusSource],
     fields: tuple[str, ...],
-    rules: Rules,
+    rules: MatchRules,
     *,
     pools: tuple[Workers, Workers],
     out: str | Path | None,
@@ -80,37 +89,75 @@ def check(
             )
             raise HowsureError(f"the corpus has no text{where}")
         checked = list(checked_tasks(exams, entries, passages, scans, rules.min_overlap))
-        about = {
-            **{key: value for key, value in asdict(rules).items() if key != "device"},
-            "max_shared": shared,
-            "tasks": list(map(_counts, checked)),
-            "corpus_field": list(fields),
-            "files": len(sources),
-            "characters": scans[0].characters,
-            "unread": unread,
-            "computed": sum(scan.computed for scan in scans),
-            "reused": sum(scan.reused for scan in scans),
-            "folder": folder and str(folder.path),
-        }
+        section = OverlapSection(
+            rules=replace(rules, max_shared=shared),
+            tasks=list(map(_counts, checked)),
+            corpus_field=list(fields),
+            files=len(sources),
+            characters=scans[0].characters,
+            unread=unread,
+            computed=sum(scan.computed for scan in scans),
+            reused=sum(scan.reused for scan in scans),
+            folder=str(folder.path) if folder else None,
+            matches=[match for each in checked for match in each.matches if match and match["by"]],
+        )
         complete = not (stops or unread)
         if folder:
             listed = [{"file": source.name, "bytes": source.size} for source in sources]
-            folder.keep({**about, "corpus": listed}, checked, complete=complete)
+            folder.keep(
+                {**section.to_dict()[section.key], "corpus": listed}, checked, complete=complete
+            )
     notes = [
         *stops,
-        *cautions.about_unread(unread),
-        *cautions.about_items(checked, sources, passages.templated, rules.min_words, shared),
+        *about_unread(unread),
+        *about_items(checked, sources, passages.templated, rules.min_words, shared),
     ]
-    if any(match and match["by"] == "paraphrase" for each in checked for match in each.matches):
-        notes.append(cautions.SIMILAR)
-    return Check(checked, about, notes, complete)
+    if any(match["by"] == "paraphrase" for match in section.matches):
+        notes.append(SIMILAR)
+    return Check(checked, section, notes, complete)
 
 
-def _counts(checked: Checked) -> dict[str, Any]:
-    return {
-        "task": checked.exam.task.name,
-        "items": len(checked.standings),
-        "flagged": checked.standings.count(FLAGGED),
-        "with_answer": sum(bool(m and m["by"] and m["answer"]) for m in checked.matches),
-        "too_short": checked.standings.count(TOO_SHORT),
-    }
+def _counts(checked: Checked) -> TaskCounts:
+    return TaskCounts(
+        task=checked.exam.task.name,
+        items=len(checked.statuses),
+        flagged=checked.statuses.count(FLAGGED),
+        with_answer=sum(bool(m and m["by"] and m["answer"]) for m in checked.matches),
+        too_short=checked.statuses.count(TOO_SHORT),
+    )
+
+
+def result_of(
+    found: Check,
+    evidence: Sequence[Evidence],
+    export: Path | None,
+    options: Options,
+    notes: Sequence[Note],
+    *,
+    named: bool,
+) -> Result:
+    """The share of items flagged, and each system's scores on flagged items and on clean ones."""
+    notes, first = [*found.notes, *notes], found.checked[0]
+    if not found.complete:
+        return Result(notes=tuple(notes), complete=False, sections=(found.section,))
+    exported = []
+    if export is not None and (clean := first.those(CLEAN)):
+        notes += export_items(export, first.exam, clean)
+        exported.append(ExportSection([str(export)]))
+    elif export is not None:
+        notes.append(Note("not-computed", f"No item is clean, so {export} is not written."))
+    flags = [judged for each in found.checked if (judged := each.flags()).n]
+    result = analyse(flags, replace(options, baseline=None), notes=notes)
+    if not evidence:
+        return result.with_sections(found.section, *exported)
+    labelled, joined = with_statuses(evidence, found.checked, named=named)
+    parts = Split(LABEL, {name: f"{LABEL}={name}" for name in (CLEAN, FLAGGED)})
+    said = [*result.notes, NOT_PROOF, *joined]
+    gaps = split_result(labelled, parts, replace(options, by=()), said)
+    split = gaps.section(SplitSection)
+    return replace(
+        gaps,
+        estimates=result.estimates + gaps.estimates,
+        evidence=result.evidence + gaps.evidence,
+        sections=(replace(found.section, split=split), *exported, split),
+    )

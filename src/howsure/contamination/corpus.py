@@ -13,6 +13,11 @@ from howsure.readers.files import File
 from howsure.readers.json_text import holds_lines
 from howsure.readers.records import from_value
 from howsure.readers.tables import JSON, TABLE_SUFFIXES, is_path
+from howsure.system.cluster import connected
+from howsure.system.workers import cores, processes
+
+_WORTH_A_PROCESS = 16 << 20
+
 
 Form = Literal["text", "lines", "parquet", "whole", "memory"]
 PACKING = 4
@@ -21,7 +26,7 @@ _PARTS_OF_A_GROUP = 8
 
 
 @dataclass(frozen=True)
-class Source:
+class CorpusSource:
     name: str
     path: str = ""
     stamp: tuple[int, ...] = (0,)
@@ -59,9 +64,9 @@ def stamp_of(path: str) -> tuple[int, ...]:
     return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
 
-def sources_of(given: Sequence[Any], skip: Path | None) -> list[Source]:
+def sources_of(given: Sequence[Any], skip: Path | None) -> list[CorpusSource]:
     """Files, folders and patterns, but for the folder `skip`; or texts and records in memory."""
-    found: dict[str, Source] = {}
+    found: dict[str, CorpusSource] = {}
     for place, entry in enumerate(given, 1):
         listed = isinstance(entry, list | tuple) and entry and all(map(_is_on_disk, entry))
         if not (listed or is_path(entry)):
@@ -76,7 +81,7 @@ def sources_of(given: Sequence[Any], skip: Path | None) -> list[Source]:
                 stamp = (0,)
             # A link keeps its own name, whose ending gives the format.
             found.setdefault(
-                os.path.realpath(name), Source(name, str(Path(name).absolute()), stamp)
+                os.path.realpath(name), CorpusSource(name, str(Path(name).absolute()), stamp)
             )
     if not found:
         raise HowsureError("name a corpus: files, folders or patterns")
@@ -87,12 +92,12 @@ def _is_on_disk(entry: Any) -> bool:
     return isinstance(entry, os.PathLike) or (isinstance(entry, str) and os.path.exists(entry))
 
 
-def _in_memory(data: Any, name: str) -> Source:
+def _in_memory(data: Any, name: str) -> CorpusSource:
     if not isinstance(data, list | tuple):
         table = from_value(name, data)
         rows = zip(*map(table.values, table.columns), strict=True)
         data = [dict(zip(table.columns, row, strict=True)) for row in rows]
-    return Source(name, stamp=(max(1, sum(len(str(each)) for each in data)),), records=data)
+    return CorpusSource(name, stamp=(max(1, sum(len(str(each)) for each in data)),), records=data)
 
 
 def _files(entry: Any, skip: Path | None) -> Iterator[str]:
@@ -130,7 +135,7 @@ def _under(name: str, skip: Path | None) -> Iterator[str]:
 class Piece:
     """Bytes of a file as it is when unpacked; or of Parquet, rows of one group."""
 
-    source: Source
+    source: CorpusSource
     form: Form
     fields: tuple[str, ...]
     number: int = 0
@@ -143,7 +148,7 @@ class Piece:
         return digest([search, self.form, self.fields, *where])
 
 
-def parquet_pieces(source: Source, fields: tuple[str, ...], size: int) -> list[Piece]:
+def parquet_pieces(source: CorpusSource, fields: tuple[str, ...], size: int) -> list[Piece]:
     """A group is cut in few parts, as each must decode the rows before its own."""
     import pyarrow
     import pyarrow.parquet
@@ -160,3 +165,17 @@ def parquet_pieces(source: Source, fields: tuple[str, ...], size: int) -> list[P
             end = min(rows, start + step)
             pieces.append(Piece(source, "parquet", fields, len(pieces), start, end, group))
     return pieces
+
+
+def workers_for(sources: Sequence[CorpusSource], asked: int | None, scheduler: Any) -> Any:
+    """A context with the cluster's workers, or as many processes as the corpus is worth."""
+    if scheduler is not None:
+        if asked is not None:
+            raise HowsureError(
+                "--workers is for this machine's cores; leave it out with --scheduler"
+            )
+        return connected(scheduler)
+    size = cores(asked)
+    if asked is None:
+        size = min(size, 1 + sum(s.weight for s in sources if s.path) // _WORTH_A_PROCESS)
+    return processes(size, "howsure.contamination.reading:warm_up")

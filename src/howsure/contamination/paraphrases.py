@@ -6,9 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from howsure.contamination.blocks import BETWEEN_FIELDS, Block, Search
-from howsure.contamination.finds import Finds, Match, quote
 from howsure.contamination.passages import Passages
+from howsure.contamination.searching import BETWEEN_FIELDS, Chunk, Finds, Match, Search, quote
 from howsure.contamination.words import words
 from howsure.core.task import digest
 from howsure.models.embedding import Embedder
@@ -32,9 +31,9 @@ class ParaphraseSearch(Search):
         self._vectors: np.ndarray | None = None
         self.fingerprint = digest([_VERSION, embedder.fingerprint(), least, self._texts])
 
-    def search(self, block: Block, finds: Finds) -> None:
+    def search(self, chunk: Chunk, finds: Finds) -> None:
         lines: dict[str, int] = {}
-        for line, text in block.parts():
+        for line, text in chunk.parts():
             for unit in _units(text):
                 lines.setdefault(unit, line)
         units = list(lines)

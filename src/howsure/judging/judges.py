@@ -11,7 +11,7 @@ from howsure.core.language import Decoding, LanguageModel, Request
 from howsure.core.model import Batch, Inputs, Model, Progress
 from howsure.core.options import several
 from howsure.core.task import Dataset, Item, Task, digest
-from howsure.judging.forms import Form
+from howsure.judging.prompts import JudgePrompt
 from howsure.models.local import LocalModel
 from howsure.models.majority import Majority
 from howsure.models.specs import parse_system
@@ -88,17 +88,17 @@ class Judge(Model):
 
 
 def judges_of(
-    given: Any, form: Form, flags: Mapping[str, Any], max_tokens: int | None
+    given: Any, prompt: JudgePrompt, flags: Mapping[str, Any], max_tokens: int | None
 ) -> list[Judge]:
     """A local model's verdicts are scored, unless it is given tokens to reason in."""
     check_range("--max-tokens", max_tokens, 1, defaults.MOST_TOKENS)
-    tokens = max_tokens or form.max_tokens
+    tokens = max_tokens or prompt.max_tokens
     judges: list[Judge] = []
     for name, model in language_models(given, flags, "judge").items():
         decoding: Decoding | None = Decoding(max_tokens=tokens or defaults.JUDGE_TOKENS)
         if isinstance(model, LocalModel):
             model, decoding = replace(model, chat=model.chats()), decoding if tokens else None
-        judges.append(Judge(name, model, form.system, tuple(form.values), decoding))
+        judges.append(Judge(name, model, prompt.system, tuple(prompt.values), decoding))
     return judges
 
 

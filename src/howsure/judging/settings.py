@@ -3,19 +3,20 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, Self, TypedDict
+from typing import Any, Self
 
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, quoted, unknown
 from howsure.core.model import Progress
 from howsure.core.options import Options, check_padded, several
+from howsure.models.options import BackEndArguments
 from howsure.models.specs import back_end_flags
 from howsure.readers.roles import Columns, Roles
 
 Families = Mapping[str, str] | Sequence[str] | str | None
 
 
-class Asking(TypedDict, total=False):
+class AskingOptions(BackEndArguments, total=False):
     """How judges are reached, and what is kept of their replies."""
 
     column: Columns
@@ -26,17 +27,9 @@ class Asking(TypedDict, total=False):
     out: str | Path | None
     fresh: bool
     progress: Progress | None
-    chat: bool | None
-    device: str | None
-    dtype: str | None
-    batch_size: int | None
-    max_length: int | None
-    concurrency: int
-    timeout: float
-    retries: int
 
 
-class Judging(Asking, total=False):
+class JudgingOptions(AskingOptions, total=False):
     prompt: Any
     human: Any
     skip_failed: bool
@@ -69,7 +62,7 @@ class Settings:
     progress: Progress | None = None
 
     @classmethod
-    def parse(cls, given: Mapping[str, Any], known: Any = Judging) -> Self:
+    def parse(cls, given: Mapping[str, Any], known: Any = JudgingOptions) -> Self:
         for name in given.keys() - known.__annotations__.keys():
             raise unknown("argument", name, known.__annotations__)
 

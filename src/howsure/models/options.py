@@ -4,7 +4,7 @@ They stand apart from the code that reads them, so that `--help` imports nothing
 """
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, check_range
@@ -100,3 +100,19 @@ class ServerOptions(Settings):
 
 
 BACK_END_OPTIONS = (ChatOptions, HfOptions, ServerOptions)
+
+
+class MachineArguments(TypedDict, total=False):
+    """The released keyword arguments that feed those settings, for type checkers."""
+
+    device: str | None
+    dtype: str | None
+    batch_size: int | None
+    max_length: int | None
+    concurrency: int
+    timeout: float
+    retries: int
+
+
+class BackEndArguments(MachineArguments, total=False):
+    chat: bool | None

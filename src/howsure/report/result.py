@@ -1,30 +1,67 @@
 """The result that every command returns."""
 
 import json
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, Self, TypeVar
 
 from howsure.core.errors import HowsureError, unknown
 from howsure.core.findings import Findings
 from howsure.core.scores import Scores
 from howsure.report.parts import SIGNED
-from howsure.report.terminal import render
+from howsure.report.sections import Section
 from howsure.system.disk import replacing, writable
 
 _FORMATS = {".html": "html", ".htm": "html", ".md": "markdown", ".tex": "latex"}
+
+S = TypeVar("S", bound=Section)
+
+
+class _Extra(dict[str, Any]):
+    """It tells a user's keys from the sections', which `replace` must not carry over."""
+
+    added: Mapping[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Result(Findings):
     """Estimates, comparisons and notes. `print(result)` gives what the command line shows."""
 
+    sections: tuple[Section, ...] = ()
+    """What the command adds to those."""
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    """The sections as top-level JSON keys, with any that a user adds."""
     verbose: bool = field(default=False, compare=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        added = self.extra.added if isinstance(self.extra, _Extra) else self.extra
+        view = _Extra(pair for section in self.sections for pair in section.to_dict().items())
+        view.added = added
+        view.update(added)
+        object.__setattr__(self, "extra", view)
+
+    @property
+    def lead(self) -> Section:
+        """The section that says how the result is shown."""
+        return self.sections[0] if self.sections else Section()
+
+    def section(self, kind: type[S]) -> S:
+        (section,) = (section for section in self.sections if isinstance(section, kind))
+        return section
+
+    def with_sections(self, *more: Section) -> Self:
+        return replace(self, sections=(*self.sections, *more))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as `--json` prints it."""
+        return {**super().to_dict(), **self.extra}
 
     def to_text(self, *, verbose: bool = False) -> str:
         """What the command line prints; with `verbose`, what it does with `-v`."""
-        return render(self, verbose=verbose or self.verbose)
+        return self._as("terminal", verbose=verbose or self.verbose)
 
     def to_json(self) -> str:
         """What `--json` prints."""

@@ -13,6 +13,7 @@ from howsure.core.errors import unknown
 from howsure.core.options import Options, Statistics
 from howsure.core.prompt import Prompt
 from howsure.core.task import Task
+from howsure.models.options import BackEndArguments
 from howsure.report.result import Result
 
 
@@ -21,6 +22,10 @@ class Frame(Protocol):
 
     @property
     def shape(self) -> Any: ...
+
+
+class DaskClient(Protocol):
+    def scheduler_info(self) -> Any: ...
 
 
 PathName = str | PathLike[str]
@@ -36,17 +41,7 @@ Prompts = (
     | Mapping[str, PathName | Prompt | Mapping[str, Any]]
 )
 Day = str | date
-
-
-class BackEndArguments(TypedDict, total=False):
-    chat: bool | None
-    device: str | None
-    dtype: str | None
-    batch_size: int | None
-    max_length: int | None
-    concurrency: int
-    timeout: float
-    retries: int
+Scheduler = PathName | DaskClient | None
 
 
 class SandboxArguments(TypedDict, total=False):
@@ -90,10 +85,14 @@ def only(kind: type, arguments: Mapping[str, Any]) -> Any:
     return {name: value for name, value in arguments.items() if name in kind.__annotations__}
 
 
+def check_names(arguments: Mapping[str, Any], kind: type) -> None:
+    for name in arguments.keys() - kind.__annotations__.keys():
+        raise unknown("argument", name, kind.__annotations__)
+
+
 def statistics_of(
     arguments: Mapping[str, Any], kind: type, *, until_decided: bool = False
 ) -> Options:
     """The statistical options, after refusing any argument that is not of this kind."""
-    for name in arguments.keys() - kind.__annotations__.keys():
-        raise unknown("argument", name, kind.__annotations__)
+    check_names(arguments, kind)
     return Options.parse(only(Statistics, arguments), until_decided=until_decided)

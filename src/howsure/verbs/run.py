@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 from howsure.benchmarks import catalogue, exporting, racing
 from howsure.benchmarks.exam import check_metric_options, prepare, task_notes
@@ -24,11 +24,16 @@ from howsure.readers.naming import split_label
 from howsure.readers.roles import Columns, Roles
 from howsure.report.result import Result
 from howsure.system.sandbox import Sandbox
-from howsure.verbs.arguments import Data, Day, Prompts, RunArguments, TaskLike, statistics_of
+from howsure.verbs.arguments import (
+    Data,
+    Day,
+    Prompts,
+    RunArguments,
+    Scheduler,
+    TaskLike,
+    statistics_of,
+)
 from howsure.verbs.reporting import Reports, reported
-
-if TYPE_CHECKING:
-    from distributed import Client
 
 
 @reported
@@ -52,7 +57,7 @@ def run(
     export: str | Path | None = None,
     fresh: bool = False,
     workers: int | None = None,
-    scheduler: "str | Path | Client | None" = None,
+    scheduler: Scheduler = None,
     progress: Progress | None = None,
     report: Reports = None,
     verbose: bool = False,

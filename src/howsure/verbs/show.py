@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from howsure.benchmarks.sections import ItemsSection
 from howsure.core import defaults
 from howsure.core.errors import HowsureError
 from howsure.core.grouping import grouped
@@ -56,9 +57,8 @@ def show(
     which = "differ" if other else "fall short"
     if all or (main is None and other is None):
         which = "in all"
-    return Result(
-        extra={"items": shown, "matching": len(matching), "total": len(items), "which": which}
-    )
+    section = ItemsSection(items=shown, matching=len(matching), total=len(items), which=which)
+    return Result(sections=(section,))
 
 
 def _stands_out(

@@ -1,6 +1,7 @@
 """`howsure tasks`."""
 
 from howsure.benchmarks.catalogue import installed, listed
+from howsure.benchmarks.sections import TasksSection
 from howsure.report.result import Result
 from howsure.verbs.reporting import Reports, reported
 
@@ -22,4 +23,4 @@ def tasks(*, report: Reports = None, verbose: bool = False) -> Result:
         }
         for task in listed(by_name)
     ]
-    return Result(notes=tuple(notes), extra={"tasks": rows})
+    return Result(notes=tuple(notes), sections=(TasksSection(rows),))

@@ -1,0 +1,148 @@
+"""The result of judging: the systems' scores, and how far the judges can be trusted."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from howsure.analysis.analyse import check_is_fraction, check_request
+from howsure.analysis.gate import gate_of
+from howsure.analysis.sheet import pairs_of
+from howsure.core.errors import HowsureError, unknown
+from howsure.core.findings import Comparison, Estimate, Gate
+from howsure.core.notes import Note
+from howsure.core.options import Options
+from howsure.judging import agreement
+from howsure.judging.biases import biases
+from howsure.judging.human_labels import read_human_labels
+from howsure.judging.notes import about_samples, unparsed, unreliable
+from howsure.judging.section import JudgingSection
+from howsure.judging.settings import Settings
+from howsure.judging.store import recorded
+from howsure.judging.system_scores import system_scores
+from howsure.judging.verdicts import METRICS, Mode, Verdicts
+from howsure.metrics.mean import rate
+from howsure.ranking.analysis import rank_votes
+from howsure.ranking.votes import Votes
+from howsure.readers.coded import Coded
+from howsure.report.result import Result
+
+
+def check_judging(verdicts: Verdicts, judges: Sequence[str], settings: Settings) -> None:
+    """Refuse what would otherwise fail only after the judges were paid."""
+    mode, systems, options = verdicts.mode, verdicts.systems, settings.options
+    check_request(systems, list(verdicts.labels), options)
+    if mode == "pairwise" and len(systems) < 2:
+        raise HowsureError("judge pairwise needs two systems' outputs; judge rate takes one")
+    if mode != "rate" and options.margin and not options.margin.relative:
+        check_is_fraction("--margin", options.margin.amount, rate(METRICS[mode], None))
+    for name in settings.families.keys() - {*systems, *judges}:
+        raise unknown("system or judge", name, [*systems, *judges], place="--family")
+
+
+def from_recorded(source: Any, mode: Mode | None, settings: Settings) -> Result:
+    """Of verdicts already given. With no `mode`, it is an audit of the judges alone."""
+    verdicts, _ = recorded(source, settings.roles, mode)
+    check_judging(verdicts, verdicts.judges, settings)
+    return judge_result(verdicts, settings, scored=mode is not None)
+
+
+def judge_result(
+    verdicts: Verdicts, settings: Settings, notes: Sequence[Note] = (), *, scored: bool = True
+) -> Result:
+    """Unless the systems are `scored`, it is an audit of the judges alone."""
+    options, human, said = settings.options, None, list(notes)
+    if settings.human is not None:
+        human, about_labels = read_human_labels(settings.human, verdicts, settings.roles)
+        said += about_labels
+    said += unparsed(verdicts)
+    estimates: list[Estimate] = []
+    comparisons: list[Comparison] = []
+    if scored and verdicts.scores:
+        estimates, comparisons, about_scores = system_scores(verdicts, human, options)
+        said += about_scores
+        if verdicts.mode == "pairwise" and len(verdicts.systems) > 2:
+            by_unit = Options(level=options.level, cluster="unit", resamples=options.resamples)
+            board = rank_votes(_votes(verdicts, options), by_unit, None)
+            estimates += board.estimates
+            said += [n for n in board.notes if n.code in ("unbeaten", "disconnected", "poor-fit")]
+    if scored:
+        said += about_samples(verdicts, human, options)
+    audit: list[Estimate] = []
+    if verdicts.mode == "pairwise":
+        audit, leanings = biases(verdicts, human, settings.families, options)
+        said += leanings
+    if human:
+        audit += agreement.with_people(verdicts, human, options)
+    if len(verdicts.judges) > 1:
+        audit += agreement.among_judges(verdicts, options)
+    said += unreliable(audit)
+    if any(figure.low is None for figure in (*estimates, *comparisons, *audit)):
+        why = "their verdicts are too few, or never vary"
+        said.append(Note("undefined", f"Some figures are undefined or have no interval: {why}."))
+    gate = None
+    if options.fail_on:
+        gate = _gate(verdicts, comparisons, said, options, calibrated=human is not None)
+    section = JudgingSection(
+        mode=verdicts.mode,
+        judges=verdicts.judges,
+        systems=list(verdicts.systems),
+        unparsed=sum(row.said is None for row in verdicts.rows),
+    )
+    return Result(
+        estimates=(*estimates, *(replace(e, details={**e.details, "of": "judge"}) for e in audit)),
+        comparisons=tuple(comparisons),
+        notes=tuple(dict.fromkeys(said)),
+        gate=gate,
+        sections=(section,),
+    )
+
+
+def _gate(
+    verdicts: Verdicts,
+    comparisons: Sequence[Comparison],
+    notes: Sequence[Note],
+    options: Options,
+    *,
+    calibrated: bool,
+) -> Gate:
+    """It reads the main metric, and fails on any pair that has none."""
+    metric = "calibrated_" * calibrated + METRICS[verdicts.mode]
+    read = [comparison for comparison in comparisons if comparison.metric == metric]
+    compared = {(c.system, c.baseline) for c in read if c.slice is None}
+    lacking = [
+        f"{system} has no {metric} against {baseline}, for want of "
+        f"{'labels' if calibrated else 'verdicts'}."
+        for system, baseline in pairs_of(list(verdicts.systems), options.baseline)
+        if (system, baseline) not in compared
+    ]
+    gaps = [
+        n.message
+        for n in notes
+        if n.code == "missing-predictions" or (n.code == "unparsed" and not calibrated)
+    ]
+    # Those notes say what is left out, so the comparisons' own sizes need no check.
+    failures = (
+        gate_of([], [replace(c, paired=False) for c in read], gaps, options).failures
+        if read
+        else ()
+    )
+    return Gate(str(options.fail_on), (*failures, *lacking))
+
+
+def _votes(verdicts: Verdicts, options: Options) -> Votes:
+    rows, place = verdicts.readable, {name: at for at, name in enumerate(verdicts.systems)}
+    labels = verdicts.labels.get(options.cluster or "")
+    units, unit = np.unique(
+        [labels[row.item] if labels else row.item for row in rows], return_inverse=True
+    )
+    sides = np.array([*(place[row.a] for row in rows), *(place[row.b] for row in rows)])
+    votes = Votes(
+        task=verdicts.task,
+        sides=Coded.sorted(sides, verdicts.systems),
+        outcome=np.array([row.said for row in rows]),
+        count=np.ones(len(rows)),
+        labels={"unit": Coded(unit, units.tolist())},
+    )
+    return votes.take(np.arange(len(rows)))
