@@ -1,15 +1,15 @@
-"""The one road from evidence to a result."""
+"""Entry point of the analysis: from scores to a `Result` of estimates, comparisons and notes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
 from howsure.analysis import cautions, measuring, pairing, slicing, stopping, summaries, verdicts
+from howsure.analysis.averaging import add_average
 from howsure.analysis.gate import assumed_directions, gate_of
 from howsure.analysis.missing import checked_for_missing
 from howsure.analysis.rare_failures import rare_failures
 from howsure.analysis.sheet import Cells, Row, Sheet, pairs_of
-from howsure.analysis.suites import add_average
 from howsure.core.errors import HowsureError, listing, unknown
 from howsure.core.findings import Comparison
 from howsure.core.metric import Metric
@@ -17,6 +17,8 @@ from howsure.core.notes import Note, Subject
 from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores, Suite
 from howsure.report.result import Result
+
+_Rows = dict[Row, list[Evidence]]
 
 
 def analyse(
@@ -47,17 +49,12 @@ def analyse(
     comparisons = summaries.with_overlap(verdicts.comparisons_of(sheet, options), options)
     measure = partial(slicing.measure_task, options=options)
     if options.until_decided:
-        measure = partial(stopping.replay, family=_shares(rows, options), options=options)
-    comparisons, of_missing = checked_for_missing(
+        measure = partial(stopping.replay, family=_family_size(rows, options), options=options)
+    comparisons, missing_notes = checked_for_missing(
         sheet, rows, comparisons, measure=measure, suites=suites, options=options
     )
-    sheet.notes += [*of_missing, *rare_failures(sheet, comparisons, options)]
-    uncompared = [
-        f"{row.task} lacks {row.metric} for {listing(absent, most=3)}, which goes uncompared."
-        for row, group in rows.items()
-        if (row.main or row.metric in asked)
-        and (absent := [s for s in systems if all(e.system != s for e in group)])
-    ]
+    sheet.notes += [*missing_notes, *rare_failures(sheet, comparisons, options)]
+    uncompared = _uncompared(rows, systems, asked)
     if uncompared:
         rest = f" So do {len(uncompared) - 1:,} more." if len(uncompared) > 1 else ""
         sheet.notes.append(Note("not-compared", uncompared[0] + rest))
@@ -68,8 +65,8 @@ def analyse(
         sheet.notes.extend(assumed_directions(evidence))
     rivals = None
     if options.baseline is not None and len(systems) > 2:
-        everyone = replace(options, baseline=None, fail_on=None, by=())
-        rivals = partial(_all_pairs, evidence, everyone, suites, asked)
+        all_pairs_options = replace(options, baseline=None, fail_on=None, by=())
+        rivals = partial(_all_pairs, evidence, all_pairs_options, suites, asked)
     return Result(
         rivals=rivals,
         estimates=tuple(estimates),
@@ -81,6 +78,18 @@ def analyse(
     )
 
 
+def _uncompared(rows: _Rows, systems: Sequence[str], asked: Sequence[str]) -> list[str]:
+    """A sentence for each main or requested metric that some system lacks."""
+    sentences = []
+    for row, group in rows.items():
+        present = {entry.system for entry in group}
+        absent = [system for system in systems if system not in present]
+        if absent and (row.main or row.metric in asked):
+            names = listing(absent, most=3)
+            sentences.append(f"{row.task} lacks {row.metric} for {names}, which goes uncompared.")
+    return sentences
+
+
 def _all_pairs(
     evidence: Sequence[Evidence], options: Options, suites: Iterable[Suite], asked: Sequence[str]
 ) -> Sequence[Comparison]:
@@ -90,39 +99,39 @@ def _all_pairs(
         return ()
 
 
-def _measure(sheet: Sheet, rows: Mapping[Row, list[Evidence]], options: Options) -> None:
-    pairs = {row: pairs_of([e.system for e in own], options.baseline) for row, own in rows.items()}
+def _measure(sheet: Sheet, rows: _Rows, options: Options) -> None:
+    pairs = {row: pairs_of([e.system for e in rows[row]], options.baseline) for row in rows}
     if options.until_decided and not any(pairs[row] for row in rows if row.main):
         raise HowsureError("--until-decided needs two systems on the same task")
     for row, group in rows.items():
         if options.margin and not options.margin.relative:
             check_is_fraction("--margin", options.margin.amount, group[0].metric)
         itemised = [entry for entry in group if isinstance(entry, Scores)]
-        systems = {
-            s.system: s for s in itemised and pairing.line_up(itemised, options, sheet.notes)
-        }
-        own = [pair for pair in pairs[row] if systems.keys() >= set(pair)]
+        lined_up = pairing.line_up(itemised, options, sheet.notes) if itemised else []
+        systems = {scores.system: scores for scores in lined_up}
+        comparable = [pair for pair in pairs[row] if systems.keys() >= set(pair)]
         if _tokenizers_differ(group):
-            own = [
-                (a, b) for a, b in own if systems[a].metric.tokenizer == systems[b].metric.tokenizer
-            ]
+            tokenizers = {name: scores.metric.tokenizer for name, scores in systems.items()}
+            comparable = [(a, b) for a, b in comparable if tokenizers[a] == tokenizers[b]]
             gist = "Models with different tokenizers are compared on {} by bits per byte alone."
             subject = Subject(gist, task=row.task)
             sheet.notes.append(Note("different-tokenizers", gist.format(row.task), subject))
         if options.until_decided:
-            if row.main and own:
-                stopping.replay(sheet, row, systems, own, _shares(rows, options), options)
+            if row.main and comparable:
+                stopping.replay(
+                    sheet, row, systems, comparable, _family_size(rows, options), options
+                )
         elif row.slice is not None:
             sheet.rows[row] = Cells({n: measuring.measure(s, options) for n, s in systems.items()})
         elif systems:
-            slicing.measure_task(sheet, row, systems, own, options)
-            sheet.notes.extend(cautions.about_items(list(systems.values()), own, options))
+            slicing.measure_task(sheet, row, systems, comparable, options)
+            sheet.notes.extend(cautions.about_items(list(systems.values()), comparable, options))
         if len(itemised) < len(group):
-            everyone = {entry.system: systems.get(entry.system, entry) for entry in group}
-            summaries.measure_summaries(sheet, row, everyone, pairs[row], options)
+            all_systems = {entry.system: systems.get(entry.system, entry) for entry in group}
+            summaries.measure_summaries(sheet, row, all_systems, pairs[row], options)
 
 
-def _shares(rows: Mapping[Row, list[Evidence]], options: Options) -> int:
+def _family_size(rows: _Rows, options: Options) -> int:
     """How many pairs share α when they stop early."""
     if options.correction == "none" or not options.until_decided:
         return 1
@@ -130,13 +139,11 @@ def _shares(rows: Mapping[Row, list[Evidence]], options: Options) -> int:
     return sum(len(pairs_of([e.system for e in group], options.baseline)) for group in groups)
 
 
-def _rows(
-    evidence: Sequence[Evidence], systems: list[str], asked: Sequence[str]
-) -> dict[Row, list[Evidence]]:
+def _rows(evidence: Sequence[Evidence], systems: list[str], asked: Sequence[str]) -> _Rows:
     """The evidence by task, metric and variant, with each task's rows together."""
-    groups: dict[Row, list[Evidence]] = {}
-    places = {system: at for at, system in enumerate(systems)}
-    for entry in sorted(evidence, key=lambda entry: places[entry.system]):
+    groups: _Rows = {}
+    system_order = {system: index for index, system in enumerate(systems)}
+    for entry in sorted(evidence, key=lambda entry: system_order[entry.system]):
         metric = entry.metric
         row = Row(
             entry.task,
@@ -155,14 +162,14 @@ def _rows(
         group.append(entry)
 
     def rank(row: Row) -> tuple[bool, int]:
-        return row.slice is not None or _tokenizers_differ(groups[row]), asked.index(
-            row.metric
-        ) if asked else -len(groups[row])
+        is_secondary = row.slice is not None or _tokenizers_differ(groups[row])
+        return is_secondary, asked.index(row.metric) if asked else -len(groups[row])
 
     rows = {}
     for task in dict.fromkeys(entry.task for entry in evidence):
-        for at, row in enumerate(sorted((row for row in groups if row.task == task), key=rank)):
-            rows[replace(row, main=at == 0)] = groups[row]
+        ranked = sorted((row for row in groups if row.task == task), key=rank)
+        for row in ranked:
+            rows[replace(row, main=row is ranked[0])] = groups[row]
     return rows
 
 
@@ -171,7 +178,7 @@ def _tokenizers_differ(group: Sequence[Evidence]) -> bool:
 
 
 def check_is_fraction(flag: str, amount: float, metric: Metric) -> None:
-    """Text shows these metrics in points, so a user may well type points."""
+    """Refuse an amount that looks like percentage points, in which text shows these metrics."""
     if metric.percent and abs(amount) >= 0.5:
         raise HowsureError(
             f"{flag} {amount:g} is {100 * amount:g} points of {metric.name}; "
@@ -187,6 +194,6 @@ def check_request(systems: Sequence[str], labels: Sequence[str], options: Option
         raise HowsureError("--fail-on needs a baseline and another system; there is only one")
     for name in options.labels:
         if name not in labels:
-            has = listing(dict.fromkeys(labels), most=10)
-            mend = f"they have {has}" if has else "check the name of the column"
+            available = listing(dict.fromkeys(labels), most=10)
+            mend = f"they have {available}" if available else "check the name of the column"
             raise HowsureError(f"the items have no {name} to cluster or slice by; {mend}")

@@ -1,4 +1,4 @@
-"""The unweighted mean of scores on separate items: of tasks, or of slices."""
+"""Macro averages: the unweighted mean over a suite's tasks, or over a task's slices."""
 
 import math
 from collections.abc import Sequence
@@ -8,32 +8,38 @@ import numpy as np
 
 from howsure.analysis.measuring import Contrast, Measured, padded_too
 from howsure.analysis.seed_scores import SeedScores
+from howsure.analysis.sheet import Cells, Row, Sheet
+from howsure.core.errors import listing
+from howsure.core.notes import Note
 from howsure.core.options import Options
+from howsure.core.scores import Suite
 from howsure.stats import combining, means
 from howsure.stats.inference import Inference
 
+AVERAGE = "average"
 
-def average(parts: Sequence[Measured], options: Options, *, difference: bool = False) -> Measured:
+
+def _average(parts: Sequence[Measured], options: Options, *, difference: bool = False) -> Measured:
     weight = 1 / len(parts)
     seeds: dict[tuple[str, ...], SeedScores] = {}
     for part in parts:
-        for source, own in part.seeds.items():
-            share = own.times(weight)
+        for source, seed_scores in part.seeds.items():
+            share = seed_scores.times(weight)
             seeds[source] = seeds[source].plus(share) if source in seeds else share
     ranges = np.array([part.bounds or (-math.inf, math.inf) for part in parts])
     bounds = float(ranges[:, 0].mean()), float(ranges[:, 1].mean())
     poolable = list(filter(_is_poolable, parts))
-    others = [(weight, part.items) for part in parts if not _is_poolable(part)]
+    unpooled = [(weight, part.items) for part in parts if not _is_poolable(part)]
 
     def infer(options: Options) -> Inference:
         if len(poolable) < 2:
-            each = [(weight, part.items) for part in parts]
-            return combining.independent_sum(each, options.level).within(bounds)
-        found = _mean_of_means(poolable, options, difference=difference)
-        if others:
-            rest = [(weight * len(poolable), found), *others]
-            found = combining.independent_sum(rest, options.level)
-        return found.within(bounds)
+            terms = [(weight, part.items) for part in parts]
+            return combining.independent_sum(terms, options.level).within(bounds)
+        mean = _mean_of_means(poolable, options, difference=difference)
+        if unpooled:
+            terms = [(weight * len(poolable), mean), *unpooled]
+            mean = combining.independent_sum(terms, options.level)
+        return mean.within(bounds)
 
     return Measured(
         items=infer(options),
@@ -45,10 +51,23 @@ def average(parts: Sequence[Measured], options: Options, *, difference: bool = F
     )
 
 
-def average_contrast(parts: Sequence[Contrast], options: Options) -> Contrast:
-    system = average([part.system for part in parts], options)
-    baseline = average([part.baseline for part in parts], options)
-    difference = average([part.difference for part in parts], options, difference=True)
+def average_cells(rows: Sequence[Cells], options: Options) -> Cells:
+    """The mean of several rows, for the systems and pairs that are in every one."""
+    cells = Cells()
+    for system in rows[0].scores:
+        if all(system in row.scores for row in rows):
+            cells.scores[system] = _average([row.scores[system] for row in rows], options)
+    for pair in rows[0].contrasts:
+        if all(pair in row.contrasts for row in rows):
+            parts = [row.contrasts[pair] for row in rows]
+            cells.contrasts[pair] = _average_contrast(parts, options)
+    return cells
+
+
+def _average_contrast(parts: Sequence[Contrast], options: Options) -> Contrast:
+    system = _average([part.system for part in parts], options)
+    baseline = _average([part.baseline for part in parts], options)
+    difference = _average([part.difference for part in parts], options, difference=True)
     if all(not part.paired and part.system.moments and part.baseline.moments for part in parts):
         difference = independent_difference(difference, system, baseline, options.level)
     return Contrast(difference, system, baseline, paired=all(part.paired for part in parts))
@@ -73,25 +92,41 @@ def _is_poolable(part: Measured) -> bool:
 
 
 def _mean_of_means(parts: Sequence[Measured], options: Options, *, difference: bool) -> Inference:
-    """Padded once, as a whole. Padding each part would add up to far more unseen items."""
+    """Welch's t, padded once as a whole: padding each part would add far more unseen items."""
     weight, level = 1 / len(parts), options.level
     moments = [part.moments for part in parts if part.moments]
-    errors = (
-        replace(part.items, se=math.sqrt(own.variance / own.n), df=min(part.items.df, part.n - 1))
-        if part.n > 1
-        else replace(part.items, se=math.sqrt(own.variance))
-        for part, own in zip(parts, moments, strict=True)
-    )
-    by_errors = combining.welch([(weight, error) for error in errors], level)
+    terms = []
+    for part, sample in zip(parts, moments, strict=True):
+        if part.n > 1:
+            se, df = math.sqrt(sample.variance / sample.n), min(part.items.df, part.n - 1)
+        else:
+            se, df = math.sqrt(sample.variance), part.items.df
+        terms.append((weight, replace(part.items, se=se, df=df)))
+    welch = combining.welch(terms, level)
     ranges = np.array([part.bounds or (-math.inf, math.inf) for part in parts])
     if not np.isfinite(ranges).all():
-        return by_errors.unless_a_point()
-    found = means.bounded_mean(
-        combining.pooled(moments),
-        (float(ranges.min()), float(ranges.max())),
-        level,
-        difference=difference,
-        whole=options.padded,
-    )
+        return welch.unless_a_point()
+    bounds, pooled = (float(ranges.min()), float(ranges.max())), combining.pooled(moments)
+    beta = means.bounded_mean(pooled, bounds, level, difference=difference, whole=options.padded)
     name = "Welch's t, padded once"
-    return replace(by_errors, method=name, test=name).widened(found, level)
+    return replace(welch, method=name, test=name).widened(beta, level)
+
+
+def add_average(sheet: Sheet, suite: Suite, options: Options) -> None:
+    """Add the row of a suite's average: the unweighted mean of its tasks, as papers give it."""
+    rows = [Row(task, metric) for task, metric in suite.metrics.items()]
+    if not all(row in sheet.rows for row in rows):
+        return
+    cells = average_cells([sheet.rows[row] for row in rows], options)
+    if not (cells.scores or cells.contrasts):
+        return
+    split = next(row.split for row in sheet.rows if row == rows[0])
+    sheet.rows[Row(suite.name, AVERAGE, split=split, has_zero=True, average=True)] = cells
+    metrics = dict.fromkeys(suite.metrics.values())
+    if len(metrics) > 1:
+        message = (
+            f"The {suite.name} average is the unweighted mean of {len(rows)} columns, as papers "
+            f"give it. It adds unlike metrics ({listing(metrics)}), so a point of it has no one "
+            "meaning. Rely on the verdict for each task."
+        )
+        sheet.notes.append(Note("mixed-average", message))

@@ -1,4 +1,4 @@
-"""Notes for the cases in which no cheap method keeps its promise."""
+"""Notes on unreliable intervals: few clusters, small samples, skew and undefined values."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,7 +7,7 @@ import numpy as np
 from howsure.analysis import pairing
 from howsure.analysis.limits import FEW_CLUSTERS
 from howsure.analysis.quantity import Quantity
-from howsure.analysis.sheet import Pair
+from howsure.analysis.sheet import Pair, row_name
 from howsure.core.arrays import Floats, groups
 from howsure.core.errors import count, listing
 from howsure.core.findings import Comparison, Estimate, Figure
@@ -26,34 +26,31 @@ def about_items(group: Sequence[Scores], pairs: Sequence[Pair], options: Options
     quantity = Quantity.of(first)
     if first.layout.cluster:
         clusters = quantity.design.units(first.n)
-        worth = quantity.design.effective_units(np.ones(first.n))
-        if worth < FEW_CLUSTERS or (clusters < 100 and worth < 0.65 * clusters):
+        effective = quantity.design.effective_units(np.ones(first.n))
+        if effective < FEW_CLUSTERS or (clusters < 100 and effective < 0.65 * clusters):
+            gist = "With the few clusters of {}, intervals may be too narrow."
             yield Note(
                 "few-clusters",
                 f"{first.task} has {count(clusters, 'cluster')} (by {first.layout.cluster}), "
-                f"worth {worth:.0f} of equal size. With so few, intervals may be too narrow.",
-                Subject(
-                    "With the few clusters of {}, intervals may be too narrow.", task=first.task
-                ),
+                f"worth {effective:.0f} of equal size. With so few, intervals may be too narrow.",
+                Subject(gist, task=first.task),
             )
     if first.n <= _SMALL and first.metric.kind == "spearman":
+        gist = "With the few items of {}, outliers may make Spearman's interval too narrow."
         yield Note(
             "small-sample",
             f"{first.task} has {count(first.n, 'item')}. With so few, Spearman's interval is too "
             "narrow if there are gross outliers.",
-            Subject(
-                "With the few items of {}, outliers may make Spearman's interval too narrow.",
-                task=first.task,
-            ),
+            Subject(gist, task=first.task),
         )
     if first.metric.kind == "mean" and not quantity.bounded:
         yield from _about_skew(group, () if options.unpaired else pairs, options)
         if options.padded:
             message = "--method padded needs the scores' range, so t was used; pass --bounds."
             yield Note("not-computed", message)
-    single = [scores.system for scores in group if len(scores.repeats) == 1]
-    if 0 < len(single) < len(group):
-        yield single_seed(single)
+    single_runs = [scores.system for scores in group if len(scores.repeats) == 1]
+    if 0 < len(single_runs) < len(group):
+        yield single_seed(single_runs)
 
 
 def single_seed(systems: Sequence[str]) -> Note:
@@ -67,32 +64,30 @@ def single_seed(systems: Sequence[str]) -> Note:
 def _about_skew(group: Sequence[Scores], pairs: Sequence[Pair], options: Options) -> Iterator[Note]:
     first, by_name = group[0], {scores.system: scores for scores in group}
     slices = [name for name in options.by if name in first.labels]
-    smallest = min(
-        (min(map(len, groups(first.labels[n]).values())) for n in slices), default=first.n
-    )
+    sizes = [len(items) for name in slices for items in groups(first.labels[name]).values()]
+    smallest = min(sizes, default=first.n)
 
     def too_few(*sides: Scores) -> bool:
         quantity = Quantity.of(*sides)
         totals = quantity.design.totals((quantity.values - quantity.values.mean())[:, None])[:, 0]
         return is_too_skewed(totals, len(totals) * smallest / first.n)
 
-    skewed = [scores.system for scores in group if too_few(scores)] or [
-        f"{system} less {baseline}"
-        for system, baseline in pairs
-        if too_few(*pairing.shared(by_name[system], by_name[baseline]))
-    ]
+    skewed = [scores.system for scores in group if too_few(scores)]
+    if not skewed:
+        for system, baseline in pairs:
+            if too_few(*pairing.shared(by_name[system], by_name[baseline])):
+                skewed.append(f"{system} less {baseline}")
     if skewed:
+        where = " in a slice" if slices else ""
+        gist = (
+            "Scores too skewed for their number may make an interval too narrow (see --bounds): {}."
+        )
         yield Note(
             "skewed-scores",
             f"The {first.metric.name} values of {listing(skewed)} on {first.task} are too skewed "
-            f"for so few items{' in a slice' * bool(slices)}, so an interval may be too narrow. If "
-            "they have a range, declare it with --bounds.",
-            Subject(
-                "Scores too skewed for their number may make an interval too narrow (see "
-                "--bounds): {}.",
-                listing(skewed),
-                first.task,
-            ),
+            f"for so few items{where}, so an interval may be too narrow. If they have a range, "
+            "declare it with --bounds.",
+            Subject(gist, listing(skewed), first.task),
         )
 
 
@@ -127,22 +122,22 @@ def about_figures(
             f"The interval of {_names(points)} has no width, as the method sees no variation. "
             "That is not certainty; the default method gives a sound interval.",
         )
-    split = [c for c in comparisons if _disagree(c, options.alpha)]
-    if split and (options.textbook or options.test):
+    conflicting = [c for c in comparisons if _disagree(c, options.alpha)]
+    if conflicting and (options.textbook or options.test):
         yield Note(
             "interval-and-test-differ",
-            f"For {_names(split)}, the interval and the p-value come from different methods, and "
-            "only one of them rules out a difference of 0. The verdict follows the p-value, "
-            "and a gate the interval.",
+            f"For {_names(conflicting)}, the interval and the p-value come from different "
+            "methods, and only one of them rules out a difference of 0. The verdict follows the "
+            "p-value, and a gate the interval.",
         )
-    family = sum(comparison.main for comparison in comparisons)
-    counted = options.test in ("permutation", "bootstrap") and options.correction == "holm"
-    if counted and 4 * family / options.resamples > options.alpha:
+    family_size = sum(comparison.main for comparison in comparisons)
+    resampled = options.test in ("permutation", "bootstrap") and options.correction == "holm"
+    if resampled and 4 * family_size / options.resamples > options.alpha:
         yield Note(
             "few-resamples",
             f"With {options.resamples:,} resamples, p-values can hardly be small enough to survive "
-            f"the correction for {family:,} comparisons. Pass --resamples "
-            f"{round(10 * family / options.alpha)}.",
+            f"the correction for {family_size:,} comparisons. Pass --resamples "
+            f"{round(10 * family_size / options.alpha)}.",
         )
 
 
@@ -153,9 +148,8 @@ def _disagree(comparison: Comparison, alpha: float) -> bool:
 
 
 def _names(figures: Sequence[Figure]) -> str:
-    names = (
-        f"{f.system}{f' against {f.baseline}' if isinstance(f, Comparison) else ''} "
-        f"({', '.join(filter(None, (f.task, f.metric, f.slice)))})"
-        for f in figures
-    )
+    names = []
+    for figure in figures:
+        against = f" against {figure.baseline}" if isinstance(figure, Comparison) else ""
+        names.append(f"{figure.system}{against} ({row_name(figure)})")
     return listing(names, most=3)

@@ -5,27 +5,29 @@ from dataclasses import replace
 
 import numpy as np
 
-from howsure.analysis.pearson import fisher_jackknife
 from howsure.analysis.quantity import Quantity
+from howsure.core.arrays import Floats
 from howsure.core.metric import Bounds
 from howsure.core.options import Options
 from howsure.stats import draws, means, proportions, resampling
-from howsure.stats.dirichlet import dirichlet_draws
 from howsure.stats.distributions import critical
 from howsure.stats.inference import Inference, student, unvaried
+
+_WEIGHT, _WARY_ITEMS = 0.25, 150
+"""For Pearson's r, the least padding that covered with one gross outlier in twenty."""
 
 
 def default_inference(quantity: Quantity, options: Options) -> Inference:
     if quantity.design.clusters is None:
         return _independent(quantity, options).within(quantity.bounds)
-    found = jackknife_t(quantity, options.level)
+    inference = jackknife_t(quantity, options.level)
     if quantity.metric.kind == "mean" and quantity.bounded and quantity.baseline is None:
-        found = _clustered_wilson(found, quantity, options.level)
-    found = _never_a_point(found, quantity, options.level)
+        inference = _clustered_wilson(inference, quantity, options.level)
+    inference = _never_a_point(inference, quantity, options.level)
     # A few items that differ say little, however evenly they fall among the clusters. So the
     # interval is never narrower than for independent items, whose methods allow for that.
-    independent = _independent(quantity.unclustered(), options)
-    return found.widened(independent, options.level).within(quantity.bounds)
+    independent = _independent(replace(quantity, design=resampling.Design()), options)
+    return inference.widened(independent, options.level).within(quantity.bounds)
 
 
 def narrows_range(quantity: Quantity) -> bool:
@@ -51,19 +53,23 @@ def jackknife_t(quantity: Quantity, level: float) -> Inference:
 def _independent(quantity: Quantity, options: Options) -> Inference:
     kind, level = quantity.metric.kind, options.level
     if kind == "mean":
-        found = _mean(quantity, options)
+        inference = _mean(quantity, options)
     elif kind == "confusion":
-        found = _dirichlet(quantity, options)
+        inference = _dirichlet(quantity, options)
     elif kind == "spearman":
         rng = np.random.default_rng(options.seed)
-        drawn = resampling.bootstrap(quantity.statistic, quantity.design, options.resamples, rng)
-        found = draws.percentile(quantity.statistic.value(), drawn, level, "percentile bootstrap")
-        found = draws.with_normal_tail(found, options.resamples)
+        replicates = resampling.bootstrap(
+            quantity.statistic, quantity.design, options.resamples, rng
+        )
+        inference = draws.percentile(
+            quantity.statistic.value(), replicates, level, "percentile bootstrap"
+        )
+        inference = draws.with_normal_tail(inference, options.resamples)
     elif kind == "pearson" and quantity.baseline is None:
-        found = fisher_jackknife(quantity, level, whole=options.padded)
+        inference = _fisher_jackknife(quantity, level, whole=options.padded)
     else:
-        found = jackknife_t(quantity, level)
-    return _never_a_point(found, quantity, level)
+        inference = jackknife_t(quantity, level)
+    return _never_a_point(inference, quantity, level)
 
 
 def _mean(quantity: Quantity, options: Options) -> Inference:
@@ -85,40 +91,41 @@ def _dirichlet(quantity: Quantity, options: Options) -> Inference:
     runs = quantity.runs
     codes = np.column_stack([runs[0][:, 0], *(rows[:, 1] for rows in runs)])
     classes = np.unique(codes[codes >= 0])
-    drawn = dirichlet_draws(
+    systems = range(1, len(runs) + 1)
+    replicates = resampling.dirichlet_draws(
         codes,
         classes if len(classes) > 1 else np.union1d(classes, [0.0, 1.0]),
-        lambda table: quantity.statistic_of([table[:, [0, 1 + at]] for at in range(len(runs))]),
+        lambda table: quantity.statistic_of([table[:, [0, column]] for column in systems]),
         options.resamples,
         np.random.default_rng(options.seed),
     )
-    found = draws.percentile(quantity.statistic.value(), drawn, options.level, "Dirichlet")
-    found = draws.with_normal_tail(found, options.resamples)
+    interval = draws.percentile(quantity.statistic.value(), replicates, options.level, "Dirichlet")
+    interval = draws.with_normal_tail(interval, options.resamples)
     if len(classes) <= 2:
-        return found
+        return interval
     # Reweighting drags down a mean over rare classes, and the draws then miss on the high side.
     name = "Dirichlet with jackknife t"
-    found = found.widened(jackknife_t(quantity, options.level), options.level)
-    return replace(found, method=name, test=name)
+    interval = interval.widened(jackknife_t(quantity, options.level), options.level)
+    return replace(interval, method=name, test=name)
 
 
-def _clustered_wilson(found: Inference, quantity: Quantity, level: float) -> Inference:
+def _clustered_wilson(jackknife: Inference, quantity: Quantity, level: float) -> Inference:
     """Wilson's limits, for as many independent items as would give the jackknife's error."""
     assert quantity.bounds is not None
     start, width = quantity.bounds[0], quantity.bounds[1] - quantity.bounds[0]
-    if not found.se > 0:
-        return found
-    rate = (found.value - start) / width
-    items = rate * (1 - rate) / (found.se / width) ** 2
-    low, high = proportions.wilson_limits(rate, items, critical(level, found.df))
+    if not jackknife.se > 0:
+        return jackknife
+    rate = (jackknife.value - start) / width
+    items = rate * (1 - rate) / (jackknife.se / width) ** 2
+    low, high = proportions.wilson_limits(rate, items, critical(level, jackknife.df))
     name = "cluster jackknife, Wilson"
-    return replace(found, low=start + width * low, high=start + width * high, method=name)
+    return replace(jackknife, low=start + width * low, high=start + width * high, method=name)
 
 
-def _never_a_point(found: Inference, quantity: Quantity, level: float) -> Inference:
-    if not found.high - found.low <= 1e-12 * abs(found.value):
-        return found
-    return unvaried(found, quantity.effective_units, _reach(quantity), level)
+def _never_a_point(inference: Inference, quantity: Quantity, level: float) -> Inference:
+    if not inference.high - inference.low <= 1e-12 * abs(inference.value):
+        return inference
+    return unvaried(inference, quantity.effective_units, _reach(quantity), level)
 
 
 def _reach(quantity: Quantity) -> Bounds:
@@ -128,6 +135,47 @@ def _reach(quantity: Quantity) -> Bounds:
     if quantity.baseline is None:
         return -math.inf, math.inf
     statistics = map(quantity.metric.statistic, quantity.runs)
-    each = np.concatenate([s.of(s.terms) for s in statistics if s.terms is not None])
-    span = float(np.ptp(each[np.isfinite(each)]))
+    item_values = np.concatenate([s.of(s.terms) for s in statistics if s.terms is not None])
+    span = float(np.ptp(item_values[np.isfinite(item_values)]))
     return -span, span
+
+
+def _fisher_jackknife(quantity: Quantity, level: float, *, whole: bool) -> Inference:
+    """Pearson's r by the jackknife on Fisher's z scale, where the spread depends little on r.
+
+    One outlier moves r a long way, and a small sample may have missed them all. So each limit also
+    allows for a part of an item that pulls that way. It is at the corners of the observed range if
+    `whole`; otherwise, the more items there are, the less it goes beyond the worst of them.
+    """
+    n, value, name = quantity.n, quantity.statistic.value(), "padded jackknife on Fisher's z"
+    left_out = resampling.jackknife(quantity.statistic, quantity.design)
+    interval = student(value, resampling.jackknife_se(left_out), n - 1, level, name)
+    if not (interval.se > 0 and np.abs(left_out).max() < 1):
+        return interval
+    z, t = math.atanh(value), critical(level, n - 1)
+    weight, beyond = (min(0.5, 60 / n), math.inf) if whole else (_WEIGHT, 1 + _WARY_ITEMS / n)
+    se = resampling.jackknife_se(np.arctanh(left_out))
+    limits = [z - t * se, z + t * se]
+    for side in (-1, 1):
+        runs = [np.vstack([rows, _outliers(rows, side, beyond)]) for rows in quantity.runs]
+        padded = quantity.statistic_of(runs)
+        assert padded.terms is not None
+        sums = np.append(np.ones(n), [weight / 2] * 2) @ padded.terms
+        moved, *others = np.arctanh(padded.of(np.vstack([sums, sums - padded.terms[:n]])))
+        variance = resampling.jackknife_se(np.array(others)) ** 2 + (moved - z) ** 2 / weight
+        limits.append(moved + side * t * math.sqrt(variance))
+    return replace(interval, low=math.tanh(min(limits)), high=math.tanh(max(limits)))
+
+
+def _outliers(rows: Floats, side: int, beyond: float) -> Floats:
+    """The two corners of the rows' range that lower (−1) or raise (+1) their correlation.
+
+    They are drawn in until they lie at most `beyond` times as far that way as any row does.
+    """
+    x, y = np.array([rows.min(axis=0), rows.max(axis=0)]).T
+    centre, direction = rows.mean(axis=0), np.array([1, side]) / rows.std(axis=0)
+    corners = np.column_stack([x, y[::side]]) - centre
+    if not (farthest := np.abs((rows - centre) @ direction).max()) > 0:
+        return np.array([centre, centre])
+    excess = np.maximum(1, np.abs(corners @ direction) / (beyond * farthest))
+    return np.asarray(centre + corners / excess[:, None])

@@ -1,4 +1,4 @@
-"""Allowing for the number of comparisons, family by family."""
+"""Multiple-comparison correction by family, and the equivalence test."""
 
 import math
 from collections.abc import Sequence
@@ -17,14 +17,14 @@ from howsure.stats.inference import Inference
 
 def adjusted(p: Sequence[float], families: Sequence[object], options: Options) -> Floats:
     """Each p-value, corrected among those of its family. One that is NaN stays so."""
-    found = np.array(p, dtype=float)
-    for places in grouped(range(len(found)), families.__getitem__).values():
-        found[places] = adjust(found[places], options.correction)
-    return found
+    p_values = np.array(p, dtype=float)
+    for members in grouped(range(len(p_values)), families.__getitem__).values():
+        p_values[members] = adjust(p_values[members], options.correction)
+    return p_values
 
 
 def p_edges(total: Inference, margin: float | None, options: Options) -> tuple[float, float] | None:
-    """What `equivalent` and the gates read, where either is asked for."""
+    """The p-values at −margin and +margin, which `equivalent` and the gate read, if asked for."""
     if math.isnan(total.low) or (margin is None and options.fail_on is None):
         return None
     lower = total.p_at(-(margin or 0.0), options.level)
@@ -41,8 +41,8 @@ def with_equivalence(comparisons: Sequence[Comparison], options: Options) -> lis
             return math.nan
         return max(c.p_edges) if abs(c.value) < (c.margin or 0.0) else 1.0
 
-    p = adjusted(list(map(p_outside, comparisons)), [c.family for c in comparisons], options)
+    p_values = adjusted(list(map(p_outside, comparisons)), [c.family for c in comparisons], options)
     return [
-        replace(c, verdict="equivalent", **NO_FORECAST) if own < options.alpha else c
-        for c, own in zip(comparisons, p.tolist(), strict=True)
+        replace(c, verdict="equivalent", **NO_FORECAST) if p_value < options.alpha else c
+        for c, p_value in zip(comparisons, p_values.tolist(), strict=True)
     ]

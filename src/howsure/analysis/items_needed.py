@@ -1,4 +1,4 @@
-"""How many items would settle an inconclusive comparison."""
+"""Sample-size forecast: how many items would settle an inconclusive comparison."""
 
 import math
 from typing import Any
@@ -32,34 +32,35 @@ def forecast(
     """
     if not math.isfinite(error + total.low):
         return NO_FORECAST
-    z, power = critical(1 - alpha), quantile(defaults.POWER)
-    either_side = quantile((1 + defaults.POWER) / 2)
+    z, z_power = critical(1 - alpha), quantile(defaults.POWER)
+    z_two_sided = quantile((1 + defaults.POWER) / 2)
 
     def items(variance: float) -> int | None:
         if not variance > fixed + 1e-18 * (error + padding) ** 2:
             return None
-        wanted, fading = math.sqrt(variance - fixed), padding * z / (z + power)
-        growth = (error + math.sqrt(error**2 + 4 * fading * wanted)) / (2 * wanted)
+        target_se, fading = math.sqrt(variance - fixed), padding * z / (z + z_power)
+        growth = (error + math.sqrt(error**2 + 4 * fading * target_se)) / (2 * target_se)
         return max(n + 1, _FEWEST_ITEMS, math.ceil(n * growth**2))
 
-    def to_find(gap: float) -> float:
-        return (gap / (z + power)) ** 2
+    def to_detect(gap: float) -> float:
+        return (gap / (z + z_power)) ** 2
 
-    def to_confine(gap: float) -> float:
+    def to_bound(gap: float) -> float:
         if margin is None or gap >= margin:
             return 0.0
-        return ((margin - gap) / (z + (either_side if gap < margin / 4 else power))) ** 2
+        return ((margin - gap) / (z + (z_two_sided if gap < margin / 4 else z_power))) ** 2
 
     gap, (nearest, furthest) = abs(total.value), sorted((abs(total.low), abs(total.high)))
-    nearest *= not total.holds(0.0)
+    if total.holds(0.0):
+        nearest = 0.0
     if margin:  # the hardest gap is half the margin: neither found nor ruled out with ease
         hardest = min(max(margin / 2, nearest), furthest)
-        ends = [max(to_find(g), to_confine(g)) for g in (nearest, furthest, gap, hardest)]
+        variances = [max(to_detect(g), to_bound(g)) for g in (nearest, furthest, gap, hardest)]
     else:
-        ends = [to_find(nearest), to_find(furthest)]
+        variances = [to_detect(nearest), to_detect(furthest)]
     return {
-        "items_needed": items(max(to_find(gap), to_confine(gap))),
-        "items_needed_low": items(max(ends)),
-        "items_needed_high": items(min(ends)),
-        "items_for_margin": items(to_confine(0.0)),
+        "items_needed": items(max(to_detect(gap), to_bound(gap))),
+        "items_needed_low": items(max(variances)),
+        "items_needed_high": items(min(variances)),
+        "items_for_margin": items(to_bound(0.0)),
     }

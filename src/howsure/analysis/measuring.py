@@ -1,4 +1,4 @@
-"""Scores and differences with their uncertainty, before they are named and judged."""
+"""Scores and their paired or unpaired differences, each with its interval and p-value."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -44,10 +44,10 @@ class Measured:
     details: Mapping[str, Any] = field(default_factory=dict)
 
     def seed_spreads(self) -> list[SeedSpread]:
-        return [own.spread for own in self.seeds.values()]
+        return [scores.spread for scores in self.seeds.values()]
 
     def total(self, level: float, borrowed: Sequence[SeedSpread] = ()) -> Inference:
-        """With the uncertainty of items and seeds, its own and any `borrowed` from a rival."""
+        """The inference over items and seeds: its own seeds, and any `borrowed` from a rival."""
         spreads = [*self.seed_spreads(), *borrowed]
         if not spreads:
             return self.items
@@ -71,9 +71,9 @@ class Contrast:
     def total_of(self, side: Measured, level: float) -> Inference:
         """One of the two scores as the difference takes it: a lone run varies as its rival's do."""
         borrowed = [
-            own.spread.of_one_run()
-            for source, own in self.difference.seeds.items()
-            if own.lent and source not in side.seeds
+            scores.spread.of_one_run()
+            for source, scores in self.difference.seeds.items()
+            if scores.lent and source not in side.seeds
         ]
         return side.total(level, borrowed)
 
@@ -111,7 +111,7 @@ def paired(
         return _as_asked(default_inference(quantity, options), [quantity], options)
 
     items, details = infer(options), {}
-    if quantity.binary:
+    if quantity.step is not None:
         details = dict(zip(("system_only", "baseline_only"), quantity.discordant, strict=True))
     difference = replace(
         difference_of(items, *sides, n=quantity.n, details=details),
@@ -131,19 +131,22 @@ def unpaired(
     spans = _group_ranges(ours, theirs) if independent else None
     if marks:
         narrowed = ours.bounded and marks != ours.bounds
+    elif spans:
+        narrowed = set(spans) != {ours.bounds}
     else:
-        narrowed = set(spans) != {ours.bounds} if spans else any(map(narrows_range, sample))
+        narrowed = any(map(narrows_range, sample))
 
-    def side(at: int, options: Options) -> Inference:
+    def side(index: int, options: Options) -> Inference:
+        quantity = sample[index]
         if spans and ours.bounds and not options.padded:
-            return means.padded_within(sample[at].moments, spans[at], ours.bounds, options.level)
-        return default_inference(sample[at], options)
+            return means.padded_within(quantity.moments, spans[index], ours.bounds, options.level)
+        return default_inference(quantity, options)
 
     def infer(options: Options) -> Inference:
         if marks and not (options.padded and narrowed):
-            right, base = (float(np.mean(quantity.values == marks[1])) for quantity in sample)
-            found = proportions.unpaired_rates(right, ours.n, base, theirs.n, options.level)
-            return _as_asked(found.scaled(marks[1] - marks[0]), sample, options)
+            rate, base = (float(np.mean(quantity.values == marks[1])) for quantity in sample)
+            gap = proportions.unpaired_rates(rate, ours.n, base, theirs.n, options.level)
+            return _as_asked(gap.scaled(marks[1] - marks[0]), sample, options)
         parts = [(1, side(0, options)), (-1, side(1, options))]
         return _as_asked(combining.independent_sum(parts, options.level), sample, options)
 
@@ -157,8 +160,8 @@ def unpaired(
 def _group_ranges(ours: Quantity, theirs: Quantity) -> list[Bounds] | None:
     if not (ours.metric.kind == "mean" and ours.bounds and ours.bounded):
         return None
-    both = ours.moments, theirs.moments
-    return [means.group_range(*groups, ours.bounds) for groups in (both, both[::-1])]
+    a, b = ours.moments, theirs.moments
+    return [means.group_range(a, b, ours.bounds), means.group_range(b, a, ours.bounds)]
 
 
 def padded_too(infer: Callable[[Options], Inference], options: Options) -> Inference | None:
@@ -186,22 +189,24 @@ def difference_of(
 
 
 def _moments(quantity: Quantity, items: Inference, options: Options) -> Moments | None:
-    """With an unbiased variance, as the errors of many small parts are to be added up."""
+    """A mean's moments, with an unbiased variance, as many small parts' errors are added up."""
     if quantity.metric.kind != "mean" or options.textbook or math.isnan(items.value):
         return None
-    seen = quantity.moments
-    if seen.n == 1:  # a score may vary as much as its range allows; a difference, by its own size
+    moments = quantity.moments
+    if (
+        moments.n == 1
+    ):  # a score may vary as much as its range allows; a difference, by its own size
         if not (quantity.bounds and quantity.bounded):
             return None
         sd = (quantity.bounds[1] - quantity.bounds[0]) / 2
         if quantity.baseline is not None:
-            sd = max(abs(seen.mean), items.spread(options.level))
-        return replace(seen, variance=sd**2)
-    n, error = seen.n, seen.variance / (seen.n - 1)
+            sd = max(abs(moments.mean), items.spread(options.level))
+        return replace(moments, variance=sd**2)
+    n, error = moments.n, moments.variance / (moments.n - 1)
     if quantity.design.clusters is not None:
-        worth = n * error / items.se**2 if items.se > 0 else 0.0
-        n, error = min(n, max(worth, quantity.effective_units)), max(items.se**2, error)
-    return replace(seen, n=n, variance=n * error)
+        effective_n = n * error / items.se**2 if items.se > 0 else 0.0
+        n, error = min(n, max(effective_n, quantity.effective_units)), max(items.se**2, error)
+    return replace(moments, n=n, variance=n * error)
 
 
 def _as_asked(default: Inference, sample: Sample, options: Options) -> Inference:

@@ -54,13 +54,11 @@ def named_test(sample: Sample, test: str, options: Options) -> tuple[float, str]
     if not paired:
         parts = [(s, jackknife_t(q, options.level)) for s, q in zip((1, -1), sample, strict=True)]
         return combining.welch(parts, options.level).p, "Welch's t"
-    plain = first.metric.kind == "mean" and first.design.clusters is None
-    found = (
-        means.t_interval(first.values, options.level)
-        if plain
-        else jackknife_t(first, options.level)
-    )
-    return found.p, found.test
+    if first.metric.kind == "mean" and first.design.clusters is None:
+        inference = means.t_interval(first.values, options.level)
+    else:
+        inference = jackknife_t(first, options.level)
+    return inference.p, inference.test
 
 
 def rank_lead(sample: Sample, test: str) -> float:
@@ -69,8 +67,10 @@ def rank_lead(sample: Sample, test: str) -> float:
         values = sample[0].values[sample[0].values != 0]
         return float(scipy.stats.rankdata(np.abs(values)) @ np.sign(values))
     if test == "mann-whitney":
-        places = scipy.stats.rankdata(np.concatenate([quantity.values for quantity in sample]))
-        return float(places[: sample[0].n].mean() - places.mean())
+        pooled_ranks = scipy.stats.rankdata(
+            np.concatenate([quantity.values for quantity in sample])
+        )
+        return float(pooled_ranks[: sample[0].n].mean() - pooled_ranks.mean())
     return 0.0
 
 
@@ -81,16 +81,16 @@ def _difference(values: list[float]) -> float:
 
 def _check(sample: Sample, test: str) -> None:
     first, paired = sample[0], len(sample) == 1
-    of_items = test in ("mcnemar", "mcnemar-chi2", "wilcoxon", "mann-whitney")
+    per_item = test in ("mcnemar", "mcnemar-chi2", "wilcoxon", "mann-whitney")
     if test != "t" and any(len(side) > 1 for quantity in sample for side in quantity.sides):
         problem = "takes no account of seeds; leave it out, or use --test t"
-    elif of_items and paired == (test == "mann-whitney"):
+    elif per_item and paired == (test == "mann-whitney"):
         problem = "is for independent samples; add --unpaired" if paired else "needs pairs; use t"
-    elif of_items and first.metric.kind != "mean":
+    elif per_item and first.metric.kind != "mean":
         problem = f"needs a score per item, which {first.metric.name} is not; use permutation"
-    elif test.startswith("mcnemar") and not first.binary:
+    elif test.startswith("mcnemar") and first.step is None:
         problem = f"needs scores of 0 or 1, which {first.metric.name}'s are not; use wilcoxon or t"
-    elif of_items and first.design.clusters is not None:
+    elif per_item and first.design.clusters is not None:
         problem = "takes no account of clusters; use permutation or t, or pass --cluster none"
     else:
         return
@@ -99,13 +99,12 @@ def _check(sample: Sample, test: str) -> None:
 
 def _permutation(sample: Sample, options: Options) -> float:
     first, rng = sample[0], np.random.default_rng(options.seed)
-    pooled = first.metric.statistic(
-        np.vstack([rows for quantity in sample for rows in quantity.runs])
-    )
+    runs = [rows for quantity in sample for rows in quantity.runs]
+    pooled = first.metric.statistic(np.vstack(runs))
     if len(sample) == 1:
         return resampling.permutation_p(pooled, first.design, options.resamples, rng)
     units = first.design.units(first.n)
     ours, theirs = first.design.clusters, sample[1].design.clusters
-    both = None if ours is None or theirs is None else np.concatenate([ours, theirs + units])
-    design = resampling.Design(both)
+    clusters = None if ours is None or theirs is None else np.concatenate([ours, theirs + units])
+    design = resampling.Design(clusters)
     return resampling.permutation_p(pooled, design, options.resamples, rng, first=units)

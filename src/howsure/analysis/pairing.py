@@ -1,6 +1,6 @@
-"""Lining up several systems' items, and saying where they differ."""
+"""Pairing of systems' items by id, with checks and notes where the items differ."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,20 +13,27 @@ from howsure.core.scores import OTHER_ID, Layout, Scores
 
 def line_up(group: Sequence[Scores], options: Options, notes: list[Note]) -> list[Scores]:
     """One task and metric's scores, each with ids in order, no gaps, and one shared layout."""
-    group = [without_gaps(scores, notes) for scores in aligned(group, options, notes)]
+    with_gaps, id_notes = aligned(group, options)
+    notes += id_notes
+    lined_up = []
+    for scores in with_gaps:
+        complete, gap_notes = without_gaps(scores)
+        lined_up.append(complete)
+        notes += gap_notes
     if not options.unpaired:
-        notes.extend(_differences(group))
-    return list(group)
+        notes.extend(_differences(lined_up))
+    return lined_up
 
 
-def aligned(group: Sequence[Scores], options: Options, notes: list[Note]) -> list[Scores]:
-    """The same, with the items that have no score still in."""
+def aligned(group: Sequence[Scores], options: Options) -> tuple[list[Scores], list[Note]]:
+    """As `line_up`, with the items that have no score still in."""
     _check_comparable(group)
     if (stopped := [s for s in group if s.layout.stopped_early]) and not options.until_decided:
         raise HowsureError(
             f"{stopped[0].system}'s run on {stopped[0].task} stopped early, so it is no benchmark "
             "score; pass --until-decided, or name a whole run"
         )
+    notes = []
     if any(scores.ids is None for scores in group):
         if len({scores.n for scores in group}) > 1 and not options.unpaired:
             sizes = listing(f"{scores.system} has {scores.n:,}" for scores in group)
@@ -34,15 +41,13 @@ def aligned(group: Sequence[Scores], options: Options, notes: list[Note]) -> lis
                 f"rows with no id pair by position, but their counts differ ({sizes}); "
                 "add an item column, or pass --unpaired"
             )
-        notes.extend(() if options.unpaired else _ids_ignored(group))
+        notes = [] if options.unpaired else _ids_ignored(group)
         group = [replace(s.in_given_order(), ids=np.arange(1, s.n + 1)) for s in group]
     group = [scores.in_id_order() for scores in group]
     declared = next((scores.layout for scores in group if scores.layout != Layout()), Layout())
     layout = options.applied_to(declared, {name for scores in group for name in scores.labels})
-    wanted = [name for name in (layout.cluster, layout.strata, *options.by, *layout.slices) if name]
-    return [
-        _with_labels(replace(scores, layout=layout), wanted, group, options) for scores in group
-    ]
+    labels = [name for name in (layout.cluster, layout.strata, *options.by, *layout.slices) if name]
+    return [_with_labels(replace(s, layout=layout), labels, group, options) for s in group], notes
 
 
 def shared(system: Scores, baseline: Scores) -> tuple[Scores, Scores]:
@@ -59,8 +64,8 @@ def in_common(group: Sequence[Scores], options: Options) -> list[Scores]:
     """Each system on the items that all have."""
     common = group[0]
     for other in group[1:]:
-        check_same_items(*(both := shared(common, other)), options)
-        common = both[0]
+        common, other = shared(common, other)
+        check_same_items(common, other, options)
     return [shared(scores, common)[0] for scores in group]
 
 
@@ -73,15 +78,15 @@ def check_same_items(system: Scores, baseline: Scores, options: Options) -> None
         )
     assert system.ids is not None
     names = {system.layout.cluster or "", *options.by} & system.labels.keys()
-    proofs = [(name, system.labels[name], baseline.labels[name]) for name in sorted(names)]
+    checks = [(name, system.labels[name], baseline.labels[name]) for name in sorted(names)]
     for kind in sorted(system.content.keys() & baseline.content.keys()):
         ours, theirs = system.content[kind], baseline.content[kind]
         # Systems may have their own prompts or ids, but the same ones in another order are a slip.
         may_differ = kind == "prompt" or kind.startswith(OTHER_ID)
         if not may_differ or ours is theirs or np.array_equal(np.sort(ours), np.sort(theirs)):
             what = f"the {kind}" if may_differ or kind == "reference" else "the text"
-            proofs.append((what, ours, theirs))
-    for what, ours, theirs in proofs:
+            checks.append((what, ours, theirs))
+    for what, ours, theirs in checks:
         if ours is not theirs and (differs := ours != theirs).any():
             mend = "evaluate both on the same data"
             if what.startswith(f"the {OTHER_ID}"):
@@ -114,7 +119,8 @@ def _check_comparable(group: Sequence[Scores]) -> None:
 
 
 def _ids_ignored(group: Sequence[Scores]) -> list[Note]:
-    named, bare = ([s for s in group if (s.ids is None) == lacks] for lacks in (False, True))
+    named = [scores for scores in group if scores.ids is not None]
+    bare = [scores for scores in group if scores.ids is None]
     if any(scores.indexed for scores in named) and any(scores.indexed for scores in bare):
         raise HowsureError(
             f"{named[0].system} has an index of its own and {bare[0].system}'s only counts its "
@@ -129,7 +135,7 @@ def _ids_ignored(group: Sequence[Scores]) -> list[Note]:
 def _with_labels(
     scores: Scores, wanted: Sequence[str], group: Sequence[Scores], options: Options
 ) -> Scores:
-    """A source that lacks a label takes it from another with the same items."""
+    """The scores with each wanted label that they lack, from a source with the same items."""
     labels = dict(scores.labels)
     for name in wanted:
         donors = [other for other in group if name in other.labels]
@@ -145,10 +151,10 @@ def _with_labels(
     return replace(scores, labels=labels)
 
 
-def without_gaps(scores: Scores, notes: list[Note]) -> Scores:
+def without_gaps(scores: Scores) -> tuple[Scores, list[Note]]:
     gaps = np.isnan(scores.rows).any(axis=(0, 2))
     if not gaps.any():
-        return scores
+        return scores, []
     assert scores.ids is not None
     where = f"{scores.system} on {scores.task}"
     if gaps.all():
@@ -160,11 +166,10 @@ def without_gaps(scores: Scores, notes: list[Note]) -> Scores:
     )
     gist = "Items with no score are left out, which flatters if they were failures: {}."
     subject = Subject(gist, scores.system, scores.task, int(gaps.sum()), scores.n)
-    notes.append(Note("missing-scores", message, subject))
-    return scores.take(np.flatnonzero(~gaps))
+    return scores.take(np.flatnonzero(~gaps)), [Note("missing-scores", message, subject)]
 
 
-def _differences(group: Sequence[Scores]) -> list[Note]:
+def _differences(group: Sequence[Scores]) -> Iterator[Note]:
     """How each system's items differ from those of the system that has most."""
     fullest = max(group, key=lambda scores: scores.n)
     parts, reworded = [], []
@@ -172,30 +177,25 @@ def _differences(group: Sequence[Scores]) -> list[Note]:
         assert scores.ids is not None
         assert fullest.ids is not None
         if np.array_equal(scores.ids, fullest.ids):
-            prompts = scores.content.get("prompt"), fullest.content.get("prompt")
-            if (
-                prompts[0] is not None
-                and prompts[1] is not None
-                and (prompts[0] != prompts[1]).any()
-            ):
+            ours, theirs = scores.content.get("prompt"), fullest.content.get("prompt")
+            if ours is not None and theirs is not None and (ours != theirs).any():
                 reworded.append(scores.system)
             continue
-        lacks = np.setdiff1d(fullest.ids, scores.ids, assume_unique=True)
-        extra = scores.n - (fullest.n - len(lacks))
-        parts.append(
-            f"{scores.system} lacks {len(lacks):,} (such as {quoted(lacks[0])})"
-            + (f" and has {extra:,} others" if extra else "")
+        absent = np.setdiff1d(fullest.ids, scores.ids, assume_unique=True)
+        extra = scores.n - (fullest.n - len(absent))
+        others = f" and has {extra:,} others" if extra else ""
+        parts.append(f"{scores.system} lacks {len(absent):,} (such as {quoted(absent[0])}){others}")
+    if parts:
+        message = (
+            f"Of {fullest.system}'s {fullest.n:,} items on {fullest.task}, {listing(parts)}. Each "
+            "score uses all of that system's items, and each comparison only those that both "
+            "systems have."
         )
-    message = (
-        f"Of {fullest.system}'s {fullest.n:,} items on {fullest.task}, {listing(parts)}. Each "
-        "score uses all of that system's items, and each comparison only those that both systems "
-        "have."
-    )
-    gist = (
-        "The systems have different items on {}. Each score uses all of a system's own, and each "
-        "comparison those that both have."
-    )
-    notes = [Note("different-items", message, Subject(gist, task=fullest.task))] if parts else []
+        gist = (
+            "The systems have different items on {}. Each score uses all of a system's own, and "
+            "each comparison those that both have."
+        )
+        yield Note("different-items", message, Subject(gist, task=fullest.task))
     if reworded:
         message = (
             f"On {fullest.task}, the prompts of {listing(reworded)} differ from "
@@ -203,6 +203,4 @@ def _differences(group: Sequence[Scores]) -> list[Note]:
             "items."
         )
         gist = "The prompts differ for {}. Check that they ask about the same items."
-        subject = Subject(gist, listing(reworded), fullest.task)
-        notes.append(Note("different-prompts", message, subject))
-    return notes
+        yield Note("different-prompts", message, Subject(gist, listing(reworded), fullest.task))

@@ -1,8 +1,8 @@
-"""What an interval is made for: one system's score, or the paired difference of two."""
+"""The estimand: one system's score, or the paired difference of two systems' scores."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -19,7 +19,7 @@ _ROUNDING = 1e-14
 
 
 def two_values(metric: Metric, *sides: Floats) -> Bounds | None:
-    """What stands for wrong and for right, if these are single right-or-wrong scores.
+    """The values for wrong and for right, if these are binary scores of single runs.
 
     They are if each is 0 or the top of the range; or, of two systems that differ, if enough items
     show but two values. It is read from the scores, so that neither their source nor their unit
@@ -41,12 +41,12 @@ def two_values(metric: Metric, *sides: Floats) -> Bounds | None:
 
 
 def difference_bounds(bounds: Bounds | None) -> Bounds | None:
-    return bounds and (bounds[0] - bounds[1], bounds[1] - bounds[0])
+    return None if bounds is None else (bounds[0] - bounds[1], bounds[1] - bounds[0])
 
 
 @dataclass(frozen=True, eq=False)
 class Quantity:
-    """Each side's rows are repeats × items × statistics, and its repeats are averaged."""
+    """A metric's rows and their design. A side is repeats × items × statistics; repeats average."""
 
     metric: Metric
     design: Design
@@ -85,19 +85,15 @@ class Quantity:
         values = two_values(self.metric, *self.sides)
         return None if values is None else values[1] - values[0]
 
-    @property
-    def binary(self) -> bool:
-        return self.step is not None
-
     @cached_property
     def values(self) -> Floats:
         """For a mean: each item's score or difference. Scores equal but for rounding tie."""
-        ours, *theirs = (side[:, :, 0].mean(axis=0) for side in self.sides)
-        values: Floats = ours
-        if theirs:
-            values = ours - theirs[0]
-            values[np.abs(values) <= _ROUNDING * np.abs(ours)] = 0
-        return values
+        scores: Floats = self.system[:, :, 0].mean(axis=0)
+        if self.baseline is None:
+            return scores
+        gaps: Floats = scores - self.baseline[:, :, 0].mean(axis=0)
+        gaps[np.abs(gaps) <= _ROUNDING * np.abs(scores)] = 0
+        return gaps
 
     @cached_property
     def moments(self) -> Moments:
@@ -127,9 +123,5 @@ class Quantity:
 
     @cached_property
     def effective_units(self) -> float:
-        return self.design.effective_units(
-            np.mean([self.metric.sizes(r) for r in self.runs], axis=0)
-        )
-
-    def unclustered(self) -> Self:
-        return replace(self, design=Design())
+        sizes = np.mean([self.metric.sizes(rows) for rows in self.runs], axis=0)
+        return self.design.effective_units(sizes)

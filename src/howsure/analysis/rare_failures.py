@@ -1,4 +1,4 @@
-"""The note for a verdict or a gate that rests on a range taken from the data."""
+"""The `rare-failures` note, for a verdict or a gate that rests on the scores' observed range."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from howsure.analysis import verdicts
 from howsure.analysis.gate import failing
 from howsure.analysis.measuring import Contrast
-from howsure.analysis.sheet import Sheet
+from howsure.analysis.sheet import Sheet, row_name
 from howsure.core.errors import count
 from howsure.core.findings import Comparison
 from howsure.core.notes import Note
@@ -27,37 +27,36 @@ class _Upset:
 def rare_failures(
     sheet: Sheet, found: Sequence[Comparison], options: Options, gated: Gated = lambda _: True
 ) -> Iterator[Note]:
-    """`found` are the sheet's comparisons, and `gated` tells those that a gate reads."""
+    """The note, if due. `found` are the sheet's comparisons; `gated` tells those a gate reads."""
     contrasts = [contrast for _, _, contrast in sheet.contrasts()]
     decided = options.fail_on or any(c.verdict != "inconclusive" for c in found)
     if not (decided and any(contrast.difference.padded for contrast in contrasts)):
         return
-    whole = sheet.with_contrasts(
-        lambda _, __, c: replace(c, difference=c.difference.over_whole_range())
-    )
+    whole = sheet.with_contrasts(lambda c: replace(c, difference=c.difference.over_whole_range()))
     padded = verdicts.comparisons_of(whole, options)
-    edges = {
-        at: [-(c.margin or 0), c.margin or 0] if c.verdict == "equivalent" else [0.0]
-        for at, (c, other) in enumerate(zip(found, padded, strict=True))
-        if c.verdict not in ("inconclusive", other.verdict)
-    }
+    edges = {}
+    for index, (c, other) in enumerate(zip(found, padded, strict=True)):
+        if c.verdict not in ("inconclusive", other.verdict):
+            edges[index] = [-(c.margin or 0), c.margin or 0] if c.verdict == "equivalent" else [0.0]
     verdicts_at_stake = len(edges)
-    read = [at for at, c in enumerate(found) if gated(c)]
-    fails, would = (failing([each[at] for at in read], options) for each in (found, padded))
-    gate_at_stake = any(fails) != any(would)
-    for at, one, other in zip(read, fails, would, strict=True):
-        if gate_at_stake and one != other:  # of the two, the gate matters more
-            edges[at] = [(found[at].margin or 0.0) * (-1 if found[at].higher_is_better else 1)]
+    in_gate = [index for index, c in enumerate(found) if gated(c)]
+    fails = failing([found[index] for index in in_gate], options)
+    would_fail = failing([padded[index] for index in in_gate], options)
+    gate_at_stake = any(fails) != any(would_fail)
+    for index, now, if_padded in zip(in_gate, fails, would_fail, strict=True):
+        if gate_at_stake and now != if_padded:  # of the two, the gate matters more
+            edges[index] = [
+                (found[index].margin or 0.0) * (-1 if found[index].higher_is_better else 1)
+            ]
     upsets = [
-        (not found[at].main, upset, at)
-        for at, own in edges.items()
-        for edge in own
-        for upset in _upsets(found[at], contrasts[at], edge)
+        (not found[index].main, upset, index)
+        for index in edges
+        for edge in edges[index]
+        for upset in _upsets(found[index], contrasts[index], edge)
     ]
     if upsets:
-        _, upset, at = min(upsets)
-        c = found[at]
-        where = f" ({', '.join(filter(None, (c.task, c.metric, c.slice)))})" * (len(found) > 1)
+        _, upset, index = min(upsets)
+        where = f" ({row_name(found[index])})" if len(found) > 1 else ""
         yield _note(upset, where, verdicts_at_stake, gate=gate_at_stake)
 
 
@@ -66,7 +65,8 @@ def _upsets(c: Comparison, contrast: Contrast, edge: float) -> Iterator[_Upset]:
     ours, theirs = contrast.system.items.value, contrast.baseline.items.value
     if c.value is None or contrast.system.bounds is None:
         return
-    worst, best = contrast.system.bounds[:: 1 if c.higher_is_better else -1]
+    low, high = contrast.system.bounds
+    worst, best = (low, high) if c.higher_is_better else (high, low)
     for score in (worst, best):
         for system, gap in ((c.system, score - theirs), (c.baseline, ours - score)):
             if min(gap, c.value) < edge < max(gap, c.value):
@@ -79,12 +79,14 @@ def _note(upset: _Upset, where: str, verdicts: int, *, gate: bool) -> Note:
         stakes.append("The verdict" if verdicts == 1 else count(verdicts, "verdict"))
     if gate:
         stakes.append("the gate" if stakes else "The gate")
-    rests = "rests" if verdicts + gate == 1 else "rest"
-    what = "The gate" if gate else "It" if verdicts == 1 else "One"
-    percent = f"{100 * upset.share:{'.2g' if 1e-6 <= upset.share < 0.99 else '.0f'}}"
+    rests = "rests" if len(stakes) == 1 and verdicts <= 1 else "rest"
+    subject = "It" if verdicts == 1 else "One"
+    if gate:
+        subject = "The gate"
+    percent = format(100 * upset.share, ".2g" if 1e-6 <= upset.share < 0.99 else ".0f")
     return Note(
         "rare-failures",
-        f"{' and '.join(stakes)} {rests} on unseen items being like those seen. {what} would turn "
-        f"if {upset.system} got the {'best' if upset.by_successes else 'worst'} possible score on "
-        f"{percent}% of items{where}. If that can happen, pass --method padded.",
+        f"{' and '.join(stakes)} {rests} on unseen items being like those seen. {subject} would "
+        f"turn if {upset.system} got the {'best' if upset.by_successes else 'worst'} possible "
+        f"score on {percent}% of items{where}. If that can happen, pass --method padded.",
     )

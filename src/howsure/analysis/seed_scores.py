@@ -1,4 +1,4 @@
-"""Each seed's score, and how much of their spread is the seeds' own."""
+"""Per-seed scores, and the part of their variance that is due to the seeds."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -23,18 +23,21 @@ class SeedScores:
     @classmethod
     def of(cls, quantity: Quantity) -> Self:
         """The noise is the jackknife variance of each seed's lead over the mean of them all."""
-        each = [quantity.metric.statistic(rows) for rows in quantity.system]
-        values, noise = np.array([statistic.value() for statistic in each]), 0.0
-        if each[0].terms is not None:  # otherwise the jackknife is quadratic in the items
-            left_out = np.array([resampling.jackknife(own, quantity.design) for own in each])
+        statistics = [quantity.metric.statistic(rows) for rows in quantity.system]
+        values, noise = np.array([statistic.value() for statistic in statistics]), 0.0
+        if statistics[0].terms is not None:  # otherwise the jackknife is quadratic in the items
+            left_out = np.array([resampling.jackknife(s, quantity.design) for s in statistics])
             leads = left_out - left_out.mean(axis=0)
-            noise = sum(resampling.jackknife_se(lead) ** 2 for lead in leads) / (len(each) - 1)
+            noise = sum(resampling.jackknife_se(lead) ** 2 for lead in leads) / (
+                len(statistics) - 1
+            )
         return cls(values, float(np.nan_to_num(noise)))
 
     @property
     def spread(self) -> SeedSpread:
         count = len(self.values)
-        return SeedSpread(float(self.values.var(ddof=1)), count, 1 / count + self.lent, self.noise)
+        weight = 1 / count + (1 if self.lent else 0)
+        return SeedSpread(float(self.values.var(ddof=1)), count, weight, self.noise)
 
     def times(self, factor: float) -> Self:
         return replace(self, values=factor * self.values, noise=factor**2 * self.noise)
@@ -50,6 +53,6 @@ Seeds = Mapping[tuple[str, ...], SeedScores]
 
 
 def of_difference(system: Seeds, baseline: Seeds) -> Seeds:
-    """One run against several is taken to vary from seed to seed as those do."""
+    """The seeds of a difference. One run against several is taken to vary as those do."""
     lent = not (system and baseline)
-    return {source: replace(own, lent=lent) for source, own in {**system, **baseline}.items()}
+    return {source: replace(seeds, lent=lent) for source, seeds in {**system, **baseline}.items()}

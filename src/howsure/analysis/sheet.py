@@ -1,4 +1,4 @@
-"""Where measurements gather, each under its place in the result."""
+"""The table of measurements: scores and contrasts by task, metric and slice."""
 
 import math
 from collections.abc import Callable
@@ -8,6 +8,7 @@ from itertools import combinations
 from howsure.analysis.limits import MOST_PAIRED_SYSTEMS
 from howsure.analysis.measuring import Contrast, Measured
 from howsure.core.errors import HowsureError
+from howsure.core.findings import Figure
 from howsure.core.notes import Note
 
 
@@ -45,17 +46,24 @@ class Sheet:
     notes: list[Note] = field(default_factory=list)
 
     def contrasts(self) -> list[tuple[Row, Pair, Contrast]]:
-        """In the order of the result's comparisons."""
-        return [(row, *each) for row, own in self.rows.items() for each in own.contrasts.items()]
+        """Every contrast, in the order of the result's comparisons."""
+        return [
+            (row, pair, contrast)
+            for row, cells in self.rows.items()
+            for pair, contrast in cells.contrasts.items()
+        ]
 
-    def with_contrasts(self, change: Callable[[Row, Pair, Contrast], Contrast]) -> "Sheet":
-        """A sheet on which to see what the verdicts would be if the differences were otherwise."""
-        return Sheet(
-            {
-                row: Cells(contrasts={p: change(row, p, c) for p, c in own.contrasts.items()})
-                for row, own in self.rows.items()
-            }
-        )
+    def with_contrasts(self, change: Callable[[Contrast], Contrast]) -> "Sheet":
+        """A copy of the contrasts alone, each changed, to see what the verdicts would then be."""
+        changed = Sheet({row: Cells() for row in self.rows})
+        for row, pair, contrast in self.contrasts():
+            changed.rows[row].contrasts[pair] = change(contrast)
+        return changed
+
+
+def row_name(figure: Figure) -> str:
+    """The task, metric and any slice of an estimate or comparison, for a message."""
+    return ", ".join(filter(None, (figure.task, figure.metric, figure.slice)))
 
 
 def pairs_of(systems: list[str], baseline: str | None) -> list[Pair]:

@@ -1,10 +1,10 @@
-"""Measuring a group of systems on a whole task, on its slices, and on their macro average."""
+"""Measurement of a task: the whole, each slice, and the slices' macro average."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from howsure.analysis import averaging, measuring, pairing
-from howsure.analysis.measuring import Contrast, Measured
+from howsure.analysis.measuring import Measured
 from howsure.analysis.quantity import Quantity
 from howsure.analysis.sheet import Cells, Pair, Row, Sheet
 from howsure.core.arrays import factorize, groups
@@ -24,8 +24,9 @@ Systems = Mapping[str, Scores]
 def measure_task(
     sheet: Sheet, row: Row, systems: Systems, pairs: Sequence[Pair], options: Options
 ) -> None:
-    for system, baseline in () if options.unpaired else pairs:
-        pairing.check_same_items(*pairing.shared(systems[system], systems[baseline]), options)
+    if not options.unpaired:
+        for system, baseline in pairs:
+            pairing.check_same_items(*pairing.shared(systems[system], systems[baseline]), options)
     sheet.rows[row] = cells_of(systems, pairs, options)
     first = next(iter(systems.values()))
     for label in dict.fromkeys((*first.layout.slices, *options.by)):
@@ -70,46 +71,39 @@ def cells_of(systems: Systems, pairs: Sequence[Pair], options: Options) -> Cells
 def _split(systems: Systems, label: str) -> dict[str, dict[str, Scores]]:
     slices: dict[str, dict[str, Scores]] = {}
     for name, scores in systems.items():
-        places = groups(scores.labels[label])
-        if len(places) > MOST_SLICES:
+        members = groups(scores.labels[label])
+        if len(members) > MOST_SLICES:
             raise HowsureError(
-                f"--by {label} makes {len(places):,} slices, past the limit of {MOST_SLICES:,}; "
+                f"--by {label} makes {len(members):,} slices, past the limit of {MOST_SLICES:,}; "
                 "use a column with fewer values"
             )
         if scores.layout.cluster == label:  # within one cluster, its items are what was drawn
             scores = replace(scores, layout=replace(scores.layout, cluster=None))
-        for value, index in places.items():
+        for value, index in members.items():
             slices.setdefault(value, {})[name] = scores.take(index)
     return {value: slices[value] for value in sorted(slices, key=natural)}
 
 
 def _macro(slices: Sequence[Cells], systems: Systems, label: str, options: Options) -> Cells:
     """The mean of the slices, for the systems and pairs that have every one."""
-    macro = Cells()
-    for name, scores in systems.items():
-        if all(name in cells.scores for cells in slices):
-            mean = averaging.average([cells.scores[name] for cells in slices], options)
-            macro.scores[name] = _across_clusters(mean, (scores,), label, options)
-    for pair in slices[0].contrasts:
-        if all(pair in cells.contrasts for cells in slices):
-            both = systems[pair[0]], systems[pair[1]]
-            parts: list[Contrast] = [cells.contrasts[pair] for cells in slices]
-            contrast = averaging.average_contrast(parts, options)
-            if contrast.paired:
-                mean = _across_clusters(contrast.difference, pairing.shared(*both), label, options)
-            else:
-                ours, theirs = (macro.scores[name] for name in pair)
-                mean = averaging.independent_difference(
-                    contrast.difference, ours, theirs, options.level
-                )
-            macro.contrasts[pair] = replace(contrast, difference=mean)
+    macro = averaging.average_cells(slices, options)
+    for name, mean in macro.scores.items():
+        macro.scores[name] = _across_clusters(mean, (systems[name],), label, options)
+    for pair, contrast in macro.contrasts.items():
+        if contrast.paired:
+            common = pairing.shared(systems[pair[0]], systems[pair[1]])
+            gap = _across_clusters(contrast.difference, common, label, options)
+        else:
+            ours, theirs = (macro.scores[name] for name in pair)
+            gap = averaging.independent_difference(contrast.difference, ours, theirs, options.level)
+        macro.contrasts[pair] = replace(contrast, difference=gap)
     return macro
 
 
 def _across_clusters(
     mean: Measured, sides: tuple[Scores, ...], label: str, options: Options
 ) -> Measured:
-    """Slices that share clusters are not independent, so the jackknife takes them together."""
+    """The macro average with a joint jackknife, where slices share clusters and so covary."""
     cluster, labels = sides[0].layout.cluster, sides[0].labels
     if cluster is None:
         return mean
@@ -117,16 +111,18 @@ def _across_clusters(
     clusters = quantity.design.units(quantity.n)
     if len(factorize(labels[cluster] + "\n" + labels[label])[1]) == clusters:
         return mean
-    places = groups(labels[label]).values()
-    statistic = weighted_sum([(1 / len(places), quantity.statistic.only(at)) for at in places])
+    slices = groups(labels[label]).values()
+    statistic = weighted_sum(
+        [(1 / len(slices), quantity.statistic.only(items)) for items in slices]
+    )
     se = resampling.jackknife_se(resampling.jackknife(statistic, quantity.design))
     df, name = max(1.0, quantity.effective_units - 1), "cluster jackknife t"
     joint = student(mean.items.value, se, df, options.level, name, name)
     if not joint.se >= 0:
         return replace(mean, clusters=clusters)
 
-    def widened(own: Inference) -> Inference:
-        return joint.widened(own, options.level).within(mean.bounds)
+    def widened(inference: Inference) -> Inference:
+        return joint.widened(inference, options.level).within(mean.bounds)
 
     padded = widened(mean.padded) if mean.padded else None
     return replace(mean, items=widened(mean.items), padded=padded, clusters=clusters)

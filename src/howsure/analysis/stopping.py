@@ -1,4 +1,4 @@
-"""`--until-decided`: items in a seeded random order, until the anytime-valid test decides."""
+"""Early stopping (`--until-decided`): an anytime-valid test on items in a seeded random order."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -30,7 +30,7 @@ def replay(
     family: int,
     options: Options,
 ) -> None:
-    """Each pair stops at α/`family`, so that its verdict survives the correction."""
+    """Run each pair's test, which stops at α/`family` so that its verdict survives correction."""
     cells = sheet.rows[row] = Cells()
     for pair in pairs:
         both = pairing.shared(systems[pair[0]], systems[pair[1]])
@@ -45,19 +45,21 @@ def replay(
         margin = options.margin_at(float(theirs.mean()))
         edge = sequential.inside((margin or 0.0) / width)
         # A gate asks about the margin's edge, and a difference from 0 does not settle that.
-        point = (-edge if row.higher_is_better else edge) if options.fail_on else 0.0
-        rule = (
-            sequential.stopping_time if options.padded else sequential.stopping_time_in_range_seen
-        )
+        point = 0.0
+        if options.fail_on:
+            point = -edge if row.higher_is_better else edge
+        rule = sequential.stopping_time_in_range_seen
+        if options.padded:
+            rule = sequential.stopping_time
         stop = rule(gaps / width, options.alpha / family, edge, point)
         used = stop or len(order)
-        sides = [_measured(values[:used], bounds, options) for values in (ours, theirs)]
+        system, baseline = (_measured(values[:used], bounds, options) for values in (ours, theirs))
         difference = replace(
             _measured(gaps[:used], (-width, width), options, difference=True),
             details={"decided": stop is not None, "items_available": len(order)},
         )
-        cells.contrasts[pair] = Contrast(difference, sides[0], sides[1], paired=True, margin=margin)
-        for name, side in reversed(list(zip(pair, sides, strict=True))):
+        cells.contrasts[pair] = Contrast(difference, system, baseline, paired=True, margin=margin)
+        for name, side in ((pair[1], baseline), (pair[0], system)):
             if name not in cells.scores or cells.scores[name].n < used:
                 cells.scores[name] = side
     first = next(iter(systems.values()))
@@ -91,8 +93,8 @@ def _measured(
 ) -> Measured:
     span = bounds
     if len(values) >= sequential.WARY_ITEMS and not options.padded:
-        seen = means.difference_range if difference else means.score_range
-        span = seen(means.Moments.of(values), bounds)
+        range_of = means.difference_range if difference else means.score_range
+        span = range_of(means.Moments.of(values), bounds)
     padded = _sequence(values, bounds, options) if difference and span != bounds else None
     items = _sequence(values, span, options)
     return Measured(items=items, padded=padded, n=len(values), bounds=bounds)

@@ -1,4 +1,4 @@
-"""Scores with no items behind them: a paper's table, or whole runs of several seeds."""
+"""Analysis of aggregate scores, which have no items: a paper's table, or one score per seed."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -15,7 +15,7 @@ from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores, Summary
 from howsure.stats import combining, proportions
-from howsure.stats.inference import student
+from howsure.stats.inference import Inference, student
 from howsure.stats.seeds import SeedSpread, with_seeds
 
 _BEST_P = "p_best_overlap"
@@ -30,7 +30,7 @@ def measure_summaries(
             f"{row.task} has a score with no items behind it, so --by, --method, --test and "
             "--until-decided cannot be used"
         )
-    cells = sheet.rows.setdefault(row, Cells())
+    cells, level = sheet.rows.setdefault(row, Cells()), options.level
     for name, evidence in systems.items():
         if isinstance(evidence, Summary):
             cells.scores[name] = _summary(evidence, options)
@@ -38,35 +38,25 @@ def measure_summaries(
         ours, theirs = (cells.scores[name] for name in pair)
         n, details = min(ours.n, theirs.n), {}
         counted = all(_is_count(systems[name]) for name in pair)
-        same_items = counted and ours.n == theirs.n and not options.unpaired
-        if same_items:
-            right = [round(side.items.value * n) for side in (ours, theirs)]
-            gap, fewest = right[0] - right[1], max(0, right[1] - right[0])
-            most = min(right[1], n - right[0])  # items that only the baseline can have right
-            items = proportions.paired_rates(most + gap, most, n, options.level)
-            items = replace(items, value=ours.items.value - theirs.items.value)
-            items = replace(items, test="exact McNemar at the least overlap of errors")
-            details[_BEST_P] = proportions.mcnemar(fewest + gap, fewest)
+        if counted and ours.n == theirs.n and not options.unpaired:
+            items, details[_BEST_P] = _unknown_overlap(
+                ours.items.value, theirs.items.value, n, level
+            )
         elif counted:
             rates = ours.items.value, ours.n, theirs.items.value, theirs.n
-            items = proportions.unpaired_rates(*rates, options.level)
+            items = proportions.unpaired_rates(*rates, level)
         else:
-            parts = [(1, ours.total(options.level)), (-1, theirs.total(options.level))]
-            combine = (
-                combining.welch
-                if ours.covers == theirs.covers == "seeds"
-                else combining.independent_sum
-            )
-            items = combine(parts, options.level).unless_a_point()
-            spreads = _seed_spreads(ours), _seed_spreads(theirs)
-            if bool(spreads[0]) != bool(spreads[1]):
-                lent = [spread.of_one_run() for own in spreads for spread in own]
-                items = with_seeds(items, lent, options.level)
-                sheet.notes.append(single_seed([pair[bool(spreads[0])]]))
-        difference = replace(
-            measuring.difference_of(items, ours, theirs, n=n, details=details), seeds={}
-        )
-        cells.contrasts[pair] = Contrast(difference, ours, theirs, paired=False)
+            parts = [(1, ours.total(level)), (-1, theirs.total(level))]
+            seeds_only = ours.covers == theirs.covers == "seeds"
+            combine = combining.welch if seeds_only else combining.independent_sum
+            items = combine(parts, level).unless_a_point()
+            our_spreads, their_spreads = _seed_spreads(ours), _seed_spreads(theirs)
+            if bool(our_spreads) != bool(their_spreads):
+                lent = [spread.of_one_run() for spread in our_spreads + their_spreads]
+                items = with_seeds(items, lent, level)
+                sheet.notes.append(single_seed([pair[1] if our_spreads else pair[0]]))
+        difference = measuring.difference_of(items, ours, theirs, n=n, details=details)
+        cells.contrasts[pair] = Contrast(replace(difference, seeds={}), ours, theirs, paired=False)
     if any(measured.covers == "seeds" for measured in cells.scores.values()):
         message = (
             "Intervals from whole runs' scores allow for seeds alone. They say nothing of how the "
@@ -75,20 +65,31 @@ def measure_summaries(
         sheet.notes.append(Note("seeds-only", message))
 
 
+def _unknown_overlap(rate: float, base: float, n: int, level: float) -> tuple[Inference, float]:
+    """McNemar's test at the least overlap of two systems' errors, and its p-value at the most."""
+    right, base_right = round(rate * n), round(base * n)
+    gap = right - base_right
+    fewest, most = max(0, -gap), min(base_right, n - right)  # that only the baseline has right
+    worst = proportions.paired_rates(most + gap, most, n, level)
+    worst = replace(worst, value=rate - base, test="exact McNemar at the least overlap of errors")
+    return worst, proportions.mcnemar(fewest + gap, fewest)
+
+
 def with_overlap(comparisons: Sequence[Comparison], options: Options) -> list[Comparison]:
     """Say whether each gap in accuracy is significant `always`, `never` or it `depends`.
 
     The reported p is for the least overlap of the two systems' errors. The best case is the most.
     """
-    done = list(comparisons)
-    best = [c.details.get(_BEST_P, math.nan if c.p is None else c.p) for c in done]
-    for at, best_adjusted in enumerate(families.adjusted(best, [c.family for c in done], options)):
-        c = done[at]
+    best = [c.details.get(_BEST_P, math.nan if c.p is None else c.p) for c in comparisons]
+    best_adjusted = families.adjusted(best, [c.family for c in comparisons], options)
+    annotated = []
+    for c, best_p in zip(comparisons, best_adjusted, strict=True):
         if _BEST_P in c.details and c.p_adjusted is not None:
-            maybe = "depends" if best_adjusted < options.alpha else "never"
-            significant = "always" if c.p_adjusted < options.alpha else maybe
-            done[at] = replace(c, details={**c.details, "significant": significant})
-    return done
+            otherwise = "depends" if best_p < options.alpha else "never"
+            significant = "always" if c.p_adjusted < options.alpha else otherwise
+            c = replace(c, details={**c.details, "significant": significant})
+        annotated.append(c)
+    return annotated
 
 
 def _seed_spreads(measured: Measured) -> list[SeedSpread]:

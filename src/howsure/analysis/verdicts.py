@@ -1,4 +1,4 @@
-"""From measurements to estimates and comparisons: corrections and verdicts."""
+"""A result's estimates and comparisons, with corrected p-values and verdicts."""
 
 import math
 from collections import Counter
@@ -22,37 +22,32 @@ from howsure.stats.seeds import seeds_reach
 def estimates_of(
     sheet: Sheet, options: Options, evidence: Sequence[Evidence] = ()
 ) -> list[Estimate]:
-    """Those whose `evidence` came from a table name its column."""
+    """The sheet's estimates. Those whose `evidence` came from a table name its column."""
     columns = {(e.system, e.task, e.metric.name): e.column for e in evidence}
-    found = []
+    estimates = []
     for row, cells in sheet.rows.items():
         for system, measured in cells.scores.items():
             if column := columns.get((system, row.task, row.metric)):
                 measured = replace(measured, details={**measured.details, "column": column.title})
-            seeds = [own.values for own in measured.seeds.values()]
+            seeds = [scores.values for scores in measured.seeds.values()]
             sd = math.sqrt(sum(v.var(ddof=1) for v in seeds)) if seeds else measured.sd
-            found.append(
-                Estimate(
-                    system=system,
-                    **_figure(row, measured, measured.total(options.level), options),
-                    repeats=max(map(len, seeds), default=measured.repeats or 1),
-                    sd=defined(sd),
-                )
-            )
-    return found
+            figure = _figure(row, measured, measured.total(options.level), options)
+            repeats = max(map(len, seeds), default=measured.repeats or 1)
+            estimates.append(Estimate(system=system, **figure, repeats=repeats, sd=defined(sd)))
+    return estimates
 
 
 def comparisons_of(sheet: Sheet, options: Options) -> list[Comparison]:
-    """Whole tasks' main metrics are corrected as one family, averages as one, and all else."""
+    """The sheet's comparisons, corrected in families: main metrics, averages, and all else."""
     entries = sheet.contrasts()
     totals = [contrast.difference.total(options.level) for _, _, contrast in entries]
-    kinds = [(row.main, row.average) for row, _, _ in entries]
-    adjusted = families.adjusted([total.p for total in totals], kinds, options).tolist()
-    sizes = Counter(kind for kind, p in zip(kinds, adjusted, strict=True) if not math.isnan(p))
-    shares = [1 if options.correction == "none" else max(1, sizes[kind]) for kind in kinds]
+    family_keys = [(row.main, row.average) for row, _, _ in entries]
+    adjusted = families.adjusted([total.p for total in totals], family_keys, options).tolist()
+    sizes = Counter(key for key, p in zip(family_keys, adjusted, strict=True) if not math.isnan(p))
+    divisors = [1 if options.correction == "none" else max(1, sizes[key]) for key in family_keys]
     comparisons = [
         _comparison(*entry, total, p_adjusted, size, options)
-        for entry, total, p_adjusted, size in zip(entries, totals, adjusted, shares, strict=True)
+        for entry, total, p_adjusted, size in zip(entries, totals, adjusted, divisors, strict=True)
     ]
     return families.with_equivalence(comparisons, options)
 
@@ -97,10 +92,8 @@ def _comparison(
     margin = contrast.margin or options.margin_at(baseline.value)
     verdict = verdict_of(total, p_adjusted, row.higher_is_better, options.alpha)
     reach = critical(level, total.df) + quantile(defaults.POWER, total.df)
-    detectable, widest = (
-        reach * total.spread(level),
-        (contrast.difference.bounds or (0, math.inf))[1],
-    )
+    detectable = reach * total.spread(level)
+    _, widest = contrast.difference.bounds or (0, math.inf)
     comparison = Comparison(
         system=pair[0],
         baseline=pair[1],
@@ -117,24 +110,24 @@ def _comparison(
         p_edges=families.p_edges(total, margin, options),
         higher_is_better=row.higher_is_better,
     )
-    more: dict[str, Any] = {}
+    extra: dict[str, Any] = {}
     if total.opposed and p_adjusted < options.alpha:
-        more["details"] = {**comparison.details, "ranks_disagree": True}
+        extra["details"] = {**comparison.details, "ranks_disagree": True}
     elif verdict == "inconclusive" and contrast.difference.covers is None and comparison.n:
-        more = _forecast(contrast.difference, total, margin, options.alpha / family, level)
+        extra = _forecast(contrast.difference, total, margin, options.alpha / family, level)
     if contrast.paired and total.se > 0:
-        more["pairing_gain"] = defined((system.se**2 + baseline.se**2) / total.se**2)
-    if row.has_zero and (
-        share := share_retained(baseline, total, _overlap(system, baseline, total))
-    ):
-        more.update(zip(("retained", "retained_low", "retained_high"), share, strict=True))
-    return replace(comparison, **more)
+        extra["pairing_gain"] = defined((system.se**2 + baseline.se**2) / total.se**2)
+    if row.has_zero:
+        share = share_retained(baseline, total, _correlation(system, baseline, total))
+        if share:
+            extra["retained"], extra["retained_low"], extra["retained_high"] = share
+    return replace(comparison, **extra)
 
 
 def verdict_of(
     total: Inference, p_adjusted: float, higher_is_better: bool, alpha: float
 ) -> Verdict:
-    """Before any margin is looked at."""
+    """`better`, `worse` or `inconclusive`, before any margin is looked at."""
     if p_adjusted < alpha and total.value and not total.opposed:
         return "better" if (total.value > 0) == higher_is_better else "worse"
     return "inconclusive"
@@ -148,14 +141,14 @@ def _forecast(
     padding = error - items.se if difference.clusters is None and error > items.se else 0.0
     # With endless items, there is no noise to mistake for the seeds' own.
     settled = [replace(s, variance=s.added / s.weight, noise=0.0) for s in spreads]
-    now, fixed = ((seeds_reach(own, alpha) / z) ** 2 for own in (spreads, settled))
+    now, fixed = (seeds_reach(spreads, alpha) / z) ** 2, (seeds_reach(settled, alpha) / z) ** 2
     error = math.sqrt((error - padding) ** 2 + max(0.0, now - fixed))
     return items_needed.forecast(
         total, difference.n, error, margin=margin, alpha=alpha, padding=padding, fixed=fixed
     )
 
 
-def _overlap(system: Inference, baseline: Inference, difference: Inference) -> float:
+def _correlation(system: Inference, baseline: Inference, difference: Inference) -> float:
     """The correlation of the difference with the baseline, which the three errors imply."""
     if not difference.se * baseline.se > 0:
         return 0.0

@@ -1,4 +1,4 @@
-"""Inferences built from others: sums of independent parts, and ratios."""
+"""Inference for weighted sums of independent estimates, and for ratios."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -36,17 +36,17 @@ def independent_sum(parts: Sequence[tuple[float, Inference]], level: float) -> I
     and Donner's MOVER). The first fails when parts show no variance, the second when many small
     parts all lean the same way.
     """
-    by_se = welch(parts, level)
-    value = by_se.value
+    by_welch = welch(parts, level)
+    value = by_welch.value
     reaches = [sorted((w * (p.low - p.value), w * (p.high - p.value))) for w, p in parts]
     down, up = (math.hypot(*side) for side in zip(*reaches, strict=True))
     if math.isnan(down + up):  # a part that never varied, and has no range
-        return by_se.unless_a_point()
+        return by_welch.unless_a_point()
     towards_zero = down if value > 0 else up
     p = two_sided_p(value * critical(level) / towards_zero) if towards_zero else float(value == 0)
     name = "MOVER with Welch's t"
-    recovered = replace(by_se, low=value - down, high=value + up, p=p, method=name, test=name)
-    return recovered.widened(by_se, level)
+    recovered = replace(by_welch, low=value - down, high=value + up, p=p, method=name, test=name)
+    return recovered.widened(by_welch, level)
 
 
 def pooled(parts: Sequence[Moments]) -> Moments:

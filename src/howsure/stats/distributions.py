@@ -1,4 +1,4 @@
-"""The few distribution functions that the methods need."""
+"""Quantiles and tail probabilities of the normal and Student's t, and bisection."""
 
 import math
 from collections.abc import Callable

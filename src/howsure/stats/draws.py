@@ -1,4 +1,4 @@
-"""Intervals and p-values read from simulated draws of a statistic."""
+"""Percentile and BCa intervals, and their p-values, from resampled draws of a statistic."""
 
 import math
 from dataclasses import replace
@@ -32,14 +32,14 @@ def percentile(value: float, draws: Floats, level: float, method: str) -> Infere
     )
 
 
-def with_normal_tail(found: Inference, resamples: int) -> Inference:
+def with_normal_tail(inference: Inference, resamples: int) -> Inference:
     """Where no draw reached 0, a p-value from the normal tail, if that is smaller.
 
     Counting cannot go below 2/resamples, which no correction over many pairs would let pass.
     """
-    if found.p > 2 / (resamples + 1) or not found.se > 0:
-        return found
-    return replace(found, p=min(found.p, two_sided_p(found.value / found.se)))
+    if inference.p > 2 / (resamples + 1) or not inference.se > 0:
+        return inference
+    return replace(inference, p=min(inference.p, two_sided_p(inference.value / inference.se)))
 
 
 def bca(value: float, draws: Floats, left_out: list[Floats], level: float) -> Inference:
@@ -47,10 +47,10 @@ def bca(value: float, draws: Floats, left_out: list[Floats], level: float) -> In
 
     `left_out` holds the jackknife values of each stratum or independent sample.
     """
-    plain = percentile(value, draws, level, "BCa bootstrap")
+    interval = percentile(value, draws, level, "BCa bootstrap")
     draws = draws[np.isfinite(draws)]
-    if not plain.se > 0:
-        return plain
+    if not interval.se > 0:
+        return interval
     tied = np.isclose(draws, value, rtol=1e-12, atol=0)
     below = (np.count_nonzero((draws < value) & ~tied) + np.count_nonzero(tied) / 2) / len(draws)
     edge = 0.5 / len(draws)
@@ -64,4 +64,4 @@ def bca(value: float, draws: Floats, left_out: list[Floats], level: float) -> In
         moved = bias + z / max(1 - acceleration * z, 1e-9)
         shares.append(math.erfc(-moved / math.sqrt(2)) / 2)
     low, high = np.quantile(draws, shares)
-    return replace(plain, low=float(low), high=float(high))
+    return replace(interval, low=float(low), high=float(high))

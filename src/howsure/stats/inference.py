@@ -1,4 +1,4 @@
-"""What every method returns, and the simplest ways to make one."""
+"""`Inference`, the estimate, interval and p-value that every method returns; and Student's t."""
 
 import math
 from collections.abc import Callable
@@ -27,7 +27,7 @@ class Inference:
     """The test that the interval inverts: the p-value of any point. Without it, `p_at` infers."""
 
     def holds(self, point: float) -> bool:
-        """Whether the interval has this point in it. A limit that is it but for rounding has."""
+        """Whether the interval contains this point, allowing for rounding at its limits."""
         slack = 1e-9 * abs(point)
         return not (point + slack < self.low or self.high < point - slack)
 
@@ -57,13 +57,13 @@ class Inference:
         return replace(self, value=value, low=low, high=high, se=factor * self.se, inverse=inverse)
 
     def within(self, bounds: Bounds | None) -> Self:
-        """With the limits cut to what the quantity can be."""
+        """The same, with its limits clipped to the bounds."""
         if bounds is None or math.isnan(self.low):
             return self
         return replace(self, low=max(self.low, bounds[0]), high=min(self.high, bounds[1]))
 
     def widened(self, other: "Inference", level: float) -> Self:
-        """At least as cautious as `other`, in both limits and every p-value."""
+        """The same, but at least as conservative as `other` in both limits and every p-value."""
         if math.isnan(other.low) or math.isnan(self.low):
             return self
         low, high = min(self.low, other.low), max(self.high, other.high)
@@ -74,7 +74,7 @@ class Inference:
         return replace(self, low=low, high=high, p=max(self.p, other.p), inverse=inverse)
 
     def unless_a_point(self) -> Self:
-        """Values that happen to tie give no interval, and no p-value but for a difference of 0."""
+        """The same, with a zero-width interval undefined, and its p too unless the value is 0."""
         if self.low != self.high:
             return self
         return replace(self, low=math.nan, high=math.nan, p=math.nan if self.value else 1.0)
@@ -99,13 +99,13 @@ def student(
     return Inference(value=value, low=low, high=high, se=se, df=df, p=p, method=method, test=test)
 
 
-def unvaried(found: Inference, units: float, reach: Bounds, level: float) -> Inference:
+def unvaried(inference: Inference, units: float, reach: Bounds, level: float) -> Inference:
     """An interval for data that showed no variation, where others would have no width.
 
     All of `units` draws can agree, with probability α/2, while a share 1 − (α/2)^(1/units) of the
     population does not (Clopper and Pearson). The limits put that share at each end of `reach`.
     """
-    value = found.value
+    value = inference.value
     share = 1 - ((1 - level) / 2) ** (1 / units)
     low, high = value - share * (value - reach[0]), value + share * (reach[1] - value)
     if not (low < high and math.isfinite(high - low)):
@@ -118,7 +118,7 @@ def unvaried(found: Inference, units: float, reach: Bounds, level: float) -> Inf
         return min(1.0, 2 * max(0.0, 1 - (value - point) / (value - end)) ** units)
 
     method = "no variation seen; bound on the share of items that could differ"
-    test = found.test and method
+    test = method if inference.test else ""
     return replace(
-        found, low=low, high=high, p=inverse(0.0), method=method, test=test, inverse=inverse
+        inference, low=low, high=high, p=inverse(0.0), method=method, test=test, inverse=inverse
     )

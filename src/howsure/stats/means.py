@@ -35,7 +35,7 @@ def t_interval(values: Floats, level: float) -> Inference:
 
 @dataclass(frozen=True)
 class Moments:
-    """All that a padded interval needs of some scores. The variance has the divisor n."""
+    """Size, mean, variance (with divisor n) and extremes of a sample."""
 
     n: float
     mean: float
@@ -46,11 +46,12 @@ class Moments:
     @classmethod
     def of(cls, values: Floats) -> Self:
         least, most = float(values.min()), float(values.max())
-        return cls(len(values), mean(values), float(values.var()) * (least < most), least, most)
+        variance = float(values.var()) if least < most else 0.0
+        return cls(len(values), mean(values), variance, least, most)
 
     @property
     def varies(self) -> bool:
-        """By more than rounding."""
+        """Whether the values differ by more than rounding."""
         return self.most - self.least > 1e-9 * abs(self.mean)
 
 
@@ -67,10 +68,10 @@ def score_range(seen: Moments, bounds: Bounds) -> Bounds:
 
 
 def group_range(seen: Moments, rival: Moments, bounds: Bounds) -> Bounds:
-    """The same for one side of an unpaired difference, in which like tails mostly cancel."""
+    """As `score_range`, for one side of an unpaired difference, where like tails mostly cancel."""
     if min(seen.n, rival.n) < FEWEST_FOR_RANGE or not (seen.varies or rival.varies):
         return bounds
-    reach = _BEYOND * max(max(own.most - own.mean, own.mean - own.least) for own in (seen, rival))
+    reach = _BEYOND * max(max(m.most - m.mean, m.mean - m.least) for m in (seen, rival))
     return max(bounds[0], seen.mean - reach), min(bounds[1], seen.mean + reach)
 
 
@@ -94,7 +95,7 @@ def _padded_tail(n: float, m: float, v: float, end: float) -> tuple[float, float
 
 
 def padded_beta(seen: Moments, span: Bounds, level: float, name: str = "padded Beta") -> Inference:
-    """The mean of scores that lie within `span`, however skewed.
+    """Padded Beta interval for the mean of scores that lie within `span`, however skewed.
 
     Each limit comes from a Beta distribution with the moments of the Bayesian bootstrap, after
     half an item is added at that end of the span: the sample may have missed rare extremes.
@@ -107,11 +108,11 @@ def padded_beta(seen: Moments, span: Bounds, level: float, name: str = "padded B
     high = float(scipy.special.betaincinv(*upper, (1 + level) / 2)) if upper else 1.0
 
     def inverse(point: float) -> float:
-        at = (point - start) / width
-        if not 0 <= at <= 1:
+        x = (point - start) / width
+        if not 0 <= x <= 1:
             return 0.0
-        below = float(scipy.special.betainc(*lower, at)) if lower else 1.0
-        above = float(scipy.special.betainc(upper[1], upper[0], 1 - at)) if upper else 1.0
+        below = float(scipy.special.betainc(*lower, x)) if lower else 1.0
+        above = float(scipy.special.betainc(upper[1], upper[0], 1 - x)) if upper else 1.0
         return min(1.0, 2 * below, 2 * above)
 
     return Inference(
@@ -139,11 +140,11 @@ def bounded_mean(
 
 
 def padded_within(seen: Moments, span: Bounds, bounds: Bounds, level: float) -> Inference:
-    """Where the `span` came from a few items, the interval is no narrower than t's."""
+    """The padded Beta over `span`; no narrower than t's if that came from a few items."""
     if span == bounds:
         return padded_beta(seen, span, level)
-    found = padded_beta(seen, span, level, "padded Beta on the range seen")
+    beta = padded_beta(seen, span, level, "padded Beta on the range seen")
     if seen.n >= _FEWEST_WITHOUT_T:
-        return found
-    by_t = student(seen.mean, found.se, seen.n - 1, level, "t", "t")
-    return found.widened(by_t, level).within(bounds)
+        return beta
+    by_t = student(seen.mean, beta.se, seen.n - 1, level, "t", "t")
+    return beta.widened(by_t, level).within(bounds)

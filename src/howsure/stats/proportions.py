@@ -36,7 +36,7 @@ def mcnemar_chi2(wins: int, losses: int) -> float:
 
 
 def tango_variance(wins: Any, losses: Any, n: int, delta: float) -> Any:
-    """The likeliest variance of an item's difference if its mean is `delta`; also for arrays."""
+    """The maximum-likelihood variance of an item's difference at mean `delta`; also for arrays."""
     b = (2 * n - wins + losses) * delta - wins - losses
     root = abs(b * b + 8 * n * losses * delta * (1 - delta)) ** 0.5
     return (root - b) / (2 * n) + delta * (1 - delta)
@@ -64,11 +64,11 @@ def paired_rates(wins: int, losses: int, n: int, level: float) -> Inference:
     se = math.sqrt(max(0.0, (wins + losses) / n - value**2) / (n - 1)) if n > 1 else math.nan
 
     def inverse(delta: float) -> float:
-        variance = tango_variance(wins, losses, n, delta) if abs(delta) < 1 else 0.0
-        own = two_sided_p((value - delta) * math.sqrt(n / variance)) if variance > 0 else 0.0
         if delta == 0:
             return p
-        return max(own, p) if 0 < delta < value or value < delta < 0 else own
+        variance = tango_variance(wins, losses, n, delta) if abs(delta) < 1 else 0.0
+        score_p = two_sided_p((value - delta) * math.sqrt(n / variance)) if variance > 0 else 0.0
+        return max(score_p, p) if 0 < delta < value or value < delta < 0 else score_p
 
     return Inference(
         value=value,

@@ -1,4 +1,4 @@
-"""Rank tests."""
+"""Rank tests: Wilcoxon signed-rank and Mann-Whitney."""
 
 import math
 
@@ -12,7 +12,7 @@ _EXACT_UP_TO = 200
 
 
 def _rounded(values: Floats, scale: float) -> Floats:
-    """So that 0.3 − 0.2 and 0.8 − 0.7 tie."""
+    """Values rounded so that 0.3 − 0.2 and 0.8 − 0.7 tie."""
     return np.round(values / scale, 12) if scale else values
 
 

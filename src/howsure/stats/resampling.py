@@ -1,8 +1,9 @@
-"""Ways of making weights: the bootstrap, the jackknife and the permutation.
+"""Resampling by weights: the bootstrap, the jackknife, permutations and Dirichlet draws.
 
 Weights are made a chunk at a time, so memory does not grow with the number of resamples.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -14,13 +15,15 @@ from howsure.core.arrays import Floats, Ints, positions
 from howsure.core.errors import HowsureError
 from howsure.core.statistic import Statistic
 
+_PRIOR, _MOST_CELLS = 2.0, 512  # the Dirichlet prior's total weight, and the cells that carry it
+
 _CHUNK = 1 << 16  # weights held at once: small enough to stay in a core's cache
 _BLOCK = 16  # but a matrix product wants this many vectors, where memory allows
 
 
 @dataclass(frozen=True)
 class Design:
-    """How items were drawn. Codes run from 0 with no gaps; None means no such grouping."""
+    """A sampling design: each item's cluster and stratum, coded from 0 with no gaps, or None."""
 
     clusters: Ints | None = None
     strata: Ints | None = None
@@ -59,7 +62,7 @@ class Design:
 
 
 def chunks(total: int, width: int, least: int = 1) -> Iterator[range]:
-    """Runs of `total` weight vectors of this width, each small enough to hold at once."""
+    """Ranges over `total` weight vectors of this width, each small enough to hold at once."""
     step = max(1, _CHUNK // width, min(least, 64 * _CHUNK // width))
     return (range(start, min(total, start + step)) for start in range(0, total, step))
 
@@ -68,8 +71,8 @@ def collapse(rows: Floats) -> tuple[Floats, Ints]:
     """The distinct rows and how often each occurs."""
     # Sorting one number per row is far quicker than sorting rows.
     key = np.zeros(len(rows))
-    for place, column in enumerate(rows.T):
-        key += column * math.log(2.5 + place)
+    for index, column in enumerate(rows.T):
+        key += column * math.log(2.5 + index)
     order = np.argsort(key)
     ordered = rows.take(order, axis=0)
     changes = np.zeros(len(rows), dtype=bool)
@@ -109,18 +112,18 @@ def bootstrap(
         strata = [terms] if len(blocks) == 1 else [terms[block] for block in blocks]
         summers = [_summer(stratum, rng) for stratum in strata]
         width = max(terms.shape[1], *(width for width, _ in summers))
-        for run in chunks(resamples, width, least=_BLOCK if terms.shape[1] > 8 else 1):
-            sums = np.sum([draw(len(run)) for _, draw in summers], axis=0)
-            draws[run.start : run.stop] = statistic.of(sums)
+        for chunk in chunks(resamples, width, least=_BLOCK if terms.shape[1] > 8 else 1):
+            sums = np.sum([draw(len(chunk)) for _, draw in summers], axis=0)
+            draws[chunk.start : chunk.stop] = statistic.of(sums)
         return draws
-    for run in chunks(resamples, statistic.n):
+    for chunk in chunks(resamples, statistic.n):
         if len(blocks) == 1:
-            weights = _counts(len(blocks[0]), len(run), rng)
+            weights = _counts(len(blocks[0]), len(chunk), rng)
         else:
-            weights = np.empty((len(run), design.units(statistic.n)))
+            weights = np.empty((len(chunk), design.units(statistic.n)))
             for block in blocks:
-                weights[:, block] = _counts(len(block), len(run), rng)
-        draws[run.start : run.stop] = statistic(design.to_items(weights))
+                weights[:, block] = _counts(len(block), len(chunk), rng)
+        draws[chunk.start : chunk.stop] = statistic(design.to_items(weights))
     return draws
 
 
@@ -131,13 +134,13 @@ def jackknife(statistic: Statistic, design: Design) -> Floats:
     if statistic.terms is not None:
         terms = design.totals(statistic.terms)
         total = terms.sum(axis=0)
-        for run in chunks(units, terms.shape[1]):
-            values[run.start : run.stop] = statistic.of(total - terms[run.start : run.stop])
+        for chunk in chunks(units, terms.shape[1]):
+            values[chunk.start : chunk.stop] = statistic.of(total - terms[chunk.start : chunk.stop])
         return values
-    for run in chunks(units, statistic.n):
-        weights = np.ones((len(run), units))
-        weights[np.arange(len(run)), run] = 0
-        values[run.start : run.stop] = statistic(design.to_items(weights))
+    for chunk in chunks(units, statistic.n):
+        weights = np.ones((len(chunk), units))
+        weights[np.arange(len(chunk)), chunk] = 0
+        values[chunk.start : chunk.stop] = statistic(design.to_items(weights))
     return values
 
 
@@ -169,22 +172,54 @@ def permutation_p(
     exact = first is None and units <= math.log2(resamples)
     total = 2**units if exact else resamples
 
-    def gaps(chosen: Floats) -> Floats:
-        weights = design.to_items(chosen)
+    def gaps(assignment: Floats) -> Floats:
+        weights = design.to_items(assignment)
         if first is None:
             weights = np.hstack([weights, 1 - weights])
         one, other = pooled(weights), pooled(1 - weights)
         return np.abs(one - other)
 
-    seen = (np.arange(units)[None] < (first or units)).astype(float)
-    observed = float(gaps(seen)[0]) - 1e-12 * abs(pooled.value())
+    unpermuted = (np.arange(units)[None] < (first or units)).astype(float)
+    observed = float(gaps(unpermuted)[0]) - 1e-12 * abs(pooled.value())
     as_extreme = 0
-    for run in chunks(total, pooled.n, least=_BLOCK):
+    for chunk in chunks(total, pooled.n, least=_BLOCK):
         if exact:
-            chosen = (np.array(run)[:, None] >> np.arange(units)) & 1
+            assignment = (np.array(chunk)[:, None] >> np.arange(units)) & 1
         elif first is None:
-            chosen = rng.integers(2, size=(len(run), units), dtype=np.uint8)
+            assignment = rng.integers(2, size=(len(chunk), units), dtype=np.uint8)
         else:
-            chosen = rng.permuted(np.repeat(seen, len(run), axis=0), axis=1)
-        as_extreme += int(np.count_nonzero(~(gaps(chosen.astype(float)) < observed - 1e-14)))
+            assignment = rng.permuted(np.repeat(unpermuted, len(chunk), axis=0), axis=1)
+        as_extreme += int(np.count_nonzero(~(gaps(assignment.astype(float)) < observed - 1e-14)))
     return as_extreme / total if exact else (as_extreme + 1) / (total + 1)
+
+
+def dirichlet_draws(
+    codes: Floats,
+    classes: Floats,
+    statistic_of: Callable[[Floats], Statistic],
+    resamples: int,
+    rng: np.random.Generator,
+) -> Floats:
+    """Draws of a confusion table's statistic under Dirichlet(counts + 2/cells), for iid items.
+
+    `codes` has a row per item: the gold class, then each system's. Unlike a bootstrap, this gives
+    weight to cells that the sample happened to miss. With more than two classes the prior still
+    makes each system right half the time, and past 512 cells a random 512 carry it.
+    """
+    observed, counts = collapse(codes)
+    width = codes.shape[1]
+    if len(classes) ** width <= _MOST_CELLS:
+        cells = np.array(list(itertools.product(classes, repeat=width)))
+        shares = np.where(cells[:, 1:] == cells[:, :1], len(classes) - 1.0, 1.0).prod(axis=1)
+    else:
+        gold = rng.integers(len(classes), size=(_MOST_CELLS, 1))
+        errors = rng.integers(1, len(classes), (_MOST_CELLS, width - 1))
+        errors *= rng.integers(2, size=errors.shape)
+        cells = classes[np.hstack([gold, (gold + errors) % len(classes)])]
+        shares = np.ones(_MOST_CELLS)
+    table, cell_index = np.unique(np.vstack([observed, cells]), axis=0, return_inverse=True)
+    mass = np.concatenate([counts, _PRIOR * shares / shares.sum()])
+    shape = np.bincount(cell_index.ravel(), weights=mass)
+    statistic = statistic_of(table)
+    sizes = map(len, chunks(resamples, len(table), least=_BLOCK))
+    return np.concatenate([statistic(rng.standard_gamma(shape, (n, len(shape)))) for n in sizes])

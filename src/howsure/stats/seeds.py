@@ -1,4 +1,4 @@
-"""The uncertainty that training seeds add to that of the items."""
+"""Variance between training seeds, and its combination with the items' sampling error."""
 
 import math
 from collections.abc import Sequence
@@ -37,7 +37,7 @@ class SeedSpread:
 
 
 def _t(df: float, alpha: float) -> float:
-    """From the lower tail, where a tiny α is not lost to rounding."""
+    """The two-sided critical value, from the lower tail, where a tiny α is not lost to rounding."""
     return -float(scipy.special.stdtrit(min(df, 1e9), alpha / 2))
 
 

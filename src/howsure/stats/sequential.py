@@ -35,20 +35,19 @@ def log_wealth(values: Floats, against: float, side: int) -> Floats:
 
 def stopping_time(values: Floats, alpha: float, margin: float, point: float = 0.0) -> int | None:
     """How many values show on which side of `point` the mean is, or that it is within ±margin."""
-    enough = math.log(2 / alpha)
-    decided = np.maximum(log_wealth(values, point, 1), log_wealth(values, point, -1)) >= enough
+    threshold = math.log(2 / alpha)
+    decided = np.maximum(log_wealth(values, point, 1), log_wealth(values, point, -1)) >= threshold
     if margin:
-        above, below = log_wealth(values, -margin, 1), log_wealth(values, margin, -1)
-        decided |= np.logical_or.accumulate(above >= enough) & np.logical_or.accumulate(
-            below >= enough
-        )
+        above = np.logical_or.accumulate(log_wealth(values, -margin, 1) >= threshold)
+        below = np.logical_or.accumulate(log_wealth(values, margin, -1) >= threshold)
+        decided |= above & below
     return int(decided.argmax()) + 1 if decided.any() else None
 
 
 def stopping_time_in_range_seen(
     values: Floats, alpha: float, margin: float, point: float = 0.0
 ) -> int | None:
-    """The same where, from `WARY_ITEMS` on, all bets are placed again on each new largest value."""
+    """As `stopping_time`, but from `WARY_ITEMS` on, each new largest value rescales all bets."""
     reaches = np.maximum.accumulate(np.abs(values))
     reaches[: WARY_ITEMS - 1] = 1
     reaches[(reaches == 0) | (reaches > 1 - 1e-9)] = 1
@@ -68,12 +67,12 @@ def inside(point: float) -> float:
 
 def confidence_sequence(values: Floats, level: float) -> Inference:
     """The means that no bet has yet rejected. It holds at whatever moment one stops."""
-    enough = math.log(2 / (1 - level))
+    threshold = math.log(2 / (1 - level))
     value = mean(values)
 
     def limit(side: int) -> float:
         def excess(against: float) -> float:
-            return float(log_wealth(values, against, side).max()) - enough
+            return float(log_wealth(values, against, side).max()) - threshold
 
         if excess(-side * _EDGE) < 0:
             return -side
