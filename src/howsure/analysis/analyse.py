@@ -109,23 +109,23 @@ def _measure(sheet: Sheet, rows: _Rows, options: Options) -> None:
         itemised = [entry for entry in group if isinstance(entry, Scores)]
         lined_up = pairing.line_up(itemised, options, sheet.notes) if itemised else []
         systems = {scores.system: scores for scores in lined_up}
-        comparable = [pair for pair in pairs[row] if systems.keys() >= set(pair)]
+        row_pairs = [pair for pair in pairs[row] if systems.keys() >= set(pair)]
         if _tokenizers_differ(group):
             tokenizers = {name: scores.metric.tokenizer for name, scores in systems.items()}
-            comparable = [(a, b) for a, b in comparable if tokenizers[a] == tokenizers[b]]
+            row_pairs = [(a, b) for a, b in row_pairs if tokenizers[a] == tokenizers[b]]
             gist = "Models with different tokenizers are compared on {} by bits per byte alone."
             subject = Subject(gist, task=row.task)
             sheet.notes.append(Note("different-tokenizers", gist.format(row.task), subject))
         if options.until_decided:
-            if row.main and comparable:
+            if row.main and row_pairs:
                 stopping.replay(
-                    sheet, row, systems, comparable, _family_size(rows, options), options
+                    sheet, row, systems, row_pairs, _family_size(rows, options), options
                 )
         elif row.slice is not None:
             sheet.rows[row] = Cells({n: measuring.measure(s, options) for n, s in systems.items()})
         elif systems:
-            slicing.measure_task(sheet, row, systems, comparable, options)
-            sheet.notes.extend(cautions.about_items(list(systems.values()), comparable, options))
+            slicing.measure_task(sheet, row, systems, row_pairs, options)
+            sheet.notes.extend(cautions.about_items(list(systems.values()), row_pairs, options))
         if len(itemised) < len(group):
             all_systems = {entry.system: systems.get(entry.system, entry) for entry in group}
             summaries.measure_summaries(sheet, row, all_systems, pairs[row], options)

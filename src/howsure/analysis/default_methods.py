@@ -58,11 +58,9 @@ def _independent(quantity: Quantity, options: Options) -> Inference:
         inference = _dirichlet(quantity, options)
     elif kind == "spearman":
         rng = np.random.default_rng(options.seed)
-        replicates = resampling.bootstrap(
-            quantity.statistic, quantity.design, options.resamples, rng
-        )
+        drawn = resampling.bootstrap(quantity.statistic, quantity.design, options.resamples, rng)
         inference = draws.percentile(
-            quantity.statistic.value(), replicates, level, "percentile bootstrap"
+            quantity.statistic.value(), drawn, level, "percentile bootstrap"
         )
         inference = draws.with_normal_tail(inference, options.resamples)
     elif kind == "pearson" and quantity.baseline is None:
@@ -92,14 +90,14 @@ def _dirichlet(quantity: Quantity, options: Options) -> Inference:
     codes = np.column_stack([runs[0][:, 0], *(rows[:, 1] for rows in runs)])
     classes = np.unique(codes[codes >= 0])
     systems = range(1, len(runs) + 1)
-    replicates = resampling.dirichlet_draws(
+    drawn = resampling.dirichlet_draws(
         codes,
         classes if len(classes) > 1 else np.union1d(classes, [0.0, 1.0]),
         lambda table: quantity.statistic_of([table[:, [0, column]] for column in systems]),
         options.resamples,
         np.random.default_rng(options.seed),
     )
-    interval = draws.percentile(quantity.statistic.value(), replicates, options.level, "Dirichlet")
+    interval = draws.percentile(quantity.statistic.value(), drawn, options.level, "Dirichlet")
     interval = draws.with_normal_tail(interval, options.resamples)
     if len(classes) <= 2:
         return interval

@@ -106,10 +106,7 @@ def assumed_directions(evidence: Sequence[Evidence], mend: str = "") -> Iterator
     """Notes for metrics whose direction was guessed, as a gate is only as good as that guess."""
     assumed = [entry for entry in evidence if entry.metric.direction_assumed]
     for higher, group in grouped(assumed, lambda entry: entry.metric.higher_is_better).items():
-        names = dict.fromkeys(
-            e.column.name if e.column and e.column.name != e.system else e.metric.name
-            for e in group
-        )
+        names = dict.fromkeys(map(_title, group))
         default_mend = "--higher-is-better or --lower-is-better"
         if any(isinstance(entry, Scores) and entry.shown for entry in group):  # a user's function
             default_mend = "howsure.metric(f, higher_is_better=...)"
@@ -118,6 +115,12 @@ def assumed_directions(evidence: Sequence[Evidence], mend: str = "") -> Iterator
             f"{'Higher' if higher else 'Lower'} is taken to be better for {listing(names)}, as the "
             f"name does not settle it. {mend or default_mend} does.",
         )
+
+
+def _title(entry: Evidence) -> str:
+    """The column that the scores came from, unless it names the system; or else the metric."""
+    column = entry.column
+    return column.name if column and column.name != entry.system else entry.metric.name
 
 
 def _as_named(c: Comparison) -> Comparison:
@@ -132,10 +135,8 @@ def _tolerated(c: Comparison, standing: Standing) -> str | None:
     if not (c.margin and c.value and c.significant) or (c.value > 0) == c.higher_is_better:
         return None
     margin = f"within the margin of {c.margin:.4g}"
-    reason = f"but {margin}" if standing == "not worse" else f"but may be {margin}"
-    return (
-        f"{row_name(c)}: {c.system} is worse than {c.baseline}, {reason}, which is why it passed."
-    )
+    why = f"but {margin}" if standing == "not worse" else f"but may be {margin}"
+    return f"{row_name(c)}: {c.system} is worse than {c.baseline}, {why}, which is why it passed."
 
 
 def _failure(c: Comparison, standing: Standing) -> str:

@@ -193,9 +193,8 @@ def _moments(quantity: Quantity, items: Inference, options: Options) -> Moments 
     if quantity.metric.kind != "mean" or options.textbook or math.isnan(items.value):
         return None
     moments = quantity.moments
-    if (
-        moments.n == 1
-    ):  # a score may vary as much as its range allows; a difference, by its own size
+    # A lone score may vary as much as its range allows; a difference, by its own size.
+    if moments.n == 1:
         if not (quantity.bounds and quantity.bounded):
             return None
         sd = (quantity.bounds[1] - quantity.bounds[0]) / 2

@@ -67,10 +67,8 @@ def rank_lead(sample: Sample, test: str) -> float:
         values = sample[0].values[sample[0].values != 0]
         return float(scipy.stats.rankdata(np.abs(values)) @ np.sign(values))
     if test == "mann-whitney":
-        pooled_ranks = scipy.stats.rankdata(
-            np.concatenate([quantity.values for quantity in sample])
-        )
-        return float(pooled_ranks[: sample[0].n].mean() - pooled_ranks.mean())
+        pooled = scipy.stats.rankdata(np.concatenate([quantity.values for quantity in sample]))
+        return float(pooled[: sample[0].n].mean() - pooled.mean())
     return 0.0
 
 

@@ -84,18 +84,18 @@ def check_same_items(system: Scores, baseline: Scores, options: Options) -> None
         # Systems may have their own prompts or ids, but the same ones in another order are a slip.
         may_differ = kind == "prompt" or kind.startswith(OTHER_ID)
         if not may_differ or ours is theirs or np.array_equal(np.sort(ours), np.sort(theirs)):
-            what = f"the {kind}" if may_differ or kind == "reference" else "the text"
-            checks.append((what, ours, theirs))
-    for what, ours, theirs in checks:
+            field = f"the {kind}" if may_differ or kind == "reference" else "the text"
+            checks.append((field, ours, theirs))
+    for field, ours, theirs in checks:
         if ours is not theirs and (differs := ours != theirs).any():
             mend = "evaluate both on the same data"
-            if what.startswith(f"the {OTHER_ID}"):
+            if field.startswith(f"the {OTHER_ID}"):
                 mend = "name the items' column with --column item=NAME"
-            elif what == "the reference":
+            elif field == "the reference":
                 mend += ", name the right answers with --column reference=NAME"
             raise HowsureError(
                 f"{system.system} and {baseline.system} do not have the same items on "
-                f"{system.task}: {what} differs on {count(int(differs.sum()), 'id')}, such as "
+                f"{system.task}: {field} differs on {count(int(differs.sum()), 'id')}, such as "
                 f"{quoted(system.ids[differs.argmax()])}; {mend}, or pass --unpaired"
             )
 

@@ -45,9 +45,8 @@ def rare_failures(
     gate_at_stake = any(fails) != any(would_fail)
     for index, now, if_padded in zip(in_gate, fails, would_fail, strict=True):
         if gate_at_stake and now != if_padded:  # of the two, the gate matters more
-            edges[index] = [
-                (found[index].margin or 0.0) * (-1 if found[index].higher_is_better else 1)
-            ]
+            margin = found[index].margin or 0.0
+            edges[index] = [-margin if found[index].higher_is_better else margin]
     upsets = [
         (not found[index].main, upset, index)
         for index in edges

@@ -28,9 +28,7 @@ class SeedScores:
         if statistics[0].terms is not None:  # otherwise the jackknife is quadratic in the items
             left_out = np.array([resampling.jackknife(s, quantity.design) for s in statistics])
             leads = left_out - left_out.mean(axis=0)
-            noise = sum(resampling.jackknife_se(lead) ** 2 for lead in leads) / (
-                len(statistics) - 1
-            )
+            noise = sum(resampling.jackknife_se(lead) ** 2 for lead in leads) / (len(values) - 1)
         return cls(values, float(np.nan_to_num(noise)))
 
     @property

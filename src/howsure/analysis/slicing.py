@@ -112,9 +112,7 @@ def _across_clusters(
     if len(factorize(labels[cluster] + "\n" + labels[label])[1]) == clusters:
         return mean
     slices = groups(labels[label]).values()
-    statistic = weighted_sum(
-        [(1 / len(slices), quantity.statistic.only(items)) for items in slices]
-    )
+    statistic = weighted_sum([(1 / len(slices), quantity.statistic.only(part)) for part in slices])
     se = resampling.jackknife_se(resampling.jackknife(statistic, quantity.design))
     df, name = max(1.0, quantity.effective_units - 1), "cluster jackknife t"
     joint = student(mean.items.value, se, df, options.level, name, name)

@@ -39,9 +39,7 @@ def measure_summaries(
         n, details = min(ours.n, theirs.n), {}
         counted = all(_is_count(systems[name]) for name in pair)
         if counted and ours.n == theirs.n and not options.unpaired:
-            items, details[_BEST_P] = _unknown_overlap(
-                ours.items.value, theirs.items.value, n, level
-            )
+            items, details[_BEST_P] = _unknown_overlap(ours.items, theirs.items, n, level)
         elif counted:
             rates = ours.items.value, ours.n, theirs.items.value, theirs.n
             items = proportions.unpaired_rates(*rates, level)
@@ -65,13 +63,16 @@ def measure_summaries(
         sheet.notes.append(Note("seeds-only", message))
 
 
-def _unknown_overlap(rate: float, base: float, n: int, level: float) -> tuple[Inference, float]:
+def _unknown_overlap(
+    ours: Inference, theirs: Inference, n: int, level: float
+) -> tuple[Inference, float]:
     """McNemar's test at the least overlap of two systems' errors, and its p-value at the most."""
-    right, base_right = round(rate * n), round(base * n)
+    right, base_right = round(ours.value * n), round(theirs.value * n)
     gap = right - base_right
     fewest, most = max(0, -gap), min(base_right, n - right)  # that only the baseline has right
     worst = proportions.paired_rates(most + gap, most, n, level)
-    worst = replace(worst, value=rate - base, test="exact McNemar at the least overlap of errors")
+    test = "exact McNemar at the least overlap of errors"
+    worst = replace(worst, value=ours.value - theirs.value, test=test)
     return worst, proportions.mcnemar(fewest + gap, fewest)
 
 

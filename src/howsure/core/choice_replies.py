@@ -1,4 +1,4 @@
-"""The `choice` parser: the one option that a reply gives as its answer.
+"""The `choice` parser: extraction of the chosen option from a model's reply.
 
 Each mention of an option is rejected, hedged, stated, called right, or just made. The answer is the
 last that is stated; or else the one that is called right, that the reply opens with, or that it
@@ -97,12 +97,12 @@ def _pattern(words: tuple[str, ...], letters: bool) -> re.Pattern[str]:
 
 def _mentions(text: str, classes: Mapping[str, str], pattern: re.Pattern[str]) -> list[_Mention]:
     mentions = []
-    for found in pattern.finditer(text):
-        if (word := found[0].casefold()) in classes and not _is_plain_word(found):
-            after = text[found.end() : found.end() + 2]
+    for match in pattern.finditer(text):
+        if (word := match[0].casefold()) in classes and not _is_plain_word(match):
+            after = text[match.end() : match.end() + 2]
             closer = after[0] if after in (") ", ". ", ": ", ").", ")") else ""
-            rejected = statements.is_rejected(text, *found.span())
-            mentions.append(_Mention(classes[word], *found.span(), closer, rejected))
+            rejected = statements.is_rejected(text, *match.span())
+            mentions.append(_Mention(classes[word], *match.span(), closer, rejected))
     for one, other in pairwise(mentions):
         if one.name != other.name and _are_joined(text, one, other):
             other.rejected |= one.rejected  # not A or B
@@ -111,18 +111,15 @@ def _mentions(text: str, classes: Mapping[str, str], pattern: re.Pattern[str]) -
     return mentions
 
 
-def _is_plain_word(found: re.Match[str]) -> bool:
+def _is_plain_word(match: re.Match[str]) -> bool:
     """Whether it is the article, the pronoun, the Roman numeral, or the `no` of `no doubt`."""
-    text, word = found.string, found[0]
-    before = text[max(0, found.start() - 12) : found.start()]
-    rest = text[found.end() : found.end() + NEAR].partition("\n")[0]
+    text, word = match.string, match[0]
+    before = text[max(0, match.start() - 12) : match.start()]
+    rest = text[match.end() : match.end() + NEAR].partition("\n")[0]
     if word == "I" and ("II" in rest or before.endswith("tatement ")):
         return not rest.startswith((")", ".", ":"))
-    if (
-        word not in ("A", "I", "no", "No")
-        or not re.match(r" [a-z]| I\b", rest)
-        or _LINK.match(rest)
-    ):
+    before_word = word in ("A", "I", "no", "No") and re.match(r" [a-z]| I\b", rest)
+    if not before_word or _LINK.match(rest):
         return False
     if word != "A":
         return word == "I" or not _SUBJECT.match(rest)
@@ -132,7 +129,7 @@ def _is_plain_word(found: re.Match[str]) -> bool:
 
 
 def _are_joined(text: str, one: _Mention, other: _Mention) -> bool:
-    """As in `A or B`, `A, B` and `(A) femur and (B) tibia`; not in `(D) A and B`."""
+    """Whether two mentions form a list: `A or B`, `(A) femur and (B) tibia`; not `(D) A and B`."""
     if len(gap := text[one.end : min(other.start, one.end + NEAR)]) == NEAR:
         return False
     goes_on = re.match(r"\)? (?:is|are|was|has|does)\b", text[other.end : other.end + 6])

@@ -1,4 +1,4 @@
-"""Notes, and saying each kind once."""
+"""Notes: the warnings that go with a result, and the merging of those with one code."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -52,37 +52,36 @@ class Note:
 
 def said_once(notes: Iterable[Note]) -> tuple[Note, ...]:
     """One note for each code."""
-    single = dict.fromkeys(part for note in notes for part in note.parts or (note,))
-    kinds = grouped(single, lambda note: note if note.code in _FINDINGS else note.code)
+    distinct = dict.fromkeys(part for note in notes for part in note.parts or (note,))
+    kinds = grouped(distinct, lambda note: note if note.code in _FINDINGS else note.code)
     return tuple(
-        own[0] if len(own) == 1 else Note(own[0].code, _summary(own), parts=tuple(own))
-        for own in kinds.values()
+        group[0] if len(group) == 1 else Note(group[0].code, _summary(group), parts=tuple(group))
+        for group in kinds.values()
     )
 
 
 def _summary(notes: Sequence[Note]) -> str:
     messages = []
-    for gist, own in grouped(notes, lambda note: note.subject and note.subject.gist).items():
-        if gist and len(own) > 1:
-            messages.append(gist.replace("{}", _whom([n.subject for n in own if n.subject]), 1))
+    for gist, group in grouped(notes, lambda n: n.subject.gist if n.subject else None).items():
+        if gist and len(group) > 1:
+            messages.append(gist.replace("{}", _whom([n.subject for n in group if n.subject]), 1))
         else:
-            messages += [note.message for note in own]
-    for at, (message, following) in enumerate(pairwise(list(messages))):
+            messages += [note.message for note in group]
+    for index, (message, following) in enumerate(pairwise(list(messages))):
         start, _, last = message.rpartition(". ")
         if start and following.endswith(f". {last}"):  # such as how to mend it
-            messages[at] = f"{start}."
+            messages[index] = f"{start}."
     return " ".join(messages)
 
 
 def _whom(subjects: Sequence[Subject]) -> str:
-    """As `old (3 of 80), new (5 of 80) on rte, gsm8k`."""
+    """The subjects as text, such as `old (3 of 80), new (5 of 80) on rte, gsm8k`."""
     by_tasks: dict[tuple[str, ...], list[str]] = {}
-    for system, own in grouped(subjects, lambda subject: subject.system).items():
-        count, total = sum(s.count for s in own), sum(s.total for s in own)
-        tasks = tuple(dict.fromkeys(s.task for s in own if s.task))
-        by_tasks.setdefault(tasks, []).append(
-            f"{system} ({count:,} of {total:,})" if total else system
-        )
+    for system, group in grouped(subjects, lambda subject: subject.system).items():
+        count, total = sum(s.count for s in group), sum(s.total for s in group)
+        tasks = tuple(dict.fromkeys(s.task for s in group if s.task))
+        name = f"{system} ({count:,} of {total:,})" if total else system
+        by_tasks.setdefault(tasks, []).append(name)
     return "; ".join(
         " on ".join(filter(None, (listing(systems, _MOST_NAMES), listing(tasks, _MOST_NAMES))))
         for tasks, systems in by_tasks.items()

@@ -1,4 +1,4 @@
-"""The `number` parser: the one number that a reply gives as its answer."""
+"""The `number` parser: extraction of the final numeric answer from a model's reply."""
 
 import re
 from bisect import bisect_left
@@ -30,11 +30,11 @@ def final_number(reply: str, *, cut: bool = False) -> str | None:
     A `cut` reply is unfinished, so it must state its answer, and not stop in the middle of it.
     """
     text = _BOX.sub(_unboxed, plain(reply))
-    found = numerals(text)
-    answer, start = _stated(text, found)
+    numbers = numerals(text)
+    answer, start = _stated(text, numbers)
     if answer is None and not cut:
-        answer = _last(text, [numeral for numeral in found if numeral.start >= start])
-    elif answer and _is_doubted(text, answer, found):
+        answer = _last(text, [numeral for numeral in numbers if numeral.start >= start])
+    elif answer and _is_doubted(text, answer, numbers):
         return None
     if answer is None or answer.value is None or not answer.whole:
         return None
@@ -55,28 +55,29 @@ def gold_number(reference: str) -> str | None:
 
 
 def _unboxed(box: re.Match[str]) -> str:
-    """A box holds a number and its unit, or a sum and its result. Anything else is a formula."""
+    """A box's content, if it is a number and unit or a sum and its result; otherwise a formula."""
     if box[1] is not None and not box[1].strip():  # as in "put your answer in \boxed{}"
         return ""
     content = re.sub(r"^- ", "-", (box[1] or "").rpartition("=")[2].strip())
-    found = [numeral for numeral in numerals(content) if not numeral.in_words] or numerals(content)
-    if len(found) == 1 and not _EQUATION.search(box[1]):
-        rest = content[: found[0].start] + content[found[0].end :]
+    numbers = [n for n in numerals(content) if not n.in_words] or numerals(content)
+    if len(numbers) == 1 and not _EQUATION.search(box[1]):
+        rest = content[: numbers[0].start] + content[numbers[0].end :]
         if _WORDS_ALONE.fullmatch(rest):
             return rf"\boxed {content}"
     return r"\boxed \formula"
 
 
-def _stated(text: str, found: Sequence[Numeral]) -> tuple[Numeral | None, int]:
+def _stated(text: str, numbers: Sequence[Numeral]) -> tuple[Numeral | None, int]:
     """The number after the last mark that counts. Or None, and from where an unmarked one may."""
-    starts = [numeral.start for numeral in found]
+    starts = [numeral.start for numeral in numbers]
     answer, start, conditional = None, 0, True
     for mark in _MARK.finditer(text):
         lead = _LEAD.match(text, mark.end(), mark.end() + 40)
         assert lead is not None
-        at = bisect_left(starts, mark.end())
-        follows = at < len(found) and starts[at] <= lead.end() and _is_given(text, mark, found[at])
-        span = (starts[at], found[at].end) if follows else (lead.end(), lead.end())
+        first = bisect_left(starts, mark.end())
+        after = numbers[first : first + 50]
+        follows = bool(after) and after[0].start <= lead.end() and _is_given(text, mark, after[0])
+        span = (after[0].start, after[0].end) if follows else (lead.end(), lead.end())
         formal = statements.is_formal(mark[0])
         if statements.is_rejected(text, *span):
             continue
@@ -88,31 +89,31 @@ def _stated(text: str, found: Sequence[Numeral]) -> tuple[Numeral | None, int]:
         if depends and not conditional:
             continue
         if follows:
-            answer, conditional = _result(text, found[at : at + 50]), depends
+            answer, conditional = _result(text, after), depends
         elif _NO_NUMBER.match(text, lead.end(), lead.end() + 20):
             if not (answer and text.startswith("not", lead.end())):
                 answer, start = None, len(text) if mark[0] == r"\boxed" else lead.end()
         elif "final answer" in text[max(0, mark.start() - 6) : mark.end()].lower():
             end = lead.end() + len(statements.sentence_after(text, lead.end()))
-            if own := [n for n in found[at : at + 50] if n.start < end and not n.in_words]:
-                answer = _of_sentence(text, own)
+            if in_sentence := [n for n in after if n.start < end and not n.in_words]:
+                answer = _of_sentence(text, in_sentence)
                 start = end if answer is None else start
     retracted = statements.last_retraction(text)
     return answer if answer and answer.start >= retracted else None, max(start, retracted)
 
 
 def _is_given(text: str, mark: re.Match[str], numeral: Numeral) -> bool:
-    """Not so if the mark only opens the working: `Answer: 16 eggs are laid, so 16 - 3 = ...`."""
+    """Whether a mark gives this number, and is no start of working: `Answer: 16 eggs, so ...`."""
     if numeral.in_words:
         return not text.startswith(_PRONOUN, numeral.end)
     opens = mark.start() == 0 and mark[0].endswith(":") and _WORKING.match(text, numeral.end)
     return not (opens or _LIST_NUMBER.match(text, numeral.start))
 
 
-def _result(text: str, found: Sequence[Numeral]) -> Numeral:
-    """Of `5 + 3 = 8 apples`, the answer is 8."""
-    answer = found[0]
-    for one, other in pairwise(found):
+def _result(text: str, numbers: Sequence[Numeral]) -> Numeral:
+    """The result of a calculation: 8 in `5 + 3 = 8 apples`."""
+    answer = numbers[0]
+    for one, other in pairwise(numbers):
         gap = text[one.end : min(other.start, one.end + 40)]
         equals = re.fullmatch(r"[ )%]*= ?" if one.whole else r"[^.\n=]*[=≈] ?", gap)
         if equals and other.whole:
@@ -122,29 +123,29 @@ def _result(text: str, found: Sequence[Numeral]) -> Numeral:
     return answer
 
 
-def _of_sentence(text: str, found: Sequence[Numeral]) -> Numeral | None:
-    """Of `after 3 days she has 18`, the answer is 18. Of two that may be it, neither is."""
-    if not found[0].whole:
-        return _result(text, found)
-    main = [n for n in found if not _CIRCUMSTANCE.search(text, max(0, n.start - 8), n.start)]
-    return found[-1] if all(numeral.value == found[-1].value for numeral in main) else None
+def _of_sentence(text: str, numbers: Sequence[Numeral]) -> Numeral | None:
+    """A sentence's one main number: 18 in `after 3 days she has 18`. None if two may be it."""
+    if not numbers[0].whole:
+        return _result(text, numbers)
+    main = [n for n in numbers if not _CIRCUMSTANCE.search(text, max(0, n.start - 8), n.start)]
+    return numbers[-1] if all(numeral.value == numbers[-1].value for numeral in main) else None
 
 
-def _is_doubted(text: str, answer: Numeral, found: Sequence[Numeral]) -> bool:
+def _is_doubted(text: str, answer: Numeral, numbers: Sequence[Numeral]) -> bool:
     """Whether the reply goes on to doubt a stated answer, and never comes to it again."""
     if not statements.is_doubted(text, answer.end):
         return False
-    later = [n for n in found if n.start > answer.start and not n.in_words]
+    later = [n for n in numbers if n.start > answer.start and not n.in_words]
     same = [n for n in later if n.value == answer.value]
     return bool(later) and all(statements.is_rejected(text, n.start, n.end) for n in same)
 
 
-def _last(text: str, found: Sequence[Numeral]) -> Numeral | None:
-    """A number in words counts only where there is no other, as in `there are three`."""
-    in_digits = [numeral for numeral in found if not numeral.in_words]
+def _last(text: str, numbers: Sequence[Numeral]) -> Numeral | None:
+    """The last number not rejected. One in words counts only if it is alone: `there are three`."""
+    in_digits = [numeral for numeral in numbers if not numeral.in_words]
     if not in_digits:
-        alone = len(found) == 1 and (found[0].value != 1 or len(text.split()) == 1)
-        in_digits = [*found] if alone else []
+        alone = len(numbers) == 1 and (numbers[0].value != 1 or len(text.split()) == 1)
+        in_digits = [*numbers] if alone else []
     rejected = set()
     for numeral in reversed(in_digits):
         if statements.is_rejected(text, numeral.start, numeral.end):

@@ -1,4 +1,4 @@
-"""The numbers in a text, however they are written, and whether each stands whole.
+"""Tokenizer for the numbers in a text, in digits, words or LaTeX.
 
     number   = [sign] [currency] value [scale]
     value    = decimal | decimal e exponent | decimal * 10^exponent | fraction | whole fraction
@@ -136,11 +136,11 @@ _COMPOUND = re.compile(rf" ?{_MEASURES},? (?:and )?")
 
 
 class Numeral:
-    """A number in a text. Most are only working, so all but its place is found on demand."""
+    """A number in a text. Most are only working, so all but its span is computed on demand."""
 
-    def __init__(self, matches: Sequence[re.Match[str]], at: int) -> None:
-        self._matches, self._at = matches, at
-        self._match = match = matches[at]
+    def __init__(self, matches: Sequence[re.Match[str]], index: int) -> None:
+        self._matches, self._index = matches, index
+        self._match = match = matches[index]
         self.start, self.end = match.span()
         self.in_words = bool(match["words"])
         self.currency = "dollars" if (match["currency"] or "").startswith("$") else ""
@@ -165,13 +165,13 @@ class Numeral:
             return False
         if self.in_words and _OF_A_WHOLE.match(text, self.end):
             return False
-        places = range(max(0, self._at - 1), min(len(self._matches), self._at + 2))
-        neighbours = pairwise(Numeral(self._matches, at) for at in places)
+        nearby = range(max(0, self._index - 1), min(len(self._matches), self._index + 2))
+        neighbours = pairwise(Numeral(self._matches, index) for index in nearby)
         return self.value is not None and not any(_are_joined(text, *two) for two in neighbours)
 
 
 def plain(text: str) -> str:
-    """Without the LaTeX, Markdown and Unicode that only dress a number."""
+    """The text without the LaTeX, Markdown and Unicode that only format a number."""
     if not text.isascii():
         text = re.sub(rf"(?<=\w)(?=[{_VULGAR}])", " ", re.sub(f"[{_RAISED}]+", r"^\g<0>", text))
         text = text.translate(str.maketrans(_CHARACTERS))
@@ -181,13 +181,13 @@ def plain(text: str) -> str:
 
 
 def numerals(text: str) -> list[Numeral]:
-    """Those of a `plain` text, in order."""
+    """The numbers of a `plain` text, in order."""
     matches = list(_NUMBER.finditer(text))
-    return [Numeral(matches, at) for at in range(len(matches))]
+    return [Numeral(matches, index) for index in range(len(matches))]
 
 
 def spelling(value: Fraction) -> str:
-    """One for each value: all its decimals, or where they never end, those of the nearest float."""
+    """The canonical text of a value: all its decimals, or if endless, the nearest float's."""
     digits = Context(prec=4 * _LONGEST)
     number = digits.divide(value.numerator, value.denominator)
     if Fraction(number) != value:
@@ -196,7 +196,7 @@ def spelling(value: Fraction) -> str:
 
 
 def _is_money(match: re.Match[str]) -> bool:
-    """`$3m` is; but `3m` may be metres, and `$3m$` is LaTeX."""
+    """Whether a number is money: `$3m` is, but `3m` may be metres, and `$3m$` is LaTeX."""
     return bool(match["currency"]) and not match.string.startswith("$", match.end())
 
 
@@ -225,11 +225,10 @@ def _are_joined(text: str, one: Numeral, other: Numeral) -> bool:
     unit = re.match(r" ?(%|[^\W\d]*)", rest)[1]  # type: ignore[index]
     if offer := _OFFER.fullmatch(gap):
         # `1/2 or 0.5`, `0.5 or 50%` and `120 minutes, or 2 hours` say one thing twice.
-        own = offer["unit"].strip(". ") or ("%" if gap.startswith("%") else one.currency)
-        values = [
-            n.value and n.value / (100 if u == "%" else 1) for n, u in ((one, own), (other, unit))
-        ]
-        converts = re.match(_MEASURES, own) and re.match(_MEASURES, unit) and own[:3] != unit[:3]
+        first_unit = offer["unit"].strip(". ") or ("%" if gap.startswith("%") else one.currency)
+        values = _as_fraction(one.value, first_unit), _as_fraction(other.value, unit)
+        are_measures = re.match(_MEASURES, first_unit) and re.match(_MEASURES, unit)
+        converts = bool(are_measures) and first_unit[:3] != unit[:3]
         return not (values[0] == values[1] or converts)
     if _RANGE.fullmatch(gap):
         return not re.search(r"(?<!where)(?<!is) from \Z", text[max(0, one.start - 12) : one.start])
@@ -241,7 +240,11 @@ def _are_joined(text: str, one: Numeral, other: Numeral) -> bool:
         return bool(re.match(_MEASURES, unit))
     if not gap.strip(" $") and re.match(r"-[a-z]{2}", rest):  # as in `two 5-dollar bills`
         return False
-    in_sum = (operator := _UNIT_AND_OPERATOR.fullmatch(gap)) and (
-        operator["sign"] in "+*" or "=" in rest.partition("\n")[0]
-    )
-    return bool(_OPERATOR.fullmatch(gap) or in_sum)
+    operator = _UNIT_AND_OPERATOR.fullmatch(gap)
+    if operator and (operator["sign"] in "+*" or "=" in rest.partition("\n")[0]):
+        return True
+    return bool(_OPERATOR.fullmatch(gap))
+
+
+def _as_fraction(value: Fraction | None, unit: str) -> Fraction | None:
+    return value / 100 if value and unit == "%" else value

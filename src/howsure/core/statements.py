@@ -1,4 +1,4 @@
-"""What the words around an answer do to it: state it, reject it, suppose it, or take it back.
+"""Cues around an answer in a reply, which state, reject, suppose or retract it.
 
 Numbers, choices and judges' verdicts share these. Each looks only a short way from the answer, so
 that reading a reply takes time in step with its length.
@@ -97,7 +97,7 @@ def is_formal(mark: str) -> bool:
 
 
 def is_rejected(text: str, start: int, end: int) -> bool:
-    """As in `not A`, `a common wrong answer is A` and `A is wrong`."""
+    """Whether the answer is rejected: `not A`, `a common wrong answer is A`, `A is wrong`."""
     before = text[max(0, start - 60) : start]
     return bool(_REJECTS.search(before) or _IS_WRONG.match(text[end : end + 60]))
 
@@ -116,7 +116,7 @@ def is_unreal(text: str, start: int, end: int) -> bool:
 
 def last_retraction(text: str) -> int:
     """Where the reply last takes back what it has said; 0 if it never does."""
-    return max((found.end() for found in _RETRACTS.finditer(text)), default=0)
+    return max((match.end() for match in _RETRACTS.finditer(text)), default=0)
 
 
 def is_doubted(text: str, end: int) -> bool:

@@ -1,4 +1,4 @@
-"""Telling a reasoning model's thinking from its answer."""
+"""Removal of a reasoning model's thinking, such as `<think>...</think>`, from its reply."""
 
 import re
 
@@ -104,7 +104,7 @@ def _is_quoted(mark: re.Match[str]) -> bool:
 
 
 def _is_in_prose(mark: re.Match[str]) -> bool:
-    """As in `put it between <think> and </think> tags`."""
+    """Whether a mark is only spoken of, as in `put it between <think> and </think> tags`."""
     before, after = _around(mark)
     if re.match(r" (?:tag|token|block|marker)s?\b", after):
         return True

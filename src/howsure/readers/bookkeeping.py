@@ -1,4 +1,4 @@
-"""Columns of numbers that measure nothing: indexes, ids, times and settings."""
+"""Detection of metadata columns, whose numbers are no scores: indexes, ids, times and settings."""
 
 import re
 
@@ -37,20 +37,19 @@ def is_id_name(name: str) -> bool:
 
 
 def is_bookkeeping_name(name: str) -> bool:
-    """Whatever its cells hold."""
-    *parents, own = ("_".join(words(part)) for part in re.split(r"[./](?!\d)", name))
-    if _PROMPTING.fullmatch(own):
+    """Whether a column's name alone marks it as an index, a time or a setting."""
+    *parents, leaf = ("_".join(words(part)) for part in re.split(r"[./](?!\d)", name))
+    if _PROMPTING.fullmatch(leaf):
         return False
     patterns = (_INDEX, _MOMENT, _SETTING)
-    return any(p.fullmatch(own) for p in patterns) or any(map(_HOLDS_SETTINGS.fullmatch, parents))
+    return any(p.fullmatch(leaf) for p in patterns) or any(map(_HOLDS_SETTINGS.fullmatch, parents))
 
 
 def is_bookkeeping(table: Table, column: str) -> bool:
-    """By its name; or because it counts the rows, or holds Unix times."""
+    """Whether a column is metadata: by its name, or as it counts the rows or holds Unix times."""
     if is_bookkeeping_name(column):  # but a top_p is never 0, as a system of that name may score
-        return not (
-            words(column) in (("top", "p"), ("top", "k")) and _is_right_or_wrong(table, column)
-        )
+        may_be_system = words(column) in (("top", "p"), ("top", "k"))
+        return not (may_be_system and set(table.ids(column).tolist()) == {"0", "1"})
     try:
         cells = table.ids(column)
         values = cells[cells != ""].astype(float)
@@ -58,12 +57,8 @@ def is_bookkeeping(table: Table, column: str) -> bool:
         return is_id_name(column)
     if is_id_name(column):  # and not such as a Jaccard index
         return bool((values == np.floor(values)).all())
-    counts = len(values) > 10 and bool((np.diff(values) == 1).all())
-    return counts or any(((low < values) & (values < high)).all() for low, high in _UNIX_TIMES)
-
-
-def _is_right_or_wrong(table: Table, column: str) -> bool:
-    return set(table.ids(column).tolist()) == {"0", "1"}
+    is_counter = len(values) > 10 and bool((np.diff(values) == 1).all())
+    return is_counter or any(((low < values) & (values < high)).all() for low, high in _UNIX_TIMES)
 
 
 def is_aside(name: str) -> bool:

@@ -1,4 +1,4 @@
-"""CSV and TSV.
+"""Reader of CSV and TSV files.
 
 The standard library's reader is used because it knows each row's line and refuses what it cannot
 parse. DuckDB's sniffer reads a file with one ragged row as a single column, in silence.
@@ -30,7 +30,7 @@ def read_delimited(
     quoting: bool = True,
     verbatim: bool = False,
 ) -> Table:
-    """`quoting=False` is for TSVs that are known to have none, such as GLUE's.
+    """A CSV or TSV file as a table. `quoting=False` is for TSVs with no quotes, such as GLUE's.
 
     A header in quotes shows that such a file was saved again by a program that does quote.
     """
@@ -43,11 +43,10 @@ def read_delimited(
 
     def read(quoted: bool) -> Table:
         with closing(file.lines("")) as lines:
-            rows = (
-                _quoted_rows(file.name, lines, separator, verbatim)
-                if quoted
-                else _plain_rows(lines)
-            )
+            if quoted:
+                rows = _quoted_rows(file.name, lines, separator, verbatim)
+            else:
+                rows = _plain_rows(lines)
             return grid.build(file.name, rows, expect, fallback)
 
     if separator != "\t":
@@ -67,13 +66,14 @@ def _separator(head: list[str], suffix: str, expect: Collection[str]) -> str:
         rows = [row for row in csv.reader(head, delimiter=separator) if "".join(row).strip()]
         if not rows:
             return False, False, 0
-        at, expected = grid.find_header(rows[: grid.HEAD], expect)
-        width = len(rows[at])
+        header_row, expected = grid.find_header(rows, expect)
+        width = len(rows[header_row])
         # Commas in the cells of a lone column are not separators if the header has none.
-        splits = width > 1 and (expected or len(rows[at:]) * 2 > len(rows))
+        splits = width > 1 and (expected or len(rows[header_row:]) * 2 > len(rows))
         return expected, splits, Counter(map(len, rows))[width] if splits else 0
 
-    return max("\t;,|" if suffix == ".tsv" else ";\t,|", key=lambda s: (merit(s), s == "\t"))
+    candidates = "\t;,|" if suffix == ".tsv" else ";\t,|"
+    return max(candidates, key=lambda s: (merit(s), s == "\t"))
 
 
 def _plain_rows(lines: Iterable[str]) -> Iterator[grid.Row]:

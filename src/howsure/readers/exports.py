@@ -1,4 +1,4 @@
-"""Tables that howsure itself exported."""
+"""Markers of the tables that howsure exports, and removal of their formula escapes."""
 
 from dataclasses import replace
 
@@ -15,7 +15,7 @@ RUN_HEADERS = ("system,task,item,repeat,prediction", "system,task,task_id,repeat
 
 
 def without_guards(table: Table) -> Table:
-    """Without the `'` that keeps a spreadsheet from running a text as a formula."""
+    """The table without the `'` that keeps a spreadsheet from running a text as a formula."""
     columns = dict(table.columns)
     for name, cells in columns.items():
         if cells.dtype == TEXT and np.strings.startswith(cells, "'").any():

@@ -1,4 +1,4 @@
-"""Opening a user's file: compression, UTF-8, and the limit on a line's length."""
+"""Input files: decompression, UTF-8 decoding, and the limit on a line's length."""
 
 import gzip
 import io
@@ -31,14 +31,14 @@ class File:
     def at(cls, path: str | Path) -> Self:
         if str(path) == STANDARD_INPUT:
             return cls("standard input", sys.stdin.buffer.read())
-        found = Path(path).expanduser()
+        resolved = Path(path).expanduser()
         with readable(str(path)):
-            if not found.exists():
+            if not resolved.exists():
                 raise HowsureError(f"{path}: no such file or folder; check the path")
-            if found.is_dir():
+            if resolved.is_dir():
                 raise HowsureError(f"{path} is a folder; name a file in it")
             # A pipe, such as <(command), can be read only once.
-            return cls(str(found), None if found.is_file() else found.read_bytes())
+            return cls(str(resolved), None if resolved.is_file() else resolved.read_bytes())
 
     @property
     def suffix(self) -> str:

@@ -1,4 +1,4 @@
-"""From rows of cells to a table: titles above the header, empty rows, and ragged ones."""
+"""Conversion of rows of cells to a table: finding the header, and checking each row's width."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -14,7 +14,7 @@ from howsure.readers.table import UNNAMED, Table
 Row = tuple[int, list[str]]
 """A line's number and its cells."""
 
-HEAD = 60
+_HEAD = 60
 """The header must be among this many rows that are not empty."""
 
 
@@ -26,16 +26,16 @@ def build(
     If no row has such a name and there are `fallback` names, the file has no header.
     """
     filled = (row for row in rows if "".join(row[1]).strip())
-    head = list(islice(filled, HEAD))
+    head = list(islice(filled, _HEAD))
     if not head:
         raise HowsureError(f"{name} is empty")
-    at, expected = find_header([cells for _, cells in head], expect)
-    if fallback and (at or not expected):
-        header, at = list(fallback), -1
+    header_row, has_expected = find_header([cells for _, cells in head], expect)
+    if fallback and (header_row or not has_expected):
+        header, header_row = list(fallback), -1
     else:
-        header = head[at][1]
+        header = head[header_row][1]
     lines, cells = [], []
-    body = _regular(name, chain(head[at + 1 :], filled), header)
+    body = _regular(name, chain(head[header_row + 1 :], filled), header)
     while block := list(islice(body, 4096)):
         lines.append(np.array([line for line, _ in block]))
         cells.append([np.array(c, dtype=TEXT) for c in zip(*(r for _, r in block), strict=True)])
@@ -53,21 +53,18 @@ def build(
     return Table(name, columns, np.concatenate(lines))
 
 
-def find_header(head: list[list[str]], expect: Collection[str]) -> tuple[int, bool]:
+def find_header(rows: list[list[str]], expect: Collection[str]) -> tuple[int, bool]:
     """The header's place among the first rows, and whether it holds an expected name."""
-    wanted = {fold(name) for name in expect}
+    head, wanted = rows[:_HEAD], {fold(name) for name in expect}
     usual = Counter(_extent(cells) for cells in reversed(head)).most_common(1)[0][0]
-    full = [
-        at
-        for at, cells in enumerate(head)
-        if _extent(cells) >= usual and not cells[0].startswith("# ")
-    ]
-    for at in full:
+    wide = [index for index, cells in enumerate(head) if _extent(cells) >= usual]
+    candidates = [index for index in wide if not head[index][0].startswith("# ")]
+    for index in candidates:
         # A header holds words. A row further down that also holds a number is data.
-        plausible = at == full[0] or not any(map(_is_number, head[at]))
-        if plausible and any(len(cell) < 100 and fold(cell) in wanted for cell in head[at]):
-            return at, True
-    return (full or [0])[0], False
+        plausible = index == candidates[0] or not any(map(_is_number, head[index]))
+        if plausible and any(len(cell) < 100 and fold(cell) in wanted for cell in head[index]):
+            return index, True
+    return candidates[0] if candidates else 0, False
 
 
 def _extent(cells: list[str]) -> int:

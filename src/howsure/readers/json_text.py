@@ -1,4 +1,4 @@
-"""JSON and JSON Lines, with places in their errors and a limit on nesting."""
+"""Parsing of JSON and JSON Lines, with line numbers in errors and a limit on nesting."""
 
 import json
 import re
@@ -22,12 +22,12 @@ class _RepeatedKeyError(ValueError):
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = dict(pairs)
-    if len(found) < len(pairs):
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
         for key, value in pairs:
-            if found[key] != value:
+            if fields[key] != value:
                 raise _RepeatedKeyError(key)
-    return found
+    return fields
 
 
 _decode = json.JSONDecoder(object_pairs_hook=_object).decode

@@ -1,4 +1,4 @@
-"""Names for systems: `LABEL=` before a source, or the part of its path that tells it apart."""
+"""System names for sources: a `LABEL=` prefix, or the part of a path that tells it apart."""
 
 import os
 import re
@@ -15,12 +15,8 @@ from howsure.readers.tables import TABLE_SUFFIXES, is_path
 
 _LABEL = re.compile(r"([^=:]+)=(.+)", re.DOTALL)
 _PIECES = re.compile(r"(/|_+|(?<!\d)\.|\.(?!\d))")
-_ENDINGS = re.compile(
-    "(?:{})?(?:[.]gz|[.]zst)?$".format(
-        "|".join(map(re.escape, (*TABLE_SUFFIXES, ".txt", ".zip", ".eval")))
-    ),
-    re.IGNORECASE,
-)
+_SUFFIXES = "|".join(map(re.escape, (*TABLE_SUFFIXES, ".txt", ".zip", ".eval")))
+_ENDINGS = re.compile(f"(?:{_SUFFIXES})?(?:[.]gz|[.]zst)?$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -66,7 +62,7 @@ def named_sources(given: Sequence[Any]) -> list[Source]:
     for entry in given:
         if _names_systems(entry):
             for name, value in entry.items():
-                pairs += [(str(name), each) for each in (value if are_paths(value) else [value])]
+                pairs += [(str(name), run) for run in (value if are_paths(value) else [value])]
         else:
             pairs += map(split_label, entry) if are_paths(entry) else [split_label(entry)]
     if not pairs:
@@ -74,15 +70,15 @@ def named_sources(given: Sequence[Any]) -> list[Source]:
     paths = [str(data) for label, data in pairs if label is None and is_path(data)]
     names = dict(zip(paths, distinct_names(paths), strict=True))
     sources = []
-    for place, (label, data) in enumerate(pairs, 1):
+    for number, (label, data) in enumerate(pairs, 1):
         from_path = is_path(data) and data != STANDARD_INPUT
-        name = label or (names[str(data)] if from_path else f"system{place}")
+        name = label or (names[str(data)] if from_path else f"system{number}")
         sources.append(Source(data, name, labelled=bool(label)))
     return sources
 
 
 def _names_systems(entry: Any) -> bool:
-    """What tells `{name: source}` from `{id: answer}` and from `{column: cells}`."""
+    """Whether it is `{name: source}`, and not `{id: answer}` or `{column: cells}`."""
     if not (isinstance(entry, Mapping) and entry) or {"item", "prediction", "score"} & entry.keys():
         return False
     rows = [value for value in entry.values() if isinstance(value, Mapping)]
@@ -103,7 +99,7 @@ def _is_source(value: Any) -> bool:
 
 
 def are_paths(value: Any) -> bool:
-    """A list is data, unless it holds Path objects, or paths that all exist."""
+    """Whether a list holds Path objects, or paths that all exist. Any other list is data."""
     if not (isinstance(value, list | tuple) and value and is_path(value[0])):
         return False
     if isinstance(value[0], os.PathLike):

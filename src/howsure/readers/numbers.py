@@ -1,4 +1,4 @@
-"""Cells as numbers, however people write them."""
+"""Parsing of table cells as numbers: decimal commas, thousands, percentages and booleans."""
 
 import math
 import re
@@ -40,25 +40,25 @@ def numbers(table: Table, column: str) -> Floats:
                 return plain
     codes, spellings = factorize(text)
 
-    def refuse(which: int, problem: str) -> HowsureError:
-        place = table.place(int(np.argmax(codes == which)))
-        return HowsureError(f"{place}: {quoted(spellings[which])} in column {column} {problem}")
+    def refuse(index: int, problem: str) -> HowsureError:
+        place = table.place(int(np.argmax(codes == index)))
+        return HowsureError(f"{place}: {quoted(spellings[index])} in column {column} {problem}")
 
     readings = np.empty((len(spellings), 2))
-    for which, spelling in enumerate(spellings):
+    for index, spelling in enumerate(spellings):
         if (reading := _readings(spelling)) is None:
-            raise refuse(which, "is not a number; fix it or leave the cell empty")
-        readings[which] = reading
+            raise refuse(index, "is not a number; fix it or leave the cell empty")
+        readings[index] = reading
     point, comma = readings.T
     needs_point, needs_comma = np.isinf(comma), np.isinf(point)
     differ = ~needs_point & ~needs_comma & (point != comma) & ~np.isnan(point)
     if differ.any() and needs_point.any() == needs_comma.any():
         # Nothing else in the column says which mark is the decimal one.
-        for which in np.flatnonzero(differ).tolist():
-            if ("," in spellings[which]) != table.decimal_comma:
+        for index in np.flatnonzero(differ).tolist():
+            if ("," in spellings[index]) != table.decimal_comma:
                 raise refuse(
-                    which,
-                    f"may be {point[which]:g} or {comma[which]:g}; "
+                    index,
+                    f"may be {point[index]:g} or {comma[index]:g}; "
                     "write it with no mark for thousands, or with another number of decimals",
                 )
         use_comma = table.decimal_comma

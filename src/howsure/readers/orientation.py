@@ -1,4 +1,4 @@
-"""Which way round a table lies: whether its rows are the items."""
+"""Detection of a table's orientation: whether its rows or its columns are the items."""
 
 import re
 from collections.abc import Collection
@@ -23,7 +23,7 @@ _MANY_NUMBERS = 10
 
 
 def look_like_items(names: Collection[str]) -> bool:
-    """As `q1, q2` do."""
+    """Whether most names are like items' ids, such as `q1, q2`."""
     return 2 * sum(bool(_ITEM.fullmatch(name)) for name in names) > len(names)
 
 
@@ -33,11 +33,11 @@ def look_like_givers(names: Collection[str]) -> bool:
 
 
 def outer_are_items(outer: Collection[str], inner: Collection[str]) -> bool:
-    """Of `{outer: {inner: score}}`: by the keys' names, or else the side that has more."""
+    """Whether the outer keys of `{outer: {inner: score}}` are items: by name, or by number."""
 
     def merit(keys: Collection[str]) -> int:
         numbered = all(map(str.isdigit, keys)) and ("0" in keys or len(keys) >= _MANY_NUMBERS)
-        return (numbered or look_like_items(keys)) - look_like_givers(keys)
+        return int(numbered or look_like_items(keys)) - int(look_like_givers(keys))
 
     return (merit(outer), len(outer)) >= (merit(inner), len(inner))
 

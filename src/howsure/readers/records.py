@@ -1,4 +1,4 @@
-"""Tables from values that are already parsed: JSON, data frames, lists and arrays."""
+"""Conversion of parsed values to tables: JSON, data frames, lists and arrays."""
 
 import sys
 from collections import Counter
@@ -22,11 +22,11 @@ def from_records(name: str, records: Iterable[tuple[int, Any]], *, numbered: boo
     """A row for each object. Objects within them become columns such as `answers.text`."""
     columns: dict[str, list[Any]] = {}
     lines: list[int] = []
-    bare, own_keys = False, set[Any]()
+    bare, top_keys = False, set[Any]()
     for line, record in records:
         if not isinstance(record, Mapping):
             record, bare = {VALUE: record}, True
-        own_keys.update(record)
+        top_keys.update(record)
         for key, value in _flat(record):
             column = columns.setdefault(key, [])
             if len(column) > len(lines):  # as from {"a.b": 1, "a": {"b": 1}}
@@ -44,10 +44,9 @@ def from_records(name: str, records: Iterable[tuple[int, Any]], *, numbered: boo
     if not lines or not columns:
         raise HowsureError(f"{name} is empty")
     padded = {key: objects(c + [None] * (len(lines) - len(c))) for key, c in columns.items()}
-    nested = not columns.keys() <= set(map(str, own_keys)) or any(
-        isinstance(cells[0], list) and any(isinstance(row, dict) for row in cells[0])
-        for cells in columns.values()
-    )
+    first_cells = [cells[0] for cells in columns.values() if isinstance(cells[0], list)]
+    holds_rows = any(isinstance(row, dict) for cell in first_cells for row in cell)
+    nested = holds_rows or not columns.keys() <= set(map(str, top_keys))
     return Table(name, padded, np.array(lines) if numbered else None, bare=bare, nested=nested)
 
 
@@ -67,9 +66,9 @@ def _flat(record: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, An
             yield f"{prefix}{key}", value
 
 
-def from_columns(name: str, given: Mapping[Any, Any]) -> Table:
+def from_columns(name: str, data: Mapping[Any, Any]) -> Table:
     columns: dict[str, NDArray[Any]] = {}
-    for key, values in given.items():
+    for key, values in data.items():
         column = _column(name, values)
         if column.dtype == object and len(column) and all(isinstance(c, dict) for c in column):
             inner = from_records(name, enumerate({key: cell} for cell in column), numbered=False)
@@ -121,18 +120,17 @@ def from_value(name: str, data: Any, expect: Collection[str] = ()) -> Table:
 
 
 def _from_frame(name: str, data: Any) -> Table:
-    columns = (
-        {key: data[key] for key in data.columns} if hasattr(data, "columns") else {VALUE: data}
-    )
+    is_series = not hasattr(data, "columns")
+    columns = {VALUE: data} if is_series else {key: data[key] for key in data.columns}
     index = getattr(data, "index", None)
     levels = {level or UNNAMED: index for level in getattr(index, "names", ())}
     if len(levels) > 1:
         levels = {level: index.get_level_values(level) for level in levels}  # type: ignore[union-attr]
-    return replace(from_columns(name, {**levels, **columns}), bare=not hasattr(data, "columns"))
+    return replace(from_columns(name, {**levels, **columns}), bare=is_series)
 
 
 def _from_split(name: str, data: Mapping[Any, Any]) -> Table:
-    """As pandas saves a frame with `orient="split"`."""
+    """A table from what pandas saves with `orient="split"`."""
     try:
         cells = list(zip(*data["data"], strict=True))
         columns = dict(zip(data["columns"], cells, strict=bool(cells)))
@@ -145,9 +143,7 @@ def _from_split(name: str, data: Mapping[Any, Any]) -> Table:
 
 def _from_mapping(name: str, data: Mapping[Any, Any], expect: Collection[str]) -> Table:
     values = list(data.values())
-    if len(values) > 1 and all(
-        hasattr(value, "to_frame") and hasattr(value, "index") for value in values
-    ):
+    if len(values) > 1 and all(hasattr(v, "to_frame") and hasattr(v, "index") for v in values):
         aligned = all(value.index.equals(values[0].index) for value in values)
         if not aligned:  # pandas' series pair by their index, not by position
             return _from_frame(name, sys.modules["pandas"].DataFrame(data))
@@ -180,8 +176,8 @@ def _are_sections(objects: Sequence[Mapping[Any, Any]]) -> bool:
     """Whether these are the parts of a document, such as config and results, and not its rows."""
     if not 1 < len(objects) <= _MOST_SECTIONS:
         return False
-    keys = [{key for key, _ in _flat(each)} for each in objects]
-    times = Counter(key for own in keys for key in own)
-    alone = [all(times[key] == 1 for key in own) for own in keys if own]
-    is_deep = any(isinstance(value, dict) for each in objects for value in each.values())
+    keys = [{key for key, _ in _flat(section)} for section in objects]
+    counts = Counter(key for names in keys for key in names)
+    alone = [all(counts[key] == 1 for key in names) for names in keys if names]
+    is_deep = any(isinstance(value, dict) for section in objects for value in section.values())
     return any(alone) if is_deep else all(alone)

@@ -1,4 +1,4 @@
-"""Which column plays which role."""
+"""Column roles (item, system, score and so on): their usual names, and the user's choices."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -53,22 +53,24 @@ class Roles:
     """The user's `--column ROLE=NAME` choices. Other roles go by their usual names."""
 
     given: Mapping[str, str] = field(default_factory=dict)
-
     labels: Collection[str] = ()
     """The columns that `--cluster` and `--by` name. They are not taken for items or tasks."""
 
     @classmethod
     def parse(cls, column: Columns, labels: Collection[str] = ()) -> Self:
-        given = dict(column) if isinstance(column, Mapping) else {}
-        for text in () if isinstance(column, Mapping) else several(column):
-            role, equals, name = str(text).partition("=")
-            if not (equals and name):
-                raise HowsureError(f"--column {quoted(text)}: write ROLE=NAME, such as item=id")
-            given[role.strip()] = name
-        for role in given:
+        names: dict[str, str] = {}
+        if isinstance(column, Mapping):
+            names.update(column)
+        else:
+            for text in several(column):
+                role, equals, name = str(text).partition("=")
+                if not (equals and name):
+                    raise HowsureError(f"--column {quoted(text)}: write ROLE=NAME, such as item=id")
+                names[role.strip()] = name
+        for role in names:
             if role not in ROLES:
                 raise unknown("column role", role, ROLES)
-        return cls(given, labels)
+        return cls(names, labels)
 
     def names(self, *roles: str) -> list[str]:
         """Every name that these roles may go by."""
@@ -101,18 +103,18 @@ class Roles:
         return notes
 
     def require(self, table: Table, role: str, usual: Iterable[str] = ()) -> str:
-        if (found := self.find(table, role, usual)) is None:
+        if (column := self.find(table, role, usual)) is None:
             raise HowsureError(
                 f"{table.name} has no {role} column (it has {table.header()}); "
                 f"name one with --column {role}=NAME"
             )
-        return found
+        return column
 
     def several(self, table: Table, role: str) -> list[str]:
         """The columns of a role that may have several, joined by commas."""
         if role in self.given and table.find([self.given[role]]) is None:
             return [table.require(name) for name in self.given[role].split(",")]
-        return [] if (found := self.find(table, role)) is None else [found]
+        return [] if (column := self.find(table, role)) is None else [column]
 
     def id_columns(self, table: Table) -> list[str]:
         """The item columns. A data frame's index serves, unless it merely counts the rows."""
@@ -130,7 +132,7 @@ class Roles:
 
 
 def _in_batch_file(table: Table, role: str, names: Iterable[str]) -> str | None:
-    """Mechanical Turk has what workers saw in `Input.NAME`, and their labels in `Answer.NAME`."""
+    """The column of a Mechanical Turk batch: `Input.NAME` was shown, `Answer.NAME` is a label."""
     if role in ("a", "b"):
         return table.find(f"Input.{name}" for name in names)
     if role not in ("label", "winner"):
@@ -155,7 +157,7 @@ def item_ids(table: Table, columns: list[str]) -> Texts | None:
 
 
 def refuse_totals(table: Table, names: Texts) -> None:
-    """A spreadsheet often ends in rows that sum up the others."""
+    """Refuse a row at the end that sums up the others, as spreadsheets often have."""
     for row in range(max(1, len(table) - 4), len(table)):
         if fold(name := str(names[row])).strip(".:") in _TOTALS and (names == name).sum() == 1:
             raise HowsureError(
@@ -165,7 +167,7 @@ def refuse_totals(table: Table, names: Texts) -> None:
 
 
 def _whole(ids: Texts) -> Texts:
-    """Ids that a data frame saved as 0.0, 1.0, 2.0 are 0, 1, 2."""
+    """The ids as 0, 1, 2, where a data frame saved them as 0.0, 1.0, 2.0."""
     if not np.strings.endswith(ids, ".0").all():
         return ids
     stems = [name.removesuffix(".0") for name in ids.tolist()]

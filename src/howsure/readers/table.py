@@ -1,4 +1,4 @@
-"""A table whose cells are as the user gave them. No column's type is guessed."""
+"""`Table`: named columns of raw cells, with their line numbers. No column's type is guessed."""
 
 import json
 import math
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from howsure.core.arrays import TEXT, Ints, Texts, factorize, texts
 from howsure.core.errors import HowsureError, listing, unknown
+from howsure.core.grouping import grouped
 from howsure.core.names import fold
 
 UNNAMED = ""
@@ -30,13 +31,10 @@ class Table:
     """Where each row starts in a text file or sheet."""
     decimal_comma: bool = False
     """Whether the file's form says that a comma in a number is a decimal mark."""
-
     is_text: bool = False
     """Whether it is line-aligned text, in which an empty cell is an empty text."""
-
     rows: Ints | None = None
     """For data in memory, where each row stood before any were taken or stacked."""
-
     bare: bool = False
     """Whether it is a list of values, or `{id: value}`, so that its user named no column."""
     keyed: bool = False
@@ -54,10 +52,7 @@ class Table:
 
     @cached_property
     def _by_folded_name(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
-        for column in self.columns:
-            found.setdefault(fold(column), []).append(column)
-        return found
+        return grouped(self.columns, fold)
 
     def find(self, names: Iterable[str]) -> str | None:
         """The column that bears the first of these names, in any letter case."""
@@ -72,9 +67,9 @@ class Table:
         return None
 
     def require(self, name: str) -> str:
-        if (found := self.find([name])) is None:
+        if (column := self.find([name])) is None:
             raise unknown("column", name, self.columns, place=self.name)
-        return found
+        return column
 
     def header(self) -> str:
         """The column names, for a message."""
@@ -90,16 +85,16 @@ class Table:
         cells = self.columns[column]
         if cells.dtype == TEXT or cells.dtype.kind in "iuU":
             return cells.astype(TEXT, copy=False)
-        out = np.empty(len(cells), dtype=TEXT)
+        strings = np.empty(len(cells), dtype=TEXT)
         for row, cell in enumerate(cells.tolist()):
             try:
-                out[row] = cell if type(cell) is str else as_text(cell)
+                strings[row] = cell if type(cell) is str else as_text(cell)
             except UnicodeEncodeError:
                 raise HowsureError(
                     f"{self.place(row)}: column {column} holds half of a Unicode surrogate pair; "
                     "mend or remove that character"
                 ) from None
-        return out
+        return strings
 
     def ids(self, column: str) -> Texts:
         """The cells without stray spaces. Letter case and leading zeros count."""
@@ -109,9 +104,8 @@ class Table:
         """Labels as codes and names. Spellings that differ in case or spacing are one label."""
         cells = self.columns[column]
         # Only the distinct cells are made text, where equal cells are sure to be equal texts.
-        if cells.dtype.kind in "iuU" or (
-            cells.dtype == object and set(map(type, cells.tolist())) <= {str}
-        ):
+        all_text = cells.dtype == object and set(map(type, cells.tolist())) <= {str}
+        if all_text or cells.dtype.kind in "iuU":
             codes, distinct = factorize(cells)
             spellings = list(map(str, distinct))
         else:
@@ -130,9 +124,8 @@ class Table:
     def take(self, rows: Ints) -> Self:
         columns = {name: cells[rows] for name, cells in self.columns.items()}
         lines = None if self.lines is None else self.lines[rows]
-        return replace(
-            self, columns=columns, lines=lines, rows=rows if self.rows is None else self.rows[rows]
-        )
+        origins = rows if self.rows is None else self.rows[rows]
+        return replace(self, columns=columns, lines=lines, rows=origins)
 
 
 def spelling_key(label: str) -> str:

@@ -1,4 +1,4 @@
-"""One direction for each metric, from the user's flag and from all the sources."""
+"""Whether higher is better for each metric, from the user's flags and from the sources."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,11 +13,13 @@ def stated_direction(*, lower_is_better: bool, higher_is_better: bool) -> bool |
     """Whether the flags say that higher is better; None if they say nothing."""
     if lower_is_better and higher_is_better:
         raise HowsureError("pass --lower-is-better or --higher-is-better, not both")
-    return True if higher_is_better else False if lower_is_better else None
+    if higher_is_better:
+        return True
+    return False if lower_is_better else None
 
 
 def directed(evidence: Sequence[Evidence], higher_is_better: bool | None) -> list[Evidence]:
-    """A source that knows a metric's direction settles it for those that do not."""
+    """The evidence with one direction a metric: a source that knows it settles it for the rest."""
     if higher_is_better is not None:
         evidence = _as_stated(evidence, higher_is_better)
     settled = {}
@@ -30,25 +32,22 @@ def directed(evidence: Sequence[Evidence], higher_is_better: bool | None) -> lis
                 "name the columns to compare with --column score=NAME or --metric"
             )
         settled[place] = next(iter(known), None)
-    return [_facing(e, settled[e.task, e.metric.name]) for e in evidence]
+    return [_with_direction(e, settled[e.task, e.metric.name]) for e in evidence]
 
 
 def _as_stated(evidence: Sequence[Evidence], higher: bool) -> list[Evidence]:
-    """The flag is for metrics whose direction is open. If that is none, it overrules the names."""
-    open_to_it = [e for e in evidence if not is_fraction(e.metric.name)]
-    if not (open_to_it or higher):
+    """Apply the flag to metrics whose direction is open; if none is, it overrules the names."""
+    metrics = [e.metric for e in evidence if not is_fraction(e.metric.name)]
+    if not (metrics or higher):
         raise HowsureError(
             f"higher is better for {evidence[0].metric.name}; leave out --lower-is-better"
         )
-    served = {
-        e.metric.name
-        for e in open_to_it
-        if e.metric.direction_assumed or e.metric.higher_is_better == higher
-    } or {e.metric.name for e in open_to_it}
-    return [_facing(e, higher if e.metric.name in served else None) for e in evidence]
+    fitting = [m for m in metrics if m.direction_assumed or m.higher_is_better == higher]
+    names = {metric.name for metric in fitting or metrics}
+    return [_with_direction(e, higher if e.metric.name in names else None) for e in evidence]
 
 
-def _facing(entry: Evidence, higher: bool | None) -> Evidence:
+def _with_direction(entry: Evidence, higher: bool | None) -> Evidence:
     if higher is None:
         return entry
     metric = replace(entry.metric, higher_is_better=higher, direction_assumed=False)

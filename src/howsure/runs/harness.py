@@ -1,4 +1,4 @@
-"""The output of lm-evaluation-harness, run with `--log_samples`."""
+"""Reader of lm-evaluation-harness's output, as written with `--log_samples`."""
 
 import glob
 import math
@@ -37,7 +37,7 @@ class _Sample:
 
 
 def is_results_file(path: Path) -> bool:
-    """`results_DATE.json`, or `NAME_DATE.json` where the harness was given a file's name."""
+    """Whether it is `results_DATE.json`, or `NAME_DATE.json` from a run given a file's name."""
     named = path.name.startswith("results") or _DATED.search(path.stem)
     if not (named and path.suffix == ".json" and path.is_file()):
         return False
@@ -56,20 +56,24 @@ def read_harness(path: Path, tasks: Collection[str], notes: list[Note]) -> list[
     `tasks` may name subtasks that are wanted as tasks of their own.
     """
     log = read_json(File.at(path))
-    found = []
-    known = _tasks(log, tasks)
-    for task, leaves in known.items():
+    evidence = []
+    for task, leaves in _tasks(log, tasks).items():
         if tasks and task not in tasks:
             continue
         samples: dict[str, list[_Sample]] = {}
         for leaf in leaves:
-            for key, own in _samples(path, log, leaf, notes).items():
-                samples.setdefault(key, []).extend(own)
+            by_key, sample_notes = _samples(path, log, leaf)
+            notes += sample_notes
+            for key in by_key:
+                samples.setdefault(key, []).extend(by_key[key])
         skipped = []
         for key in _keys(log["results"].get(task, {})):
-            whole = {sample.subtask for sample in samples.get(key, ())} == set(leaves)
-            if scores := whole and _scores(log, task, key, samples[key], path.parent.name, notes):
-                found.append(scores)
+            scores = None
+            if {sample.subtask for sample in samples.get(key, ())} == set(leaves):
+                scores, score_notes = _scores(log, task, key, samples[key], path.parent.name)
+                notes += score_notes
+            if scores:
+                evidence.append(scores)
             else:
                 skipped.append(key.removesuffix(",none"))
         if skipped:
@@ -77,7 +81,7 @@ def read_harness(path: Path, tasks: Collection[str], notes: list[Note]) -> list[
                 f"{task}'s {listing(skipped)} cannot be rebuilt from its samples, and is left out."
             )
             notes.append(Note("skipped-metrics", message))
-    return found
+    return evidence
 
 
 def _keys(result: Mapping[str, Any]) -> list[str]:
@@ -100,74 +104,66 @@ def _tasks(log: Mapping[str, Any], wanted: Collection[str]) -> dict[str, list[st
                 yield from outermost(child)
 
     inner = {child for names in children.values() for child in names}
-    tops = [
-        task
-        for name in {**log["results"], **children}
-        if name not in inner
-        for task in outermost(name)
-    ]
-    return {name: leaves(name) for name in (*tops, *(name for name in wanted if name in inner))}
+    roots = [name for name in {**log["results"], **children} if name not in inner]
+    tasks = [task for root in roots for task in outermost(root)]
+    tasks += [name for name in wanted if name in inner]
+    return {task: leaves(task) for task in tasks}
 
 
 def _samples(
-    path: Path, log: Mapping[str, Any], task: str, notes: list[Note]
-) -> dict[str, list[_Sample]]:
+    path: Path, log: Mapping[str, Any], task: str
+) -> tuple[dict[str, list[_Sample]], list[Note]]:
     """One task's samples, by `metric,filter`."""
     dated = _DATED.search(path.stem)
-    file = path.with_name(
-        f"samples_{task}{dated[0] if dated else path.stem.removeprefix('results')}.jsonl"
-    )
+    ending = dated[0] if dated else path.stem.removeprefix("results")
+    file = path.with_name(f"samples_{task}{ending}.jsonl")
     if not file.is_file():
         raise HowsureError(f"{path} has no {file.name} beside it; run lm_eval with --log_samples")
     keys = _keys(log["results"][task])
-    found: dict[str, dict[str, _Sample]] = {}
+    by_key: dict[str, dict[str, _Sample]] = {}
     for _, row in read_json_lines(File.at(file)):
         item, content = str(row["doc_id"]), row.get("doc_hash") or digest(row.get("doc"))
         for key in keys:
-            metric, _, chosen = key.partition(",")
-            if metric in row and row.get("filter", chosen) == chosen:
-                found.setdefault(key, {})[item] = _Sample(task, item, content, row[metric])
-    have = max(map(len, found.values()), default=0)
-    if have != (due := log.get("n-samples", {}).get(task, {}).get("effective", have)):
-        message = (
-            f"{file} holds {count(have, 'item')} of the run's {due:,}, so the scores are not the "
-            "log's."
-        )
-        gist = "The logs lack some items, so the scores are not theirs: {}."
-        subject = Subject(gist, log.get("model_name") or path.parent.name, task, due - have, due)
-        notes.append(Note("partial-log", message, subject))
-    return {key: list(samples.values()) for key, samples in found.items()}
+            metric, _, filter_name = key.partition(",")
+            if metric in row and row.get("filter", filter_name) == filter_name:
+                by_key.setdefault(key, {})[item] = _Sample(task, item, content, row[metric])
+    n = max(map(len, by_key.values()), default=0)
+    due = log.get("n-samples", {}).get(task, {}).get("effective", n)
+    samples = {key: list(by_item.values()) for key, by_item in by_key.items()}
+    if n == due:
+        return samples, []
+    message = (
+        f"{file} holds {count(n, 'item')} of the run's {due:,}, so the scores are not the log's."
+    )
+    gist = "The logs lack some items, so the scores are not theirs: {}."
+    subject = Subject(gist, log.get("model_name") or path.parent.name, task, due - n, due)
+    return samples, [Note("partial-log", message, subject)]
 
 
 def _scores(
-    log: Mapping[str, Any],
-    task: str,
-    key: str,
-    samples: Sequence[_Sample],
-    folder: str,
-    notes: list[Note],
-) -> Scores | None:
-    """None for a metric that is not what the harness's own name for it says."""
-    name, _, chosen = key.partition(",")
+    log: Mapping[str, Any], task: str, key: str, samples: Sequence[_Sample], folder: str
+) -> tuple[Scores | None, list[Note]]:
+    """One metric's scores; None if it is not what the harness's own name for it says."""
+    name, _, filter_name = key.partition(",")
     leaf = samples[0].subtask
-    measured = _measured(log, leaf, name, chosen, [sample.value for sample in samples])
+    measured = _measured(log, leaf, name, filter_name, [sample.value for sample in samples])
     if measured is None:
-        return None
+        return None, []
     metric, rows = measured
-    grouped = leaf != task
+    grouped, notes = leaf != task, []
     sizes = (log.get("n-samples", {}).get(name, {}) for name in {s.subtask for s in samples})
     if len(rows) == sum(size.get("effective", 0) for size in sizes):
         reported, value = float(log["results"][task][key]), metric.statistic(rows).value()
         if not math.isclose(value, reported, abs_tol=1e-4):
             if not grouped:
-                return None
+                return None, []
             message = (
                 f"The harness reports {reported:.4g} for {task}'s {metric.name}, but all its items "
                 f"together give {value:.4g}. If the group weighs its subtasks equally, read the "
                 f"row macro over {SUBTASK}."
             )
             notes.append(Note("differs-from-log", message))
-    return Scores(
+    scores = Scores(
         system=log.get("model_name") or folder,
         task=task,
         metric=metric,
@@ -177,20 +173,20 @@ def _scores(
         layout=Layout(strata=SUBTASK, slices=(SUBTASK,)) if grouped else Layout(),
         content={"harness": texts(sample.content for sample in samples)},
     )
+    return scores, notes
 
 
 def _measured(
-    log: Mapping[str, Any], task: str, name: str, chosen: str, values: Sequence[Any]
+    log: Mapping[str, Any], task: str, name: str, filter_name: str, values: Sequence[Any]
 ) -> tuple[Metric, Any] | None:
-    if name in _PAIRED and chosen == "none" and all(isinstance(value, list) for value in values):
+    if name in _PAIRED and filter_name == "none" and all(isinstance(v, list) for v in values):
         classes = Classes.of([0, 1, *(gold for gold, _ in values)])
         (metric,) = registry.build([name], MetricSettings(classes=classes))
-        return metric, metric.measure([said for _, said in values], [(gold,) for gold, _ in values])
+        predictions = [prediction for _, prediction in values]
+        return metric, metric.measure(predictions, [(gold,) for gold, _ in values])
     declared = log.get("configs", {}).get(task, {}).get("metric_list") or []
-    how = next(
-        (entry.get("aggregation") for entry in declared if entry.get("metric") == name), None
-    )
-    if how in ("perplexity", "weighted_perplexity", "bits_per_byte", "median"):
+    aggregations = (entry.get("aggregation") for entry in declared if entry.get("metric") == name)
+    if next(aggregations, None) in ("perplexity", "weighted_perplexity", "bits_per_byte", "median"):
         return None
     try:
         numbers = np.array([{"True": 1, "False": 0}.get(str(v), v) for v in values], dtype=float)
@@ -198,7 +194,7 @@ def _measured(
         return None
     if numbers.ndim > 1:
         return None
-    label = standard_name(name) + ("" if chosen == "none" else f":{chosen}")
+    label = standard_name(name) + ("" if filter_name == "none" else f":{filter_name}")
     higher = (log.get("higher_is_better") or {}).get(task, {}).get(name)
     binary = bool(np.isin(numbers, (0, 1)).all())
     return given(label, binary=binary, higher_is_better=higher), numbers[:, None]

@@ -1,4 +1,4 @@
-"""Inspect's logs, as `.json` or as `.eval` archives."""
+"""Reader of Inspect AI's logs, as `.json` files or `.eval` archives."""
 
 import io
 import math
@@ -44,22 +44,23 @@ def read_log(path: Path, notes: list[Note]) -> list[Scores]:
     samples: dict[str, Mapping[str, Any]] = {}
     for sample in log.get("samples") or ():
         samples.setdefault(str(sample["id"]), sample)
-    epochs = _epochs(log, path, notes)
+    epochs, epoch_notes = _epochs(log, path)
+    notes += epoch_notes
     if log.get("status") != "success":
         message = f"{path.name} has the status {log.get('status')}, so it may lack items."
         notes.append(Note("partial-log", message))
     metadata = [sample.get("metadata") or {} for sample in samples.values()]
     keys = dict.fromkeys(
-        key for each in metadata for key, v in each.items() if isinstance(v, str | int)
+        k for fields in metadata for k in fields if isinstance(fields[k], str | int)
     )
     shared: dict[str, Any] = {
         "system": log["eval"]["model"],
         "task": log["eval"]["task"],
         "ids": texts(samples),
-        "labels": {key: texts(as_text(each.get(key)) for each in metadata) for key in keys},
+        "labels": {key: texts(as_text(fields.get(key)) for fields in metadata) for key in keys},
         "content": {"inspect": texts(digest(_question(s["input"])) for s in samples.values())},
     }
-    found = []
+    evidence = []
     reducers = log["eval"].get("config", {}).get("epochs_reducer") or ["mean"]
     for ((scorer, key), by_item), reducer in product(epochs.items(), reducers):
         if reducer != "mean" and not (by_item := _reduced(log, scorer, key, reducer)):
@@ -79,18 +80,18 @@ def read_log(path: Path, notes: list[Note]) -> list[Scores]:
             )
             notes.append(Note("differs-from-log", message))
         clusters = ((metric.get("params") or {}).get("cluster") for metric in reported.values())
-        layout = Layout(cluster=next((each for each in clusters if each in keys), None))
+        layout = Layout(cluster=next((label for label in clusters if label in keys), None))
         binary = all(number in (0, 1) for numbers in by_item.values() for number in numbers)
         metric = given(name, binary=binary)
-        found.append(Scores(metric=metric, rows=rows.reshape(1, -1, 1), layout=layout, **shared))
-    if not found:
+        evidence.append(Scores(metric=metric, rows=rows.reshape(1, -1, 1), layout=layout, **shared))
+    if not evidence:
         raise HowsureError(f"{path} has not reduced its epochs; let the run finish")
-    return found
+    return evidence
 
 
-def _epochs(log: Mapping[str, Any], path: Path, notes: list[Note]) -> dict[tuple[str, str], ByItem]:
-    """By scorer and name. A score that is ever no number is left out whole."""
-    found: dict[tuple[str, str], ByItem] = {}
+def _epochs(log: Mapping[str, Any], path: Path) -> tuple[dict[tuple[str, str], ByItem], list[Note]]:
+    """Each epoch's score, by scorer and name. One that is ever no number is left out whole."""
+    scores: dict[tuple[str, str], ByItem] = {}
     unread: dict[tuple[str, str], str] = {}
     for sample in log.get("samples") or ():
         for scorer, score in (sample.get("scores") or {}).items():
@@ -98,15 +99,14 @@ def _epochs(log: Mapping[str, Any], path: Path, notes: list[Note]) -> dict[tuple
                 if (number := _number(value)) is None:
                     unread.setdefault((scorer, name), f"{name} has the score {value!r:.60}")
                 elif not math.isnan(number):
-                    own = found.setdefault((scorer, name), {})
-                    own.setdefault(str(sample["id"]), []).append(number)
-    found = {key: own for key, own in found.items() if key not in unread}
-    faults = [f"{path}: {said}, which is no number" for said in unread.values()]
-    if not found:
+                    by_item = scores.setdefault((scorer, name), {})
+                    by_item.setdefault(str(sample["id"]), []).append(number)
+    scores = {key: by_item for key, by_item in scores.items() if key not in unread}
+    faults = [f"{path}: {problem}, which is no number" for problem in unread.values()]
+    if not scores:
         empty = f"{path} holds no scored samples; run inspect with its samples logged"
         raise HowsureError(faults[0] if faults else empty)
-    notes += [Note("skipped-metrics", f"{fault}, so it is left out.") for fault in faults]
-    return found
+    return scores, [Note("skipped-metrics", f"{fault}, so it is left out.") for fault in faults]
 
 
 def _reduced(log: Mapping[str, Any], scorer: str, key: str, reducer: str) -> ByItem:
@@ -121,7 +121,7 @@ def _reduced(log: Mapping[str, Any], scorer: str, key: str, reducer: str) -> ByI
 
 
 def _named(scorer: str, value: Any) -> dict[str, Any]:
-    """A scorer may give several scores in a dict."""
+    """A scorer's scores by name: it may give several in a dict."""
     return value if isinstance(value, dict) else {scorer: value}
 
 
@@ -135,14 +135,14 @@ def _number(value: Any) -> float | None:
 def _reported(log: Mapping[str, Any], scorer: str, key: str, reducer: str) -> dict[str, Any]:
     """The log's own metrics for one score."""
     for score in (log.get("results") or {}).get("scores") or ():
-        own = score["name"], score.get("scorer") or scorer, score.get("reducer") or reducer
-        if own == (key, scorer, reducer):
+        identity = score["name"], score.get("scorer") or scorer, score.get("reducer") or reducer
+        if identity == (key, scorer, reducer):
             return dict(score["metrics"])
     return {}
 
 
 def _question(prompt: Any) -> Any:
-    """Messages carry ids that differ from run to run."""
+    """A prompt without its messages' ids, which differ from run to run."""
     return prompt if isinstance(prompt, str) else [message.get("content") for message in prompt]
 
 
@@ -157,12 +157,8 @@ def _archive(path: Path) -> dict[str, Any]:
                 return parse(File(where, _member(archive, members[name])).text(), where)
 
             log = dict(read("header.json" if "header.json" in members else "_journal/start.json"))
-            names = (
-                name for name in members if name.startswith("samples/") and name.endswith(".json")
-            )
-            log["samples"] = [
-                {key: sample.get(key) for key in _KEPT} for sample in map(read, names)
-            ]
+            names = [n for n in members if n.startswith("samples/") and n.endswith(".json")]
+            log["samples"] = [{key: row.get(key) for key in _KEPT} for row in map(read, names)]
             log["reductions"] = read("reductions.json") if "reductions.json" in members else ()
     except (zipfile.BadZipFile, RuntimeError) as error:
         raise HowsureError(f"cannot read {path} as an Inspect log: {cause(error)}") from None

@@ -1,4 +1,4 @@
-"""Tables of per-item scores, long or with a column for each system."""
+"""Reader of tables of per-item scores, long or with a column for each system."""
 
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -15,7 +15,7 @@ from howsure.readers.dates import item_labels
 from howsure.readers.numbers import mostly_numbers, numbers
 from howsure.readers.roles import first_rows, item_ids
 from howsure.readers.table import UNNAMED, Table
-from howsure.runs.score_checks import check_marks
+from howsure.runs.column_refusals import check_marks
 from howsure.runs.table_layout import TableLayout
 
 
@@ -26,18 +26,18 @@ def item_scores(
     bounds: Bounds | None,
     notes: list[Note],
 ) -> Iterator[Scores]:
-    """A system or task that the table does not name is left empty. Samples are averaged."""
+    """The table's scores, with samples averaged. An unnamed system or task is left empty."""
     ids = item_ids(table, layout.ids)
     run = layout.combined("task", "metric", "system", "repeat", "sample")
-    counts = np.ones(len(table), dtype=bool)
+    columns = [column.name for column in layout.scores]
+    is_kept = np.ones(len(table), dtype=bool)
     if ids is None:
         items, names = _by_position(run, layout, table), None
     else:
         items, names = _in_order(ids)
-        columns = [column.name for column in layout.scores]
         kept = first_rows(table, run * len(names) + items, ids, columns)
         if len(kept) < len(table):
-            counts[np.setdiff1d(np.arange(len(table)), kept)] = False
+            is_kept[np.setdiff1d(np.arange(len(table)), kept)] = False
             message = (
                 f"{table.name} repeats {count(len(table) - len(kept), 'row')} exactly. Each "
                 "counts once."
@@ -46,28 +46,30 @@ def item_scores(
             subject = Subject(gist, table.name, count=len(table) - len(kept), total=len(table))
             notes.append(Note("repeated-rows", message, subject))
     del ids
-    kept_labels = {
-        n: item_labels(table, found) for n in labels if (found := table.find([n])) is not None
-    }
-    content: dict[str, Texts] = {
-        r: table.ids(layout.columns[r]) for r in ("reference", "prompt") if r in layout.columns
-    }
-    spare = [c for c in layout.spare if c not in {column.name for column in layout.scores}]
+    kept_labels = {}
+    for label in labels:
+        if (label_column := table.find([label])) is not None:
+            kept_labels[label] = item_labels(table, label_column)
+    roles: list[str] = [role for role in ("reference", "prompt") if role in layout.columns]
+    content = {role: table.ids(layout.columns[role]) for role in roles}
+    spare = [name for name in layout.spare if name not in columns]
     if spare and (names is None or _count_rows(names)):
         # Such rows pair by their place, against which any column that names them may speak.
         naming = (c for c in spare if is_id_name(c) or _names_rows(table, c))
         content |= {OTHER_ID + column: table.ids(column) for column in naming}
     values = {column: numbers(table, column.name) for column in layout.scores}
-    for column, cells in values.items() if bounds is None else ():
-        notes += check_marks(table, column.name, cells)
+    if bounds is None:
+        for column, cells in values.items():
+            notes += check_marks(table, column.name, cells)
     keys = layout.keys
     for group in layout.groups():
-        rows = group[counts[group]]
-        own, first, item = np.unique(items[rows], return_index=True, return_inverse=True)
+        rows = group[is_kept[group]]
+        present, first, item = np.unique(items[rows], return_index=True, return_inverse=True)
         repeats, repeat = np.unique(keys["repeat"].codes[rows], return_inverse=True)
+        n = len(present)
         shared: dict[str, Any] = {
             "task": keys["task"].of(rows[0]),
-            "ids": None if names is None else names[own],
+            "ids": None if names is None else names[present],
             "places": rows[first],
             "indexed": UNNAMED in table.columns and layout.ids in ([], [UNNAMED]),
             "repeats": tuple(keys["repeat"].names[code] for code in repeats),
@@ -83,7 +85,7 @@ def item_scores(
                 system=column.system or keys["system"].of(rows[0]),
                 metric=column.metric_of(keys["metric"].of(rows[0]), binary=binary),
                 column=None if table.bare else column.column,
-                rows=_averaged(scores, repeat * len(own) + item, (len(repeats), len(own), 1)),
+                rows=_averaged(scores, repeat * n + item, (len(repeats), n, 1)),
                 **shared,
             )
 
@@ -121,8 +123,8 @@ def _by_position(run: Ints, layout: TableLayout, table: Table) -> Ints:
 
 def _averaged(scores: Floats, cell: Ints, shape: tuple[int, int, int]) -> Floats:
     """The mean of the scores in each cell; NaN where there is none."""
-    there, size = ~np.isnan(scores), shape[0] * shape[1]
-    totals = np.bincount(cell[there], weights=scores[there], minlength=size)
+    scored, size = ~np.isnan(scores), shape[0] * shape[1]
+    totals = np.bincount(cell[scored], weights=scores[scored], minlength=size)
     with np.errstate(invalid="ignore"):
-        means: Floats = totals / np.bincount(cell[there], minlength=size)
+        means: Floats = totals / np.bincount(cell[scored], minlength=size)
     return means.reshape(shape)

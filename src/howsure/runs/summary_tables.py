@@ -1,4 +1,4 @@
-"""Tables with no items: a paper's rows, or one score for each whole run."""
+"""Reader of tables of aggregate scores: a paper's rows, or one score for each whole run."""
 
 import math
 from collections.abc import Iterator
@@ -21,14 +21,14 @@ _SPREADS = {"n": counts, "se": numbers, "sd": numbers, "seeds": counts}
 
 def has_no_items(table: Table, layout: TableLayout) -> bool:
     """Whether each row is a whole run's score, or a mean of runs."""
-    says_so = layout.columns.keys() & {"system", "repeat", *_SPREADS}
+    run_columns = layout.columns.keys() & {"system", "repeat", *_SPREADS}
     runs = layout.combined("task", "metric", "system", "repeat")
-    if layout.ids or not says_so:
+    if layout.ids or not run_columns:
         return False
-    if (times := np.bincount(runs)).max() == 1:
+    if (sizes := np.bincount(runs)).max() == 1:
         return True
-    if says_so & {"se", "sd", "seeds"} or {"n", "metric"} <= layout.columns.keys():
-        place = table.place(int(np.flatnonzero(runs == times.argmax())[1]))
+    if run_columns & {"se", "sd", "seeds"} or {"n", "metric"} <= layout.columns.keys():
+        place = table.place(int(np.flatnonzero(runs == sizes.argmax())[1]))
         raise HowsureError(
             f"{place} is a second score for one system, task and metric; add the system or seed "
             "column that tells them apart, or an item column if the rows are items"
@@ -49,13 +49,12 @@ def summaries(
         role: read(table, layout.columns[role]) if role in layout.columns else blank
         for role, read in _SPREADS.items()
     }
-    keys, columns = layout.keys, layout.combined("task", "metric")
+    keys, task_codes = layout.keys, layout.combined("task", "metric")
     values = {column: numbers(table, column.name) for column in layout.scores}
     if (empty := np.isnan(list(values.values())).any(axis=0)).any():
         place = table.place(int(empty.argmax()))
-        notes.append(
-            Note("missing-scores", f"{place} has an empty score. Such scores are left out.")
-        )
+        message = f"{place} has an empty score. Such scores are left out."
+        notes.append(Note("missing-scores", message))
     for group in layout.groups():
         for column, scores in values.items():
             rows = group[~np.isnan(scores[group])]
@@ -70,17 +69,14 @@ def summaries(
                     f"{table.place(rows[0])}: give sd and seeds together, with 2 seeds or more; "
                     "for a standard error, call the column se"
                 )
-            counted = is_count(metric.name)
             scale = 1.0
             if is_fraction(metric.name):
-                peers = [
-                    v[columns == columns[rows[0]]]
-                    for c, v in values.items()
-                    if c.metric == column.metric
-                ]
+                same_task = task_codes == task_codes[rows[0]]
+                peers = [v[same_task] for c, v in values.items() if c.metric == column.metric]
                 scale = _scale(table, metric.name, np.concatenate(peers), bounds, in_percent)
                 least = -1.0 if metric.name.endswith(("mcc", "spearman", "pearson")) else 0.0
-                metric = replace(metric, bounds=(least, 1.0), percent=True, binary=counted)
+                binary = is_count(metric.name)
+                metric = replace(metric, bounds=(least, 1.0), percent=True, binary=binary)
             elif metric.name == UNNAMED_METRIC and n and se is None and sd is None:
                 raise HowsureError(
                     f"{table.name} does not name its metric; pass --metric accuracy if it is that"
@@ -98,8 +94,8 @@ def summaries(
                 metric=metric,
                 value=value,
                 n=int(n) if n else None,
-                se=se and se / scale,
-                sd=sd and sd / scale,
+                se=se / scale if se else se,
+                sd=sd / scale if sd else sd,
                 repeats=int(seeds) if seeds else None,
                 column=column.column,
             )
@@ -115,7 +111,9 @@ def _stated(table: Table, role: str, cells: Floats, rows: Ints) -> float | None:
     return value
 
 
-def _scale(table: Table, metric: str, scores: Floats, bounds: Bounds | None, signed: bool) -> float:
+def _scale(
+    table: Table, metric: str, scores: Floats, bounds: Bounds | None, percent: bool
+) -> float:
     """100 if the table prints a fraction as a percentage."""
     if bounds:
         return bounds[1]
@@ -125,4 +123,4 @@ def _scale(table: Table, metric: str, scores: Floats, bounds: Bounds | None, sig
             f"{table.name} has {metric} both above 1 and below, so some may be percentages and "
             "some fractions; write all alike, or pass --bounds 0,100"
         )
-    return 100.0 if signed or (sizes > 1).any() else 1.0
+    return 100.0 if percent or (sizes > 1).any() else 1.0

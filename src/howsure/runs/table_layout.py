@@ -1,4 +1,4 @@
-"""Working out what the columns of a table of scores are."""
+"""Detection of a score table's layout: which columns hold the ids, the keys and the scores."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -6,12 +6,25 @@ from dataclasses import dataclass
 import numpy as np
 
 from howsure.core.arrays import Ints, positions
-from howsure.core.errors import HowsureError
+from howsure.core.errors import HowsureError, listing
+from howsure.core.metric import Metric
 from howsure.core.names import fold, words
 from howsure.core.notes import Note
+from howsure.core.scores import Column
+from howsure.metrics.direction import QUALIFIERS, is_cost, metric_words, names_metric
+from howsure.metrics.given import UNNAMED_METRIC, given, is_known, standard_name
+from howsure.readers.bookkeeping import is_aside, is_bookkeeping
+from howsure.readers.numbers import mostly_numbers
 from howsure.readers.roles import Roles, refuse_totals
 from howsure.readers.table import UNNAMED, Table
-from howsure.runs.score_columns import ScoreColumn, score_columns
+from howsure.runs.column_refusals import (
+    GRADES,
+    is_binary,
+    no_scores,
+    refuse_doubtful,
+    refuse_predictions,
+    refuse_unread_rows,
+)
 
 _KEYS = ("system", "task", "metric", "repeat", "sample")
 _OTHERS = ("prompt", "prediction", "reference", "date", "n", "se", "sd", "seeds")
@@ -24,13 +37,32 @@ ROLES_OF_SCORES = ("item", "score", *_KEYS)
 
 @dataclass(frozen=True)
 class Key:
-    """A column that says whose a score is: each row's code, and the codes' names."""
+    """A key column, such as the system or the task: each row's code, and the codes' names."""
 
     codes: Ints
     names: Sequence[str]
 
     def of(self, row: int) -> str:
         return self.names[int(self.codes[row])]
+
+
+@dataclass(frozen=True)
+class ScoreColumn:
+    column: Column
+    metric: str
+    system: str | None = None
+    """Set in a wide table, where each column is a system."""
+    measure: str | None = None
+    """The words that say what it measures, if those are not its whole name."""
+
+    @property
+    def name(self) -> str:
+        return self.column.name
+
+    def metric_of(self, stated: str, *, binary: bool = False) -> Metric:
+        """The column's metric. `stated` is a row's own name for it, if a column gives those."""
+        measure = self.name if self.measure is None else self.measure
+        return given(stated or self.metric, binary=binary, column=measure)
 
 
 @dataclass(frozen=True)
@@ -76,12 +108,9 @@ def layout_of(table: Table, roles: Roles, metrics: Sequence[str]) -> TableLayout
                 raise HowsureError(
                     f"{place}: column {columns[role]} is empty; fill it, or remove the row"
                 )
-    taken = {
-        fold(name)
-        for name in (*ids, *roles.labels, *columns.values(), UNNAMED, *roles.names("item"))
-    }
+    taken = set(map(fold, (*ids, *roles.labels, *columns.values(), UNNAMED, *roles.names("item"))))
     free = [name for name in table.columns if fold(name) not in taken]
-    scores, notes = score_columns(table, roles, metrics, free, is_long="system" in columns)
+    scores, notes = _score_columns(table, roles, metrics, free, is_long="system" in columns)
     notes += [*roles.assumed(table, "system", "task"), *_assumed_runs(roles, columns, keys)]
     if not (ids or "system" in columns):
         notes += _pooled_systems(table, [c for c in free if c not in (s.name for s in scores)])
@@ -90,7 +119,7 @@ def layout_of(table: Table, roles: Roles, metrics: Sequence[str]) -> TableLayout
 
 
 def _pooled_systems(table: Table, free: Sequence[str]) -> Iterator[Note]:
-    """With no ids to repeat, nothing else shows that a table holds several systems."""
+    """Notes for columns that may tell systems apart, where no repeated ids would show it."""
     for name in free:
         if _SYSTEM_WORDS & set(words(name)) and len(table.coded(name)[1]) > 1:
             yield Note(
@@ -103,18 +132,107 @@ def _pooled_systems(table: Table, free: Sequence[str]) -> Iterator[Note]:
 def _assumed_runs(
     roles: Roles, columns: Mapping[str, str], keys: Mapping[str, Key]
 ) -> Iterator[Note]:
-    """An `epoch` may be a stage of training, and a `run` a system. Neither should be averaged."""
-    for role, name, what in (("sample", "epoch", "samples"), ("repeat", "run", "seeds")):
+    """Notes for an `epoch` or `run` column that is averaged, but may tell systems apart."""
+    for role, name, noun in (("sample", "epoch", "samples"), ("repeat", "run", "seeds")):
         names = keys[role].names
-        if (
-            role in roles.given
-            or not fold(columns.get(role, "")).startswith(name)
-            or len(names) < 2
-        ):
+        is_guess = role not in roles.given and fold(columns.get(role, "")).startswith(name)
+        if not is_guess or len(names) < 2:
             continue
         if role == "sample" or not ("system" in columns or all(map(str.isdigit, names))):
             yield Note(
                 "assumed-column",
-                f"Column {columns[role]} is taken for the {what} of one system, which are "
+                f"Column {columns[role]} is taken for the {noun} of one system, which are "
                 f"averaged. If they are systems, pass --column system={columns[role]}.",
             )
+
+
+def _score_columns(
+    table: Table, roles: Roles, metrics: Sequence[str], free: Sequence[str], *, is_long: bool
+) -> tuple[list[ScoreColumn], list[Note]]:
+    """The columns that hold the scores. `free` are those that play no other role.
+
+    In order: those that were asked for; the one in the role `score`; those that bear a metric's
+    name; those with a metric's word in their name; and last any other numbers, which is a guess.
+    """
+    unnamed = metrics[0] if len(metrics) == 1 else UNNAMED_METRIC
+    if "score" in roles.given:
+        return _as_scores(table, roles.several(table, "score"), unnamed, is_long=is_long), []
+    by_name = {fold(standard_name(name.removeprefix("scores."))): name for name in free}
+    if asked := [ScoreColumn(Column(by_name[fold(m)]), m) for m in metrics if fold(m) in by_name]:
+        return asked, []
+    if chosen := roles.several(table, "score"):
+        refuse_predictions(table, roles, chosen, unnamed, assumed=False)
+        return _as_scores(table, chosen, unnamed), roles.assumed(table, "score")
+    numeric = [name for name in free if mostly_numbers(table, name)]
+    named = [name for name in numeric if is_known(name) or name.startswith("scores.")]
+    measures = [name for name in numeric if name in named or not is_bookkeeping(table, name)]
+    chosen = named or _without_asides(table, measures)
+    if chosen and all(map(is_cost, chosen)):
+        refuse_unread_rows(table)
+    if not chosen:
+        raise no_scores(table, roles, numeric)
+    assumed = not all(map(names_metric, chosen)) and not named
+    refuse_predictions(table, roles, chosen, unnamed, assumed=assumed)
+    if assumed:
+        refuse_doubtful(table, chosen, is_long=is_long)
+    columns = _as_scores(table, chosen, unnamed, is_long=is_long, assumed=assumed)
+    rivals = numeric if assumed else [name for name in measures if not is_aside(name)]
+    rivals += [name for name in free if name not in numeric and GRADES & set(words(name))]
+    left_out = [name for name in rivals if name not in chosen]
+    return columns, [_assumption(columns, left_out)] if assumed or left_out else []
+
+
+def _as_scores(
+    table: Table, chosen: list[str], unnamed: str, *, is_long: bool = False, assumed: bool = False
+) -> list[ScoreColumn]:
+    """The chosen columns as scores. Several are either one system's metrics, or several systems."""
+    columns = [Column(table.require(name), assumed) for name in chosen]
+    known = all(is_known(name) or name.startswith("scores.") for name in chosen)
+    if len(chosen) == 1 and not known:
+        return [ScoreColumn(columns[0], unnamed)]
+    if len(chosen) > 1 and not is_long:
+        stems = [name.rpartition("_") for name in chosen]
+        one_end = len({end for _, _, end in stems}) == 1 and is_known(stems[0][2])
+        starts = [start for start, _, _ in stems]
+        if one_end and all(start and not QUALIFIERS.fullmatch(fold(start)) for start in starts):
+            pairs = zip(columns, stems, strict=True)  # as in old_loss, new_loss
+            return [ScoreColumn(column, end, start, end) for column, (start, _, end) in pairs]
+        if not known and (not all(map(names_metric, chosen)) or _are_one_metric(chosen)):
+            # A word that only some have, as in `baseline, focal_loss`, is part of a system's name.
+            shared = _shared_words(chosen)
+            measure = "_".join(word for word in words(chosen[0]) if word in shared)
+            return [ScoreColumn(column, unnamed, column.name, measure) for column in columns]
+    return [ScoreColumn(column, column.name.removeprefix("scores.")) for column in columns]
+
+
+def _shared_words(names: Sequence[str]) -> set[str]:
+    return set.intersection(*(set(words(name)) for name in names))
+
+
+def _are_one_metric(names: Sequence[str]) -> bool:
+    """Whether names share a metric: `loss_old, loss_new` do, and `train/loss, eval/loss` not."""
+    shared = _shared_words(names)
+    unshared = {word for name in names for word in words(name)} - shared
+    one_metric = len({tuple(metric_words(name)) for name in names}) == 1
+    return one_metric and not all(QUALIFIERS.fullmatch(w) or metric_words(w) for w in unshared)
+
+
+def _without_asides(table: Table, names: list[str]) -> list[str]:
+    """The columns but lengths, confidences and constants, unless those are all that there is."""
+
+    def varies(name: str) -> bool:
+        cells = set(table.ids(name).tolist())
+        return len(cells) > 1 or len(table) < 5 or is_binary(table, name)
+
+    others = [name for name in names if names_metric(name) or not is_aside(name)] or names
+    return [name for name in others if varies(name)] or others
+
+
+def _assumption(columns: Sequence[ScoreColumn], left_out: Sequence[str]) -> Note:
+    names = listing((column.name for column in columns), most=4)
+    guess = f"Column {names} is taken for the scores"
+    if len(columns) > 1:
+        role = "a system" if columns[0].system else "a metric"
+        guess = f"Each of the columns {names} is taken for {role}"
+    rest = f", and not {listing(left_out, most=3)}" if left_out else ""
+    return Note("assumed-column", f"{guess}{rest}. --column score=NAME settles it.")

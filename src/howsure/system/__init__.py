@@ -1,1 +1,1 @@
-"""What howsure asks of the operating system: running untrusted code."""
+"""Operating-system services: the code sandbox, local and Dask workers, and atomic writes."""

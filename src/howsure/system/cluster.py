@@ -1,4 +1,4 @@
-"""The workers of an existing Dask cluster."""
+"""Parallel map over the workers of an existing Dask cluster."""
 
 import gc
 import os
@@ -45,8 +45,12 @@ _opened: dict[str, _Opened] = {}
 _opening = threading.Lock()
 
 
-def _work_on_worker(work: Callable[[Any, T], Any], package: _Package, task: T) -> Any:
-    """A package is opened once on each worker, so a model in it is loaded once."""
+def _work_on_worker(work: Callable[[Any, Any], Any], package: _Package, pickled: bytes) -> Any:
+    """Run one task. A package is opened once on each worker, so a model in it is loaded once.
+
+    Tasks travel as bytes, as Dask would look for its own keys among a list's texts.
+    """
+    task = pickle.loads(pickled)
     with _opening:
         if package.name not in _opened:
             _open(package)
@@ -86,16 +90,15 @@ def _own_code() -> tuple[tuple[str, ...], tuple[str, ...]]:
     installed = (sys.prefix, sys.base_prefix, str(Path(__file__).parents[1]))
     folders = [str(Path(folder).absolute()) for folder in sys.path]
     folders = [f for f in folders if not f.startswith(installed) and "-packages" not in f]
-    tops = {
-        name
-        for name, module in list(sys.modules.items())
-        if "." not in name
-        and name not in ("__main__", "__mp_main__", "howsure")
-        and (file := getattr(module, "__dict__", {}).get("__file__"))
-        and file.endswith(".py")
-        and str(Path(file).parents[file.endswith(f"{os.sep}__init__.py")]) in folders
-    }
-    return tuple(folders), tuple(n for n in list(sys.modules) if n.partition(".")[0] in tops)
+    top_level = set()
+    for name, module in list(sys.modules.items()):
+        if "." in name or name in ("__main__", "__mp_main__", "howsure"):
+            continue
+        file = getattr(module, "__dict__", {}).get("__file__") or ""
+        depth = 1 if file.endswith(f"{os.sep}__init__.py") else 0
+        if file.endswith(".py") and str(Path(file).parents[depth]) in folders:
+            top_level.add(name)
+    return tuple(folders), tuple(n for n in list(sys.modules) if n.partition(".")[0] in top_level)
 
 
 class Cluster(Parallel):
@@ -121,7 +124,7 @@ class Cluster(Parallel):
             raise StoppedError(f"the scheduler at {self._address} was lost") from None
 
     def _while_waiting(self) -> None:
-        """Workers may come and go."""
+        """Count the workers again, as they may come and go."""
         try:
             threads = sum(self._client.nthreads().values())
         except (AttributeError, CancelledError, OSError, RuntimeError):
@@ -133,7 +136,7 @@ class Cluster(Parallel):
 
     @contextmanager
     def sharing(self, shared: object) -> Iterator[Parcel]:
-        """As a task's result, which the scheduler makes again if the worker that has it dies."""
+        """Send an object as a task's result, which the scheduler makes again if its worker dies."""
         import cloudpickle
 
         try:
@@ -155,7 +158,8 @@ class Cluster(Parallel):
 
     def _submit(self, work: Callable[[Any, T], Any], parcel: Parcel, task: T) -> Any:
         with self._reaching():
-            return self._client.submit(_opaque, work, parcel, pickle.dumps(task), pure=False)
+            pickled = pickle.dumps(task)
+            return self._client.submit(_work_on_worker, work, parcel, pickled, pure=False)
 
     def _result(self, future: Any) -> Any:
         if time.monotonic() - self._last_seen > 5:
@@ -169,14 +173,9 @@ class Cluster(Parallel):
                 self._client.cancel(futures)
 
 
-def _opaque(work: Callable[[Any, Any], Any], package: _Package, task: bytes) -> Any:
-    """Tasks travel as bytes, as Dask would look for its own keys among a list's texts."""
-    return _work_on_worker(work, package, pickle.loads(task))
-
-
 @contextmanager
 def connected(scheduler: Any) -> Iterator[Workers]:
-    """From an address, a scheduler's file, or a `Client`, which is left open."""
+    """A cluster's workers, from an address, a scheduler's file, or a `Client` (left open)."""
     require_extra("cluster", "Dask clusters")
     import dask
     from distributed import Client
@@ -197,9 +196,9 @@ def connected(scheduler: Any) -> Iterator[Workers]:
                 ) from None
         try:
             versions = client.run(metadata.version, "howsure", on_error="return")
-            if odd := [worker for worker, own in versions.items() if own != __version__]:
+            if stale := [worker for worker, version in versions.items() if version != __version__]:
                 raise HowsureError(
-                    f"the workers {listing(odd, most=3)} lack howsure {__version__}; install it "
+                    f"the workers {listing(stale, most=3)} lack howsure {__version__}; install it "
                     "there"
                 )
             yield Cluster(client, client.scheduler.address)

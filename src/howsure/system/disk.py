@@ -1,4 +1,4 @@
-"""Writing files so that a kill or a full disk leaves the old one whole."""
+"""Atomic file writes, so that a kill or a full disk leaves the old file whole; table export."""
 
 import csv
 import errno
@@ -80,22 +80,22 @@ def check_replaceable(path: Path, columns: Sequence[str]) -> None:
         with path.open(encoding="utf-8", errors="replace", newline="") as stream:
             line = stream.readline(_LONGEST_HEAD)
     try:
-        found = next(csv.reader([line])) if path.suffix.lower() == ".csv" else [*json.loads(line)]
+        is_csv = path.suffix.lower() == ".csv"
+        header = next(csv.reader([line])) if is_csv else list(json.loads(line))
     except (csv.Error, TypeError, ValueError):
-        found = []
-    if found[: len(columns)] != list(columns):
+        header = []
+    if header[: len(columns)] != list(columns):
         raise taken(path)
 
 
 def write_table(path: Path, rows: Sequence[dict[str, Any]], *, for_people: bool = False) -> None:
-    """As CSV or JSON Lines, by the name's ending. For people, CSV has the mark that Excel needs."""
+    """Write CSV or JSON Lines, by the name's ending. For people, CSV has the BOM Excel needs."""
     if path.suffix.lower() != ".csv":
         write_lines(path, rows)
         return
     with replacing(path) as stream:
-        text = io.TextIOWrapper(
-            stream, "utf-8-sig" if for_people else "utf-8", errors="backslashreplace", newline=""
-        )
+        encoding = "utf-8-sig" if for_people else "utf-8"
+        text = io.TextIOWrapper(stream, encoding, errors="backslashreplace", newline="")
         writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
         writer.writeheader()
         writer.writerows({key: _inert(cell) for key, cell in row.items()} for row in rows)

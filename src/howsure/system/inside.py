@@ -22,7 +22,7 @@ def readable(path: str) -> bool:
 
 
 def leave_root(user: int) -> None:
-    """Outside a sandbox, a Python under root's home is then reached through open folders."""
+    """Drop root. Outside a sandbox, a Python under root's home is then read by open folders."""
     searched = sys.path, sys.modules["encodings"].__path__
     folders = {p: os.open(p, os.O_RDONLY) for paths in searched for p in paths if readable(p)}
     os.setgroups([])
@@ -50,7 +50,7 @@ def confine(orders: "dict[str, Any]") -> None:
 
 
 def first_that_compiles(readings: "list[str]") -> "CodeType":
-    """The error is the second reading's, which is the code without any prose around it."""
+    """The first reading that compiles; or the error of the second, which is the bare code."""
     errors = []
     for reading in readings:
         try:
@@ -61,7 +61,7 @@ def first_that_compiles(readings: "list[str]") -> "CodeType":
 
 
 def attempt(preludes: "list[str]", readings: "list[str]", checks: str) -> tuple[str, str]:
-    """The checks are compiled apart, so that an open quote or `if` cannot swallow them."""
+    """Run the sample, then its checks: compiled apart, so an open quote cannot swallow them."""
     module = sys.modules["sample"] = type(sys)("sample")
     try:
         tests, code = compile(checks, "<checks>", "exec"), first_that_compiles(readings)
@@ -79,8 +79,8 @@ def attempt(preludes: "list[str]", readings: "list[str]", checks: str) -> tuple[
     except MemoryError:
         return "out-of-memory", ""
     except BaseException as error:
-        said = f"{type(error).__name__}: {str(error)[:200]}".removesuffix(": ")
-        return "failed" if isinstance(error, AssertionError) else "error", said
+        detail = f"{type(error).__name__}: {str(error)[:200]}".removesuffix(": ")
+        return "failed" if isinstance(error, AssertionError) else "error", detail
     return "passed", ""
 
 

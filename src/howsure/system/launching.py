@@ -1,4 +1,4 @@
-"""The process in which inside.py runs: starting it, listening to it, and leaving nothing behind."""
+"""The sandbox's subprocess: starting inside.py under bubblewrap, and reading its output."""
 
 import marshal
 import os
@@ -6,6 +6,8 @@ import selectors
 import shutil
 import signal
 import subprocess
+import sys
+import sysconfig
 import tempfile
 import time
 from collections.abc import Mapping
@@ -15,16 +17,19 @@ from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
-from howsure.system.bubblewrap import MEGABYTE, PYTHON, SCRATCH, bubblewrap_options
 from howsure.system.syscalls import syscall_filter
 
+MEGABYTE = 1 << 20
 OUTPUT = MEGABYTE
+SCRATCH, DISK = "/tmp/scratch", 64 * MEGABYTE
+PYTHON = os.path.realpath(sys.executable)
+PACKAGES = sorted({os.path.realpath(sysconfig.get_path(kind)) for kind in ("purelib", "platlib")})
 
-_COMMAND = [
-    PYTHON,
-    "-SsPBu",
-    "-cimport marshal,sys;exec(marshal.load(sys.stdin.buffer))",
-]
+# Not all of /usr, where containers often keep their users' own files.
+_SYSTEM = ("/usr/bin", "/usr/lib", "/usr/lib64", "/bin", "/lib", "/lib64", "/etc/ld.so.cache")
+_DEVICES = ("/dev/null", "/dev/zero", "/dev/urandom")
+
+_COMMAND = [PYTHON, "-SsPBu", "-cimport marshal,sys;exec(marshal.load(sys.stdin.buffer))"]
 
 
 @dataclass(frozen=True)
@@ -43,17 +48,18 @@ def run_inside(orders: Mapping[str, Any], seconds: float, *, sandboxed: bool) ->
         report, reporting = _pipe(stack)
         orders = {**orders, "report": reporting.fileno()}
         with reporting:
-            process = (_in_sandbox if sandboxed else _in_the_open)(stack, reporting)
+            start = _in_sandbox if sandboxed else _without_sandbox
+            process = start(stack, reporting)
         assert process.stdin is not None
         assert process.stdout is not None
         with suppress(BrokenPipeError), process.stdin:
             process.stdin.write(_script() + marshal.dumps(orders))
-        heard = _listen(process.pid, [report, process.stdout], deadline)
+        received = _listen(process.pid, [report, process.stdout], deadline)
         late = time.monotonic() >= deadline
-    said, printed = (part.decode(errors="replace") for part in heard)
+    reported, printed = (part.decode(errors="replace") for part in received)
     # bubblewrap passes a signal on as a shell does.
     ending = process.returncode - 128 if sandboxed else -process.returncode
-    return Ended(said, printed, ending, late, sum(map(len, heard)) > OUTPUT)
+    return Ended(reported, printed, ending, late, sum(map(len, received)) > OUTPUT)
 
 
 @cache
@@ -72,12 +78,12 @@ def _in_sandbox(stack: ExitStack, reporting: IO[bytes]) -> "subprocess.Popen[byt
             command += ["--seccomp", str(rules.fileno())]
     process = _start(stack, command + _COMMAND, [reporting, options, rules], SCRATCH, cwd="/")
     with feed:  # bubblewrap waits for these, so what `_start` set holds for all its children
-        for option in bubblewrap_options(as_root=os.geteuid() == 0):
+        for option in _bubblewrap_options(as_root=os.geteuid() == 0):
             feed.write(os.fsencode(option) + b"\0")
     return process
 
 
-def _in_the_open(stack: ExitStack, reporting: IO[bytes]) -> "subprocess.Popen[bytes]":
+def _without_sandbox(stack: ExitStack, reporting: IO[bytes]) -> "subprocess.Popen[bytes]":
     scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
     if os.geteuid() == 0:
         Path(scratch).chmod(0o1777)
@@ -114,19 +120,53 @@ def _pipe(stack: ExitStack) -> tuple[IO[bytes], IO[bytes]]:
 
 def _listen(process: int, streams: list[IO[bytes]], deadline: float) -> list[bytearray]:
     """What comes on each stream until the process ends, runs late or says too much."""
-    heard = [bytearray() for _ in streams]
+    output = [bytearray() for _ in streams]
     with selectors.PollSelector() as selector:
-        for stream, store in zip(streams, heard, strict=True):
+        for stream, store in zip(streams, output, strict=True):
             selector.register(stream, selectors.EVENT_READ, store)
-        while selector.get_map() and time.monotonic() < deadline and sum(map(len, heard)) <= OUTPUT:
+        while (
+            selector.get_map() and time.monotonic() < deadline and sum(map(len, output)) <= OUTPUT
+        ):
             # Outside a sandbox, a child that it left may hold the streams open.
-            over = os.waitid(os.P_PID, process, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+            exited = os.waitid(os.P_PID, process, os.WEXITED | os.WNOHANG | os.WNOWAIT)
             ready = selector.select(0.1)
             for key, _ in ready:
                 if data := os.read(key.fd, 1 << 16):
                     key.data.extend(data)
                 else:
                     selector.unregister(key.fileobj)
-            if over and not ready:
+            if exited and not ready:
                 break
-    return heard
+    return output
+
+
+@cache
+def _bubblewrap_options(*, as_root: bool) -> list[str]:
+    """Options for a sandbox with programs and libraries to read, a scratch folder, and no more.
+
+    Root makes no user namespace, in which the sample would still be root to the process limit. It
+    keeps the right to change its user, and uses that before the sample starts.
+    """
+    options = ["--die-with-parent", "--new-session", "--cap-drop", "ALL", "--unshare-cgroup-try"]
+    options += [f"--unshare-{kind}" for kind in ("net", "pid", "ipc", "uts")]
+    if as_root:
+        options += ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"]
+    else:
+        options += ["--unshare-user"]
+    options += ["--hostname", "sandbox"]
+    # Python may be installed under /tmp. So that comes first, and a sample starts further in.
+    options += ["--perms", "1777", "--size", str(DISK), "--tmpfs", "/tmp"]
+    options += ["--perms", "1777", "--dir", SCRATCH]
+    libraries = Path(sysconfig.get_path("stdlib")).parent.resolve()
+    mounted: list[Path] = []
+    for path in map(Path, (*_SYSTEM, str(libraries), PYTHON, *PACKAGES)):
+        if path.is_symlink():
+            options += ["--symlink", str(path.readlink()), str(path)]
+        elif path.exists() and not any(map(path.is_relative_to, mounted)):
+            options += ["--perms", "0755", "--dir", str(path.parent)]
+            options += ["--ro-bind", str(path), str(path)]
+            mounted.append(path)
+    options += ["--perms", "0755", "--dir", "/dev", "--symlink", SCRATCH, "/dev/shm"]
+    for device in _DEVICES:
+        options += ["--dev-bind", device, device]
+    return [*options, "--remount-ro", "/", "--chdir", SCRATCH]

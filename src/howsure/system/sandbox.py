@@ -1,4 +1,4 @@
-"""Running an untrusted program against its checks, within limits. See docs/code.md."""
+"""Sandbox that runs an untrusted program against its tests, within limits. See docs/code.md."""
 
 import math
 import os
@@ -12,8 +12,7 @@ from typing import Any
 from howsure.core import defaults
 from howsure.core.code import Program
 from howsure.core.errors import HowsureError, cause
-from howsure.system.bubblewrap import DISK, MEGABYTE, PACKAGES
-from howsure.system.launching import OUTPUT, run_inside
+from howsure.system.launching import DISK, MEGABYTE, OUTPUT, PACKAGES, run_inside
 
 OUTCOMES = ("passed", "failed", "error", "time-out", "out-of-memory")
 PROCESSES, OPEN_FILES = 16, 256
@@ -24,7 +23,7 @@ _GRACE_SECONDS = 5
 
 
 class SandboxError(HowsureError):
-    """The program never started, so this says nothing of it."""
+    """A failure to start the program, which says nothing of the program itself."""
 
 
 @dataclass(frozen=True)
@@ -56,8 +55,8 @@ class Sandbox:
                 "model-written code runs only on Linux; use WSL 2, or a virtual machine"
             )
         try:
-            found = self.run(Program((), ("import math, typing",), "assert math.isqrt(9) == 3"))
-            problem = found.outcome != "passed" and (found.detail or found.outcome)
+            probe = self.run(Program((), ("import math, typing",), "assert math.isqrt(9) == 3"))
+            problem = "" if probe.outcome == "passed" else probe.detail or probe.outcome
         except SandboxError as error:
             problem = str(error)
         if problem and self.unsafe_no_sandbox:
@@ -70,7 +69,7 @@ class Sandbox:
             )
 
     def run(self, program: Program) -> Execution:
-        """Any number of threads may call this at once."""
+        """Run a program and its checks. Any number of threads may call this at once."""
         secret = secrets.token_hex(16)
         orders = {**asdict(program), **self._orders(), "secret": secret}
         try:
@@ -80,9 +79,8 @@ class Sandbox:
         except OSError as error:
             raise SandboxError(cause(error)) from None
         if not ended.report.startswith("ready\n"):
-            raise SandboxError(
-                ended.printed.strip().rpartition("\n")[2][:200] or "it did not start"
-            )
+            last_line = ended.printed.strip().rpartition("\n")[2]
+            raise SandboxError(last_line[:200] or "it did not start")
         if ended.overflowed:
             return Execution("error", f"more than {OUTPUT // MEGABYTE} MB of output")
         outcome, _, detail = ended.report.partition(f"{secret} ")[2].partition(" ")
@@ -94,7 +92,7 @@ class Sandbox:
 
     @property
     def _wall_seconds(self) -> float:
-        """For a program that waits, and so uses no processor time."""
+        """The wall-clock limit, for a program that waits and so uses no processor time."""
         return 3 * self.time_limit + 1
 
     def _orders(self) -> dict[str, Any]:

@@ -40,12 +40,12 @@ def syscall_filter() -> bytes:
     """Classic BPF, or none on other machines. A step is a code, two jumps and a value."""
     if platform.machine() not in _MACHINES:
         return b""
-    at, convention = _MACHINES[platform.machine()]
+    column, convention = _MACHINES[platform.machine()]
     refuse = (_RETURN, 0, 0, _REFUSE)
     steps = [(_LOAD, 0, 0, _CONVENTION), (_EQUAL, 1, 0, convention), refuse]
     steps += [(_LOAD, 0, 0, _NUMBER), (_AT_LEAST, 0, 1, _X32_CALLS), refuse]
     for numbers in _REFUSED.values():
-        steps += [(_EQUAL, 0, 1, numbers[at]), refuse]
-    steps += [(_EQUAL, 0, 3, _CLONE[at]), (_LOAD, 0, 0, _FIRST_ARGUMENT)]
+        steps += [(_EQUAL, 0, 1, numbers[column]), refuse]
+    steps += [(_EQUAL, 0, 3, _CLONE[column]), (_LOAD, 0, 0, _FIRST_ARGUMENT)]
     steps += [(_HAS_BITS, 0, 1, _NEW_USER), refuse, (_RETURN, 0, 0, _ALLOW)]
     return b"".join(struct.pack("HBBI", *step) for step in steps)

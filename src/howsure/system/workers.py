@@ -1,4 +1,4 @@
-"""Doing many pieces of work that share one large object: here, or on this machine's cores."""
+"""Parallel map over tasks that share one large object, in this process or a process pool."""
 
 import pickle
 import queue
@@ -24,7 +24,7 @@ Parcel = Any
 
 
 class Workers:
-    """This process alone."""
+    """A serial map in this process, and the interface of the parallel ones."""
 
     size = 1
 
@@ -53,18 +53,19 @@ class Parallel(Workers, ABC):
         self, work: Callable[[Any, T], R], parcel: Parcel, tasks: Iterator[T]
     ) -> Iterator[tuple[T, R]]:
         running: dict[Any, T] = {}
-        done: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
         try:
             while True:
-                while (
-                    len(running) < _QUEUED * self.size and (task := next(tasks, None)) is not None
-                ):
-                    running[future := self._submit(work, parcel, task)] = task
-                    future.add_done_callback(done.put)
+                while len(running) < _QUEUED * self.size:
+                    if (task := next(tasks, None)) is None:
+                        break
+                    future = self._submit(work, parcel, task)
+                    running[future] = task
+                    future.add_done_callback(finished.put)
                 if not running:
                     return
                 try:
-                    future = done.get(timeout=1)
+                    future = finished.get(timeout=1)
                 except queue.Empty:
                     self._while_waiting()
                 else:
@@ -77,11 +78,11 @@ class Parallel(Workers, ABC):
 
 
 class Processes(Parallel):
-    """This process is one of them, in a thread: it has the shared object already."""
+    """A local process pool. This process also works, in a thread, as it has the shared object."""
 
     def __init__(self, pool: Any, thread: ThreadPoolExecutor, size: int) -> None:
         self._pool, self._thread, self.size = pool, thread, size
-        self._own: list[Future[Any]] = []
+        self._in_thread: list[Future[Any]] = []
 
     @contextmanager
     def sharing(self, shared: object) -> Iterator[Parcel]:
@@ -92,11 +93,11 @@ class Processes(Parallel):
 
     def _submit(self, work: Callable[[Any, T], Any], parcel: Parcel, task: T) -> Any:
         shared, path = parcel
-        self._own = [future for future in self._own if not future.done()]
-        if len(self._own) >= _QUEUED:
+        self._in_thread = [future for future in self._in_thread if not future.done()]
+        if len(self._in_thread) >= _QUEUED:
             return self._pool.submit(_work_in_process, work, path, task)
-        self._own.append(self._thread.submit(work, shared, task))
-        return self._own[-1]
+        self._in_thread.append(self._thread.submit(work, shared, task))
+        return self._in_thread[-1]
 
     def _result(self, future: Any) -> Any:
         from loky import BrokenProcessPool
@@ -135,7 +136,7 @@ def cores(asked: int | None) -> int:
 
 @contextmanager
 def processes(size: int, warm_up: str) -> Iterator[Workers]:
-    """They start at once, and call `module:function` while the caller makes their work ready.
+    """A pool that starts at once, and calls `module:function` while the caller prepares work.
 
     loky's processes need no `if __name__ == "__main__"` in the user's script.
     """
