@@ -3,8 +3,8 @@
 from functools import partial
 
 from bench.measuring import Row, best_of
+from howsure.core.parsers import read_reply
 from howsure.core.prompt import Prompt
-from howsure.core.replies import read_reply
 from howsure.judging.prompts import PROMPTS
 from howsure.judging.replies import read_verdict
 

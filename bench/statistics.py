@@ -8,7 +8,7 @@ from scipy import stats
 
 import howsure
 from bench.measuring import DATA, Row, best_of, command, ratio, timed
-from howsure.analysis.measuring import measure
+from howsure.analysis.measurement import measure
 from howsure.core.options import Options
 
 ITEMS, RESAMPLES = 40_000, 10_000

@@ -11,7 +11,7 @@ from sklearn import metrics as sklearn
 import howsure
 from howsure.core.scores import Scores
 from howsure.metrics import registry
-from howsure.metrics.settings import MetricContext
+from howsure.metrics.context import MetricContext
 from simulations import populations
 from simulations.experiments import Experiment, comparing, swapped, t_limits, t_tests
 

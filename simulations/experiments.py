@@ -9,7 +9,7 @@ from scipy import stats
 
 import howsure
 from howsure.core.scores import Scores
-from howsure.metrics.given import given
+from howsure.metrics.precomputed import given
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from howsure import HowsureError
-from howsure.system.sandbox import Sandbox
+from howsure.execution.sandbox import Sandbox
 from tests.browsing import browser, page  # noqa: F401  fixtures
 from tests.kit import DATA
 from tests.servers import server  # noqa: F401  a fixture

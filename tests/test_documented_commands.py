@@ -71,7 +71,7 @@ def test_the_commands_run_in_their_order(page, prepared, server, sandbox, monkey
     monkeypatch.setattr("signal.signal", lambda *_: None)
     for line in PAGES[page]:
         words = shlex.split(re.sub(r"@(URL|http://localhost\S+)", f"@{address}", line))
-        if "--scheduler" in words:  # tests/system has a real cluster
+        if "--scheduler" in words:  # tests/parallel has a real cluster
             COMMANDS[words[0]].make_context(words[0], words[1:])
             continue
         if words[:2] in (["judge", "sample"], ["annotate", "export"]) and "--export" in words:

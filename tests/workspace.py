@@ -9,7 +9,7 @@ import pandas as pd
 import pyzstd
 
 import howsure
-from howsure.benchmarks import catalogue
+from howsure.benchmarks import registry
 from tests import tiny
 from tests.kit import write
 
@@ -52,7 +52,7 @@ def hub_file(repository, name):
         "sst2": ("sentence",),
     }.get(part, ("sentence1", "sentence2"))
     subjects = [
-        task.partition("/")[2] for task in catalogue.installed()[0] if task.startswith("mmlu/")
+        task.partition("/")[2] for task in registry.installed()[0] if task.startswith("mmlu/")
     ]
     return {
         "glue": {
@@ -93,11 +93,11 @@ def serve_hub(monkeypatch, folder):
         pd.DataFrame(hub_file(repository, name)).to_parquet(path)
         return path
 
-    monkeypatch.setattr("howsure.core.hub.download", download)
+    monkeypatch.setattr("howsure.io.hub.download", download)
 
 
 def checkpoints():
-    from tests.models.test_language import causal, tokenizer
+    from tests.models.hf.test_language_model import causal, tokenizer
 
     for name in ("NAME", "HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"):
         causal(positions=2048).save_pretrained(name)

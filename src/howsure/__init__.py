@@ -10,7 +10,29 @@ from howsure.core.errors import HowsureError
 from howsure.core.version import __version__
 
 if TYPE_CHECKING:
-    from howsure.benchmarks.locating import load_rows
+    from howsure.api.agree import agree
+    from howsure.api.annotate import annotate_export, annotate_serve
+    from howsure.api.audit import audit
+    from howsure.api.bootstrap import bootstrap
+    from howsure.api.compare import compare
+    from howsure.api.examples import examples
+    from howsure.api.judge import (
+        judge_audit,
+        judge_checklist,
+        judge_draft,
+        judge_pairwise,
+        judge_rate,
+        judge_sample,
+    )
+    from howsure.api.overlap import overlap
+    from howsure.api.power import power
+    from howsure.api.rank import rank
+    from howsure.api.run import run
+    from howsure.api.score import score
+    from howsure.api.show import show
+    from howsure.api.study import study_check, study_new, study_run
+    from howsure.api.tasks import tasks
+    from howsure.benchmarks.data_files import load_rows
     from howsure.core.findings import Comparison, Estimate
     from howsure.core.language import Decoding, LanguageModel, LogLikelihood, Request
     from howsure.core.metric import Metric
@@ -21,35 +43,13 @@ if TYPE_CHECKING:
     from howsure.core.statistic import Statistic
     from howsure.core.task import DataRequest, Dataset, Item, Task
     from howsure.core.task_types import TaskType
-    from howsure.metrics.own import metric
-    from howsure.metrics.settings import MetricContext
+    from howsure.metrics.context import MetricContext
+    from howsure.metrics.custom import metric
     from howsure.models.functions import function
-    from howsure.models.hf import hf
+    from howsure.models.hf.models import hf
     from howsure.report.result import Result
     from howsure.runs.manifest import Manifest
     from howsure.runs.run import Record, Run, read_run
-    from howsure.verbs.agree import agree
-    from howsure.verbs.annotate import annotate_export, annotate_serve
-    from howsure.verbs.audit import audit
-    from howsure.verbs.bootstrap import bootstrap
-    from howsure.verbs.compare import compare
-    from howsure.verbs.examples import examples
-    from howsure.verbs.judge import (
-        judge_audit,
-        judge_checklist,
-        judge_draft,
-        judge_pairwise,
-        judge_rate,
-        judge_sample,
-    )
-    from howsure.verbs.overlap import overlap
-    from howsure.verbs.power import power
-    from howsure.verbs.rank import rank
-    from howsure.verbs.run import run
-    from howsure.verbs.score import score
-    from howsure.verbs.show import show
-    from howsure.verbs.study import study_check, study_new, study_run
-    from howsure.verbs.tasks import tasks
 
 __all__ = [
     "Comparison",
@@ -109,7 +109,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "benchmarks.locating": ("load_rows",),
+    "benchmarks.data_files": ("load_rows",),
     "core.findings": ("Comparison", "Estimate"),
     "core.language": ("Decoding", "LanguageModel", "LogLikelihood", "Request"),
     "core.metric": ("Metric",),
@@ -120,22 +120,22 @@ _HOMES = {
     "core.statistic": ("Statistic",),
     "core.task": ("DataRequest", "Dataset", "Item", "Task"),
     "core.task_types": ("TaskType",),
-    "metrics.own": ("metric",),
-    "metrics.settings": ("MetricContext",),
+    "metrics.custom": ("metric",),
+    "metrics.context": ("MetricContext",),
     "models.functions": ("function",),
-    "models.hf": ("hf",),
+    "models.hf.models": ("hf",),
     "report.result": ("Result",),
     "runs.manifest": ("Manifest",),
     "runs.run": ("Record", "Run", "read_run"),
 }
-"""Any other name is in its command's module, as `judge_rate` is in `verbs.judge`."""
+"""Any other name is in its command's module, as `judge_rate` is in `api.judge`."""
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'howsure' has no attribute {name!r}")
     command = name.partition("_")[0]
-    home = next((module for module, names in _HOMES.items() if name in names), f"verbs.{command}")
+    home = next((module for module, names in _HOMES.items() if name in names), f"api.{command}")
     return getattr(import_module(f"howsure.{home}"), name)
 
 

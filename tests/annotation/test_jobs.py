@@ -23,7 +23,7 @@ from howsure.annotation.items import read_items, with_cases
 from howsure.annotation.job import Question, Rules
 from howsure.annotation.raters import invite, with_token
 from howsure.annotation.votes import stored_votes
-from howsure.readers.roles import Roles
+from howsure.io.column_roles import Roles
 from tests.annotation.raters import Rater, careful, exported, fetch, outputs, raters, serve
 from tests.kit import codes, only, write
 

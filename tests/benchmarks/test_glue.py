@@ -7,7 +7,7 @@ from pytest import approx
 
 import howsure
 from howsure import HowsureError
-from howsure.benchmarks.catalogue import installed
+from howsure.benchmarks.registry import installed
 from howsure.core.task import DataRequest
 from tests import tiny
 from tests.kit import codes, only, write

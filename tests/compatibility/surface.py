@@ -14,10 +14,11 @@ from pathlib import Path
 import howsure
 from howsure import testing
 from howsure.annotation.server import Serving
-from howsure.benchmarks import catalogue, custom
+from howsure.benchmarks import user_tasks
+from howsure.benchmarks.registry import installed
 from howsure.core.prompt import Prompt
+from howsure.io.column_roles import ROLES
 from howsure.metrics import registry
-from howsure.readers.roles import ROLES
 from howsure.studies import plan
 from tests.compatibility import tour
 from tests.kit import COMMANDS, ROOT
@@ -84,14 +85,14 @@ def vocabulary():
     source = "\n".join(path.read_text() for path in ROOT.glob("src/**/*.py"))
     yield from (f"note {code}" for code in re.findall(r'Note\(\s*"([a-z-]+)"', source))
     yield from (f"route {path}" for path in re.findall(r'Route\(\s*"([^"]+)"', source))
-    yield from (f"task {name}" for name in catalogue.installed()[0])
+    yield from (f"task {name}" for name in installed()[0])
     yield from (f"metric {name}" for name in registry.names())
     yield from (f"role {role}" for role in ROLES)
     for name, kind in {
         "study": plan._Top,
         "study system": plan.PlannedSystem,
         "study hypothesis": plan.Hypothesis,
-        "task": custom.TaskFile,
+        "task": user_tasks.TaskFile,
         "prompt": Prompt,
     }.items():
         yield from (f"toml {name} {field.name}" for field in dataclasses.fields(kind))

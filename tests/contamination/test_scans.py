@@ -185,7 +185,7 @@ def test_scores_of_another_task_are_refused_and_its_unfinished_runs_passed_over(
     ],
 )
 def test_the_clean_subset_is_the_same_items_with_the_same_ids(data, task, where):
-    from howsure.benchmarks.catalogue import installed
+    from howsure.benchmarks.registry import installed
     from howsure.core.task import DataRequest
 
     def load(source):

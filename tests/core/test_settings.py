@@ -12,12 +12,12 @@ from pytest import approx
 
 import howsure
 from howsure import HowsureError
+from howsure.api import arguments
 from howsure.cli.app import app
 from howsure.core.settings import declared, flags_of, read_settings, split_settings, written
+from howsure.execution.options import SandboxOptions
 from howsure.metrics import registry
 from howsure.models.options import BACK_END_OPTIONS, BackEndArguments, GenerationOptions
-from howsure.system.options import SandboxOptions
-from howsure.verbs import arguments
 from tests import tiny
 from tests.kit import codes, only, write
 from tests.servers import says

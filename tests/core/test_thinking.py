@@ -3,7 +3,7 @@
 import pytest
 
 from howsure.core.language import until_stop
-from howsure.core.thinking import after_thinking, opened_by
+from howsure.core.thinking import after_thinking, opening_think_tag
 
 CHANNEL = "<|channel|>{}<|message|>"
 MARKS = [
@@ -77,4 +77,4 @@ def test_ollamas_command_line():
 
 def test_a_template_that_begins_the_thinking():
     prompts = ("user: hi\nassistant: <think>\n", "[INST]hi[/INST][THINK]", "<think></think>", "hi")
-    assert list(map(opened_by, prompts)) == ["<think>", "[THINK]", "", ""]
+    assert list(map(opening_think_tag, prompts)) == ["<think>", "[THINK]", "", ""]

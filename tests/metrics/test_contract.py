@@ -11,7 +11,7 @@ from sklearn import metrics as sklearn
 import howsure
 from howsure.core.classes import Classes
 from howsure.metrics import registry
-from howsure.metrics.settings import MetricContext
+from howsure.metrics.context import MetricContext
 from howsure.testing import check_metric
 from tests.kit import codes
 from tests.tiny import sentences

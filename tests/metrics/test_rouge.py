@@ -12,7 +12,7 @@ from rouge_score.rouge_scorer import RougeScorer
 
 import howsure
 from howsure.metrics import registry
-from howsure.metrics.settings import MetricContext
+from howsure.metrics.context import MetricContext
 from howsure.metrics.stemming import stem
 from tests.kit import codes
 

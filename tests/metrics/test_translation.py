@@ -8,7 +8,7 @@ from pytest import approx
 
 import howsure
 from howsure.metrics import registry, tokens
-from howsure.metrics.settings import MetricContext
+from howsure.metrics.context import MetricContext
 from tests.kit import codes, only
 
 OUTPUTS = ["the old mill stands by the river", "green lamps hum softly tonight"]

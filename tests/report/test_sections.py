@@ -1,11 +1,9 @@
 """A section that `report` has never heard of is shown in every format."""
 
-from dataclasses import dataclass
-
-import pytest
+from dataclasses import dataclass, replace
 
 from howsure import Result
-from howsure.benchmarks.sections import ExportSection
+from howsure.evaluation.sections import ExportSection
 from howsure.report.parts import say
 from howsure.report.sections import Section
 
@@ -28,11 +26,11 @@ def test_fields_become_json_keys():
     assert list(RESULT.to_dict())[-2:] == ["weather", "exported"]
 
 
-def test_extra_is_only_a_view():
-    RESULT.extra["weather"]["degrees"] = 0
+def test_extra_follows_the_sections_and_keeps_what_a_user_adds():
     assert RESULT.extra["weather"] == {"degrees": 21}
-    with pytest.raises(AttributeError):
-        RESULT.extra = {}
+    tagged = replace(RESULT, extra={"commit": "abc"})
+    assert tagged.to_dict() == {**RESULT.to_dict(), "commit": "abc"}
+    assert replace(tagged, sections=()).extra == {"commit": "abc"}
 
 
 def test_the_first_section_leads_and_the_others_add_their_files():

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 import howsure
 from howsure import HowsureError
 from howsure.core.task import Item
-from howsure.runs.sampling import sample
+from howsure.evaluation.sampling import sample
 from tests import tiny
 from tests.kit import COMMAND, cli, codes, write
 

@@ -17,7 +17,7 @@ from howsure.stats import (
     distributions,
     means,
     proportions,
-    ranks,
+    rank_tests,
     sequential,
 )
 from howsure.stats.inference import student
@@ -121,7 +121,7 @@ def test_corrections_are_statsmodels(monkeypatch, p):
 def test_wilcoxon_is_scipys_with_ties(n):
     a, b = np.random.default_rng(n).integers(0, 6, (2, n)).astype(float)
     method = stats.PermutationMethod() if n < 20 else "asymptotic"
-    assert ranks.wilcoxon(a, b) == approx(stats.wilcoxon(a, b, method=method).pvalue)
+    assert rank_tests.wilcoxon(a, b) == approx(stats.wilcoxon(a, b, method=method).pvalue)
 
 
 def test_wealth_is_the_mean_of_the_bets():

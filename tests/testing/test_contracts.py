@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import howsure
-from howsure.models.specs import BACK_ENDS
+from howsure.models.registry import BACK_ENDS
 from howsure.testing import check_metric, check_model
 from tests import tiny
 from tests.kit import write

@@ -19,15 +19,15 @@ from howsure.agreement.coefficients import (
 from howsure.agreement.kappa_alpha import counted
 from howsure.agreement.reading import Ratings
 from howsure.agreement.section import AgreementSection
-from howsure.analysis.cautions import is_too_skewed
 from howsure.analysis.limits import FEW_CLUSTERS, MOST_FITTED_SLICES
+from howsure.analysis.method_notes import is_too_skewed
 from howsure.core import defaults
 from howsure.core.arrays import Ints, positions
 from howsure.core.errors import HowsureError, count, quoted, unknown
 from howsure.core.findings import Estimate, Gate
 from howsure.core.notes import Note
 from howsure.core.options import Options
-from howsure.readers.coded import slices_of
+from howsure.io.coded_columns import slices_of
 from howsure.report.result import Result
 from howsure.stats.resampling import Design
 

@@ -11,8 +11,8 @@ from howsure.agreement.distances import Distance
 from howsure.agreement.kappa_alpha import Agreement, counted
 from howsure.agreement.reading import Ratings
 from howsure.analysis.default_methods import default_inference
-from howsure.analysis.quantity import Quantity
-from howsure.analysis.verdicts import defined, figures
+from howsure.analysis.estimand import Estimand
+from howsure.analysis.verdicts import finite_or_none, interval_fields
 from howsure.core import defaults
 from howsure.core.arrays import Floats, Ints
 from howsure.core.errors import HowsureError
@@ -98,7 +98,7 @@ class RatedItems:
 
     def estimate(self, metric: str) -> Estimate:
         found, details = self._inference(metric), {}
-        if metric != RAW and defined(found.value) is not None:
+        if metric != RAW and finite_or_none(found.value) is not None:
             details = {"band": band(found.value), "clears_bar": bool(found.low >= self.bar)}
         if metric.startswith(ALPHA):
             details["scale"] = self._scale_of(metric)
@@ -107,7 +107,7 @@ class RatedItems:
             task=self.ratings.task,
             metric=metric,
             slice=self.slice,
-            **figures(found),
+            **interval_fields(found),
             level=self.options.level,
             n=len(self.sizes),
             clusters=None if self.clusters is None else int(self.clusters.max()) + 1,
@@ -124,7 +124,7 @@ class RatedItems:
             shares = 1 - nominal.across(self.counts, self.counts) / (self.sizes * (self.sizes - 1))
             kind = replace(rate(RAW, None), binary=bool((self.sizes == 2).all()))
             return default_inference(
-                Quantity(kind, Design(self.clusters), shares[None, :, None]), self.options
+                Estimand(kind, Design(self.clusters), shares[None, :, None]), self.options
             )
         if metric == FLEISS:
             agreement = Agreement(self.counts, None, nominal)

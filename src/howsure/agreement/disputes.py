@@ -11,15 +11,15 @@ from howsure.agreement.coefficients import RatedItems, label_counts
 from howsure.agreement.distances import Distance, mid_ranks
 from howsure.agreement.kappa_alpha import counted
 from howsure.agreement.reading import Ratings
-from howsure.analysis.verdicts import defined
+from howsure.analysis.verdicts import finite_or_none
 from howsure.core.arrays import Floats, positions
 from howsure.core.errors import HowsureError
 from howsure.core.names import natural
-from howsure.readers.tables import is_path
+from howsure.io.table_reader import is_path
+from howsure.io.writing import check_replaceable, table_path, write_table
 from howsure.stats import means
 from howsure.stats.corrections import adjust
 from howsure.stats.means import Moments
-from howsure.system.disk import check_replaceable, table_path, write_table
 
 _FEWEST_RATINGS, _CONFUSIONS, _DISPUTED = 10, 5, 10
 _MOST_LABELS = 1000
@@ -66,7 +66,7 @@ def raters(rated: RatedItems) -> list[dict[str, Any]]:
             {
                 "rater": name,
                 "n": len(mine),
-                **{k: defined(v) for k, v in (figures | gaps).items()},
+                **{k: finite_or_none(v) for k, v in (figures | gaps).items()},
                 "apart": flagged,
             }
         )

@@ -7,10 +7,10 @@ import numpy as np
 from howsure.core.arrays import factorize, texts
 from howsure.core.errors import HowsureError
 from howsure.core.notes import Note
+from howsure.io import annotation_exports
+from howsure.io.column_roles import Roles
+from howsure.io.table import Table
 from howsure.ranking.votes import outcomes_of, sides_of
-from howsure.readers import annotated
-from howsure.readers.roles import Roles
-from howsure.readers.table import Table
 
 
 def with_pairs_alike(table: Table, roles: Roles) -> tuple[Table, Roles, list[Note]]:
@@ -36,7 +36,7 @@ def with_pairs_alike(table: Table, roles: Roles) -> tuple[Table, Roles, list[Not
     for column in ids:
         pair = factorize(pair)[0] * len(table) + factorize(table.ids(column))[0]
     pair, sizes = (codes := factorize(pair)[0]), np.bincount(codes)
-    if not (annotated.is_export(table) or (np.bincount(pair, swapped) % sizes).any()):
+    if not (annotation_exports.is_export(table) or (np.bincount(pair, swapped) % sizes).any()):
         return table, roles, []
     won = np.where(swapped, 1 - outcomes, outcomes)
     wins, losses = (np.bincount(pair, won == outcome) for outcome in (1, 0))

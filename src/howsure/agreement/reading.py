@@ -15,12 +15,12 @@ from howsure.core.arrays import Floats, Ints, factorize, texts
 from howsure.core.errors import HowsureError, count, listing
 from howsure.core.names import fold
 from howsure.core.notes import Note
-from howsure.readers import annotated
-from howsure.readers.coded import Coded, filled_column, grouping_column
-from howsure.readers.orientation import look_like_givers
-from howsure.readers.roles import Roles, first_rows, item_ids
-from howsure.readers.table import UNNAMED, Table
-from howsure.readers.tables import read_table
+from howsure.io import annotation_exports
+from howsure.io.coded_columns import Coded, filled_column, grouping_column
+from howsure.io.column_roles import Roles, first_rows, item_ids
+from howsure.io.orientation import look_like_givers
+from howsure.io.table import UNNAMED, Table
+from howsure.io.table_reader import read_table
 
 _ITEM_NAMES = ("unit", "unit_id", "case")
 _PARTS = ("turn", "criterion", "aspect", "dimension")
@@ -76,7 +76,7 @@ def read_ratings(
     if isinstance(source, np.ndarray) and source.ndim == 2:
         source = {f"rater {at}": column for at, column in enumerate(source.T, 1)}
     table = read_table(source, roles.names("item", "rater", "label"), name=task)
-    table, left_out = annotated.as_given(table)
+    table, left_out = annotation_exports.as_given(table)
     table, own, turned = with_pairs_alike(table, Roles(roles.given))
     grouping = {name: grouping_column(table, roles, name) for name in roles.labels}
     # A column may both name the item and group the items.

@@ -13,9 +13,10 @@ from howsure.core.errors import HowsureError, listing, quoted, unknown
 from howsure.core.names import natural
 from howsure.core.notes import Note
 from howsure.core.options import Names, several
-from howsure.readers.coded import Coded
-from howsure.readers.numbers import failure_mark, numbers
-from howsure.readers.table import Table, as_text, spelling_key
+from howsure.core.values import as_text
+from howsure.io.coded_columns import Coded
+from howsure.io.numbers import failure_mark, numbers
+from howsure.io.table import Table, spelling_key
 
 _NUMERIC = re.compile(r"(?!0\d)[^a-z]*\d[^a-z]*(e[+-]?\d+)?")
 """Not `yes`, which is 1 as a score; nor `007`, which is a code."""

@@ -11,10 +11,10 @@ from howsure.agreement.scales import LabelScale, label_key
 from howsure.core.arrays import Ints
 from howsure.core.errors import HowsureError, count, quoted
 from howsure.core.names import fold
-from howsure.readers.bookkeeping import is_aside, is_bookkeeping_name, is_id_name
-from howsure.readers.coded import Coded
-from howsure.readers.orientation import look_like_givers, look_like_items
-from howsure.readers.table import UNNAMED, Table
+from howsure.io.coded_columns import Coded
+from howsure.io.metadata_columns import is_covariate, is_id_name, is_metadata_name
+from howsure.io.orientation import look_like_givers, look_like_items
+from howsure.io.table import UNNAMED, Table
 
 LABEL = "label"
 LAYOUTS = "give a header of item, rater and label, or one with a column for each rater"
@@ -66,8 +66,8 @@ def label_columns(table: Table, taken: Collection[str]) -> list[str]:
 def _is_no_rater(name: str, table: Table) -> bool:
     """A first column of ids stays, to name the rows."""
     names_rows = name == next(iter(table.columns))
-    aside = is_aside(name) and not _CLASS.fullmatch(fold(name))
-    return is_bookkeeping_name(name) or aside or (is_id_name(name) and not names_rows)
+    aside = is_covariate(name) and not _CLASS.fullmatch(fold(name))
+    return is_metadata_name(name) or aside or (is_id_name(name) and not names_rows)
 
 
 def check_header(table: Table, columns: Sequence[str], *, has_ids: bool) -> None:

@@ -4,12 +4,20 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from howsure.analysis import cautions, measuring, pairing, slicing, stopping, summaries, verdicts
-from howsure.analysis.averaging import add_average
+from howsure.analysis import (
+    aggregate_scores,
+    early_stopping,
+    measurement,
+    method_notes,
+    pairing,
+    slicing,
+    verdicts,
+)
 from howsure.analysis.gate import assumed_directions, gate_of
-from howsure.analysis.missing import checked_for_missing
+from howsure.analysis.macro_average import add_average
+from howsure.analysis.measurement_table import MeasurementTable, RowKey, RowMeasurements, pairs_of
+from howsure.analysis.missing_items import checked_for_missing
 from howsure.analysis.rare_failures import rare_failures
-from howsure.analysis.sheet import Cells, Row, Sheet, pairs_of
 from howsure.core.errors import HowsureError, listing, unknown
 from howsure.core.findings import Comparison
 from howsure.core.metric import Metric
@@ -18,7 +26,7 @@ from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores, Suite
 from howsure.report.result import Result
 
-_Rows = dict[Row, list[Evidence]]
+_Rows = dict[RowKey, list[Evidence]]
 
 
 def analyse(
@@ -40,16 +48,18 @@ def analyse(
         labels = [name for entry in evidence if isinstance(entry, Scores) for name in entry.labels]
         check_request(systems, labels, options)
     rows = _rows(evidence, systems, asked)
-    sheet = Sheet(notes=list(notes))
+    sheet = MeasurementTable(notes=list(notes))
     _measure(sheet, rows, options)
     suites = () if options.until_decided else tuple(suites)
     for suite in suites:
         add_average(sheet, suite, options)
     estimates = verdicts.estimates_of(sheet, options, evidence)
-    comparisons = summaries.with_overlap(verdicts.comparisons_of(sheet, options), options)
+    comparisons = aggregate_scores.with_overlap(verdicts.comparisons_of(sheet, options), options)
     measure = partial(slicing.measure_task, options=options)
     if options.until_decided:
-        measure = partial(stopping.replay, family=_family_size(rows, options), options=options)
+        measure = partial(
+            early_stopping.replay, family=_family_size(rows, options), options=options
+        )
     comparisons, missing_notes = checked_for_missing(
         sheet, rows, comparisons, measure=measure, suites=suites, options=options
     )
@@ -58,7 +68,7 @@ def analyse(
     if uncompared:
         rest = f" So do {len(uncompared) - 1:,} more." if len(uncompared) > 1 else ""
         sheet.notes.append(Note("not-compared", uncompared[0] + rest))
-    sheet.notes.extend(cautions.about_figures(estimates, comparisons, options))
+    sheet.notes.extend(method_notes.interval_notes(estimates, comparisons, options))
     gate = None
     if complete and options.fail_on:
         gate = gate_of(estimates, comparisons, uncompared, options)
@@ -99,7 +109,7 @@ def _all_pairs(
         return ()
 
 
-def _measure(sheet: Sheet, rows: _Rows, options: Options) -> None:
+def _measure(sheet: MeasurementTable, rows: _Rows, options: Options) -> None:
     pairs = {row: pairs_of([e.system for e in rows[row]], options.baseline) for row in rows}
     if options.until_decided and not any(pairs[row] for row in rows if row.main):
         raise HowsureError("--until-decided needs two systems on the same task")
@@ -107,7 +117,7 @@ def _measure(sheet: Sheet, rows: _Rows, options: Options) -> None:
         if options.margin and not options.margin.relative:
             check_is_fraction("--margin", options.margin.amount, group[0].metric)
         itemised = [entry for entry in group if isinstance(entry, Scores)]
-        lined_up = pairing.line_up(itemised, options, sheet.notes) if itemised else []
+        lined_up = pairing.align_items(itemised, options, sheet.notes) if itemised else []
         systems = {scores.system: scores for scores in lined_up}
         row_pairs = [pair for pair in pairs[row] if systems.keys() >= set(pair)]
         if _tokenizers_differ(group):
@@ -118,17 +128,19 @@ def _measure(sheet: Sheet, rows: _Rows, options: Options) -> None:
             sheet.notes.append(Note("different-tokenizers", gist.format(row.task), subject))
         if options.until_decided:
             if row.main and row_pairs:
-                stopping.replay(
+                early_stopping.replay(
                     sheet, row, systems, row_pairs, _family_size(rows, options), options
                 )
         elif row.slice is not None:
-            sheet.rows[row] = Cells({n: measuring.measure(s, options) for n, s in systems.items()})
+            sheet.rows[row] = RowMeasurements(
+                {n: measurement.measure(s, options) for n, s in systems.items()}
+            )
         elif systems:
             slicing.measure_task(sheet, row, systems, row_pairs, options)
-            sheet.notes.extend(cautions.about_items(list(systems.values()), row_pairs, options))
+            sheet.notes.extend(method_notes.item_notes(list(systems.values()), row_pairs, options))
         if len(itemised) < len(group):
             all_systems = {entry.system: systems.get(entry.system, entry) for entry in group}
-            summaries.measure_summaries(sheet, row, all_systems, pairs[row], options)
+            aggregate_scores.measure_summaries(sheet, row, all_systems, pairs[row], options)
 
 
 def _family_size(rows: _Rows, options: Options) -> int:
@@ -145,7 +157,7 @@ def _rows(evidence: Sequence[Evidence], systems: list[str], asked: Sequence[str]
     system_order = {system: index for index, system in enumerate(systems)}
     for entry in sorted(evidence, key=lambda entry: system_order[entry.system]):
         metric = entry.metric
-        row = Row(
+        row = RowKey(
             entry.task,
             metric.name,
             higher_is_better=metric.higher_is_better,
@@ -161,7 +173,7 @@ def _rows(evidence: Sequence[Evidence], systems: list[str], asked: Sequence[str]
             )
         group.append(entry)
 
-    def rank(row: Row) -> tuple[bool, int]:
+    def rank(row: RowKey) -> tuple[bool, int]:
         is_secondary = row.slice is not None or _tokenizers_differ(groups[row])
         return is_secondary, asked.index(row.metric) if asked else -len(groups[row])
 

@@ -1,25 +1,25 @@
 """The default interval for a metric that is any function of the items."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
-from howsure.analysis.quantity import Quantity
+from howsure.analysis.estimand import Estimand
 from howsure.core import defaults
 from howsure.core.options import Options
-from howsure.stats import draws, resampling
+from howsure.stats import bootstrap_intervals, resampling
+from howsure.stats.distributions import critical
 from howsure.stats.inference import Inference, student
 
 _LEAST_DEFINED = 0.95
 """If the metric is undefined on more resamples than that allows, so is the interval."""
 
 
-def bootstrap_interval(quantity: Quantity, options: Options) -> Inference:
-    """The percentile interval, widened to hold a t interval from the bootstrap's standard error.
+def bootstrap_interval(quantity: Estimand, options: Options) -> Inference:
+    """A t interval from the bootstrap's standard error, widened for any skew in the resamples.
 
-    Nothing is assumed of the function: the jackknife would fail on a median. The percentiles
-    follow a skew, and t makes up for their being too narrow on few items or clusters.
+    Nothing is assumed of the function: the jackknife would fail on a median. It is widened to hold
+    the percentile interval, and the t interval moved by Johnson's (1978) term for skew.
     """
     resamples = options.resamples
     if resamples == defaults.RESAMPLES:
@@ -32,10 +32,13 @@ def bootstrap_interval(quantity: Quantity, options: Options) -> Inference:
     drawn = drawn[np.isfinite(drawn)]
     if len(drawn) < _LEAST_DEFINED * resamples or design.units(quantity.n) < 2:
         return Inference(value=value, method=name, test=test)
-    percentile = draws.percentile(value, drawn, level, name)
+    percentile = bootstrap_intervals.percentile(value, drawn, level, name)
     df = max(1.0, units - 1)
-    t = student(value, percentile.se * math.sqrt(units / df), df, level, name, test)
-    if not percentile.se > 0:
-        return t
-    percentile = draws.with_normal_tail(percentile, len(drawn))
-    return replace(t.widened(percentile, level), method=name, test=test)
+    se = percentile.se * math.sqrt(units / df)
+    interval = student(value, se, df, level, name, test)
+    if not se > 0:
+        return interval
+    skew = np.clip(np.mean(((drawn - drawn.mean()) / drawn.std()) ** 3), -1, 1)
+    shift = float(se * skew * (2 * critical(level, math.inf) ** 2 + 1) / 6)
+    interval = interval.widened(student(value + shift, se, df, level, name, test), level)
+    return interval.widened(bootstrap_intervals.with_normal_tail(percentile, len(drawn)), level)

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from howsure.analysis.bootstrap_interval import bootstrap_interval
-from howsure.analysis.quantity import Quantity
+from howsure.analysis.estimand import Estimand
 from howsure.core.arrays import Floats
 from howsure.core.metric import Bounds
 from howsure.core.options import Options
-from howsure.stats import draws, means, proportions, resampling
+from howsure.stats import bootstrap_intervals, means, proportions, resampling
 from howsure.stats.distributions import critical
 from howsure.stats.inference import Inference, student, unvaried
 
@@ -18,7 +18,7 @@ _WEIGHT, _WARY_ITEMS = 0.25, 150
 """For Pearson's r, the least padding that covered with one gross outlier in twenty."""
 
 
-def default_inference(quantity: Quantity, options: Options) -> Inference:
+def default_inference(quantity: Estimand, options: Options) -> Inference:
     if quantity.metric.kind == "resampled":
         interval = bootstrap_interval(quantity, options)
         return _never_a_point(interval, quantity, options.level).within(quantity.bounds)
@@ -34,7 +34,7 @@ def default_inference(quantity: Quantity, options: Options) -> Inference:
     return inference.widened(independent, options.level).within(quantity.bounds)
 
 
-def narrows_range(quantity: Quantity) -> bool:
+def narrows_range(quantity: Estimand) -> bool:
     """Whether the default takes this mean's range from the data, where `padded` takes all."""
     if not (quantity.metric.kind == "mean" and quantity.bounds and quantity.bounded):
         return False
@@ -44,7 +44,7 @@ def narrows_range(quantity: Quantity) -> bool:
     return span(quantity.moments, quantity.bounds) != quantity.bounds
 
 
-def jackknife_t(quantity: Quantity, level: float) -> Inference:
+def jackknife_t(quantity: Estimand, level: float) -> Inference:
     """Leave out each cluster, or item; t with the effective number of them, less one."""
     statistic, design = quantity.statistic, quantity.design
     se = resampling.jackknife_se(resampling.jackknife(statistic, design))
@@ -54,7 +54,7 @@ def jackknife_t(quantity: Quantity, level: float) -> Inference:
     return student(value, se, max(1.0, quantity.effective_units - 1), level, name, test)
 
 
-def _independent(quantity: Quantity, options: Options) -> Inference:
+def _independent(quantity: Estimand, options: Options) -> Inference:
     kind, level = quantity.metric.kind, options.level
     if kind == "mean":
         inference = _mean(quantity, options)
@@ -63,10 +63,10 @@ def _independent(quantity: Quantity, options: Options) -> Inference:
     elif kind == "spearman":
         rng = np.random.default_rng(options.seed)
         drawn = resampling.bootstrap(quantity.statistic, quantity.design, options.resamples, rng)
-        inference = draws.percentile(
+        inference = bootstrap_intervals.percentile(
             quantity.statistic.value(), drawn, level, "percentile bootstrap"
         )
-        inference = draws.with_normal_tail(inference, options.resamples)
+        inference = bootstrap_intervals.with_normal_tail(inference, options.resamples)
     elif kind == "pearson" and quantity.baseline is None:
         inference = _fisher_jackknife(quantity, level, whole=options.padded)
     else:
@@ -74,7 +74,7 @@ def _independent(quantity: Quantity, options: Options) -> Inference:
     return _never_a_point(inference, quantity, level)
 
 
-def _mean(quantity: Quantity, options: Options) -> Inference:
+def _mean(quantity: Estimand, options: Options) -> Inference:
     level, step = options.level, quantity.step
     if step and quantity.baseline is None:
         rate = np.count_nonzero(quantity.values) / quantity.n
@@ -89,7 +89,7 @@ def _mean(quantity: Quantity, options: Options) -> Inference:
     return means.t_interval(quantity.values, level)
 
 
-def _dirichlet(quantity: Quantity, options: Options) -> Inference:
+def _dirichlet(quantity: Estimand, options: Options) -> Inference:
     runs = quantity.runs
     codes = np.column_stack([runs[0][:, 0], *(rows[:, 1] for rows in runs)])
     classes = np.unique(codes[codes >= 0])
@@ -101,8 +101,10 @@ def _dirichlet(quantity: Quantity, options: Options) -> Inference:
         options.resamples,
         np.random.default_rng(options.seed),
     )
-    interval = draws.percentile(quantity.statistic.value(), drawn, options.level, "Dirichlet")
-    interval = draws.with_normal_tail(interval, options.resamples)
+    interval = bootstrap_intervals.percentile(
+        quantity.statistic.value(), drawn, options.level, "Dirichlet"
+    )
+    interval = bootstrap_intervals.with_normal_tail(interval, options.resamples)
     if len(classes) <= 2:
         return interval
     # Reweighting drags down a mean over rare classes, and the draws then miss on the high side.
@@ -111,7 +113,7 @@ def _dirichlet(quantity: Quantity, options: Options) -> Inference:
     return replace(interval, method=name, test=name)
 
 
-def _clustered_wilson(jackknife: Inference, quantity: Quantity, level: float) -> Inference:
+def _clustered_wilson(jackknife: Inference, quantity: Estimand, level: float) -> Inference:
     """Wilson's limits, for as many independent items as would give the jackknife's error."""
     assert quantity.bounds is not None
     start, width = quantity.bounds[0], quantity.bounds[1] - quantity.bounds[0]
@@ -124,13 +126,13 @@ def _clustered_wilson(jackknife: Inference, quantity: Quantity, level: float) ->
     return replace(jackknife, low=start + width * low, high=start + width * high, method=name)
 
 
-def _never_a_point(inference: Inference, quantity: Quantity, level: float) -> Inference:
+def _never_a_point(inference: Inference, quantity: Estimand, level: float) -> Inference:
     if not inference.high - inference.low <= 1e-12 * abs(inference.value):
         return inference
     return unvaried(inference, quantity.effective_units, _reach(quantity), level)
 
 
-def _reach(quantity: Quantity) -> Bounds:
+def _reach(quantity: Estimand) -> Bounds:
     """How far an unseen item could lie: the bounds, or failing those the range that was seen."""
     if quantity.bounds and quantity.bounded:
         return quantity.bounds
@@ -142,7 +144,7 @@ def _reach(quantity: Quantity) -> Bounds:
     return -span, span
 
 
-def _fisher_jackknife(quantity: Quantity, level: float, *, whole: bool) -> Inference:
+def _fisher_jackknife(quantity: Estimand, level: float, *, whole: bool) -> Inference:
     """Pearson's r by the jackknife on Fisher's z scale, where the spread depends little on r.
 
     One outlier moves r a long way, and a small sample may have missed them all. So each limit also

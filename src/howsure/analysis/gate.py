@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from howsure.analysis import families
-from howsure.analysis.sheet import row_name
+from howsure.analysis import multiplicity
+from howsure.analysis.measurement_table import row_name
 from howsure.core.errors import HowsureError, listing
 from howsure.core.findings import Comparison, Estimate, Gate
 from howsure.core.grouping import grouped
 from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores
-from howsure.metrics.given import UNNAMED_METRIC
+from howsure.metrics.precomputed import UNNAMED_METRIC
 
 Standing = Literal["worse", "not worse", "open", "no interval"]
 """What is shown of a system against its baseline less the margin."""
@@ -59,7 +59,7 @@ def _standings(comparisons: Sequence[Comparison], options: Options) -> list[Stan
     """
     edge_p_values = list(map(_p_at_worse_edge, comparisons))
     losses = list(map(_p_of_loss, comparisons, edge_p_values))
-    corrected = families.adjusted(losses, [c.family for c in comparisons], options).tolist()
+    corrected = multiplicity.adjusted(losses, [c.family for c in comparisons], options).tolist()
     standings: list[Standing] = []
     for c, p_edge, p_adjusted in zip(comparisons, edge_p_values, corrected, strict=True):
         if c.value is None or math.isnan(p_edge):

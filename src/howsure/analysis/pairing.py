@@ -11,7 +11,7 @@ from howsure.core.options import Options
 from howsure.core.scores import OTHER_ID, Layout, Scores
 
 
-def line_up(group: Sequence[Scores], options: Options, notes: list[Note]) -> list[Scores]:
+def align_items(group: Sequence[Scores], options: Options, notes: list[Note]) -> list[Scores]:
     """One task and metric's scores, each with ids in order, no gaps, and one shared layout."""
     with_gaps, id_notes = aligned(group, options)
     notes += id_notes

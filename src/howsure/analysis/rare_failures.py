@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from howsure.analysis import verdicts
 from howsure.analysis.gate import failing
-from howsure.analysis.measuring import Contrast
-from howsure.analysis.sheet import Sheet, row_name
+from howsure.analysis.measurement import Contrast
+from howsure.analysis.measurement_table import MeasurementTable, row_name
 from howsure.core.errors import count
 from howsure.core.findings import Comparison
 from howsure.core.notes import Note
@@ -25,7 +25,10 @@ class _Upset:
 
 
 def rare_failures(
-    sheet: Sheet, found: Sequence[Comparison], options: Options, gated: Gated = lambda _: True
+    sheet: MeasurementTable,
+    found: Sequence[Comparison],
+    options: Options,
+    gated: Gated = lambda _: True,
 ) -> Iterator[Note]:
     """The note, if due. `found` are the sheet's comparisons; `gated` tells those a gate reads."""
     contrasts = [contrast for _, _, contrast in sheet.contrasts()]

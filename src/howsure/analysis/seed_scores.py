@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from howsure.analysis.quantity import Quantity
+from howsure.analysis.estimand import Estimand
 from howsure.core.arrays import Floats
 from howsure.stats import resampling
-from howsure.stats.seeds import SeedSpread
+from howsure.stats.seed_variance import SeedSpread
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class SeedScores:
     """Whether their spread also stands for that of a rival with one run."""
 
     @classmethod
-    def of(cls, quantity: Quantity) -> Self:
+    def of(cls, quantity: Estimand) -> Self:
         """The noise is the jackknife variance of each seed's lead over the mean of them all."""
         statistics = [quantity.metric.statistic(rows) for rows in quantity.system]
         values, noise = np.array([statistic.value() for statistic in statistics]), 0.0

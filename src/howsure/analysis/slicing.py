@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from howsure.analysis import averaging, measuring, pairing
-from howsure.analysis.measuring import Measured
-from howsure.analysis.quantity import Quantity
-from howsure.analysis.sheet import Cells, Pair, Row, Sheet
+from howsure.analysis import macro_average, measurement, pairing
+from howsure.analysis.estimand import Estimand
+from howsure.analysis.measurement import Measurement
+from howsure.analysis.measurement_table import MeasurementTable, Pair, RowKey, RowMeasurements
 from howsure.core.arrays import factorize, groups
 from howsure.core.errors import HowsureError
 from howsure.core.names import natural
@@ -22,7 +22,7 @@ Systems = Mapping[str, Scores]
 
 
 def measure_task(
-    sheet: Sheet, row: Row, systems: Systems, pairs: Sequence[Pair], options: Options
+    sheet: MeasurementTable, row: RowKey, systems: Systems, pairs: Sequence[Pair], options: Options
 ) -> None:
     if not options.unpaired:
         for system, baseline in pairs:
@@ -45,26 +45,28 @@ def measure_task(
             sheet.rows[place] = macro
         for value, cells in slices.items():
             place = replace(row, slice=f"{label}={value}", main=False)
-            sheet.rows[place] = cells if asked else Cells(cells.scores)
+            sheet.rows[place] = cells if asked else RowMeasurements(cells.scores)
 
 
-def cells_of(systems: Systems, pairs: Sequence[Pair], options: Options) -> Cells:
+def cells_of(systems: Systems, pairs: Sequence[Pair], options: Options) -> RowMeasurements:
     """Each system on its own items, and each pair on those that both have."""
-    cells = Cells({name: measuring.measure(scores, options) for name, scores in systems.items()})
+    cells = RowMeasurements(
+        {name: measurement.measure(scores, options) for name, scores in systems.items()}
+    )
     for pair in pairs:
         if not all(name in systems for name in pair):
             continue
         both = systems[pair[0]], systems[pair[1]]
         sides = cells.scores[pair[0]], cells.scores[pair[1]]
         if options.unpaired:
-            cells.contrasts[pair] = measuring.unpaired(both, sides, options)
+            cells.contrasts[pair] = measurement.unpaired(both, sides, options)
             continue
         common = pairing.shared(*both)
         if not common[0].n:
             continue
         if common[0] is not both[0]:
-            sides = measuring.measure(common[0], options), measuring.measure(common[1], options)
-        cells.contrasts[pair] = measuring.paired(common, sides, options)
+            sides = measurement.measure(common[0], options), measurement.measure(common[1], options)
+        cells.contrasts[pair] = measurement.paired(common, sides, options)
     return cells
 
 
@@ -84,9 +86,11 @@ def _split(systems: Systems, label: str) -> dict[str, dict[str, Scores]]:
     return {value: slices[value] for value in sorted(slices, key=natural)}
 
 
-def _macro(slices: Sequence[Cells], systems: Systems, label: str, options: Options) -> Cells:
+def _macro(
+    slices: Sequence[RowMeasurements], systems: Systems, label: str, options: Options
+) -> RowMeasurements:
     """The mean of the slices, for the systems and pairs that have every one."""
-    macro = averaging.average_cells(slices, options)
+    macro = macro_average.average_cells(slices, options)
     for name, mean in macro.scores.items():
         macro.scores[name] = _across_clusters(mean, (systems[name],), label, options)
     for pair, contrast in macro.contrasts.items():
@@ -95,19 +99,21 @@ def _macro(slices: Sequence[Cells], systems: Systems, label: str, options: Optio
             gap = _across_clusters(contrast.difference, common, label, options)
         else:
             ours, theirs = (macro.scores[name] for name in pair)
-            gap = averaging.independent_difference(contrast.difference, ours, theirs, options.level)
+            gap = macro_average.independent_difference(
+                contrast.difference, ours, theirs, options.level
+            )
         macro.contrasts[pair] = replace(contrast, difference=gap)
     return macro
 
 
 def _across_clusters(
-    mean: Measured, sides: tuple[Scores, ...], label: str, options: Options
-) -> Measured:
+    mean: Measurement, sides: tuple[Scores, ...], label: str, options: Options
+) -> Measurement:
     """The macro average with a joint jackknife, where slices share clusters and so covary."""
     cluster, labels = sides[0].layout.cluster, sides[0].labels
     if cluster is None:
         return mean
-    quantity = Quantity.of(*sides)
+    quantity = Estimand.of(*sides)
     clusters = quantity.design.units(quantity.n)
     if len(factorize(labels[cluster] + "\n" + labels[label])[1]) == clusters:
         return mean

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from howsure.analysis import cautions, measuring, pairing, verdicts
+from howsure.analysis import measurement, method_notes, pairing, verdicts
 from howsure.analysis.analyse import check_is_fraction
+from howsure.analysis.estimand import Estimand, difference_bounds
 from howsure.analysis.gate import assumed_directions, gate_of
-from howsure.analysis.items_needed import NO_FORECAST
-from howsure.analysis.measuring import Contrast
-from howsure.analysis.quantity import Quantity, difference_bounds
+from howsure.analysis.measurement import Contrast
+from howsure.analysis.measurement_table import MeasurementTable, RowKey, RowMeasurements
 from howsure.analysis.rare_failures import rare_failures
+from howsure.analysis.sample_size import NO_FORECAST
 from howsure.analysis.seed_scores import SeedScores
-from howsure.analysis.sheet import Cells, Row, Sheet
 from howsure.core.errors import listing, unknown
 from howsure.core.findings import Comparison
 from howsure.core.grouping import grouped
@@ -45,7 +45,7 @@ def split_result(
     With several systems, each one's lead over the others on the same items is compared too, from
     part to part. That takes out a change in the items' difficulty.
     """
-    sheet, (first, second) = Sheet(notes=list(notes)), split.parts.values()
+    sheet, (first, second) = MeasurementTable(notes=list(notes)), split.parts.values()
     systems = list(dict.fromkeys(scores.system for scores in evidence))
     if options.baseline is not None and options.baseline not in systems:
         raise unknown("--baseline", options.baseline, systems)
@@ -54,8 +54,8 @@ def split_result(
         metric = group[0].metric
         if options.margin and not options.margin.relative:
             check_is_fraction("--margin", options.margin.amount, metric)
-        group = pairing.line_up(group, options, sheet.notes)
-        row = Row(
+        group = pairing.align_items(group, options, sheet.notes)
+        row = RowKey(
             task,
             name,
             second,
@@ -65,17 +65,17 @@ def split_result(
         )
         tasks.add(task)
         before, after = (
-            sheet.rows.setdefault(replace(row, slice=s), Cells()) for s in (first, second)
+            sheet.rows.setdefault(replace(row, slice=s), RowMeasurements()) for s in (first, second)
         )
         for scores in group:
             halves = _halves(scores, split)
             for cells, half in zip((before, after), halves, strict=True):
                 if half.n:
-                    cells.scores[scores.system] = measuring.measure(half, options)
+                    cells.scores[scores.system] = measurement.measure(half, options)
             if change := _change(halves, options):
                 after.contrasts[scores.system, scores.system] = change
         for half in _halves(group[0], split):
-            sheet.notes.extend(cautions.about_items([half], (), options) if half.n else ())
+            sheet.notes.extend(method_notes.item_notes([half], (), options) if half.n else ())
         if lacking := [s.system for s in group if (s.system, s.system) not in after.contrasts]:
             message = (
                 f"On {task}, {listing(lacking, most=3)} has no items in {first} or none in "
@@ -88,13 +88,15 @@ def split_result(
             if metric.kind != "mean":
                 only = "A change relative to other systems is given only for means"
                 sheet.notes.append(Note("not-computed", f"{only}, and not {name}."))
-            sheet.rows[replace(row, slice=_RELATIVE, main=False)] = Cells(contrasts=relative)
+            sheet.rows[replace(row, slice=_RELATIVE, main=False)] = RowMeasurements(
+                contrasts=relative
+            )
     estimates = verdicts.estimates_of(sheet, options, evidence)
     comparisons = [
         replace(c, slice=second, **NO_FORECAST, details={"baseline_slice": first})
         for c in verdicts.comparisons_of(sheet, options)
     ]
-    sheet.notes.extend(cautions.about_figures(estimates, comparisons, options))
+    sheet.notes.extend(method_notes.interval_notes(estimates, comparisons, options))
 
     def gated(c: Comparison) -> bool:
         return (c.system == c.baseline) == (options.baseline is None)
@@ -124,15 +126,15 @@ def _change(halves: Sequence[Scores], options: Options) -> Contrast | None:
     before, after = halves
     if not (before.n and after.n):
         return None
-    sides = measuring.measure(after, options), measuring.measure(before, options)
-    found = measuring.unpaired((after, before), sides, options)
+    sides = measurement.measure(after, options), measurement.measure(before, options)
+    found = measurement.unpaired((after, before), sides, options)
     # A seed is the same run in both parts, so what varies is its own change.
     seeds = {run: own.plus(sides[1].seeds[run].times(-1)) for run, own in sides[0].seeds.items()}
     return replace(found, difference=replace(found.difference, seeds=seeds))
 
 
 def _seeds_change(scores: Scores, split: Split) -> SeedScores:
-    before, after = (SeedScores.of(Quantity.of(half)) for half in _halves(scores, split))
+    before, after = (SeedScores.of(Estimand.of(half)) for half in _halves(scores, split))
     return after.plus(before.times(-1))
 
 

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from howsure.analysis import measuring, pairing
+from howsure.analysis import measurement, pairing
 from howsure.analysis.splitting import Split, split_result
-from howsure.analysis.verdicts import figures
+from howsure.analysis.verdicts import interval_fields
 from howsure.core.arrays import Texts
 from howsure.core.errors import HowsureError, count
 from howsure.core.grouping import grouped
 from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores
-from howsure.readers.dates import DATE
+from howsure.io.dates import DATE
 from howsure.report.result import Result
 from howsure.report.splits import SplitSection
 
@@ -51,7 +51,7 @@ def by_date(
         if not any(DATE in scores.labels for scores in group):
             notes.append(Note("not-compared", f"The items of {task[0]} have no dates."))
             continue
-        for scores in pairing.line_up(group, replace(options, by=(DATE,)), notes):
+        for scores in pairing.align_items(group, replace(options, by=(DATE,)), notes):
             sides = from_date(scores.labels[DATE], day, scores.system)
             if undated := int((sides == "").sum()):
                 message = (
@@ -108,6 +108,6 @@ def _periods(group: Sequence[Scores], options: Options) -> Iterator[dict[str, An
         scores = replace(scores, layout=replace(scores.layout, strata=None))
         for period in periods:
             if len(own := np.flatnonzero(np.strings.startswith(scores.labels[DATE], period))):
-                found = measuring.measure(scores.take(own), options).total(options.level)
+                found = measurement.measure(scores.take(own), options).total(options.level)
                 place = {"system": scores.system, "task": scores.task, "period": period}
-                yield {**place, "n": len(own), **figures(found)}
+                yield {**place, "n": len(own), **interval_fields(found)}

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from howsure.analysis import families, items_needed
-from howsure.analysis.measuring import Contrast, Measured
-from howsure.analysis.sheet import Pair, Row, Sheet
+from howsure.analysis import multiplicity, sample_size
+from howsure.analysis.measurement import Contrast, Measurement
+from howsure.analysis.measurement_table import MeasurementTable, Pair, RowKey
 from howsure.core import defaults
 from howsure.core.findings import Comparison, Estimate, Verdict
 from howsure.core.options import Options
@@ -16,11 +16,11 @@ from howsure.core.scores import Evidence
 from howsure.stats.combining import share_retained
 from howsure.stats.distributions import critical, quantile
 from howsure.stats.inference import Inference
-from howsure.stats.seeds import seeds_reach
+from howsure.stats.seed_variance import seeds_reach
 
 
 def estimates_of(
-    sheet: Sheet, options: Options, evidence: Sequence[Evidence] = ()
+    sheet: MeasurementTable, options: Options, evidence: Sequence[Evidence] = ()
 ) -> list[Estimate]:
     """The sheet's estimates. Those whose `evidence` came from a table name its column."""
     columns = {(e.system, e.task, e.metric.name): e.column for e in evidence}
@@ -33,42 +33,46 @@ def estimates_of(
             sd = math.sqrt(sum(v.var(ddof=1) for v in seeds)) if seeds else measured.sd
             figure = _figure(row, measured, measured.total(options.level), options)
             repeats = max(map(len, seeds), default=measured.repeats or 1)
-            estimates.append(Estimate(system=system, **figure, repeats=repeats, sd=defined(sd)))
+            estimates.append(
+                Estimate(system=system, **figure, repeats=repeats, sd=finite_or_none(sd))
+            )
     return estimates
 
 
-def comparisons_of(sheet: Sheet, options: Options) -> list[Comparison]:
+def comparisons_of(sheet: MeasurementTable, options: Options) -> list[Comparison]:
     """The sheet's comparisons, corrected in families: main metrics, averages, and all else."""
     entries = sheet.contrasts()
     totals = [contrast.difference.total(options.level) for _, _, contrast in entries]
     family_keys = [(row.main, row.average) for row, _, _ in entries]
-    adjusted = families.adjusted([total.p for total in totals], family_keys, options).tolist()
+    adjusted = multiplicity.adjusted([total.p for total in totals], family_keys, options).tolist()
     sizes = Counter(key for key, p in zip(family_keys, adjusted, strict=True) if not math.isnan(p))
     divisors = [1 if options.correction == "none" else max(1, sizes[key]) for key in family_keys]
     comparisons = [
         _comparison(*entry, total, p_adjusted, size, options)
         for entry, total, p_adjusted, size in zip(entries, totals, adjusted, divisors, strict=True)
     ]
-    return families.with_equivalence(comparisons, options)
+    return multiplicity.with_equivalence(comparisons, options)
 
 
-def defined(number: float | None) -> float | None:
+def finite_or_none(number: float | None) -> float | None:
     return float(number) if number is not None and math.isfinite(number) else None
 
 
-def figures(found: Inference, origin: float = 0.0) -> dict[str, Any]:
+def interval_fields(found: Inference, origin: float = 0.0) -> dict[str, Any]:
     """The value, limits and standard error as a result holds them."""
-    moved = {key: defined(origin + getattr(found, key)) for key in ("value", "low", "high")}
-    return {**moved, "se": defined(found.se)}
+    moved = {key: finite_or_none(origin + getattr(found, key)) for key in ("value", "low", "high")}
+    return {**moved, "se": finite_or_none(found.se)}
 
 
-def _figure(row: Row, measured: Measured, total: Inference, options: Options) -> dict[str, Any]:
+def _figure(
+    row: RowKey, measured: Measurement, total: Inference, options: Options
+) -> dict[str, Any]:
     return {
         "task": row.task,
         "metric": row.metric,
         "slice": row.slice,
         "split": row.split,
-        **figures(total),
+        **interval_fields(total),
         "level": options.level,
         "n": measured.n,
         "clusters": measured.clusters,
@@ -79,7 +83,7 @@ def _figure(row: Row, measured: Measured, total: Inference, options: Options) ->
 
 
 def _comparison(
-    row: Row,
+    row: RowKey,
     pair: Pair,
     contrast: Contrast,
     total: Inference,
@@ -100,14 +104,14 @@ def _comparison(
         **_figure(row, contrast.difference, total, options),
         paired=contrast.paired,
         test=total.test,
-        p=defined(total.p),
-        p_adjusted=defined(p_adjusted),
+        p=finite_or_none(total.p),
+        p_adjusted=finite_or_none(p_adjusted),
         verdict=verdict,
-        detectable=defined(detectable) if detectable < widest else None,
-        margin=defined(margin),
+        detectable=finite_or_none(detectable) if detectable < widest else None,
+        margin=finite_or_none(margin),
         main=row.main,
         average=row.average,
-        p_edges=families.p_edges(total, margin, options),
+        p_edges=multiplicity.p_edges(total, margin, options),
         higher_is_better=row.higher_is_better,
     )
     extra: dict[str, Any] = {}
@@ -116,7 +120,7 @@ def _comparison(
     elif verdict == "inconclusive" and contrast.difference.covers is None and comparison.n:
         extra = _forecast(contrast.difference, total, margin, options.alpha / family, level)
     if contrast.paired and total.se > 0:
-        extra["pairing_gain"] = defined((system.se**2 + baseline.se**2) / total.se**2)
+        extra["pairing_gain"] = finite_or_none((system.se**2 + baseline.se**2) / total.se**2)
     if row.has_zero:
         share = share_retained(baseline, total, _correlation(system, baseline, total))
         if share:
@@ -134,7 +138,7 @@ def verdict_of(
 
 
 def _forecast(
-    difference: Measured, total: Inference, margin: float | None, alpha: float, level: float
+    difference: Measurement, total: Inference, margin: float | None, alpha: float, level: float
 ) -> dict[str, Any]:
     items, spreads, z = difference.items, difference.seed_spreads(), critical(1 - alpha)
     error = items.spread(level)
@@ -143,7 +147,7 @@ def _forecast(
     settled = [replace(s, variance=s.added / s.weight, noise=0.0) for s in spreads]
     now, fixed = (seeds_reach(spreads, alpha) / z) ** 2, (seeds_reach(settled, alpha) / z) ** 2
     error = math.sqrt((error - padding) ** 2 + max(0.0, now - fixed))
-    return items_needed.forecast(
+    return sample_size.forecast(
         total, difference.n, error, margin=margin, alpha=alpha, padding=padding, fixed=fixed
     )
 

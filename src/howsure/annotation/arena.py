@@ -18,10 +18,10 @@ from howsure.core.language import Decoding, LanguageModel, Request
 from howsure.core.model import Failure, Output
 from howsure.core.options import Options
 from howsure.core.thinking import after_thinking
-from howsure.models.api import ApiModel
+from howsure.io.coded_columns import Coded
+from howsure.models.openai.client import ApiModel
 from howsure.ranking.leaderboard import Leaderboard
 from howsure.ranking.votes import Votes
-from howsure.readers.coded import Coded
 
 MOST_WAITING = 64
 OPEN_LINK_SHARES = 10

@@ -9,7 +9,7 @@ from sqlite3 import Row
 
 from howsure.annotation.database import Database, new_token
 from howsure.annotation.job import LONGEST_COMMENT, Answer, mirrored
-from howsure.core.task import digest
+from howsure.core.values import digest
 
 _TURN = """
     SELECT turns.*, item, a, b, prompt, reference, criteria

@@ -15,9 +15,8 @@ from typing import Any, Self
 from howsure.annotation.items import JobItems
 from howsure.annotation.job import Question, Rules
 from howsure.core.errors import HowsureError, cause
-from howsure.core.task import digest
-from howsure.readers.table import as_text
-from howsure.system.disk import writable
+from howsure.core.values import as_text, digest
+from howsure.io.writing import writable
 
 SCHEMA_VERSION = 1
 _APPLICATION = int.from_bytes(b"hwsr")

@@ -10,12 +10,12 @@ from howsure.annotation.items import Case, JobItems, check_id
 from howsure.annotation.job import PASSED, Answer, Question, mirrored
 from howsure.core.errors import HowsureError, listing, quoted, unknown
 from howsure.core.task import Item
+from howsure.io.coded_columns import Coded
+from howsure.io.column_roles import Roles, item_ids
+from howsure.io.table import Table, spelling_key
+from howsure.io.table_reader import read_table
 from howsure.judging.answers import as_judged
 from howsure.ranking.votes import outcomes_of
-from howsure.readers.coded import Coded
-from howsure.readers.roles import Roles, item_ids
-from howsure.readers.table import Table, spelling_key
-from howsure.readers.tables import read_table
 
 _SIDES = (" gold a", " gold b")
 _YES_AND_NO = {"yes": "1", "y": "1", "true": "1", "no": "0", "n": "0", "false": "0"}

@@ -4,22 +4,23 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from howsure.analysis.sheet import pairs_of
+from howsure.analysis.measurement_table import pairs_of
 from howsure.annotation.job import Answer, Question
-from howsure.benchmarks import tabular
-from howsure.benchmarks.predictions import table_of
+from howsure.benchmarks import table_items
 from howsure.core.errors import HowsureError, listing, unknown
 from howsure.core.names import fold
 from howsure.core.notes import Note
-from howsure.core.task import Item, digest
+from howsure.core.task import Item
+from howsure.core.values import digest
+from howsure.evaluation.prediction_files import table_of
+from howsure.evaluation.sampling import sample
+from howsure.io.column_roles import ROLES, Roles
+from howsure.io.records import VALUE
+from howsure.io.source_names import NamedSource, named_sources, table_name
+from howsure.io.table import UNNAMED, Table, spelling_key
+from howsure.io.table_reader import is_folder
 from howsure.judging.answers import SystemAnswers, read_answers
 from howsure.judging.checklists import Criterion, by_item, read_checklist
-from howsure.readers.naming import Source, named_sources, table_name
-from howsure.readers.records import VALUE
-from howsure.readers.roles import ROLES, Roles
-from howsure.readers.table import UNNAMED, Table, spelling_key
-from howsure.readers.tables import is_folder
-from howsure.runs.sampling import sample
 
 MOST_CASES = 1_000_000
 
@@ -74,14 +75,14 @@ def _bare_texts(outputs: Sequence[Any], roles: Roles) -> tuple[SystemAnswers, li
     """A table of texts to classify, in which no system has answered."""
     source, *others = named_sources(outputs)
     if isinstance(outputs[0], Mapping) and outputs[0].keys() & set(roles.names("prompt")):
-        source, others = Source(outputs[0], "texts"), []
+        source, others = NamedSource(outputs[0], "texts"), []
     if others or is_folder(source.data):
         return None
     table = table_of(source.data, source.name, roles, "prompt")
     if len(table.columns) > 1 and roles.find(table, "prediction") not in (None, VALUE):
         return None
     columns, notes = _text_columns(table, roles)
-    found = tabular.items_of(
+    found = table_items.items_of(
         table,
         ids=roles.id_columns(table),
         inputs=columns,

@@ -7,8 +7,9 @@ from typing import Any, Self
 
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, check_range, listing, quoted, unknown
-from howsure.metrics.given import parse_bounds
-from howsure.readers.table import as_text, spelling_key
+from howsure.core.values import as_text
+from howsure.io.table import spelling_key
+from howsure.metrics.precomputed import parse_bounds
 
 PAIRED = ("pairwise", "arena")
 WINNERS = {"a": "A is better", "b": "B is better", "tie": "Tie", "both_bad": "Both are bad"}

@@ -26,12 +26,12 @@ from howsure.core.grouping import grouped
 from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Scores
+from howsure.io import annotation_exports
+from howsure.io.column_roles import Roles
+from howsure.io.table import Table
 from howsure.metrics.mean import Mean, rate
 from howsure.ranking.analysis import rank_table
 from howsure.ranking.section import RankingSection
-from howsure.readers import annotated
-from howsure.readers.roles import Roles
-from howsure.readers.table import Table
 from howsure.report.result import Result
 from howsure.stats.proportions import mcnemar, wilson
 
@@ -85,14 +85,16 @@ class JobProgress:
         if not everything:
             return [row for _, row in label_rows(self.db, self.counted)]
         rows = label_rows(self.db, self.votes)
-        return [{**row, annotated.STATUS: self._status(vote)} for vote, row in rows]
+        return [{**row, annotation_exports.STATUS: self._status(vote)} for vote, row in rows]
 
     def result(self) -> Result:
         notes = list(self._notes())
         board, agreement = Result(), Result()
         if self.rows:
             cells = {name: texts(str(row[name]) for row in self.rows) for name in self.rows[0]}
-            columns = Table(self.task, dict.fromkeys(annotated.COLUMNS, cells["item"]) | cells)
+            columns = Table(
+                self.task, dict.fromkeys(annotation_exports.COLUMNS, cells["item"]) | cells
+            )
             try:
                 board = self._board(columns)
             except HowsureError as error:

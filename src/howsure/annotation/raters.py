@@ -6,8 +6,8 @@ from sqlite3 import Row
 
 from howsure.annotation.database import Database, new_token
 from howsure.core.errors import HowsureError, quoted
-from howsure.core.task import digest
-from howsure.readers.table import spelling_key
+from howsure.core.values import digest
+from howsure.io.table import spelling_key
 
 LONGEST_NAME = 80
 MOST_RATERS = 20_000

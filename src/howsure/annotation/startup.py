@@ -22,10 +22,11 @@ from howsure.core.errors import HowsureError
 from howsure.core.language import Decoding, LanguageModel
 from howsure.core.notes import Note
 from howsure.core.options import several
+from howsure.io.column_roles import Roles
+from howsure.io.files import File
 from howsure.judging.judges import language_models
-from howsure.models.specs import back_end_flags
-from howsure.readers.files import File
-from howsure.readers.roles import Roles
+from howsure.models.options import ServerOptions
+from howsure.models.registry import back_end_flags
 
 _LINKS_SHOWN = 10
 
@@ -51,7 +52,7 @@ def start_job(given: dict[str, Any], then: Callable[[], object] | None) -> Servi
             stored = Database.create(path, question, job_items)
             undo.callback(stored.close)
         assigner = _assigner(stored, rules, models, names)
-        arena = Arena(assigner, models, given["concurrency"]) if models else None
+        arena = Arena(assigner, models, ServerOptions.of(given).concurrency) if models else None
         links = _links(stored, host, names)
         server = Server(assigner, arena, _systems(stored, models), listener)
         undo.pop_all()

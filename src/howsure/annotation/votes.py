@@ -13,10 +13,10 @@ from typing import Any
 from howsure.annotation.database import Database
 from howsure.annotation.job import Answer, Question, mirrored
 from howsure.core.names import fold
+from howsure.io.column_roles import Roles
+from howsure.io.files import File
+from howsure.io.writing import new_table
 from howsure.judging.verdicts import texts_digest
-from howsure.readers.files import File
-from howsure.readers.roles import Roles
-from howsure.system.disk import new_table
 
 _EXPORT = re.compile(
     r"item,rater,.*,seconds,time,comment\b"

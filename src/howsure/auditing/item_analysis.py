@@ -11,9 +11,9 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-from howsure.analysis import measuring, pairing
+from howsure.analysis import measurement, pairing
 from howsure.analysis.analyse import check_request
-from howsure.analysis.verdicts import figures
+from howsure.analysis.verdicts import interval_fields
 from howsure.auditing.reliability import rank_correlations, spearman_interval
 from howsure.core.arrays import Floats, factorize
 from howsure.core.errors import HowsureError, count, listing
@@ -60,7 +60,7 @@ class ItemScores:
                 f"an audit needs {_FEWEST_SYSTEMS} systems or more, and is far better with 20; "
                 f"there are scores of {listing(s.system for s in group)}"
             )
-        group = pairing.line_up(group, options, [])
+        group = pairing.align_items(group, options, [])
         table = cls(pairing.in_common(group, options), options)
         common = table.first
         if table.units.shape[1] < _FEWEST_ITEMS:
@@ -119,7 +119,7 @@ class ItemScores:
             task=self.first.task,
             metric=metric,
             split=self.first.layout.split,
-            **figures(found),
+            **interval_fields(found),
             level=self.options.level,
             n=details.pop("n", len(self.systems) if covers == "systems" else self.first.n),
             method=found.method,
@@ -131,7 +131,7 @@ class ItemScores:
         """Of the items, allowing for any clusters."""
         rows = chosen.astype(float).reshape(1, -1, 1)
         marks = replace(self.first, metric=rate(metric, None), rows=rows, repeats=("",))
-        found = measuring.measure(marks, self.options).items
+        found = measurement.measure(marks, self.options).items
         return self.estimate(metric, found, count=int(chosen.sum()), **details)
 
 
@@ -149,7 +149,7 @@ def suspect_items(table: ItemScores) -> list[dict[str, Any]]:
         {
             "item": names[at],
             "score": float(means[at]),
-            **figures(spearman_interval(float(found[at]), len(matrix), options.level)),
+            **interval_fields(spearman_interval(float(found[at]), len(matrix), options.level)),
             "p": float(p[at]),
             "p_adjusted": float(adjusted[at]),
         }

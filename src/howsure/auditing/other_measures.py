@@ -10,13 +10,13 @@ from howsure.core.findings import Findings
 from howsure.core.grouping import grouped
 from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores
+from howsure.io.column_roles import Roles
+from howsure.io.files import File
+from howsure.io.source_names import NamedSource, named_sources
+from howsure.io.table_reader import is_folder, is_path, read_table
 from howsure.ranking.analysis import rank_table
-from howsure.readers.files import File
-from howsure.readers.naming import Source, named_sources
-from howsure.readers.roles import Roles
-from howsure.readers.tables import is_folder, is_path, read_table
-from howsure.runs.gathering import UNNAMED_TASK, gather
-from howsure.runs.sources import Reading
+from howsure.sources.merging import UNNAMED_TASK, merge_sources
+from howsure.sources.reading import ReadOptions
 
 Measures = Mapping[str, Mapping[str, float]]
 """By the name of another measure, each system's value of it, where more is better."""
@@ -49,8 +49,8 @@ def _measures(given: Any, audited: Scores) -> Iterator[tuple[str, dict[str, floa
             raise HowsureError(f"--against {name} gives the systems no common scale")
         yield f"{whole[0].task} {whole[0].metric}", {e.system: e.value or 0.0 for e in first}
         return
-    unnamed = [Source(s.data, s.name) for s in sources] if len(sources) == 1 else sources
-    evidence = gather(unnamed, Reading(roles=Roles()))
+    unnamed = [NamedSource(s.data, s.name) for s in sources] if len(sources) == 1 else sources
+    evidence = merge_sources(unnamed, ReadOptions(roles=Roles()))
     tasks = grouped(evidence, lambda entry: entry.task)
     if len(tasks) > 1:
         tasks.pop(audited.task, None)
@@ -60,7 +60,7 @@ def _measures(given: Any, audited: Scores) -> Iterator[tuple[str, dict[str, floa
         yield f"{name if task == UNNAMED_TASK else task} {metric}".removesuffix(" score"), values
 
 
-def _holds_votes(source: Source) -> bool:
+def _holds_votes(source: NamedSource) -> bool:
     data = source.data
     if is_folder(data) or isinstance(data, Findings):
         return False

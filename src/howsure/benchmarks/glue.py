@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 from functools import partial
 
-from howsure.benchmarks import tabular
-from howsure.benchmarks.locating import HubData, locate
+from howsure.benchmarks import table_items
+from howsure.benchmarks.data_files import HubData, locate
 from howsure.core.classes import Classes
 from howsure.core.metric import References
 from howsure.core.prompt import Prompt
 from howsure.core.scores import Suite
 from howsure.core.task import DataRequest, Dataset, Item, Task
-from howsure.readers.roles import Roles
-from howsure.readers.table import Table
-from howsure.readers.tables import read_table
+from howsure.io.column_roles import Roles
+from howsure.io.table import Table
+from howsure.io.table_reader import read_table
 
 HUB = HubData("nyu-mll/glue", "bcdcba79d07bc864c1c254ccfcedcce55bcc9a8c")
 
@@ -113,7 +113,7 @@ def _load(own: GlueSet, request: DataRequest) -> Dataset:
         index = roles.several(table, "item") if "item" in roles.given else []
         # QQP's `id` is Quora's, and not the index that predictions go by.
         index = index or [name for name in [table.find(("item", "index", "idx"))] if name]
-        items += tabular.items_of(
+        items += table_items.items_of(
             table,
             ids=index,
             inputs=inputs or [table.find(names) or table.require(names[0]) for names in own.inputs],
@@ -127,8 +127,8 @@ def _load(own: GlueSet, request: DataRequest) -> Dataset:
 def _references(own: GlueSet, table: Table, roles: Roles) -> list[References]:
     column = roles.require(table, "reference", ("gold_label", "is_duplicate", "Quality", "score"))
     if own.classes is None:
-        return tabular.number_references(table, column)
-    return tabular.class_references(table, column, own.classes)
+        return table_items.number_references(table, column)
+    return table_items.class_references(table, column, own.classes)
 
 
 _ASKS = {

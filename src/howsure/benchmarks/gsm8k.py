@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-from howsure.benchmarks import tabular
-from howsure.benchmarks.locating import HubData, locate
+from howsure.benchmarks import table_items
+from howsure.benchmarks.data_files import HubData, locate
 from howsure.core.errors import HowsureError
-from howsure.core.number_replies import gold_number
+from howsure.core.number_parser import gold_number
 from howsure.core.prompt import Prompt
 from howsure.core.scores import Layout
 from howsure.core.task import DataRequest, Dataset, Item, Task
-from howsure.readers.roles import Roles
-from howsure.readers.tables import read_table
+from howsure.io.column_roles import Roles
+from howsure.io.table_reader import read_table
 
 HUB = HubData("openai/gsm8k", "740312add88f781978c0658806c59bc2815b9866")
 
@@ -47,7 +47,7 @@ def _load(request: DataRequest) -> Dataset:
                 f"{table.place(numbers.index(None))}: the answer is no number, and states none; "
                 "end it with #### 42"
             )
-        items += tabular.items_of(
+        items += table_items.items_of(
             table,
             ids=roles.id_columns(table),
             inputs=[roles.require(table, "prompt", ("question",))],

@@ -4,17 +4,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from howsure.benchmarks import tabular
-from howsure.benchmarks.locating import HubData, locate
+from howsure.benchmarks import table_items
+from howsure.benchmarks.data_files import HubData, locate
 from howsure.core.classes import Classes
 from howsure.core.errors import HowsureError, listing
 from howsure.core.prompt import Prompt
 from howsure.core.scores import Layout
 from howsure.core.task import DataRequest, Dataset, Item, Task
-from howsure.readers.files import File
-from howsure.readers.row import Row
-from howsure.readers.table import Table
-from howsure.readers.tables import read_table
+from howsure.io.files import File
+from howsure.io.row import Row
+from howsure.io.table import Table
+from howsure.io.table_reader import read_table
 
 HUB = HubData("cais/mmlu", "c30699e8356da336a370243923dbaf21066bb9fe")
 _CATEGORIES = {
@@ -105,7 +105,7 @@ def _rows(table: Table, subject: str) -> list[tuple[str, tuple[str, ...], Any]]:
     named = table.find(["subject"]) if subject else table.require("subject")
     subjects = table.text(named).tolist() if named else [subject] * len(table)
     questions = table.text(table.require("question")).tolist()
-    answers = tabular.class_references(table, table.require("answer"), _LETTERS)
+    answers = table_items.class_references(table, table.require("answer"), _LETTERS)
     rows = zip(subjects, questions, options, answers, strict=True)
     return [
         (own, (question.strip(), *map(str, choices)), answer)

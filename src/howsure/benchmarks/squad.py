@@ -5,18 +5,18 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from howsure.benchmarks import tabular
-from howsure.benchmarks.locating import HubData, locate
+from howsure.benchmarks import table_items
+from howsure.benchmarks.data_files import HubData, locate
 from howsure.core.errors import HowsureError
 from howsure.core.prompt import Prompt
 from howsure.core.scores import Layout
 from howsure.core.task import DataRequest, Dataset, Item, Task
-from howsure.metrics.answers import answer_words, exact_match, token_f1
-from howsure.readers.files import File
-from howsure.readers.json_text import holds_lines, read_json
-from howsure.readers.roles import Roles
-from howsure.readers.table import Table
-from howsure.readers.tables import read_table
+from howsure.io.column_roles import Roles
+from howsure.io.files import File
+from howsure.io.json_reader import holds_lines, read_json
+from howsure.io.table import Table
+from howsure.io.table_reader import read_table
+from howsure.metrics.short_answers import answer_words, exact_match, token_f1
 
 HUB = {
     1: HubData("rajpurkar/squad", "7b6d24c440a36b6815f21b70d25016731768db1f"),
@@ -81,11 +81,11 @@ def _table(source: Any) -> Table:
 def _items(table: Table, request: DataRequest) -> list[Item]:
     roles = Roles(request.columns)
     answers = roles.require(table, "reference", ("answers.text",))
-    items = tabular.items_of(
+    items = table_items.items_of(
         table,
         ids=roles.id_columns(table),
         inputs=list(map(table.require, _COLUMNS)),
-        references=tabular.text_references(table, [answers]),
+        references=table_items.text_references(table, [answers]),
         labels=(table.require("title"), *request.labels),
     )
     title = table.require("title")

@@ -14,7 +14,7 @@ def files(_: object, __: object, start: str) -> list[CompletionItem]:
 
 
 def tasks(context: object, parameter: object, start: str) -> list[CompletionItem]:
-    from howsure.benchmarks.catalogue import SUITES, installed, listed
+    from howsure.benchmarks.registry import SUITES, installed, listed
 
     every = installed()[0]
     names = [suite.name for suite in SUITES] + [task.name for task in listed(every)]

@@ -12,8 +12,8 @@ import click
 from howsure.cli import completion
 from howsure.cli.topics import Decorator, flags_for
 from howsure.core import defaults
+from howsure.execution.options import SandboxOptions
 from howsure.models.options import ChatOptions, HfOptions, ServerOptions
-from howsure.system.options import SandboxOptions
 
 _COMPLETED = {"--task": completion.tasks, "--metric": completion.metrics}
 

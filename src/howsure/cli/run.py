@@ -75,6 +75,6 @@ def run(tasks: tuple[str, ...], **given: Any) -> None:
     \b
     Examples:
       howsure run glue/sst2 --model teacher=hf:ck/bert --model student=hf:ck/tiny
-      howsure run gsm8k --model hf:ck/gpt --model 'hf:ck/gpt(dtype=bfloat16)'
+      howsure run gsm8k --model hf:NAME --model 'hf:NAME(dtype=bfloat16)'
     """
     output.call_resumable("run", *tasks, **given)

@@ -3,31 +3,31 @@
 from dataclasses import replace
 from typing import Any
 
-from howsure.benchmarks import catalogue
-from howsure.benchmarks.exam import PreparedTask, prepare
+from howsure.benchmarks import registry
 from howsure.contamination.passages import Entry
 from howsure.core.options import Options
 from howsure.core.prompt import lettered
 from howsure.core.task import DataRequest, Item
+from howsure.core.values import as_text
+from howsure.evaluation.prepare import PreparedTask, prepare
+from howsure.io.column_roles import Roles
+from howsure.io.row import Row
+from howsure.io.table_reader import read_table
 from howsure.metrics.registry import NO_METRIC
-from howsure.readers.roles import Roles
-from howsure.readers.row import Row
-from howsure.readers.table import as_text
-from howsure.readers.tables import read_table
 
 
 def exams_of(task: Any, request: DataRequest, options: Options) -> list[PreparedTask]:
     """A bare table's answers are texts, and it need have none."""
 
     metrics = []
-    if catalogue.is_table(task):
+    if registry.is_table(task):
         roles = Roles(request.columns)
         table = read_table(
             task if request.data is None else request.data, roles.names("prompt", "reference")
         )
         metrics = ["exact_match" if roles.several(table, "reference") else NO_METRIC]
         request = replace(request, data=table)
-    tasks = catalogue.resolve([task], request.split, metrics)
+    tasks = registry.resolve([task], request.split, metrics)
     request = replace(request, alone=len(tasks) == 1)
     return [prepare(each, request, options) for each in tasks]
 

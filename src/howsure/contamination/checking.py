@@ -7,8 +7,6 @@ from pathlib import Path
 
 from howsure.analysis.analyse import analyse
 from howsure.analysis.splitting import Split, split_result
-from howsure.benchmarks.exam import PreparedTask
-from howsure.benchmarks.sections import ExportSection
 from howsure.contamination.benchmark import entries_of
 from howsure.contamination.corpus import CorpusSource
 from howsure.contamination.exporting import export_items
@@ -28,10 +26,12 @@ from howsure.core.model import Progress
 from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Evidence
-from howsure.models.embedding import Embedder
+from howsure.evaluation.prepare import PreparedTask
+from howsure.evaluation.sections import ExportSection
+from howsure.models.hf.embedding import Embedder
+from howsure.parallel.workers import Workers
 from howsure.report.result import Result
 from howsure.report.splits import SplitSection
-from howsure.system.workers import Workers
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 from howsure.core.errors import HowsureError, cause
-from howsure.core.task import digest
-from howsure.readers.files import File
-from howsure.readers.json_text import holds_lines
-from howsure.readers.records import from_value
-from howsure.readers.tables import JSON, TABLE_SUFFIXES, is_path
-from howsure.system.cluster import connected
-from howsure.system.workers import cores, processes
+from howsure.core.values import digest
+from howsure.io.files import File
+from howsure.io.json_reader import holds_lines
+from howsure.io.records import from_value
+from howsure.io.table_reader import JSON, TABLE_SUFFIXES, is_path
+from howsure.parallel.dask_cluster import connect_cluster
+from howsure.parallel.workers import process_pool, worker_count
 
 _WORTH_A_PROCESS = 16 << 20
 
@@ -174,8 +174,8 @@ def workers_for(sources: Sequence[CorpusSource], asked: int | None, scheduler: A
             raise HowsureError(
                 "--workers is for this machine's cores; leave it out with --scheduler"
             )
-        return connected(scheduler)
-    size = cores(asked)
+        return connect_cluster(scheduler)
+    size = worker_count(asked)
     if asked is None:
         size = min(size, 1 + sum(s.weight for s in sources if s.path) // _WORTH_A_PROCESS)
-    return processes(size, "howsure.contamination.reading:warm_up")
+    return process_pool(size, "howsure.contamination.reading:warm_up")

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from howsure.benchmarks.exam import PreparedTask
 from howsure.core.errors import HowsureError, count, listing
 from howsure.core.notes import Note
 from howsure.core.task import Item
-from howsure.readers.row import Row
-from howsure.readers.table import UNNAMED, as_text
-from howsure.system.disk import check_replaceable, is_formula, table_path, write_table
+from howsure.core.values import as_text
+from howsure.evaluation.prepare import PreparedTask
+from howsure.io.row import Row
+from howsure.io.table import UNNAMED
+from howsure.io.writing import check_replaceable, is_formula, table_path, write_table
 
 
 def check_export(path: Path, exams: Sequence[PreparedTask], inputs: Sequence[str]) -> None:

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from howsure.benchmarks.exam import PreparedTask
 from howsure.contamination.benchmark import line_of
 from howsure.contamination.passages import Entry, Passages
 from howsure.contamination.scanning import Scan
 from howsure.contamination.searching import Match
 from howsure.core.scores import Scores
 from howsure.core.task import Item
+from howsure.evaluation.prepare import PreparedTask
 from howsure.metrics.mean import rate
 
 FLAGGED, CLEAN, TOO_SHORT = "flagged", "clean", "too_short"

@@ -10,7 +10,7 @@ from howsure.contamination import hashing
 from howsure.contamination.passages import Entry, Passages
 from howsure.contamination.searching import Chunk, Finds, Match, Search, leaves, quote
 from howsure.contamination.words import alphabet, places, words
-from howsure.core.task import digest
+from howsure.core.values import digest
 
 ANSWER_WITHIN = 2000
 """Characters after a match."""

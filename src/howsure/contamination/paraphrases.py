@@ -9,8 +9,8 @@ import numpy as np
 from howsure.contamination.passages import Passages
 from howsure.contamination.searching import BETWEEN_FIELDS, Chunk, Finds, Match, Search, quote
 from howsure.contamination.words import words
-from howsure.core.task import digest
-from howsure.models.embedding import Embedder
+from howsure.core.values import digest
+from howsure.models.hf.embedding import Embedder
 
 _VERSION = 1
 _ONE_AT_A_TIME = threading.Lock()

@@ -14,8 +14,8 @@ from howsure.contamination.searching import Chunk, Finds, Search
 from howsure.contamination.unpacking import LINE_END, SPACE, Bytes
 from howsure.contamination.words import Alphabet, words
 from howsure.core.errors import HowsureError, cause
-from howsure.readers.files import readable
-from howsure.readers.tables import JSON, read_table
+from howsure.io.files import readable
+from howsure.io.table_reader import JSON, read_table
 
 BLOCK_BYTES = 1 << 18
 LARGEST_WHOLE = 1 << 30

@@ -12,8 +12,8 @@ from howsure.contamination.reading import PieceResult, search_piece
 from howsure.contamination.searching import Finds, Match, Search
 from howsure.core.errors import HowsureError, listing
 from howsure.core.model import Progress
+from howsure.parallel.workers import SharedHandle, Workers
 from howsure.runs.journal import Journal
-from howsure.system.workers import Parcel, Workers
 
 _ALWAYS_CUT = 128
 """A compressed file of so many pieces is cut even among many others, so that it can be resumed."""
@@ -66,7 +66,7 @@ class Scan:
             progress(self.search.label, megabytes, megabytes)
 
     def _outcomes(
-        self, workers: Workers, parcel: Parcel, stored: Path | None
+        self, workers: Workers, parcel: SharedHandle, stored: Path | None
     ) -> Iterator[tuple[Piece, PieceResult]]:
         def waiting() -> Iterator[Piece]:
             for track in self._tracks:

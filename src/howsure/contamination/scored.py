@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from howsure.benchmarks.exam import PreparedTask
 from howsure.contamination.matches import CLEAN, LABEL, SYSTEM, Checked
 from howsure.core.arrays import texts
 from howsure.core.errors import HowsureError, count, listing, quoted
 from howsure.core.notes import Note
 from howsure.core.scores import Evidence, Scores
-from howsure.readers.naming import named_sources
-from howsure.runs.gathering import UNNAMED_TASK, gather
-from howsure.runs.sources import Reading
+from howsure.evaluation.prepare import PreparedTask
+from howsure.io.source_names import named_sources
+from howsure.sources.merging import UNNAMED_TASK, merge_sources
+from howsure.sources.reading import ReadOptions
 
 
 def read_scores(
     scores: Any,
-    reading: Reading,
+    reading: ReadOptions,
     systems: Sequence[str],
     exams: Sequence[PreparedTask],
     *,
@@ -35,7 +35,9 @@ def read_scores(
             )
         return []
     sources = named_sources(scores if isinstance(scores, tuple) else [scores])
-    if evidence := gather(sources, reading, systems):  # a fault in them is found before the scan
+    if evidence := merge_sources(
+        sources, reading, systems
+    ):  # a fault in them is found before the scan
         blank = [Checked(exam, [CLEAN] * len(exam.items), ()) for exam in exams]
         with_statuses(evidence, blank, named=named)
     return evidence

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from howsure.core.errors import HowsureError, listing, unknown
 from howsure.core.grouping import grouped
+from howsure.io.writing import write_lines
 from howsure.runs.folder import RunFolder
-from howsure.system.disk import write_lines
 
 if TYPE_CHECKING:  # a scan's folder is read without the packages that scan
     from howsure.contamination.matches import Checked

@@ -10,7 +10,7 @@ from isal import igzip, isal_zlib
 
 from howsure.contamination.corpus import CorpusSource
 from howsure.core.errors import HowsureError, cause
-from howsure.readers.files import readable
+from howsure.io.files import readable
 
 LONGEST_LINE = 256 << 20
 LINE_END, SPACE = re.compile(rb"\n"), re.compile(rb"\s")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 from howsure.core.call import Call
-from howsure.core.notes import Note, said_once
+from howsure.core.notes import Note, merge_notes
 from howsure.core.scores import Evidence
 
 Verdict = Literal["better", "worse", "equivalent", "inconclusive"]
@@ -134,7 +134,7 @@ class Findings:
     """Where only a baseline's pairs were compared, the way to get all, for a paper's bold."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "notes", said_once(self.notes))
+        object.__setattr__(self, "notes", merge_notes(self.notes))
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON keys that every result has."""

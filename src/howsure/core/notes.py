@@ -24,7 +24,7 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class Who:
+class RunName:
     """A run, as a note names it."""
 
     system: str
@@ -50,7 +50,7 @@ class Note:
     """The notes that this one sums up, if it does."""
 
 
-def said_once(notes: Iterable[Note]) -> tuple[Note, ...]:
+def merge_notes(notes: Iterable[Note]) -> tuple[Note, ...]:
     """One note for each code."""
     distinct = dict.fromkeys(part for note in notes for part in note.parts or (note,))
     kinds = grouped(distinct, lambda note: note if note.code in _FINDINGS else note.code)

@@ -17,7 +17,7 @@ from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
 
-from howsure.core.statements import HEDGES, NEAR
+from howsure.core.answer_cues import HEDGES, NEAR
 
 _SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "

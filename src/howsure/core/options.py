@@ -1,16 +1,29 @@
 """The statistical options, which mean the same in every command."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypedDict
+from os import PathLike
+from typing import Any, Protocol, Self, TypedDict
 
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, check_range, quoted, unknown
 from howsure.core.scores import Layout
 
 NO_CLUSTER = "none"
+
+
+class Frame(Protocol):
+    """A data frame, a `datasets.Dataset`, an Arrow table or an array."""
+
+    @property
+    def shape(self) -> Any: ...
+
+
 Names = str | Sequence[str] | None
+PathName = str | PathLike[str]
+Data = PathName | Frame | Mapping[Any, Any] | Iterable[Any]
+"""A file, a folder, or a table or list in memory."""
 
 
 @dataclass(frozen=True)

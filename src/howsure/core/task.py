@@ -14,7 +14,6 @@ from howsure.core.notes import Note
 from howsure.core.prompt import Prompt
 from howsure.core.scores import Layout
 from howsure.core.task_types import TASK_TYPES, TaskType
-from howsure.core.values import digest as digest
 from howsure.core.values import json_value
 
 

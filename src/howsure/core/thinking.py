@@ -2,7 +2,7 @@
 
 import re
 
-from howsure.core.statements import NEAR
+from howsure.core.answer_cues import NEAR
 
 _TAG = r"(?:\w+:)?(?:think|thinking|thoughts?|reasoning|scratchpad)"
 _STARTS = (
@@ -78,7 +78,7 @@ def has_thinking(text: str) -> bool:
     return answer_spans(text) != [(0, len(text))]
 
 
-def opened_by(prompt: str) -> str:
+def opening_think_tag(prompt: str) -> str:
     """The mark with which a chat template has itself begun the thinking, if it has."""
     tail = prompt[-NEAR:].rstrip()
     return next((m[0] for m in _MARK.finditer(tail) if m["start"] and m.end() == len(tail)), "")

@@ -12,8 +12,8 @@ from howsure.core.arrays import factorize, texts
 from howsure.core.findings import Estimate
 from howsure.core.grouping import grouped
 from howsure.core.options import Options
+from howsure.io.coded_columns import Coded
 from howsure.judging.verdicts import Judgment, Verdicts
-from howsure.readers.coded import Coded
 
 PANEL = "panel"
 

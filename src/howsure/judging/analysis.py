@@ -8,11 +8,12 @@ import numpy as np
 
 from howsure.analysis.analyse import check_is_fraction, check_request
 from howsure.analysis.gate import gate_of
-from howsure.analysis.sheet import pairs_of
+from howsure.analysis.measurement_table import pairs_of
 from howsure.core.errors import HowsureError, unknown
 from howsure.core.findings import Comparison, Estimate, Gate
 from howsure.core.notes import Note
 from howsure.core.options import Options
+from howsure.io.coded_columns import Coded
 from howsure.judging import agreement
 from howsure.judging.biases import biases
 from howsure.judging.human_labels import read_human_labels
@@ -25,7 +26,6 @@ from howsure.judging.verdicts import METRICS, Mode, Verdicts
 from howsure.metrics.mean import rate
 from howsure.ranking.analysis import rank_votes
 from howsure.ranking.votes import Votes
-from howsure.readers.coded import Coded
 from howsure.report.result import Result
 
 

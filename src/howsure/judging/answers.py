@@ -5,19 +5,23 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from howsure.benchmarks import tabular
-from howsure.benchmarks.predictions import assumed_prediction, prediction_column, read_predictions
+from howsure.benchmarks import table_items
 from howsure.core.errors import HowsureError, count, listing, quoted
 from howsure.core.notes import Note
 from howsure.core.task import Item
 from howsure.core.thinking import after_thinking
-from howsure.readers.naming import Source, named_sources
-from howsure.readers.roles import Roles
-from howsure.readers.table import as_text
-from howsure.readers.tables import is_folder
+from howsure.core.values import as_text
+from howsure.evaluation.prediction_files import (
+    assumed_prediction,
+    prediction_column,
+    read_predictions,
+)
+from howsure.evaluation.sampling import sample
+from howsure.io.column_roles import Roles
+from howsure.io.source_names import NamedSource, named_sources
+from howsure.io.table_reader import is_folder
 from howsure.runs.folder import MANIFEST, OUTPUTS, SCORES, RunFolder
 from howsure.runs.journal import stored_outputs
-from howsure.runs.sampling import sample
 
 _UNNAMED_TASK = "outputs"
 
@@ -104,7 +108,7 @@ def _merged(runs: Sequence[_Run]) -> list[Item]:
     return list(items.values())
 
 
-def _runs(source: Source, roles: Roles) -> Iterator[_Run]:
+def _runs(source: NamedSource, roles: Roles) -> Iterator[_Run]:
     if is_folder(source.data):
         path = Path(source.data).expanduser()
         if not (manifests := sorted(path.rglob(MANIFEST))):
@@ -121,11 +125,11 @@ def _runs(source: Source, roles: Roles) -> Iterator[_Run]:
             [c for c in roles.several(table, role) if c != answer]
             for role in ("prompt", "reference")
         )
-        found = tabular.items_of(
+        found = table_items.items_of(
             table,
             ids=ids,
             inputs=[answer, *prompt],
-            references=tabular.text_references(table, gold) if gold else None,
+            references=table_items.text_references(table, gold) if gold else None,
             labels=list(roles.labels),
         )
         items = [

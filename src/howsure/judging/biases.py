@@ -8,7 +8,7 @@ from statistics import fmean
 
 import numpy as np
 
-from howsure.analysis.verdicts import defined, figures
+from howsure.analysis.verdicts import finite_or_none, interval_fields
 from howsure.core.errors import count
 from howsure.core.findings import Estimate
 from howsure.core.grouping import grouped
@@ -73,7 +73,7 @@ class _Audit:
             system=self.judge,
             task=self.verdicts.task,
             metric=metric,
-            **figures(found.items),
+            **interval_fields(found.items),
             level=self.options.level,
             n=found.n,
             clusters=found.clusters,
@@ -218,7 +218,9 @@ def biases(
     estimates, notes = [], []
     for leaning, corrected in zip(found, adjusted.tolist(), strict=True):
         details = (
-            {} if math.isnan(leaning.p) else {"p": defined(leaning.p), "p_adjusted": corrected}
+            {}
+            if math.isnan(leaning.p)
+            else {"p": finite_or_none(leaning.p), "p_adjusted": corrected}
         )
         estimates.append(replace(leaning.estimate, details=details))
         if corrected < options.alpha:

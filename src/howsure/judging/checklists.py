@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from howsure.benchmarks.settings_file import read_toml
 from howsure.core.errors import HowsureError, count, quoted
 from howsure.core.notes import Note
 from howsure.core.thinking import after_thinking
-from howsure.readers.files import File
-from howsure.readers.numbers import numbers
-from howsure.readers.records import VALUE
-from howsure.readers.roles import refuse_totals
-from howsure.readers.table import Table, spelling_key
-from howsure.readers.tables import TABLE_SUFFIXES, is_path, read_table
+from howsure.io.column_roles import refuse_totals
+from howsure.io.files import File
+from howsure.io.numbers import numbers
+from howsure.io.records import VALUE
+from howsure.io.table import Table, spelling_key
+from howsure.io.table_reader import TABLE_SUFFIXES, is_path, read_table
+from howsure.io.toml_reader import read_toml
 
 _NAMES = ("criterion", "criteria", "question", "text", VALUE)
 _BULLET = re.compile(r"\s*(?:[-*•+]\s+(?:\[[ x]\]\s+)?|\d{1,3}[.)]\s+)")

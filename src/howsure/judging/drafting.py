@@ -6,12 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from howsure.benchmarks.sections import DryRunSection, ExportSection
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, count, quoted
 from howsure.core.notes import Note
 from howsure.core.prompt import fill
 from howsure.core.task import Item
+from howsure.evaluation.sampling import sample
+from howsure.evaluation.sections import DryRunSection, ExportSection
+from howsure.io.writing import write_table
 from howsure.judging.answers import read_answers
 from howsure.judging.checklists import drafted
 from howsure.judging.judges import judges_of
@@ -20,8 +22,6 @@ from howsure.judging.settings import Settings
 from howsure.judging.store import JudgeFolder
 from howsure.report.result import Result
 from howsure.runs.folder import OUTPUTS
-from howsure.runs.sampling import sample
-from howsure.system.disk import write_table
 
 _EXAMPLES = 5
 

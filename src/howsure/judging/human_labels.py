@@ -10,6 +10,11 @@ from howsure.core.errors import HowsureError, count, listing, quoted
 from howsure.core.names import fold
 from howsure.core.notes import Note
 from howsure.core.options import several
+from howsure.io import annotation_exports
+from howsure.io.coded_columns import Coded
+from howsure.io.column_roles import Roles
+from howsure.io.table import Table, spelling_key
+from howsure.io.table_reader import is_path, read_table
 from howsure.judging.verdict_tables import (
     HEADER,
     KEY,
@@ -20,11 +25,6 @@ from howsure.judging.verdict_tables import (
 )
 from howsure.judging.verdicts import BOUNDS, Judgment, Verdicts
 from howsure.ranking.votes import outcomes_of
-from howsure.readers import annotated
-from howsure.readers.coded import Coded
-from howsure.readers.roles import Roles
-from howsure.readers.table import Table, spelling_key
-from howsure.readers.tables import is_path, read_table
 
 
 def read_human_labels(
@@ -40,7 +40,7 @@ def read_human_labels(
 
 def _labels(source: Any, verdicts: Verdicts, roles: Roles) -> tuple[list[Judgment], list[Note]]:
     table = read_table(source, [KEY, *roles.names(*HEADER)], name="the human labels")
-    table, notes = annotated.as_given(table)
+    table, notes = annotation_exports.as_given(table)
     roles = Roles(
         {role: name for role, name in roles.given.items() if table.find(name.split(",")[:1])}
     )

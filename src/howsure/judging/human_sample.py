@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from howsure.benchmarks.sections import ExportSection
 from howsure.core.errors import HowsureError, count
 from howsure.core.notes import Note
-from howsure.core.task import digest
+from howsure.core.values import digest
+from howsure.evaluation.sections import ExportSection
+from howsure.io.writing import write_table
 from howsure.judging.answers import SystemAnswers
 from howsure.judging.calibration import FEWEST_LABELS, expected_reach
 from howsure.judging.section import SampleSection
@@ -20,7 +21,6 @@ from howsure.judging.store import recorded
 from howsure.judging.verdict_tables import KEY, VALUES
 from howsure.judging.verdicts import BOUNDS, Question, Verdicts
 from howsure.report.result import Result
-from howsure.system.disk import write_table
 
 _CORRELATIONS = (0.0, 0.5, 0.8)
 

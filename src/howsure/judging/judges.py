@@ -10,14 +10,15 @@ from howsure.core.errors import HowsureError, check_range, listing
 from howsure.core.language import Decoding, LanguageModel, Request
 from howsure.core.model import Batch, Inputs, Model, Progress
 from howsure.core.options import several
-from howsure.core.task import Dataset, Item, Task, digest
+from howsure.core.task import Dataset, Item, Task
+from howsure.core.values import digest
+from howsure.evaluation.infer import Answers, collect, unanswered
+from howsure.io.source_names import split_label
 from howsure.judging.prompts import JudgePrompt
-from howsure.models.local import LocalModel
+from howsure.models.hf.language_model import LocalModel
 from howsure.models.majority import Majority
-from howsure.models.specs import parse_system
-from howsure.readers.naming import split_label
+from howsure.models.registry import parse_system
 from howsure.runs.journal import Journal
-from howsure.runs.loop import Answers, collect, unanswered
 
 TASK = Task(name="judging", load=lambda _: Dataset([]), ability="answer", metrics=())
 

@@ -5,21 +5,21 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from howsure.analysis.sheet import pairs_of
-from howsure.benchmarks import symptoms
+from howsure.analysis.measurement_table import pairs_of
 from howsure.core.errors import count, quoted
 from howsure.core.model import Output, Progress
-from howsure.core.notes import Note, Who
+from howsure.core.notes import Note, RunName
 from howsure.core.task import Item
+from howsure.core.values import as_text
+from howsure.evaluation import diagnostics
+from howsure.evaluation.infer import spending
 from howsure.judging.answers import SystemAnswers
 from howsure.judging.checklists import Criterion
 from howsure.judging.judges import Judge
 from howsure.judging.prompts import JudgePrompt
 from howsure.judging.replies import verdict_in
 from howsure.judging.verdicts import Judgment, Mode, texts_digest
-from howsure.readers.table import as_text
 from howsure.runs.journal import Journal
-from howsure.runs.loop import spending
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ class JudgeLoop:
                 "there. --max-tokens allows more.",
             )
         whole = [{key: None for key in output if key != "cut"} for output in self.outputs]
-        yield from symptoms.how_it_was_asked(Who(self.judge.name), whole)
+        yield from diagnostics.how_it_was_asked(RunName(self.judge.name), whole)
 
     def account(self, folder: Path | None) -> dict[str, Any]:
         return {

@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from howsure.analysis.limits import FEW_CLUSTERS
-from howsure.analysis.sheet import Pair
+from howsure.analysis.measurement_table import Pair
 from howsure.core.errors import count, listing, quoted
 from howsure.core.findings import Estimate
 from howsure.core.notes import Note

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from howsure.benchmarks.sections import DryRunSection, RunsSection
 from howsure.core.arrays import texts
 from howsure.core.errors import HowsureError
 from howsure.core.prompt import placeholders
 from howsure.core.scores import Scores, Shown
+from howsure.evaluation.sections import DryRunSection, RunsSection
+from howsure.io.files import File
 from howsure.judging.analysis import check_judging, from_recorded, judge_result
 from howsure.judging.answers import SystemAnswers, read_answers
 from howsure.judging.checklists import Criterion, by_item
@@ -26,7 +27,6 @@ from howsure.judging.settings import Settings
 from howsure.judging.store import JudgeFolder
 from howsure.judging.verdicts import METRICS, Mode, Verdicts
 from howsure.metrics.mean import Mean
-from howsure.readers.files import File
 from howsure.report.result import Result
 from howsure.runs.folder import OUTPUTS
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from howsure.benchmarks.prompts import parse_prompts
 from howsure.core.errors import HowsureError
 from howsure.core.prompt import fill, placeholders
-from howsure.core.task import digest
+from howsure.core.values import digest
+from howsure.evaluation.prompts import parse_prompts
 from howsure.judging.verdicts import Mode
 
 MARKER = re.compile(

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from howsure.core import statements
+from howsure.core import answer_cues
 from howsure.core.model import Output
 from howsure.core.thinking import after_thinking
 from howsure.judging.prompts import MARKER, JudgePrompt
@@ -35,7 +35,7 @@ _LABELLED = re.compile(rf"{_LABEL}\Z", re.IGNORECASE)
 _DATA = re.compile(r"(?:\b(?:array|list|matrix|link|citation|(?:return|output|print)s?)|=) \Z")
 _IS_SUBJECT = re.compile(r" (?:is|are|was|has|does)\b")
 _OTHER_SCALE = re.compile(r" ?(?:/|out of) ?(?!10\b)\d")
-_BOTH = re.compile(rf"[\s,(]*+(?:/|-|to|and|{statements.HEDGES}(?: \w+){{0,2}})?\s*+")
+_BOTH = re.compile(rf"[\s,(]*+(?:/|-|to|and|{answer_cues.HEDGES}(?: \w+){{0,2}})?\s*+")
 _LOSES = re.compile(r"\b(?:than|over|beats)\W*\Z")
 _IMAGINED = re.compile(
     r"(?:^|[,;] )\W*(?:with(?:out)?\b.{0,80}\b(?<!\bI )(?:would|could)\b|to (?:get|earn|reach)\b)"
@@ -107,21 +107,21 @@ def _is_meant(verdict: re.Match[str]) -> bool:
     text, (start, end) = verdict.string, verdict.span()
     if verdict.re is _STATED:
         start = verdict.start(1)
-    before = statements.sentence_before(text, start)
-    rejected = statements.is_rejected(text, start, end) and not before.endswith("does not ")
+    before = answer_cues.sentence_before(text, start)
+    rejected = answer_cues.is_rejected(text, start, end) and not before.endswith("does not ")
     if rejected or _LOSES.search(before[-20:]):
         return False
-    if statements.is_unreal(text, start, end):
+    if answer_cues.is_unreal(text, start, end):
         return False
     return _is_called(verdict) or not (
-        statements.is_conditional(text, start, end) or _IMAGINED.search(before.rpartition(":")[2])
+        answer_cues.is_conditional(text, start, end) or _IMAGINED.search(before.rpartition(":")[2])
     )
 
 
 def _is_called(verdict: re.Match[str]) -> bool:
     """Whether it has a label such as `Rating:`, or is a sentence by itself."""
-    before = statements.sentence_before(verdict.string, verdict.start())
-    after = statements.sentence_after(verdict.string, verdict.end())
+    before = answer_cues.sentence_before(verdict.string, verdict.start())
+    after = answer_cues.sentence_after(verdict.string, verdict.end())
     if verdict.re is _STATED:
         return ":" in verdict[0]
     label = _LABELLED.search(before[-40:])
@@ -131,7 +131,7 @@ def _is_called(verdict: re.Match[str]) -> bool:
 def _chosen(markers: Sequence[re.Match[str]]) -> re.Match[str] | None:
     """Since any retraction: the one that all agree on, or the last that is called the verdict."""
     text = markers[0].string
-    retracted = statements.last_retraction(text)
+    retracted = answer_cues.last_retraction(text)
     markers = [marker for marker in markers if marker.start() >= retracted]
     if len({marker[1].casefold() for marker in markers}) <= 1:
         return markers[-1] if markers else None
@@ -140,16 +140,16 @@ def _chosen(markers: Sequence[re.Match[str]]) -> re.Match[str] | None:
         for m in markers
         if _is_called(m) or _LABELLED.search(text, max(0, m.start() - 40), m.start())
     ]
-    overall = [m for m in called if _OVERALL.search(statements.sentence_before(text, m.start()))]
+    overall = [m for m in called if _OVERALL.search(answer_cues.sentence_before(text, m.start()))]
     called, last = overall or called, markers[-1]
     concludes = not re.search(r"\w", text[last.end() :]) and _CONCLUDES.search(
-        statements.sentence_before(text, last.start())
+        answer_cues.sentence_before(text, last.start())
     )
     return last if concludes else called[-1] if called else None
 
 
 def _in_words(text: str, judge_prompt: JudgePrompt, judged: str) -> float | None:
-    retracted = statements.last_retraction(text)
+    retracted = answer_cues.last_retraction(text)
     stated = [
         found
         for found in _STATED.finditer(text, retracted)
@@ -162,7 +162,7 @@ def _in_words(text: str, judge_prompt: JudgePrompt, judged: str) -> float | None
     if found := _ALONE.fullmatch(text) or (not values and _OPENING.match(text)):
         words = found[1], *re.findall(r"(?<!is )\b(yes|no)[.!]", text)
         values = {_value(word, judge_prompt) for word in words} - {None}
-    if re.match(rf"\W*+\w+\W{{1,3}}{statements.HEDGES}", text):  # yes, or maybe no
+    if re.match(rf"\W*+\w+\W{{1,3}}{answer_cues.HEDGES}", text):  # yes, or maybe no
         return None
     return values.pop() if len(values) == 1 else None
 
@@ -173,7 +173,7 @@ def _is_quoted(marker: re.Match[str], judged: str) -> bool:
         return False
     text, (start, end) = marker.string, marker.span()
     before = text[max(0, start - _LONGEST_QUOTE) : start].rpartition("\n")[2].casefold()
-    after = text[end : end + statements.NEAR].partition("\n")[0].casefold()
+    after = text[end : end + answer_cues.NEAR].partition("\n")[0].casefold()
     if (
         before.lstrip().startswith(">")
         or before.count('"') % 2

@@ -8,10 +8,10 @@ from typing import Any, Self
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, quoted, unknown
 from howsure.core.model import Progress
-from howsure.core.options import Options, check_padded, several
+from howsure.core.options import Data, Options, PathName, check_padded, several
+from howsure.io.column_roles import Columns, Roles
 from howsure.models.options import BackEndArguments
-from howsure.models.specs import back_end_flags
-from howsure.readers.roles import Columns, Roles
+from howsure.models.registry import back_end_flags
 
 Families = Mapping[str, str] | Sequence[str] | str | None
 
@@ -30,8 +30,8 @@ class AskingOptions(BackEndArguments, total=False):
 
 
 class JudgingOptions(AskingOptions, total=False):
-    prompt: Any
-    human: Any
+    prompt: PathName | None
+    human: Data | None
     skip_failed: bool
     family: Families
     by: str | Sequence[str] | None

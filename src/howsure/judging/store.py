@@ -7,14 +7,14 @@ from typing import Any, ClassVar
 
 from howsure.core.errors import HowsureError, listing
 from howsure.core.task import Item
+from howsure.io.column_roles import Roles
+from howsure.io.source_names import table_name
+from howsure.io.table_reader import is_path
+from howsure.io.writing import write_lines
 from howsure.judging.answers import SystemAnswers
 from howsure.judging.verdict_tables import VALUES, read_verdicts
 from howsure.judging.verdicts import Judgment, Mode, Verdicts
-from howsure.readers.naming import table_name
-from howsure.readers.roles import Roles
-from howsure.readers.tables import is_path
 from howsure.runs.folder import RunFolder
-from howsure.system.disk import write_lines
 
 VERDICTS, ANSWERS = "verdicts.jsonl", "answers.jsonl"
 _WINNERS = {1.0: "model_a", 0.0: "model_b", 0.5: "tie"}

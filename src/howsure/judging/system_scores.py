@@ -8,12 +8,18 @@ from typing import Any
 import numpy as np
 
 from howsure.analysis.default_methods import default_inference, narrows_range
-from howsure.analysis.items_needed import NO_FORECAST
-from howsure.analysis.measuring import Contrast, Measured, padded_too
-from howsure.analysis.quantity import Quantity
+from howsure.analysis.estimand import Estimand
+from howsure.analysis.measurement import Contrast, Measurement, padded_alternative
+from howsure.analysis.measurement_table import (
+    MeasurementTable,
+    Pair,
+    RowKey,
+    RowMeasurements,
+    pairs_of,
+)
 from howsure.analysis.rare_failures import rare_failures
-from howsure.analysis.sheet import Cells, Pair, Row, Sheet, pairs_of
-from howsure.analysis.verdicts import comparisons_of, defined, estimates_of
+from howsure.analysis.sample_size import NO_FORECAST
+from howsure.analysis.verdicts import comparisons_of, estimates_of, finite_or_none
 from howsure.core.arrays import Floats, Ints, factorize, texts
 from howsure.core.findings import Comparison, Estimate
 from howsure.core.metric import Bounds
@@ -28,7 +34,7 @@ from howsure.metrics.mean import Mean
 from howsure.stats.resampling import Design
 
 _FEWEST_FOR_LENGTH = 10
-_Way = Callable[..., Measured | None]
+_Way = Callable[..., Measurement | None]
 
 
 @dataclass(frozen=True)
@@ -58,7 +64,7 @@ class VerdictScorer:
             "bounds": self._bounds(difference=difference),
         }
 
-    def mean(self, items: Sequence[str], *sides: Floats) -> Measured:
+    def mean(self, items: Sequence[str], *sides: Floats) -> Measurement:
         """Every row weighs alike, and an item's rows are never more items."""
         item, names = factorize(texts(items))
         sizes, design, rows = np.bincount(item), Design(self._units(items)), sides
@@ -66,18 +72,18 @@ class VerdictScorer:
             design = Design(self._clusters(names))
             rows = tuple(np.bincount(item, side) / sizes for side in sides)
         metric = Mean(name="", bounds=self._bounds(difference=False))
-        quantity = Quantity(metric, design, *(side[None, :, None] for side in rows))
+        quantity = Estimand(metric, design, *(side[None, :, None] for side in rows))
         infer = partial(default_inference, quantity)
-        return Measured(
+        return Measurement(
             items=infer(self.options),
-            padded=padded_too(infer, self.options) if narrows_range(quantity) else None,
+            padded=padded_alternative(infer, self.options) if narrows_range(quantity) else None,
             **self._size(items, difference=len(sides) > 1),
         )
 
-    def judged(self, *series: Series) -> Measured:
+    def judged(self, *series: Series) -> Measurement:
         return self.mean(series[0].items, *(own.judge for own in series))
 
-    def length_controlled(self, own: Series, *rival: Series) -> Measured | None:
+    def length_controlled(self, own: Series, *rival: Series) -> Measurement | None:
         """Against one rival only: among several, length would also stand in for their strength."""
         if (
             own.rivals > 1
@@ -90,9 +96,9 @@ class VerdictScorer:
         found = at_equal_length(own.judge, own.lead, self._units(own.items), self.options.level)
         if rival:  # its win rate less the rival's, which is the rest
             found = found.scaled(2, -1)
-        return Measured(items=found, **self._size(own.items, difference=bool(rival)))
+        return Measurement(items=found, **self._size(own.items, difference=bool(rival)))
 
-    def calibrated(self, own: Series, *rival: Series) -> Measured | None:
+    def calibrated(self, own: Series, *rival: Series) -> Measurement | None:
         judge, human = own.judge, own.human
         if rival:
             judge, human = judge - rival[0].judge, human - rival[0].human
@@ -107,14 +113,15 @@ class VerdictScorer:
         ppi = corrected(self.options)
         details = {
             "human_n": ppi.labels,
-            "judge_worth": defined(ppi.worth),
+            "judge_worth": finite_or_none(ppi.worth),
             **{
-                f"human_{key}": defined(getattr(ppi.alone, key)) for key in ("value", "low", "high")
+                f"human_{key}": finite_or_none(getattr(ppi.alone, key))
+                for key in ("value", "low", "high")
             },
         }
-        return Measured(
+        return Measurement(
             items=ppi.found,
-            padded=padded_too(lambda options: corrected(options).found, self.options),
+            padded=padded_alternative(lambda options: corrected(options).found, self.options),
             details=details,
             **self._size(own.items, difference=bool(rival)),
         )
@@ -124,7 +131,11 @@ def system_scores(
     verdicts: Verdicts, human: Verdicts | None, options: Options
 ) -> tuple[list[Estimate], list[Comparison], list[Note]]:
     """The main metric is the calibrated one if there are human labels, and else the judges' own."""
-    scorer, name, sheet = VerdictScorer(verdicts, options), METRICS[verdicts.mode], Sheet()
+    scorer, name, sheet = (
+        VerdictScorer(verdicts, options),
+        METRICS[verdicts.mode],
+        MeasurementTable(),
+    )
     pairs, notes = pairs_of(list(verdicts.systems), options.baseline), []
     for place, questions in _slices(verdicts, options):
         judged = series_of(verdicts, None, [q for q in questions if q in verdicts.scores])
@@ -143,7 +154,7 @@ def system_scores(
             if place is None and metric.startswith("length"):
                 notes += extrapolated(series, list(cells.contrasts))
             if cells.scores or cells.contrasts:
-                sheet.rows[Row(verdicts.task, metric, place, main=not sheet.rows)] = cells
+                sheet.rows[RowKey(verdicts.task, metric, place, main=not sheet.rows)] = cells
     estimates, comparisons = estimates_of(sheet, options), comparisons_of(sheet, options)
     gated = f"calibrated_{name}" if human else name
     notes += rare_failures(sheet, comparisons, options, lambda c: c.metric == gated)
@@ -152,10 +163,10 @@ def system_scores(
 
 def _cells(
     way: _Way, series: SystemSeries, systems: Sequence[str], pairs: Sequence[Pair]
-) -> tuple[Cells, bool]:
+) -> tuple[RowMeasurements, bool]:
     """With whether any system or pair that was judged has no figure."""
     alone = {system: way(own) for system in systems if (own := series.of(system))}
-    cells = Cells({s: found for s, found in alone.items() if found})
+    cells = RowMeasurements({s: found for s, found in alone.items() if found})
     left_out = not all(alone.values())
     for pair in pairs:
         if not (both := series.pair(*pair)):

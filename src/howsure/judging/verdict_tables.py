@@ -9,14 +9,14 @@ import numpy as np
 
 from howsure.core.arrays import Floats, texts
 from howsure.core.errors import HowsureError
+from howsure.io import annotation_exports
+from howsure.io.coded_columns import Coded, filled_column, grouping_column
+from howsure.io.column_roles import Roles, item_ids
+from howsure.io.numbers import numbers
+from howsure.io.table import Table
+from howsure.io.table_reader import read_table
 from howsure.judging.verdicts import BOUNDS, Judgment, Mode, Verdicts
 from howsure.ranking.votes import outcomes_of, sides_of
-from howsure.readers import annotated
-from howsure.readers.coded import Coded, filled_column, grouping_column
-from howsure.readers.numbers import numbers
-from howsure.readers.roles import Roles, item_ids
-from howsure.readers.table import Table
-from howsure.readers.tables import read_table
 
 KEY = "key"
 VALUES: dict[Mode, str] = {"pairwise": "winner", "rate": "rating", "checklist": "passed"}
@@ -27,7 +27,7 @@ HEADER = ("item", "a", "b", "winner", "system", "rater", "label")
 
 def read_verdicts(source: Any, task: str, roles: Roles, mode: Mode | None) -> Verdicts:
     table = read_table(source, roles.names(*HEADER), name=task)
-    table, _ = annotated.as_given(table)
+    table, _ = annotation_exports.as_given(table)
     held: Mode = (
         "pairwise"
         if roles.find(table, "a")

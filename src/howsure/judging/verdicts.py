@@ -8,7 +8,7 @@ from typing import Literal
 
 from howsure.core.grouping import grouped
 from howsure.core.metric import Bounds
-from howsure.core.task import digest
+from howsure.core.values import digest
 
 Mode = Literal["pairwise", "rate", "checklist"]
 BOUNDS: dict[Mode, Bounds] = {"pairwise": (0.0, 1.0), "rate": (1.0, 10.0), "checklist": (0.0, 1.0)}

@@ -1,1 +1,1 @@
-"""Metrics: a row of statistics per item, and a way to reduce weighted rows."""
+"""The registry of metrics, and a file for each."""

@@ -13,7 +13,7 @@ from howsure.core.metric import Metric, References
 from howsure.core.settings import Setting
 from howsure.core.statistic import Statistic
 from howsure.metrics import ngrams, tokenizers
-from howsure.metrics.settings import LONGEST_NGRAM, CaseOptions, MetricContext, sacrebleu_signature
+from howsure.metrics.context import LONGEST_NGRAM, CaseOptions, MetricContext, sacrebleu_signature
 from howsure.metrics.tokens import Tokens, blocks
 
 _SMOOTHING = {"exp": None, "none": None, "floor": 0.1, "add-k": 1.0}

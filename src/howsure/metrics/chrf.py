@@ -12,7 +12,7 @@ from howsure.core.metric import Metric, References
 from howsure.core.settings import Setting
 from howsure.core.statistic import Statistic
 from howsure.metrics import ngrams
-from howsure.metrics.settings import LONGEST_NGRAM, CaseOptions, MetricContext, sacrebleu_signature
+from howsure.metrics.context import LONGEST_NGRAM, CaseOptions, MetricContext, sacrebleu_signature
 from howsure.metrics.tokens import Tokens, Vocabulary, blocks, characters
 
 

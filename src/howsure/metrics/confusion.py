@@ -12,7 +12,7 @@ from howsure.core.classes import Classes
 from howsure.core.errors import HowsureError
 from howsure.core.metric import Metric, PredictionKind, References
 from howsure.core.statistic import Statistic
-from howsure.metrics.settings import MetricContext
+from howsure.metrics.context import MetricContext
 
 _NO_CLASS = -1
 _MOST_ITEMS_BY_CLASSES = 20_000_000

@@ -23,29 +23,29 @@ from howsure.core.settings import (
     split_settings,
     written,
 )
-from howsure.metrics import own
-from howsure.metrics.given import standard_name
-from howsure.metrics.settings import MetricContext
+from howsure.metrics import custom
+from howsure.metrics.context import MetricContext
+from howsure.metrics.precomputed import standard_name
 
 METRICS = Registry(
     "howsure.metrics",
     {
-        "accuracy": "howsure.metrics.answers:accuracy",
+        "accuracy": "howsure.metrics.short_answers:accuracy",
         "f1": "howsure.metrics.confusion:f1",
         "macro_f1": "howsure.metrics.confusion:macro_f1",
         "mcc": "howsure.metrics.confusion:mcc",
         "spearman": "howsure.metrics.correlation:SPEARMAN",
         "pearson": "howsure.metrics.correlation:PEARSON",
-        "exact_match": "howsure.metrics.answers:exact_match",
-        "token_f1": "howsure.metrics.answers:TOKEN_F1",
+        "exact_match": "howsure.metrics.short_answers:exact_match",
+        "token_f1": "howsure.metrics.short_answers:TOKEN_F1",
         "bleu": "howsure.metrics.bleu:bleu",
         **dict.fromkeys(("chrf", "chrf+", "chrf++"), "howsure.metrics.chrf:chrf"),
         **dict.fromkeys(
             ("perplexity", "bits_per_byte", "word_perplexity", "loss"),
-            "howsure.metrics.likelihood:likelihood",
+            "howsure.metrics.perplexity:likelihood",
         ),
         **dict.fromkeys(("rouge1", "rouge2", "rougeL", "rougeLsum"), "howsure.metrics.rouge:rouge"),
-        "pass@K": "howsure.metrics.passing:pass_at_k",
+        "pass@K": "howsure.metrics.pass_at_k:pass_at_k",
     },
 )
 NO_METRIC = "none"
@@ -71,7 +71,7 @@ class MetricSpec:
 
     @property
     def parameters(self) -> dict[str, Parameter]:
-        if isinstance(self.maker, own.FunctionMetric):
+        if isinstance(self.maker, custom.FunctionMetric):
             return self.maker.function.parameters
         return {} if isinstance(self.maker, Metric) else declared(self.maker)
 
@@ -82,7 +82,7 @@ class MetricSpec:
 
     def build(self, context: MetricContext) -> Metric:
         maker = self.maker
-        if isinstance(maker, own.FunctionMetric):
+        if isinstance(maker, custom.FunctionMetric):
             metric: Metric = maker.with_settings(self.settings)
         elif isinstance(maker, Metric):
             metric = maker
@@ -105,7 +105,7 @@ class MetricSpec:
             raise HowsureError(f"{described} returns a {type(metric).__name__}, not a metric")
         # Runs with other settings must not be compared, though the author gave no signature.
         return replace(
-            metric, signature=metric.signature or own.signature_of(self.parameters, values)
+            metric, signature=metric.signature or custom.signature_of(self.parameters, values)
         )
 
 
@@ -147,7 +147,7 @@ def _maker(entry: object, place: str) -> Metric | Callable[..., Metric]:
         raise HowsureError(
             f"{place}: a metric is a name or a function, not a {type(entry).__name__}"
         )
-    return entry if own.makes_metric(entry) else own.metric(entry)
+    return entry if custom.makes_metric(entry) else custom.metric(entry)
 
 
 def parse_metric(given: MetricLike) -> MetricSpec:

@@ -14,8 +14,8 @@ from howsure.core.errors import HowsureError
 from howsure.core.metric import References
 from howsure.core.settings import Setting, Settings
 from howsure.metrics import ngrams, subsequences
+from howsure.metrics.context import LONGEST_NGRAM, MetricContext
 from howsure.metrics.mean import Mean
-from howsure.metrics.settings import LONGEST_NGRAM, MetricContext
 from howsure.metrics.stemming import stem
 from howsure.metrics.tokens import Block, Vocabulary, blocks, lengths_of
 

@@ -1,1 +1,1 @@
-"""Model adapters."""
+"""The registry of back ends, and the models that they make."""

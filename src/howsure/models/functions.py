@@ -9,8 +9,8 @@ from howsure.core.errors import HowsureError, cause, count, quoted
 from howsure.core.imports import import_object, qualified_name
 from howsure.core.language import Decoding, LanguageModel, Request, until_stop
 from howsure.core.model import Batch, Failure, Inputs, Model, Output
-from howsure.core.task import Item, Task, digest
-from howsure.core.values import as_text, is_structured, json_value
+from howsure.core.task import Item, Task
+from howsure.core.values import as_text, digest, is_structured, json_value
 
 
 @dataclass

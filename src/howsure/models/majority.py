@@ -6,7 +6,8 @@ from typing import Any, Self
 
 from howsure.core.errors import unknown
 from howsure.core.model import Batch, Inputs, Model
-from howsure.core.task import Item, Task, digest
+from howsure.core.task import Item, Task
+from howsure.core.values import digest
 
 
 @dataclass

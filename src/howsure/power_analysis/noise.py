@@ -13,7 +13,7 @@ from howsure.core.metric import Bounds
 from howsure.stats.distributions import boundary, critical, quantile
 from howsure.stats.means import Moments, difference_range, group_range, padded_within
 from howsure.stats.proportions import tango_variance
-from howsure.stats.seeds import SeedSpread, seeds_reach
+from howsure.stats.seed_variance import SeedSpread, seeds_reach
 
 LARGEST_N = 10**10
 _EXACT_UP_TO = 5000

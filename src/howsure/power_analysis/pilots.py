@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy
 
-from howsure.analysis import measuring, pairing, seed_scores
+from howsure.analysis import measurement, pairing, seed_scores
 from howsure.analysis.default_methods import narrows_range
-from howsure.analysis.quantity import Quantity, difference_bounds
-from howsure.analysis.sheet import pairs_of
+from howsure.analysis.estimand import Estimand, difference_bounds
+from howsure.analysis.measurement_table import pairs_of
 from howsure.core.arrays import Floats
 from howsure.core.errors import HowsureError, listing
 from howsure.core.metric import Bounds
@@ -52,10 +52,10 @@ def _pilot_of(sides: Sequence[Scores], options: Options) -> Pilot:
     paired = len(sides) == 2 and not options.unpaired
     if paired:
         sides = pairing.shared(sides[0], sides[1])
-        quantities = [Quantity.of(*sides)]
+        quantities = [Estimand.of(*sides)]
     else:
-        quantities = [Quantity.of(side) for side in (sides[0], sides[-1])]
-    measured = [measuring.measure(side, options) for side in (sides[0], sides[-1])]
+        quantities = [Estimand.of(side) for side in (sides[0], sides[-1])]
+    measured = [measurement.measure(side, options) for side in (sides[0], sides[-1])]
     first, values = quantities[0], [side.items.value for side in measured]
     left_out = [resampling.jackknife(q.statistic, q.design) for q in quantities]
     per_item = sum(
@@ -110,7 +110,7 @@ def _skewness_and_kurtosis(values: Floats) -> tuple[float, float]:
     return float((standard**3).mean()), float((standard**4).mean())
 
 
-def _shapes(quantities: Sequence[Quantity], sign: int, options: Options) -> tuple[Shape, ...]:
+def _shapes(quantities: Sequence[Estimand], sign: int, options: Options) -> tuple[Shape, ...]:
     """None unless `compare` would pad."""
     first = quantities[0]
     if not (first.metric.kind == "mean" and first.bounds and first.bounded):
@@ -178,7 +178,7 @@ def noisiest_pilot(result: Result, options: Options) -> Pilot:
     itemised = [entry for entry in group if isinstance(entry, Scores)]
     if len(itemised) < len(group):
         raise HowsureError("a pilot needs per-item scores; for a stated spread pass --sd")
-    systems = {scores.system: scores for scores in pairing.line_up(itemised, options, [])}
+    systems = {scores.system: scores for scores in pairing.align_items(itemised, options, [])}
     spreads = {(c.system, c.baseline): (c.se or 0) ** 2 * c.n for c in result.comparisons if c.main}
     pairs = pairs_of(list(systems), options.baseline)
     names = max(pairs, key=spreads.__getitem__) if pairs else list(systems)

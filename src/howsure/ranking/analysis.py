@@ -6,22 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from howsure.analysis.families import with_equivalence
 from howsure.analysis.gate import gate_of
 from howsure.analysis.limits import MOST_FITTED_SLICES
+from howsure.analysis.multiplicity import with_equivalence
 from howsure.core.arrays import positions
 from howsure.core.errors import HowsureError, listing, quoted, unknown
 from howsure.core.findings import Comparison
 from howsure.core.notes import Note
 from howsure.core.options import Options
+from howsure.io.coded_columns import slices_of
+from howsure.io.column_roles import Roles
+from howsure.io.source_names import table_name
 from howsure.ranking.bradley_terry import NoFitError, groups_of
 from howsure.ranking.leaderboard import Leaderboard
 from howsure.ranking.notes import about_board, about_sources
 from howsure.ranking.section import RankingSection
 from howsure.ranking.votes import Votes, read_votes
-from howsure.readers.coded import slices_of
-from howsure.readers.naming import table_name
-from howsure.readers.roles import Roles
 from howsure.report.result import Result
 from howsure.stats.corrections import adjust
 

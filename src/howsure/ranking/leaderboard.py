@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from howsure.analysis.families import p_edges
-from howsure.analysis.items_needed import NO_FORECAST, forecast
-from howsure.analysis.verdicts import defined, figures, verdict_of
+from howsure.analysis.multiplicity import p_edges
+from howsure.analysis.sample_size import NO_FORECAST, forecast
+from howsure.analysis.verdicts import finite_or_none, interval_fields, verdict_of
 from howsure.core import defaults
 from howsure.core.arrays import Floats, Ints
 from howsure.core.errors import HowsureError
@@ -19,7 +19,7 @@ from howsure.ranking.bradley_terry import Contests, NoFitError, chance, styles_a
 from howsure.ranking.gaps import Gaps
 from howsure.ranking.strengths import Strengths, Tally, of_differences
 from howsure.ranking.votes import POSITION, Votes
-from howsure.stats import draws
+from howsure.stats import bootstrap_intervals
 from howsure.stats.corrections import adjust
 from howsure.stats.distributions import quantile
 from howsure.stats.inference import Inference, student
@@ -90,7 +90,8 @@ class Leaderboard:
             return found
         drawn = POINTS * (self._draws[:, at] - (self._draws[:, origin] if origin < self.k else 0))
         return found.widened(
-            draws.percentile(found.value, drawn, self.options.level, ""), self.options.level
+            bootstrap_intervals.percentile(found.value, drawn, self.options.level, ""),
+            self.options.level,
         )
 
     def _shared(self) -> dict[str, Any]:
@@ -118,7 +119,7 @@ class Leaderboard:
             found.append(
                 Estimate(
                     system=self.systems[at],
-                    **figures(own, origin),
+                    **interval_fields(own, origin),
                     n=round(self.met[at, at]),
                     method=own.method,
                     details=ranks,
@@ -137,7 +138,14 @@ class Leaderboard:
             own = student(
                 scale * self.fit.theta[at], se, df, self.options.level, self.method, "Wald"
             )
-            found.append({"name": name, "slice": self.slice, **figures(own), "p": defined(own.p)})
+            found.append(
+                {
+                    "name": name,
+                    "slice": self.slice,
+                    **interval_fields(own),
+                    "p": finite_or_none(own.p),
+                }
+            )
         return found
 
     @cached_property
@@ -178,24 +186,26 @@ class Leaderboard:
                 alpha = options.alpha / family
                 needed = forecast(own, total, error, margin=margin, alpha=alpha)
             rate = zip(
-                ("win_rate", "win_rate_low", "win_rate_high"), map(defined, rates), strict=True
+                ("win_rate", "win_rate_low", "win_rate_high"),
+                map(finite_or_none, rates),
+                strict=True,
             )
             found.append(
                 Comparison(
                     system=self.systems[a],
                     baseline=self.systems[b],
                     value=gap,
-                    low=defined(low),
-                    high=defined(high),
-                    se=defined(error),
+                    low=finite_or_none(low),
+                    high=finite_or_none(high),
+                    se=finite_or_none(error),
                     n=total,
                     method=method,
                     paired=False,
                     test=f"{method} z" if self.clusters is None else f"{method} t",
-                    p=defined(own_p),
-                    p_adjusted=defined(p_adjusted),
+                    p=finite_or_none(own_p),
+                    p_adjusted=finite_or_none(p_adjusted),
                     verdict=verdict,
-                    detectable=defined((high - low) / 2 + power * error),
+                    detectable=finite_or_none((high - low) / 2 + power * error),
                     **needed,
                     p_edges=p_edges(own, margin, options),
                     margin=margin,

@@ -13,12 +13,12 @@ from howsure.core.arrays import Floats, Ints
 from howsure.core.errors import HowsureError, count, quoted
 from howsure.core.names import fold
 from howsure.core.notes import Note
-from howsure.readers import annotated
-from howsure.readers.coded import Coded, filled_column, grouping_column
-from howsure.readers.numbers import counts, numbers
-from howsure.readers.roles import ROLES, Roles
-from howsure.readers.table import Table, spelling_key
-from howsure.readers.tables import read_table
+from howsure.io import annotation_exports
+from howsure.io.coded_columns import Coded, filled_column, grouping_column
+from howsure.io.column_roles import ROLES, Roles
+from howsure.io.numbers import counts, numbers
+from howsure.io.table import Table, spelling_key
+from howsure.io.table_reader import read_table
 
 POSITION = "position"
 """The style that needs no columns: being shown first."""
@@ -97,7 +97,7 @@ def read_votes(
             raise HowsureError("give each vote as (a, b, winner), or a table with named columns")
         source = dict(zip(("a", "b", "winner"), zip(*source, strict=True), strict=True))
     table = read_table(source, roles.names("a", "b", "winner"), name=task)
-    table, notes = annotated.as_given(table)
+    table, notes = annotation_exports.as_given(table)
     found = [roles.find(table, role) for role in ("a", "b")]
     winner_first = not any(found) and table.find(["loser"]) is not None
     columns = (
@@ -127,7 +127,7 @@ def read_votes(
     judged = {"item", "judge", "expected", "texts"} <= table.columns.keys()
     if judged:
         labels = {"item": labels["prompt"]}
-    elif annotated.is_export(table):  # nor are several raters' votes on one item
+    elif annotation_exports.is_export(table):  # nor are several raters' votes on one item
         items = filled_column(table, "item")
         if judged := len(items.names) < len(table):
             labels = {"item": items}

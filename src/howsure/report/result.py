@@ -10,9 +10,9 @@ from typing import Any, Self, TypeVar
 from howsure.core.errors import HowsureError, unknown
 from howsure.core.findings import Findings
 from howsure.core.scores import Scores
+from howsure.io.writing import replacing, writable
 from howsure.report.parts import SIGNED
 from howsure.report.sections import Section
-from howsure.system.disk import replacing, writable
 
 _FORMATS = {".html": "html", ".htm": "html", ".md": "markdown", ".tex": "latex"}
 

@@ -8,7 +8,7 @@ from howsure.core.grouping import grouped
 from howsure.core.metric import Metric
 from howsure.core.names import fold
 from howsure.core.scores import Layout, Scores
-from howsure.metrics.given import UNNAMED_METRIC
+from howsure.metrics.precomputed import UNNAMED_METRIC
 from howsure.report import leaderboard, wording
 from howsure.report.parts import Block, Text, TextTable, detail, grid, say
 from howsure.report.wording import Scale

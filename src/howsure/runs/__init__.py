@@ -1,1 +1,1 @@
-"""Run folders, the loop that fills them, and other tools' logs."""
+"""The stored format of a run: its manifest, its journal, and their reader."""

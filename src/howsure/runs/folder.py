@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from howsure.core.errors import HowsureError
-from howsure.core.task import Item, digest
-from howsure.core.values import as_text
+from howsure.core.task import Item
+from howsure.core.values import as_text, digest
 from howsure.core.version import __version__
-from howsure.readers.files import File
-from howsure.readers.json_text import read_json, read_json_lines
+from howsure.io.files import File
+from howsure.io.json_reader import read_json, read_json_lines
+from howsure.io.writing import json_bytes, replacing, writable, write_lines
 from howsure.runs.journal import Journal, open_journal
-from howsure.system.disk import json_bytes, replacing, writable, write_lines
 
 FORMAT = 1
 MANIFEST, ITEMS, OUTPUTS, SCORES = "run.json", "items.jsonl", "outputs.jsonl", "scores.jsonl"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from howsure.core.model import Output
-from howsure.system.disk import json_bytes, writable
+from howsure.io.writing import json_bytes, writable
 
 
 class Journal:

@@ -10,10 +10,10 @@ from typing import Any
 
 from howsure.core.metric import Metric
 from howsure.core.scores import Scores
+from howsure.io.writing import write_lines
 from howsure.metrics.registry import MetricSpec
 from howsure.metrics.resampled import Resampled, ResampledRows
 from howsure.runs.folder import RESAMPLES, RunFolder
-from howsure.system.disk import write_lines
 
 
 def as_resampled(scores: Sequence[Scores], specs: Sequence[MetricSpec]) -> list[Scores]:

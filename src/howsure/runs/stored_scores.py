@@ -11,13 +11,13 @@ from howsure.core.errors import HowsureError
 from howsure.core.grouping import grouped
 from howsure.core.scores import Scores
 from howsure.metrics import registry
+from howsure.metrics.context import MetricContext
 from howsure.metrics.mean import Mean
 from howsure.metrics.registry import MetricSpec
 from howsure.metrics.resampled import Resampled, row_keys
-from howsure.metrics.settings import MetricContext
 from howsure.runs.folder import RunFolder
-from howsure.runs.graded import Predictions
 from howsure.runs.manifest import StoredMetric
+from howsure.runs.predictions import Predictions
 from howsure.runs.resamples import read_resamples
 from howsure.runs.run import Record, Run, damage_reported
 

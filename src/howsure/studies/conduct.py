@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from howsure.benchmarks.sections import RunsSection
 from howsure.core.errors import HowsureError, StoppedError, listing
 from howsure.core.findings import Comparison, Estimate, Gate
 from howsure.core.notes import Note
+from howsure.evaluation.sections import RunsSection
 from howsure.report.result import Result
 from howsure.runs.folder import SCORES
 from howsure.studies.checklist import checklist, unstated

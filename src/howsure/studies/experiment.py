@@ -12,24 +12,24 @@ import numpy as np
 from howsure.analysis import pairing
 from howsure.analysis.analyse import check_is_fraction
 from howsure.analysis.gate import assumed_directions
-from howsure.benchmarks import catalogue
+from howsure.benchmarks import registry
 from howsure.contamination.section import OverlapSection
 from howsure.contamination.store import stored_statuses
 from howsure.core.errors import HowsureError, StoppedError, listing
 from howsure.core.notes import Note
 from howsure.core.options import Margin, Options
 from howsure.core.scores import Scores
-from howsure.core.task import digest
+from howsure.core.values import digest
+from howsure.io.column_roles import Roles
+from howsure.io.source_names import NamedSource
 from howsure.judging.answers import read_answers
-from howsure.metrics.given import is_known, parse_bounds
 from howsure.metrics.mean import rate
-from howsure.readers.naming import Source
-from howsure.readers.roles import Roles
+from howsure.metrics.precomputed import is_known, parse_bounds
 from howsure.report.result import Result
-from howsure.runs.directions import directed
 from howsure.runs.folder import safe_name
-from howsure.runs.gathering import gather
-from howsure.runs.sources import Reading
+from howsure.sources.directions import with_directions
+from howsure.sources.merging import merge_sources
+from howsure.sources.reading import ReadOptions
 from howsure.studies.plan import Hypothesis, Plan, PlannedSystem
 
 Command = Callable[..., Result]
@@ -178,15 +178,17 @@ class Experiment:
     def _read(self, name: str, system: PlannedSystem) -> Result:
         h, plan = self.hypothesis, self.bench.plan
         is_file = self.task != h.task or os.path.isfile(h.task)  # noqa: PTH113
-        task = catalogue.resolve([self.task], None, [])[0].name if is_file else h.task
-        reading = Reading(
+        task = registry.resolve([self.task], None, [])[0].name if is_file else h.task
+        reading = ReadOptions(
             roles=Roles.parse(h.column, Options(**self.design).labels),
             metrics=[h.metric],
             tasks=[task],
             bounds=parse_bounds(",".join(h.bounds) or None),
         )
         seeds = len(system.scores) > 1
-        found = gather([Source(plan.at(path), name, seeds) for path in system.scores], reading)
+        found = merge_sources(
+            [NamedSource(plan.at(path), name, seeds) for path in system.scores], reading
+        )
         own = [
             e for e in found if e.system == (system.name or name) or not (system.name or found[1:])
         ]
@@ -212,7 +214,7 @@ class Experiment:
         h = self.hypothesis
         if len(known) == 2:
             options = Options(**self.design)
-            both = pairing.shared(*pairing.line_up(known, options, []))
+            both = pairing.shared(*pairing.align_items(known, options, []))
             pairing.check_same_items(*both, options)
             return {**sizes, "": both[0].n}
         if h.judge and not self.previews:
@@ -293,7 +295,7 @@ class Experiment:
         if h.lower_is_better is None:
             evidence = [entry for result in results.values() for entry in result.evidence[:1]]
             self._notes.extend(
-                assumed_directions(directed(evidence, None), "The key lower_is_better")
+                assumed_directions(with_directions(evidence, None), "The key lower_is_better")
             )
         return partial(self.bench.commands.compare, results, **shared | self.design | own)
 

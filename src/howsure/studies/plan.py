@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
 
-from howsure.benchmarks.settings_file import read_toml, settings_for
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, listing, unknown
 from howsure.core.options import Margin
+from howsure.io.toml_reader import read_toml, settings_for
 
 FORMAT = 1
 DIRECTIONS = ("better", "worse", "equivalent", "not_worse")

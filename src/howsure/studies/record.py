@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from howsure.core.errors import HowsureError
-from howsure.core.task import digest
+from howsure.core.values import digest
 from howsure.core.version import __version__
-from howsure.readers.files import File
-from howsure.readers.json_text import read_json_lines
+from howsure.io.files import File
+from howsure.io.json_reader import read_json_lines
+from howsure.io.writing import write_lines
 from howsure.studies.plan import FORMAT, Plan, check_format
-from howsure.system.disk import write_lines
 
 Entry = Mapping[str, Any]
 

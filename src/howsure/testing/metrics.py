@@ -18,11 +18,11 @@ from howsure.core.options import Options
 from howsure.core.scores import Layout, Scores
 from howsure.core.task import Item
 from howsure.metrics import registry
-from howsure.metrics.own import reads_references
+from howsure.metrics.context import MetricContext
+from howsure.metrics.custom import reads_references
 from howsure.metrics.resampled import sharing_records
-from howsure.metrics.settings import MetricContext
 from howsure.runs.folder import RunFolder
-from howsure.runs.graded import Predictions
+from howsure.runs.predictions import Predictions
 from howsure.runs.resamples import as_resampled, write_resamples
 from howsure.runs.run import Run
 from howsure.runs.stored_scores import stored_scores

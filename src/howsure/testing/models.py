@@ -8,13 +8,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from howsure.api.run import run
 from howsure.core.classes import Classes
 from howsure.core.language import Decoding, LanguageModel, Request
 from howsure.core.model import Batch, Failure, Model, Output
 from howsure.core.task import Dataset, Item, Task
-from howsure.models.specs import ModelLike, parse_system
+from howsure.models.registry import ModelLike, parse_system
 from howsure.testing.contract import Contract
-from howsure.verbs.run import run
 
 _TEXTS = ("the cat sat on the", "a dog ran to", "the old mill stands by the river and the")
 _ITEMS = [Item(str(n), (text,), (str(n % 2),)) for n, text in enumerate(_TEXTS)]

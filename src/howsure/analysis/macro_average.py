@@ -1,0 +1,136 @@
+"""Macro averages: the unweighted mean over a suite's tasks, or over a task's slices."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from howsure.analysis.measurement import Contrast, Measurement, padded_alternative
+from howsure.analysis.measurement_table import MeasurementTable, RowKey, RowMeasurements
+from howsure.analysis.seed_scores import SeedScores
+from howsure.core.errors import listing
+from howsure.core.notes import Note
+from howsure.core.options import Options
+from howsure.core.scores import Suite
+from howsure.stats import combining, means
+from howsure.stats.inference import Inference
+
+AVERAGE = "average"
+
+
+def _average(
+    parts: Sequence[Measurement], options: Options, *, difference: bool = False
+) -> Measurement:
+    weight = 1 / len(parts)
+    seeds: dict[tuple[str, ...], SeedScores] = {}
+    for part in parts:
+        for source, seed_scores in part.seeds.items():
+            share = seed_scores.times(weight)
+            seeds[source] = seeds[source].plus(share) if source in seeds else share
+    ranges = np.array([part.bounds or (-math.inf, math.inf) for part in parts])
+    bounds = float(ranges[:, 0].mean()), float(ranges[:, 1].mean())
+    poolable = list(filter(_is_poolable, parts))
+    unpooled = [(weight, part.items) for part in parts if not _is_poolable(part)]
+
+    def infer(options: Options) -> Inference:
+        if len(poolable) < 2:
+            terms = [(weight, part.items) for part in parts]
+            return combining.independent_sum(terms, options.level).within(bounds)
+        mean = _mean_of_means(poolable, options, difference=difference)
+        if unpooled:
+            terms = [(weight * len(poolable), mean), *unpooled]
+            mean = combining.independent_sum(terms, options.level)
+        return mean.within(bounds)
+
+    return Measurement(
+        items=infer(options),
+        padded=padded_alternative(infer, options) if any(part.padded for part in parts) else None,
+        seeds=seeds,
+        n=sum(part.n for part in parts),
+        bounds=bounds,
+        covers=parts[0].covers,
+    )
+
+
+def average_cells(rows: Sequence[RowMeasurements], options: Options) -> RowMeasurements:
+    """The mean of several rows, for the systems and pairs that are in every one."""
+    cells = RowMeasurements()
+    for system in rows[0].scores:
+        if all(system in row.scores for row in rows):
+            cells.scores[system] = _average([row.scores[system] for row in rows], options)
+    for pair in rows[0].contrasts:
+        if all(pair in row.contrasts for row in rows):
+            parts = [row.contrasts[pair] for row in rows]
+            cells.contrasts[pair] = _average_contrast(parts, options)
+    return cells
+
+
+def _average_contrast(parts: Sequence[Contrast], options: Options) -> Contrast:
+    system = _average([part.system for part in parts], options)
+    baseline = _average([part.baseline for part in parts], options)
+    difference = _average([part.difference for part in parts], options, difference=True)
+    if all(not part.paired and part.system.moments and part.baseline.moments for part in parts):
+        difference = independent_difference(difference, system, baseline, options.level)
+    return Contrast(difference, system, baseline, paired=all(part.paired for part in parts))
+
+
+def independent_difference(
+    difference: Measurement, system: Measurement, baseline: Measurement, level: float
+) -> Measurement:
+    """`difference`, with its interval from those of two averages over different items."""
+
+    def between(ours: Measurement, theirs: Measurement) -> Inference:
+        return combining.independent_sum([(1, ours.items), (-1, theirs.items)], level)
+
+    padded = None
+    if system.padded or baseline.padded:
+        padded = between(system.over_whole_range(), baseline.over_whole_range())
+    return replace(difference, items=between(system, baseline), padded=padded)
+
+
+def _is_poolable(part: Measurement) -> bool:
+    return part.moments is not None and math.isfinite(part.moments.variance)
+
+
+def _mean_of_means(
+    parts: Sequence[Measurement], options: Options, *, difference: bool
+) -> Inference:
+    """Welch's t, padded once as a whole: padding each part would add far more unseen items."""
+    weight, level = 1 / len(parts), options.level
+    moments = [part.moments for part in parts if part.moments]
+    terms = []
+    for part, sample in zip(parts, moments, strict=True):
+        if part.n > 1:
+            se, df = math.sqrt(sample.variance / sample.n), min(part.items.df, part.n - 1)
+        else:
+            se, df = math.sqrt(sample.variance), part.items.df
+        terms.append((weight, replace(part.items, se=se, df=df)))
+    welch = combining.welch(terms, level)
+    ranges = np.array([part.bounds or (-math.inf, math.inf) for part in parts])
+    if not np.isfinite(ranges).all():
+        return welch.unless_a_point()
+    bounds, pooled = (float(ranges.min()), float(ranges.max())), combining.pooled(moments)
+    beta = means.bounded_mean(pooled, bounds, level, difference=difference, whole=options.padded)
+    name = "Welch's t, padded once"
+    return replace(welch, method=name, test=name).widened(beta, level)
+
+
+def add_average(sheet: MeasurementTable, suite: Suite, options: Options) -> None:
+    """Add the row of a suite's average: the unweighted mean of its tasks, as papers give it."""
+    rows = [RowKey(task, metric) for task, metric in suite.metrics.items()]
+    if not all(row in sheet.rows for row in rows):
+        return
+    cells = average_cells([sheet.rows[row] for row in rows], options)
+    if not (cells.scores or cells.contrasts):
+        return
+    split = next(row.split for row in sheet.rows if row == rows[0])
+    sheet.rows[RowKey(suite.name, AVERAGE, split=split, has_zero=True, average=True)] = cells
+    metrics = dict.fromkeys(suite.metrics.values())
+    if len(metrics) > 1:
+        message = (
+            f"The {suite.name} average is the unweighted mean of {len(rows)} columns, as papers "
+            f"give it. It adds unlike metrics ({listing(metrics)}), so a point of it has no one "
+            "meaning. Rely on the verdict for each task."
+        )
+        sheet.notes.append(Note("mixed-average", message))

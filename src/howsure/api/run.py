@@ -1,0 +1,126 @@
+"""`howsure run`: resolve the tasks and models, plan the jobs, and evaluate them."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Unpack
+
+from howsure.api.arguments import (
+    Day,
+    Prompts,
+    RunArguments,
+    Scheduler,
+    TaskLike,
+    statistics_of,
+)
+from howsure.api.reporting import Reports, reported
+from howsure.benchmarks import registry
+from howsure.core import defaults
+from howsure.core.errors import HowsureError
+from howsure.core.model import Progress
+from howsure.core.options import Data, several
+from howsure.core.task import DataRequest
+from howsure.evaluation import early_stopping, exporting
+from howsure.evaluation.label_mapping import LabelRules, Labels
+from howsure.evaluation.pipeline import Pipeline, on_cluster
+from howsure.evaluation.plan import Planner
+from howsure.evaluation.prepare import check_metric_options, prepare, task_notes
+from howsure.evaluation.prompts import columns_of, parse_prompts
+from howsure.evaluation.unit_tests import UnitTests
+from howsure.execution.sandbox import Sandbox
+from howsure.io.column_roles import Columns, Roles
+from howsure.io.dates import DATE, parse_day
+from howsure.io.source_names import split_label
+from howsure.metrics.registry import Metrics
+from howsure.models.options import GenerationOptions
+from howsure.models.registry import Models, back_end_flags, parse_system
+from howsure.report.result import Result
+
+
+@reported
+def run(
+    *tasks: TaskLike,
+    model: Models,
+    prompt: Prompts | None = None,
+    data: Data | None = None,
+    split: str | None = None,
+    limit: int | None = None,
+    after: Day | None = None,
+    examples: Data | None = None,
+    metric: Metrics = None,
+    labels: Labels = None,
+    positive: str | None = None,
+    column: Columns = None,
+    no_answer_threshold: float | None = None,
+    until_decided: bool = False,
+    dry_run: bool = False,
+    out: str | Path | None = defaults.OUT,
+    export: str | Path | None = None,
+    fresh: bool = False,
+    workers: int | None = None,
+    scheduler: Scheduler = None,
+    progress: Progress | None = None,
+    report: Reports = None,
+    verbose: bool = False,
+    **settings: Unpack[RunArguments],
+) -> Result:
+    """Run models on tasks, score them, and compare them.
+
+    `model` is a spec such as `"hf:NAME(dtype=bfloat16)"`, a function, a `LanguageModel`, what
+    `howsure.hf` returns, or a list or `{name: model}` mapping of those. `prompt` is likewise a
+    file, a template, a `Prompt`, a task's own prompt's name, or several; in a mapping it may be a
+    dict of a prompt file's keys. Outputs are kept under `out`, and the same call resumes from them;
+    with `out=None` nothing is written. `progress` is called with a label, the items done and their
+    total. `scheduler` may be a Dask `Client`. The rest are the command's options.
+    """
+    options = statistics_of(settings, RunArguments, until_decided=until_decided)
+    flags = back_end_flags(settings)
+    planner = Planner(
+        prompts=parse_prompts(prompt),
+        generation=GenerationOptions.of(settings),
+        rules=LabelRules.parse(labels),
+        out=out,
+    )
+    chosen = registry.resolve(tasks, split, several(metric))
+    named = model.items() if isinstance(model, Mapping) else map(split_label, several(model))
+    systems = [parse_system(given, label and str(label), flags) for label, given in named]
+    request = DataRequest(
+        split=split,
+        data=data,
+        alone=len(chosen) == 1,
+        columns=Roles.parse(column).given,
+        labels=options.labels if after is None else (*options.labels, DATE),
+        inputs=tuple(columns_of(planner.prompts)),
+        after=None if after is None else parse_day(after, "--after"),
+        examples=examples,
+    )
+    samples = min((planner.options_of(system).samples for system in systems), default=1)
+    prepared = [
+        prepare(task, request, options, limit=limit, positive=positive).with_samples(
+            samples, metrics_chosen=bool(metric)
+        )
+        for task in chosen
+    ]
+    pipeline = Pipeline(
+        options=options,
+        unit_tests=UnitTests(Sandbox.of(settings), workers, fresh, progress),
+        no_answer_threshold=no_answer_threshold or 0.0,
+        fresh=fresh,
+        progress=progress,
+        export=None if export is None else Path(export),
+    )
+    if not dry_run:
+        pipeline.unit_tests.check(prepared)
+    check_metric_options(prepared, positive, {})
+    if no_answer_threshold is not None and not any(task.may_abstain for task in chosen):
+        raise HowsureError("--no-answer-threshold is for squad/v2; leave it out")
+    if pipeline.export:
+        exporting.check_export(pipeline.export, prepared)
+    notes = list(task_notes(prepared, exported=export is not None))
+    if until_decided:
+        prepared = [early_stopping.in_random_order(task, options.seed) for task in prepared]
+    jobs, plan_notes = planner.plan(systems, prepared)
+    pipeline.check(jobs)
+    if dry_run:
+        return pipeline.preview(jobs, [*notes, *plan_notes])
+    with on_cluster(jobs, scheduler):
+        return pipeline.evaluate(jobs, [*notes, *plan_notes])

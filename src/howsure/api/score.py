@@ -1,0 +1,130 @@
+"""`howsure score`: match predictions to a task's items, plan the jobs, and evaluate them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from types import EllipsisType
+from typing import Unpack
+
+from howsure.api.arguments import (
+    MetricArguments,
+    ScoreArguments,
+    TaskLike,
+    only,
+    statistics_of,
+)
+from howsure.api.reporting import Reports, reported
+from howsure.benchmarks.registry import resolve
+from howsure.core.errors import HowsureError
+from howsure.core.model import Progress
+from howsure.core.notes import Note
+from howsure.core.options import Data, several
+from howsure.core.task import DataRequest
+from howsure.evaluation import plan_files
+from howsure.evaluation.jobs import Job
+from howsure.evaluation.label_mapping import LabelRules, Labels
+from howsure.evaluation.pipeline import Pipeline
+from howsure.evaluation.prepare import check_metric_options, prepare, task_notes
+from howsure.evaluation.reference_files import ReferenceTasks
+from howsure.evaluation.score import no_answer_scores as stored_no_answer_scores
+from howsure.evaluation.unit_tests import UnitTests
+from howsure.execution.sandbox import Sandbox
+from howsure.io.column_roles import Columns, Roles
+from howsure.io.source_names import named_sources
+from howsure.metrics import registry
+from howsure.report.result import Result
+
+
+@reported
+def score(
+    *predictions: Data,
+    task: TaskLike | None = None,
+    data: Data | None = None,
+    split: str | None = None,
+    metric: registry.Metrics = None,
+    references: Data | None = None,
+    meta: Data | None = None,
+    column: Columns = None,
+    labels: Labels = None,
+    positive: str | None = None,
+    no_answer_scores: Data | Sequence[Data] | None = None,
+    no_answer_threshold: float | None = None,
+    workers: int | None = None,
+    fresh: bool = False,
+    out: str | Path | EllipsisType | None = ...,
+    progress: Progress | None = None,
+    report: Reports = None,
+    verbose: bool = False,
+    **settings: Unpack[ScoreArguments],
+) -> Result:
+    """Score predictions on a `task`, or by a `metric` against `references`; and compare systems.
+
+    A prediction source is a file, a list, a data frame or `{id: answer}`; several are given one
+    after another, or as `{name: source}`. `references` is a file, a list of files, or a list with
+    each item's reference or list of references. A metric is a name such as `"bleu(tokenize=zh)"`,
+    a function of a prediction and its reference, or what `howsure.metric` makes. Unless `out` says
+    otherwise, only runs of code are saved, under `runs`, so that they resume; with `out=None`
+    nothing is. The other arguments are the command's options.
+    """
+    options = statistics_of(settings, ScoreArguments)
+    roles, metrics = Roles.parse(column, options.labels), several(metric)
+    flags = registry.checked_flags(only(MetricArguments, settings))
+    sources = named_sources(predictions)
+    notes: list[Note] = []
+    if task is None:
+        if not metrics or data is not None or split is not None:
+            raise HowsureError(
+                "say how to score: --task (with any --data and --split), or --metric"
+            )
+        work = list(ReferenceTasks(references, meta, metrics, roles, options.labels).tasks(sources))
+    elif references is not None or meta is not None:
+        raise HowsureError(
+            "a --task has its own references and labels; leave out --references and --meta"
+        )
+    else:
+        tasks = resolve([task], split, metrics)
+        work, notes = plan_files.tables_by_task(tasks, sources, roles)
+    # The roles of items and predictions are the predictions' own; these describe a task's data.
+    columns = {role: name for role, name in roles.given.items() if role in ("prompt", "reference")}
+    alone = len(work) == 1 and not notes
+    request = DataRequest(
+        split=split, data=data, alone=alone, columns=columns, labels=options.labels
+    )
+    planner = plan_files.FilePlanner(
+        roles=roles,
+        rules=LabelRules.parse(labels),
+        no_answer=plan_files.no_answer_sources(no_answer_scores, sources),
+        metrics_chosen=bool(metrics),
+        out=out,
+    )
+    prepared = []
+    for each, tables in work:
+        whole = prepare(each, request, options, positive=positive, flags=flags)
+        if whole.scores_documents or not whole.specs:
+            raise HowsureError(
+                f"{each.name} has no metric of predictions; use howsure run, or --metric"
+            )
+        prepared.append(plan_files.on_exported_items(whole, tables, roles))
+    check_metric_options(prepared, positive, flags)
+    pipeline = Pipeline(
+        options=options,
+        unit_tests=UnitTests(Sandbox.of(settings), workers, fresh, progress),
+        no_answer_threshold=no_answer_threshold,
+        fresh=fresh,
+        progress=progress,
+    )
+    pipeline.unit_tests.check(prepared)
+    jobs: list[Job] = []
+    for prepared_task, (_, tables) in zip(prepared, work, strict=True):
+        task_jobs, reading_notes = planner.plan(prepared_task, tables)
+        jobs += task_jobs
+        notes += reading_notes
+    planner.rules.check_used()
+    if (planner.no_answer or no_answer_threshold is not None) and all(
+        stored_no_answer_scores(job.prepared, job.outputs()) is None for job in jobs
+    ):
+        raise HowsureError(
+            "a no-answer threshold needs squad/v2 and a score for each question; "
+            "pass --task squad/v2 and --no-answer-scores FILE"
+        )
+    pipeline.check(jobs)
+    return pipeline.evaluate(jobs, [*notes, *task_notes(prepared, exported=True)])

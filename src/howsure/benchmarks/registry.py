@@ -1,0 +1,149 @@
+"""The registry of tasks, and what a task's name on the command line stands for."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from howsure.benchmarks import glue, user_tasks
+from howsure.core.errors import HowsureError, unknown
+from howsure.core.imports import import_object
+from howsure.core.metric import Metric
+from howsure.core.notes import Note
+from howsure.core.registry import Registry
+from howsure.core.task import Task
+from howsure.io.files import File
+from howsure.io.table_reader import TABLE_SUFFIXES, is_path
+from howsure.metrics.precomputed import standard_name
+from howsure.metrics.registry import MetricLike
+
+TASKS = Registry(
+    "howsure.tasks",
+    {
+        "glue": "howsure.benchmarks.glue:TASKS",
+        "squad/v1": "howsure.benchmarks.squad:V1",
+        "squad/v2": "howsure.benchmarks.squad:V2",
+        "mmlu": "howsure.benchmarks.mmlu:TASKS",
+        "gsm8k": "howsure.benchmarks.gsm8k:TASK",
+        "humaneval": "howsure.benchmarks.humaneval:HUMANEVAL",
+        "wikitext2": "howsure.benchmarks.perplexity:WIKITEXT2",
+        "perplexity": "howsure.benchmarks.perplexity:ANY_TEXT",
+    },
+)
+"""An entry is a task, or a group: a list of tasks that are called `ENTRY/PART`."""
+SUITES = (glue.SUITE,)
+
+
+def _members(entry: str) -> dict[str, Task]:
+    loaded = TASKS.load(entry)
+    if isinstance(loaded, Task):
+        return {entry: loaded if loaded.name == entry else replace(loaded, name=entry)}
+    if not (isinstance(loaded, list | tuple) and all(isinstance(task, Task) for task in loaded)):
+        raise HowsureError(
+            f"{TASKS.describe(entry)} is a {type(loaded).__name__}, not a howsure.Task or a list "
+            "of them"
+        )
+    if strays := [task.name for task in loaded if task.name.partition("/")[0] != entry]:
+        raise HowsureError(f"{TASKS.describe(entry)} holds {strays[0]}; call it {entry}/PART")
+    return {task.name: task for task in loaded}
+
+
+def installed() -> tuple[dict[str, Task], list[Note]]:
+    """Every task by name, and a note for each plug-in that cannot be used."""
+    tasks: dict[str, Task] = {}
+    notes = []
+    for entry in TASKS.names():
+        if entry in TASKS.plug_ins and _built_in(entry):
+            message = f"{TASKS.describe(entry)} is passed over, as a built-in task has its name."
+            notes.append(Note("broken-plugin", message))
+        try:
+            tasks = _members(entry) | tasks if entry in tasks else tasks | _members(entry)
+        except HowsureError as error:
+            notes.append(Note("broken-plugin", f"A task is left out: {error}."))
+    return tasks, notes
+
+
+def listed(tasks: dict[str, Task]) -> Iterator[Task]:
+    """Without the parts of a task that have nothing to say for themselves, as MMLU's subjects."""
+    return (
+        t
+        for name, t in tasks.items()
+        if t.about or name.rpartition("/")[0] not in tasks or "/" not in name
+    )
+
+
+def _built_in(name: str) -> list[Task]:
+    entry = next((e for e in (name, name.partition("/")[0]) if e in TASKS.built_in), None)
+    return _named(name, entry) if entry else []
+
+
+def _named(name: str, entry: str) -> list[Task]:
+    """The task of that name, or all of a group."""
+    members = _members(entry)
+    if name in members:
+        return [members[name]]
+    return list(members.values()) if name == entry else []
+
+
+def _registered(name: str) -> list[Task]:
+    if tasks := _built_in(name.lower()):
+        return tasks
+    entry = next((e for e in (name, name.partition("/")[0]) if e in TASKS.plug_ins), None)
+    return _named(name, entry) if entry else []
+
+
+def resolve(given: Sequence[Any], split: str | None, metrics: Sequence[MetricLike]) -> list[Task]:
+    """The tasks that some names stand for, with these metrics in place of their own if any."""
+    tasks: dict[str, Task] = {}
+    for entry in flattened(given):
+        for task in _tasks(entry, split, metrics):
+            if tasks.setdefault(task.name, task) != task:
+                raise HowsureError(f"two tasks are called {task.name}; give one another name")
+    if not tasks:
+        raise HowsureError("name a task; howsure tasks lists them")
+    return [replace(task, metrics=_metrics(task, metrics)) for task in tasks.values()]
+
+
+def flattened(given: Sequence[Any]) -> list[Any]:
+    """Arguments with any lists of names opened out. A list of rows is one table."""
+    flat: list[Any] = []
+    for entry in given:
+        is_list = isinstance(entry, list | tuple)
+        are_names = is_list and all(is_path(name) or isinstance(name, Task) for name in entry)
+        flat += entry if are_names else [entry]
+    return flat
+
+
+def is_table(entry: Any) -> bool:
+    """Whether a task is given as a bare table."""
+    if is_path(entry):
+        return File(str(entry)).suffix in TABLE_SUFFIXES
+    return not isinstance(entry, Task)
+
+
+def _metrics(task: Task, metrics: Sequence[MetricLike]) -> tuple[MetricLike, ...]:
+    """A name that the task has its own version of means that version."""
+    versions = {metric.name: metric for metric in task.metrics if isinstance(metric, Metric)}
+    chosen = (versions.get(standard_name(m), m) if isinstance(m, str) else m for m in metrics)
+    return tuple(chosen) or task.metrics
+
+
+def _tasks(entry: Any, split: str | None, metrics: Sequence[MetricLike]) -> list[Task]:
+    if isinstance(entry, Task):
+        return [entry]
+    if is_table(entry):
+        return [user_tasks.from_table(entry, metrics)]
+    name = str(entry)
+    if File(name).suffix == ".toml":
+        return [user_tasks.from_toml(Path(name), metrics)]
+    if ":" in name:
+        if not isinstance(task := import_object(name), Task):
+            raise HowsureError(f"{name} is a {type(task).__name__}, not a howsure.Task")
+        return [task]
+    if not (tasks := _registered(name)):
+        raise unknown("task", name, dict.fromkeys([*installed()[0], *TASKS.names()]))
+    # A group leaves out a task that is never scored, unless its split is asked for.
+    scored = [
+        task for task in tasks if task.splits[0] not in task.hidden or split == task.splits[0]
+    ]
+    return scored or tasks

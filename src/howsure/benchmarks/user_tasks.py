@@ -1,0 +1,221 @@
+"""A user's own task, from a TOML file or a bare table."""
+
+import string
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from howsure.benchmarks import humaneval, table_items
+from howsure.core.classes import Classes, class_key
+from howsure.core.errors import HowsureError, listing
+from howsure.core.prompt import OWN, Prompt, lettered, placeholders
+from howsure.core.scores import Layout
+from howsure.core.task import DataRequest, Dataset, Task
+from howsure.io.column_roles import Roles
+from howsure.io.dates import DATE, with_date
+from howsure.io.row import with_objects
+from howsure.io.source_names import table_name
+from howsure.io.table import Table
+from howsure.io.table_reader import read_table
+from howsure.io.toml_reader import prompt_keys, read_toml, settings_for
+from howsure.metrics import registry
+from howsure.metrics.custom import reads_references
+from howsure.metrics.registry import MetricLike
+
+_ABILITIES: dict[str | None, str] = {
+    "class": "classify",
+    "number": "regress",
+    "program": "program",
+    "json": "json",
+}
+"""By what the main metric takes."""
+_SPLIT = "eval"
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskFile:
+    """The keys of a task's TOML file. Where a list is taken, so is a single text."""
+
+    name: str = ""
+    version: str = "1"
+    data: Any = ""
+    train: Any = ""
+    inputs: tuple[str, ...] = ()
+    label: tuple[str, ...] = ()
+    id: tuple[str, ...] = ()
+    metric: tuple[MetricLike, ...] = ("accuracy",)
+    labels: tuple[str, ...] = ()
+    choices: tuple[str, ...] = ()
+    prompt: dict[str, Any] = field(default_factory=dict)
+    tests: str = ""
+    entry_point: str = ""
+    positive: str = ""
+    cluster: str = ""
+    strata: str = ""
+    by: tuple[str, ...] = ()
+
+
+def from_toml(path: Path, metrics: Sequence[MetricLike]) -> Task:
+    settings = {"name": path.stem, **settings_for(TaskFile, read_toml(path), path)}
+    if not settings.get("data"):
+        raise HowsureError(f'{path} names no data; add a line such as data = "items.csv"')
+    for key in settings.keys() & {"data", "train"}:
+        settings[key] = path.parent / Path(settings[key]).expanduser()
+    if settings.get("tests"):
+        settings.setdefault("metric", ("pass@1",))
+    settings["prompt"] = prompt_keys(settings.get("prompt", {}), path)
+    return _task(TaskFile(**settings), metrics)
+
+
+def from_table(source: Any, metrics: Sequence[MetricLike]) -> Task:
+    """Its columns go by their roles: `prompt` for the inputs, and `reference`."""
+    return _task(TaskFile(name=table_name(source, "data"), data=source), metrics)
+
+
+def _task(file: TaskFile, metrics: Sequence[MetricLike]) -> Task:
+    file = replace(file, metric=tuple(metrics or file.metric))
+    specs = registry.choose(file.metric)
+    ability = _ABILITIES.get(specs[0].takes if specs else None, "answer")
+    ability = "classify" if file.labels or file.choices else ability
+    if file.tests or ability == "program":
+        return replace(
+            humaneval.HUMANEVAL,
+            **_described(file, "program"),
+            about="",
+            prompts={name: replace(p, **file.prompt) for name, p in humaneval.PROMPTS.items()},
+        )
+    prompts = {OWN: Prompt(**file.prompt)}
+    return Task(**_described(file, ability), prompts=prompts if file.prompt else {})
+
+
+def _described(file: TaskFile, ability: str) -> dict[str, Any]:
+    return {
+        "name": file.name,
+        "version": file.version,
+        "load": partial(_load, file, ability),
+        "ability": ability,
+        "metrics": file.metric,
+        "splits": (_SPLIT, "train") if file.train else (_SPLIT,),
+        "layout": Layout(
+            unit="problem" if ability == "program" else "item",
+            cluster=file.cluster or None,
+            strata=file.strata or None,
+            slices=file.by,
+        ),
+    }
+
+
+def _load(file: TaskFile, ability: str, request: DataRequest) -> Dataset:
+    source = file.train if request.split == "train" else file.data
+    if request.data is not None:
+        if not request.alone:
+            raise HowsureError(f"{file.name} names its own data; run it apart, or leave out --data")
+        source = request.data
+    named = {
+        "prompt": file.inputs,
+        "reference": (file.tests,) if file.tests else file.label,
+        "item": file.id,
+    }
+    columns = {role: ",".join(names) for role, names in named.items() if names}
+    roles = Roles({**columns, **request.columns})
+    wanted = [
+        *placeholders(*(file.prompt.get(k, "") for k in ("header", "template"))),
+        *request.inputs,
+    ]
+    table = read_table(source, [*roles.names("prompt", "reference"), *wanted])
+    table = with_objects(table) if ability == "json" else table
+    declared = [name for name in (file.cluster, file.strata, *file.by) if name]
+    for name in declared if request.split != "train" else ():
+        table.require(name)
+    labels = (*declared, *request.labels)
+    if ability == "program":
+        return humaneval.problems_of(
+            table, roles, labels, entry_point=file.entry_point, inputs=wanted
+        )
+    inputs = _inputs(table, roles, file.choices, wanted)
+    classes, references = None, None
+    specs = registry.choose(file.metric)
+    gold = roles.several(table, "reference") if specs else []
+    if not gold and any(reads_references(spec.maker) for spec in specs):
+        raise HowsureError(
+            f"{table.name} has no reference column (it has {table.header()}); name one with "
+            "--column reference=NAME, or pass --metric none to keep the outputs unscored"
+        )
+    if gold:
+        if ability not in ("answer", "json") and len(gold) > 1:
+            raise HowsureError(f"{file.name} takes one label column, not {len(gold)}")
+        if ability == "classify" and (options := lettered(inputs)):
+            classes = Classes(tuple(options))
+            references = table_items.class_references(
+                _as_letters(table, gold[0], options), gold[0], classes
+            )
+        elif ability == "classify":
+            classes = _classes(file, table.text(gold[0]).tolist())
+            references = table_items.class_references(table, gold[0], classes)
+        elif ability == "regress":
+            references = table_items.number_references(table, gold[0])
+        elif ability == "json":
+            references = table_items.json_references(table, gold)
+        else:
+            references = table_items.text_references(table, gold)
+    ids = roles.id_columns(table)
+    items = table_items.items_of(
+        with_date(table, roles, labels),
+        ids=ids,
+        inputs=list(inputs.values()),
+        references=references,
+        labels=(*labels, DATE),
+        json_values=ability == "json",
+    )
+    guessed = ["reference"] if references else []
+    guessed += ["prompt"] if "prompt" in inputs and "prompt" not in wanted else []
+    return Dataset(items, table.name, classes, tuple(inputs), roles.assumed(table, *guessed))
+
+
+def _inputs(
+    table: Table, roles: Roles, choices: Sequence[str], wanted: Sequence[str]
+) -> dict[str, str]:
+    """Columns by the names that a prompt knows them by. Options are called A, B, C and so on."""
+    letters = string.ascii_uppercase
+    if (
+        not choices
+        and {"A", "B"} <= table.columns.keys()
+        and ("prompt" not in roles.given or "choices" in wanted)
+    ):
+        choices = list(takewhile(table.columns.__contains__, letters))
+    options = dict(zip(letters, map(table.require, choices), strict=False))
+    named = [name for name in wanted if name not in options and not (options and name == "choices")]
+    stated = roles.several(table, "prompt") if "prompt" in roles.given or not named else []
+    inputs = {column: column for column in stated} | {name: table.require(name) for name in named}
+    return (inputs or {"prompt": roles.require(table, "prompt")}) | options
+
+
+def _as_letters(table: Table, gold: str, options: Mapping[str, str]) -> Table:
+    """The right option is given by its letter, or by its text. A number may count from 0 or 1."""
+    cells = table.ids(gold)
+    letters = cells.copy()
+    if not np.isin(np.strings.upper(cells), list(options)).all():
+        matches = {letter: cells == table.ids(column) for letter, column in options.items()}
+        if np.any(list(matches.values()), axis=0).all():
+            for letter in reversed(list(options)):
+                letters[matches[letter]] = letter
+        elif np.strings.isdigit(cells).all() and "0" not in cells.tolist():
+            raise HowsureError(
+                f"{table.name}: column {gold} may count the options from 0 or from 1; give their "
+                "letters"
+            )
+    return replace(table, columns={**table.columns, gold: letters})
+
+
+def _classes(file: TaskFile, cells: list[str]) -> Classes:
+    positive = file.positive or None
+    if not file.labels:
+        return Classes.of((cell for cell in cells if cell.strip()), positive)
+    if len(set(map(class_key, file.labels))) < len(file.labels):
+        raise HowsureError(f"{file.name}: labels names a class twice ({listing(file.labels)})")
+    return Classes(file.labels, positive=positive)

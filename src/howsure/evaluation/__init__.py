@@ -1,0 +1,1 @@
+"""One pipeline for `run` and `score`: prepare, plan, infer, parse, score."""

@@ -1,0 +1,96 @@
+"""Early stopping: `run --until-decided` takes the items in one random order, up to a verdict."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from howsure.analysis.analyse import analyse
+from howsure.analysis.early_stopping import ORDER_LABEL
+from howsure.core import defaults
+from howsure.core.errors import HowsureError
+from howsure.core.model import Progress
+from howsure.core.notes import Note
+from howsure.core.options import Options
+from howsure.evaluation.jobs import Job, ModelJob
+from howsure.evaluation.prepare import PreparedTask
+from howsure.evaluation.score import ScoredRun, evidence_of
+from howsure.report.result import Result
+
+_FIRST_ROUND = 16
+_GROWTH = 1.15
+
+
+def in_random_order(prepared: PreparedTask, seed: int) -> PreparedTask:
+    """The order of `compare --until-decided`. The run is kept apart from a whole one."""
+    metric = prepared.metrics[0] if prepared.metrics else None
+    if not (metric and metric.kind == "mean" and metric.bounds):
+        raise HowsureError(
+            f"--until-decided serves bounded means, which {prepared.task.name}'s main metric is "
+            "not; choose a --metric that is"
+        )
+    items = sorted(prepared.items, key=lambda item: item.id)
+    order = np.random.default_rng(seed).permutation(len(items)).tolist()
+    turns = [
+        replace(items[position], labels={**items[position].labels, ORDER_LABEL: str(turn)})
+        for turn, position in enumerate(order)
+    ]
+    return replace(prepared, items=turns, layout=replace(prepared.layout, stopped_early=True))
+
+
+def _overall(progress: Progress, before: int, total: int, label: str, done: int, _: int) -> None:
+    progress(label, before + done, total)
+
+
+def run_until_decided(
+    jobs: Sequence[ModelJob],
+    score: Callable[[Job], ScoredRun],
+    options: Options,
+    fresh: bool,
+    progress: Progress | None,
+) -> None:
+    """Ask in growing rounds, and leave each job's task with the items that it was asked."""
+    tasks = list(dict.fromkeys(job.prepared.task.name for job in jobs))
+    # Every task has the same pairs, so each gets an equal share of α.
+    level = 1 - options.alpha / (1 if options.correction == "none" else len(tasks))
+    testing = replace(options, level=level, resamples=defaults.NO_RESAMPLING)
+    for task in tasks:
+        rivals = [job for job in jobs if job.prepared.task.name == task]
+        whole, done = rivals[0].prepared, 0
+        for job in rivals:
+            job.begin()
+        while done < len(whole.items):
+            end = max(done + _FIRST_ROUND, math.ceil(done * _GROWTH))
+            for job in rivals:
+                job.prepared = replace(whole, items=whole.items[:end])
+                shown = partial(_overall, progress, done, len(whole.items)) if progress else None
+                job.ask(whole.items[done:end], fresh, shown, then=job.first_model)
+            done = end
+            if any(job.failures for job in rivals):
+                break
+            so_far = analyse(evidence_of(list(map(score, rivals))), testing, complete=False)
+            if all(comparison.details["decided"] for comparison in so_far.comparisons):
+                break
+        for job in rivals:
+            job.ask([], fresh, None, then=None)
+
+
+def with_savings(result: Result, sizes: Mapping[str, int], jobs: Sequence[Job]) -> Result:
+    """Say how much of each task was never run."""
+    comparisons = [
+        replace(c, details={**c.details, "items_available": sizes[c.task]})
+        for c in result.comparisons
+    ]
+    asked, whole = (
+        sum(len(job.prepared.items) for job in jobs),
+        sum(sizes[job.prepared.task.name] for job in jobs),
+    )
+    message = (
+        f"The systems were run on {asked:,} items of {whole:,} between them, which saved "
+        f"{1 - asked / whole:.0%}."
+    )
+    return replace(
+        result, comparisons=tuple(comparisons), notes=(*result.notes, Note("saved", message))
+    )

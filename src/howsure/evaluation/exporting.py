@@ -1,0 +1,110 @@
+"""`--export`: predictions as a table, as `{id: answer}`, or as a GLUE submission."""
+
+import os
+import zipfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from howsure.core.errors import HowsureError
+from howsure.core.grouping import grouped
+from howsure.core.notes import Note
+from howsure.evaluation import glue_submission
+from howsure.evaluation.prepare import PreparedTask
+from howsure.evaluation.score import ScoredRun
+from howsure.io.exports import CODE, NOTHING, NUMBER, PARSED_AS, WORDS
+from howsure.io.writing import (
+    TABLE_EXPORTS,
+    check_replaceable,
+    file_exists_error,
+    json_bytes,
+    replacing,
+    writable,
+    write_table,
+)
+from howsure.runs.folder import safe_name
+
+
+def check_export(path: Path, tasks: Sequence[PreparedTask]) -> None:
+    """Refuse what cannot be written, before any model time is spent."""
+    suffix = path.suffix.lower()
+    if suffix not in (".zip", ".json", ".jsonl", ".csv"):
+        raise HowsureError(f"--export {path}: end the name in .zip (GLUE), .json, .jsonl or .csv")
+    origins = (prepared.dataset.origin for prepared in tasks)
+    if path.exists() and any(os.path.exists(o) and path.samefile(o) for o in origins):
+        raise HowsureError(
+            f"--export {path} would replace the task's own data; choose another name"
+        )
+    if suffix in TABLE_EXPORTS:
+        check_replaceable(
+            path, ["system", "task", "task_id" if tasks[0].runs_code else "item", "repeat"]
+        )
+    else:
+        _check_earlier(path)
+    if suffix == ".json" and len(tasks) > 1:
+        raise HowsureError(f"--export {path} holds one task; use .jsonl or .csv for several")
+    if suffix == ".json" and tasks[0].runs_code:
+        raise HowsureError(f"--export {path}: samples of code go a line each; use .jsonl")
+    for prepared in tasks if suffix == ".zip" else ():
+        if prepared.task.name not in glue_submission.SETS:
+            raise HowsureError(
+                f"a zip is for GLUE, not {prepared.task.name}; use .json, .jsonl or .csv"
+            )
+        if len(prepared.items) < len(prepared.dataset.items):
+            raise HowsureError("the leaderboard's zip needs every item; leave out --limit")
+
+
+def _check_earlier(path: Path) -> None:
+    """Only a zip of GLUE's tables, or JSON laid out as it is here, is replaced."""
+    if not path.is_file():
+        return
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            ours = all(glue_submission.task_of(name) for name in archive.namelist())
+    else:
+        with writable(path), path.open("rb") as stream:
+            ours = stream.read(3) in (b"", b'{\n"')
+    if not ours:
+        raise file_exists_error(path)
+
+
+def export(path: Path, scored: Sequence[ScoredRun]) -> tuple[list[str], list[Note]]:
+    """The files written. A zip or `{id: answer}` file holds one run, so each run gets its own."""
+    suffix = path.suffix.lower()
+    if suffix in TABLE_EXPORTS:
+        write_table(path, [row for run in scored for row in _rows(run)])
+        return [str(path)], []
+    runs = []
+    for system, tasks in grouped((s.predictions for s in scored), lambda p: p.system).items():
+        seeds = dict.fromkeys(repeat for task in tasks for repeat in task.by_repeat if repeat)
+        for seed in seeds or [""]:
+            runs.append((system, seed, [t for t in tasks if {seed, ""} & t.by_repeat.keys()]))
+    written, notes = [], []
+    for system, seed, tasks in runs:
+        tag = safe_name("-".join(filter(None, (system, seed))).replace("/", "__"))
+        target = path if len(runs) == 1 else path.with_stem(f"{path.stem}-{tag}")
+        _check_earlier(target)
+        if suffix == ".zip":
+            notes += glue_submission.write_zip(target, tasks, seed)
+        else:
+            answers = zip(tasks[0].items, tasks[0].by_repeat[seed], strict=True)
+            with replacing(target) as stream:
+                stream.write(json_bytes({item.id: answer for item, answer in answers}, indent=0))
+        written.append(str(target))
+    return written, notes
+
+
+def _rows(run: ScoredRun) -> Iterator[dict[str, Any]]:
+    predictions = run.predictions
+    names = {"system": predictions.system, "task": predictions.task}
+    for row in predictions.rows([scores for scores in run.scores if scores.metric.kind == "mean"]):
+        scores, prediction = row.pop("scores"), row["prediction"]
+        if (
+            prediction and predictions.kind == "program"
+        ):  # a line a sample, as OpenAI's scorer takes
+            problem = {**names, "task_id": row["item"], "repeat": row["repeat"]}
+            for number, sample in enumerate(prediction):
+                yield {**problem, "sample": number, **sample, PARSED_AS: CODE}
+        else:
+            kind = NUMBER if predictions.numbers else WORDS
+            yield {**names, **row, **scores, PARSED_AS: NOTHING if prediction is None else kind}

@@ -1,0 +1,160 @@
+"""Parsing outputs into predictions, alike for a model's own and for those from a file."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from howsure.core.classes import class_key
+from howsure.core.errors import HowsureError, users_code
+from howsure.core.language import until_stop
+from howsure.core.model import Output, every_call
+from howsure.core.parsers import read_reply
+from howsure.core.prompt import Prompt
+from howsure.core.task import Item
+from howsure.core.thinking import after_thinking
+from howsure.core.values import as_text, is_structured, json_value
+from howsure.evaluation.label_mapping import LabelMap
+from howsure.evaluation.prepare import PreparedTask
+from howsure.evaluation.prompts import words_of
+from howsure.metrics.short_answers import answer_words
+
+_ABSTENTIONS = {("unanswerable",), ("no", "answer")}
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """One repeat of one system: its outputs, and how to read them."""
+
+    samples: Sequence[Sequence[Output | None]]
+    """For each sample, an output for each item."""
+    labels: LabelMap | None = None
+    prompt: Prompt | None = None
+    """Given if the outputs may be replies, whose answers its parser reads."""
+    exported: bool = False
+    """Whether they are the predictions of a run, and so were parsed before."""
+    constant: bool = False
+    """Whether they are the majority baseline's, which are references and answer no request."""
+
+    @property
+    def fewest_samples(self) -> int:
+        """Of any item that has one."""
+        sizes = (len(drawn) - drawn.count(None) for drawn in zip(*self.samples, strict=True))
+        return min(filter(None, sizes), default=1)
+
+    @property
+    def calls(self) -> list[Output]:
+        """The output of every request."""
+        return every_call(output for sample in self.samples for output in sample)
+
+    @property
+    def prompted(self) -> bool:
+        """Whether howsure itself put the prompt to a model."""
+        return any(output and "prompt" in output for sample in self.samples for output in sample)
+
+    @property
+    def lacks_pattern(self) -> bool:
+        """Whether outputs from elsewhere never match the parser's pattern, as answers would not."""
+        pattern = self.prompt.pattern if self.prompt else None
+        if pattern is None or self.prompted:
+            return False
+        return not any(pattern.search(as_text(output["prediction"])) for output in self.calls)
+
+
+def parse(prepared: PreparedTask, outputs: Outputs) -> tuple[list[Any], list[Output | None]]:
+    """Each item's prediction, or None, and the output that it came from.
+
+    Of several samples, it is the answer of most, and of those the earliest.
+    """
+    words = words_of(prepared, outputs.prompt) if outputs.prompt else {}
+    by_sample = [
+        [
+            _prediction(prepared, item, output, outputs, words)
+            for item, output in zip(prepared.items, sample, strict=True)
+        ]
+        for sample in outputs.samples
+    ]
+    if len(by_sample) == 1:
+        return by_sample[0], list(outputs.samples[0])
+    winners = list(enumerate(map(_majority, zip(*by_sample, strict=True))))
+    return (
+        [by_sample[sample][position] for position, sample in winners],
+        [outputs.samples[sample][position] for position, sample in winners],
+    )
+
+
+def _majority(answers: Sequence[Any]) -> int:
+    """The first sample that gives the commonest answer."""
+    ballots = [None if answer is None else as_text(answer) for answer in answers]
+    votes = Counter(ballot for ballot in ballots if ballot is not None)
+    return ballots.index(votes.most_common(1)[0][0]) if votes else 0
+
+
+def _prediction(
+    prepared: PreparedTask,
+    item: Item,
+    output: Output | None,
+    outputs: Outputs,
+    words: Mapping[str, str],
+) -> Any:
+    if output is None or output["prediction"] is None:
+        return None
+    task = prepared.task
+    answer = _answer(prepared, output, outputs, words)
+    if task.type.has_own_parser and not (outputs.exported or outputs.constant):
+        with users_code(f"{task.name}: parsing the output of item {item.id}"):
+            try:
+                answer = json_value(task.type.parse(item, output, answer))
+            except KeyError as error:
+                if error.args[0] not in ("logprobs", "greedy", "earlier"):
+                    raise
+                raise HowsureError(
+                    f"{task.name} reads an output's {error.args[0]}, which these outputs lack; "
+                    "use howsure run with a language model"
+                ) from None
+    if answer is None:
+        return None
+    answer = task.type.canonical(answer)
+    abstains = task.may_abstain and answer_words(as_text(answer)) in _ABSTENTIONS
+    return "" if abstains else answer
+
+
+def _answer(
+    prepared: PreparedTask, output: Output, outputs: Outputs, words: Mapping[str, str]
+) -> Any:
+    """What the output says, without any thinking: a class, what the parser reads, or all of it."""
+    answer, prompt, is_reply = output["prediction"], outputs.prompt, "prompt" in output
+    if "greedy" in output or is_structured(answer):  # a continuation, or no text at all
+        return answer
+    if isinstance(answer, str) and not outputs.exported:
+        stops = list(filter(None, prompt.stop)) if prompt and not is_reply else []
+        answer = after_thinking(until_stop(answer, stops)[0] if stops else answer)
+        if answer is None:
+            return None
+    if outputs.labels and not (is_reply or outputs.exported):
+        name = _class_named(prepared, {**output, "prediction": answer}, outputs.labels, prompt)
+        if name or not prompt:
+            return name
+    if not prompt or (outputs.constant and callable(prompt.parser)):
+        return answer
+    answer = read_reply(as_text(answer), prompt, words, cut=bool(output.get("cut")))
+    if answer is None or not prepared.classes or prompt.parser == "number":
+        return answer
+    is_free = prompt.parser != "choice" and (prepared.expects_replies or is_reply)
+    return prepared.classes.named(as_text(answer)) or (answer if is_free else None)
+
+
+def _class_named(
+    prepared: PreparedTask, output: Output, labels: LabelMap, prompt: Prompt | None
+) -> str | None:
+    """The class that an output from elsewhere gives as a label, with nothing to parse.
+
+    A class's number is such a label, though it is no answer to a prompt.
+    """
+    if prompt is None or labels.given or "logits" in output:
+        return labels(output)
+    if prompt.parser != "choice":
+        return None if prepared.expects_replies else labels(output)
+    key = class_key(output["prediction"])
+    worded = (name for name, word in prompt.words.items() if class_key(word) == key)
+    return next(worded, None) or labels(output)

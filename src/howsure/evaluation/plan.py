@@ -1,0 +1,172 @@
+"""Planning a run: a job for each system, task and prompt, checked before any model is asked."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from howsure.core.errors import HowsureError, listing
+from howsure.core.language import LanguageModel
+from howsure.core.model import Model
+from howsure.core.notes import Note
+from howsure.core.prompt import Prompt
+from howsure.evaluation.jobs import ModelJob
+from howsure.evaluation.label_mapping import LabelMap, LabelRules
+from howsure.evaluation.prepare import PreparedTask
+from howsure.evaluation.prompt_checks import check_golds, check_options_shown, check_requests
+from howsure.evaluation.prompts import PromptChoice, chosen_prompt, prompted, reading_prompt
+from howsure.models.hf.back_end import Checkpoints
+from howsure.models.majority import Majority
+from howsure.models.options import GenerationOptions
+from howsure.models.prompting import DocumentScorer, Prompted
+from howsure.models.registry import AnyModel, System
+from howsure.runs.folder import RunFolder
+
+_SEEDS_ONLY = ("repeats", "model_seed")
+"""The options of generation that any model takes."""
+_FLATTERED = Note(
+    "majority-from-scored-split",
+    "Where there is no training split to read, baseline:majority takes its answer from the scored "
+    "split, which can only flatter it.",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Planner:
+    prompts: Mapping[str, PromptChoice]
+    generation: GenerationOptions
+    rules: LabelRules
+    out: str | Path | None
+    _flattered: set[str] = field(default_factory=set)
+
+    def options_of(self, system: System) -> GenerationOptions:
+        return replace(self.generation, **system.generation)
+
+    def plan(
+        self, systems: Sequence[System], tasks: Sequence[PreparedTask]
+    ) -> tuple[list[ModelJob], list[Note]]:
+        jobs = [
+            job
+            for system in systems
+            for prepared in tasks
+            for job in self._jobs(system, prepared, alone=len(systems) == 1)
+        ]
+        self.rules.check_used()
+        if not jobs:
+            raise HowsureError("name a model, such as --model hf:NAME")
+        unseeded = replace(self.generation, repeats=1, model_seed=0)
+        if not any(isinstance(job.first_model.engine, LanguageModel) for job in jobs) and (
+            self.prompts or unseeded != GenerationOptions()
+        ):
+            raise HowsureError(
+                "--prompt, --shots, --samples and the decoding options are for language models, "
+                "and there is none"
+            )
+        places = [(job.system.casefold(), job.prepared.task.name) for job in jobs]
+        for job, place in zip(jobs, places, strict=True):  # some disks ignore letter case
+            if places.count(place) > 1:
+                raise HowsureError(
+                    f"two models are called {job.system}; name each with LABEL= in front"
+                )
+        return jobs, [_FLATTERED] if self._flattered else []
+
+    def _jobs(self, system: System, prepared: PreparedTask, *, alone: bool) -> Iterator[ModelJob]:
+        task, options = prepared.task, self.options_of(system)
+        if prepared.scores_documents and not isinstance(system.source, Checkpoints | LanguageModel):
+            raise HowsureError(f"{task.name} needs a causal hf: model, and {system.name} is none")
+        by_seed = system.models(task, prompted=bool(self.prompts))
+        if len(by_seed) > 1 and options.repeats > 1:
+            raise HowsureError(
+                f"{system.name} has a checkpoint for each seed already; leave out --repeats"
+            )
+        language_models = {s: m for s, m in by_seed.items() if isinstance(m, LanguageModel)}
+        if not language_models:
+            yield self._unprompted(system, prepared, by_seed)
+        elif prepared.scores_documents:
+            if self.prompts or options.repeats > 1:
+                raise HowsureError(
+                    f"{task.name} has no prompt or sampling; leave out --prompt and --repeats"
+                )
+            scorers = {s: [DocumentScorer(m, options.stride)] for s, m in language_models.items()}
+            yield self._job(system.name, prepared, scorers, None)
+        elif len(self.prompts) <= 1:
+            choice = next(iter(self.prompts.values()), None)
+            yield self._prompted(system.name, prepared, language_models, choice, options)
+        else:
+            for label, choice in self.prompts.items():
+                name = label if alone else f"{system.name}/{label}"
+                yield self._prompted(name, prepared, language_models, choice, options)
+
+    def _unprompted(
+        self, system: System, prepared: PreparedTask, by_seed: Mapping[str, AnyModel]
+    ) -> ModelJob:
+        options = self.options_of(system)
+        if idle := [name for name in system.generation if name not in _SEEDS_ONLY]:
+            raise HowsureError(
+                f"{listing(idle)} is for a language model with a prompt, and {system.name} is "
+                "none; leave it out"
+            )
+        models = {
+            seed: [self._fitted(prepared) if isinstance(model, Majority) else model]
+            for seed, model in by_seed.items()
+            if isinstance(model, Model)
+        }
+        if options.samples > 1 and prepared.runs_code:
+            raise HowsureError(
+                f"{system.name} needs a prompt to draw --samples; pass --prompt complete"
+            )
+        if options.repeats > 1:
+            models = dict.fromkeys(options.seeds, next(iter(models.values())))
+        return self._job(system.name, prepared, models, reading_prompt(prepared))
+
+    def _prompted(
+        self,
+        name: str,
+        prepared: PreparedTask,
+        by_seed: Mapping[str, LanguageModel],
+        choice: PromptChoice | None,
+        options: GenerationOptions,
+    ) -> ModelJob:
+        prompt = chosen_prompt(prepared, choice, next(iter(by_seed.values())), options)
+        check_options_shown(prepared, prompt)
+        models: dict[str, Sequence[Prompted]] = {}
+        for seed, model in by_seed.items():
+            for repeat, samples in prompted(model, prepared, prompt, options).items():
+                models[repeat or seed] = samples
+        first = next(iter(models.values()))[0]
+        check_requests(prepared, first, options, prompt_chosen=choice is not None)
+        return self._job(name, prepared, models, prompt)
+
+    def _job(
+        self,
+        name: str,
+        prepared: PreparedTask,
+        models: Mapping[str, Sequence[Model]],
+        prompt: Prompt | None,
+    ) -> ModelJob:
+        check_golds(prepared, prompt)
+        task, classes, labels = prepared.task, prepared.classes, {}
+        for repeat, (model, *_) in models.items():
+            model.check(task, prepared.items[0])
+            if classes and isinstance(model, Prompted):
+                labels[repeat] = LabelMap(classes)
+            elif classes:
+                labels[repeat] = self.rules.map_for(name, task, classes, model.class_names())
+        folder = None if self.out is None else RunFolder.under(self.out, name, prepared.folder_name)
+        return ModelJob(
+            system=name,
+            prepared=prepared,
+            folder=folder,
+            models=models,
+            prompt=prompt,
+            labels=labels,
+        )
+
+    def _fitted(self, prepared: PreparedTask) -> Model:
+        """The majority of the training split if that can be had, and else of the scored one."""
+        try:
+            return Majority.fit(prepared.task, prepared.training_items("baseline:majority"))
+        except HowsureError:
+            if not prepared.metrics:
+                raise
+        self._flattered.add(prepared.task.name)
+        return Majority.fit(prepared.task, prepared.dataset.items)

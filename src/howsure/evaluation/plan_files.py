@@ -1,0 +1,144 @@
+"""Planning `score`: a job for each system and task, from predictions that were made elsewhere."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from types import EllipsisType
+from typing import Any
+
+from howsure.benchmarks import registry
+from howsure.core import defaults
+from howsure.core.errors import HowsureError, count, listing, unknown
+from howsure.core.grouping import grouped
+from howsure.core.notes import Note
+from howsure.core.prompt import Prompt
+from howsure.core.task import Task
+from howsure.evaluation import glue_submission
+from howsure.evaluation.jobs import FileJob
+from howsure.evaluation.label_mapping import LabelRules
+from howsure.evaluation.parse import Outputs
+from howsure.evaluation.prediction_files import (
+    PredictionTable,
+    add_no_answer_scores,
+    read_predictions,
+)
+from howsure.evaluation.prepare import PreparedTask
+from howsure.evaluation.prompt_checks import check_golds
+from howsure.evaluation.prompts import reading_prompt
+from howsure.evaluation.sample_rows import samples_for
+from howsure.io.column_roles import Roles
+from howsure.io.exports import CODE, NUMBER
+from howsure.io.source_names import NamedSource, named_sources
+from howsure.metrics.registry import takes_json
+from howsure.runs.folder import OUTPUTS, RunFolder
+
+Work = list[tuple[Task, list[PredictionTable]]]
+
+
+def tables_by_task(
+    tasks: Sequence[Task], sources: Sequence[NamedSource], roles: Roles
+) -> tuple[Work, list[Note]]:
+    """The tasks that have predictions, and a note of any others."""
+    names = [task.name for task in tasks]
+    whole = any(task.type.predicts == "json" or takes_json(task.metrics) for task in tasks)
+    tables = [t for s in sources for t in read_predictions(s, names, roles, json_values=whole)]
+    if not tables:
+        raise HowsureError(f"there are no predictions for {listing(names)}; check --task")
+    by_task = grouped(tables, lambda table: table.task)
+    work = [(task, by_task[task.name]) for task in tasks if task.name in by_task]
+    if absent := [name for name in names if name not in by_task]:
+        return work, [Note("missing-tasks", f"There are no predictions for {listing(absent)}.")]
+    return work, []
+
+
+def on_exported_items(
+    prepared: PreparedTask, tables: Sequence[PredictionTable], roles: Roles
+) -> PreparedTask:
+    """Runs that were made on a sample of the items are scored on that sample."""
+    if not all(part.parsed_as for part in tables):
+        return prepared
+    columns = (part.table.ids(roles.require(part.table, "item")) for part in tables)
+    ids = {item_id for column in columns for item_id in column.tolist()}
+    return replace(prepared, items=[i for i in prepared.items if i.id in ids] or prepared.items)
+
+
+def no_answer_sources(given: Any, sources: Sequence[NamedSource]) -> dict[str, list[NamedSource]]:
+    """By system: as labelled, or else in the order of the predictions."""
+    if given is None or (isinstance(given, list | tuple) and not given):
+        return {}
+    files = named_sources(registry.flattened([given]))
+    if not all(file.labelled for file in files):
+        if len(files) != len(sources):
+            raise HowsureError(
+                f"there are {count(len(sources), 'prediction file')} and {len(files)} of "
+                "--no-answer-scores; write LABEL=FILE to say whose they are"
+            )
+        files = [replace(f, name=source.name) for f, source in zip(files, sources, strict=True)]
+    systems = dict.fromkeys(source.name for source in sources)
+    for file in files:
+        if file.name not in systems:
+            raise unknown("system", file.name, systems, place="--no-answer-scores")
+    return {system: [file for file in files if file.name == system] for system in systems}
+
+
+@dataclass(frozen=True, kw_only=True)
+class FilePlanner:
+    roles: Roles
+    rules: LabelRules
+    no_answer: Mapping[str, Sequence[NamedSource]]
+    metrics_chosen: bool
+    out: str | Path | EllipsisType | None
+    """With `...`, only runs of code are saved."""
+
+    def plan(
+        self, prepared: PreparedTask, tables: Sequence[PredictionTable]
+    ) -> tuple[list[FileJob], list[Note]]:
+        systems: dict[str, dict[str, Outputs]] = {}
+        notes = []
+        for system, repeat, outputs, reading_notes in self._read(prepared, tables):
+            systems.setdefault(system, {})[repeat] = outputs
+            notes += reading_notes
+        if prepared.runs_code:
+            fewest = min(o.fewest_samples for runs in systems.values() for o in runs.values())
+            prepared = prepared.with_samples(fewest, metrics_chosen=self.metrics_chosen)
+        return [self._job(system, prepared, repeats) for system, repeats in systems.items()], notes
+
+    def _read(
+        self, prepared: PreparedTask, tables: Sequence[PredictionTable]
+    ) -> Iterator[tuple[str, str, Outputs, list[Note]]]:
+        """Files that were given one label are that system's repeats."""
+        task, classes = prepared.task, prepared.classes
+        for system, runs in grouped(tables, lambda table: table.system).items():
+            no_answer = self.no_answer.get(system, ())
+            if no_answer and len(no_answer) != len(runs):
+                raise HowsureError(
+                    f"give --no-answer-scores for each of {system}'s {len(runs)} runs"
+                )
+            are_named = len({run.repeat for run in runs}) == len(runs)
+            for index, run in enumerate(runs):
+                if run.mark and run.mark != glue_submission.inputs_mark(prepared.items):
+                    raise HowsureError(
+                        f"{run.table.name} was made for other items than {prepared.dataset.origin} "
+                        "holds; give the same --data, and --split test if it is a test submission"
+                    )
+                samples, notes = samples_for(prepared, run.table, self.roles)
+                if no_answer:
+                    add_no_answer_scores(prepared, samples[0], no_answer[index])
+                labels = self.rules.map_for(system, task, classes, None) if classes else None
+                prompt, exported = reading_prompt(prepared), bool(run.parsed_as - {CODE})
+                if exported:
+                    prompt = Prompt(parser="number") if NUMBER in run.parsed_as else None
+                check_golds(prepared, prompt)
+                repeat = run.repeat if are_named else str(index + 1)
+                yield system, repeat, Outputs(samples, labels, prompt, exported), notes
+
+    def _job(self, system: str, prepared: PreparedTask, repeats: Mapping[str, Outputs]) -> FileJob:
+        out = self.out
+        if isinstance(out, EllipsisType):
+            out = defaults.OUT if prepared.runs_code else None
+        folder = None if out is None else RunFolder.under(out, system, prepared.folder_name)
+        # Only --out may replace a model's own run.
+        spared = folder is not None and self.out is ... and (folder.path / OUTPUTS).exists()
+        return FileJob(
+            system=system, prepared=prepared, folder=folder, repeats=repeats, saves=not spared
+        )

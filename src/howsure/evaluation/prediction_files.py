@@ -1,0 +1,258 @@
+"""Predictions that were made elsewhere, matched to a task's items."""
+
+import math
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from howsure.core.arrays import factorize, groups
+from howsure.core.errors import HowsureError, count, quoted
+from howsure.core.model import Output
+from howsure.core.names import fold
+from howsure.core.notes import Note
+from howsure.evaluation import glue_submission
+from howsure.evaluation.prepare import PreparedTask
+from howsure.io.column_roles import Roles, first_rows, item_ids
+from howsure.io.exports import NOTHING, PARSED_AS, RUN_HEADERS, without_formula_escapes
+from howsure.io.files import File
+from howsure.io.line_reader import read_lines, without_spare_lines
+from howsure.io.metadata_columns import is_metadata_name
+from howsure.io.numbers import numbers
+from howsure.io.row import with_objects
+from howsure.io.source_names import NamedSource
+from howsure.io.table import UNNAMED, Table, objects
+from howsure.io.table_reader import TABLE_SUFFIXES, is_path, read_table
+
+NO_ANSWER = "no_answer_score"
+_NO_ANSWER_NAMES = (NO_ANSWER, "no_answer_probability", "na_prob", "null_odds")
+
+
+@dataclass(frozen=True)
+class PredictionTable:
+    """One run of one system on one task."""
+
+    system: str
+    task: str
+    repeat: str
+    table: Table
+    mark: bytes | None = None
+    """What a zip that howsure wrote says of the inputs."""
+
+    @property
+    def parsed_as(self) -> set[str]:
+        """The kinds of answer in a run's export. Any other table has none."""
+        return set(self.table.ids(PARSED_AS).tolist()) if PARSED_AS in self.table.columns else set()
+
+
+def read_predictions(
+    source: NamedSource, tasks: Sequence[str] | None, roles: Roles, *, json_values: bool = False
+) -> Iterator[PredictionTable]:
+    """From a table, `{id: answer}`, a line per item, or a GLUE submission's zip or folder.
+
+    Only those for `tasks` are kept. With None all are, and one that names no task has it empty.
+    With `json_values`, a list or an object is a prediction as it stands.
+    """
+    path = Path(source.data).expanduser() if is_path(source.data) else None
+    if tasks and path and (os.path.isdir(path) or path.suffix.lower() == ".zip"):
+        for task, (file, mark) in glue_submission.read_submission(path).items():
+            if task in tasks:
+                yield PredictionTable(
+                    source.name, task, "", table_of(file, source.name, roles), mark
+                )
+        return
+    table = table_of(source.data, source.name, roles, has_ids=tasks is not None)
+    if not roles.id_columns(table):
+        table = replace(table, columns={c: v for c, v in table.columns.items() if c != UNNAMED})
+    if json_values:
+        table = with_objects(table)
+    else:
+        table = _unlisted(table, roles.several(table, "prediction"))
+    system, task = source.name, tasks[0] if tasks else ""
+    if tasks and len(tasks) > 1 and roles.find(table, "task") is None:
+        if not path or (task := glue_submission.task_of(path.name) or "") not in tasks:
+            raise HowsureError(
+                f"{table.name} does not say which task it is for; add a task column, "
+                "name it as GLUE does (RTE.tsv), or give one --task"
+            )
+        system = source.name if source.labelled else path.resolve().parent.name
+    parts = [PredictionTable(system, task, "", table)]
+    if len(columns := roles.several(table, "prediction")) > 1:  # a column for each system
+        named = roles.given["prediction"]
+        parts = [
+            PredictionTable(
+                c, task, "", replace(table, columns={**table.columns, named: table.columns[c]})
+            )
+            for c in columns
+        ]
+    for role in ("system", "task", "repeat"):
+        if (column := roles.find(table, role)) is not None:
+            parts = [part for whole in parts for part in _split(whole, role, column, source, tasks)]
+    yield from (part for part in parts if tasks is None or part.task in tasks)
+
+
+def _split(
+    whole: PredictionTable, role: str, column: str, source: NamedSource, tasks: Sequence[str] | None
+) -> Iterator[PredictionTable]:
+    places = groups(whole.table.labels(column))
+    if "" in places and role != "repeat" and len(places) > 1:
+        place = whole.table.place(int(places[""][0]))
+        raise HowsureError(f"{place}: column {column} is empty; fill it, or remove the row")
+    for name, rows in places.items():
+        if role == "task":
+            name = next((t for t in tasks or () if name.lower() in (t, t.split("/")[-1])), name)
+        # What the user said on the command line outranks a column that only ever says one thing.
+        stated = {"system": source.labelled or not name, "task": len(tasks or ()) == 1}.get(role)
+        named: dict[str, Any] = {} if stated and len(places) == 1 else {role: name}
+        yield replace(whole, table=whole.table.take(rows), **named)
+
+
+def table_of(
+    data: Any, name: str, roles: Roles, role: str = "prediction", *, has_ids: bool = False
+) -> Table:
+    """A file is line-aligned text unless its extension or its header says that it is a table.
+
+    Where items are known to have ids, so does a start like JSON's.
+    """
+    data = File.at(data) if is_path(data) else data
+    first = ""
+    if isinstance(data, File) and data.suffix not in set(TABLE_SUFFIXES) - {".csv"}:
+        with closing(data.lines("" if data.suffix == ".csv" else "\n")) as lines:
+            first = next(lines, "")
+    if isinstance(data, File) and data.suffix not in TABLE_SUFFIXES:
+        cells = [fold(cell) for cell in re.split(r"[\t,;]", first[:1000].replace('"', ""))]
+        headed = len(cells) > 1 and fold(roles.given.get(role, role)) in cells
+        if not (headed or (has_ids and first.startswith("{"))):
+            return read_lines(data)
+    exported = first.startswith(RUN_HEADERS)
+    expect = roles.names("prediction", "item", "reference")
+    table = read_table(data, expect, name=name, verbatim=exported)
+    return without_formula_escapes(table) if exported or PARSED_AS in table.columns else table
+
+
+def prediction_column(table: Table, roles: Roles) -> str:
+    """The column in that role, or else the only one that is no id, time or setting."""
+    if column := roles.find(table, "prediction"):
+        return column
+    spare = [c for c in table.columns if c not in (*roles.id_columns(table), UNNAMED, "sample")]
+    if len(spare) == 1 and not (
+        is_metadata_name(spare[0]) or spare[0] == roles.find(table, "prompt")
+    ):
+        return spare[0]
+    return roles.require(table, "prediction")
+
+
+def assumed_prediction(table: Table, roles: Roles) -> list[Note]:
+    if roles.find(table, "prediction"):
+        return roles.assumed(table, "prediction")
+    message = (
+        f"Column {prediction_column(table, roles)} is taken for the prediction, as there is no "
+        "other. --column prediction=NAME settles it."
+    )
+    return [Note("assumed-column", message)]
+
+
+def _unlisted(table: Table, columns: Sequence[str]) -> Table:
+    """Many tools write a reply as a list of one text."""
+
+    def inner(cell: Any) -> Any:
+        while isinstance(cell, list) and len(cell) == 1 and not isinstance(cell[0], dict):
+            cell = cell[0]
+        return cell
+
+    listed = (c for c in columns if table.columns[c].dtype == object)
+    unlisted = {
+        column: objects(list(map(inner, table.columns[column].tolist()))) for column in listed
+    }
+    return replace(table, columns=table.columns | unlisted)
+
+
+def outputs_for(
+    prepared: PreparedTask, table: Table, roles: Roles
+) -> tuple[list[Output | None], list[Note]]:
+    """Each of the prepared's items' output, or None where the table has none."""
+    (table,) = without_spare_lines([table], len(prepared.dataset.items))
+    ids, column = roles.id_columns(table), prediction_column(table, roles)
+    values = table.values(column)
+    predicts = prepared.task.type.predicts
+    nested = [row for row, value in enumerate(values) if isinstance(value, list)]
+    if nested and not prepared.takes_json:
+        raise HowsureError(
+            f"{table.place(nested[0])}: the prediction is a list; give one text, or use a "
+            'metric of your own with takes="json"'
+        )
+    if predicts == "number" and (table.decimal_comma or not prepared.expects_replies):
+        values = [None if math.isnan(v) else v for v in numbers(table, column).tolist()]
+    elif predicts in ("class", "number"):
+        values = [label.strip() or None for label in table.text(column).tolist()]
+    if PARSED_AS in table.columns:  # in a CSV, no answer and an empty one look alike
+        kinds = table.ids(PARSED_AS).tolist()
+        values = [None if k == NOTHING else value for k, value in zip(kinds, values, strict=True)]
+    outputs: list[Output] = [{"prediction": value} for value in values]
+    if (odds := table.find(_NO_ANSWER_NAMES)) is not None:
+        for output, score in zip(outputs, numbers(table, odds).tolist(), strict=True):
+            output[NO_ANSWER] = None if math.isnan(score) else score
+    rows, notes = _rows(prepared, table, ids, column)
+    matched = [None if row is None else outputs[row] for row in rows]
+    return matched, [*assumed_prediction(table, roles), *notes]
+
+
+def add_no_answer_scores(
+    prepared: PreparedTask, outputs: Sequence[Output | None], source: NamedSource
+) -> None:
+    table = read_table(
+        source.data, ("id", "item", "score"), name=f"{source.name}'s no-answer scores"
+    )
+    roles = Roles()
+    column = roles.require(table, "score", _NO_ANSWER_NAMES)
+    scores = numbers(table, column)
+    rows, _ = _rows(prepared, table, roles.id_columns(table), column)
+    for item, output, row in zip(prepared.items, outputs, rows, strict=True):
+        if output is not None:
+            if row is None or math.isnan(scores[row]):
+                raise HowsureError(f"{table.name} has no score for {quoted(item.id)}; add it")
+            output[NO_ANSWER] = float(scores[row])
+
+
+def _rows(
+    prepared: PreparedTask, table: Table, columns: list[str], value: str
+) -> tuple[list[int | None], list[Note]]:
+    """The table's row for each of the prepared's items."""
+    everything, name = prepared.dataset.items, prepared.task.name
+    holder = (
+        f"{name} ({prepared.layout.split})" if prepared.layout.split else prepared.dataset.origin
+    )
+    size = f"{holder} has {len(everything):,}"
+    ids = item_ids(table, columns)
+    if ids is None:
+        if len(table) != len(everything):
+            raise HowsureError(
+                f"{table.name} has {count(len(table), 'prediction')}, and {size}; "
+                "without ids they pair by position, so the counts must match"
+            )
+        row_of = {item.id: row for row, item in enumerate(everything)}
+        return [row_of[item.id] for item in prepared.items], []
+    kept = first_rows(table, factorize(ids)[0], ids, [value])
+    row_of = dict(zip(ids[kept].tolist(), kept.tolist(), strict=True))
+    known = {item.id for item in everything}
+    places = {str(place): item.id for place, item in enumerate(everything)}
+    if (
+        name in glue_submission.SETS
+        and not row_of.keys() <= known
+        and row_of.keys() == places.keys()
+    ):
+        row_of = {places[place]: row for place, row in row_of.items()}  # a submission counts from 0
+    notes = []
+    if extra := [key for key in row_of if key not in known]:
+        # Ids that merely count rows match by accident, so one too many means other data.
+        if len(extra) == len(row_of) or known == places.keys():
+            raise HowsureError(
+                f"{table.place(row_of[extra[0]])}: no item has the id {quoted(extra[0])}; "
+                f"{size}, the first being {quoted(everything[0].id)}. Check the split and the data"
+            )
+        message = f"{table.name} has {count(len(extra), 'id')} that {name} lacks. They are ignored."
+        notes.append(Note("extra-predictions", message))
+    return [row_of.get(item.id) for item in prepared.items], notes

@@ -1,0 +1,343 @@
+"""Preparing a task: loading and sampling its items, and building its metrics."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+from howsure.analysis.temporal_split import from_date
+from howsure.core.arrays import texts
+from howsure.core.classes import Classes
+from howsure.core.errors import HowsureError, count, listing, quoted
+from howsure.core.metric import Metric
+from howsure.core.notes import Note, RunName, Subject
+from howsure.core.options import Options
+from howsure.core.prompt import OWN, lettered
+from howsure.core.scores import Layout
+from howsure.core.task import DataRequest, Dataset, Item, Task
+from howsure.core.values import as_text, digest, is_structured
+from howsure.evaluation.sampling import sample
+from howsure.io.dates import DATE
+from howsure.metrics import registry
+from howsure.metrics.context import MetricContext
+from howsure.metrics.custom import reads_item, reads_references
+from howsure.metrics.pass_at_k import PassAtK
+from howsure.metrics.registry import MetricSpec
+from howsure.runs.predictions import Predictions
+
+_USUAL_K = (1, 5, 10, 100)
+_TOO_MANY_FOR_CHANCE = 4
+_SUITED_METRICS = {"text": ("text", "class"), "json": ("text", "class", "number")}
+"""A text can be read as a class, and a JSON value may turn out to be any of these."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PreparedTask:
+    task: Task
+    request: DataRequest
+    dataset: Dataset
+    items: Sequence[Item]
+    """The dataset's items, or the sample of them that `--limit` took."""
+    layout: Layout
+    specs: Sequence[MetricSpec]
+    context: MetricContext
+
+    @cached_property
+    def metrics(self) -> list[Metric]:
+        """Empty where the labels are not public."""
+        hidden = self.request.split in self.task.hidden
+        return [] if hidden else registry.build(self.specs, self.context)
+
+    @property
+    def classes(self) -> Classes | None:
+        """The classes that predictions are mapped to, if they are."""
+        return self.context.classes if self.task.type.predicts == "class" else None
+
+    @property
+    def runs_code(self) -> bool:
+        return self.task.type.predicts == "program"
+
+    @property
+    def scores_documents(self) -> bool:
+        """Whether the model is given whole texts to score, and no prompt."""
+        return self.task.type.predicts == "loss"
+
+    @property
+    def takes_json(self) -> bool:
+        """Whether a list or an object in a table is one prediction."""
+        return self.task.type.predicts == "json" or any(s.takes == "json" for s in self.specs)
+
+    @property
+    def keeps_fields(self) -> bool:
+        """Whether the run must keep the items' rows, as a metric reads them."""
+        return any(map(reads_item, self.metrics))
+
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        """What a prompt calls an item's inputs."""
+        size = len(self.items[0].inputs)
+        return self.dataset.inputs or tuple(f"input{number}" for number in range(1, size + 1))
+
+    @property
+    def has_options(self) -> bool:
+        return bool(lettered(dict.fromkeys(self.input_names, "?")))
+
+    @property
+    def expects_replies(self) -> bool:
+        """Whether any system's outputs may be replies, for the task's parser to read."""
+        return self.task.in_words or OWN in self.task.prompts
+
+    @property
+    def folder_name(self) -> str:
+        """Other splits, and early stops, have folders of their own, so none replaces another."""
+        split = "" if self.request.split == self.task.splits[0] else f"@{self.request.split}"
+        return self.task.name + split + ("@until-decided" if self.layout.stopped_early else "")
+
+    def named_inputs(self, item: Item) -> dict[str, Any]:
+        return dict(zip(self.input_names, item.inputs, strict=True))
+
+    def training_items(self, purpose: str) -> Sequence[Item]:
+        """The split that examples come from. One table given as `--data` holds no other."""
+        task, request = self.task, self.request
+        one_table = request.data is not None and not (request.path and request.path.is_dir())
+        if request.examples is not None:
+            request = replace(request, data=request.examples)
+        elif task.example_split not in task.splits or one_table:
+            raise HowsureError(f"{task.name} has no {task.example_split} split here for {purpose}")
+        return _load(task, replace(request, split=task.example_split, labels=())).items
+
+    def with_tokenizer(self, tokenizer: str) -> Self:
+        return replace(self, context=replace(self.context, tokenizer=tokenizer))
+
+    def with_samples(self, samples: int, *, metrics_chosen: bool) -> Self:
+        """Code with this many samples of each problem. Unasked, it gets the usual k that allows."""
+        prepared = self
+        if self.task.metrics == ("pass@1",) and not metrics_chosen:
+            specs = registry.choose([f"pass@{k}" for k in _USUAL_K if k <= samples])
+            prepared = replace(self, specs=specs)
+        for metric in prepared.metrics:
+            if isinstance(metric, PassAtK):
+                metric.check(samples)
+        return prepared
+
+    def who(self, system: str, repeat: str) -> RunName:
+        return RunName(system, self.task.name, repeat)
+
+    def predictions(self, system: str, by_repeat: Mapping[str, Sequence[Any]]) -> Predictions:
+        return Predictions(
+            system=system,
+            task=self.task.name,
+            items=self.items,
+            by_repeat=by_repeat,
+            kind=self.task.type.predicts,
+            layout=self.layout,
+            context=self.context,
+            specs=self.specs,
+        )
+
+    @cached_property
+    def description(self) -> dict[str, Any]:
+        """What run.json records of the task."""
+        everything = [[item.id, item.inputs, item.references] for item in self.dataset.items]
+        return {
+            "task_version": self.task.version,
+            "predictions": self.task.type.predicts,
+            "data": {
+                "origin": self.dataset.origin,
+                "items": len(everything),
+                "hash": digest(everything),
+            },
+            "items": len(self.items),
+        }
+
+
+def prepare(
+    task: Task,
+    request: DataRequest,
+    options: Options,
+    *,
+    limit: int | None = None,
+    positive: str | None = None,
+    flags: Mapping[str, Any] | None = None,
+) -> PreparedTask:
+    """`flags` are the command's options for metrics."""
+    specs = registry.choose(task.metrics)
+    file = request.path.name.lower() if request.path and request.path.is_file() else ""
+    says_train = file.startswith("train") and "train" in task.splits
+    split = task.split_named(request.split or ("train" if says_train else None))
+    request = replace(request, split=split)
+    dataset = _with_labels(_load(task, request), [*request.labels, *_layout_labels(task.layout)])
+    _check_ids(task, dataset.items)
+    _check_metrics(task, specs, dataset.items)
+    if specs and all(spec.takes not in (None, "json") for spec in specs):
+        dataset = _with_canonical_references(task, dataset)
+    classes = dataset.classes
+    if task.type.predicts == "class" and classes is None:
+        classes = Classes.of(label for item in dataset.items for label in item.references or ())
+    if classes and positive:
+        classes = replace(classes, positive=positive)
+    sizes = {max(1, len(item.references or ())) for item in dataset.items}
+    labels = dataset.items[0].labels
+    layout = options.applied_to(replace(task.layout, split=split or None), labels)
+    strata = next((name for name in (layout.strata, *options.by) if name in labels), None)
+    dated = dataset.items if request.after is None else _dated_from(request.after, task, dataset)
+    return PreparedTask(
+        task=task,
+        request=request,
+        dataset=dataset,
+        items=sample(dated, limit, options.seed, strata),
+        layout=layout,
+        specs=specs,
+        context=MetricContext(
+            classes=classes, references=min(sizes) if len(sizes) == 1 else None, flags=flags or {}
+        ),
+    )
+
+
+def check_metric_options(
+    tasks: Sequence[PreparedTask], positive: str | None, flags: Mapping[str, Any]
+) -> None:
+    """Refuse an option that no metric reads, and a metric that cannot be built, before any work."""
+    specs = [spec for prepared in tasks for spec in prepared.specs]
+    if positive and not any(spec.source == "f1" for spec in specs):
+        raise HowsureError("--positive changes nothing here, as it is for f1; leave it out")
+    registry.check_flags(flags, specs)
+    for prepared in tasks:
+        _ = prepared.metrics
+
+
+def _load(task: Task, request: DataRequest) -> Dataset:
+    dataset = task.load(request) if callable(task.load) else None
+    if not isinstance(dataset, Dataset):
+        raise HowsureError(
+            f"{task.name}: load must be a function that returns a howsure.Dataset, as "
+            "lambda request: howsure.Dataset(items)"
+        )
+    if not dataset.items:
+        raise HowsureError(f"{task.name} has no items")
+    return dataset
+
+
+def _layout_labels(layout: Layout) -> list[str]:
+    return [name for name in (layout.cluster, layout.strata, *layout.slices) if name]
+
+
+def _with_labels(dataset: Dataset, names: Sequence[str]) -> Dataset:
+    """Any of an item's fields can serve to cluster or slice by."""
+    first = dataset.items[0]
+    if not (names := [n for n in names if n not in first.labels and n in first.fields]):
+        return dataset
+    items = [
+        replace(
+            item, labels={**item.labels, **{n: as_text(item.fields.get(n)).strip() for n in names}}
+        )
+        for item in dataset.items
+    ]
+    return replace(dataset, items=items)
+
+
+def _check_ids(task: Task, items: Sequence[Item]) -> None:
+    item_id, times = Counter(item.id for item in items).most_common(1)[0]
+    if times > 1:
+        raise HowsureError(
+            f"{task.name} has {times} items with the id {quoted(item_id)}; give each its own"
+        )
+
+
+def _check_metrics(task: Task, specs: Sequence[MetricSpec], items: Sequence[Item]) -> None:
+    predicts = task.type.predicts
+    structured = (item for item in items if any(map(is_structured, item.references or ())))
+    odd = next(structured, None)
+    for spec in specs:
+        if spec.takes in (None, "json"):
+            continue
+        if spec.takes not in _SUITED_METRICS.get(predicts, (predicts,)):
+            raise HowsureError(
+                f"{spec.name} does not suit {task.name}, whose predictions are each a {predicts}; "
+                "choose another --metric"
+            )
+        if odd:
+            raise HowsureError(
+                f"{spec.name} takes texts or numbers, and a reference of item {odd.id} is a list "
+                'or an object; use a metric of your own with takes="json"'
+            )
+
+
+def _with_canonical_references(task: Task, dataset: Dataset) -> Dataset:
+    """A Python task may give a class as a number, which is then compared as a model writes it."""
+    items, canonical = list(dataset.items), task.type.canonical
+    for position, item in enumerate(items):
+        references = tuple(map(canonical, item.references or ()))
+        if None in references:
+            raise HowsureError(f"item {item.id} of {task.name} needs a number as its reference")
+        # Numbers stay as they were given, as the data's hash holds them.
+        if references != (item.references or ()) and task.type.predicts != "number":
+            items[position] = replace(item, references=references)
+    return replace(dataset, items=items)
+
+
+def _dated_from(day: str, task: Task, dataset: Dataset) -> list[Item]:
+    dates = texts(item.labels.get(DATE, "") for item in dataset.items)
+    if not (known := sorted(filter(None, dates.tolist()))):
+        raise HowsureError(
+            f"--after needs each item's date, and {task.name} has none; add a date column, or "
+            "name it with --column date=NAME"
+        )
+    sides = from_date(dates, day, task.name).tolist()
+    if "after" not in sides:
+        raise HowsureError(f"{task.name} has no item from {day} on; its last is of {known[-1]}")
+    return [item for item, side in zip(dataset.items, sides, strict=True) if side == "after"]
+
+
+def task_notes(tasks: Sequence[PreparedTask], *, exported: bool) -> Iterator[Note]:
+    """What a reader must know of the items that are used."""
+    samples = []
+    for prepared in tasks:
+        task, available = prepared.task, len(prepared.dataset.items)
+        yield from prepared.dataset.notes
+        if after := prepared.request.after:
+            whole, available = available, len(_dated_from(after, task, prepared.dataset))
+            yield Note(
+                "newer-items",
+                f"Of {task.name}'s {count(whole, 'item')}, only the {available:,} that are dated "
+                f"{after} or later are used.",
+            )
+        if len(prepared.items) < available:
+            samples.append(f"{len(prepared.items):,} of {available:,} in {task.name}")
+    if samples:
+        yield Note("sampled", f"This is a random sample of the items: {listing(samples)}.")
+    for prepared in tasks:
+        yield from _empty_references(prepared)
+        yield from _one_right_letter(prepared)
+    if hidden := [p.task.name for p in tasks if p.request.split in p.task.hidden]:
+        mend = "" if exported else " Pass --export FILE.zip for a file to submit."
+        yield Note(
+            "unscored-split",
+            f"The test labels of {listing(hidden, most=3)} are not public, so nothing is "
+            f"scored.{mend}",
+        )
+
+
+def _empty_references(prepared: PreparedTask) -> Iterator[Note]:
+    name = prepared.task.name
+    blank = sum(item.references in (None, (), ("",)) for item in prepared.items)
+    if blank and any(map(reads_references, prepared.metrics)) and not prepared.task.may_abstain:
+        message = f"{name} has an empty reference for {count(blank, 'item')}."
+        gist = "Some items of {} have an empty reference."
+        ending = " They are scored against it."
+        yield Note("empty-references", message + ending, Subject(gist + ending, task=name))
+
+
+def _one_right_letter(prepared: PreparedTask) -> Iterator[Note]:
+    """Options that were never shuffled reward a model's liking for a letter."""
+    items = prepared.dataset.items
+    lettered_task = prepared.classes and prepared.metrics and prepared.has_options
+    if lettered_task and len(items) >= _TOO_MANY_FOR_CHANCE:
+        gold, times = Counter(item.references for item in items).most_common(1)[0]
+        if gold and times == len(items):
+            yield Note(
+                "constant-reference",
+                f"Every right answer of {prepared.task.name} is {gold[0]}, so a model that leans "
+                "to that letter scores well with no skill. Shuffle the options.",
+            )

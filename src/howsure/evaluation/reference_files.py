@@ -1,0 +1,326 @@
+"""The task that `score --metric` makes from a file of references, or from a column of them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from howsure.benchmarks import table_items
+from howsure.core.classes import Classes
+from howsure.core.errors import HowsureError, count, listing, quoted
+from howsure.core.metric import PredictionKind, References
+from howsure.core.names import fold
+from howsure.core.task import Dataset, Item, Task
+from howsure.evaluation.prediction_files import (
+    PredictionTable,
+    prediction_column,
+    read_predictions,
+    table_of,
+)
+from howsure.io.column_roles import Roles, item_ids
+from howsure.io.dates import item_labels
+from howsure.io.line_reader import without_spare_lines
+from howsure.io.numbers import mostly_numbers
+from howsure.io.records import VALUE
+from howsure.io.row import Row, SharedRow, with_objects
+from howsure.io.source_names import NamedSource, are_paths, distinct_names
+from howsure.io.table import UNNAMED, Table
+from howsure.io.table_reader import is_path, read_table
+from howsure.metrics import registry
+from howsure.metrics.custom import reads_item, reads_references
+from howsure.metrics.registry import MetricLike, MetricSpec
+from howsure.metrics.rouge import words_of
+
+_UNNAMED = "data"
+_MOST_CLASSES = 50
+"""With more distinct references than this, accuracy takes them for free answers."""
+
+
+@dataclass(frozen=True)
+class ReferenceTasks:
+    """What `score --metric` was given."""
+
+    references: Any
+    meta: Any
+    metrics: Sequence[MetricLike]
+    roles: Roles
+    labels: Sequence[str]
+
+    @cached_property
+    def _specs(self) -> list[MetricSpec]:
+        return registry.choose(self.metrics)
+
+    @cached_property
+    def _kinds(self) -> set[PredictionKind | None]:
+        return {spec.takes for spec in self._specs}
+
+    def tasks(
+        self, predicted: Sequence[NamedSource]
+    ) -> Iterator[tuple[Task, list[PredictionTable]]]:
+        """A task for each that the predictions name, or one for all, each with its runs."""
+        whole = "json" in self._kinds
+        runs = [
+            r for s in predicted for r in read_predictions(s, None, self.roles, json_values=whole)
+        ]
+        given = self.references
+        sources = [] if given is None else list(given) if are_paths(given) else [given]
+        files = [table_of(source, "the references", self.roles, "reference") for source in sources]
+        files = list(map(with_objects, files)) if whole else files
+        meta = (
+            None if self.meta is None else read_table(self.meta, self.labels, name="the meta table")
+        )
+        name = distinct_names([str(sources[0])])[0] if sources and is_path(sources[0]) else _UNNAMED
+        for task in dict.fromkeys(run.task for run in runs):
+            own = [run for run in runs if run.task == task]
+            tables = without_spare_lines([*files, *(run.table for run in own)], len(meta or ()))
+            own = [
+                replace(r, task=task or name, table=t)
+                for r, t in zip(own, tables[len(files) :], strict=True)
+            ]
+            yield self._task(task or name, tables[: len(files)], tables[len(files) :], meta), own
+
+    def _task(
+        self, name: str, files: list[Table], predicted: list[Table], meta: Table | None
+    ) -> Task:
+        holders = files or [
+            t for t in predicted if self._reference_columns(t, beside_predictions=True)
+        ]
+        if not holders and not any(reads_references(spec.maker) for spec in self._specs):
+            return self._unreferenced(name, predicted, meta)
+        if not holders:
+            raise HowsureError(
+                f"{predicted[0].name} has no reference column; pass --references FILE or --task, "
+                "or name the column with --column reference=NAME"
+            )
+        columns = [
+            self._reference_columns(table, beside_predictions=not files) for table in holders
+        ]
+        ability = self._ability(holders[0], columns[0])
+        each = [
+            self._items(table, own, ability) for table, own in zip(holders, columns, strict=True)
+        ]
+        items = _side_by_side(holders, each) if files else _merged(holders, each)
+        if (
+            len(files) == 1
+            and list(files[0].columns) == [VALUE]
+            and not files[0].is_text
+            and ability != "json"
+        ):
+            _check_nesting(items, predicted[0], self.roles)
+        if files and not self.roles.id_columns(files[0]):
+            items = self._with_ids(items, predicted, indexed=UNNAMED in files[0].columns)
+        for table in (*(predicted if files else ()), *([meta] if meta else ())):
+            items = self._labelled(items, table, is_meta=table is meta)
+        gold = [reference for item in items for reference in item.references or ()]
+        classes = None
+        if ability == "answer" and "class" in self._kinds:
+            tabled = any(spec.source in ("f1", "macro_f1", "mcc") for spec in self._specs)
+            if tabled or len(set(gold)) <= _MOST_CLASSES:
+                classes = self._classes(gold, predicted)
+            single = all(len(item.references or ()) == 1 for item in items)
+            if classes and single and self._kinds == {"class"}:
+                ability = "classify"
+                items = [
+                    replace(i, references=(classes.named(g),))
+                    for i, g in zip(items, gold, strict=True)
+                ]
+            elif tabled and not single:
+                raise HowsureError(
+                    f"{listing(spec.name for spec in self._specs)} need one reference for each "
+                    "item; fill in the empty ones"
+                )
+        assumed = [note for table in holders for note in self.roles.assumed(table, "reference")]
+        dataset = Dataset(items, listing(table.name for table in holders), classes, notes=assumed)
+        return self._of(name, dataset, ability)
+
+    def _unreferenced(self, name: str, predicted: list[Table], meta: Table | None) -> Task:
+        """For metrics that need no reference, the items are the predictions' own rows."""
+        items = _merged(predicted, [self._items(table, [], "answer") for table in predicted])
+        dataset = Dataset(
+            self._labelled(items, meta, is_meta=True) if meta else items,
+            listing(table.name for table in predicted),
+        )
+        return self._of(name, dataset, "json" if "json" in self._kinds else "answer")
+
+    def _of(self, name: str, dataset: Dataset, ability: str) -> Task:
+        metrics = tuple(self.metrics)
+        return Task(
+            name=name, load=lambda _: dataset, ability=ability, metrics=metrics, splits=("",)
+        )
+
+    def _reference_columns(self, table: Table, *, beside_predictions: bool) -> list[str]:
+        """`reference`, or numbered ones such as `ref1` and `ref2`."""
+        if not beside_predictions and VALUE in table.columns:
+            return [VALUE]
+        numbered = [
+            c for c in table.columns if fold(c).rstrip("_0123456789") in ("ref", "reference")
+        ]
+        found = self.roles.several(table, "reference")
+        if "reference" not in self.roles.given and len(numbered) > 1:
+            found = [table.require(column) for column in numbered]
+        if beside_predictions:
+            return [column for column in found if column != prediction_column(table, self.roles)]
+        return found or [self.roles.require(table, "reference")]
+
+    def _ability(self, table: Table, columns: list[str]) -> str:
+        kinds = self._kinds
+        if "json" in kinds:
+            return "json"
+        if "program" in kinds:
+            raise HowsureError(
+                "pass@k needs problems with tests; pass --task humaneval, or a .toml file"
+            )
+        if "number" in kinds and kinds - {"number", None}:
+            raise HowsureError(
+                "spearman and pearson take numbers, and the other metrics do not; score them apart"
+            )
+        # A user's own metric gets numbers if it was given numbers, and otherwise text.
+        typed = isinstance(table.values(columns[0])[0], int | float) and mostly_numbers(
+            table, columns[0]
+        )
+        return "regress" if "number" in kinds or (kinds == {None} and typed) else "answer"
+
+    def _items(self, table: Table, columns: list[str], ability: str) -> list[Item]:
+        references: list[References] | None
+        if not columns:
+            references = None
+        elif ability == "regress":
+            references = table_items.number_references(table, columns[0])
+        elif ability == "json":
+            references = table_items.json_references(table, columns)
+        elif table.is_text:
+            references = [(line,) for line in table.values(columns[0])]
+        else:
+            references = table_items.text_references(table, columns)
+        ids = self.roles.id_columns(table)
+        return table_items.items_of(
+            table, ids=ids, inputs=(), references=references, labels=self.labels
+        )
+
+    def _with_ids(self, items: list[Item], predicted: list[Table], *, indexed: bool) -> list[Item]:
+        """References with no ids pair by position, and take the predictions' ids."""
+        lines = [item.id for item in items]
+        for table in predicted:
+            columns = self.roles.id_columns(table)
+            if len(table) != len(items) or (found := item_ids(table, columns)) is None:
+                continue
+            ids = found.tolist()
+            if ids != lines and set(ids) == set(lines) and (indexed or columns != [UNNAMED]):
+                raise HowsureError(
+                    f"{table.name} has ids that may be the references' line numbers, in another "
+                    "order; give the references ids too, or give the predictions none"
+                )
+            return [replace(item, id=name) for item, name in zip(items, ids, strict=True)]
+        return items
+
+    def _labelled(self, items: list[Item], table: Table, *, is_meta: bool) -> list[Item]:
+        """With labels from another table: by id if it has the items' ids, and else by position."""
+        named = {name: found for name in self.labels if (found := table.find([name])) is not None}
+        if is_meta:  # all of its columns, so that a saved run can be sliced later
+            named = {**{c: c for c in table.columns if c and c not in named.values()}, **named}
+        reads_fields = any(reads_item(spec.maker) for spec in self._specs)
+        if not (named or reads_fields):
+            return items
+        ids = item_ids(table, self.roles.id_columns(table))
+        row_of = {} if ids is None else {name: row for row, name in enumerate(ids.tolist())}
+        counted = all(item.id == str(place) for place, item in enumerate(items))
+        if not counted and all(item.id in row_of for item in items):
+            rows: Sequence[int] = [row_of[item.id] for item in items]
+        elif len(table) == len(items) and (counted or ids is None or len(row_of) < len(table)):
+            rows = range(len(items))
+        elif is_meta:
+            raise HowsureError(
+                f"{table.name} has {count(len(table), 'row')}, and there are {len(items):,} items; "
+                "--meta needs a header and then a row for each item, in order or with its id"
+            )
+        else:
+            return items
+        cells = {
+            n: (item_labels(table, c) if n in self.labels else table.labels(c)).tolist()
+            for n, c in named.items()
+        }
+        return [
+            replace(
+                item,
+                labels={**item.labels, **{name: column[row] for name, column in cells.items()}},
+                fields=SharedRow(item.id, [item.fields, Row(table, row)]),
+            )
+            for item, row in zip(items, rows, strict=True)
+        ]
+
+    def _classes(self, gold: list[str], predicted: list[Table]) -> Classes:
+        classes = Classes.of(label for label in gold if label.strip())
+        if len(classes.names) > 1:
+            return classes
+        said = [
+            label for t in predicted for label in t.text(prediction_column(t, self.roles)).tolist()
+        ]
+        return Classes.of(label for label in (*said, *gold) if label.strip())
+
+
+def _side_by_side(files: list[Table], each: list[list[Item]]) -> list[Item]:
+    """Several files of references for the same items."""
+    if len(each) == 1:
+        return each[0]
+    if any([i.id for i in items] != [i.id for i in each[0]] for items in each):
+        sizes = listing(
+            f"{file.name} has {len(items):,}" for file, items in zip(files, each, strict=True)
+        )
+        raise HowsureError(
+            f"the references do not line up ({sizes}); give each the same items in one order"
+        )
+    return [
+        replace(own[0], references=tuple(r for item in own for r in item.references or ()))
+        for own in zip(*each, strict=True)
+    ]
+
+
+def _merged(tables: list[Table], each: list[list[Item]]) -> list[Item]:
+    """Each system's table brings its own copy of the references, and they must agree."""
+    items: dict[str, Item] = {}
+    for table, own in zip(tables, each, strict=True):
+        if items and not any(item.id in items for item in own):
+            raise HowsureError(
+                f"{table.name} shares no item id with the others; check the item column"
+            )
+        for item in own:
+            known = items.setdefault(item.id, item)
+            if known is not item and _plain(known.references) != _plain(item.references):
+                raise HowsureError(
+                    f"item {quoted(item.id)} has another reference in {table.name} "
+                    f"({quoted(listing(item.references or ()), 30)}) than for another system; "
+                    "check that the rows line up, or add an item column"
+                )
+            if known is not item:
+                items[item.id] = replace(
+                    known, fields=SharedRow(item.id, [known.fields, item.fields])
+                )
+    return list(items.values())
+
+
+def _plain(references: References | None) -> list[str]:
+    return sorted(" ".join(str(text).casefold().split()) for text in references or ())
+
+
+def _check_nesting(items: Sequence[Item], predicted: Table, roles: Roles) -> None:
+    """Refuse a list for each set of references, as sacreBLEU nests them, in place of each item."""
+    grid = [item.references or () for item in items]
+    if len(predicted) < 2 or any(len(row) != len(predicted) for row in grid):
+        return
+    said = [
+        set(words_of(text)) for text in predicted.text(prediction_column(predicted, roles)).tolist()
+    ]
+
+    def overlap(rows: Any) -> int:
+        return sum(
+            len(ours & set(words_of(text)))
+            for ours, row in zip(said, rows, strict=True)
+            for text in row
+        )
+
+    if len(grid) != len(said) or overlap(zip(*grid, strict=True)) > 1.5 * overlap(grid):
+        raise HowsureError(
+            f"the references are {count(len(grid), 'list')} of {len(said):,} for {len(said):,} "
+            "predictions, and seem nested the wrong way round; give a list for each item, as "
+            "list(zip(*references)) does"
+        )

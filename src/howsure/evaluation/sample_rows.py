@@ -1,0 +1,108 @@
+"""A table of predictions that has several samples of an item."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from howsure.core.arrays import factorize, groups, positions, texts
+from howsure.core.errors import HowsureError, count
+from howsure.core.model import Output
+from howsure.core.names import natural
+from howsure.core.notes import Note
+from howsure.evaluation.prediction_files import outputs_for, prediction_column
+from howsure.evaluation.prepare import PreparedTask
+from howsure.evaluation.prompts import default_prompt
+from howsure.io.column_roles import Roles, first_rows, item_ids
+from howsure.io.table import Table, objects
+
+_SAMPLE_NAMES = ("sample", "sample_index", "sample_idx")
+_CODE_NAMES = ("completion", "solution")
+
+
+def samples_for(
+    prepared: PreparedTask, table: Table, roles: Roles
+) -> tuple[list[list[Output | None]], list[Note]]:
+    """The items' first outputs, their second, and so on.
+
+    A problem's rows are its samples of code. Other replies are samples only if a column says so.
+    """
+    code = prepared.runs_code
+    votes = code or (prepared.expects_replies and default_prompt(prepared).parser != "text")
+    if code:
+        usual = {"item": table.find(["task_id"]), "prediction": table.find(_CODE_NAMES)}
+        roles = replace(roles, given={r: c for r, c in usual.items() if c} | dict(roles.given))
+        table = _a_row_each(table, roles)
+    table, notes = _by_prompt(prepared, table, roles)
+    column = roles.find(table, "sample") if "sample" in roles.given else table.find(_SAMPLE_NAMES)
+    if "sample" in roles.given and not votes:
+        raise HowsureError(
+            f"{prepared.task.name} takes no votes over samples; for seeds, pass --column "
+            f"repeat={column}"
+        )
+    ids = item_ids(table, roles.id_columns(table)) if votes else None
+    one_each = ids is None and len(table) == len(prepared.dataset.items)
+    if not votes or one_each or (column is None and (ids is None or not code)):
+        outputs, matching_notes = outputs_for(prepared, table, roles)
+        return [outputs], [*notes, *matching_notes]
+    rows = np.arange(len(table))
+    if column is not None:
+        turns, names = factorize(table.ids(column))
+        turns = np.argsort(sorted(range(len(names)), key=lambda at: natural(names[at])))[turns]
+        if ids is not None:
+            keys = factorize(ids)[0] * len(names) + turns
+            rows = first_rows(table, keys, ids, [prediction_column(table, roles)])
+        rows = rows[np.argsort(turns[rows], kind="stable")]
+    if ids is not None:
+        turns = np.full(len(table), -1)
+        for members in groups(ids[rows]).values():
+            turns[rows[members]] = np.arange(len(members))
+    parts = [rows[members] for members in positions(turns[rows])]
+    if len(parts) > 1 and not code:
+        message = (
+            f"{table.name} has up to {len(parts):,} samples of an item. Their majority answer is "
+            "scored."
+        )
+        notes.append(Note("majority-vote", message))
+    # Every id is in the first part, which is the one to tell of strange ones.
+    matched = [outputs_for(prepared, table.take(part), roles) for part in parts]
+    return [outputs for outputs, _ in matched], [*notes, *matched[0][1]]
+
+
+def _a_row_each(table: Table, roles: Roles) -> Table:
+    """Where a cell holds a list of a problem's samples."""
+    column = prediction_column(table, roles)
+    cells = table.values(column)
+    if not any(isinstance(cell, list) for cell in cells):
+        return table
+    lists = [cell if isinstance(cell, list) else [cell] for cell in cells]
+    table = table.take(np.arange(len(lists)).repeat(list(map(len, lists))))
+    turns = np.concatenate([np.arange(len(members)) for members in lists])
+    columns = {column: objects([sample for members in lists for sample in members])}
+    return replace(
+        table,
+        columns={
+            **table.columns,
+            **columns,
+            **({} if roles.id_columns(table) else {"sample": turns}),
+        },
+    )
+
+
+def _by_prompt(prepared: PreparedTask, table: Table, roles: Roles) -> tuple[Table, list[Note]]:
+    """Rows with no id that each hold an item's question are paired by that, in any order."""
+    if (
+        roles.id_columns(table)
+        or not prepared.expects_replies
+        or not (column := roles.find(table, "prompt"))
+    ):
+        return table, []
+    known = {" ".join(str(item.inputs[0]).split()): item.id for item in prepared.dataset.items}
+    ids = [known.get(" ".join(text.split()), "") for text in table.text(column).tolist()]
+    if len(known) < len(prepared.dataset.items) or not (all(ids) or set(ids) > set(known.values())):
+        return table, []
+    notes = []
+    if extra := ids.count(""):  # as when the data is a clean subset
+        message = f"{table.name} has {count(extra, 'row')} on other questions. They are ignored."
+        notes.append(Note("extra-predictions", message))
+    named = replace(table, columns={**table.columns, "item": texts(ids)})
+    return named.take(np.flatnonzero(ids)), notes

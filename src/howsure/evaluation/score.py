@@ -1,0 +1,115 @@
+"""Scoring one system on one task: from its outputs to its predictions, scores and notes."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from howsure.core.arrays import Floats
+from howsure.core.grouping import grouped
+from howsure.core.notes import Note
+from howsure.core.scores import Scores
+from howsure.evaluation import diagnostics, parse_notes, squad_threshold
+from howsure.evaluation.parse import Outputs, parse
+from howsure.evaluation.prepare import PreparedTask
+from howsure.metrics.precomputed import with_scale
+from howsure.metrics.resampled import sharing_records
+from howsure.runs.predictions import Predictions
+
+
+@dataclass(frozen=True)
+class ScoredRun:
+    predictions: Predictions
+    scores: list[Scores]
+    """One for each metric."""
+    notes: list[Note]
+    variants: list[Scores] = field(default_factory=list)
+    """Side figures, such as the score at a tuned threshold."""
+    account: Mapping[str, Any] = field(default_factory=dict)
+    """What scoring adds to the run's entry in the result, and to run.json."""
+
+
+def score_outputs(
+    prepared: PreparedTask, system: str, repeats: Mapping[str, Outputs], threshold: float | None
+) -> ScoredRun:
+    """With a `threshold`, an output whose no-answer score is above it abstains."""
+    firsts = (outputs.samples[0][0] or {} for outputs in repeats.values())
+    if tokenizers := {output["tokenizer"] for output in firsts if "tokenizer" in output}:
+        prepared = prepared.with_tokenizer("+".join(sorted(tokenizers)))
+    notes: list[Note] = []
+    repeats = dict(repeats)
+    for repeat, outputs in repeats.items():
+        if outputs.lacks_pattern:
+            repeats[repeat] = replace(outputs, prompt=None)
+            notes.append(parse_notes.taken_as_answers(prepared.who(system, repeat)))
+    parsed = {repeat: parse(prepared, outputs) for repeat, outputs in repeats.items()}
+    by_number = any(o.prompt and o.prompt.parser == "number" for o in repeats.values())
+    predictions = replace(
+        prepared.predictions(system, {repeat: answers for repeat, (answers, _) in parsed.items()}),
+        outputs={repeat: outputs for repeat, (_, outputs) in parsed.items()},
+        numbers=by_number and prepared.task.type.predicts != "number",
+    )
+    for repeat, outputs in repeats.items():
+        who, answers = prepared.who(system, repeat), predictions.compared(repeat)
+        notes += diagnostics.diagnose(prepared, who, outputs, answers)
+    scored = ScoredRun(predictions, predictions.scores(prepared.metrics), notes)
+    no_answer = no_answer_scores(prepared, repeats)
+    return scored if no_answer is None else _with_thresholds(prepared, scored, no_answer, threshold)
+
+
+def no_answer_scores(prepared: PreparedTask, repeats: Mapping[str, Outputs]) -> Floats | None:
+    """Repeats × items, or None unless every output has a score."""
+    if not prepared.task.may_abstain:
+        return None
+    rows = [
+        [0.0 if output is None else output.get("no_answer_score") for output in outputs.samples[0]]
+        for outputs in repeats.values()
+    ]
+    return None if any(None in row for row in rows) else np.array(rows, dtype=float)
+
+
+def _with_thresholds(
+    prepared: PreparedTask, answering: ScoredRun, no_answer: Floats, threshold: float | None
+) -> ScoredRun:
+    """The main scores at a fixed threshold, and variants at tuned ones."""
+
+    def abstaining_above(limit: float) -> Predictions:
+        by_repeat = answering.predictions.by_repeat
+        kept = {
+            repeat: [
+                "" if answer is not None and score > limit else answer
+                for answer, score in zip(answers, row, strict=True)
+            ]
+            for (repeat, answers), row in zip(by_repeat.items(), no_answer, strict=True)
+        }
+        return replace(answering.predictions, by_repeat=kept)
+
+    never_answering = abstaining_above(-math.inf).scores(prepared.metrics)
+    variants = [
+        variant
+        for scores, abstained in zip(answering.scores, never_answering, strict=True)
+        if scores.metric.kind == "mean"
+        for variant in squad_threshold.threshold_variants(
+            scores, abstained.rows[:, :, 0], no_answer
+        )
+    ]
+    fixed, how = answering.predictions, "the answers as they were given"
+    if threshold is not None:
+        fixed, how = abstaining_above(threshold), f"a threshold fixed at {threshold:g}"
+    scores = [replace(s, details={"threshold": threshold}) for s in fixed.scores(prepared.metrics)]
+    note = Note("fixed-threshold", f"The main scores on {prepared.task.name} are for {how}.")
+    return ScoredRun(fixed, scores, [*answering.notes, note, squad_threshold.NOTE], variants)
+
+
+def evidence_of(runs: Sequence[ScoredRun]) -> list[Scores]:
+    """All scores. A user's metric that declares no range gets the one that all systems show."""
+    evidence = [scores for run in runs for scores in (*run.scores, *run.variants)]
+    places = grouped(range(len(evidence)), lambda at: (evidence[at].task, evidence[at].metric.name))
+    for positions in places.values():
+        group = [evidence[position] for position in positions]
+        if group[0].metric.bounds is None:
+            for position, scaled in zip(positions, with_scale(group, None), strict=True):
+                evidence[position] = scaled
+    return sharing_records(evidence)

@@ -1,0 +1,1 @@
+"""Reading users' files into tables, and writing files safely."""

@@ -1,0 +1,64 @@
+"""Metrics of a language model's loss on documents. Losses and counts are pooled before dividing."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from howsure.core.arrays import Floats
+from howsure.core.errors import HowsureError
+from howsure.core.metric import Metric, References
+from howsure.core.statistic import Statistic
+from howsure.metrics.context import MetricContext
+
+NAMES = {
+    "perplexity": ("perplexity", "tokens"),
+    "bits_per_byte": ("bits per byte", "bytes"),
+    "word_perplexity": ("word perplexity", "words"),
+    "loss": ("loss per token", "tokens"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Likelihood(Metric):
+    """A prediction is a document's loss in nats and tokens; the references, its words and bytes.
+
+    A row is the loss and the count that it is divided by.
+    """
+
+    kind = "corpus"
+
+    def measure(self, predictions: Sequence[Any], references: Sequence[References]) -> Floats:
+        if None in predictions:
+            raise HowsureError(f"{self.name} has no worst score to give a document with no loss")
+        (loss, tokens), (words, size) = (
+            np.array(part, dtype=float).T for part in (predictions, references)
+        )
+        counts = {"tokens": tokens, "words": words, "bytes": size}
+        return np.column_stack([loss, counts[NAMES[self.name][1]]])
+
+    def statistic(self, rows: Floats) -> Statistic:
+        def evaluate(sums: Floats) -> Floats:
+            nats: Floats = sums[:, 0] / sums[:, 1]
+            if self.name.endswith("perplexity"):
+                return np.exp(np.where(nats < 300, nats, np.nan))  # as when a script has no spaces
+            return nats / math.log(2) if self.name == "bits_per_byte" else nats
+
+        return Statistic(len(rows), evaluate, rows)
+
+    def sizes(self, rows: Floats) -> Floats:
+        return rows[:, 1]
+
+
+def likelihood(context: MetricContext) -> Likelihood:
+    name = context.name
+    return Likelihood(
+        name=name,
+        takes="loss",
+        label=NAMES[name][0],
+        bounds=(float(name.endswith("perplexity")), math.inf),
+        higher_is_better=False,
+        tokenizer="" if name == "bits_per_byte" else context.tokenizer,
+    )

@@ -1,0 +1,89 @@
+"""A model that answers on a cluster's workers, while one process keeps its outputs."""
+
+import copy
+import threading
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from howsure.core.model import Batch, Model, Output
+from howsure.core.task import Dataset, Item, Task
+from howsure.core.task_types import TASK_TYPES
+from howsure.parallel.workers import SharedHandle, Workers
+
+_LARGEST_SHARD, _SHARDS_A_WORKER = 64, 4
+_ONE_AT_A_TIME = threading.Lock()
+
+Shard = tuple[Model | None, Task, int, Sequence[Any]]
+"""The model without its engine, unless it is its own; the task; and requests from some place on."""
+
+
+@dataclass
+class Engines:
+    """What is loaded on the workers. Prompts, samples and seeds of one model share an engine."""
+
+    workers: Workers
+    _sent: dict[int, tuple[SharedHandle, ExitStack]] = field(default_factory=dict)
+
+    def parcel(self, engine: object) -> SharedHandle:
+        if id(engine) not in self._sent:
+            stack = ExitStack()
+            self._sent[id(engine)] = stack.enter_context(self.workers.sharing(engine)), stack
+        return self._sent[id(engine)][0]
+
+    def release(self, engine: object) -> None:
+        if id(engine) in self._sent:
+            self._sent.pop(id(engine))[1].close()
+
+
+class RemoteModel(Model):
+    """It is the same model to a run folder, so a run may start on a cluster and end off it."""
+
+    def __init__(self, model: Model, engines: Engines) -> None:
+        self.model, self.engines, self.name = model, engines, model.name
+
+    def identity(self) -> dict[str, Any]:
+        return self.model.identity()
+
+    def fingerprint(self) -> str | None:
+        return self.model.fingerprint()
+
+    def requests(self, task: Task, item: Item) -> Generator[Any, Output]:
+        return self.model.requests(task, item)
+
+    def content(self, request: Any) -> Any:
+        return self.model.content(request)
+
+    @property
+    def engine(self) -> object:
+        return self.model.engine
+
+    def release(self) -> None:
+        self.engines.release(self.engine)
+
+    def answer(self, task: Task, requests: Sequence[Any]) -> Generator[Batch]:
+        workers, bare = self.engines.workers, self.model.without_engine()
+        # The requests are built here, so a worker needs none of the task's own code.
+        ability = task.type.name if task.type.name in TASK_TYPES else "json"
+        task = replace(task, load=_no_items, ability=ability, metrics=(), prompts={})
+        size = min(_LARGEST_SHARD, -(-len(requests) // (_SHARDS_A_WORKER * workers.size)))
+        shards = (
+            (bare, task, start, requests[start : start + size])
+            for start in range(0, len(requests), size)
+        )
+        for _, batch in workers.map(_answer, self.engines.parcel(self.engine), shards):
+            yield batch
+
+
+def _no_items(_: object) -> Dataset:
+    return Dataset([])
+
+
+def _answer(engine: Any, shard: Shard) -> Batch:
+    bare, task, start, requests = shard
+    model: Any = copy.copy(bare) or engine
+    if bare:
+        model.model = engine
+    with _ONE_AT_A_TIME:  # a worker may have several threads, and a model serves one
+        return [(start + at, own) for batch in model.answer(task, requests) for at, own in batch]

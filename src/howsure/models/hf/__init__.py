@@ -1,0 +1,1 @@
+"""The `hf:` back end, which is all that knows torch and transformers."""

@@ -1,0 +1,84 @@
+"""The `hf:` back end: the checkpoints that a name or path stands for, by `{task}` and `{seed}`."""
+
+import glob
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from howsure.core.errors import HowsureError
+from howsure.core.language import LanguageModel
+from howsure.core.model import Model
+from howsure.core.names import natural
+from howsure.core.task import Task
+from howsure.models.hf.language_model import LocalModel
+from howsure.models.hf.models import SavedModel, Transformer
+from howsure.models.options import ChatOptions, HfOptions
+
+_PLACEHOLDER = re.compile(r"[-_/]?\{(?:task|seed)\}")
+
+
+@dataclass(frozen=True)
+class Checkpoints:
+    template: str
+    options: HfOptions
+    chat: bool | None
+    _models: dict[str, Model | LanguageModel] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        name = os.path.normpath(_PLACEHOLDER.sub("", self.template) or "model")
+        return Path(name).resolve().name if name.startswith(("/", "~", ".")) else name
+
+    def for_task(self, task: Task) -> dict[str, Model | LanguageModel]:
+        """By seed. Tasks that name one checkpoint share its model."""
+        paths = _expand(self.template, task)
+        for path in set(paths.values()) - self._models.keys():
+            self._models[path] = by_head(SavedModel(path, self.options), self.chat)
+        return {seed: self._models[path] for seed, path in paths.items()}
+
+
+def checkpoints(template: str, options: HfOptions, chat_options: ChatOptions) -> Checkpoints:
+    return Checkpoints(template, options, chat_options.chat)
+
+
+def by_head(model: Transformer, chat: bool | None) -> Model | LanguageModel:
+    return LocalModel(model, chat) if model.generative else model
+
+
+def _expand(template: str, task: Task) -> Mapping[str, str]:
+    """The names that a template stands for on one task, by seed."""
+    spellings = task.checkpoints or (task.name,)
+    paths = [os.path.expanduser(template.replace("{task}", name)) for name in spellings]  # noqa: PTH111
+    for path in paths:
+        if "{seed}" not in path and Path(path).is_dir():
+            return {"": path}
+        if "{seed}" in path and (seeds := _seeds(os.path.normpath(path))):
+            return seeds
+    on_disk = template.startswith(("/", "~", ".")) or template.count("/") > 1
+    if (
+        "{seed}" in template
+        or on_disk
+        or ("{task}" in template and Path(template.split("/")[0]).is_dir())
+    ):
+        raise HowsureError(
+            f"no checkpoint for {task.name} at {paths[0]}; check the path, or leave the task out"
+        )
+    return {"": paths[0]}
+
+
+def _seeds(path: str) -> dict[str, str]:
+    parts = path.split("{seed}")
+    first, *rest = map(re.escape, parts)
+    pattern = re.compile(first + "([^/]+)" + r"\1".join(rest))
+    folders = {
+        match[1]: folder
+        for folder in glob.glob("*".join(map(glob.escape, parts)))  # noqa: PTH207
+        if (match := pattern.fullmatch(folder)) and Path(folder).is_dir()
+    }
+    # Folders such as logs or best may lie beside the seeds, whose names hold numbers.
+    folders = {
+        seed: path for seed, path in folders.items() if any(map(str.isdigit, seed))
+    } or folders
+    return {seed: folders[seed] for seed in sorted(folders, key=natural)}

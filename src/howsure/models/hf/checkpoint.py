@@ -1,0 +1,165 @@
+"""Where a transformers model is, what it says it is, and its fingerprint. No torch is imported."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from howsure.core.errors import HowsureError, cause
+from howsure.core.values import digest
+from howsure.io import hub
+
+CONFIG, ADAPTER_CONFIG = "config.json", "adapter_config.json"
+_ADAPTER_WEIGHTS = "adapter_model.safetensors"
+_HEADS = ("classifier", "score", "out_proj")
+_TRAINING_FILES = ("optimizer", "scheduler", "rng_state", "scaler", "train", "eval", "all_results")
+_MODEL_SUFFIXES = {".safetensors", ".bin", ".json", ".txt", ".model", ".jinja", ".spm", ".codes"}
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A folder on disk, or one revision of a repository on the hub."""
+
+    source: str
+    folder: Path
+    """For the hub, the revision's folder in the cache."""
+    revision: str | None
+    stamp: tuple[tuple[str, int, int], ...]
+    """The names, sizes and times of a local folder's files when it was found."""
+
+    @classmethod
+    def find(cls, name: str) -> Self:
+        """From a folder's path, or a hub name with perhaps `@revision`."""
+        folder = Path(name).expanduser()
+        if folder.is_dir():
+            if not ((folder / CONFIG).is_file() or (folder / ADAPTER_CONFIG).is_file()):
+                raise HowsureError(
+                    f"{name} holds no {CONFIG}; name the folder that save_pretrained wrote"
+                )
+            return cls(str(folder), folder, None, _stamp(folder))
+        repository, _, revision = name.partition("@")
+        try:
+            try:
+                found = hub.download(repository, CONFIG, revision or None)
+            except hub.NotInRepositoryError:
+                found = hub.download(repository, ADAPTER_CONFIG, revision or None)
+        except HowsureError as error:
+            raise HowsureError(
+                f"hf:{name} is no folder, and cannot be fetched: {error}; check the name"
+            ) from None
+        return cls(repository, found.parent, found.parent.name, ())
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A cluster's worker starts in another folder."""
+        whole = str(self.folder.absolute())
+        source = whole if self.revision is None else self.source
+        return {**vars(self), "base": self.base, "source": source, "folder": Path(whole)}
+
+    def file(self, name: str) -> Path | None:
+        if (path := self.folder / name).is_file():
+            return path
+        if self.revision is None:
+            return None
+        try:
+            return hub.download(self.source, name, self.revision)
+        except hub.NotInRepositoryError:
+            return None
+
+    def _json(self, name: str) -> dict[str, Any]:
+        try:
+            return dict(json.loads(path.read_bytes())) if (path := self.file(name)) else {}
+        except (OSError, TypeError, ValueError) as error:
+            raise HowsureError(f"cannot read {name} of {self.source}: {cause(error)}") from None
+
+    @cached_property
+    def adapter(self) -> dict[str, Any]:
+        """The settings of a LoRA or other PEFT adapter; empty for a whole model."""
+        return self._json(ADAPTER_CONFIG)
+
+    @cached_property
+    def base(self) -> "Checkpoint":
+        """The whole model: this one, or the one that this adapter was trained on."""
+        if not self.adapter:
+            return self
+        name, revision = self.adapter.get("base_model_name_or_path"), self.adapter.get("revision")
+        if not name:
+            raise HowsureError(
+                f"the adapter {self.source} names no base model; "
+                f"set base_model_name_or_path in its {ADAPTER_CONFIG}"
+            )
+        try:
+            return Checkpoint.find(f"{name}@{revision}" if revision else name)
+        except HowsureError as error:
+            raise HowsureError(f"the base model of the adapter {self.source}: {error}") from None
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        return self._json(CONFIG) or self.base._json(CONFIG)
+
+    @property
+    def heads(self) -> list[str]:
+        """The model's class names, or an adapter's task type."""
+        task = self.adapter.get("task_type")
+        return [task] if task else list(self.config.get("architectures") or [])
+
+    @cached_property
+    def adapter_shapes(self) -> dict[str, list[int]]:
+        from safetensors import SafetensorError, safe_open
+
+        if (path := self.file(_ADAPTER_WEIGHTS)) is None:
+            raise HowsureError(f"the adapter {self.source} has no {_ADAPTER_WEIGHTS}")
+        try:
+            with safe_open(path, "numpy") as weights:
+                return {key: weights.get_slice(key).get_shape() for key in weights.keys()}  # noqa: SIM118
+        except SafetensorError as error:
+            raise HowsureError(f"cannot read {path}: {cause(error)}") from None
+
+    @cached_property
+    def class_names(self) -> tuple[str, ...]:
+        named = {int(i): str(name) for i, name in (self.config.get("id2label") or {}).items()}
+        size = len(named) or self.config.get("num_labels") or self.config.get("_num_labels") or 2
+        for key, shape in self.adapter_shapes.items() if self.adapter else ():
+            # An adapter saves its own head, whose size the base model's config does not know.
+            if key.endswith(tuple(f".{head}.weight" for head in _HEADS)):
+                size = shape[0]
+        if len(named) != size:
+            named = {}
+        return tuple(named.get(i, f"LABEL_{i}") for i in range(size))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The hub revision, or the contents of the weights, adapter, tokenizer and config."""
+        own: object = [self.source, self.revision]
+        if self.revision is None:
+            own = {name: _file_hash(self.folder / name) for name, _, _ in self.stamp}
+        return digest([own, self.base.fingerprint] if self.adapter else own)
+
+    def check_unchanged(self) -> None:
+        """Refuse to go on if training has written to the folder since it was fingerprinted."""
+        for checkpoint in (self, self.base):
+            if checkpoint.revision is None and _stamp(checkpoint.folder) != checkpoint.stamp:
+                raise HowsureError(
+                    f"{checkpoint.source} changed while it was being evaluated; "
+                    "run again when it is no longer being written"
+                )
+
+
+def _stamp(folder: Path) -> tuple[tuple[str, int, int], ...]:
+    files = {
+        path.name: path.stat()
+        for path in sorted(folder.glob("*"))
+        if path.suffix in _MODEL_SUFFIXES
+        and not path.name.startswith(_TRAINING_FILES)
+        and path.is_file()
+    }
+    return tuple((name, stat.st_size, stat.st_ctime_ns) for name, stat in files.items())
+
+
+def _file_hash(path: Path) -> str:
+    try:
+        with path.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    except OSError as error:
+        raise HowsureError(f"cannot read {path}: {cause(error)}") from None

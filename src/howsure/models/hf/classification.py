@@ -1,0 +1,43 @@
+"""Classification and regression with a sequence classifier."""
+
+from collections.abc import Generator, Sequence
+from typing import Any
+
+import numpy as np
+
+from howsure.core.model import Batch, Failure, Inputs, Output
+from howsure.models.hf.encoder import Encoder
+from howsure.models.hf.wrappers import NOT_FINITE
+
+
+def classify(
+    encoder: Encoder, requests: Sequence[Inputs], names: Sequence[str]
+) -> Generator[Batch]:
+    """The logits of each request, with the likeliest class; or its one number."""
+
+    def tokenize(batch: Sequence[Inputs], **settings: Any) -> Any:
+        return encoder.tokenizer(*map(list, zip(*batch, strict=True)), verbose=False, **settings)
+
+    # Only the lengths are kept, as the tokens of a large set would take gigabytes.
+    lengths = [
+        len(ids)
+        for start in range(0, len(requests), 4096)
+        for ids in tokenize(requests[start : start + 4096])["input_ids"]
+    ]
+    for places in encoder.batches([min(length, encoder.max_length) for length in lengths]):
+        batch = [requests[place] for place in places]
+        tokens = tokenize(batch, truncation=True, max_length=encoder.max_length)
+        rows = [dict(zip(tokens, row, strict=True)) for row in zip(*tokens.values(), strict=True)]
+        yield [
+            (place, _output(logits, names, truncated=lengths[place] > encoder.max_length))
+            for place, (logits,) in zip(places, encoder.forward(rows, "logits"), strict=True)
+        ]
+
+
+def _output(logits: Any, names: Sequence[str], *, truncated: bool) -> Output | Failure:
+    if not np.isfinite(logits).all():
+        return Failure(NOT_FINITE)
+    output: Output = {"prediction": float(logits[0])}
+    if len(names) > 1:
+        output = {"prediction": names[int(logits.argmax())], "logits": logits.tolist()}
+    return {**output, "truncated": True} if truncated else output

@@ -1,0 +1,71 @@
+"""A loaded language model, and the batching that its abilities share."""
+
+import inspect
+from collections.abc import Callable, Generator, Sequence
+from typing import Any
+
+import torch
+
+from howsure.core.grouping import grouped
+from howsure.core.model import Batch, too_large
+from howsure.models.hf import prefix_cache
+from howsure.models.hf.tokenization import Encoded, common_length
+from howsure.models.hf.wrappers import unwrapped
+
+
+class Decoder:
+    def __init__(self, model: Any, tokenizer: Any, batch_size: int | None) -> None:
+        self.model, self.tokenizer, self.batch_size = model, tokenizer, batch_size
+        self.device = next(model.parameters()).device
+        inner = unwrapped(model)
+        self.inner, self.config = inner, inner.config
+        self._keeps_logits = "logits_to_keep" in inspect.signature(inner.forward).parameters
+        # An adapter that adds tokens of its own would shift every position.
+        prefixed = any(c.is_prompt_learning for c in getattr(model, "peft_config", {}).values())
+        self.shares = prefix_cache.can_share(self.config) and self._keeps_logits and not prefixed
+        self.budget = 512 if self.device.type == "cpu" else 4096
+        """About how many tokens go through at once."""
+
+    def last_logits(self, tokens: Sequence[int], count: int) -> torch.Tensor:
+        """The next-token logits at the last `count` positions of one sequence."""
+        settings = {"logits_to_keep": count} if self._keeps_logits else {}
+        with torch.no_grad():
+            result = self.model(
+                input_ids=torch.tensor([tokens], device=self.device), use_cache=False, **settings
+            )
+        logits: torch.Tensor = result.logits[0, -count:].float()
+        return logits
+
+    def in_batches(
+        self,
+        encoded: Sequence[Encoded],
+        size: Callable[[Sequence[int], int], int],
+        work: Callable[[Sequence[int], prefix_cache.PrefixCache | None], Generator[Batch]],
+    ) -> Generator[Batch]:
+        """Do `work` on batches of requests that have the same start, which is read once.
+
+        `size` says how many of some waiting requests make a batch, given the start's length. After
+        running out of memory, what is unfinished is done in batches of half the size.
+        """
+        most = self.batch_size or len(encoded)
+        for waiting in grouped(range(len(encoded)), lambda place: encoded[place].start).values():
+            waiting.sort(key=lambda place: -len(encoded[place].context))
+            start = None
+            while waiting:
+                contexts = [encoded[place].context for place in waiting]
+                if start is None:
+                    length = min(common_length(contexts), min(map(len, contexts)) - 1)
+                batch = waiting[: min(most, self.batch_size or size(waiting, length))]
+                try:
+                    if self.shares and start is None:
+                        start = prefix_cache.PrefixCache(
+                            self.model, self.config, contexts[0][:length]
+                        )
+                    for done in work(batch, start):
+                        for place, _ in done:
+                            waiting.remove(place)
+                        yield done
+                except torch.OutOfMemoryError:
+                    if len(batch) == 1:
+                        raise too_large("fewer --shots") from None
+                    most = len(batch) // 2

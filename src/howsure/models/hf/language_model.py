@@ -1,0 +1,104 @@
+"""A causal or encoder-decoder transformers model as a language model."""
+
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from howsure.core.errors import HowsureError
+from howsure.core.language import Decoding, LanguageModel, LogLikelihood, Request
+from howsure.core.model import Batch, Failure
+from howsure.core.values import digest
+from howsure.models.hf.tokenization import PromptTokenizer, context_limit
+
+if TYPE_CHECKING:
+    from howsure.models.hf.decoder import Decoder
+    from howsure.models.hf.models import Transformer
+
+
+@dataclass
+class LocalModel(LanguageModel):
+    """Its modules need torch, and are imported only to run it."""
+
+    source: "Transformer"
+    chat: bool | None
+
+    def __post_init__(self) -> None:
+        self.name = self.source.name
+
+    def identity(self) -> dict[str, Any]:
+        return {**self.source.identity(), "chat": self.chat}
+
+    def fingerprint(self) -> str | None:
+        return (weights := self.source.fingerprint()) and digest([weights, self.chat])
+
+    def _wording(self, config: Any, tokenizer: Any, *, generating: bool) -> PromptTokenizer:
+        """By default the chat template is used to generate and for messages, and not otherwise."""
+        chat = bool(generating and tokenizer.chat_template) if self.chat is None else self.chat
+        limit = context_limit(config, tokenizer, self.source.options.max_length)
+        for_messages = bool(tokenizer.chat_template) and self.chat is not False
+        return PromptTokenizer(
+            tokenizer, chat, limit, bool(config.is_encoder_decoder), for_messages
+        )
+
+    def _run(
+        self,
+        work: Callable[["Decoder", PromptTokenizer], Generator[Batch]],
+        *,
+        generating: bool = False,
+    ) -> Generator[Batch]:
+        from howsure.models.hf.decoder import Decoder
+
+        def start(model: Any, tokenizer: Any) -> Generator[Batch]:
+            decoder = Decoder(model, tokenizer, self.source.options.batch_size)
+            return work(decoder, self._wording(decoder.config, tokenizer, generating=generating))
+
+        return self.source.running("generate", start)
+
+    def generate(self, requests: Sequence[Request], decoding: Decoding) -> Generator[Batch]:
+        from howsure.models.hf.generation import generate
+
+        return self._run(
+            lambda model, words: generate(model, words, requests, decoding), generating=True
+        )
+
+    def choose(self, requests: Sequence[Request]) -> Generator[Batch]:
+        from howsure.models.hf.loglikelihood import choose
+
+        return self._run(lambda model, words: choose(model, words, requests))
+
+    def score(self, requests: Sequence[Request]) -> Generator[Batch]:
+        return self.choose(requests)
+
+    def loglikelihood(self, context: str, continuation: str) -> LogLikelihood:
+        [[(_, output)]] = self.score([Request(text=context, continuations=[continuation])])
+        if isinstance(output, Failure):
+            raise HowsureError(output.reason)
+        return LogLikelihood(output["logprobs"][0], output["greedy"][0])
+
+    def chats(self) -> bool:
+        if self.chat is not None:
+            return self.chat
+        return self._wording(*self.source.config_and_tokenizer(), generating=True).chat
+
+    def check_text_loss(self) -> None:
+        if self.source.is_seq2seq():
+            super().check_text_loss()
+
+    def text_loss(self, texts: Sequence[str], stride: int | None) -> Generator[Batch]:
+        from howsure.models.hf.loglikelihood import LONGEST_WINDOW, text_loss
+
+        most = self.source.options.max_length or LONGEST_WINDOW
+        return self._run(
+            lambda decoder, wording: text_loss(decoder, texts, min(wording.limit, most), stride)
+        )
+
+    def preview(self, requests: Sequence[Request], decoding: Decoding | None) -> dict[str, Any]:
+        decoding = None if requests[0].continuations else decoding
+        wording = self._wording(*self.source.config_and_tokenizer(), generating=bool(decoding))
+        reserve = decoding.max_tokens if decoding else 0
+        encoded = [wording.encode(request, reserve) for request in requests]
+        tokens = sum(len(request.context) for request in encoded)
+        return {"prompt": encoded[0].record["prompt"], "prompt_tokens": tokens, "exact": True}
+
+    def release(self) -> None:
+        self.source.release()

@@ -1,0 +1,224 @@
+"""transformers models, from a checkpoint or from memory. torch is imported only to run one."""
+
+import gc
+from abc import abstractmethod
+from collections.abc import Callable, Generator, Sequence
+from functools import cached_property
+from typing import Any, NoReturn
+
+from howsure.core.errors import HowsureError, require_extra
+from howsure.core.model import Batch, Inputs, Model
+from howsure.core.task import Item, Task
+from howsure.core.values import digest
+from howsure.models.hf.checkpoint import Checkpoint
+from howsure.models.hf.wrappers import unwrapped
+from howsure.models.options import HfOptions
+
+_VERSION = 2
+"""Raise this when a change to tokenizing or decoding can change an output."""
+_HALF = ("float16", "bfloat16")
+_CLASSIFIER = ("ForSequenceClassification", "SEQ_CLS")
+_GENERATOR = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration", "CAUSAL_LM", "SEQ_2_SEQ_LM")
+_READER = ("ForQuestionAnswering", "ForQuestionAnsweringSimple", "QUESTION_ANS")
+
+
+class Transformer(Model):
+    """What the two sources of a model share: the check of its head, and running it."""
+
+    options: HfOptions
+
+    @abstractmethod
+    def heads(self) -> list[str]:
+        """Class names that say which head the model has."""
+
+    @abstractmethod
+    def class_names(self) -> tuple[str, ...]: ...
+
+    def check(self, task: Task, item: Item) -> None:
+        head, inputs = task.type.head, len(item.inputs)
+        if task.in_words or head is None or task.type.has_own_requests:
+            raise HowsureError(f"{task.name} needs a language model, and {self.name} is none")
+        spans = head == "span"
+        wanted = "a span-extraction model" if spans else "a sequence classifier"
+        heads = self.heads()
+        if heads and not any(name.endswith(_READER if spans else _CLASSIFIER) for name in heads):
+            raise HowsureError(
+                f"{task.name} needs {wanted}, and {self.name} is a {heads[0]}; "
+                "use a checkpoint that was fine-tuned for the task"
+            )
+        if not all(isinstance(value, str) for value in item.inputs):
+            raise HowsureError(f"{self.name} takes texts, and {task.name} has other inputs")
+        if inputs > 2 or (spans and inputs != 2):
+            takes = "a question and a passage" if spans else "one text or two"
+            raise HowsureError(f"{self.name} takes {takes}, and {task.name} has {inputs} inputs")
+        outputs = len(self.class_names())
+        if head == "regression" and outputs != 1:
+            raise HowsureError(
+                f"{task.name} needs a model with one numeric output, and {self.name} has "
+                f"{outputs} classes; use a regression checkpoint"
+            )
+        if head == "classifier" and outputs == 1:
+            raise HowsureError(
+                f"{task.name} needs a classifier, and {self.name} has one numeric output; "
+                "use a checkpoint with a class for each label"
+            )
+
+    @property
+    def generative(self) -> bool:
+        return any(head.endswith(_GENERATOR) for head in self.heads())
+
+    @abstractmethod
+    def is_seq2seq(self) -> bool: ...
+
+    @abstractmethod
+    def config_and_tokenizer(self) -> tuple[Any, Any]:
+        """Without loading the weights."""
+
+    @abstractmethod
+    def running(self, head: str, work: Callable[[Any, Any], Generator[Batch]]) -> Generator[Batch]:
+        """Do some work with the model and its tokenizer."""
+
+    def answer(self, task: Task, requests: Sequence[Inputs]) -> Generator[Batch]:
+        from howsure.models.hf.classification import classify
+        from howsure.models.hf.encoder import Encoder
+        from howsure.models.hf.span_extraction import extract
+
+        def work(model: Any, tokenizer: Any) -> Generator[Batch]:
+            encoder = Encoder(model, tokenizer, self.options.batch_size, self.options.max_length)
+            if task.type.head == "span":
+                return extract(encoder, requests)
+            return classify(encoder, requests, self.class_names())
+
+        return self.running(str(task.type.head), work)
+
+
+class SavedModel(Transformer):
+    """A checkpoint, loaded when the first output is needed."""
+
+    def __init__(self, name: str, options: HfOptions) -> None:
+        require_extra("hf", "hf: models")
+        self.name, self.options = name, options
+        self.checkpoint = Checkpoint.find(name)
+        self._loaded: tuple[Any, Any] | None = None
+
+    def identity(self) -> dict[str, Any]:
+        return {
+            "spec": f"hf:{self.checkpoint.source}",
+            "revision": self.checkpoint.revision,
+            "base": self.checkpoint.base.source if self.checkpoint.adapter else None,
+            "dtype": self._dtype,
+            "max_length": self.options.max_length,
+        }
+
+    def fingerprint(self) -> str:
+        return digest([_VERSION, self.checkpoint.fingerprint, self._dtype, self.options.max_length])
+
+    def heads(self) -> list[str]:
+        return self.checkpoint.heads
+
+    def class_names(self) -> tuple[str, ...]:
+        return self.checkpoint.class_names
+
+    @cached_property
+    def _dtype(self) -> str:
+        """float32, but for a language model on an accelerator, which keeps its checkpoint's.
+
+        On a CPU, bfloat16 is several times slower and moves log-probabilities.
+        """
+        config = self.checkpoint.config
+        own = config.get("dtype") or config.get("torch_dtype")
+        if self.options.dtype or not self.generative or own not in _HALF:
+            return self.options.dtype or "float32"
+        from howsure.models.hf.loading import device_named
+
+        return "float32" if device_named(self.options.device).type == "cpu" else str(own)
+
+    def is_seq2seq(self) -> bool:
+        return bool(self.checkpoint.config.get("is_encoder_decoder"))
+
+    def config_and_tokenizer(self) -> tuple[Any, Any]:
+        from howsure.models.hf.loading import load_without_weights
+
+        return load_without_weights(self.checkpoint)
+
+    def running(self, head: str, work: Callable[[Any, Any], Generator[Batch]]) -> Generator[Batch]:
+        from howsure.models.hf.loading import load
+
+        if self._loaded is None:
+            self._loaded = load(self.checkpoint, head, self.options.device, self._dtype)
+        for batch in work(*self._loaded):
+            self.checkpoint.check_unchanged()
+            yield batch
+
+    def release(self) -> None:
+        if self._loaded is not None:
+            self._loaded = None
+            gc.collect()  # modules refer to each other, and the next model needs the memory
+
+
+class LiveModel(Transformer):
+    """A model that its owner is training. It is left as it was found."""
+
+    def __init__(
+        self, model: Any, tokenizer: Any, name: str, version: str | None, options: HfOptions
+    ) -> None:
+        self.model, self.tokenizer = model, tokenizer
+        self.name, self.version, self.options = name, version, options
+
+    def __reduce__(self) -> NoReturn:
+        raise HowsureError(f"{self.name} is in this process's memory; save it, and pass hf:FOLDER")
+
+    def identity(self) -> dict[str, Any]:
+        return {
+            "spec": f"memory:{type(self.model).__name__}",
+            "version": self.version,
+            "dtype": str(next(self.model.parameters()).dtype).removeprefix("torch."),
+            "max_length": self.options.max_length,
+        }
+
+    def fingerprint(self) -> str | None:
+        return None if self.version is None else digest([_VERSION, self.identity()])
+
+    def heads(self) -> list[str]:
+        # Only transformers' own classes say what they are; a user's own module is trusted.
+        kind = type(unwrapped(self.model))
+        return [kind.__name__] if kind.__module__.startswith("transformers.") else []
+
+    def class_names(self) -> tuple[str, ...]:
+        names = unwrapped(self.model).config.id2label
+        return tuple(str(names[key]) for key in sorted(names, key=int))
+
+    def is_seq2seq(self) -> bool:
+        return bool(unwrapped(self.model).config.is_encoder_decoder)
+
+    def config_and_tokenizer(self) -> tuple[Any, Any]:
+        return unwrapped(self.model).config, self.tokenizer
+
+    def running(self, head: str, work: Callable[[Any, Any], Generator[Batch]]) -> Generator[Batch]:
+        from howsure.models.hf.eval_mode import eval_mode
+
+        with eval_mode(self.model):
+            yield from work(self.model, self.tokenizer)
+
+
+def hf(
+    model: Any,
+    tokenizer: Any,
+    *,
+    name: str = "model",
+    version: str | None = None,
+    batch_size: int | None = None,
+    max_length: int | None = None,
+) -> Model:
+    """A transformers model that is already in memory, as in a training loop.
+
+    It runs on its own device and in its own dtype. Afterwards each of its modules has its training
+    mode back, and the random state of Python, NumPy and torch is as it was. Its outputs are reused
+    only under a `version`, which must change whenever its weights do.
+    """
+    options = HfOptions(batch_size=batch_size, max_length=max_length)
+    if not (hasattr(model, "modules") and unwrapped(model) is not None and callable(tokenizer)):
+        raise HowsureError(
+            'howsure.hf takes a loaded model and its tokenizer; for a name, pass model="hf:NAME"'
+        )
+    return LiveModel(model, tokenizer, name, version, options)

@@ -1,0 +1,1 @@
+"""The `openai:` back end, for any server that speaks that protocol."""

@@ -1,0 +1,140 @@
+"""The registry of back ends, and what `--model` names: `LABEL=prefix:name(key=value)`."""
+
+import glob
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from howsure.core.errors import HowsureError, quoted, unknown, users_code
+from howsure.core.language import LanguageModel
+from howsure.core.model import Model
+from howsure.core.registry import Registry
+from howsure.core.settings import (
+    call_with,
+    declared,
+    fed_by,
+    read_settings,
+    split_settings,
+    written,
+)
+from howsure.core.task import Task
+from howsure.models.functions import FunctionModel, PromptedFunction, function
+from howsure.models.hf.back_end import Checkpoints, by_head
+from howsure.models.hf.models import Transformer
+from howsure.models.options import BACK_END_OPTIONS, GenerationOptions
+
+BACK_ENDS = Registry(
+    "howsure.models",
+    {
+        "hf": "howsure.models.hf.back_end:checkpoints",
+        "openai": "howsure.models.openai.client:connect",
+        "python": "howsure.models.functions:imported",
+        "baseline": "howsure.models.majority:baseline",
+    },
+)
+AnyModel = Model | LanguageModel
+ModelLike = str | Model | LanguageModel | Callable[..., Any]
+Models = ModelLike | Sequence[ModelLike] | Mapping[str, ModelLike]
+
+
+@dataclass(frozen=True)
+class System:
+    """What the user named with one `--model`: perhaps a checkpoint for each task and seed."""
+
+    name: str
+    source: AnyModel | Checkpoints
+    generation: Mapping[str, Any]
+    """The settings of generation in its brackets, which outrank the flags."""
+
+    def models(self, task: Task, *, prompted: bool) -> dict[str, AnyModel]:
+        """The task's models by seed. Without `{seed}` there is one, under the empty name.
+
+        If there is a prompt, a function is given that in place of the item's inputs.
+        """
+        if isinstance(self.source, Checkpoints):
+            return self.source.for_task(task)
+        if isinstance(self.source, FunctionModel) and (prompted or task.type.has_own_requests):
+            return {"": PromptedFunction(self.source)}
+        return {"": self.source}
+
+
+def back_end_flags(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a public function's keyword arguments that are for back ends, checked."""
+    for options in BACK_END_OPTIONS:
+        options.of(arguments)
+    return {k: v for options in BACK_END_OPTIONS for k, v in fed_by(arguments, options).items()}
+
+
+def parse_system(given: ModelLike, label: str | None, flags: Mapping[str, Any]) -> System:
+    """From a spec, a model or a plain function. A flag feeds any setting of its name."""
+    generation: dict[str, Any] = {}
+    if isinstance(given, AnyModel):
+        source: AnyModel | Checkpoints = given
+        name = given.name
+    elif hasattr(given, "state_dict"):
+        raise HowsureError("pass a loaded model as howsure.hf(model, tokenizer)")
+    elif isinstance(given, type) and issubclass(given, LanguageModel):
+        raise HowsureError(f"give an instance as the model: {given.__name__}()")
+    elif callable(given):
+        source = function(given)
+        name = source.name
+    else:
+        source, settings = _from_spec(str(given), flags)
+        name = f"{source.name}({written(settings)})" if settings else source.name
+        generation = {k: v for k, v in settings.items() if k in declared(GenerationOptions)}
+    if isinstance(source, Transformer):
+        source = by_head(source, flags.get("chat"))
+    return System(label or name, source, generation)
+
+
+def _from_spec(
+    spec: str, flags: Mapping[str, Any]
+) -> tuple[AnyModel | Checkpoints, dict[str, Any]]:
+    prefix, colon, rest = spec.partition(":")
+    if not (colon and rest):
+        raise HowsureError(
+            f"--model {quoted(spec)} has no kind; write hf:{spec}, openai:{spec}, "
+            "python:module:name or baseline:majority"
+        )
+    if prefix not in BACK_ENDS:
+        raise unknown("kind of model", prefix, BACK_ENDS.names())
+    name, texts = (rest, {}) if _is_on_disk(rest) else split_settings(rest)
+    back_end = BACK_ENDS.load(prefix)
+    if not callable(back_end):
+        raise HowsureError(f"{BACK_ENDS.describe(prefix)} is no function or class; mend it")
+    settings = read_settings(texts, declared(GenerationOptions, back_end), f"{prefix}:")
+    if prefix in BACK_ENDS.built_in:
+        return call_with(back_end, {**flags, **settings}, name), settings
+    return _from_plug_in(prefix, back_end, name, {**flags, **settings}), settings
+
+
+def _from_plug_in(
+    prefix: str, back_end: Callable[..., Any], name: str, values: Mapping[str, Any]
+) -> AnyModel:
+    """Its spec holds every setting's value, so that no two models share stored outputs."""
+    with users_code(f"making {name} with {BACK_ENDS.describe(prefix)}"):
+        model = call_with(back_end, values, name)
+    in_force = {key: values.get(key, p.default) for key, p in sorted(declared(back_end).items())}
+    spec = f"{prefix}:{name}({written(in_force)})" if in_force else f"{prefix}:{name}"
+    if isinstance(model, LanguageModel):
+        object.__setattr__(model, "spec", spec)
+        if model.name == LanguageModel.name:
+            object.__setattr__(model, "name", name)
+        return model
+    model = function(model) if callable(model) else model
+    if isinstance(model, FunctionModel):
+        return replace(model, name=name, spec=spec)
+    if not isinstance(model, Model):
+        raise HowsureError(
+            f"{BACK_ENDS.describe(prefix)} returns a {type(model).__name__}; it must return a "
+            "howsure.LanguageModel or a function"
+        )
+    return model
+
+
+def _is_on_disk(path: str) -> bool:
+    """A checkpoint's own folder may be called `run(lr=0.1)`."""
+    pattern = re.sub(r"\{(?:task|seed)\}", "*", glob.escape(os.path.expanduser(path)))  # noqa: PTH111
+    return "(" in path and bool(glob.glob(pattern))  # noqa: PTH207

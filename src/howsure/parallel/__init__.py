@@ -1,0 +1,1 @@
+"""Workers: this machine's processes, or a Dask cluster's."""

@@ -1,1 +1,0 @@
-"""Users' files and in-memory data, read as they were saved."""

@@ -1,0 +1,187 @@
+"""A system's predictions on one task: scoring them, and saving them in a run folder."""
+
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from howsure.core.arrays import Floats, texts
+from howsure.core.errors import HowsureError, quoted, users_code
+from howsure.core.metric import Metric, PredictionKind, References
+from howsure.core.model import Output
+from howsure.core.number_parser import gold_number
+from howsure.core.scores import Layout, Scores, Shown
+from howsure.core.task import Item
+from howsure.core.values import as_text, is_structured
+from howsure.metrics import registry
+from howsure.metrics.context import MetricContext
+from howsure.metrics.resampled import Resampled
+from howsure.runs.folder import RunFolder
+from howsure.runs.manifest import StoredMetric
+
+Keys = Mapping[str, Sequence[Mapping[str, Sequence[str]]]]
+"""The journal's keys: by repeat, sample and item id, one for each request."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Predictions:
+    system: str
+    task: str
+    items: Sequence[Item]
+    by_repeat: Mapping[str, Sequence[Any]]
+    """A prediction for each item. None is a missing one."""
+    kind: PredictionKind
+    layout: Layout
+    context: MetricContext
+    specs: Sequence[registry.MetricSpec] = ()
+    """How its metrics were asked for."""
+    outputs: Mapping[str, Sequence[Output | None]] = field(default_factory=dict)
+    """The outputs that the predictions were parsed from, where they are at hand."""
+    setup: Mapping[str, Any] = field(default_factory=dict)
+    numbers: bool = False
+    """Whether the predictions are numbers, which equal a reference however that is written."""
+
+    def compared(self, repeat: str) -> Sequence[Any]:
+        """The predictions as a metric gets them: 0.5 as 0.50, beside a reference of 0.50."""
+        predictions, classes = self.by_repeat[repeat], self.context.classes
+        if not self.numbers:
+            return predictions
+        spellings = _by_number(classes.names if classes else ())
+        return [
+            _by_number(item.references or ()).get(number, spellings.get(number, number))
+            if number and isinstance(number, str)
+            else number
+            for item, number in zip(self.items, predictions, strict=True)
+        ]
+
+    def scores(self, metrics: Sequence[Metric]) -> list[Scores]:
+        references = [item.references or () for item in self.items]
+        metrics = [m.fresh() if isinstance(m, Resampled) else m for m in metrics]
+        rows: list[list[Floats]] = [[] for _ in metrics]
+        for repeat in self.by_repeat:
+            # Metrics that share work are asked about the same predictions one after another.
+            predictions = self.compared(repeat)
+            self._check_structure(metrics, predictions, references)
+            outputs = self.outputs.get(repeat) or [{"prediction": p} for p in predictions]
+            for metric, measured in zip(metrics, rows, strict=True):
+                measured.append(self._measure(metric, predictions, references, outputs))
+        return self.with_rows(list(zip(metrics, rows, strict=True)))
+
+    def _measure(
+        self,
+        metric: Metric,
+        predictions: Sequence[Any],
+        references: Sequence[References],
+        outputs: Sequence[Output | None],
+    ) -> Floats:
+        with users_code(f"metric {metric.name}"):
+            rows = metric.measure_items(predictions, references, self.items, outputs)
+            rows = np.asarray(rows, dtype=float)
+        if rows.ndim not in (1, 2) or len(rows) != len(predictions):
+            raise HowsureError(
+                f"metric {metric.name} measured an array of shape {rows.shape} for "
+                f"{len(predictions):,} items; return a row for each"
+            )
+        return rows.reshape(len(rows), -1)
+
+    def _check_structure(
+        self, metrics: Sequence[Metric], predictions: Sequence[Any], golds: Sequence[References]
+    ) -> None:
+        """A list that is scored as a text, or against each element of a list, gives nonsense."""
+        if self.kind in ("program", "loss") or not {list, dict} & set(map(type, predictions)):
+            return
+        for metric in metrics:
+            for item, prediction, references in zip(self.items, predictions, golds, strict=True):
+                if not is_structured(prediction) or metric.takes == "json":
+                    continue
+                if metric.takes is not None:
+                    raise HowsureError(
+                        f"{metric.name} takes a label, a number or a text, and {self.system} gives "
+                        f"{quoted(as_text(prediction))} for item {item.id}; use a metric of your "
+                        'own with takes="json"'
+                    )
+                if len(references) > 1 and not any(map(is_structured, references)):
+                    raise HowsureError(
+                        f"{self.system} gives {quoted(as_text(prediction))} for item {item.id}, "
+                        f"whose list is read as {len(references)} references; for one reference "
+                        f'that is a list, declare {metric.name} with takes="json", and in an Item '
+                        "put the list inside another"
+                    )
+
+    def with_rows(self, measured: Sequence[tuple[Metric, Any]]) -> list[Scores]:
+        """Scores from each metric's rows, which are repeats × items × statistics."""
+        names = dict.fromkeys(name for item in self.items for name in item.labels)
+        shared: dict[str, Any] = {
+            "system": self.system,
+            "task": self.task,
+            "ids": texts(item.id for item in self.items),
+            "repeats": tuple(self.by_repeat),
+            "labels": {n: texts(item.labels.get(n, "") for item in self.items) for n in names},
+            "layout": self.layout,
+            "shown": Shown(self.items, next(iter(self.by_repeat.values()))),
+            "setup": self.setup,
+            "content": {"howsure": np.array(list(map(_checksum, self.items)))},
+        }
+        return [
+            Scores(metric=metric, rows=np.array(rows, dtype=float), **shared)
+            for metric, rows in measured
+        ]
+
+    def save(
+        self,
+        folder: RunFolder,
+        description: Mapping[str, Any],
+        scores: Sequence[Scores],
+        keys: Keys | None = None,
+    ) -> None:
+        """Finish a run with these scores, and all that reading them again takes."""
+        context, specs = self.context, {spec.name: spec for spec in self.specs}
+        unset = registry.built_in_flags().items()
+        flags = {flag: False if parameter.kind is bool else None for flag, (parameter, _) in unset}
+        settings = {
+            "classes": context.classes and asdict(context.classes),
+            "references": context.references,
+            "tokenizer": context.tokenizer,
+            **flags,
+            **context.flags,
+        }
+        manifest = {
+            **description,
+            "layout": asdict(self.layout),
+            "metrics": [asdict(StoredMetric.of(s.metric, specs[s.metric.name])) for s in scores],
+            "metric_settings": settings,
+            "numbers": self.numbers,
+        }
+        folder.finish(manifest, self.rows(scores, keys))
+
+    def rows(self, scores: Sequence[Scores], keys: Keys | None = None) -> Iterator[dict[str, Any]]:
+        """The lines of scores.jsonl. A metric with one number per item has it bare."""
+        for index, (repeat, predictions) in enumerate(self.by_repeat.items()):
+            measured = {s.metric.name: s.rows[index].tolist() for s in scores}
+            for position, (item, prediction) in enumerate(
+                zip(self.items, predictions, strict=True)
+            ):
+                line: dict[str, Any] = {"item": item.id, "repeat": repeat}
+                if keys:
+                    calls = [sample[item.id] for sample in keys[repeat]]
+                    line["keys"] = [sample[-1] for sample in calls]
+                    if any(len(sample) > 1 for sample in calls):
+                        line["earlier_keys"] = [sample[:-1] for sample in calls]
+                rows = {name: rows[position] for name, rows in measured.items()}
+                line["prediction"] = prediction
+                line["scores"] = {
+                    name: row[0] if len(row) == 1 else row for name, row in rows.items()
+                }
+                yield line
+
+
+def _by_number(references: Sequence[Any]) -> dict[str | None, str]:
+    return {gold_number(text): text for text in map(str, references)}
+
+
+def _checksum(item: Item) -> int:
+    """It passes over spaces, in which two copies of a benchmark often differ."""
+    text = "\n".join([*map(str, item.inputs), *sorted(set(map(str, item.references or ())))])
+    return zlib.crc32(text.encode(errors="replace").translate(None, b" \t\r"))

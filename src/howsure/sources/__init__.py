@@ -1,0 +1,1 @@
+"""Scores that exist already: runs, other tools' logs and tables, and merging them."""

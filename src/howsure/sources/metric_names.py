@@ -1,0 +1,52 @@
+"""What `compare --metric` names: scores that a source holds, or code to measure them with."""
+
+import sys
+from importlib.machinery import PathFinder
+from importlib.util import find_spec
+from pathlib import Path
+
+from howsure.core.errors import HowsureError
+from howsure.core.imports import import_object
+from howsure.core.metric import Metric
+from howsure.core.options import several
+from howsure.metrics.precomputed import is_known
+from howsure.metrics.registry import MetricLike, Metrics, MetricSpec, choose, is_registered
+
+
+def names_and_code(given: Metrics) -> tuple[list[str], dict[str, MetricSpec]]:
+    """For scores that exist already: the metrics' names, and the specs of those that are code.
+
+    A column may be called `acc:none` or `latency(ms)`, so a text is code only where it must be.
+    """
+    entries = several(given)
+    code = [entry for entry in entries if _is_code(entry)]
+    specs = {spec.name: spec for spec in choose(code)}
+    in_order = iter(specs)
+    names = [next(in_order, "") if entry in code else entry for entry in entries]
+    return list(filter(None, names)), specs
+
+
+def _is_code(entry: MetricLike) -> bool:
+    if not isinstance(entry, str):
+        return True
+    source = entry.partition("(")[0]
+    if ":" not in source:
+        return "=" in entry and is_registered(source)
+    module = source.rpartition(":")[0]
+    if not (module.endswith(".py") or _is_module(module)):
+        return False
+    try:
+        return isinstance(import_object(source), Metric)
+    except HowsureError as error:
+        if isinstance(error.__cause__, AttributeError):
+            return False
+        raise
+
+
+def _is_module(name: str) -> bool:
+    """A package called rouge may be installed, but a file wer.py here is the user's own."""
+    top = name.partition(".")[0]
+    if not top.isidentifier():
+        return False
+    is_here = PathFinder.find_spec(top, [str(Path.cwd())])
+    return bool(is_here or (not is_known(top) and (top in sys.modules or find_spec(top))))
