@@ -53,7 +53,7 @@ def locate(
     if root is not None and root.is_dir():
         wanted = set(map(fold, folders))
         places = [child for child in sorted(root.iterdir()) if fold(child.name) in wanted]
-        for place in [*places, *([root] if request.alone else [])]:
+        for place in [*places, root] if request.alone else places:
             if files := _files(place, stems):
                 return [File.at(path) for path in files], str(files[0])
         raise HowsureError(

@@ -17,7 +17,7 @@ from howsure.io.table_reader import read_table
 HUB = HubData("nyu-mll/glue", "bcdcba79d07bc864c1c254ccfcedcce55bcc9a8c")
 
 
-def _two(no: str, yes: str, noes: str, yeses: str) -> Classes:
+def _binary(no: str, yes: str, noes: str, yeses: str) -> Classes:
     aliases = dict.fromkeys(noes.split(), no) | dict.fromkeys(yeses.split(), yes)
     return Classes((no, yes), aliases, positive=yes)
 
@@ -25,11 +25,11 @@ def _two(no: str, yes: str, noes: str, yeses: str) -> Classes:
 _NOT_ENTAILED = "false non_entailment no_entailment not_entailed neutral contradiction"
 _SAME = "equivalent duplicate duplicated paraphrase is_duplicate yes"
 _DIFFERENT = "not_equivalent not_duplicate not_duplicated not_paraphrase non_duplicate no"
-_ACCEPTABILITY = _two("unacceptable", "acceptable", "ungrammatical no", "grammatical yes")
-_SENTIMENT = _two("negative", "positive", "neg", "pos")
-_PARAPHRASE = _two("not_equivalent", "equivalent", _DIFFERENT, _SAME)
-_DUPLICATE = _two("not_duplicate", "duplicate", _DIFFERENT, _SAME)
-_WINOGRAD = _two("not_entailment", "entailment", _NOT_ENTAILED, "entailed true")
+_ACCEPTABILITY = _binary("unacceptable", "acceptable", "ungrammatical no", "grammatical yes")
+_SENTIMENT = _binary("negative", "positive", "neg", "pos")
+_PARAPHRASE = _binary("not_equivalent", "equivalent", _DIFFERENT, _SAME)
+_DUPLICATE = _binary("not_duplicate", "duplicate", _DIFFERENT, _SAME)
+_WINOGRAD = _binary("not_entailment", "entailment", _NOT_ENTAILED, "entailed true")
 _ENTAILMENT = Classes(("entailment", "not_entailment"), _WINOGRAD.aliases)
 _INFERENCE = Classes(("entailment", "neutral", "contradiction"), {"entailed": "entailment"})
 
@@ -63,9 +63,9 @@ class GlueSet:
 
     @property
     def folder(self) -> str:
-        return (
-            "diagnostic" if self.key == "ax" else self.title.removesuffix("-mm").removesuffix("-m")
-        )
+        if self.key == "ax":
+            return "diagnostic"
+        return self.title.removesuffix("-mm").removesuffix("-m")
 
     @property
     def submits_ids(self) -> bool:
@@ -90,48 +90,52 @@ SETS = (
 )
 
 
-def _load(own: GlueSet, request: DataRequest) -> Dataset:
-    if own.key == "ax" and request.split == "train":  # it is answered by models trained on MNLI
-        own = next(other for other in SETS if other.config == "mnli")
-    split = f"{request.split}{'' if request.split == 'train' else own.part}"
+def _load(glue_set: GlueSet, request: DataRequest) -> Dataset:
+    if (
+        glue_set.key == "ax" and request.split == "train"
+    ):  # it is answered by models trained on MNLI
+        glue_set = next(other for other in SETS if other.config == "mnli")
+    split = f"{request.split}{'' if request.split == 'train' else glue_set.part}"
     hub_split = split.replace("dev", "validation")
     sources, origin = locate(
-        own.name,
+        glue_set.name,
         request,
         hub_data=HUB,
-        hub_stem=f"{own.config}/{hub_split}",
-        folders=(own.folder, own.config),
-        stems=("diagnostic" if own.key == "ax" else split, hub_split),
+        hub_stem=f"{glue_set.config}/{hub_split}",
+        folders=(glue_set.folder, glue_set.config),
+        stems=("diagnostic" if glue_set.key == "ax" else split, hub_split),
     )
     roles = Roles(request.columns)
-    expect = [name for names in own.inputs for name in names] + roles.names("prompt")[:1]
+    expect = [name for names in glue_set.inputs for name in names] + roles.names("prompt")[:1]
     items: list[Item] = []
     for source in sources:
-        fallback = _COLA_COLUMNS if own.key == "cola" else ()
+        fallback = _COLA_COLUMNS if glue_set.key == "cola" else ()
         table = read_table(source, expect, fallback=fallback, quoting=False)
         inputs = roles.several(table, "prompt") if "prompt" in roles.given else []
+        inputs = inputs or [table.find(n) or table.require(n[0]) for n in glue_set.inputs]
         index = roles.several(table, "item") if "item" in roles.given else []
         # QQP's `id` is Quora's, and not the index that predictions go by.
-        index = index or [name for name in [table.find(("item", "index", "idx"))] if name]
+        if not index and (column := table.find(("item", "index", "idx"))):
+            index = [column]
         items += table_items.items_of(
             table,
             ids=index,
-            inputs=inputs or [table.find(names) or table.require(names[0]) for names in own.inputs],
-            references=None if request.split == "test" else _references(own, table, roles),
+            inputs=inputs,
+            references=None if request.split == "test" else _references(glue_set, table, roles),
             labels=request.labels,
             start=len(items),
         )
-    return Dataset(items, origin, own.classes, tuple(names[0] for names in own.inputs))
+    return Dataset(items, origin, glue_set.classes, tuple(names[0] for names in glue_set.inputs))
 
 
-def _references(own: GlueSet, table: Table, roles: Roles) -> list[References]:
+def _references(glue_set: GlueSet, table: Table, roles: Roles) -> list[References]:
     column = roles.require(table, "reference", ("gold_label", "is_duplicate", "Quality", "score"))
-    if own.classes is None:
+    if glue_set.classes is None:
         return table_items.number_references(table, column)
-    return table_items.class_references(table, column, own.classes)
+    return table_items.class_references(table, column, glue_set.classes)
 
 
-_ASKS = {
+_TEMPLATES = {
     "cola": ("{sentence}\nQuestion: Is this sentence grammatical?", "no yes"),
     "sst2": ("{sentence}\nQuestion: Is the sentiment positive or negative?", "negative positive"),
     "mrpc": ("1: {sentence1}\n2: {sentence2}\nQuestion: Do they mean the same?", "no yes"),
@@ -145,32 +149,27 @@ _ASKS = {
 """How each set is put to a language model, and the word for each of its classes."""
 
 
-def _prompt(own: GlueSet) -> Prompt:
-    question, words = _ASKS.get(own.config, _ASKS["mnli"])
+def _prompt(glue_set: GlueSet) -> Prompt:
+    question, words = _TEMPLATES.get(glue_set.config, _TEMPLATES["mnli"])
     template = f"{question}\nAnswer:"
-    if own.classes is None:
+    if glue_set.classes is None:
         return Prompt(template=template, parser="number", max_tokens=8, stop=("\n",))
-    return Prompt(
-        template=template,
-        parser="choice",
-        words=dict(zip(own.classes.names, words.split(), strict=True)),
-    )
+    by_class = dict(zip(glue_set.classes.names, words.split(), strict=True))
+    return Prompt(template=template, parser="choice", words=by_class)
 
 
-def _task(own: GlueSet) -> Task:
-    spellings = (
-        ("mnli", "MNLI") if own.key == "ax" else (own.config, own.folder, own.folder.lower())
-    )
+def _task(glue_set: GlueSet) -> Task:
+    spellings = (glue_set.config, glue_set.folder, glue_set.folder.lower())
     return Task(
-        name=own.name,
-        about=f"{own.title}: {own.about}",
-        load=partial(_load, own),
-        ability="classify" if own.classes else "regress",
-        metrics=own.metrics,
-        splits=("test", "train") if own.key == "ax" else ("dev", "train", "test"),
+        name=glue_set.name,
+        about=f"{glue_set.title}: {glue_set.about}",
+        load=partial(_load, glue_set),
+        ability="classify" if glue_set.classes else "regress",
+        metrics=glue_set.metrics,
+        splits=("test", "train") if glue_set.key == "ax" else ("dev", "train", "test"),
         hidden=("test",),
-        checkpoints=spellings,
-        prompts={"standard": _prompt(own)},
+        checkpoints=("mnli", "MNLI") if glue_set.key == "ax" else spellings,
+        prompts={"standard": _prompt(glue_set)},
     )
 
 

@@ -41,12 +41,12 @@ def problems_of(
     inputs: Sequence[str] = (),
 ) -> Dataset:
     """An item's references are its checks, as code that runs them, and its function's name."""
-    named = table.require(entry_point) if entry_point else table.find(["entry_point"])
-    functions = table.ids(named).tolist() if named else [""] * len(table)
+    name_column = table.require(entry_point) if entry_point else table.find(["entry_point"])
+    functions = table.ids(name_column).tolist() if name_column else [""] * len(table)
     set_up = [column for name in _SET_UP if (column := table.find([name]))]
     tests = table_items.text_references(table, [*set_up, roles.require(table, "reference", TESTS)])
-    solved = table.find(["canonical_solution"])
-    solutions = table.text(solved).tolist() if solved else [""] * len(table)
+    solution_column = table.find(["canonical_solution"])
+    solutions = table.text(solution_column).tolist() if solution_column else [""] * len(table)
     columns = {"prompt": roles.require(table, "prompt")}
     columns.update((name, table.require(name)) for name in inputs if name != "prompt")
     items = table_items.items_of(
@@ -54,8 +54,8 @@ def problems_of(
         ids=roles.id_columns(table),
         inputs=list(columns.values()),
         references=[
-            (runnable("\n".join(own), function, table.place(row)), function)
-            for row, (own, function) in enumerate(zip(tests, functions, strict=True))
+            (runnable("\n".join(lines), function, table.place(row)), function)
+            for row, (lines, function) in enumerate(zip(tests, functions, strict=True))
         ],
         labels=(*labels, DATE),
         worked=solutions,

@@ -34,7 +34,7 @@ _CATEGORIES = {
         professional_medicine virology""",
 }
 CATEGORY = dict(
-    sorted((subject, name) for name, own in _CATEGORIES.items() for subject in own.split())
+    sorted((subject, name) for name, text in _CATEGORIES.items() for subject in text.split())
 )
 _LETTERS = Classes(("A", "B", "C", "D"))
 _INPUTS = ("subject", "question", *_LETTERS.names)
@@ -55,61 +55,61 @@ def _load(name: str, subjects: list[str], request: DataRequest) -> Dataset:
     if root and (files := _authors_files(root, short, subjects)):
         sources, origin = [(subject, File.at(path)) for subject, path in files.items()], str(root)
     else:
-        found, origin = locate(
+        only_subject = subjects[0] if len(subjects) == 1 else ""
+        tables, origin = locate(
             name,
             request,
             hub_data=HUB,
             hub_stem=f"all/{request.split}",
-            folders=("all", *subjects[:1] * (len(subjects) == 1)),
+            folders=("all", only_subject) if only_subject else ("all",),
             stems=(str(request.split),),
         )
-        sources = [(subjects[0] if len(subjects) == 1 else "", source) for source in found]
+        sources = [(only_subject, source) for source in tables]
     items: dict[str, list[Item]] = {subject: [] for subject in subjects}
-    for subject, source in sources:
+    for file_subject, source in sources:
         table = read_table(source, ("question",), fallback=_COLUMNS, verbatim=True)
         ids = table.ids("item").tolist() if "item" in table.columns else ()
-        for row, (own, inputs, answer) in enumerate(_rows(table, subject)):
-            if own in items:
-                labels = {"subject": own, "category": CATEGORY[own]}
-                texts = (own.replace("_", " "), *inputs)
-                known = ids[row] if ids else f"{own}/{len(items[own])}"
-                items[own].append(Item(known, texts, answer, labels, fields=Row(table, row)))
+        for row, (subject, inputs, answer) in enumerate(_rows(table, file_subject)):
+            if subject in items:
+                labels = {"subject": subject, "category": CATEGORY[subject]}
+                texts = (subject.replace("_", " "), *inputs)
+                item_id = ids[row] if ids else f"{subject}/{len(items[subject])}"
+                items[subject].append(Item(item_id, texts, answer, labels, fields=Row(table, row)))
     # A table with ids is a subset, which may well lack a subject.
-    if absent := [subject for subject, own in items.items() if not (own or ids)]:
+    if absent := [subject for subject in items if not (items[subject] or ids)]:
         raise HowsureError(
             f"{origin} has no {request.split} questions on {listing(absent)}; add them, or run "
             "mmlu/SUBJECT"
         )
-    return Dataset([item for own in items.values() for item in own], origin, _LETTERS, _INPUTS)
+    return Dataset([item for group in items.values() for item in group], origin, _LETTERS, _INPUTS)
 
 
 def _authors_files(root: Path, split: str, subjects: list[str]) -> dict[str, Path]:
     """`test/anatomy_test.csv`, in the folder or in one called mmlu or data within it."""
     for folder in (root / split, root / "mmlu" / split, root / "data" / split, root):
         paths = {subject: folder / f"{subject}_{split}.csv" for subject in subjects}
-        if found := {subject: path for subject, path in paths.items() if path.is_file()}:
-            return found
+        if files := {subject: path for subject, path in paths.items() if path.is_file()}:
+            return files
     return {}
 
 
 def _rows(table: Table, subject: str) -> list[tuple[str, tuple[str, ...], Any]]:
-    if (listed := table.find(["choices"])) is None:
-        options = list(
-            zip(*(table.text(table.require(c)).tolist() for c in _LETTERS.names), strict=True)
-        )
+    if (choices_column := table.find(["choices"])) is None:
+        columns = [table.text(table.require(letter)).tolist() for letter in _LETTERS.names]
+        options = list(zip(*columns, strict=True))
     else:
-        options = table.values(listed)
-    for row, own in enumerate(options):
-        if not isinstance(own, list | tuple) or len(own) != len(_LETTERS.names):
+        options = table.values(choices_column)
+    for row, choices in enumerate(options):
+        if not isinstance(choices, list | tuple) or len(choices) != len(_LETTERS.names):
             raise HowsureError(f"{table.place(row)}: choices must be a list of four texts")
-    named = table.find(["subject"]) if subject else table.require("subject")
-    subjects = table.text(named).tolist() if named else [subject] * len(table)
+    column = table.find(["subject"]) if subject else table.require("subject")
+    subjects = table.text(column).tolist() if column else [subject] * len(table)
     questions = table.text(table.require("question")).tolist()
     answers = table_items.class_references(table, table.require("answer"), _LETTERS)
     rows = zip(subjects, questions, options, answers, strict=True)
     return [
-        (own, (question.strip(), *map(str, choices)), answer)
-        for own, question, choices, answer in rows
+        (name, (question.strip(), *map(str, choices)), answer)
+        for name, question, choices, answer in rows
     ]
 
 

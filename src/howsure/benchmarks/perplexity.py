@@ -27,6 +27,10 @@ def _dataset(items: Iterable[Item], origin: str) -> Dataset:
     return Dataset([item for item in items if item.inputs[0].strip()], origin, inputs=("text",))
 
 
+def _numbered(texts: Iterable[str], origin: str) -> Dataset:
+    return _dataset((_document(str(number), text) for number, text in enumerate(texts)), origin)
+
+
 def _text(file: File) -> str:
     return file.text().replace("\r\n", "\n")
 
@@ -34,11 +38,9 @@ def _text(file: File) -> str:
 def _wikitext(request: DataRequest) -> Dataset:
     """An article starts at a top-level heading between blank lines, and no text is left out."""
     name, root = f"wiki.{str(request.split)[:5]}.raw", request.path
-    nested = (
-        [root / folder / name for folder in ("", "wikitext-2", "wikitext-2-raw")] if root else []
-    )
-    if found := [path for path in nested if path.is_file()]:
-        sources, origin = [File.at(found[0])], str(found[0])
+    paths = [root / sub / name for sub in ("", "wikitext-2", "wikitext-2-raw")] if root else []
+    if files := [path for path in paths if path.is_file()]:
+        sources, origin = [File.at(files[0])], str(files[0])
     else:
         folder, stem = "wikitext-2-raw-v1", str(request.split)
         sources, origin = locate(
@@ -57,9 +59,7 @@ def _wikitext(request: DataRequest) -> Dataset:
             table = read_table(source, ("text",))
             text += "".join(line or " \n" for line in table.text(table.require("text")).tolist())
     starts = [0, *[match.start(1) for match in _TITLE.finditer(text)][1:], len(text)]
-    return _dataset(
-        (_document(str(at), text[a:b]) for at, (a, b) in enumerate(pairwise(starts))), origin
-    )
+    return _numbered((text[start:end] for start, end in pairwise(starts)), origin)
 
 
 def _any_text(request: DataRequest) -> Dataset:
@@ -79,10 +79,7 @@ def _any_text(request: DataRequest) -> Dataset:
         )
     source = File.at(root) if root else request.data
     if isinstance(source, File) and source.suffix not in TABLE_SUFFIXES:
-        paragraphs = re.split(r"\n\s*\n", _text(source).strip("\n"))
-        return _dataset(
-            (_document(str(at), text) for at, text in enumerate(paragraphs)), source.name
-        )
+        return _numbered(re.split(r"\n\s*\n", _text(source).strip("\n")), source.name)
     roles = Roles(request.columns)
     table = read_table(source, roles.names("prompt"), verbatim=True)
     column = roles.require(table, "prompt", ("text", "value"))

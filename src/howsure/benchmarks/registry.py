@@ -1,6 +1,6 @@
 """The registry of tasks, and what a task's name on the command line stands for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -53,7 +53,7 @@ def installed() -> tuple[dict[str, Task], list[Note]]:
     tasks: dict[str, Task] = {}
     notes = []
     for entry in TASKS.names():
-        if entry in TASKS.plug_ins and _built_in(entry):
+        if entry in TASKS.plug_ins and _look_up(entry, TASKS.built_in):
             message = f"{TASKS.describe(entry)} is passed over, as a built-in task has its name."
             notes.append(Note("broken-plugin", message))
         try:
@@ -65,37 +65,24 @@ def installed() -> tuple[dict[str, Task], list[Note]]:
 
 def listed(tasks: dict[str, Task]) -> Iterator[Task]:
     """Without the parts of a task that have nothing to say for themselves, as MMLU's subjects."""
-    return (
-        t
-        for name, t in tasks.items()
-        if t.about or name.rpartition("/")[0] not in tasks or "/" not in name
-    )
+    for name, task in tasks.items():
+        if task.about or "/" not in name or name.rpartition("/")[0] not in tasks:
+            yield task
 
 
-def _built_in(name: str) -> list[Task]:
-    entry = next((e for e in (name, name.partition("/")[0]) if e in TASKS.built_in), None)
-    return _named(name, entry) if entry else []
-
-
-def _named(name: str, entry: str) -> list[Task]:
-    """The task of that name, or all of a group."""
-    members = _members(entry)
+def _look_up(name: str, entries: Container[str]) -> list[Task]:
+    """The task of that name among some of the registry's entries, or all of a group."""
+    entry = name if name in entries else name.partition("/")[0]
+    members = _members(entry) if entry in entries else {}
     if name in members:
         return [members[name]]
     return list(members.values()) if name == entry else []
 
 
-def _registered(name: str) -> list[Task]:
-    if tasks := _built_in(name.lower()):
-        return tasks
-    entry = next((e for e in (name, name.partition("/")[0]) if e in TASKS.plug_ins), None)
-    return _named(name, entry) if entry else []
-
-
-def resolve(given: Sequence[Any], split: str | None, metrics: Sequence[MetricLike]) -> list[Task]:
+def resolve(entries: Sequence[Any], split: str | None, metrics: Sequence[MetricLike]) -> list[Task]:
     """The tasks that some names stand for, with these metrics in place of their own if any."""
     tasks: dict[str, Task] = {}
-    for entry in flattened(given):
+    for entry in flattened(entries):
         for task in _tasks(entry, split, metrics):
             if tasks.setdefault(task.name, task) != task:
                 raise HowsureError(f"two tasks are called {task.name}; give one another name")
@@ -104,10 +91,10 @@ def resolve(given: Sequence[Any], split: str | None, metrics: Sequence[MetricLik
     return [replace(task, metrics=_metrics(task, metrics)) for task in tasks.values()]
 
 
-def flattened(given: Sequence[Any]) -> list[Any]:
+def flattened(entries: Sequence[Any]) -> list[Any]:
     """Arguments with any lists of names opened out. A list of rows is one table."""
     flat: list[Any] = []
-    for entry in given:
+    for entry in entries:
         is_list = isinstance(entry, list | tuple)
         are_names = is_list and all(is_path(name) or isinstance(name, Task) for name in entry)
         flat += entry if are_names else [entry]
@@ -140,7 +127,8 @@ def _tasks(entry: Any, split: str | None, metrics: Sequence[MetricLike]) -> list
         if not isinstance(task := import_object(name), Task):
             raise HowsureError(f"{name} is a {type(task).__name__}, not a howsure.Task")
         return [task]
-    if not (tasks := _registered(name)):
+    tasks = _look_up(name.lower(), TASKS.built_in) or _look_up(name, TASKS.plug_ins)
+    if not tasks:
         raise unknown("task", name, dict.fromkeys([*installed()[0], *TASKS.names()]))
     # A group leaves out a task that is never scored, unless its split is asked for.
     scored = [

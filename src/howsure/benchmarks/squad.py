@@ -31,9 +31,8 @@ def _load(version: int, request: DataRequest) -> Dataset:
     hub_split = "validation" if request.split == "dev" else "train"
     stem = f"{request.split}-v{_RELEASE[version]}"
     root = request.path
-    both_here = root is not None and any(
-        root.glob(f"{stem}.*")
-    )  # the authors' names tell them apart
+    # The authors' file names tell the versions apart, so both may lie in one folder.
+    both_here = root is not None and any(root.glob(f"{stem}.*"))
     sources, origin = locate(
         name,
         replace(request, alone=request.alone or both_here),
@@ -110,23 +109,21 @@ def _prompt(version: int) -> Prompt:
     )
 
 
-V1, V2 = (
-    Task(
+def _task(version: int) -> Task:
+    is_v2 = version == 2
+    spellings = (f"squad_v{version}", f"squad-v{version}", f"squad/v{version}")
+    return Task(
         name=f"squad/v{version}",
-        about=f"SQuAD {release}: answers from a passage" + (", or none" if version == 2 else ""),
+        about=f"SQuAD {_RELEASE[version]}: answers from a passage" + (", or none" if is_v2 else ""),
         load=partial(_load, version),
         ability="extract",
-        metrics=(token_f1(both_empty=float(version == 2)), exact_match(normalize=True)),
+        metrics=(token_f1(both_empty=1.0 if is_v2 else 0.0), exact_match(normalize=True)),
         splits=("dev", "train"),
-        layout=Layout(unit="question", cluster="article", slices=("answerable",) * (version == 2)),
-        checkpoints=(
-            f"squad_v{version}",
-            f"squad-v{version}",
-            f"squad/v{version}",
-            "squad" + "2" * (version == 2),
-        ),
-        may_abstain=version == 2,
+        layout=Layout(unit="question", cluster="article", slices=("answerable",) if is_v2 else ()),
+        checkpoints=(*spellings, "squad2" if is_v2 else "squad"),
+        may_abstain=is_v2,
         prompts={"standard": _prompt(version)},
     )
-    for version, release in _RELEASE.items()
-)
+
+
+V1, V2 = _task(1), _task(2)

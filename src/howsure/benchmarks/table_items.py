@@ -34,28 +34,27 @@ def items_of(
     Those of `labels` that the table has are kept for clusters and slices. Inputs are texts, unless
     they are to be `json_values`.
     """
-    known = item_ids(table, ids)
-    names = (
-        known.tolist() if known is not None else list(map(str, range(start, start + len(table))))
-    )
+    rows: Sequence[int] = range(len(table))
+    if (id_cells := item_ids(table, ids)) is None:
+        names = [str(start + row) for row in rows]
+    else:
+        names = id_cells.tolist()
+        rows = first_rows(table, factorize(id_cells)[0], id_cells, list(table.columns)).tolist()
     if json_values:
         cells = [[_json(cell) for cell in table.values(column)] for column in inputs]
     else:
         cells = [table.text(column).tolist() for column in inputs]
-    kept = {
-        n: item_labels(table, found).tolist()
-        for n in labels
-        if (found := table.find([n])) is not None
+    label_values = {
+        name: item_labels(table, column).tolist()
+        for name in labels
+        if (column := table.find([name])) is not None
     }
-    rows: Any = range(len(table))
-    if known is not None:
-        rows = first_rows(table, factorize(known)[0], known, list(table.columns)).tolist()
     return [
         Item(
             names[row],
             tuple(column[row] for column in cells),
             None if references is None else references[row],
-            {name: values[row] for name, values in kept.items()},
+            {name: values[row] for name, values in label_values.items()},
             "" if worked is None else worked[row],
             fields=Row(table, row),
         )
@@ -67,12 +66,12 @@ def class_references(table: Table, column: str, classes: Classes) -> list[Refere
     codes, labels = factorize(table.text(column))
     names = [classes.find(label) for label in labels]
     if None in names:
-        at = names.index(None)
+        bad_code = names.index(None)
         problem = f"is not one of {listing(classes.names, most=8)}; fix it, or remove the row"
-        if labels[at].strip() in ("", "-1"):
+        if labels[bad_code].strip() in ("", "-1"):
             problem = "marks an item with no label; use a labelled split, or remove the row"
-        place = table.place(int(np.argmax(codes == at)))
-        raise HowsureError(f"{place}: {quoted(labels[at])} in column {column} {problem}")
+        place = table.place(int(np.argmax(codes == bad_code)))
+        raise HowsureError(f"{place}: {quoted(labels[bad_code])} in column {column} {problem}")
     return [(names[code],) for code in codes.tolist()]
 
 

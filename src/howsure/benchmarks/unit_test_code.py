@@ -35,9 +35,8 @@ def runnable(tests: str, function: str, place: str) -> str:
             calls.append(f"{name}({function if node.args.args else ''})")
     running = [*steps, *_parsed("\n".join(calls)).body]
     reached = _reached(running, defined)
-    if idle := [
-        name for name, node in defined.items() if name not in reached and _can_fail([node])
-    ]:
+    idle = [name for name, node in defined.items() if name not in reached and _can_fail([node])]
+    if idle:
         raise HowsureError(f"{place}: nothing would run {idle[0]} in the tests; {_FORMS}")
     if not _can_fail([*running, *(node for name, node in defined.items() if name in reached)]):
         raise HowsureError(f"{place}: the tests would check nothing; {_FORMS}")
@@ -49,10 +48,10 @@ def needed_names(checks: str) -> tuple[str, ...]:
     """What the checks use and do not define, which the sample must."""
     nodes = list(ast.walk(_parsed(checks)))
     names = [node for node in nodes if isinstance(node, ast.Name)]
-    own = {node.id for node in names if not isinstance(node.ctx, ast.Load)}
-    own |= {node.name for node in nodes if isinstance(node, _Defined)}
-    own |= {node.arg for node in nodes if isinstance(node, ast.arg)}
-    return tuple(sorted({node.id for node in names} - own - {*dir(builtins)}))
+    bound = {node.id for node in names if not isinstance(node.ctx, ast.Load)}
+    bound |= {node.name for node in nodes if isinstance(node, _Defined)}
+    bound |= {node.arg for node in nodes if isinstance(node, ast.arg)}
+    return tuple(sorted({node.id for node in names} - bound - {*dir(builtins)}))
 
 
 def _parsed(code: str) -> ast.Module:
@@ -62,14 +61,14 @@ def _parsed(code: str) -> ast.Module:
 
 def _reached(steps: Iterable[ast.stmt], defined: dict[str, _Defined]) -> set[str]:
     """The definitions that some steps name, directly or through others."""
-    found: set[str] = set()
+    reached: set[str] = set()
     waiting: list[ast.AST] = list(steps)
-    while waiting and len(found) < len(defined):
+    while waiting and len(reached) < len(defined):
         for node in ast.walk(waiting.pop()):
-            if isinstance(node, ast.Name) and node.id in defined.keys() - found:
-                found.add(node.id)
+            if isinstance(node, ast.Name) and node.id in defined.keys() - reached:
+                reached.add(node.id)
                 waiting.append(defined[node.id])
-    return found
+    return reached
 
 
 def _can_fail(code: Iterable[ast.AST]) -> bool:

@@ -85,15 +85,15 @@ def _task(file: TaskFile, metrics: Sequence[MetricLike]) -> Task:
     if file.tests or ability == "program":
         return replace(
             humaneval.HUMANEVAL,
-            **_described(file, "program"),
+            **_task_fields(file, "program"),
             about="",
             prompts={name: replace(p, **file.prompt) for name, p in humaneval.PROMPTS.items()},
         )
     prompts = {OWN: Prompt(**file.prompt)}
-    return Task(**_described(file, ability), prompts=prompts if file.prompt else {})
+    return Task(**_task_fields(file, ability), prompts=prompts if file.prompt else {})
 
 
-def _described(file: TaskFile, ability: str) -> dict[str, Any]:
+def _task_fields(file: TaskFile, ability: str) -> dict[str, Any]:
     return {
         "name": file.name,
         "version": file.version,
@@ -116,22 +116,21 @@ def _load(file: TaskFile, ability: str, request: DataRequest) -> Dataset:
         if not request.alone:
             raise HowsureError(f"{file.name} names its own data; run it apart, or leave out --data")
         source = request.data
-    named = {
+    by_role = {
         "prompt": file.inputs,
         "reference": (file.tests,) if file.tests else file.label,
         "item": file.id,
     }
-    columns = {role: ",".join(names) for role, names in named.items() if names}
+    columns = {role: ",".join(names) for role, names in by_role.items() if names}
     roles = Roles({**columns, **request.columns})
-    wanted = [
-        *placeholders(*(file.prompt.get(k, "") for k in ("header", "template"))),
-        *request.inputs,
-    ]
+    templates = file.prompt.get("header", ""), file.prompt.get("template", "")
+    wanted = [*placeholders(*templates), *request.inputs]
     table = read_table(source, [*roles.names("prompt", "reference"), *wanted])
     table = with_objects(table) if ability == "json" else table
     declared = [name for name in (file.cluster, file.strata, *file.by) if name]
-    for name in declared if request.split != "train" else ():
-        table.require(name)
+    if request.split != "train":
+        for name in declared:
+            table.require(name)
     labels = (*declared, *request.labels)
     if ability == "program":
         return humaneval.problems_of(
@@ -173,7 +172,8 @@ def _load(file: TaskFile, ability: str, request: DataRequest) -> Dataset:
         json_values=ability == "json",
     )
     guessed = ["reference"] if references else []
-    guessed += ["prompt"] if "prompt" in inputs and "prompt" not in wanted else []
+    if "prompt" in inputs and "prompt" not in wanted:
+        guessed.append("prompt")
     return Dataset(items, table.name, classes, tuple(inputs), roles.assumed(table, *guessed))
 
 
@@ -182,11 +182,8 @@ def _inputs(
 ) -> dict[str, str]:
     """Columns by the names that a prompt knows them by. Options are called A, B, C and so on."""
     letters = string.ascii_uppercase
-    if (
-        not choices
-        and {"A", "B"} <= table.columns.keys()
-        and ("prompt" not in roles.given or "choices" in wanted)
-    ):
+    may_be_lettered = "prompt" not in roles.given or "choices" in wanted
+    if not choices and may_be_lettered and {"A", "B"} <= table.columns.keys():
         choices = list(takewhile(table.columns.__contains__, letters))
     options = dict(zip(letters, map(table.require, choices), strict=False))
     named = [name for name in wanted if name not in options and not (options and name == "choices")]

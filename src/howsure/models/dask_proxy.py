@@ -1,6 +1,7 @@
-"""A model that answers on a cluster's workers, while one process keeps its outputs."""
+"""Proxy for a model that runs on a Dask cluster's workers, while one process keeps its outputs."""
 
 import copy
+import math
 import threading
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack
@@ -21,12 +22,12 @@ Shard = tuple[Model | None, Task, int, Sequence[Any]]
 
 @dataclass
 class Engines:
-    """What is loaded on the workers. Prompts, samples and seeds of one model share an engine."""
+    """The engines loaded on the workers. A model's prompts, samples and seeds share one."""
 
     workers: Workers
     _sent: dict[int, tuple[SharedHandle, ExitStack]] = field(default_factory=dict)
 
-    def parcel(self, engine: object) -> SharedHandle:
+    def handle(self, engine: object) -> SharedHandle:
         if id(engine) not in self._sent:
             stack = ExitStack()
             self._sent[id(engine)] = stack.enter_context(self.workers.sharing(engine)), stack
@@ -38,7 +39,7 @@ class Engines:
 
 
 class RemoteModel(Model):
-    """It is the same model to a run folder, so a run may start on a cluster and end off it."""
+    """Proxy with its model's identity, so that a run may start on a cluster and end off it."""
 
     def __init__(self, model: Model, engines: Engines) -> None:
         self.model, self.engines, self.name = model, engines, model.name
@@ -67,12 +68,12 @@ class RemoteModel(Model):
         # The requests are built here, so a worker needs none of the task's own code.
         ability = task.type.name if task.type.name in TASK_TYPES else "json"
         task = replace(task, load=_no_items, ability=ability, metrics=(), prompts={})
-        size = min(_LARGEST_SHARD, -(-len(requests) // (_SHARDS_A_WORKER * workers.size)))
+        size = min(_LARGEST_SHARD, math.ceil(len(requests) / (_SHARDS_A_WORKER * workers.size)))
         shards = (
             (bare, task, start, requests[start : start + size])
             for start in range(0, len(requests), size)
         )
-        for _, batch in workers.map(_answer, self.engines.parcel(self.engine), shards):
+        for _, batch in workers.map(_answer, self.engines.handle(self.engine), shards):
             yield batch
 
 
@@ -82,8 +83,9 @@ def _no_items(_: object) -> Dataset:
 
 def _answer(engine: Any, shard: Shard) -> Batch:
     bare, task, start, requests = shard
-    model: Any = copy.copy(bare) or engine
+    model: Any = copy.copy(bare) if bare else engine
     if bare:
         model.model = engine
     with _ONE_AT_A_TIME:  # a worker may have several threads, and a model serves one
-        return [(start + at, own) for batch in model.answer(task, requests) for at, own in batch]
+        batches = model.answer(task, requests)
+        return [(start + place, output) for batch in batches for place, output in batch]

@@ -88,9 +88,9 @@ def function(
         raise HowsureError(f"howsure.function takes a function, not {quoted(call)}")
     if batch_size is not None and batch_size < 1:
         raise HowsureError(f"batch_size is {batch_size}; give 1 or more")
-    given = version if version is not None else getattr(call, "version", None)
+    version = getattr(call, "version", None) if version is None else version
     name = name or getattr(call, "__name__", type(call).__name__).strip("<>")
-    return FunctionModel(call, name, None if given is None else str(given), batch_size)
+    return FunctionModel(call, name, None if version is None else str(version), batch_size)
 
 
 def imported(reference: str) -> Model | LanguageModel:
@@ -126,16 +126,12 @@ class PromptedFunction(LanguageModel):
     def generate(self, requests: Sequence[Request], decoding: Decoding) -> Generator[Batch]:
         prompts = [request.as_text() for request in requests]
 
-        def reply_text(value: Any) -> str:
-            return as_text(value) if is_structured(value) else str(value)
-
         def reply(place: int, output: Output | Failure) -> Output | Failure:
             if isinstance(output, Failure) or output["prediction"] is None:
                 return output
-            return {
-                "prediction": until_stop(reply_text(output["prediction"]), decoding.stop)[0],
-                "prompt": prompts[place],
-            }
+            value = output["prediction"]
+            text = as_text(value) if is_structured(value) else str(value)
+            return {"prediction": until_stop(text, decoding.stop)[0], "prompt": prompts[place]}
 
         for batch in self.function.call_on([(prompt,) for prompt in prompts]):
             yield [(place, reply(place, output)) for place, output in batch]

@@ -1,4 +1,4 @@
-"""The baseline that gives one answer to everything."""
+"""The majority baseline, which gives the commonest answer to every item."""
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""A language model with a prompt, which makes it a model for a task like any other."""
+"""Prompting: building requests with few-shot examples, and a language model bound to a prompt."""
 
 import random
 from collections.abc import Generator, Mapping, Sequence
@@ -69,7 +69,7 @@ class PromptBuilder:
 
 @dataclass
 class _OnLanguageModel(Model):
-    """It has the language model's name, and leaves the loading to that."""
+    """Base of the models that wrap a language model, whose name and weights they use."""
 
     model: LanguageModel
 
@@ -125,7 +125,7 @@ class Prompted(_OnLanguageModel):
         return {
             **self.model.identity(),
             "prompt": self.builder.prompt.description(),
-            "decoding": self.decoding and asdict(self.decoding),
+            "decoding": asdict(self.decoding) if self.decoding else None,
             "seed": self.builder.seed,
             "sample": self.sample,
         }
@@ -133,7 +133,7 @@ class Prompted(_OnLanguageModel):
     def fingerprint(self) -> str | None:
         if (model := self.model.fingerprint()) is None:
             return None
-        return digest([model, self.decoding and asdict(self.decoding)])
+        return digest([model, asdict(self.decoding) if self.decoding else None])
 
     def content(self, request: Request) -> Any:
         parts: list[Any] = [request.system, request.header, request.examples, request.question]
@@ -150,8 +150,8 @@ class Prompted(_OnLanguageModel):
             self.model.check_loglikelihood()
 
     def answer(self, task: Task, requests: Sequence[Request]) -> Generator[Batch]:
-        kinds = grouped(range(len(requests)), lambda at: bool(requests[at].continuations))
-        for scored, positions in kinds.items():
+        by_kind = grouped(range(len(requests)), lambda i: bool(requests[i].continuations))
+        for scored, positions in by_kind.items():
             asked = [requests[position] for position in positions]
             if scored:
                 batches = self.model.score(asked)
@@ -161,7 +161,7 @@ class Prompted(_OnLanguageModel):
                 batches = self.model.choose(asked)
             with closing(batches):
                 for batch in batches:
-                    yield [(positions[at], _with_prompt(output, asked[at])) for at, output in batch]
+                    yield [(positions[i], _with_prompt(output, asked[i])) for i, output in batch]
 
     def preview(self, requests: Sequence[Request]) -> dict[str, Any]:
         return self.model.cost(requests, self.decoding)
@@ -184,7 +184,8 @@ class DocumentScorer(_OnLanguageModel):
         return {**self.model.identity(), "stride": self.stride}
 
     def fingerprint(self) -> str | None:
-        return (model := self.model.fingerprint()) and digest([model, self.stride])
+        model = self.model.fingerprint()
+        return digest([model, self.stride]) if model else None
 
     def check(self, task: Task, item: Item) -> None:
         self.model.check_text_loss()

@@ -28,8 +28,8 @@ from howsure.models.options import BACK_END_OPTIONS, GenerationOptions
 BACK_ENDS = Registry(
     "howsure.models",
     {
-        "hf": "howsure.models.hf.back_end:checkpoints",
-        "openai": "howsure.models.openai.client:connect",
+        "hf": "howsure.models.hf.back_end:Checkpoints",
+        "openai": "howsure.models.openai.client:ApiModel",
         "python": "howsure.models.functions:imported",
         "baseline": "howsure.models.majority:baseline",
     },
@@ -41,7 +41,7 @@ Models = ModelLike | Sequence[ModelLike] | Mapping[str, ModelLike]
 
 @dataclass(frozen=True)
 class System:
-    """What the user named with one `--model`: perhaps a checkpoint for each task and seed."""
+    """A system, as one `--model` names it: perhaps a checkpoint for each task and seed."""
 
     name: str
     source: AnyModel | Checkpoints
@@ -62,26 +62,28 @@ class System:
 
 def back_end_flags(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Those of a public function's keyword arguments that are for back ends, checked."""
+    flags: dict[str, Any] = {}
     for options in BACK_END_OPTIONS:
         options.of(arguments)
-    return {k: v for options in BACK_END_OPTIONS for k, v in fed_by(arguments, options).items()}
+        flags |= fed_by(arguments, options)
+    return flags
 
 
-def parse_system(given: ModelLike, label: str | None, flags: Mapping[str, Any]) -> System:
+def parse_system(model: ModelLike, label: str | None, flags: Mapping[str, Any]) -> System:
     """From a spec, a model or a plain function. A flag feeds any setting of its name."""
     generation: dict[str, Any] = {}
-    if isinstance(given, AnyModel):
-        source: AnyModel | Checkpoints = given
-        name = given.name
-    elif hasattr(given, "state_dict"):
+    if isinstance(model, AnyModel):
+        source: AnyModel | Checkpoints = model
+        name = model.name
+    elif hasattr(model, "state_dict"):
         raise HowsureError("pass a loaded model as howsure.hf(model, tokenizer)")
-    elif isinstance(given, type) and issubclass(given, LanguageModel):
-        raise HowsureError(f"give an instance as the model: {given.__name__}()")
-    elif callable(given):
-        source = function(given)
+    elif isinstance(model, type) and issubclass(model, LanguageModel):
+        raise HowsureError(f"give an instance as the model: {model.__name__}()")
+    elif callable(model):
+        source = function(model)
         name = source.name
     else:
-        source, settings = _from_spec(str(given), flags)
+        source, settings = _from_spec(str(model), flags)
         name = f"{source.name}({written(settings)})" if settings else source.name
         generation = {k: v for k, v in settings.items() if k in declared(GenerationOptions)}
     if isinstance(source, Transformer):

@@ -23,7 +23,7 @@ _PLACEHOLDER = re.compile(r"[-_/]?\{(?:task|seed)\}")
 class Checkpoints:
     template: str
     options: HfOptions
-    chat: bool | None
+    chat_options: ChatOptions
     _models: dict[str, Model | LanguageModel] = field(default_factory=dict)
 
     @property
@@ -35,12 +35,8 @@ class Checkpoints:
         """By seed. Tasks that name one checkpoint share its model."""
         paths = _expand(self.template, task)
         for path in set(paths.values()) - self._models.keys():
-            self._models[path] = by_head(SavedModel(path, self.options), self.chat)
+            self._models[path] = by_head(SavedModel(path, self.options), self.chat_options.chat)
         return {seed: self._models[path] for seed, path in paths.items()}
-
-
-def checkpoints(template: str, options: HfOptions, chat_options: ChatOptions) -> Checkpoints:
-    return Checkpoints(template, options, chat_options.chat)
 
 
 def by_head(model: Transformer, chat: bool | None) -> Model | LanguageModel:
@@ -57,11 +53,8 @@ def _expand(template: str, task: Task) -> Mapping[str, str]:
         if "{seed}" in path and (seeds := _seeds(os.path.normpath(path))):
             return seeds
     on_disk = template.startswith(("/", "~", ".")) or template.count("/") > 1
-    if (
-        "{seed}" in template
-        or on_disk
-        or ("{task}" in template and Path(template.split("/")[0]).is_dir())
-    ):
+    in_local_folder = "{task}" in template and Path(template.split("/")[0]).is_dir()
+    if "{seed}" in template or on_disk or in_local_folder:
         raise HowsureError(
             f"no checkpoint for {task.name} at {paths[0]}; check the path, or leave the task out"
         )
@@ -78,7 +71,5 @@ def _seeds(path: str) -> dict[str, str]:
         if (match := pattern.fullmatch(folder)) and Path(folder).is_dir()
     }
     # Folders such as logs or best may lie beside the seeds, whose names hold numbers.
-    folders = {
-        seed: path for seed, path in folders.items() if any(map(str.isdigit, seed))
-    } or folders
-    return {seed: folders[seed] for seed in sorted(folders, key=natural)}
+    numbered = [seed for seed in folders if any(map(str.isdigit, seed))]
+    return {seed: folders[seed] for seed in sorted(numbered or folders, key=natural)}

@@ -1,4 +1,4 @@
-"""Where a transformers model is, what it says it is, and its fingerprint. No torch is imported."""
+"""A transformers checkpoint: its location, configuration and fingerprint. No torch is imported."""
 
 import hashlib
 import json
@@ -42,20 +42,20 @@ class Checkpoint:
         repository, _, revision = name.partition("@")
         try:
             try:
-                found = hub.download(repository, CONFIG, revision or None)
+                config_file = hub.download(repository, CONFIG, revision or None)
             except hub.NotInRepositoryError:
-                found = hub.download(repository, ADAPTER_CONFIG, revision or None)
+                config_file = hub.download(repository, ADAPTER_CONFIG, revision or None)
         except HowsureError as error:
             raise HowsureError(
                 f"hf:{name} is no folder, and cannot be fetched: {error}; check the name"
             ) from None
-        return cls(repository, found.parent, found.parent.name, ())
+        return cls(repository, config_file.parent, config_file.parent.name, ())
 
     def __getstate__(self) -> dict[str, Any]:
         """A cluster's worker starts in another folder."""
-        whole = str(self.folder.absolute())
-        source = whole if self.revision is None else self.source
-        return {**vars(self), "base": self.base, "source": source, "folder": Path(whole)}
+        absolute = str(self.folder.absolute())
+        source = absolute if self.revision is None else self.source
+        return {**vars(self), "base": self.base, "source": source, "folder": Path(absolute)}
 
     def file(self, name: str) -> Path | None:
         if (path := self.folder / name).is_file():
@@ -118,23 +118,23 @@ class Checkpoint:
 
     @cached_property
     def class_names(self) -> tuple[str, ...]:
-        named = {int(i): str(name) for i, name in (self.config.get("id2label") or {}).items()}
-        size = len(named) or self.config.get("num_labels") or self.config.get("_num_labels") or 2
+        id2label = {int(i): str(name) for i, name in (self.config.get("id2label") or {}).items()}
+        size = len(id2label) or self.config.get("num_labels") or self.config.get("_num_labels") or 2
         for key, shape in self.adapter_shapes.items() if self.adapter else ():
             # An adapter saves its own head, whose size the base model's config does not know.
             if key.endswith(tuple(f".{head}.weight" for head in _HEADS)):
                 size = shape[0]
-        if len(named) != size:
-            named = {}
-        return tuple(named.get(i, f"LABEL_{i}") for i in range(size))
+        if len(id2label) != size:
+            id2label = {}
+        return tuple(id2label.get(i, f"LABEL_{i}") for i in range(size))
 
     @cached_property
     def fingerprint(self) -> str:
         """The hub revision, or the contents of the weights, adapter, tokenizer and config."""
-        own: object = [self.source, self.revision]
+        contents: object = [self.source, self.revision]
         if self.revision is None:
-            own = {name: _file_hash(self.folder / name) for name, _, _ in self.stamp}
-        return digest([own, self.base.fingerprint] if self.adapter else own)
+            contents = {name: _file_hash(self.folder / name) for name, _, _ in self.stamp}
+        return digest([contents, self.base.fingerprint] if self.adapter else contents)
 
     def check_unchanged(self) -> None:
         """Refuse to go on if training has written to the folder since it was fingerprinted."""

@@ -1,4 +1,4 @@
-"""A loaded language model, and the batching that its abilities share."""
+"""A loaded language model, and the batching that generation and log-likelihood share."""
 
 import inspect
 from collections.abc import Callable, Generator, Sequence
@@ -8,7 +8,7 @@ import torch
 
 from howsure.core.grouping import grouped
 from howsure.core.model import Batch, too_large
-from howsure.models.hf import prefix_cache
+from howsure.models.hf.prefix_cache import PrefixCache, can_share
 from howsure.models.hf.tokenization import Encoded, common_length
 from howsure.models.hf.wrappers import unwrapped
 
@@ -21,8 +21,8 @@ class Decoder:
         self.inner, self.config = inner, inner.config
         self._keeps_logits = "logits_to_keep" in inspect.signature(inner.forward).parameters
         # An adapter that adds tokens of its own would shift every position.
-        prefixed = any(c.is_prompt_learning for c in getattr(model, "peft_config", {}).values())
-        self.shares = prefix_cache.can_share(self.config) and self._keeps_logits and not prefixed
+        adds_tokens = any(c.is_prompt_learning for c in getattr(model, "peft_config", {}).values())
+        self.caches_prefix = can_share(self.config) and self._keeps_logits and not adds_tokens
         self.budget = 512 if self.device.type == "cpu" else 4096
         """About how many tokens go through at once."""
 
@@ -39,33 +39,34 @@ class Decoder:
     def in_batches(
         self,
         encoded: Sequence[Encoded],
-        size: Callable[[Sequence[int], int], int],
-        work: Callable[[Sequence[int], prefix_cache.PrefixCache | None], Generator[Batch]],
+        batch_size_for: Callable[[Sequence[int], int], int],
+        run_batch: Callable[[Sequence[int], PrefixCache | None], Generator[Batch]],
     ) -> Generator[Batch]:
-        """Do `work` on batches of requests that have the same start, which is read once.
+        """Run batches of requests that share a prefix, which is computed once.
 
-        `size` says how many of some waiting requests make a batch, given the start's length. After
-        running out of memory, what is unfinished is done in batches of half the size.
+        `batch_size_for` says how many of some waiting requests make a batch, given the prefix's
+        length. After running out of memory, what is unfinished is run in batches of half the size.
         """
-        most = self.batch_size or len(encoded)
-        for waiting in grouped(range(len(encoded)), lambda place: encoded[place].start).values():
+        max_batch = self.batch_size or len(encoded)
+        by_prefix = grouped(range(len(encoded)), lambda place: encoded[place].prefix_key)
+        for waiting in by_prefix.values():
             waiting.sort(key=lambda place: -len(encoded[place].context))
-            start = None
+            prefix = None
             while waiting:
                 contexts = [encoded[place].context for place in waiting]
-                if start is None:
+                if prefix is None:
                     length = min(common_length(contexts), min(map(len, contexts)) - 1)
-                batch = waiting[: min(most, self.batch_size or size(waiting, length))]
+                batch = waiting[
+                    : min(max_batch, self.batch_size or batch_size_for(waiting, length))
+                ]
                 try:
-                    if self.shares and start is None:
-                        start = prefix_cache.PrefixCache(
-                            self.model, self.config, contexts[0][:length]
-                        )
-                    for done in work(batch, start):
+                    if self.caches_prefix and prefix is None:
+                        prefix = PrefixCache(self.model, self.config, contexts[0][:length])
+                    for done in run_batch(batch, prefix):
                         for place, _ in done:
                             waiting.remove(place)
                         yield done
                 except torch.OutOfMemoryError:
                     if len(batch) == 1:
                         raise too_large("fewer --shots") from None
-                    most = len(batch) // 2
+                    max_batch = len(batch) // 2

@@ -13,7 +13,7 @@ MOST_TOKENS = 256
 
 
 class Embedder:
-    """The weights are loaded on first use, and so where the work is done."""
+    """A sentence encoder. Its weights are loaded on first use, and so where the work is done."""
 
     def __init__(self, name: str, device: str | None) -> None:
         require_extra("hf", "sentence embeddings")
@@ -32,14 +32,12 @@ class Embedder:
             loaded = load(self._checkpoint, "embed", self._device, "float32")
             self._encoder = Encoder(*loaded, None, MOST_TOKENS)
         encoder = self._encoder
-        ids = encoder.tokenizer(list(texts), truncation=True, max_length=encoder.max_length)[
-            "input_ids"
-        ]
+        tokens = encoder.tokenizer(list(texts), truncation=True, max_length=encoder.max_length)
+        ids = tokens["input_ids"]
         vectors = np.empty((len(texts), encoder.config.hidden_size), dtype=np.float32)
         for batch in encoder.batches(list(map(len, ids))):
-            states = encoder.forward([{"input_ids": ids[at]} for at in batch], "last_hidden_state")
-            vectors[batch] = [
-                own[: len(ids[at])].mean(axis=0) for at, (own,) in zip(batch, states, strict=True)
-            ]
+            outputs = encoder.forward([{"input_ids": ids[i]} for i in batch], "last_hidden_state")
+            for place, (states,) in zip(batch, outputs, strict=True):
+                vectors[place] = states[: len(ids[place])].mean(axis=0)
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
         return vectors

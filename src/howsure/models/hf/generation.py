@@ -1,4 +1,4 @@
-"""Generation with a local model."""
+"""Text generation with a local model: greedy decoding and nucleus sampling."""
 
 from collections.abc import Collection, Generator, Sequence
 from typing import Any
@@ -23,10 +23,11 @@ class _Reply:
         encoded: Encoded,
         seed: int,
         decoding: Decoding,
-        wording: PromptTokenizer,
-        ends: Collection[int],
+        tokenizer: PromptTokenizer,
+        eos_ids: Collection[int],
     ) -> None:
-        self._encoded, self._decoding, self._wording, self._ends = encoded, decoding, wording, ends
+        self._encoded, self._decoding = encoded, decoding
+        self._tokenizer, self._eos_ids = tokenizer, eos_ids
         self._rng = np.random.default_rng(seed)
         self._opening = opening_think_tag(encoded.record["prompt"])
         self.tokens: list[int] = []
@@ -39,12 +40,12 @@ class _Reply:
             return likeliest
         token = self._sampled(logits) if self._decoding.temperature else likeliest
         self.tokens.append(token)
-        ended, full = token in self._ends, len(self.tokens) >= self._decoding.max_tokens
+        ended, full = token in self._eos_ids, len(self.tokens) >= self._decoding.max_tokens
         if ended or full or self._decoding.stop:
-            said = self._wording.reply(
+            decoded = self._tokenizer.reply(
                 self.tokens[:-1] if ended else self.tokens, chat=self._encoded.record["chat"]
             )
-            text, stopped = until_stop(self._opening + said, self._decoding.stop)
+            text, stopped = until_stop(self._opening + decoded, self._decoding.stop)
             if ended or full or stopped:
                 usage = {
                     "prompt_tokens": len(self._encoded.context),
@@ -55,116 +56,108 @@ class _Reply:
         return token
 
     def _sampled(self, logits: torch.Tensor) -> int:
-        chances = (logits.cpu().double() / self._decoding.temperature).softmax(dim=-1)
+        probabilities = (logits.cpu().double() / self._decoding.temperature).softmax(dim=-1)
         if self._decoding.top_p < 1:
-            ordered = chances.sort(descending=True).values
-            least = ordered[
-                int((ordered.cumsum(0) < self._decoding.top_p).sum().clamp(max=len(ordered) - 1))
-            ]
-            chances[chances < least] = 0
-        running = chances.cumsum(0)
-        return int(torch.searchsorted(running, self._rng.random() * running[-1], right=True))
+            ordered = probabilities.sort(descending=True).values
+            last = int((ordered.cumsum(0) < self._decoding.top_p).sum().clamp(max=len(ordered) - 1))
+            probabilities[probabilities < ordered[last]] = 0
+        cumulative = probabilities.cumsum(0)
+        return int(torch.searchsorted(cumulative, self._rng.random() * cumulative[-1], right=True))
 
 
 def generate(
-    decoder: Decoder, wording: PromptTokenizer, requests: Sequence[Request], decoding: Decoding
+    decoder: Decoder, tokenizer: PromptTokenizer, requests: Sequence[Request], decoding: Decoding
 ) -> Generator[Batch]:
-    encoded = [wording.encode(request, decoding.max_tokens) for request in requests]
-    stated = getattr(getattr(decoder.model, "generation_config", None), "eos_token_id", None)
-    ends = {decoder.tokenizer.eos_token_id, *(stated if isinstance(stated, list) else [stated])} - {
-        None
-    }
+    encoded = [tokenizer.encode(request, decoding.max_tokens) for request in requests]
+    configured = getattr(getattr(decoder.model, "generation_config", None), "eos_token_id", None)
+    configured = configured if isinstance(configured, list) else [configured]
+    eos_ids = {decoder.tokenizer.eos_token_id, *configured} - {None}
 
-    def work(places: Sequence[int], start: PrefixCache | None) -> Generator[Batch]:
-        replies = {p: _Reply(encoded[p], requests[p].seed, decoding, wording, ends) for p in places}
-        contexts = [encoded[place].context for place in places]
-        if start:
-            yield from _shared(decoder, start, contexts, replies, decoding.max_tokens)
+    def run_batch(places: Sequence[int], prefix: PrefixCache | None) -> Generator[Batch]:
+        replies = {
+            place: _Reply(encoded[place], requests[place].seed, decoding, tokenizer, eos_ids)
+            for place in places
+        }
+        contexts, max_tokens = [encoded[place].context for place in places], decoding.max_tokens
+        if prefix:
+            yield from _generate_with_prefix(decoder, prefix, contexts, replies, max_tokens)
         else:
-            _plain(
-                decoder, contexts, list(replies.values()), decoding.max_tokens, min(ends, default=0)
-            )
+            pad_id = min(eos_ids, default=0)
+            _generate_with_transformers(decoder, contexts, [*replies.values()], max_tokens, pad_id)
             yield [(place, reply.output) for place, reply in replies.items() if reply.output]
 
-    def size(waiting: Sequence[int], shared: int) -> int:
-        longest = len(encoded[waiting[0]].context) - shared * decoder.shares + decoding.max_tokens
-        return max(
-            1,
-            min(
-                decoder.budget // 8, 64 * decoder.budget // longest // (1 if decoder.shares else 4)
-            ),
-        )
+    def batch_size_for(waiting: Sequence[int], prefix_length: int) -> int:
+        cached, budgets = (prefix_length, 64) if decoder.caches_prefix else (0, 16)
+        longest = len(encoded[waiting[0]].context) - cached + decoding.max_tokens
+        return max(1, min(decoder.budget // 8, budgets * decoder.budget // longest))
 
-    return decoder.in_batches(encoded, size, work)
+    return decoder.in_batches(encoded, batch_size_for, run_batch)
 
 
-def _shared(
+def _generate_with_prefix(
     decoder: Decoder,
-    start: PrefixCache,
+    prefix: PrefixCache,
     contexts: Sequence[list[int]],
     replies: dict[int, _Reply],
-    most: int,
+    max_tokens: int,
 ) -> Generator[Batch]:
     """A reply leaves the batch as soon as it is finished."""
     live = list(replies.items())
-    logits = start.begin([context[start.length :] for context in contexts], most, decoder.budget)
+    suffixes = [context[prefix.length :] for context in contexts]
+    logits = prefix.begin(suffixes, max_tokens, decoder.budget)
     while True:
-        for (_, reply), row, likeliest in zip(
-            live, logits, logits.argmax(dim=-1).tolist(), strict=True
-        ):
+        argmax = logits.argmax(dim=-1).tolist()
+        for (_, reply), row, likeliest in zip(live, logits, argmax, strict=True):
             reply.take(row, likeliest)
         if done := [(place, reply.output) for place, reply in live if reply.output]:
             yield done
-        for at in reversed(range(len(live))):
-            if live[at][1].output:
-                start.drop(at)
-                live[at] = live[-1]
+        for slot in reversed(range(len(live))):
+            if live[slot][1].output:
+                prefix.drop(slot)
+                live[slot] = live[-1]
                 live.pop()
         if not live:
             return
-        logits = start.step([reply.tokens[-1] for _, reply in live])
+        logits = prefix.step([reply.tokens[-1] for _, reply in live])
 
 
-def _plain(
+def _generate_with_transformers(
     decoder: Decoder,
     contexts: Sequence[list[int]],
     replies: Sequence[_Reply],
-    most: int,
-    filler: int,
+    max_tokens: int,
+    pad_id: int,
 ) -> None:
     """transformers' own loop, which knows every kind of cache. The tokens are still chosen here."""
-    width, left = max(map(len, contexts)), not decoder.config.is_encoder_decoder
-    ids = torch.full((len(contexts), width), filler)
+    width, pad_left = max(map(len, contexts)), not decoder.config.is_encoder_decoder
+    ids = torch.full((len(contexts), width), pad_id)
     mask = torch.zeros_like(ids)
     for row, context in enumerate(contexts):
-        place = slice(width - len(context), width) if left else slice(len(context))
+        place = slice(width - len(context), width) if pad_left else slice(len(context))
         ids[row, place], mask[row, place] = torch.tensor(context), 1
 
     # The logits are taken from the model itself, before a checkpoint's own settings change them.
-    raw: list[torch.Tensor] = []
+    raw_logits: list[torch.Tensor] = []
 
-    def force(_: torch.Tensor, changed: torch.Tensor) -> torch.Tensor:
-        logits, forced = raw.pop(), torch.full_like(changed, -torch.inf)
+    def force(_: torch.Tensor, processed: torch.Tensor) -> torch.Tensor:
+        logits, forced = raw_logits.pop(), torch.full_like(processed, -torch.inf)
         for row, reply in enumerate(replies):
-            forced[
-                row, filler if reply.output else reply.take(logits[row], int(logits[row].argmax()))
-            ] = 0
+            token = pad_id if reply.output else reply.take(logits[row], int(logits[row].argmax()))
+            forced[row, token] = 0
         return forced
 
     def finished(ids: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
         return torch.tensor([reply.output is not None for reply in replies], device=ids.device)
 
-    with (
-        torch.no_grad(),
-        decoder.inner.register_forward_hook(
-            lambda _, __, out: raw.append(out.logits[:, -1].float())
-        ),
-    ):
+    def keep_logits(_module: Any, _inputs: Any, result: Any) -> None:
+        raw_logits.append(result.logits[:, -1].float())
+
+    with torch.no_grad(), decoder.inner.register_forward_hook(keep_logits):
         decoder.model.generate(
             input_ids=ids.to(decoder.device),
             attention_mask=mask.to(decoder.device),
-            max_new_tokens=most,
-            pad_token_id=filler,
+            max_new_tokens=max_tokens,
+            pad_token_id=pad_id,
             logits_processor=[force],
             stopping_criteria=[finished],
             do_sample=False,

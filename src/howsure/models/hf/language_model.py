@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class LocalModel(LanguageModel):
-    """Its modules need torch, and are imported only to run it."""
+    """The `hf:` language model. Modules that need torch are imported only to run it."""
 
     source: "Transformer"
     chat: bool | None
@@ -29,9 +29,10 @@ class LocalModel(LanguageModel):
         return {**self.source.identity(), "chat": self.chat}
 
     def fingerprint(self) -> str | None:
-        return (weights := self.source.fingerprint()) and digest([weights, self.chat])
+        weights = self.source.fingerprint()
+        return digest([weights, self.chat]) if weights else None
 
-    def _wording(self, config: Any, tokenizer: Any, *, generating: bool) -> PromptTokenizer:
+    def _tokenizer(self, config: Any, tokenizer: Any, *, generating: bool) -> PromptTokenizer:
         """By default the chat template is used to generate and for messages, and not otherwise."""
         chat = bool(generating and tokenizer.chat_template) if self.chat is None else self.chat
         limit = context_limit(config, tokenizer, self.source.options.max_length)
@@ -48,23 +49,24 @@ class LocalModel(LanguageModel):
     ) -> Generator[Batch]:
         from howsure.models.hf.decoder import Decoder
 
-        def start(model: Any, tokenizer: Any) -> Generator[Batch]:
+        def run_loaded(model: Any, tokenizer: Any) -> Generator[Batch]:
             decoder = Decoder(model, tokenizer, self.source.options.batch_size)
-            return work(decoder, self._wording(decoder.config, tokenizer, generating=generating))
+            return work(decoder, self._tokenizer(decoder.config, tokenizer, generating=generating))
 
-        return self.source.running("generate", start)
+        return self.source.running("generate", run_loaded)
 
     def generate(self, requests: Sequence[Request], decoding: Decoding) -> Generator[Batch]:
         from howsure.models.hf.generation import generate
 
         return self._run(
-            lambda model, words: generate(model, words, requests, decoding), generating=True
+            lambda decoder, tokenizer: generate(decoder, tokenizer, requests, decoding),
+            generating=True,
         )
 
     def choose(self, requests: Sequence[Request]) -> Generator[Batch]:
         from howsure.models.hf.loglikelihood import choose
 
-        return self._run(lambda model, words: choose(model, words, requests))
+        return self._run(lambda decoder, tokenizer: choose(decoder, tokenizer, requests))
 
     def score(self, requests: Sequence[Request]) -> Generator[Batch]:
         return self.choose(requests)
@@ -78,7 +80,7 @@ class LocalModel(LanguageModel):
     def chats(self) -> bool:
         if self.chat is not None:
             return self.chat
-        return self._wording(*self.source.config_and_tokenizer(), generating=True).chat
+        return self._tokenizer(*self.source.config_and_tokenizer(), generating=True).chat
 
     def check_text_loss(self) -> None:
         if self.source.is_seq2seq():
@@ -87,16 +89,18 @@ class LocalModel(LanguageModel):
     def text_loss(self, texts: Sequence[str], stride: int | None) -> Generator[Batch]:
         from howsure.models.hf.loglikelihood import LONGEST_WINDOW, text_loss
 
-        most = self.source.options.max_length or LONGEST_WINDOW
+        longest = self.source.options.max_length or LONGEST_WINDOW
         return self._run(
-            lambda decoder, wording: text_loss(decoder, texts, min(wording.limit, most), stride)
+            lambda decoder, tokenizer: text_loss(
+                decoder, texts, min(tokenizer.limit, longest), stride
+            )
         )
 
     def preview(self, requests: Sequence[Request], decoding: Decoding | None) -> dict[str, Any]:
         decoding = None if requests[0].continuations else decoding
-        wording = self._wording(*self.source.config_and_tokenizer(), generating=bool(decoding))
+        tokenizer = self._tokenizer(*self.source.config_and_tokenizer(), generating=bool(decoding))
         reserve = decoding.max_tokens if decoding else 0
-        encoded = [wording.encode(request, reserve) for request in requests]
+        encoded = [tokenizer.encode(request, reserve) for request in requests]
         tokens = sum(len(request.context) for request in encoded)
         return {"prompt": encoded[0].record["prompt"], "prompt_tokens": tokens, "exact": True}
 

@@ -30,8 +30,8 @@ def load_without_weights(checkpoint: Checkpoint) -> tuple[Any, Any]:
 
 def device_named(name: str | None) -> torch.device:
     if name is None:
-        found = torch.accelerator.current_accelerator(check_available=True)
-        return found or torch.device("cpu")
+        accelerator = torch.accelerator.current_accelerator(check_available=True)
+        return accelerator or torch.device("cpu")
     try:
         return torch.empty(1, device=name).device
     except (AssertionError, ImportError, RuntimeError) as error:
@@ -47,16 +47,18 @@ def _weights(checkpoint: Checkpoint, head: str, dtype: torch.dtype) -> Any:
         "trust_remote_code": False,
         "dtype": dtype,
     }
-    kind = transformers.AutoModelForQuestionAnswering
+    loader = transformers.AutoModelForQuestionAnswering
     if head in ("classifier", "regression"):
-        kind = transformers.AutoModelForSequenceClassification
+        loader = transformers.AutoModelForSequenceClassification
         settings["id2label"] = dict(enumerate(checkpoint.class_names))
     elif head == "embed":
-        kind = transformers.AutoModel
+        loader = transformers.AutoModel
     elif head == "generate":
         seq2seq = checkpoint.config.get("is_encoder_decoder")
-        kind = transformers.AutoModelForSeq2SeqLM if seq2seq else transformers.AutoModelForCausalLM
-    model, report = kind.from_pretrained(
+        loader = (
+            transformers.AutoModelForSeq2SeqLM if seq2seq else transformers.AutoModelForCausalLM
+        )
+    model, report = loader.from_pretrained(
         base.source, output_loading_info=True, ignore_mismatched_sizes=True, **settings
     )
     untrained = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}

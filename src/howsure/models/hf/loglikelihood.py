@@ -1,7 +1,8 @@
-"""The probability that a local model gives to choices, and to whole texts."""
+"""Log-likelihood under a local model: of choices, of continuations and of whole texts."""
 
 import math
 from collections.abc import Generator, Sequence
+from itertools import islice
 
 import torch
 
@@ -19,23 +20,23 @@ LONGEST_WINDOW = 2048
 
 
 def choose(
-    decoder: Decoder, wording: PromptTokenizer, requests: Sequence[Request]
+    decoder: Decoder, tokenizer: PromptTokenizer, requests: Sequence[Request]
 ) -> Generator[Batch]:
-    encoded = [wording.encode(request, 0) for request in requests]
+    encoded = [tokenizer.encode(request, 0) for request in requests]
 
-    def size(waiting: Sequence[int], shared: int) -> int:
-        return max(1, decoder.budget // (len(encoded[waiting[0]].context) - shared))
+    def batch_size_for(waiting: Sequence[int], prefix_length: int) -> int:
+        return max(1, decoder.budget // (len(encoded[waiting[0]].context) - prefix_length))
 
-    def work(places: Sequence[int], start: PrefixCache | None) -> Generator[Batch]:
+    def run_batch(places: Sequence[int], prefix: PrefixCache | None) -> Generator[Batch]:
         batch = [encoded[place] for place in places]
-        alone = _seq2seq if wording.seq2seq else _plain
-        scores = _packed(start, batch) if start else [alone(decoder, own) for own in batch]
+        score_alone = _seq2seq if tokenizer.seq2seq else _plain
+        scores = _packed(prefix, batch) if prefix else [score_alone(decoder, row) for row in batch]
         yield [
-            (p, _output(requests[p], encoded[p], own))
-            for p, own in zip(places, scores, strict=True)
+            (place, _output(requests[place], encoded[place], likelihoods))
+            for place, likelihoods in zip(places, scores, strict=True)
         ]
 
-    return decoder.in_batches(encoded, size, work)
+    return decoder.in_batches(encoded, batch_size_for, run_batch)
 
 
 def _output(request: Request, encoded: Encoded, scores: list[LogLikelihood]) -> Output | Failure:
@@ -50,56 +51,48 @@ def _output(request: Request, encoded: Encoded, scores: list[LogLikelihood]) -> 
 
 
 def _loglikelihood(logits: torch.Tensor, tokens: Sequence[int]) -> LogLikelihood:
-    """Of tokens, given the logits before each."""
+    """The log-likelihood of some tokens, from the logits before each."""
     chosen = logits[range(len(tokens)), list(tokens)]
     logprob = math.fsum((chosen - logits.logsumexp(dim=-1)).tolist())
     return LogLikelihood(logprob, bool((chosen >= logits.amax(dim=-1)).all()))
 
 
-def _packed(start: PrefixCache, batch: Sequence[Encoded]) -> list[list[LogLikelihood]]:
+def _packed(prefix: PrefixCache, batch: Sequence[Encoded]) -> list[list[LogLikelihood]]:
+    """Every option of every request in one pass, as a tree of tokens after the prefix."""
     tree = Tree()
-    paths = [
-        [
-            tree.add(own.context[start.length :] + option[:-1])[-len(option) :]
-            for option in own.options
-        ]
-        for own in batch
-    ]
-    nodes = sorted({node for own in paths for path in own for node in path})
-    logits, row = start.logits(tree, nodes), {node: at for at, node in enumerate(nodes)}
-    return [
-        [
-            _loglikelihood(logits[[row[node] for node in path]], option)
-            for path, option in zip(mine, own.options, strict=True)
-        ]
-        for mine, own in zip(paths, batch, strict=True)
-    ]
+    options = []  # each one's tokens, and the nodes whose logits predict them
+    for encoded in batch:
+        suffix = encoded.context[prefix.length :]
+        for tokens in encoded.options:
+            options.append((tokens, tree.add(suffix + tokens[:-1])[-len(tokens) :]))
+    nodes = sorted({node for _, path in options for node in path})
+    logits, row_of = prefix.logits(tree, nodes), {node: row for row, node in enumerate(nodes)}
+    scores = (_loglikelihood(logits[[row_of[n] for n in path]], tokens) for tokens, path in options)
+    return [list(islice(scores, len(encoded.options))) for encoded in batch]
 
 
-def _plain(decoder: Decoder, own: Encoded) -> list[LogLikelihood]:
+def _plain(decoder: Decoder, encoded: Encoded) -> list[LogLikelihood]:
     """Options of one token need only one pass between them."""
-    starts = {tuple(option[:-1]) for option in own.options}
-    logits = {
-        start: decoder.last_logits([*own.context, *start], len(start) + 1) for start in starts
-    }
-    return [_loglikelihood(logits[tuple(option[:-1])], option) for option in own.options]
+    stems = {tuple(option[:-1]) for option in encoded.options}
+    logits = {stem: decoder.last_logits([*encoded.context, *stem], len(stem) + 1) for stem in stems}
+    return [_loglikelihood(logits[tuple(option[:-1])], option) for option in encoded.options]
 
 
-def _seq2seq(decoder: Decoder, own: Encoded) -> list[LogLikelihood]:
+def _seq2seq(decoder: Decoder, encoded: Encoded) -> list[LogLikelihood]:
     with torch.no_grad():
-        read = decoder.model.get_encoder()(
-            input_ids=torch.tensor([own.context], device=decoder.device)
+        states = decoder.model.get_encoder()(
+            input_ids=torch.tensor([encoded.context], device=decoder.device)
         )
         # An option's last token is no input, so options of one token need one pass between them.
-        last = {tuple(option[:-1]): option for option in own.options}
+        by_stem = {tuple(option[:-1]): option for option in encoded.options}
         passes = {
-            start: decoder.model(
-                encoder_outputs=read, labels=torch.tensor([option], device=decoder.device)
+            stem: decoder.model(
+                encoder_outputs=states, labels=torch.tensor([option], device=decoder.device)
             )
-            for start, option in last.items()
+            for stem, option in by_stem.items()
         }
-        logits = [passes[tuple(option[:-1])].logits[0].float() for option in own.options]
-    return [_loglikelihood(*pair) for pair in zip(logits, own.options, strict=True)]
+        logits = [passes[tuple(option[:-1])].logits[0].float() for option in encoded.options]
+    return [_loglikelihood(*pair) for pair in zip(logits, encoded.options, strict=True)]
 
 
 def text_loss(
@@ -123,12 +116,8 @@ def text_loss(
     }
     for place, text in enumerate(texts):
         # Text that looks like a special token is still the document's text.
-        tokens = [
-            start,
-            *tokenizer(text, add_special_tokens=False, split_special_tokens=True, verbose=False)[
-                "input_ids"
-            ],
-        ]
+        ids = tokenizer(text, add_special_tokens=False, split_special_tokens=True, verbose=False)
+        tokens = [start, *ids["input_ids"]]
         loss, done = 0.0, 0
         while done < len(tokens) - 1:
             end = min(len(tokens) - 1, done + (stride if done else window))
@@ -140,5 +129,5 @@ def text_loss(
                 ) from None
             loss -= _loglikelihood(logits, tokens[done + 1 : end + 1]).logprob
             done = end
-        found = {"prediction": loss, "tokens": done, **record}
-        yield [(place, found if math.isfinite(loss) else Failure(NOT_FINITE))]
+        output = {"prediction": loss, "tokens": done, **record}
+        yield [(place, output if math.isfinite(loss) else Failure(NOT_FINITE))]

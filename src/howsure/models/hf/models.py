@@ -1,6 +1,7 @@
 """transformers models, from a checkpoint or from memory. torch is imported only to run one."""
 
 import gc
+import random
 from abc import abstractmethod
 from collections.abc import Callable, Generator, Sequence
 from functools import cached_property
@@ -23,7 +24,7 @@ _READER = ("ForQuestionAnswering", "ForQuestionAnsweringSimple", "QUESTION_ANS")
 
 
 class Transformer(Model):
-    """What the two sources of a model share: the check of its head, and running it."""
+    """A transformers model, saved or in memory: the check of its head, and running it."""
 
     options: HfOptions
 
@@ -126,12 +127,12 @@ class SavedModel(Transformer):
         On a CPU, bfloat16 is several times slower and moves log-probabilities.
         """
         config = self.checkpoint.config
-        own = config.get("dtype") or config.get("torch_dtype")
-        if self.options.dtype or not self.generative or own not in _HALF:
+        saved = config.get("dtype") or config.get("torch_dtype")
+        if self.options.dtype or not self.generative or saved not in _HALF:
             return self.options.dtype or "float32"
         from howsure.models.hf.loading import device_named
 
-        return "float32" if device_named(self.options.device).type == "cpu" else str(own)
+        return "float32" if device_named(self.options.device).type == "cpu" else str(saved)
 
     def is_seq2seq(self) -> bool:
         return bool(self.checkpoint.config.get("is_encoder_decoder"))
@@ -157,7 +158,7 @@ class SavedModel(Transformer):
 
 
 class LiveModel(Transformer):
-    """A model that its owner is training. It is left as it was found."""
+    """A model in memory, as during training. It is left as it was found."""
 
     def __init__(
         self, model: Any, tokenizer: Any, name: str, version: str | None, options: HfOptions
@@ -181,8 +182,8 @@ class LiveModel(Transformer):
 
     def heads(self) -> list[str]:
         # Only transformers' own classes say what they are; a user's own module is trusted.
-        kind = type(unwrapped(self.model))
-        return [kind.__name__] if kind.__module__.startswith("transformers.") else []
+        cls = type(unwrapped(self.model))
+        return [cls.__name__] if cls.__module__.startswith("transformers.") else []
 
     def class_names(self) -> tuple[str, ...]:
         names = unwrapped(self.model).config.id2label
@@ -195,10 +196,22 @@ class LiveModel(Transformer):
         return unwrapped(self.model).config, self.tokenizer
 
     def running(self, head: str, work: Callable[[Any, Any], Generator[Batch]]) -> Generator[Batch]:
-        from howsure.models.hf.eval_mode import eval_mode
+        """In evaluation mode; then each module's mode and the random state are restored."""
+        import numpy as np
+        import torch
 
-        with eval_mode(self.model):
-            yield from work(self.model, self.tokenizer)
+        modes = [(module, module.training) for module in self.model.modules()]
+        python_state, numpy_state = random.getstate(), np.random.get_state()
+        gpus = {p.device.index for p in self.model.parameters() if p.device.type == "cuda"}
+        try:
+            with torch.random.fork_rng(devices=sorted(gpus)):
+                self.model.eval()
+                yield from work(self.model, self.tokenizer)
+        finally:
+            for module, mode in modes:  # parents come first, so a frozen child keeps its own mode
+                module.train(mode)
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)
 
 
 def hf(

@@ -1,6 +1,6 @@
-"""Running a causal model so that what prompts share is computed, and stored, only once.
+"""Key-value cache of a shared prompt prefix, which a causal model then computes only once.
 
-The model's attention is swapped for one that holds the keys and values of the common start. The
+The model's attention is swapped for one that holds the keys and values of the prefix. The
 rest of many prompts then goes through as one unpadded row, a tree in which each token sees only its
 ancestors; and in generation each sequence keeps only its own keys.
 """
@@ -43,9 +43,8 @@ def _attention(
     module: Any, query: Tensor, key: Tensor, value: Tensor, _mask: Any, **settings: Any
 ) -> tuple[Tensor, None]:
     scale = settings.get("scaling") or query.shape[-1] ** -0.5
-    return _attend.get()(module.layer_idx, query, key, value, scale).transpose(
-        1, 2
-    ).contiguous(), None
+    output = _attend.get()(module.layer_idx, query, key, value, scale)
+    return output.transpose(1, 2).contiguous(), None
 
 
 AttentionInterface.register(_NAME, _attention)
@@ -63,7 +62,7 @@ def can_share(config: Any) -> bool:
 
 
 class Tree:
-    """Token sequences with their common starts merged."""
+    """A trie of token sequences, in which common prefixes are merged."""
 
     def __init__(self) -> None:
         self.tokens: list[int] = []
@@ -84,18 +83,18 @@ class Tree:
 
 
 class PrefixCache:
-    """A model that has read some tokens."""
+    """Key-value cache of a shared prompt prefix, and of the sequences that continue it."""
 
     def __init__(self, model: Any, config: Any, tokens: Sequence[int]) -> None:
         self._model, self._config, self.length = model, config, len(tokens)
         self._device = next(model.parameters()).device
-        self._start: dict[int, tuple[Tensor, Tensor]] = {}
-        self._own: dict[int, tuple[Tensor, Tensor]] = {}
+        self._prefix: dict[int, tuple[Tensor, Tensor]] = {}
+        self._suffixes: dict[int, tuple[Tensor, Tensor]] = {}
         self._lengths = torch.zeros(0, dtype=torch.long)
         self._shape, self._filled = (0, 0), 0
 
         def attend(layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
-            self._start[layer] = key.contiguous(), value.contiguous()
+            self._prefix[layer] = key.contiguous(), value.contiguous()
             return _sdpa(query, key, value, is_causal=True, scale=scale, enable_gqa=True)
 
         if tokens:
@@ -108,16 +107,16 @@ class PrefixCache:
         def attend(layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
             if keep:
                 self._keep(layer, key[0], value[0], [tree.paths[node] for node in nodes])
-            mixed = []
-            for own, seen, mask in blocks:
+            outputs = []
+            for block, seen, mask in blocks:
                 keys, values = key.index_select(2, seen), value.index_select(2, seen)
                 if self.length:
-                    pairs = zip(self._start[layer], (keys, values), strict=True)
+                    pairs = zip(self._prefix[layer], (keys, values), strict=True)
                     keys, values = (torch.cat(pair, dim=2) for pair in pairs)
-                mixed.append(
-                    _sdpa(query[:, :, own], keys, values, mask, scale=scale, enable_gqa=True)
+                outputs.append(
+                    _sdpa(query[:, :, block], keys, values, mask, scale=scale, enable_gqa=True)
                 )
-            return torch.cat(mixed, dim=2)
+            return torch.cat(outputs, dim=2)
 
         positions = [self.length + len(path) - 1 for path in tree.paths]
         return self._forward(attend, [tree.tokens], [positions], self._tensor(nodes))[0]
@@ -133,72 +132,70 @@ class PrefixCache:
                 sees[node] |= sees[path[-2]]
         dtype = next(self._model.parameters()).dtype
         size = 64 if self._device.type == "cpu" else 1024
-        for own in (slice(at, at + size) for at in range(0, len(sees), size)):
-            seen = np.flatnonzero(sees[own].any(axis=0))
-            mask = np.pad(np.where(sees[own, seen], 0, -np.inf), ((0, 0), (self.length, 0)))
-            yield own, self._tensor(seen), self._tensor(mask.astype(np.float32)).to(dtype)
+        for block in (slice(first, first + size) for first in range(0, len(sees), size)):
+            seen = np.flatnonzero(sees[block].any(axis=0))
+            mask = np.pad(np.where(sees[block, seen], 0, -np.inf), ((0, 0), (self.length, 0)))
+            yield block, self._tensor(seen), self._tensor(mask.astype(np.float32)).to(dtype)
 
     def begin(self, rows: Sequence[Sequence[int]], room: int, budget: int) -> Tensor:
-        """Read what follows the start in each of some sequences; their next-token logits."""
-        self._own, self._filled = {}, 0
+        """Run what follows the prefix in each of some sequences; their next-token logits."""
+        self._suffixes, self._filled = {}, 0
         self._lengths = self._tensor([len(row) for row in rows])
         self._shape = len(rows), max(map(len, rows)) + room
-        found = []
+        logits = []
         while self._filled < len(rows):
             tree, ends = Tree(), []
             for row in rows[self._filled :]:
                 ends.append(tree.add(row)[-1])
                 if len(tree.tokens) >= budget:
                     break
-            found.append(self.logits(tree, ends, keep=True))
+            logits.append(self.logits(tree, ends, keep=True))
             self._filled += len(ends)
-        return torch.cat(found)
+        return torch.cat(logits)
 
     def _keep(self, layer: int, key: Tensor, value: Tensor, paths: Sequence[list[int]]) -> None:
-        if layer not in self._own:
+        if layer not in self._suffixes:
             rows, width = self._shape
-            self._own[layer] = tuple(
-                part.new_zeros(rows, len(part), width, part.shape[-1]) for part in (key, value)
-            )  # type: ignore[assignment]
-        for store, part in zip(self._own[layer], (key, value), strict=True):
+            keys, values = (t.new_zeros(rows, len(t), width, t.shape[-1]) for t in (key, value))
+            self._suffixes[layer] = keys, values
+        for store, part in zip(self._suffixes[layer], (key, value), strict=True):
             for row, path in enumerate(paths, self._filled):
                 store[row, :, : len(path)] = part[:, path]
 
     def drop(self, row: int) -> None:
         """Forget a finished sequence. The last one takes its place."""
         last = len(self._lengths) - 1
-        for stores in self._own.values() if row != last else ():
-            for store in stores:
-                store[row] = store[last]
+        if row != last:
+            for keys, values in self._suffixes.values():
+                keys[row], values[row] = keys[last], values[last]
         self._lengths[row] = self._lengths[last]
         self._lengths = self._lengths[:last]
 
     def step(self, tokens: Sequence[int]) -> Tensor:
         """Add a token to each sequence; the next-token logits."""
-        rows, at = len(tokens), self._lengths
-        width, every = int(at.max()) + 1, self._tensor(range(rows))
-        unseen = (self._tensor(range(width)) > at[:, None])[:, None, None]
+        rows, ends = len(tokens), self._lengths
+        width, row_ids = int(ends.max()) + 1, self._tensor(range(rows))
+        unseen = (self._tensor(range(width)) > ends[:, None])[:, None, None]
 
         def attend(layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
-            keys, values = (store[:rows, :, :width] for store in self._own[layer])
-            keys[every, :, at], values[every, :, at] = key[:, :, 0], value[:, :, 0]
+            keys, values = (store[:rows, :, :width] for store in self._suffixes[layer])
+            keys[row_ids, :, ends], values[row_ids, :, ends] = key[:, :, 0], value[:, :, 0]
             heads = keys.shape[1]
             grouped = (query * scale).reshape(rows, heads, -1, query.shape[-1])
             scores = (grouped @ keys.mT).masked_fill_(unseen, -torch.inf)
             if self.length:
-                shared = torch.einsum("rhgd,htd->rhgt", grouped, self._start[layer][0][0])
+                shared = torch.einsum("rhgd,htd->rhgt", grouped, self._prefix[layer][0][0])
                 scores = torch.cat([shared, scores], dim=-1)
             weights = scores.softmax(dim=-1, dtype=torch.float32).to(query.dtype)
-            mixed = weights[..., self.length :] @ values
+            output = weights[..., self.length :] @ values
             if self.length:
-                mixed += torch.einsum(
-                    "rhgt,htd->rhgd", weights[..., : self.length], self._start[layer][1][0]
-                )
-            return mixed.reshape(rows, -1, 1, values.shape[-1])
+                prefix_values = self._prefix[layer][1][0]
+                output += torch.einsum("rhgt,htd->rhgd", weights[..., : self.length], prefix_values)
+            return output.reshape(rows, -1, 1, values.shape[-1])
 
-        found = self._forward(attend, [[t] for t in tokens], (self.length + at)[:, None], 1)
-        self._lengths = at + 1
-        return found[:, 0]
+        logits = self._forward(attend, [[t] for t in tokens], (self.length + ends)[:, None], 1)
+        self._lengths = ends + 1
+        return logits[:, 0]
 
     def _tensor(self, values: Any) -> Tensor:
         return torch.as_tensor(values, device=self._device)
@@ -211,10 +208,10 @@ class PrefixCache:
 
     @contextmanager
     def _swapped(self, attend: _Attend) -> Iterator[None]:
-        own, token = self._config._attn_implementation, _attend.set(attend)
+        original, token = self._config._attn_implementation, _attend.set(attend)
         self._config._attn_implementation = _NAME
         try:
             yield
         finally:
-            self._config._attn_implementation = own
+            self._config._attn_implementation = original
             _attend.reset(token)

@@ -47,12 +47,12 @@ def extract(encoder: Encoder, requests: Sequence[Inputs]) -> Generator[Batch]:
         step = max(len(places), encoder.batch_size or 16)  # one long passage may fill many batches
         logits = (
             pair
-            for at in range(0, len(rows), step)
-            for pair in encoder.forward(rows[at : at + step], "start_logits", "end_logits")
+            for first in range(0, len(rows), step)
+            for pair in encoder.forward(rows[first : first + step], "start_logits", "end_logits")
         )
-        null = encoder.tokenizer.cls_token_id
+        cls_id = encoder.tokenizer.cls_token_id
         yield [
-            (place, decode(requests[place][1], windows, [next(logits) for _ in windows], null))
+            (place, decode(requests[place][1], windows, [next(logits) for _ in windows], cls_id))
             for place, windows in zip(places, items, strict=True)
         ]
 
@@ -64,23 +64,21 @@ def make_windows(tokenizer: Any, requests: Sequence[Inputs], size: int) -> list[
     offsets = encoded.pop("offset_mapping")
     items = []
     for row in range(len(requests)):
-        owners = encoded.sequence_ids(row)
-        passage = [at for at, owner in enumerate(owners) if owner == 1]
-        question = [at for at, owner in enumerate(owners) if owner == 0]
-        cut = set(question[size // 2 :]) if len(owners) > size else set()
-        first, last = (passage[0], passage[-1]) if passage else (len(owners), len(owners))
-        before = [at for at in range(first) if at not in cut]
-        after = list(range(last + 1, len(owners)))
+        segments = encoded.sequence_ids(row)
+        passage = [i for i, owner in enumerate(segments) if owner == 1]
+        question = [i for i, owner in enumerate(segments) if owner == 0]
+        cut = set(question[size // 2 :]) if len(segments) > size else set()
+        first, last = (passage[0], passage[-1]) if passage else (len(segments), len(segments))
+        before = [i for i in range(first) if i not in cut]
+        after = list(range(last + 1, len(segments)))
         room = size - len(before) - len(after)
         overlap = min(OVERLAP, room // 2)
         windows = []
         for start in range(0, max(1, len(passage) - overlap), max(1, room - overlap)):
             part = passage[start : start + room]
             kept = before + part + after
-            tokens = {key: [rows[row][at] for at in kept] for key, rows in encoded.items()}
-            windows.append(
-                Window(tokens, len(before), [offsets[row][at] for at in part], bool(cut))
-            )
+            tokens = {key: [rows[row][i] for i in kept] for key, rows in encoded.items()}
+            windows.append(Window(tokens, len(before), [offsets[row][i] for i in part], bool(cut)))
         items.append(windows)
     return items
 
@@ -89,23 +87,22 @@ def decode(
     passage: str, windows: Sequence[Window], logits: Sequence[Sequence[Any]], null_token: int | None
 ) -> Output | Failure:
     """The best span of at most LONGEST_ANSWER tokens, over all windows."""
-    best, null, text = -np.inf, np.inf, ""
+    best, null_score, text = -np.inf, np.inf, ""
     for window, (starts, ends) in zip(windows, logits, strict=True):
         ids = list(window.tokens["input_ids"])
         if not np.isfinite(starts[: len(ids)] + ends[: len(ids)]).all():
             return Failure(NOT_FINITE)
-        at = ids.index(null_token) if null_token in ids else 0
-        null = min(null, float(starts[at] + ends[at]))
+        cls_index = ids.index(null_token) if null_token in ids else 0
+        null_score = min(null_score, float(starts[cls_index] + ends[cls_index]))
         if not window.offsets:
             continue
         inside = slice(window.start, window.start + len(window.offsets))
         padded = np.append(ends[inside], np.full(LONGEST_ANSWER - 1, -np.inf))
-        spans = starts[inside, None] + np.lib.stride_tricks.sliding_window_view(
-            padded, LONGEST_ANSWER
-        )
+        end_logits = np.lib.stride_tricks.sliding_window_view(padded, LONGEST_ANSWER)
+        spans = starts[inside, None] + end_logits
         first, extra = divmod(int(spans.argmax()), LONGEST_ANSWER)
         if spans[first, extra] > best:
             best = float(spans[first, extra])
             text = passage[window.offsets[first][0] : window.offsets[first + extra][1]].strip()
-    output: Output = {"prediction": text, "no_answer_score": null - best if text else 0.0}
+    output: Output = {"prediction": text, "no_answer_score": null_score - best if text else 0.0}
     return {**output, "truncated": True} if windows[0].truncated else output

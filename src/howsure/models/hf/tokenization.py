@@ -1,4 +1,4 @@
-"""Requests as a local model's tokens: with the chat template or without, and made to fit."""
+"""Tokenization of requests for a local model: with the chat template or without, and cut to fit."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ class Encoded:
     context: list[int]
     options: list[list[int]]
     """The tokens that each choice adds."""
-    start: object
+    prefix_key: object
     """Equal for requests that have the same examples."""
     record: Output
     """What the output says of how the request was put."""
@@ -42,11 +42,8 @@ class PromptTokenizer:
         if not self.tokenizer.chat_template:
             raise HowsureError("the model has no chat template; leave out --chat")
         try:
-            return str(
-                self.tokenizer.apply_chat_template(
-                    request.as_messages(), tokenize=False, add_generation_prompt=True
-                )
-            )
+            template = self.tokenizer.apply_chat_template
+            return str(template(request.as_messages(), tokenize=False, add_generation_prompt=True))
         except Exception as error:  # a template may raise anything, as some do at a system message
             raise HowsureError(
                 f"the model's chat template refuses the prompt: {cause(error)}"
@@ -93,16 +90,16 @@ class PromptTokenizer:
 
     def _text(self, tokens: list[int]) -> str:
         # The clean-up would take the spaces out of code such as `a , b`.
-        settings = {"clean_up_tokenization_spaces": self.seq2seq and None}
-        return str(self.tokenizer.decode([t for t in tokens if t not in self._unsaid], **settings))
+        clean_up = None if self.seq2seq else False
+        kept = [token for token in tokens if token not in self._hidden_ids]
+        return str(self.tokenizer.decode(kept, clean_up_tokenization_spaces=clean_up))
 
     @cached_property
-    def _unsaid(self) -> set[int]:
+    def _hidden_ids(self) -> set[int]:
         """The special tokens, but for those that mark thinking."""
-        tokenizer = self.tokenizer
-        added = (at for at, token in tokenizer.added_tokens_decoder.items() if token.special)
-        special = {*tokenizer.all_special_ids, *added}
-        return {at for at in special if not is_mark(tokenizer.convert_ids_to_tokens(at))}
+        added = (i for i, token in self.tokenizer.added_tokens_decoder.items() if token.special)
+        special = {*self.tokenizer.all_special_ids, *added}
+        return {i for i in special if not is_mark(self.tokenizer.convert_ids_to_tokens(i))}
 
     def _split(self, text: str, request: Request) -> tuple[list[int], list[list[int]]]:
         """Each choice is tokenized with its context. All are scored from the last token that they
@@ -123,24 +120,23 @@ class PromptTokenizer:
 
     def _ids(self, text: str, *, special: bool) -> list[int]:
         ids = list(self.tokenizer(text, add_special_tokens=special, verbose=False)["input_ids"])
-        ends = special and not self.seq2seq and ids[-1:] == [self.tokenizer.eos_token_id]
-        return ids[:-1] if ends and not text.endswith(self.tokenizer.eos_token) else ids
+        ends_in_eos = special and not self.seq2seq and ids[-1:] == [self.tokenizer.eos_token_id]
+        return ids[:-1] if ends_in_eos and not text.endswith(self.tokenizer.eos_token) else ids
 
 
 def context_limit(config: Any, tokenizer: Any, chosen: int | None) -> int:
     """The most tokens that the model takes at once."""
-    usual = tokenizer.model_max_length if tokenizer.model_max_length < 1 << 24 else 2048
-    stated = getattr(config.get_text_config(), "max_position_embeddings", None) or usual
+    fallback = tokenizer.model_max_length if tokenizer.model_max_length < 1 << 24 else 2048
+    limit = getattr(config.get_text_config(), "max_position_embeddings", None) or fallback
     # Relative positions have no hard limit, so there the user's choice may be larger.
-    return int(chosen if chosen and config.model_type == "t5" else min(stated, chosen or stated))
+    return int(chosen if chosen and config.model_type == "t5" else min(limit, chosen or limit))
 
 
 def common_length(rows: Sequence[Sequence[int]]) -> int:
     """How many tokens all rows start with."""
     first, last = min(rows), max(rows)  # type: ignore[type-var]
-    return next(
-        (at for at, (a, b) in enumerate(zip(first, last, strict=False)) if a != b), len(first)
-    )
+    differences = (i for i, (a, b) in enumerate(zip(first, last, strict=False)) if a != b)
+    return next(differences, len(first))
 
 
 def start_token(tokenizer: Any) -> int:

@@ -1,4 +1,4 @@
-"""What holds for any loaded transformers model, whatever its head."""
+"""Unwrapping a loaded transformers model, and the failure that any of its heads can give."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""A model behind a server that speaks OpenAI's protocol. Servers differ, so replies are checked."""
+"""Client of an OpenAI-compatible server. Servers differ, so replies are checked."""
 
 import math
 import os
@@ -23,6 +23,7 @@ from howsure.models.options import ChatOptions, ServerOptions
 _OPENAI = "https://api.openai.com/v1"
 _CHOICE = Decoding(max_tokens=32)
 _BROKEN_OFF = ("abort", "aborted", "error", "insufficient_system_resource")
+_USAGE_KEYS = {"prompt_tokens": "prompt_tokens", "output_tokens": "completion_tokens"}
 _NO_MODEL = re.compile(
     r"model.{0,200}(not found|not exist|unknown|invalid)|(unknown|invalid|no such) model", re.I
 )
@@ -31,10 +32,10 @@ _NO_MODEL = re.compile(
 class ApiModel(LanguageModel):
     """`NAME` or `NAME@BASE_URL`. The key comes from OPENAI_API_KEY, and is never stored."""
 
-    def __init__(self, spec: str, chat: bool | None, connection: ServerOptions) -> None:
+    def __init__(self, spec: str, options: ServerOptions, chat_options: ChatOptions) -> None:
         self.name, address = split_spec(spec)
         self._address = (address or os.environ.get("OPENAI_BASE_URL") or _OPENAI).rstrip("/")
-        self._chat, self._connection = chat is not False, connection
+        self._chat, self._options = chat_options.chat is not False, options
         self._key = os.environ.get("OPENAI_API_KEY", "")
         try:
             parts = urlsplit(self._address)
@@ -47,7 +48,7 @@ class ApiModel(LanguageModel):
             )
         if self._address == _OPENAI and not self._key:
             raise HowsureError(f"set OPENAI_API_KEY, or name a server: openai:{self.name}@BASE_URL")
-        self._dialect, self._answered = ServerCompatibility(self._chat), False
+        self._compatibility, self._answered = ServerCompatibility(self._chat), False
 
     def __getstate__(self) -> dict[str, Any]:
         """The key does not travel to a cluster: each worker has its own."""
@@ -66,7 +67,7 @@ class ApiModel(LanguageModel):
         return self._chat
 
     def generate(self, requests: Sequence[Request], decoding: Decoding) -> Generator[Batch]:
-        return self._all(requests, lambda client, request: self._ask(client, request, decoding))
+        return self._ask_all(requests, lambda client, request: self._ask(client, request, decoding))
 
     def choose(self, requests: Sequence[Request]) -> Generator[Batch]:
         def ask(client: Any, request: Request) -> Output | Failure:
@@ -75,15 +76,15 @@ class ApiModel(LanguageModel):
                 request = replace(request, header="\n".join(filter(None, (request.header, rule))))
             return self._ask(client, request, _CHOICE, request.choices)
 
-        return self._all(requests, ask)
+        return self._ask_all(requests, ask)
 
-    def _all(
+    def _ask_all(
         self, requests: Sequence[Request], ask: Callable[[Any, Request], Output | Failure]
     ) -> Generator[Batch]:
         """The first request goes alone: it shows a bad key or model, and what the server takes."""
         import openai
 
-        settings = self._connection
+        settings = self._options
         client = openai.OpenAI(
             base_url=self._address,
             api_key=self._key or "none",
@@ -126,37 +127,36 @@ class ApiModel(LanguageModel):
         """The SDK retries time-outs, 429 and 5xx, and waits as long as Retry-After says."""
         import openai
 
-        dialect, attempt = self._dialect, RequestAttempt(request)
+        compatibility, attempt = self._compatibility, RequestAttempt(request)
         while True:
-            attempt = dialect.allowing(attempt)
-            weighs = bool(choices or request.weighed)
-            body = {"model": self.name, **dialect.body(attempt, decoding, weighs)}
+            attempt = compatibility.with_thinking_room(attempt)
+            wants_logprobs = bool(choices or request.weighed)
+            body = {"model": self.name, **compatibility.body(attempt, decoding, wants_logprobs)}
             try:
                 reply = client.post(
                     "/chat/completions" if self._chat else "/completions", body=body, cast_to=object
                 )
                 output = self._read(reply, decoding, choices)
                 if request.weighed and not isinstance(output, Failure):
-                    output |= at_last_word(
-                        reply["choices"][0].get("logprobs") or {}, request.weighed
-                    )
+                    logprobs = reply["choices"][0].get("logprobs") or {}
+                    output |= at_last_word(logprobs, request.weighed)
             except openai.APIStatusError as error:
-                if not isinstance(again := self._adapted(error, attempt, body), RequestAttempt):
-                    return again
-                attempt = again
+                if isinstance(retry := self._adapted(error, attempt, body), Failure):
+                    return retry
+                attempt = retry
                 continue
             except openai.APIError as error:
-                return Failure(self._safe(cause(error)))
+                return Failure(self._redacted(cause(error)))
             except (AttributeError, LookupError, TypeError, ValueError) as error:
                 return Failure(f"the reply is not in the protocol's form ({type(error).__name__})")
             if isinstance(output, Failure):
                 return output
-            if output.get("cut") and dialect.allowing(attempt) is not attempt:
+            if output.get("cut") and compatibility.with_thinking_room(attempt) is not attempt:
                 continue  # it spent its tokens on reasoning, and now gets more
             record: Output = {"prompt": body.get("prompt") or body["messages"], "chat": self._chat}
             if dropped := len(request.examples) - len(attempt.request.examples):
                 record["dropped_examples"] = dropped
-            if refused := sorted(dialect.refused & {"temperature", "top_p"}):
+            if refused := sorted(compatibility.refused & {"temperature", "top_p"}):
                 record["refused_settings"] = refused
             return {**output, **record}
 
@@ -164,16 +164,15 @@ class ApiModel(LanguageModel):
         self, error: Any, attempt: RequestAttempt, body: Mapping[str, Any]
     ) -> RequestAttempt | Failure:
         """What to ask in place of a request that the server turned down, if anything."""
-        status, said = error.status_code, error.body if isinstance(error.body, dict) else {}
-        message = self._safe(
-            str(said.get("message") or said.get("detail") or error.body or error.message)
+        status, details = error.status_code, error.body if isinstance(error.body, dict) else {}
+        message = self._redacted(
+            str(details.get("message") or details.get("detail") or error.body or error.message)
         )
-        if said.get("code") == "insufficient_quota":
+        if details.get("code") == "insufficient_quota":
             raise StoppedError(f"the quota at {self._server} is used up") from None
-        if status in (400, 403, 413, 422) and (
-            again := self._dialect.mend(attempt, body, f"{said.get('code')} {message}")
-        ):
-            return again
+        mendable, refusal = status in (400, 403, 413, 422), f"{details.get('code')} {message}"
+        if mendable and (retry := self._compatibility.mend(attempt, body, refusal)):
+            return retry
         # Once the server has answered, a 403 or 404 is about this one request.
         no_model = status in (403, 404) or (status == 400 and _NO_MODEL.search(message))
         if status == 401 or (no_model and not self._answered and not TOO_LONG.search(message)):
@@ -187,61 +186,42 @@ class ApiModel(LanguageModel):
         choice, usage = reply["choices"][0], reply.get("usage") or {}
         message = choice.get("message") or {}
         text = message.get("content") or choice.get("text") or ""
-        if message.get("refusal") or choice.get("finish_reason") == "content_filter":
-            return Failure(
-                f"the server refused: {self._safe(str(message.get('refusal') or 'content filter'))}"
-            )
-        if (reason := choice.get("finish_reason")) in _BROKEN_OFF:
+        reason, refusal = choice.get("finish_reason"), message.get("refusal")
+        if refusal or reason == "content_filter":
+            refusal = self._redacted(str(refusal or "content filter"))
+            return Failure(f"the server refused: {refusal}")
+        if reason in _BROKEN_OFF:
             return Failure(f"the server broke off its reply ({reason})")
-        hidden = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
-        thought = bool(
-            hidden
-            or message.get("reasoning_content")
-            or message.get("reasoning")
-            or has_thinking(text)
-        )
-        self._dialect.thinks |= thought
+        reasoning_tokens = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
+        reasoning = message.get("reasoning_content") or message.get("reasoning")
+        thought = bool(reasoning_tokens or reasoning or has_thinking(text))
+        self._compatibility.thinks |= thought
         cut = reason == "length"
         # Without the chat template, a server may have removed a stop string and all that follows.
-        if not (
-            text.strip()
-            or cut
-            or (decoding.stop and not self._chat and usage.get("completion_tokens"))
-        ):
+        maybe_stopped = decoding.stop and not self._chat and usage.get("completion_tokens")
+        if not (text.strip() or cut or maybe_stopped):
             return Failure("the reply is empty")
         self._answered = True
         text, stopped = until_stop(text, decoding.stop)
         output: Output = {"prediction": text, **({"cut": True} if cut and not stopped else {})}
         if choices:
             chances = None if thought else as_first_token(choice.get("logprobs") or {}, choices)
-            best = chances and choices[chances.index(max(chances))]
+            best = choices[chances.index(max(chances))] if chances else None
             # A chat model's first token may be the article in "A quick check shows it is (C)".
-            if chances and (
-                not self._chat
-                or read_choice(text, dict(zip(choices, choices, strict=True))) == best
-            ):
+            if chances and (not self._chat or read_choice(text, {c: c for c in choices}) == best):
                 logprobs = [math.log(chance) if chance else None for chance in chances]
                 output = {"prediction": best, "logprobs": logprobs}
             else:
                 output["generated"] = True
-        counts = {
-            "prompt_tokens": usage.get("prompt_tokens"),
-            "output_tokens": usage.get("completion_tokens"),
-        }
-        return {
-            **output,
-            **{name: count for name, count in counts.items() if isinstance(count, int)},
-        }
+        for key, usage_key in _USAGE_KEYS.items():
+            if isinstance(usage.get(usage_key), int):
+                output[key] = usage[usage_key]
+        return output
 
-    def _safe(self, message: str) -> str:
-        """Some servers repeat the key in their errors."""
-        return " ".join((message.replace(self._key, "[key]") if self._key else message).split())[
-            :300
-        ]
-
-
-def connect(spec: str, options: ServerOptions, chat_options: ChatOptions) -> ApiModel:
-    return ApiModel(spec, chat_options.chat, options)
+    def _redacted(self, message: str) -> str:
+        """On one short line, and without the key, which some servers repeat in their errors."""
+        message = message.replace(self._key, "[key]") if self._key else message
+        return " ".join(message.split())[:300]
 
 
 def split_spec(spec: str) -> tuple[str, str]:

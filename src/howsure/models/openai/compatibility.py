@@ -1,4 +1,4 @@
-"""What one server takes of OpenAI's protocol, as learned from its refusals."""
+"""Server compatibility: which parts of OpenAI's protocol a server takes, learned from refusals."""
 
 import re
 from collections.abc import Mapping
@@ -33,7 +33,7 @@ class ServerCompatibility:
     thinks: bool = False
     top: int = _TOP
 
-    def allowing(self, attempt: RequestAttempt) -> RequestAttempt:
+    def with_thinking_room(self, attempt: RequestAttempt) -> RequestAttempt:
         """With room to reason, if the model does and the attempt has none yet."""
         lacks = self.thinks and attempt.thinking is None
         return replace(attempt, thinking=_THINKING) if lacks else attempt
@@ -50,8 +50,8 @@ class ServerCompatibility:
             body["stop"] = list(decoding.stop[:4])
         limit = "max_completion_tokens" if "max_tokens" in self.refused else "max_tokens"
         body[limit] = decoding.max_tokens + (attempt.thinking or 0)
-        said = {"messages": request.as_messages()} if self.chat else {"prompt": request.as_text()}
-        return {**said, **{k: v for k, v in body.items() if k not in self.refused}}
+        prompt = {"messages": request.as_messages()} if self.chat else {"prompt": request.as_text()}
+        return {**prompt, **{k: v for k, v in body.items() if k not in self.refused}}
 
     def mend(
         self, attempt: RequestAttempt, body: Mapping[str, Any], refusal: str

@@ -1,4 +1,4 @@
-"""The probabilities of some words, from a server's likeliest tokens."""
+"""The probabilities of choices, read from a server's top log-probabilities."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -15,12 +15,10 @@ def as_first_token(logprobs: Mapping[str, Any], choices: Sequence[str]) -> list[
         top = list(((logprobs.get("top_logprobs") or [{}])[0] or {}).items())
     chances = [0.0] * len(choices)
     for token, logprob in top:
-        start = token.strip().casefold()
-        begun = [
-            at for at, choice in enumerate(choices) if start and choice.casefold().startswith(start)
-        ]
-        if len(begun) == 1:
-            chances[begun[0]] += math.exp(logprob)
+        prefix = token.strip().casefold()
+        matching = [i for i, choice in enumerate(choices) if choice.casefold().startswith(prefix)]
+        if prefix and len(matching) == 1:
+            chances[matching[0]] += math.exp(logprob)
     return chances if sum(chances) > 0.5 else None
 
 
@@ -29,7 +27,7 @@ def at_last_word(logprobs: Mapping[str, Any], words: Sequence[str]) -> Output:
 
     Nothing unless they have over half of the probability there.
     """
-    places = {word.casefold(): at for at, word in enumerate(words)}
+    places = {word.casefold(): index for index, word in enumerate(words)}
 
     def place(entry: Mapping[str, Any]) -> int | None:
         return places.get(entry["token"].strip(" \n[]*").casefold())
@@ -39,8 +37,8 @@ def at_last_word(logprobs: Mapping[str, Any], words: Sequence[str]) -> Output:
             continue
         chances = [0.0] * len(words)
         for other in entry.get("top_logprobs") or ():
-            if (at := place(other)) is not None:
-                chances[at] += math.exp(other["logprob"])
+            if (index := place(other)) is not None:
+                chances[index] += math.exp(other["logprob"])
         if sum(chances) <= 0.5:
             break
         return {"weighed": words[chosen], "logprobs": [math.log(c) if c else None for c in chances]}
