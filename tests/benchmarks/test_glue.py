@@ -186,6 +186,16 @@ def test_predictions_from_elsewhere():
             score(source)
 
 
+def test_a_zip_with_two_files_for_one_task_is_refused():
+    with zipfile.ZipFile("two.zip", "w") as archive:
+        for name in ("a/SST-2.tsv", "b/SST-2.tsv"):
+            archive.writestr(name, "index\tprediction\n0\t1\n")
+    with pytest.raises(
+        HowsureError, match="two files for one task; give each submission on its own"
+    ):
+        howsure.score("two.zip", task="glue/sst2", data=tiny.sst2())
+
+
 def test_the_majority_comes_from_training_data_where_there_is_some():
     tiny.sst2(name="glue/SST-2/dev.tsv")
     alone = howsure.run("glue/sst2", model="baseline:majority", data="glue")

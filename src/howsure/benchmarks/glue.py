@@ -91,9 +91,7 @@ SETS = (
 
 
 def _load(glue_set: GlueSet, request: DataRequest) -> Dataset:
-    if (
-        glue_set.key == "ax" and request.split == "train"
-    ):  # it is answered by models trained on MNLI
+    if glue_set.key == "ax" and request.split == "train":  # its models are trained on MNLI
         glue_set = next(other for other in SETS if other.config == "mnli")
     split = f"{request.split}{'' if request.split == 'train' else glue_set.part}"
     hub_split = split.replace("dev", "validation")

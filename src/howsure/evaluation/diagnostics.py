@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from howsure.core.classes import Classes
-from howsure.core.errors import listing, quoted
+from howsure.core.errors import HowsureError, count, listing, quoted
 from howsure.core.model import Output
 from howsure.core.notes import Note, RunName
+from howsure.core.prompt import OWN
+from howsure.core.thinking import after_thinking
 from howsure.core.values import as_text, is_structured
-from howsure.evaluation import parse_notes
 from howsure.evaluation.parse import Outputs
 from howsure.evaluation.prepare import PreparedTask
 from howsure.metrics.custom import reads_references
@@ -25,16 +26,13 @@ def diagnose(
     prepared: PreparedTask, who: RunName, outputs: Outputs, answers: Sequence[Any]
 ) -> Iterator[Note]:
     """All the notes on one repeat, whose outputs were parsed into these answers."""
-    texts = [
-        next((o["prediction"] for o in drawn if o and o["prediction"] is not None), None)
-        for drawn in zip(*outputs.samples, strict=True)
-    ]
+    texts = list(map(_first_prediction, zip(*outputs.samples, strict=True)))
     if outputs.exported:  # a row with no answer is a reply that the run could not read
         pairs = zip(texts, outputs.samples[0], strict=True)
         texts = ["" if text is None and output else text for text, output in pairs]
-    yield from parse_notes.missing_predictions(prepared, who, texts)
-    yield from parse_notes.unparsed(prepared, who, outputs, texts, answers)
-    yield from parse_notes.assumed_labels(prepared, who, outputs, texts, answers)
+    yield from missing_predictions(prepared, who, texts)
+    yield from unparsed(prepared, who, outputs, texts, answers)
+    yield from assumed_labels(prepared, who, outputs, texts, answers)
     yield from how_it_was_asked(who, outputs.calls)
     if not any(map(reads_references, prepared.metrics)) or prepared.scores_documents:
         return
@@ -52,6 +50,10 @@ def diagnose(
         yield from unsuited_text(prepared, list(map(str, gold)))
 
 
+def _first_prediction(samples: Sequence[Output | None]) -> Any:
+    return next((o["prediction"] for o in samples if o and o["prediction"] is not None), None)
+
+
 def constant_prediction(
     who: RunName, predictions: Sequence[Any], gold: Sequence[Any]
 ) -> Iterator[Note]:
@@ -59,11 +61,8 @@ def constant_prediction(
     if counts.total() < 2:
         return
     answer, times = counts.most_common(1)[0]
-    share, due = (
-        times / len(predictions),
-        sum(reference == answer for reference in gold) / len(gold),
-    )
-    if (share == 1 and due < 1) or (share >= 0.95 and due < share - 0.2):
+    share, gold_share = times / len(predictions), sum(right == answer for right in gold) / len(gold)
+    if (share == 1 and gold_share < 1) or (share >= 0.95 and gold_share < share - 0.2):
         yield Note(
             "constant-prediction",
             f"{who} answers {quoted(answer, 30)} to {times:,} of {len(predictions):,} items, so "
@@ -83,26 +82,26 @@ def label_order(
     renamed = [best.get(name, name) for name in classes.names]
     if len(set(renamed)) < len(renamed):
         return
-    now = sum(table[name, name] for name in classes.names) / len(gold)
-    then = sum(table[pair] for pair in zip(classes.names, renamed, strict=True)) / len(gold)
-    if then - now > max(0.1, 2.5 / math.sqrt(len(gold))):
+    accuracy = sum(table[name, name] for name in classes.names) / len(gold)
+    if_renamed = sum(table[pair] for pair in zip(classes.names, renamed, strict=True)) / len(gold)
+    if if_renamed - accuracy > max(0.1, 2.5 / math.sqrt(len(gold))):
         moves = (f"{a} as {b}" for a, b in zip(classes.names, renamed, strict=True) if a != b)
         yield Note(
             "label-order",
-            f"{who} is right on {now:.1%} of items, and would be on {then:.1%} if its labels were "
-            f"read another way ({listing(moves)}). If its classes are numbered in another order, "
-            f"pass --labels {','.join(map(str, renamed))}.",
+            f"{who} is right on {accuracy:.1%} of items, and would be on {if_renamed:.1%} if its "
+            f"labels were read another way ({listing(moves)}). If its classes are numbered in "
+            f"another order, pass --labels {','.join(map(str, renamed))}.",
             who.about("Another order of the labels would score far higher (-v gives it): {}."),
         )
 
 
 def lists_as_text(who: RunName, predictions: Sequence[Any], gold: Sequence[Any]) -> Iterator[Note]:
     """A data frame saves a list in a CSV as its Python source, which is then read as a text."""
-    ours, theirs = (all(_LIST.fullmatch(str(t)) for t in side) for side in (predictions, gold))
-    if ours != theirs:
+    lists, gold_lists = (all(_LIST.fullmatch(str(t)) for t in side) for side in (predictions, gold))
+    if lists != gold_lists:
         gist = (
-            f"The {'predictions' if ours else 'references'} of {{}} are lists written out as text, "
-            "and are scored as that text. JSON Lines and Parquet keep a list."
+            f"The {'predictions' if lists else 'references'} of {{}} are lists written out as "
+            "text, and are scored as that text. JSON Lines and Parquet keep a list."
         )
         yield Note("list-as-text", gist.format(who), who.about(gist))
 
@@ -127,10 +126,8 @@ def unsuited_text(prepared: PreparedTask, texts: Sequence[str]) -> Iterator[Note
                 f"--metric 'bleu(tokenize={name})'.",
             )
         if "token_f1" in metrics:
-            message = (
-                f"token_f1 splits at spaces, which {language} lacks. rouge1 goes by character."
-            )
-            yield Note("tokenizer", message)
+            advice = "rouge1 goes by character."
+            yield Note("tokenizer", f"token_f1 splits at spaces, which {language} lacks. {advice}")
     if tokenizers - {"none"} and 2 * sum(t.endswith(" .") for t in texts) > len(texts):
         message = (
             f"The references of {task} look tokenized, so BLEU is not comparable with published "
@@ -145,7 +142,7 @@ def unsuited_text(prepared: PreparedTask, texts: Sequence[str]) -> Iterator[Note
         yield Note("no-sentences", message)
 
 
-_ASKED = {
+_FLAG_NOTES = {
     "truncated": (
         "truncated",
         "saw only part of {share} inputs, as they are too long.",
@@ -184,8 +181,107 @@ _ASKED = {
 
 def how_it_was_asked(who: RunName, outputs: Sequence[Output]) -> Iterator[Note]:
     flags = Counter(flag for output in outputs for flag in output)
-    for flag, (code, message, gist) in _ASKED.items():
+    for flag, (code, message, gist) in _FLAG_NOTES.items():
         if flags[flag]:
             text = message.format(share=f"{flags[flag]:,} of {len(outputs):,}")
             counts = (flags[flag], len(outputs)) if "{share}" in message else (0, 0)
             yield Note(code, f"{who} {text}", who.about(gist, *counts))
+
+
+def missing_predictions(
+    prepared: PreparedTask, who: RunName, answers: Sequence[Any]
+) -> Iterator[Note]:
+    pairs = zip(prepared.items, answers, strict=True)
+    if missing := [item.id for item, answer in pairs if answer is None]:
+        yield Note(
+            "missing-predictions",
+            f"{who} has no prediction for {len(missing):,} of "
+            f"{count(len(answers), prepared.layout.unit)} "
+            f"(such as {quoted(missing[0])}). They count as wrong.",
+            who.about("Missing predictions count as wrong: {}.", len(missing), len(answers)),
+        )
+
+
+def taken_as_answers(who: RunName) -> Note:
+    gist = "No output of {} matches the parser's pattern, so each is taken as the answer itself."
+    return Note("already-parsed", gist.format(who), who.about(gist))
+
+
+def unparsed(
+    prepared: PreparedTask,
+    who: RunName,
+    outputs: Outputs,
+    texts: Sequence[Any],
+    answers: Sequence[Any],
+) -> Iterator[Note]:
+    """Notes on replies with no readable answer. Those that were cut short have their own."""
+    finished = (not (output and output.get("cut")) for output in outputs.samples[0])
+    outcomes = zip(texts, answers, finished, strict=True)
+    unread = [
+        text for text, answer, whole in outcomes if whole and answer is None and text is not None
+    ]
+    if not unread:
+        return
+    endless = sum(after_thinking(str(text)) is None for text in unread)
+    has_parser = any(prompt.parser for name, prompt in prepared.task.prompts.items() if name == OWN)
+    are_replies = (
+        outputs.prompted
+        or outputs.exported
+        or prepared.task.in_words
+        or has_parser
+        or prepared.task.type.has_own_parser
+        or prepared.has_options
+        or endless
+    )
+    if len(unread) + texts.count(None) == len(texts) and not are_replies:
+        classes = prepared.classes
+        wanted = f"one of {listing(classes.names)}" if classes else "a number"
+        raise HowsureError(
+            f"no prediction of {who} is {wanted} (the first is {quoted(unread[0])}); "
+            + ("map them with --labels OWN=CLASS,OWN=CLASS" if classes else "check the column")
+        )
+    example = f" (such as {quoted(unread[0])})" if unread[0] else ""
+    yield Note(
+        "unparsed",
+        f"{who} gives no answer that can be read for {len(unread):,} of "
+        f"{count(len(texts), prepared.layout.unit)}{example}. They count as wrong.",
+        who.about("Unreadable answers count as wrong: {}.", len(unread), len(texts)),
+    )
+    if endless:
+        yield Note(
+            "truncated",
+            f"The thinking of {who} never ends in {endless:,} of {len(texts):,} replies.",
+            who.about("The thinking never ends in some replies: {}.", endless, len(texts)),
+        )
+
+
+def assumed_labels(
+    prepared: PreparedTask,
+    who: RunName,
+    outputs: Outputs,
+    texts: Sequence[Any],
+    answers: Sequence[Any],
+) -> Iterator[Note]:
+    if not (labels := outputs.labels) or outputs.prompted or outputs.exported:
+        return
+    read = {text: answer for text, answer in zip(texts, answers, strict=True) if answer is not None}
+    if any(labels.guesses(s) and labels.classes.numbered(s) == a for s, a in read.items()):
+        yield Note(
+            "assumed-labels",
+            f"{who} gives numbers for classes, which are read in alphabetical order "
+            f"({listing(labels.classes.names)}). Confirm or change that with --labels.",
+            who.about(
+                "The numbers that {} give for classes are read in alphabetical order. Confirm or "
+                "change that with --labels."
+            ),
+        )
+    if not (prepared.expects_replies or prepared.has_options or labels.by_logit):
+        for text, answer in read.items():
+            if not labels({"prediction": after_thinking(str(text))}):
+                yield Note(
+                    "assumed-labels",
+                    f"{who} gives texts that are no class's name. They are read as replies, so "
+                    f"that {quoted(text, 40)} is {answer}.",
+                    who.about("Texts of {} that are no class's name are read as replies."),
+                )
+                return

@@ -83,14 +83,11 @@ def with_savings(result: Result, sizes: Mapping[str, int], jobs: Sequence[Job]) 
         replace(c, details={**c.details, "items_available": sizes[c.task]})
         for c in result.comparisons
     ]
-    asked, whole = (
-        sum(len(job.prepared.items) for job in jobs),
-        sum(sizes[job.prepared.task.name] for job in jobs),
-    )
+    asked = sum(len(job.prepared.items) for job in jobs)
+    whole = sum(sizes[job.prepared.task.name] for job in jobs)
     message = (
         f"The systems were run on {asked:,} items of {whole:,} between them, which saved "
         f"{1 - asked / whole:.0%}."
     )
-    return replace(
-        result, comparisons=tuple(comparisons), notes=(*result.notes, Note("saved", message))
-    )
+    notes = (*result.notes, Note("saved", message))
+    return replace(result, comparisons=tuple(comparisons), notes=notes)

@@ -36,16 +36,17 @@ def check_export(path: Path, tasks: Sequence[PreparedTask]) -> None:
             f"--export {path} would replace the task's own data; choose another name"
         )
     if suffix in TABLE_EXPORTS:
-        check_replaceable(
-            path, ["system", "task", "task_id" if tasks[0].runs_code else "item", "repeat"]
-        )
+        id_column = "task_id" if tasks[0].runs_code else "item"
+        check_replaceable(path, ["system", "task", id_column, "repeat"])
     else:
         _check_earlier(path)
     if suffix == ".json" and len(tasks) > 1:
         raise HowsureError(f"--export {path} holds one task; use .jsonl or .csv for several")
     if suffix == ".json" and tasks[0].runs_code:
         raise HowsureError(f"--export {path}: samples of code go a line each; use .jsonl")
-    for prepared in tasks if suffix == ".zip" else ():
+    if suffix != ".zip":
+        return
+    for prepared in tasks:
         if prepared.task.name not in glue_submission.SETS:
             raise HowsureError(
                 f"a zip is for GLUE, not {prepared.task.name}; use .json, .jsonl or .csv"
@@ -60,11 +61,11 @@ def _check_earlier(path: Path) -> None:
         return
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
-            ours = all(glue_submission.task_of(name) for name in archive.namelist())
+            is_export = all(glue_submission.task_of(name) for name in archive.namelist())
     else:
         with writable(path), path.open("rb") as stream:
-            ours = stream.read(3) in (b"", b'{\n"')
-    if not ours:
+            is_export = stream.read(3) in (b"", b'{\n"')
+    if not is_export:
         raise file_exists_error(path)
 
 
@@ -99,9 +100,7 @@ def _rows(run: ScoredRun) -> Iterator[dict[str, Any]]:
     names = {"system": predictions.system, "task": predictions.task}
     for row in predictions.rows([scores for scores in run.scores if scores.metric.kind == "mean"]):
         scores, prediction = row.pop("scores"), row["prediction"]
-        if (
-            prediction and predictions.kind == "program"
-        ):  # a line a sample, as OpenAI's scorer takes
+        if prediction and predictions.kind == "program":  # a line a sample, for OpenAI's scorer
             problem = {**names, "task_id": row["item"], "repeat": row["repeat"]}
             for number, sample in enumerate(prediction):
                 yield {**problem, "sample": number, **sample, PARSED_AS: CODE}

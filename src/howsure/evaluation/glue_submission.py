@@ -2,9 +2,8 @@
 
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from howsure.benchmarks import glue
 from howsure.core.errors import HowsureError, cause, listing
@@ -48,9 +47,8 @@ def write_zip(path: Path, tasks: Sequence[Predictions], repeat: str) -> list[Not
             member.comment, member.external_attr = inputs_mark(predicted.items), 0o644 << 16
             lines = (f"{index}\t{value}\n" for index, value in enumerate(predictions))
             archive.writestr(member, "index\tprediction\n" + "".join(lines), zipfile.ZIP_DEFLATED)
-    if absent := [
-        glue_set.title for name, glue_set in SETS.items() if all(g.task != name for g in tasks)
-    ]:
+    present = {predicted.task for predicted in tasks}
+    if absent := [glue_set.title for name, glue_set in SETS.items() if name not in present]:
         message = f"{path} lacks {listing(absent)}; the leaderboard takes all eleven test files."
         notes.append(Note("partial-submission", message))
     return notes
@@ -72,43 +70,35 @@ def task_of(name: str) -> str | None:
     """The task that a submission's file is named for."""
     file = PurePosixPath(name).name
     stem = fold(file.partition(".")[0])
-    found = [
-        task
-        for task, glue_set in SETS.items()
-        if stem in (fold(glue_set.title), fold(glue_set.key))
-    ]
-    return found[0] if found and File(file).suffix in TABLE_SUFFIXES else None
+    tasks = (task for task, s in SETS.items() if stem in (fold(s.title), fold(s.key)))
+    return next(tasks, None) if File(file).suffix in TABLE_SUFFIXES else None
 
 
 def read_submission(path: Path) -> dict[str, tuple[File, bytes | None]]:
     """Each task's file in a zip or folder, with its `inputs_mark` if howsure wrote it."""
-    found: list[tuple[Any, File, bytes | None]] = []
-    if path.is_dir():
-        found = [(task_of(child.name), File(str(child)), None) for child in sorted(path.iterdir())]
-    else:
-        try:
-            with readable(str(path)), zipfile.ZipFile(path) as archive:
-                for member in archive.infolist():
-                    if task := task_of(member.filename):
-                        if member.file_size > _LARGEST_MEMBER:
-                            raise HowsureError(
-                                f"{member.filename} in {path} is past the limit of 200 MB"
-                            )
-                        file = File(f"{path}:{member.filename}", archive.read(member))
-                        found.append(
-                            (
-                                task,
-                                file,
-                                member.comment if member.comment.startswith(_MARK) else None,
-                            )
-                        )
-        except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
-            raise HowsureError(f"cannot read {path} as a zip: {cause(error)}") from None
-    files = {task: (file, mark) for task, file, mark in found if task}
-    if len(files) < sum(1 for task, _, _ in found if task):
-        raise HowsureError(
-            f"{path} has two files for one task; give each submission on its glue_set"
-        )
+    members = list(_folder_members(path) if path.is_dir() else _zip_members(path))
+    files = {task: (file, mark) for task, file, mark in members}
+    if len(files) < len(members):
+        raise HowsureError(f"{path} has two files for one task; give each submission on its own")
     if not files:
         raise HowsureError(f"{path} holds no GLUE submission file, such as CoLA.tsv or RTE.tsv")
     return files
+
+
+def _folder_members(path: Path) -> list[tuple[str, File, None]]:
+    children = sorted(path.iterdir())
+    return [(task, File(str(child)), None) for child in children if (task := task_of(child.name))]
+
+
+def _zip_members(path: Path) -> Iterator[tuple[str, File, bytes | None]]:
+    try:
+        with readable(str(path)), zipfile.ZipFile(path) as archive:
+            for member in archive.infolist():
+                if not (task := task_of(member.filename)):
+                    continue
+                if member.file_size > _LARGEST_MEMBER:
+                    raise HowsureError(f"{member.filename} in {path} is past the limit of 200 MB")
+                mark = member.comment if member.comment.startswith(_MARK) else None
+                yield task, File(f"{path}:{member.filename}", archive.read(member)), mark
+    except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+        raise HowsureError(f"cannot read {path} as a zip: {cause(error)}") from None

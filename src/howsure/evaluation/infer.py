@@ -20,7 +20,7 @@ MOST_CALLS = 100
 
 @dataclass
 class Answers:
-    """What a model gave for some items."""
+    """A model's outputs and failures for some items."""
 
     outputs: dict[str, Output] = field(default_factory=dict)
     """By item id, for the items whose every request was answered."""
@@ -56,10 +56,10 @@ def _rounds(
     The caller puts what it can get in `outputs`. An item goes on only if its output is there.
     """
     fingerprint = model.fingerprint()
-    going = [_Exchange(item, model.requests(task, item)) for item in items]
+    active = [_Exchange(item, model.requests(task, item)) for item in items]
     for _ in range(MOST_CALLS + 1):
         waiting = []
-        for exchange in going:
+        for exchange in active:
             keys = exchange.keys
             try:
                 exchange.request = exchange.requests.send(outputs[keys[-1]] if keys else None)  # type: ignore[arg-type]
@@ -80,13 +80,12 @@ def _rounds(
                 f"{task.name} makes more than {MOST_CALLS} requests for item "
                 f"{waiting[0].item.id}, which is the limit; end its requests sooner"
             )
-        known = set(outputs)
         distinct: dict[str, _Exchange] = {}
         for exchange in waiting:
-            if exchange.keys[-1] not in known:
+            if exchange.keys[-1] not in outputs:
                 distinct.setdefault(exchange.keys[-1], exchange)  # equal requests are sent once
         yield distinct
-        going = [exchange for exchange in waiting if exchange.keys[-1] in outputs]
+        active = [exchange for exchange in waiting if exchange.keys[-1] in outputs]
 
 
 def unanswered(

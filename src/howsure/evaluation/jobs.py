@@ -156,13 +156,13 @@ class ModelJob(Job):
             scored.predictions.save(self.folder, description, scored.scores, keys)
 
     def account(self, scored: ScoredRun | None) -> dict[str, Any]:
-        every = self.answers.values()
-        calls = every_call(output for answers in every for output in answers.outputs.values())
+        all_answers = self.answers.values()
+        calls = every_call(output for answers in all_answers for output in answers.outputs.values())
         return {
             "system": self.system,
             "task": self.prepared.task.name,
             "folder": str(self.folder.path) if self.folder else None,
-            **spending(calls, sum(answers.reused for answers in every)),
+            **spending(calls, sum(answers.reused for answers in all_answers)),
         }
 
     def unfinished(self) -> Note:
@@ -204,10 +204,12 @@ class ModelJob(Job):
         for _, _, model in self._every_model():
             lacking, stored = unanswered(model, prepared.task, prepared.items, journal)
             requests = [request for key, request in lacking.items() if key not in counted]
-            counted.update(lacking if model.fingerprint() else ())
+            if model.fingerprint():
+                counted.update(lacking)
             preview["requests"] += len(requests)
             preview["stored"] += stored + len(lacking) - len(requests)
-            for key, value in model.preview(requests).items() if requests else ():
+            estimate = model.preview(requests) if requests else {}
+            for key, value in estimate.items():
                 if key.endswith("tokens"):
                     preview[key] = preview.get(key, 0) + value
                 else:

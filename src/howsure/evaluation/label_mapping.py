@@ -24,13 +24,13 @@ class LabelMap:
     """How one system's labels become one task's classes."""
 
     classes: Classes
-    given: Mapping[str, str] = field(default_factory=dict)
+    overrides: Mapping[str, str] = field(default_factory=dict)
     by_logit: Sequence[str] = ()
     """The class of each of a classifier's logits."""
 
     def guesses(self, label: object) -> bool:
         """Whether a label becomes a class only by its place in an order that no one stated."""
-        stated = self.given or self.classes.ordered or self.classes.named(label)
+        stated = self.overrides or self.classes.ordered or self.classes.named(label)
         numeric = all(name.isdigit() for name in self.classes.names)
         return not (stated or numeric) and self.classes.numbered(label) is not None
 
@@ -42,7 +42,7 @@ class LabelMap:
                 chances[name] += math.exp(logit - top)
             return max(chances, key=chances.__getitem__)
         label = output["prediction"]
-        return self.given.get(_key(label)) or self.classes.find(label)
+        return self.overrides.get(_key(label)) or self.classes.find(label)
 
 
 @dataclass
@@ -62,7 +62,8 @@ class LabelRules:
     @classmethod
     def parse(cls, labels: Labels) -> Self:
         if isinstance(labels, Mapping):
-            return cls([_Rule(str(labels), [], {_key(own): name for own, name in labels.items()})])
+            targets = {_key(label): name for label, name in labels.items()}
+            return cls([_Rule(str(labels), [], targets)])
         texts = list(several(labels))
         if len(texts) > 1 and not any(mark in text for text in texts for mark in ",=:"):
             texts = [",".join(texts)]  # a plain list of classes
@@ -70,7 +71,7 @@ class LabelRules:
         for text in texts:
             *scope, body = text.split(":")
             parts = [part.rpartition("=") for part in body.split(",")]
-            targets = {_key(own or at): name for at, (own, _, name) in enumerate(parts)}
+            targets = {_key(label or index): name for index, (label, _, name) in enumerate(parts)}
             rules.append(_Rule(text, scope, targets))
         return cls(sorted(rules, key=lambda rule: -len(rule.scope)))
 
@@ -83,29 +84,30 @@ class LabelRules:
             classes.named(n) and bare_id(n) is None for n in names
         )
         places = {system, task.name, task.name.rpartition("/")[2], *task.checkpoints}
-        given: dict[str, str] = {}
+        overrides: dict[str, str] = {}
         for rule in self.rules:
-            found = {own: classes.find(name) for own, name in rule.targets.items()}
+            targets = {label: classes.find(name) for label, name in rule.targets.items()}
             suits = set(rule.scope) <= places and (system in rule.scope or not self_named)
-            if suits and all(found.values()):
-                rule.used, given = True, {own: name for own, name in found.items() if name}
+            if suits and all(targets.values()):
+                overrides = {label: name for label, name in targets.items() if name}
+                rule.used = True
                 break
         if names is None:
-            return LabelMap(classes, given)
-        if given:
-            mapped = [given.get(_key(name)) or given.get(str(at)) for at, name in enumerate(names)]
+            return LabelMap(classes, overrides)
+        if overrides:
+            mapped = [overrides.get(_key(n)) or overrides.get(str(i)) for i, n in enumerate(names)]
         else:
             mapped = [classes.find(name) for name in names]
         by_logit = [name for name in mapped if name]
         lacks_class = set(classes.names) - set(by_logit)
-        if len(by_logit) < len(names) or (lacks_class and not given):
+        if len(by_logit) < len(names) or (lacks_class and not overrides):
             example = ",".join(["CLASS"] * min(len(names), 6))
             raise HowsureError(
                 f"{system} has the labels {listing(names)}, and {task.name} has "
                 f"{listing(classes.names)}; use a model for this task, or give the class of each "
                 f"label in order, as in --labels {example}"
             )
-        return LabelMap(classes, given, by_logit)
+        return LabelMap(classes, overrides, by_logit)
 
     def check_used(self) -> None:
         for rule in self.rules:

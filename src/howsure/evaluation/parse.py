@@ -85,9 +85,9 @@ def parse(prepared: PreparedTask, outputs: Outputs) -> tuple[list[Any], list[Out
 
 def _majority(answers: Sequence[Any]) -> int:
     """The first sample that gives the commonest answer."""
-    ballots = [None if answer is None else as_text(answer) for answer in answers]
-    votes = Counter(ballot for ballot in ballots if ballot is not None)
-    return ballots.index(votes.most_common(1)[0][0]) if votes else 0
+    texts = [None if answer is None else as_text(answer) for answer in answers]
+    votes = Counter(text for text in texts if text is not None)
+    return texts.index(votes.most_common(1)[0][0]) if votes else 0
 
 
 def _prediction(
@@ -151,7 +151,7 @@ def _class_named(
 
     A class's number is such a label, though it is no answer to a prompt.
     """
-    if prompt is None or labels.given or "logits" in output:
+    if prompt is None or labels.overrides or "logits" in output:
         return labels(output)
     if prompt.parser != "choice":
         return None if prepared.expects_replies else labels(output)

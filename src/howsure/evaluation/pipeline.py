@@ -55,13 +55,13 @@ class Pipeline:
                     "item's next one is counted."
                 )
                 notes.append(Note("later-requests", message))
-        return Result(
-            notes=tuple(notes), sections=(DryRunSection([job.preview(self.fresh) for job in jobs]),)
-        )
+        section = DryRunSection([job.preview(self.fresh) for job in jobs])
+        return Result(notes=tuple(notes), sections=(section,))
 
     def evaluate(self, jobs: Sequence[Job], notes: Sequence[Note]) -> Result:
         """Each job is saved as it finishes. A note says what stopped any that did not."""
-        notes, sizes = list(notes), {j.prepared.task.name: len(j.prepared.items) for j in jobs}
+        sizes = {job.prepared.task.name: len(job.prepared.items) for job in jobs}
+        notes = list(notes)
         scored: dict[int, ScoredRun] = {}
         try:
             for position, outcome in enumerate(self._work(jobs)):
@@ -70,14 +70,13 @@ class Pipeline:
                 else:
                     scored[position] = outcome
         except StoppedError as error:
-            notes.append(
-                Note("incomplete", f"The run stopped: {error}. The same command resumes it.")
-            )
+            message = f"The run stopped: {error}. The same command resumes it."
+            notes.append(Note("incomplete", message))
         runs, complete = list(scored.values()), len(scored) == len(jobs)
-        accounts = [
-            {**job.account(scored.get(at)), **(scored[at].account if at in scored else {})}
-            for at, job in enumerate(jobs)
-        ]
+        accounts = []
+        for position, job in enumerate(jobs):
+            run = scored.get(position)
+            accounts.append({**job.account(run), **(run.account if run else {})})
         sections: list[Section] = [RunsSection(accounts)]
         notes += [note for run in runs for note in run.notes]
         if self.export and complete:

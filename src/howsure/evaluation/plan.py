@@ -1,7 +1,7 @@
 """Planning a run: a job for each system, task and prompt, checked before any model is asked."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from howsure.core.errors import HowsureError, listing
@@ -12,8 +12,15 @@ from howsure.core.prompt import Prompt
 from howsure.evaluation.jobs import ModelJob
 from howsure.evaluation.label_mapping import LabelMap, LabelRules
 from howsure.evaluation.prepare import PreparedTask
-from howsure.evaluation.prompt_checks import check_golds, check_options_shown, check_requests
-from howsure.evaluation.prompts import PromptChoice, chosen_prompt, prompted, reading_prompt
+from howsure.evaluation.prompts import (
+    PromptChoice,
+    check_golds,
+    check_options_shown,
+    check_requests,
+    chosen_prompt,
+    prompted,
+    reading_prompt,
+)
 from howsure.models.hf.back_end import Checkpoints
 from howsure.models.majority import Majority
 from howsure.models.options import GenerationOptions
@@ -36,7 +43,6 @@ class Planner:
     generation: GenerationOptions
     rules: LabelRules
     out: str | Path | None
-    _flattered: set[str] = field(default_factory=set)
 
     def options_of(self, system: System) -> GenerationOptions:
         return replace(self.generation, **system.generation)
@@ -54,9 +60,8 @@ class Planner:
         if not jobs:
             raise HowsureError("name a model, such as --model hf:NAME")
         unseeded = replace(self.generation, repeats=1, model_seed=0)
-        if not any(isinstance(job.first_model.engine, LanguageModel) for job in jobs) and (
-            self.prompts or unseeded != GenerationOptions()
-        ):
+        has_language_model = any(isinstance(job.first_model.engine, LanguageModel) for job in jobs)
+        if not has_language_model and (self.prompts or unseeded != GenerationOptions()):
             raise HowsureError(
                 "--prompt, --shots, --samples and the decoding options are for language models, "
                 "and there is none"
@@ -67,7 +72,8 @@ class Planner:
                 raise HowsureError(
                     f"two models are called {job.system}; name each with LABEL= in front"
                 )
-        return jobs, [_FLATTERED] if self._flattered else []
+        baselines = (job.first_model for job in jobs if isinstance(job.first_model, Majority))
+        return jobs, [_FLATTERED] if any(b.from_scored_split for b in baselines) else []
 
     def _jobs(self, system: System, prepared: PreparedTask, *, alone: bool) -> Iterator[ModelJob]:
         task, options = prepared.task, self.options_of(system)
@@ -100,9 +106,9 @@ class Planner:
         self, system: System, prepared: PreparedTask, by_seed: Mapping[str, AnyModel]
     ) -> ModelJob:
         options = self.options_of(system)
-        if idle := [name for name in system.generation if name not in _SEEDS_ONLY]:
+        if unused := [name for name in system.generation if name not in _SEEDS_ONLY]:
             raise HowsureError(
-                f"{listing(idle)} is for a language model with a prompt, and {system.name} is "
+                f"{listing(unused)} is for a language model with a prompt, and {system.name} is "
                 "none; leave it out"
             )
         models = {
@@ -168,5 +174,4 @@ class Planner:
         except HowsureError:
             if not prepared.metrics:
                 raise
-        self._flattered.add(prepared.task.name)
-        return Majority.fit(prepared.task, prepared.dataset.items)
+        return replace(Majority.fit(prepared.task, prepared.dataset.items), from_scored_split=True)

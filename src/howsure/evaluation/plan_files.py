@@ -23,8 +23,7 @@ from howsure.evaluation.prediction_files import (
     read_predictions,
 )
 from howsure.evaluation.prepare import PreparedTask
-from howsure.evaluation.prompt_checks import check_golds
-from howsure.evaluation.prompts import reading_prompt
+from howsure.evaluation.prompts import check_golds, reading_prompt
 from howsure.evaluation.sample_rows import samples_for
 from howsure.io.column_roles import Roles
 from howsure.io.exports import CODE, NUMBER
@@ -40,8 +39,8 @@ def tables_by_task(
 ) -> tuple[Work, list[Note]]:
     """The tasks that have predictions, and a note of any others."""
     names = [task.name for task in tasks]
-    whole = any(task.type.predicts == "json" or takes_json(task.metrics) for task in tasks)
-    tables = [t for s in sources for t in read_predictions(s, names, roles, json_values=whole)]
+    as_json = any(task.type.predicts == "json" or takes_json(task.metrics) for task in tasks)
+    tables = [t for s in sources for t in read_predictions(s, names, roles, json_values=as_json)]
     if not tables:
         raise HowsureError(f"there are no predictions for {listing(names)}; check --task")
     by_task = grouped(tables, lambda table: table.task)
@@ -62,11 +61,11 @@ def on_exported_items(
     return replace(prepared, items=[i for i in prepared.items if i.id in ids] or prepared.items)
 
 
-def no_answer_sources(given: Any, sources: Sequence[NamedSource]) -> dict[str, list[NamedSource]]:
+def no_answer_sources(scores: Any, sources: Sequence[NamedSource]) -> dict[str, list[NamedSource]]:
     """By system: as labelled, or else in the order of the predictions."""
-    if given is None or (isinstance(given, list | tuple) and not given):
+    if scores is None or (isinstance(scores, list | tuple) and not scores):
         return {}
-    files = named_sources(registry.flattened([given]))
+    files = named_sources(registry.flattened([scores]))
     if not all(file.labelled for file in files):
         if len(files) != len(sources):
             raise HowsureError(

@@ -60,9 +60,8 @@ def read_predictions(
     if tasks and path and (os.path.isdir(path) or path.suffix.lower() == ".zip"):
         for task, (file, mark) in glue_submission.read_submission(path).items():
             if task in tasks:
-                yield PredictionTable(
-                    source.name, task, "", table_of(file, source.name, roles), mark
-                )
+                table = table_of(file, source.name, roles)
+                yield PredictionTable(source.name, task, "", table, mark)
         return
     table = table_of(source.data, source.name, roles, has_ids=tasks is not None)
     if not roles.id_columns(table):
@@ -81,13 +80,11 @@ def read_predictions(
         system = source.name if source.labelled else path.resolve().parent.name
     parts = [PredictionTable(system, task, "", table)]
     if len(columns := roles.several(table, "prediction")) > 1:  # a column for each system
-        named = roles.given["prediction"]
-        parts = [
-            PredictionTable(
-                c, task, "", replace(table, columns={**table.columns, named: table.columns[c]})
-            )
-            for c in columns
-        ]
+        name = roles.given["prediction"]
+        tables = {
+            c: replace(table, columns=table.columns | {name: table.columns[c]}) for c in columns
+        }
+        parts = [PredictionTable(column, task, "", part) for column, part in tables.items()]
     for role in ("system", "task", "repeat"):
         if (column := roles.find(table, role)) is not None:
             parts = [part for whole in parts for part in _split(whole, role, column, source, tasks)]
@@ -163,17 +160,15 @@ def _unlisted(table: Table, columns: Sequence[str]) -> Table:
             cell = cell[0]
         return cell
 
-    listed = (c for c in columns if table.columns[c].dtype == object)
-    unlisted = {
-        column: objects(list(map(inner, table.columns[column].tolist()))) for column in listed
-    }
+    listed = (column for column in columns if table.columns[column].dtype == object)
+    unlisted = {c: objects(list(map(inner, table.columns[c].tolist()))) for c in listed}
     return replace(table, columns=table.columns | unlisted)
 
 
 def outputs_for(
     prepared: PreparedTask, table: Table, roles: Roles
 ) -> tuple[list[Output | None], list[Note]]:
-    """Each of the prepared's items' output, or None where the table has none."""
+    """Each item's output, or None where the table has none."""
     (table,) = without_spare_lines([table], len(prepared.dataset.items))
     ids, column = roles.id_columns(table), prediction_column(table, roles)
     values = table.values(column)
@@ -220,30 +215,26 @@ def add_no_answer_scores(
 def _rows(
     prepared: PreparedTask, table: Table, columns: list[str], value: str
 ) -> tuple[list[int | None], list[Note]]:
-    """The table's row for each of the prepared's items."""
-    everything, name = prepared.dataset.items, prepared.task.name
-    holder = (
-        f"{name} ({prepared.layout.split})" if prepared.layout.split else prepared.dataset.origin
-    )
-    size = f"{holder} has {len(everything):,}"
+    """The table's row for each item."""
+    all_items, name = prepared.dataset.items, prepared.task.name
+    split = prepared.layout.split
+    origin = f"{name} ({split})" if split else prepared.dataset.origin
+    size = f"{origin} has {len(all_items):,}"
     ids = item_ids(table, columns)
     if ids is None:
-        if len(table) != len(everything):
+        if len(table) != len(all_items):
             raise HowsureError(
                 f"{table.name} has {count(len(table), 'prediction')}, and {size}; "
                 "without ids they pair by position, so the counts must match"
             )
-        row_of = {item.id: row for row, item in enumerate(everything)}
+        row_of = {item.id: row for row, item in enumerate(all_items)}
         return [row_of[item.id] for item in prepared.items], []
     kept = first_rows(table, factorize(ids)[0], ids, [value])
     row_of = dict(zip(ids[kept].tolist(), kept.tolist(), strict=True))
-    known = {item.id for item in everything}
-    places = {str(place): item.id for place, item in enumerate(everything)}
-    if (
-        name in glue_submission.SETS
-        and not row_of.keys() <= known
-        and row_of.keys() == places.keys()
-    ):
+    known = {item.id for item in all_items}
+    places = {str(place): item.id for place, item in enumerate(all_items)}
+    is_glue = name in glue_submission.SETS
+    if is_glue and not row_of.keys() <= known and row_of.keys() == places.keys():
         row_of = {places[place]: row for place, row in row_of.items()}  # a submission counts from 0
     notes = []
     if extra := [key for key in row_of if key not in known]:
@@ -251,7 +242,7 @@ def _rows(
         if len(extra) == len(row_of) or known == places.keys():
             raise HowsureError(
                 f"{table.place(row_of[extra[0]])}: no item has the id {quoted(extra[0])}; "
-                f"{size}, the first being {quoted(everything[0].id)}. Check the split and the data"
+                f"{size}, the first being {quoted(all_items[0].id)}. Check the split and the data"
             )
         message = f"{table.name} has {count(len(extra), 'id')} that {name} lacks. They are ignored."
         notes.append(Note("extra-predictions", message))

@@ -34,6 +34,8 @@ _SUITED_METRICS = {"text": ("text", "class"), "json": ("text", "class", "number"
 
 @dataclass(frozen=True, kw_only=True)
 class PreparedTask:
+    """A task with its items loaded and its metrics chosen."""
+
     task: Task
     request: DataRequest
     dataset: Dataset
@@ -107,9 +109,6 @@ class PreparedTask:
             raise HowsureError(f"{task.name} has no {task.example_split} split here for {purpose}")
         return _load(task, replace(request, split=task.example_split, labels=())).items
 
-    def with_tokenizer(self, tokenizer: str) -> Self:
-        return replace(self, context=replace(self.context, tokenizer=tokenizer))
-
     def with_samples(self, samples: int, *, metrics_chosen: bool) -> Self:
         """Code with this many samples of each problem. Unasked, it gets the usual k that allows."""
         prepared = self
@@ -139,14 +138,14 @@ class PreparedTask:
     @cached_property
     def description(self) -> dict[str, Any]:
         """What run.json records of the task."""
-        everything = [[item.id, item.inputs, item.references] for item in self.dataset.items]
+        all_items = [[item.id, item.inputs, item.references] for item in self.dataset.items]
         return {
             "task_version": self.task.version,
             "predictions": self.task.type.predicts,
             "data": {
                 "origin": self.dataset.origin,
-                "items": len(everything),
-                "hash": digest(everything),
+                "items": len(all_items),
+                "hash": digest(all_items),
             },
             "items": len(self.items),
         }
@@ -228,12 +227,10 @@ def _with_labels(dataset: Dataset, names: Sequence[str]) -> Dataset:
     first = dataset.items[0]
     if not (names := [n for n in names if n not in first.labels and n in first.fields]):
         return dataset
-    items = [
-        replace(
-            item, labels={**item.labels, **{n: as_text(item.fields.get(n)).strip() for n in names}}
-        )
-        for item in dataset.items
-    ]
+    items = []
+    for item in dataset.items:
+        labels = {name: as_text(item.fields.get(name)).strip() for name in names}
+        items.append(replace(item, labels={**item.labels, **labels}))
     return replace(dataset, items=items)
 
 
@@ -248,7 +245,7 @@ def _check_ids(task: Task, items: Sequence[Item]) -> None:
 def _check_metrics(task: Task, specs: Sequence[MetricSpec], items: Sequence[Item]) -> None:
     predicts = task.type.predicts
     structured = (item for item in items if any(map(is_structured, item.references or ())))
-    odd = next(structured, None)
+    nested = next(structured, None)
     for spec in specs:
         if spec.takes in (None, "json"):
             continue
@@ -257,10 +254,10 @@ def _check_metrics(task: Task, specs: Sequence[MetricSpec], items: Sequence[Item
                 f"{spec.name} does not suit {task.name}, whose predictions are each a {predicts}; "
                 "choose another --metric"
             )
-        if odd:
+        if nested:
             raise HowsureError(
-                f"{spec.name} takes texts or numbers, and a reference of item {odd.id} is a list "
-                'or an object; use a metric of your own with takes="json"'
+                f"{spec.name} takes texts or numbers, and a reference of item {nested.id} is a "
+                'list or an object; use a metric of your own with takes="json"'
             )
 
 

@@ -1,4 +1,4 @@
-"""Choosing the prompt for a task and a language model, with its examples and decoding."""
+"""Choosing and checking the prompt for a task, with its examples and decoding."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from howsure.core import defaults
-from howsure.core.errors import HowsureError, count, unknown
-from howsure.core.language import Decoding, LanguageModel
+from howsure.core.errors import HowsureError, count, quoted, unknown, users_code
+from howsure.core.language import Decoding, LanguageModel, Request
+from howsure.core.number_parser import gold_number
 from howsure.core.options import several
-from howsure.core.prompt import OWN, Prompt, fill, placeholders
+from howsure.core.prompt import OWN, Prompt, fill, lettered, placeholders
 from howsure.core.task import Item
 from howsure.core.values import as_text, is_structured
 from howsure.evaluation.prepare import PreparedTask
 from howsure.io.files import File
+from howsure.io.row import Row
 from howsure.io.source_names import split_label
 from howsure.io.toml_reader import prompt_keys, read_toml
 from howsure.models.options import SAMPLING_TEMPERATURE, GenerationOptions
@@ -25,11 +27,12 @@ _MOST_CHOICES = 26
 
 PromptChoice = str | Mapping[str, Any]
 """The name of one of a task's own prompts, or keys that replace those of its first."""
+_FIRST_ITEMS = 20
 
 
-def parse_prompts(given: Any) -> dict[str, PromptChoice]:
+def parse_prompts(entries: Any) -> dict[str, PromptChoice]:
     """By label. A `.toml` file holds a prompt's keys, and any other file just its template."""
-    pairs = given.items() if isinstance(given, Mapping) else map(split_label, several(given))
+    pairs = entries.items() if isinstance(entries, Mapping) else map(split_label, several(entries))
     prompts: dict[str, PromptChoice] = {}
     for label, entry in pairs:
         choice: PromptChoice
@@ -131,11 +134,11 @@ def prompted(
         raise HowsureError(f"{name} has no classes to choose from; use another parser")
     decoding = None
     if prompt.parser != "choice" or prompt.max_tokens:
-        usual = SAMPLING_TEMPERATURE if options.samples > 1 else 0.0
+        default = SAMPLING_TEMPERATURE if options.samples > 1 else 0.0
         decoding = Decoding(
             max_tokens=prompt.max_tokens or defaults.MAX_TOKENS,
             stop=tuple(filter(None, prompt.stop)),
-            temperature=usual if options.temperature is None else options.temperature,
+            temperature=default if options.temperature is None else options.temperature,
             top_p=options.top_p,
         )
     elif options.samples > 1 or options.temperature:
@@ -187,3 +190,60 @@ def _examples(prepared: PreparedTask, prompt: Prompt, words: Mapping[str, str]) 
             "lower --shots"
         )
     return pool
+
+
+def check_golds(prepared: PreparedTask, prompt: Prompt | None) -> None:
+    """A user's own metric may make more of a reference than the parser can."""
+    built_in = any(spec.built_in for spec in prepared.specs)
+    numbers = prompt and prompt.parser == "number" and prepared.task.type.predicts != "number"
+    if not (numbers and built_in and prepared.metrics):
+        return
+    for item in prepared.items:
+        golds = [text for text in map(str, item.references or ()) if text.strip()]
+        if golds and not any(map(gold_number, golds)):
+            place = item.fields.place if isinstance(item.fields, Row) else f"item {item.id}"
+            raise HowsureError(
+                f"{place}: the right answer {quoted(golds[0])} is no number, so the number parser "
+                "cannot grade it; mend or remove the item, or use another parser"
+            )
+
+
+def check_options_shown(prepared: PreparedTask, prompt: Prompt) -> None:
+    """A model cannot know the letter of an option that it has not seen."""
+    if not prepared.classes or prompt.words:
+        return
+    for item in prepared.items[:_FIRST_ITEMS]:
+        inputs = prepared.named_inputs(item)
+        shown = prompt.system + fill(prompt.header, inputs) + fill(prompt.template, inputs)
+        options = lettered(inputs)
+        marked = {name: f"\0{name}" for name in options}
+        placed = fill(prompt.header + prompt.template, inputs | marked)
+        for name, text in options.items():
+            written_out = str(text) in shown and name in shown
+            if name in prepared.classes.names and not (marked[name] in placed or written_out):
+                raise HowsureError(
+                    f"{prepared.task.name} is graded by the letters of its options, and the prompt "
+                    f"never shows option {name}; put {{choices}} in its template"
+                )
+
+
+def check_requests(
+    prepared: PreparedTask, model: Prompted, options: GenerationOptions, *, prompt_chosen: bool
+) -> None:
+    """Refuse options that a task type's own requests would leave without effect."""
+    task, item = prepared.task, prepared.items[0]
+    if not task.type.has_own_requests or not (first := next(model.requests(task, item), None)):
+        return
+    if first.continuations and (options.samples > 1 or options.temperature):
+        raise HowsureError(
+            f"{task.name}'s continuations are scored, not sampled; leave out --samples and "
+            "--temperature"
+        )
+    if prompt_chosen or options.shots:
+        with users_code(f"{task.name}: building the requests of item {item.id}"):
+            unprompted = next(task.type.requests(item, Request(question="?")))
+        if replace(unprompted, seed=first.seed) == first:
+            raise HowsureError(
+                f"{task.name} writes its own requests, and takes no prompt; leave out --prompt and "
+                "--shots"
+            )

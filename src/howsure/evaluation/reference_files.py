@@ -38,7 +38,7 @@ _MOST_CLASSES = 50
 
 @dataclass(frozen=True)
 class ReferenceTasks:
-    """What `score --metric` was given."""
+    """Builds tasks from the references and metrics that `score --metric` was given."""
 
     references: Any
     meta: Any
@@ -58,91 +58,84 @@ class ReferenceTasks:
         self, predicted: Sequence[NamedSource]
     ) -> Iterator[tuple[Task, list[PredictionTable]]]:
         """A task for each that the predictions name, or one for all, each with its runs."""
-        whole = "json" in self._kinds
-        runs = [
-            r for s in predicted for r in read_predictions(s, None, self.roles, json_values=whole)
-        ]
-        given = self.references
-        sources = [] if given is None else list(given) if are_paths(given) else [given]
+        as_json = "json" in self._kinds
+        runs: list[PredictionTable] = []
+        for source in predicted:
+            runs += read_predictions(source, None, self.roles, json_values=as_json)
+        sources = []
+        if self.references is not None:
+            sources = list(self.references) if are_paths(self.references) else [self.references]
         files = [table_of(source, "the references", self.roles, "reference") for source in sources]
-        files = list(map(with_objects, files)) if whole else files
-        meta = (
-            None if self.meta is None else read_table(self.meta, self.labels, name="the meta table")
-        )
+        files = list(map(with_objects, files)) if as_json else files
+        meta = None
+        if self.meta is not None:
+            meta = read_table(self.meta, self.labels, name="the meta table")
         name = distinct_names([str(sources[0])])[0] if sources and is_path(sources[0]) else _UNNAMED
         for task in dict.fromkeys(run.task for run in runs):
-            own = [run for run in runs if run.task == task]
-            tables = without_spare_lines([*files, *(run.table for run in own)], len(meta or ()))
-            own = [
-                replace(r, task=task or name, table=t)
-                for r, t in zip(own, tables[len(files) :], strict=True)
-            ]
-            yield self._task(task or name, tables[: len(files)], tables[len(files) :], meta), own
+            task_runs = [run for run in runs if run.task == task]
+            tables = without_spare_lines([*files, *(r.table for r in task_runs)], len(meta or ()))
+            references, predictions = tables[: len(files)], tables[len(files) :]
+            pairs = zip(task_runs, predictions, strict=True)
+            task_runs = [replace(run, task=task or name, table=table) for run, table in pairs]
+            yield self._task(task or name, references, predictions, meta), task_runs
 
     def _task(
         self, name: str, files: list[Table], predicted: list[Table], meta: Table | None
     ) -> Task:
-        holders = files or [
+        tables = files or [
             t for t in predicted if self._reference_columns(t, beside_predictions=True)
         ]
-        if not holders and not any(reads_references(spec.maker) for spec in self._specs):
+        if not tables and not any(reads_references(spec.maker) for spec in self._specs):
             return self._unreferenced(name, predicted, meta)
-        if not holders:
+        if not tables:
             raise HowsureError(
                 f"{predicted[0].name} has no reference column; pass --references FILE or --task, "
                 "or name the column with --column reference=NAME"
             )
-        columns = [
-            self._reference_columns(table, beside_predictions=not files) for table in holders
+        columns = [self._reference_columns(table, beside_predictions=not files) for table in tables]
+        ability = self._ability(tables[0], columns[0])
+        by_table = [
+            self._items(t, names, ability) for t, names in zip(tables, columns, strict=True)
         ]
-        ability = self._ability(holders[0], columns[0])
-        each = [
-            self._items(table, own, ability) for table, own in zip(holders, columns, strict=True)
-        ]
-        items = _side_by_side(holders, each) if files else _merged(holders, each)
-        if (
-            len(files) == 1
-            and list(files[0].columns) == [VALUE]
-            and not files[0].is_text
-            and ability != "json"
-        ):
+        items = _side_by_side(tables, by_table) if files else _merged(tables, by_table)
+        is_bare_list = len(files) == 1 and list(files[0].columns) == [VALUE]
+        if is_bare_list and not files[0].is_text and ability != "json":
             _check_nesting(items, predicted[0], self.roles)
         if files and not self.roles.id_columns(files[0]):
             items = self._with_ids(items, predicted, indexed=UNNAMED in files[0].columns)
-        for table in (*(predicted if files else ()), *([meta] if meta else ())):
-            items = self._labelled(items, table, is_meta=table is meta)
+        if files:
+            for table in predicted:
+                items = self._labelled(items, table, is_meta=False)
+        if meta:
+            items = self._labelled(items, meta, is_meta=True)
         gold = [reference for item in items for reference in item.references or ()]
         classes = None
         if ability == "answer" and "class" in self._kinds:
-            tabled = any(spec.source in ("f1", "macro_f1", "mcc") for spec in self._specs)
-            if tabled or len(set(gold)) <= _MOST_CLASSES:
+            needs_classes = any(spec.source in ("f1", "macro_f1", "mcc") for spec in self._specs)
+            if needs_classes or len(set(gold)) <= _MOST_CLASSES:
                 classes = self._classes(gold, predicted)
             single = all(len(item.references or ()) == 1 for item in items)
             if classes and single and self._kinds == {"class"}:
                 ability = "classify"
-                items = [
-                    replace(i, references=(classes.named(g),))
-                    for i, g in zip(items, gold, strict=True)
-                ]
-            elif tabled and not single:
+                pairs = zip(items, map(classes.named, gold), strict=True)
+                items = [replace(item, references=(label,)) for item, label in pairs]
+            elif needs_classes and not single:
                 raise HowsureError(
                     f"{listing(spec.name for spec in self._specs)} need one reference for each "
                     "item; fill in the empty ones"
                 )
-        assumed = [note for table in holders for note in self.roles.assumed(table, "reference")]
-        dataset = Dataset(items, listing(table.name for table in holders), classes, notes=assumed)
-        return self._of(name, dataset, ability)
+        assumed = [note for table in tables for note in self.roles.assumed(table, "reference")]
+        dataset = Dataset(items, listing(table.name for table in tables), classes, notes=assumed)
+        return self._task_of(name, dataset, ability)
 
     def _unreferenced(self, name: str, predicted: list[Table], meta: Table | None) -> Task:
         """For metrics that need no reference, the items are the predictions' own rows."""
         items = _merged(predicted, [self._items(table, [], "answer") for table in predicted])
-        dataset = Dataset(
-            self._labelled(items, meta, is_meta=True) if meta else items,
-            listing(table.name for table in predicted),
-        )
-        return self._of(name, dataset, "json" if "json" in self._kinds else "answer")
+        items = self._labelled(items, meta, is_meta=True) if meta else items
+        dataset = Dataset(items, listing(table.name for table in predicted))
+        return self._task_of(name, dataset, "json" if "json" in self._kinds else "answer")
 
-    def _of(self, name: str, dataset: Dataset, ability: str) -> Task:
+    def _task_of(self, name: str, dataset: Dataset, ability: str) -> Task:
         metrics = tuple(self.metrics)
         return Task(
             name=name, load=lambda _: dataset, ability=ability, metrics=metrics, splits=("",)
@@ -155,12 +148,12 @@ class ReferenceTasks:
         numbered = [
             c for c in table.columns if fold(c).rstrip("_0123456789") in ("ref", "reference")
         ]
-        found = self.roles.several(table, "reference")
+        columns = self.roles.several(table, "reference")
         if "reference" not in self.roles.given and len(numbered) > 1:
-            found = [table.require(column) for column in numbered]
+            columns = [table.require(column) for column in numbered]
         if beside_predictions:
-            return [column for column in found if column != prediction_column(table, self.roles)]
-        return found or [self.roles.require(table, "reference")]
+            return [column for column in columns if column != prediction_column(table, self.roles)]
+        return columns or [self.roles.require(table, "reference")]
 
     def _ability(self, table: Table, columns: list[str]) -> str:
         kinds = self._kinds
@@ -175,9 +168,8 @@ class ReferenceTasks:
                 "spearman and pearson take numbers, and the other metrics do not; score them apart"
             )
         # A user's own metric gets numbers if it was given numbers, and otherwise text.
-        typed = isinstance(table.values(columns[0])[0], int | float) and mostly_numbers(
-            table, columns[0]
-        )
+        first = table.values(columns[0])[0]
+        typed = isinstance(first, int | float) and mostly_numbers(table, columns[0])
         return "regress" if "number" in kinds or (kinds == {None} and typed) else "answer"
 
     def _items(self, table: Table, columns: list[str], ability: str) -> list[Item]:
@@ -202,9 +194,9 @@ class ReferenceTasks:
         lines = [item.id for item in items]
         for table in predicted:
             columns = self.roles.id_columns(table)
-            if len(table) != len(items) or (found := item_ids(table, columns)) is None:
+            if len(table) != len(items) or (cells := item_ids(table, columns)) is None:
                 continue
-            ids = found.tolist()
+            ids = cells.tolist()
             if ids != lines and set(ids) == set(lines) and (indexed or columns != [UNNAMED]):
                 raise HowsureError(
                     f"{table.name} has ids that may be the references' line numbers, in another "
@@ -215,7 +207,7 @@ class ReferenceTasks:
 
     def _labelled(self, items: list[Item], table: Table, *, is_meta: bool) -> list[Item]:
         """With labels from another table: by id if it has the items' ids, and else by position."""
-        named = {name: found for name in self.labels if (found := table.find([name])) is not None}
+        named = {name: column for name in self.labels if (column := table.find([name])) is not None}
         if is_meta:  # all of its columns, so that a saved run can be sliced later
             named = {**{c: c for c in table.columns if c and c not in named.values()}, **named}
         reads_fields = any(reads_item(spec.maker) for spec in self._specs)
@@ -252,38 +244,37 @@ class ReferenceTasks:
         classes = Classes.of(label for label in gold if label.strip())
         if len(classes.names) > 1:
             return classes
-        said = [
-            label for t in predicted for label in t.text(prediction_column(t, self.roles)).tolist()
-        ]
-        return Classes.of(label for label in (*said, *gold) if label.strip())
+        columns = (table.text(prediction_column(table, self.roles)) for table in predicted)
+        labels = [label for column in columns for label in column.tolist()]
+        return Classes.of(label for label in (*labels, *gold) if label.strip())
 
 
-def _side_by_side(files: list[Table], each: list[list[Item]]) -> list[Item]:
+def _side_by_side(files: list[Table], by_file: list[list[Item]]) -> list[Item]:
     """Several files of references for the same items."""
-    if len(each) == 1:
-        return each[0]
-    if any([i.id for i in items] != [i.id for i in each[0]] for items in each):
+    if len(by_file) == 1:
+        return by_file[0]
+    if any([i.id for i in items] != [i.id for i in by_file[0]] for items in by_file):
         sizes = listing(
-            f"{file.name} has {len(items):,}" for file, items in zip(files, each, strict=True)
+            f"{file.name} has {len(items):,}" for file, items in zip(files, by_file, strict=True)
         )
         raise HowsureError(
             f"the references do not line up ({sizes}); give each the same items in one order"
         )
     return [
-        replace(own[0], references=tuple(r for item in own for r in item.references or ()))
-        for own in zip(*each, strict=True)
+        replace(copies[0], references=tuple(r for item in copies for r in item.references or ()))
+        for copies in zip(*by_file, strict=True)
     ]
 
 
-def _merged(tables: list[Table], each: list[list[Item]]) -> list[Item]:
+def _merged(tables: list[Table], by_table: list[list[Item]]) -> list[Item]:
     """Each system's table brings its own copy of the references, and they must agree."""
     items: dict[str, Item] = {}
-    for table, own in zip(tables, each, strict=True):
-        if items and not any(item.id in items for item in own):
+    for table, copies in zip(tables, by_table, strict=True):
+        if items and not any(item.id in items for item in copies):
             raise HowsureError(
                 f"{table.name} shares no item id with the others; check the item column"
             )
-        for item in own:
+        for item in copies:
             known = items.setdefault(item.id, item)
             if known is not item and _plain(known.references) != _plain(item.references):
                 raise HowsureError(
@@ -292,9 +283,8 @@ def _merged(tables: list[Table], each: list[list[Item]]) -> list[Item]:
                     "check that the rows line up, or add an item column"
                 )
             if known is not item:
-                items[item.id] = replace(
-                    known, fields=SharedRow(item.id, [known.fields, item.fields])
-                )
+                fields = SharedRow(item.id, [known.fields, item.fields])
+                items[item.id] = replace(known, fields=fields)
     return list(items.values())
 
 
@@ -307,20 +297,19 @@ def _check_nesting(items: Sequence[Item], predicted: Table, roles: Roles) -> Non
     grid = [item.references or () for item in items]
     if len(predicted) < 2 or any(len(row) != len(predicted) for row in grid):
         return
-    said = [
-        set(words_of(text)) for text in predicted.text(prediction_column(predicted, roles)).tolist()
-    ]
+    texts = predicted.text(prediction_column(predicted, roles)).tolist()
+    predicted_words = [set(words_of(text)) for text in texts]
 
     def overlap(rows: Any) -> int:
         return sum(
-            len(ours & set(words_of(text)))
-            for ours, row in zip(said, rows, strict=True)
+            len(words & set(words_of(text)))
+            for words, row in zip(predicted_words, rows, strict=True)
             for text in row
         )
 
-    if len(grid) != len(said) or overlap(zip(*grid, strict=True)) > 1.5 * overlap(grid):
+    if len(grid) != len(texts) or overlap(zip(*grid, strict=True)) > 1.5 * overlap(grid):
         raise HowsureError(
-            f"the references are {count(len(grid), 'list')} of {len(said):,} for {len(said):,} "
+            f"the references are {count(len(grid), 'list')} of {len(texts):,} for {len(texts):,} "
             "predictions, and seem nested the wrong way round; give a list for each item, as "
             "list(zip(*references)) does"
         )

@@ -1,4 +1,4 @@
-"""A table of predictions that has several samples of an item."""
+"""Samples in a table of predictions that has several rows for an item."""
 
 from dataclasses import replace
 
@@ -46,17 +46,18 @@ def samples_for(
         return [outputs], [*notes, *matching_notes]
     rows = np.arange(len(table))
     if column is not None:
-        turns, names = factorize(table.ids(column))
-        turns = np.argsort(sorted(range(len(names)), key=lambda at: natural(names[at])))[turns]
+        sample_numbers, names = factorize(table.ids(column))
+        order = sorted(range(len(names)), key=lambda i: natural(names[i]))
+        sample_numbers = np.argsort(order)[sample_numbers]
         if ids is not None:
-            keys = factorize(ids)[0] * len(names) + turns
+            keys = factorize(ids)[0] * len(names) + sample_numbers
             rows = first_rows(table, keys, ids, [prediction_column(table, roles)])
-        rows = rows[np.argsort(turns[rows], kind="stable")]
+        rows = rows[np.argsort(sample_numbers[rows], kind="stable")]
     if ids is not None:
-        turns = np.full(len(table), -1)
+        sample_numbers = np.full(len(table), -1)
         for members in groups(ids[rows]).values():
-            turns[rows[members]] = np.arange(len(members))
-    parts = [rows[members] for members in positions(turns[rows])]
+            sample_numbers[rows[members]] = np.arange(len(members))
+    parts = [rows[members] for members in positions(sample_numbers[rows])]
     if len(parts) > 1 and not code:
         message = (
             f"{table.name} has up to {len(parts):,} samples of an item. Their majority answer is "
@@ -76,25 +77,18 @@ def _a_row_each(table: Table, roles: Roles) -> Table:
         return table
     lists = [cell if isinstance(cell, list) else [cell] for cell in cells]
     table = table.take(np.arange(len(lists)).repeat(list(map(len, lists))))
-    turns = np.concatenate([np.arange(len(members)) for members in lists])
+    sample_numbers = np.concatenate([np.arange(len(members)) for members in lists])
     columns = {column: objects([sample for members in lists for sample in members])}
-    return replace(
-        table,
-        columns={
-            **table.columns,
-            **columns,
-            **({} if roles.id_columns(table) else {"sample": turns}),
-        },
-    )
+    if not roles.id_columns(table):
+        columns["sample"] = sample_numbers
+    return replace(table, columns=table.columns | columns)
 
 
 def _by_prompt(prepared: PreparedTask, table: Table, roles: Roles) -> tuple[Table, list[Note]]:
     """Rows with no id that each hold an item's question are paired by that, in any order."""
-    if (
-        roles.id_columns(table)
-        or not prepared.expects_replies
-        or not (column := roles.find(table, "prompt"))
-    ):
+    if roles.id_columns(table) or not prepared.expects_replies:
+        return table, []
+    if not (column := roles.find(table, "prompt")):
         return table, []
     known = {" ".join(str(item.inputs[0]).split()): item.id for item in prepared.dataset.items}
     ids = [known.get(" ".join(text.split()), "") for text in table.text(column).tolist()]

@@ -11,7 +11,7 @@ from howsure.core.arrays import Floats
 from howsure.core.grouping import grouped
 from howsure.core.notes import Note
 from howsure.core.scores import Scores
-from howsure.evaluation import diagnostics, parse_notes, squad_threshold
+from howsure.evaluation import diagnostics, squad_threshold
 from howsure.evaluation.parse import Outputs, parse
 from howsure.evaluation.prepare import PreparedTask
 from howsure.metrics.precomputed import with_scale
@@ -37,13 +37,14 @@ def score_outputs(
     """With a `threshold`, an output whose no-answer score is above it abstains."""
     firsts = (outputs.samples[0][0] or {} for outputs in repeats.values())
     if tokenizers := {output["tokenizer"] for output in firsts if "tokenizer" in output}:
-        prepared = prepared.with_tokenizer("+".join(sorted(tokenizers)))
+        context = replace(prepared.context, tokenizer="+".join(sorted(tokenizers)))
+        prepared = replace(prepared, context=context)
     notes: list[Note] = []
     repeats = dict(repeats)
     for repeat, outputs in repeats.items():
         if outputs.lacks_pattern:
             repeats[repeat] = replace(outputs, prompt=None)
-            notes.append(parse_notes.taken_as_answers(prepared.who(system, repeat)))
+            notes.append(diagnostics.taken_as_answers(prepared.who(system, repeat)))
     parsed = {repeat: parse(prepared, outputs) for repeat, outputs in repeats.items()}
     by_number = any(o.prompt and o.prompt.parser == "number" for o in repeats.values())
     predictions = replace(
@@ -95,18 +96,18 @@ def _with_thresholds(
             scores, abstained.rows[:, :, 0], no_answer
         )
     ]
-    fixed, how = answering.predictions, "the answers as they were given"
+    fixed, basis = answering.predictions, "the answers as they were given"
     if threshold is not None:
-        fixed, how = abstaining_above(threshold), f"a threshold fixed at {threshold:g}"
+        fixed, basis = abstaining_above(threshold), f"a threshold fixed at {threshold:g}"
     scores = [replace(s, details={"threshold": threshold}) for s in fixed.scores(prepared.metrics)]
-    note = Note("fixed-threshold", f"The main scores on {prepared.task.name} are for {how}.")
+    note = Note("fixed-threshold", f"The main scores on {prepared.task.name} are for {basis}.")
     return ScoredRun(fixed, scores, [*answering.notes, note, squad_threshold.NOTE], variants)
 
 
 def evidence_of(runs: Sequence[ScoredRun]) -> list[Scores]:
     """All scores. A user's metric that declares no range gets the one that all systems show."""
     evidence = [scores for run in runs for scores in (*run.scores, *run.variants)]
-    places = grouped(range(len(evidence)), lambda at: (evidence[at].task, evidence[at].metric.name))
+    places = grouped(range(len(evidence)), lambda i: (evidence[i].task, evidence[i].metric.name))
     for positions in places.values():
         group = [evidence[position] for position in positions]
         if group[0].metric.bounds is None:

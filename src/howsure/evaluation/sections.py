@@ -23,13 +23,10 @@ class RunsSection(Section):
     def footer(self, wrote: str) -> Iterator[Block]:
         if tested := [run for run in self.runs if "outcomes" in run]:
             several = len({run["task"] for run in tested}) > 1
-            rows = [
-                [
-                    run["system"] + f" {run['task']}" * several,
-                    *(f"{n:,}" for n in run["outcomes"].values()),
-                ]
-                for run in tested
-            ]
+            rows = []
+            for run in tested:
+                name = f"{run['system']} {run['task']}" if several else run["system"]
+                rows.append([name, *(f"{n:,}" for n in run["outcomes"].values())])
             yield [TextTable(rows, "<>>>>>", ["samples", *tested[0]["outcomes"]])]
         kept = " ".join([*self._stored(), wrote]).strip()
         yield say(f"{kept} {self._tokens()}".strip(), "log", brief=kept)
@@ -87,21 +84,12 @@ class DryRunSection(Section):
             yield quote(f"The first prompt of {job['system']} on {job['task']}", prompt)
         rows = []
         for job in self.dry_run:
-            tokens = (
-                f"{'' if job['exact'] else 'about '}{job['prompt_tokens']:,}"
-                if "exact" in job
-                else ""
-            )
+            tokens = ""
+            if "exact" in job:
+                tokens = f"{'' if job['exact'] else 'about '}{job['prompt_tokens']:,}"
             most = f"{job['most_output_tokens']:,}" if job.get("most_output_tokens") else ""
-            rows.append(
-                [
-                    f"{job['system']} {job['task']}",
-                    f"{job['requests']:,}",
-                    f"{job['stored']:,}",
-                    tokens,
-                    most,
-                ]
-            )
+            name = f"{job['system']} {job['task']}"
+            rows.append([name, f"{job['requests']:,}", f"{job['stored']:,}", tokens, most])
         yield [TextTable(rows, "<>>>>", ["", "requests", "stored", "tokens in", "most out"])]
         yield say("Nothing was run.", "verdict")
 
@@ -117,57 +105,51 @@ class ItemsSection(Section):
     """What the matching items do, such as `differ`."""
 
     def blocks(self, findings: Findings) -> Iterator[Block]:
-        for item in self.items:
-            outputs = [output for answer in item["answers"] for output in answer["outputs"]]
-            prompts = dict.fromkeys(
-                _prompt(output["prompt"]) for output in outputs if "prompt" in output
-            )
-            block = say(f"item {item['item']}", "heading")
-            for text in prompts or map(as_text, item["inputs"]):
-                block += quote(
-                    "prompt" if prompts else "input",
-                    text if len(text) < _LONGEST else f"…{text[-_LONGEST:]}",
-                )
-            samples = [_samples(answer) for answer in item["answers"]]
-            if item["references"] and not any(samples):
-                block += quote(
-                    "reference", " | ".join(dict.fromkeys(map(as_text, item["references"])))
-                )
-            for answer, code in zip(item["answers"], samples, strict=True):
-                grades = ", ".join(
-                    f"{n} {v:.3g}" for n, v in answer["scores"].items() if not isinstance(v, list)
-                )
-                who = " ".join(
-                    filter(None, (answer["system"], answer["repeat"], grades and f"({grades})"))
-                )
-                if code:
-                    block += [Text(f"{who}:", "literal"), *code]
-                    continue
-                block += quote(
-                    who,
-                    "no answer" if answer["prediction"] is None else as_text(answer["prediction"]),
-                )
-                for output in answer["outputs"]:
-                    if (
-                        str(output["prediction"]).strip() != str(answer["prediction"])
-                        and "prompt" in output
-                    ):
-                        block += quote("  it wrote", str(output["prediction"]).strip())
-            yield block
+        yield from map(_item, self.items)
         yield say(
             f"Of {count(self.total, 'item')}, {self.matching:,} {self.which}; "
             f"this shows {len(self.items):,}. --limit sets how many, and --json has whole prompts."
         )
 
 
+def _item(item: Row) -> Block:
+    """An item's prompts or inputs, its references, and each system's answer."""
+    outputs = [output for answer in item["answers"] for output in answer["outputs"]]
+    prompts = dict.fromkeys(_prompt(output["prompt"]) for output in outputs if "prompt" in output)
+    block = say(f"item {item['item']}", "heading")
+    for text in prompts or map(as_text, item["inputs"]):
+        shortened = text if len(text) < _LONGEST else f"…{text[-_LONGEST:]}"
+        block += quote("prompt" if prompts else "input", shortened)
+    if item["references"] and not any(map(_samples, item["answers"])):
+        block += quote("reference", " | ".join(dict.fromkeys(map(as_text, item["references"]))))
+    for answer in item["answers"]:
+        block += _answer(answer)
+    return block
+
+
+def _answer(answer: Row) -> Block:
+    scores = (f"{name} {v:.3g}" for name, v in answer["scores"].items() if not isinstance(v, list))
+    label = " ".join(filter(None, (answer["system"], answer["repeat"])))
+    if grades := ", ".join(scores):
+        label += f" ({grades})"
+    if code := _samples(answer):
+        return [Text(f"{label}:", "literal"), *code]
+    prediction = answer["prediction"]
+    block = quote(label, "no answer" if prediction is None else as_text(prediction))
+    for output in answer["outputs"]:
+        reply = str(output["prediction"]).strip()
+        if "prompt" in output and reply != str(prediction):
+            block += quote("  it wrote", reply)
+    return block
+
+
 def _samples(answer: Row) -> Block:
     """The first samples of code, each with its outcome. Nothing for any other answer."""
-    given = answer["prediction"]
-    entries = given if isinstance(given, list) else []
+    entries = answer["prediction"] if isinstance(answer["prediction"], list) else []
     samples = [entry for entry in entries if isinstance(entry, dict) and "completion" in entry]
     lines: Block = []
-    for at, sample in enumerate(samples[:_MOST_SAMPLES], 1):
-        name = f"  sample {at} of {len(samples):,}, {sample.get('outcome', 'not run')}"
+    for number, sample in enumerate(samples[:_MOST_SAMPLES], 1):
+        name = f"  sample {number} of {len(samples):,}, {sample.get('outcome', 'not run')}"
         lines += quote(name, sample["completion"].strip("\n")[:_LONGEST])
         if sample.get("detail"):
             lines += quote("  which ended in", sample["detail"])
@@ -175,8 +157,6 @@ def _samples(answer: Row) -> Block:
 
 
 def _prompt(prompt: Any) -> str:
-    return (
-        prompt
-        if isinstance(prompt, str)
-        else "\n".join(f"[{m['role']}] {m['content']}" for m in prompt)
-    )
+    if isinstance(prompt, str):
+        return prompt
+    return "\n".join(f"[{message['role']}] {message['content']}" for message in prompt)

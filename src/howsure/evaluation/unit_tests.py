@@ -19,7 +19,6 @@ from howsure.core.thinking import after_thinking
 from howsure.core.values import as_text, digest
 from howsure.evaluation import diagnostics
 from howsure.evaluation.parse import Outputs
-from howsure.evaluation.parse_notes import missing_predictions
 from howsure.evaluation.prepare import PreparedTask
 from howsure.evaluation.score import ScoredRun
 from howsure.execution.program import Program, program_of
@@ -82,17 +81,16 @@ class UnitTests:
             for sample in samples:
                 sample.update(self._outcomes[key])
         tested = prepared.predictions(system, predictions)
-        every = [sample for _, _, samples in waiting.values() for sample in samples]
-        tally = Counter(sample["outcome"] for sample in every)
+        all_samples = [sample for _, _, samples in waiting.values() for sample in samples]
+        tally = Counter(sample["outcome"] for sample in all_samples)
         account = {
             "outcomes": {outcome: tally[outcome] for outcome in OUTCOMES},
             "programs_run": ran,
             "sandbox": self.sandbox.identity(),
         }
-        notes = list(self._notes(prepared, system, repeats, predictions, every))
-        return ScoredRun(
-            tested, tested.scores(prepared.metrics), notes, [], account if every else {}
-        )
+        notes = list(self._notes(prepared, system, repeats, predictions, all_samples))
+        scores = tested.scores(prepared.metrics)
+        return ScoredRun(tested, scores, notes, account=account if all_samples else {})
 
     def _run(
         self,
@@ -138,7 +136,7 @@ class UnitTests:
     ) -> Iterator[Note]:
         for repeat, outputs in repeats.items():
             who = prepared.who(system, repeat)
-            yield from missing_predictions(prepared, who, predictions[repeat])
+            yield from diagnostics.missing_predictions(prepared, who, predictions[repeat])
             yield from diagnostics.how_it_was_asked(who, outputs.calls)
             sizes = {len(samples) for samples in predictions[repeat] if samples}
             if len(sizes) > 1:
@@ -167,6 +165,5 @@ def _program(item: Item, completion: str, outputs: Outputs) -> Program:
         reply = as_text(read_reply(completion, outputs.prompt, {}))
     if not (reply and reply.strip()):
         return Program(readings=("raise ValueError('the reply holds no code')",))
-    return program_of(
-        item.inputs[0], reply, [entry_point] if entry_point else needed_names(checks), checks
-    )
+    names = [entry_point] if entry_point else needed_names(checks)
+    return program_of(item.inputs[0], reply, names, checks)

@@ -27,18 +27,18 @@ class Chrf(Metric):
     lowercase: bool
 
     def measure(self, predictions: Sequence[Any], references: Sequence[References]) -> Floats:
-        words, rows = Vocabulary(_off_the_ends), []
+        words, rows = Vocabulary(_split_punctuation), []
         for block in blocks(predictions, references):
-            columns = [list(map(str.lower, c)) if self.lowercase else c for c in block.columns]
+            columns = block.texts(self.lowercase)
             counts = _counts(list(map(characters, columns)), self.order)
             if self.word_order:
                 of_words = _counts(list(map(words.encode, columns)), self.word_order)
                 counts = np.concatenate([counts, of_words], axis=-1)
-            each = counts.reshape(*counts.shape[:2], -1)
+            by_reference = counts.reshape(*counts.shape[:2], -1)
             with np.errstate(divide="ignore", invalid="ignore"):
-                scores = np.array([100 * self._score(own) for own in each])
+                scores = np.array([100 * self._score(sums) for sums in by_reference])
             best = np.where(block.absent, -1, scores).argmax(axis=0)
-            rows.append(each[best, np.arange(len(best))])
+            rows.append(by_reference[best, np.arange(len(best))])
         return np.concatenate(rows)
 
     def statistic(self, rows: Floats) -> Statistic:
@@ -46,11 +46,11 @@ class Chrf(Metric):
 
     def _score(self, sums: Floats) -> Floats:
         """Precision and recall are averaged over the orders that both sides have."""
-        ours, theirs, shared = np.split(sums, 3, axis=1)
-        counted = (ours > 0) & (theirs > 0)
+        predicted, gold, shared = np.split(sums, 3, axis=1)
+        counted = (predicted > 0) & (gold > 0)
         precision, recall = (
             sum(np.where(counted, shared / total, 0).T) / counted.sum(axis=1)
-            for total in (ours, theirs)
+            for total in (predicted, gold)
         )
         weight = self.beta**2
         score = (1 + weight) * precision * recall / (weight * precision + recall)
@@ -61,13 +61,13 @@ class Chrf(Metric):
 
 
 def _counts(texts: Sequence[Tokens], order: int) -> Floats:
-    """References × items × (ours, theirs, shared) × orders."""
-    theirs = ngrams.totals(np.array([text.lengths for text in texts[1:]]), order)
-    ours = ngrams.totals(texts[0].lengths, order) * (theirs > 0)
-    return np.stack([ours, theirs, ngrams.matches(texts, order)], axis=2)
+    """References × items × (predicted, gold, shared) × orders."""
+    gold = ngrams.totals(np.array([text.lengths for text in texts[1:]]), order)
+    predicted = ngrams.totals(texts[0].lengths, order) * (gold > 0)
+    return np.stack([predicted, gold, ngrams.matches(texts, order)], axis=2)
 
 
-def _off_the_ends(words: list[str]) -> list[Sequence[str]]:
+def _split_punctuation(words: list[str]) -> list[Sequence[str]]:
     """chrF++ parts one punctuation mark from a word: its last character, or else its first."""
 
     def split(word: str) -> Sequence[str]:

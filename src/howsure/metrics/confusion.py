@@ -10,7 +10,7 @@ import numpy as np
 from howsure.core.arrays import Floats
 from howsure.core.classes import Classes
 from howsure.core.errors import HowsureError
-from howsure.core.metric import Metric, PredictionKind, References
+from howsure.core.metric import Bounds, Metric, PredictionKind, References
 from howsure.core.statistic import Statistic
 from howsure.metrics.context import MetricContext
 
@@ -24,6 +24,8 @@ class Confusion(Metric):
 
     kind = "confusion"
     takes: PredictionKind | None = "class"
+    bounds: Bounds | None = (0.0, 1.0)
+    percent: bool = True
     classes: Classes
     formula: Callable[[Floats, Floats, Floats], Floats] = field(compare=False, repr=False)
     """Of the weight of each class that is gold, that is predicted, and that is both."""
@@ -73,51 +75,36 @@ def f1(context: MetricContext, *, positive: str | None = None) -> Confusion:
     """The F1 of one class: `positive`, or else the task's own."""
     classes = context.known_classes()
     positive = replace(classes, positive=positive or classes.positive).positive_class()
-    at = classes.names.index(positive)
-    return Confusion(
-        name="f1",
-        label="F1",
-        signature=f"positive:{positive}",
-        classes=classes,
-        formula=lambda gold, said, both: _ratio(2 * both[:, at], gold[:, at] + said[:, at]),
-        bounds=(0.0, 1.0),
-        percent=True,
-    )
+    index = classes.names.index(positive)
+
+    def formula(gold: Floats, predicted: Floats, both: Floats) -> Floats:
+        return _ratio(2 * both[:, index], gold[:, index] + predicted[:, index])
+
+    signature = f"positive:{positive}"
+    return Confusion(name="f1", label="F1", signature=signature, classes=classes, formula=formula)
 
 
 def macro_f1(context: MetricContext) -> Confusion:
     """The mean F1 of the classes that are gold or predicted at least once."""
 
-    def formula(gold: Floats, said: Floats, both: Floats) -> Floats:
-        present = (gold + said > 0).sum(axis=1)
-        return _ratio(_ratio(2 * both, gold + said).sum(axis=1), present)
+    def formula(gold: Floats, predicted: Floats, both: Floats) -> Floats:
+        present = (gold + predicted > 0).sum(axis=1)
+        return _ratio(_ratio(2 * both, gold + predicted).sum(axis=1), present)
 
-    return Confusion(
-        name="macro_f1",
-        label="macro F1",
-        classes=context.known_classes(),
-        formula=formula,
-        bounds=(0.0, 1.0),
-        percent=True,
-    )
+    classes = context.known_classes()
+    return Confusion(name="macro_f1", label="macro F1", classes=classes, formula=formula)
 
 
 def mcc(context: MetricContext) -> Confusion:
     """Matthews' correlation, in Gorodkin's (2004) form for any number of classes."""
 
-    def formula(gold: Floats, said: Floats, both: Floats) -> Floats:
+    def formula(gold: Floats, predicted: Floats, both: Floats) -> Floats:
         ones = np.ones(gold.shape[1])
         total = gold @ ones
-        unanswered = total - said @ ones
-        covariance = (both @ ones) * total - (gold * said) @ ones
-        spreads = (total**2 - gold**2 @ ones) * (total**2 - said**2 @ ones - unanswered**2)
+        unanswered = total - predicted @ ones
+        covariance = (both @ ones) * total - (gold * predicted) @ ones
+        spreads = (total**2 - gold**2 @ ones) * (total**2 - predicted**2 @ ones - unanswered**2)
         return np.clip(_ratio(covariance, np.sqrt(spreads)), -1, 1)
 
-    return Confusion(
-        name="mcc",
-        label="MCC",
-        classes=context.known_classes(),
-        formula=formula,
-        bounds=(-1.0, 1.0),
-        percent=True,
-    )
+    classes = context.known_classes()
+    return Confusion(name="mcc", label="MCC", classes=classes, formula=formula, bounds=(-1.0, 1.0))

@@ -19,20 +19,20 @@ class Correlation(Metric):
 
     bounds: Bounds | None = (-1.0, 1.0)
     percent: bool = True
-
     takes: PredictionKind | None = "number"
 
     def measure(self, predictions: Sequence[Any], references: Sequence[References]) -> Floats:
         if any(len(gold) != 1 for gold in references):
             raise HowsureError(f"{self.name} takes one reference per item")
         gold = np.array([reference[0] for reference in references], dtype=float)
-        said = np.array([np.nan if p is None else p for p in predictions], dtype=float)
-        missing = np.isnan(said)
+        values = np.array([np.nan if p is None else p for p in predictions], dtype=float)
+        missing = np.isnan(values)
         if missing.any():
             # Wrong, for a number, is the end of the system's own range that is far from the gold.
-            given = np.zeros(1) if missing.all() else said[~missing]
-            said[missing] = np.where(gold[missing] > np.median(gold), given.min(), given.max())
-        return np.column_stack([said, gold])
+            present = np.zeros(1) if missing.all() else values[~missing]
+            is_high = gold[missing] > np.median(gold)
+            values[missing] = np.where(is_high, present.min(), present.max())
+        return np.column_stack([values, gold])
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -25,7 +25,7 @@ _NO_ITEM = Item("", ())
 
 
 @dataclass(frozen=True, slots=True)
-class _Record:
+class _Arguments:
     """All that a function may ask for of one item."""
 
     prediction: Any
@@ -66,7 +66,7 @@ class MetricFunction:
         lone = len(positional) == 1 and positional[0].kind is not positional[0].VAR_POSITIONAL
         return cls(call, not lone, item in keywords, output in keywords)
 
-    def on_one(self, prediction: Any, record: _Record) -> Any:
+    def on_one(self, prediction: Any, record: _Arguments) -> Any:
         keywords = dict(self.settings)
         if self.takes_item:
             keywords["item"] = record.item
@@ -76,7 +76,7 @@ class MetricFunction:
             return self.call(prediction, record.reference, **keywords)
         return self.call(prediction, **keywords)
 
-    def on_lists(self, records: Sequence[_Record]) -> Any:
+    def on_lists(self, records: Sequence[_Arguments]) -> Any:
         lists = [[record.prediction for record in records]]
         if self.takes_reference:
             lists.append([record.reference for record in records])
@@ -123,18 +123,20 @@ class FunctionMean(FunctionMetric, Mean):
     ) -> Floats:
         records, owners = [], []
         for position, prediction in enumerate(predictions):
+            if prediction is None:
+                continue
             golds = references[position] if self.function.takes_reference else ()
-            for gold in () if prediction is None else golds or ("",):
-                records.append(_Record(prediction, gold, items[position], outputs[position]))
+            for gold in golds or ("",):
+                records.append(_Arguments(prediction, gold, items[position], outputs[position]))
                 owners.append(position)
         scores: list[list[float]] = [[] for _ in predictions]
         size = self.batch_size or 1
         for start in range(0, len(records), size):
             for position, score in enumerate(self._scores(records[start : start + size]), start):
                 scores[owners[position]].append(score)
-        return np.array([self.best_of(own) for own in scores], dtype=float).reshape(-1, 1)
+        return np.array(list(map(self.best_of, scores)), dtype=float).reshape(-1, 1)
 
-    def _scores(self, batch: Sequence[_Record]) -> list[float]:
+    def _scores(self, batch: Sequence[_Arguments]) -> list[float]:
         if self.batch_size is None:
             return [self.checked(self.function.on_one, batch[0].prediction, batch[0])]
         with users_code(f"metric {self.name}, on the batch from {quoted(batch[0].prediction)},"):
@@ -176,7 +178,7 @@ class FunctionCorpus(FunctionMetric, Resampled):
                 )
             seen = [item.id, prediction, golds, output if function.takes_output else None]
             keys.append(record_key([*seen, dict(item.fields) if function.takes_item else None]))
-            self.records[keys[-1]] = _Record(prediction, golds[0] if golds else "", item, output)
+            self.records[keys[-1]] = _Arguments(prediction, golds[0] if golds else "", item, output)
         lacking = " (a missing or unreadable prediction is None)" if None in predictions else ""
         with users_code(f"metric {self.name}{lacking}"):
             value = float(function.on_lists([self.records[key] for key in keys]))
@@ -277,10 +279,10 @@ def metric(
     def make(function: Function) -> FunctionMetric:
         if not callable(function):
             raise HowsureError(f"howsure.metric takes a function, not {quoted(function)}")
-        own_name = name or getattr(function, "__name__", "metric").strip("<>")
-        higher, assumed = direction_of(own_name)
+        metric_name = name or getattr(function, "__name__", "metric").strip("<>")
+        higher, assumed = direction_of(metric_name)
         fields: dict[str, Any] = {
-            "name": own_name,
+            "name": metric_name,
             "function": MetricFunction.of(function, of_lists=corpus or batch_size is not None),
             "takes": takes,
             "bounds": parse_bounds(bounds),

@@ -1,4 +1,4 @@
-"""Whether more of a score is better, from the words of its name."""
+"""The direction of a metric (whether higher is better), from the words of its name."""
 
 import re
 from itertools import takewhile
@@ -49,14 +49,14 @@ def direction_of(name: str) -> Direction:
     The last metric's word decides. It settles nothing if another disagrees, if a word may reverse
     it (`neg_loss`), or if it is not what the name ends on (`errors_caught`).
     """
-    own, measures = _head(name), metric_words(name)
+    head, measures = _head(name), metric_words(name)
     if not measures:
-        per = words(name)[len(own) + 1 :]
+        per = words(name)[len(head) + 1 :]
         return Direction(True, not (per and per[0] in _TIMES))  # a speed, or else unknown
     gains = [bool(_GAINS.fullmatch(word)) for word in measures]
-    if any(map(_REVERSES.fullmatch, own)) or own[0] in ("on", "1"):
+    if any(map(_REVERSES.fullmatch, head)) or head[0] in ("on", "1"):
         return Direction(not gains[-1], True)
-    after = takewhile(lambda word: _stem(word) != measures[-1], reversed(own))
+    after = takewhile(lambda word: _stem(word) != measures[-1], reversed(head))
     plain = all(
         QUALIFIERS.fullmatch(word) or _UNITS.fullmatch(word) or word == "at" for word in after
     )
@@ -65,9 +65,9 @@ def direction_of(name: str) -> Direction:
 
 def metric_words(name: str) -> list[str]:
     """Those that say what is measured."""
-    own = list(map(_stem, _head(name)))
-    found = [word for word in own if any(p.fullmatch(word) for p in (_COSTS, _FAULTS, _GAINS))]
-    return found or [word for word in own[-1:] if _UNITS.fullmatch(word)]
+    head = list(map(_stem, _head(name)))
+    measures = [word for word in head if any(p.fullmatch(word) for p in (_COSTS, _FAULTS, _GAINS))]
+    return measures or [word for word in head[-1:] if _UNITS.fullmatch(word)]
 
 
 def names_metric(name: str) -> bool:

@@ -23,22 +23,18 @@ class Mean(Metric):
 
     def measure(self, predictions: Sequence[Any], references: Sequence[References]) -> Floats:
         assert self.score is not None
-        score = self.score
-        best = [
-            self.best_of([self.checked(score, prediction, gold) for gold in golds or ("",)])
-            if prediction is not None
-            else self.best_of([])
-            for prediction, golds in zip(predictions, references, strict=True)
-        ]
+        best = []
+        for prediction, golds in zip(predictions, references, strict=True):
+            targets = () if prediction is None else golds or ("",)
+            best.append(self.best_of([self.checked(self.score, prediction, t) for t in targets]))
         return np.array(best, dtype=float).reshape(-1, 1)
 
     def best_of(self, scores: Sequence[float]) -> float:
         """Of an item's scores against its references. With none, its prediction is missing."""
         if scores:
             return max(scores) if self.higher_is_better else min(scores)
-        if self.bounds is None or not math.isfinite(
-            worst := self.bounds[not self.higher_is_better]
-        ):
+        low, high = self.bounds or (-math.inf, math.inf)
+        if not math.isfinite(worst := low if self.higher_is_better else high):
             raise HowsureError(
                 f"a prediction is missing, and {self.name} has no worst score to give it; "
                 "add the prediction, or declare the metric's bounds"

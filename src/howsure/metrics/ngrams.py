@@ -29,7 +29,7 @@ def matches(texts: Sequence[Tokens], order: int, *, pooled: bool = False) -> Flo
     items = len(texts[0].lengths)
     tokens, key, source = _flat(texts, order)
     token_bits, source_bits = int(tokens.max()).bit_length(), (len(texts) - 1).bit_length()
-    found = np.zeros((1 if pooled else len(texts) - 1, items, order))
+    matched = np.zeros((1 if pooled else len(texts) - 1, items, order))
     owner = np.arange(items)  # the item of each value that the key starts from
     done = 0
     while done < order:
@@ -42,26 +42,25 @@ def matches(texts: Sequence[Tokens], order: int, *, pooled: bool = False) -> Flo
         ordered |= source
         ordered.sort()
         sources = (ordered & ((1 << source_bits) - 1)).astype(np.int32)
-        running = [_running(sources == which) for which in range(1, len(texts))]
+        running = [_running(sources == reference) for reference in range(1, len(texts))]
         changes = ordered[1:] ^ ordered[:-1]
         for extra in range(step):
             shift = source_bits + token_bits * (step - 1 - extra)
             edges = np.concatenate([[0], np.flatnonzero(changes >= 1 << shift) + 1, [len(key)]])
-            theirs = np.array([np.diff(counts.take(edges)) for counts in running])
-            ours = np.diff(edges).astype(np.int32) - theirs.sum(axis=0, dtype=np.int32)
-            shared = np.minimum(theirs.max(axis=0, keepdims=True) if pooled else theirs, ours)
+            gold = np.array([np.diff(counts.take(edges)) for counts in running])
+            predicted = np.diff(edges).astype(np.int32) - gold.sum(axis=0, dtype=np.int32)
+            shared = np.minimum(gold.max(axis=0, keepdims=True) if pooled else gold, predicted)
             if extra == 0:
                 heads = ordered.take(edges[:-1]) >> (source_bits + token_bits * step)
                 firsts = edges[np.searchsorted(owner[heads], np.arange(items))]
             # Every item has its end tokens, so each has at least one group.
-            found[:, :, done + extra] = np.add.reduceat(
-                shared, np.searchsorted(edges, firsts), axis=1
-            )
+            first_groups = np.searchsorted(edges, firsts)
+            matched[:, :, done + extra] = np.add.reduceat(shared, first_groups, axis=1)
         done += step
         if done < order:  # the key is full: go on from its rank among the distinct keys
             distinct, key = np.unique(key, return_inverse=True)
             owner = owner[distinct >> (token_bits * step)]
-    return found
+    return matched
 
 
 def _running(marks: np.typing.NDArray[np.bool_]) -> np.typing.NDArray[np.int32]:
@@ -76,7 +75,7 @@ def _flat(texts: Sequence[Tokens], order: int) -> tuple[Ints, Ints, Ints]:
     lengths = np.concatenate([text.lengths for text in texts])
     numbers = np.cumsum(np.bincount(ids) > 0) + len(texts) - 1
     items = len(texts[0].lengths)
-    whose = np.repeat(np.arange(len(texts)), items)
-    tokens = np.insert(numbers.take(ids), np.cumsum(lengths), whose)
+    source = np.repeat(np.arange(len(texts)), items)
+    tokens = np.insert(numbers.take(ids), np.cumsum(lengths), source)
     item = np.repeat(np.tile(np.arange(items), len(texts)), lengths + 1)
-    return np.append(tokens, np.zeros(order, dtype=np.int64)), item, np.repeat(whose, lengths + 1)
+    return np.append(tokens, np.zeros(order, dtype=np.int64)), item, np.repeat(source, lengths + 1)

@@ -37,11 +37,11 @@ class PassAtK(Mean):
 
     def measure(self, predictions: Sequence[Any], references: Sequence[References]) -> Floats:
         self.check(min((len(samples) for samples in predictions if samples), default=self.k))
-        values = [
-            pass_at(self.k, len(own), sum(s["outcome"] == "passed" for s in own)) if own else 0.0
-            for own in predictions
-        ]
+        values = [self._estimate(samples) if samples else 0.0 for samples in predictions]
         return np.array(values).reshape(-1, 1)
+
+    def _estimate(self, samples: Sequence[Any]) -> float:
+        return pass_at(self.k, len(samples), sum(s["outcome"] == "passed" for s in samples))
 
 
 def pass_at_k(*, k: int = 1) -> PassAtK:

@@ -33,9 +33,8 @@ class Likelihood(Metric):
     def measure(self, predictions: Sequence[Any], references: Sequence[References]) -> Floats:
         if None in predictions:
             raise HowsureError(f"{self.name} has no worst score to give a document with no loss")
-        (loss, tokens), (words, size) = (
-            np.array(part, dtype=float).T for part in (predictions, references)
-        )
+        loss, tokens = np.array(predictions, dtype=float).T
+        words, size = np.array(references, dtype=float).T
         counts = {"tokens": tokens, "words": words, "bytes": size}
         return np.column_stack([loss, counts[NAMES[self.name][1]]])
 
@@ -58,7 +57,7 @@ def likelihood(context: MetricContext) -> Likelihood:
         name=name,
         takes="loss",
         label=NAMES[name][0],
-        bounds=(float(name.endswith("perplexity")), math.inf),
+        bounds=(1.0 if name.endswith("perplexity") else 0.0, math.inf),
         higher_is_better=False,
         tokenizer="" if name == "bits_per_byte" else context.tokenizer,
     )

@@ -1,4 +1,4 @@
-"""Scores that were measured elsewhere, whose range and direction have to be worked out."""
+"""Precomputed scores: their standard names, and inferring their range and direction."""
 
 import re
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import numpy as np
 
 from howsure.core.defaults import LARGEST_SCORE
 from howsure.core.errors import HowsureError, quoted
-from howsure.core.metric import Bounds, Metric
+from howsure.core.metric import Bounds
 from howsure.core.names import fold
 from howsure.core.scores import Scores
 from howsure.metrics.direction import Direction, direction_of, is_cost, metric_words
@@ -62,18 +62,18 @@ def given(
 ) -> Unscaled:
     """Unless it is stated, the direction is that of the metric's name, or else of its column's."""
     name = standard_name(name)
-    own, of_column = direction_of(name), direction_of(column)
+    of_name, of_column = direction_of(name), direction_of(column)
     if higher_is_better is not None:
-        own = Direction(higher_is_better, False)
+        of_name = Direction(higher_is_better, False)
     elif is_fraction(name) or (binary and name == UNNAMED_METRIC and fold(column) in _MARKS):
-        own = Direction(True, False)
-    if not (own.assumed or of_column.assumed) and own != of_column:
+        of_name = Direction(True, False)
+    if not (of_name.assumed or of_column.assumed) and of_name != of_column:
+        better = "higher" if of_name.higher_is_better else "lower"
         raise HowsureError(
-            f"column {column} is not {name}, as {'higher' if own.higher_is_better else 'lower'} is "
-            "better for only one of them; check --metric, or name the column with --column "
-            "score=NAME"
+            f"column {column} is not {name}, as {better} is better for only one of them; check "
+            "--metric, or name the column with --column score=NAME"
         )
-    higher, assumed = of_column if own.assumed and not metric_words(name) else own
+    higher, assumed = of_column if of_name.assumed and not metric_words(name) else of_name
     return Unscaled(name=name, binary=binary, higher_is_better=higher, direction_assumed=assumed)
 
 
@@ -88,10 +88,8 @@ def parse_bounds(bounds: str | Sequence[float] | None) -> Bounds | None:
         raise HowsureError(
             f"--bounds {quoted(bounds)}: write the lowest and highest score, as 1,10"
         )
-    if (
-        any(LARGEST_SCORE < abs(end) < np.inf for end in (low, high))
-        or high - low < 1 / LARGEST_SCORE
-    ):
+    too_large = any(LARGEST_SCORE < abs(end) < np.inf for end in (low, high))
+    if too_large or high - low < 1 / LARGEST_SCORE:
         raise HowsureError(
             f"--bounds {quoted(bounds)} is past the limit of {LARGEST_SCORE:g}, or of its inverse; "
             "rescale the scores, or leave it out"
@@ -129,8 +127,4 @@ def with_scale(group: Sequence[Scores], bounds: Bounds | None) -> list[Scores]:
                 f"outside its range of {metric.bounds[0]:g} to {metric.bounds[1]:g}; "
                 "put every system on one scale, and check --bounds"
             )
-    return [replace(s, metric=_keeping_signature(metric, s.metric)) for s in group]
-
-
-def _keeping_signature(metric: Metric, own: Metric) -> Metric:
-    return replace(metric, signature=own.signature)
+    return [replace(s, metric=replace(metric, signature=s.metric.signature)) for s in group]

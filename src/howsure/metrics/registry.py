@@ -104,9 +104,8 @@ class MetricSpec:
         if not isinstance(metric, Metric):
             raise HowsureError(f"{described} returns a {type(metric).__name__}, not a metric")
         # Runs with other settings must not be compared, though the author gave no signature.
-        return replace(
-            metric, signature=metric.signature or custom.signature_of(self.parameters, values)
-        )
+        signature = metric.signature or custom.signature_of(self.parameters, values)
+        return replace(metric, signature=signature)
 
 
 def names() -> list[str]:
@@ -150,15 +149,15 @@ def _maker(entry: object, place: str) -> Metric | Callable[..., Metric]:
     return entry if custom.makes_metric(entry) else custom.metric(entry)
 
 
-def parse_metric(given: MetricLike) -> MetricSpec:
-    if not isinstance(given, str):
-        return _of_object(given, "", "metric")
-    source, texts = split_settings(given.strip())
+def parse_metric(metric: MetricLike) -> MetricSpec:
+    if not isinstance(metric, str):
+        return _of_object(metric, "", "metric")
+    source, texts = split_settings(metric.strip())
     if ":" in source:
         spec = _of_object(import_object(source), source, source)
     elif "(" in source:
         raise HowsureError(
-            f"{quoted(given)}: in the brackets write key=value, as bleu(tokenize=zh)"
+            f"{quoted(metric)}: in the brackets write key=value, as bleu(tokenize=zh)"
         )
     else:
         exact = is_built_in(source) or standard_name(source) == source
@@ -175,10 +174,10 @@ def _of_object(entry: object, source: str, place: str) -> MetricSpec:
     return MetricSpec(name=name, maker=maker, source=source)
 
 
-def choose(given: Metrics) -> list[MetricSpec]:
+def choose(metrics: Metrics) -> list[MetricSpec]:
     """Each once. A metric that is given with several settings has those in its names."""
     distinct: list[Any] = []
-    for entry in several(given):
+    for entry in several(metrics):
         if entry != NO_METRIC and not any(entry is other for other in distinct):
             distinct.append(entry)
     specs = {
@@ -196,8 +195,8 @@ def choose(given: Metrics) -> list[MetricSpec]:
     return list(chosen.values())
 
 
-def takes_json(given: Metrics) -> bool:
-    return any(spec.takes == "json" for spec in choose(given))
+def takes_json(metrics: Metrics) -> bool:
+    return any(spec.takes == "json" for spec in choose(metrics))
 
 
 def build(specs: Sequence[MetricSpec], context: MetricContext) -> list[Metric]:
@@ -213,15 +212,16 @@ def built_in_flags() -> dict[str, tuple[Parameter, list[str]]]:
         if not isinstance(maker := METRICS.load(name), Metric):
             for flag, parameter in flags_of(maker).items():
                 owners = flags.setdefault(flag, (parameter, []))[1]
-                owners += [] if maker.__name__ in owners else [maker.__name__]
+                if maker.__name__ not in owners:
+                    owners.append(maker.__name__)
     return flags
 
 
 def checked_flags(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Those of a public function's arguments for metrics that were given."""
-    given = {k: v for k, v in arguments.items() if v is not None and v is not False}
-    parameters = {flag: built_in_flags()[flag][0] for flag in given}
-    return {flag: p.checked(given[flag], p.option) for flag, p in parameters.items()}
+    flags = {k: v for k, v in arguments.items() if v is not None and v is not False}
+    parameters = {flag: built_in_flags()[flag][0] for flag in flags}
+    return {flag: p.checked(flags[flag], p.option) for flag, p in parameters.items()}
 
 
 def check_flags(flags: Mapping[str, Any], specs: Sequence[MetricSpec]) -> None:

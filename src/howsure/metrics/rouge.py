@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import chain
 from typing import Annotated, Any
 
 import numpy as np
@@ -32,10 +33,8 @@ def _any_script() -> Callable[[str], list[str]]:
 
     unspaced = "[" + "".join(rf"\p{{{script}}}" for script in _UNSPACED) + "ー]"
     pattern = rf"[{unspaced}&&[\p{{L}}\p{{N}}]]\p{{M}}*|(?:[[\p{{L}}\p{{N}}]--{unspaced}]\p{{M}}*)+"
-    words, invisible = (
-        regex.compile(pattern, regex.V1),
-        regex.compile(r"[\p{Cf}--\u200b]", regex.V1),
-    )
+    words = regex.compile(pattern, regex.V1)
+    invisible = regex.compile(r"[\p{Cf}--\u200b]", regex.V1)
     return lambda text: list(words.findall(invisible.sub("", text)))
 
 
@@ -46,9 +45,8 @@ def _ascii_words(text: str) -> list[str]:
 def words_of(text: str) -> list[str]:
     if text.isascii():
         return _ascii_words(text)
-    return _any_script()(
-        unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
-    )
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    return _any_script()(unicodedata.normalize("NFKC", folded))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +70,7 @@ class Scorer:
 
         def split(words: list[str]) -> list[Sequence[str]]:
             pieces = map(_ascii_words if options.ascii else words_of, words)
-            return [list(map(stemmed, own)) if options.stem else own for own in pieces]
+            return [list(map(stemmed, tokens)) if options.stem else tokens for tokens in pieces]
 
         self._vocabulary = Vocabulary(split)
         self._last: tuple[object, object, Floats] | None = None
@@ -80,19 +78,15 @@ class Scorer:
     def scores(self, predictions: Sequence[Any], references: Sequence[References]) -> Floats:
         """Items × kinds × (precision, recall, F)."""
         if not (self._last and self._last[0] is predictions and self._last[1] is references):
-            found = np.concatenate(
-                [self._block(block) for block in blocks(predictions, references)]
-            )
-            self._last = predictions, references, found
+            scores = np.concatenate(list(map(self._block, blocks(predictions, references))))
+            self._last = predictions, references, scores
         return self._last[2]
 
     def _block(self, block: Block) -> Floats:
         lines = [[text.split("\n") for text in column] for column in block.columns]
         counts = list(map(lengths_of, lines))
-        sentences = [
-            self._vocabulary.encode([s for own in column for s in own]) for column in lines
-        ]
-        texts = [own.joined(count) for own, count in zip(sentences, counts, strict=True)]
+        sentences = [self._vocabulary.encode(list(chain.from_iterable(column))) for column in lines]
+        texts = [tokens.joined(count) for tokens, count in zip(sentences, counts, strict=True)]
         sizes = np.array([text.lengths for text in texts])
         order = max((int(kind) for kind in self.kinds if kind.isdigit()), default=0)
         hits = {}
@@ -100,36 +94,29 @@ class Scorer:
             shared = ngrams.matches(texts, order)
             hits = {str(n + 1): shared[:, :, n] for n in range(order)}
         if not all(kind.isdigit() for kind in self.kinds):
-            hits["L"] = hits["Lsum"] = np.array(
-                [subsequences.lengths(texts[0], t) for t in texts[1:]]
-            )
+            longest = [subsequences.lengths(texts[0], reference) for reference in texts[1:]]
+            hits["L"] = hits["Lsum"] = np.array(longest)
         if "Lsum" in self.kinds and np.max(counts) > 1:
-            theirs = zip(sentences[1:], counts[1:], strict=True)
-            hits["Lsum"] = np.array(
-                [subsequences.union_hits(sentences[0], counts[0], *t) for t in theirs]
-            )
-        each = [
-            self._fractions(
-                hits[kind], np.maximum(sizes + 1 - int(kind), 0) if kind.isdigit() else sizes, block
-            )
-            for kind in self.kinds
-        ]
-        return np.stack(each, axis=1)
+            references = zip(sentences[1:], counts[1:], strict=True)
+            unions = [subsequences.union_hits(sentences[0], counts[0], *r) for r in references]
+            hits["Lsum"] = np.array(unions)
+        by_kind = []
+        for kind in self.kinds:
+            totals = np.maximum(sizes + 1 - int(kind), 0) if kind.isdigit() else sizes
+            by_kind.append(self._fractions(hits[kind], totals, block))
+        return np.stack(by_kind, axis=1)
 
     def _fractions(self, hits: Floats, sizes: Any, block: Block) -> Floats:
         """`hits` is references × items; `sizes` has the prediction's row before those."""
-        ours, theirs = sizes[:1], sizes[1:]
+        predicted, gold = sizes[:1], sizes[1:]
         if self.pooled:
-            hits, ours, theirs = (
-                hits.sum(axis=0)[None],
-                ours * block.present,
-                theirs.sum(axis=0)[None],
-            )
-        precision, recall = hits / np.maximum(ours, 1), hits / np.maximum(theirs, 1)
+            hits, gold = hits.sum(axis=0)[None], gold.sum(axis=0)[None]
+            predicted = predicted * block.present
+        precision, recall = hits / np.maximum(predicted, 1), hits / np.maximum(gold, 1)
         f = 2 * precision * recall / np.maximum(precision + recall, 1e-300)
         best = f.argmax(axis=0)
-        found: Floats = np.stack([precision, recall, f], axis=2)[best, np.arange(len(best))]
-        return found
+        scores: Floats = np.stack([precision, recall, f], axis=2)[best, np.arange(len(best))]
+        return scores
 
 
 @dataclass(frozen=True, kw_only=True)

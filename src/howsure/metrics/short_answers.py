@@ -51,10 +51,10 @@ def token_f1(both_empty: float) -> Mean:
 
 
 def _overlap(prediction: str, reference: str, both_empty: float) -> float:
-    ours, theirs = answer_words(prediction), answer_words(reference)
-    if ours == theirs:
-        return 1.0 if ours else both_empty
-    return 2 * (Counter(ours) & Counter(theirs)).total() / (len(ours) + len(theirs))
+    predicted, gold = answer_words(prediction), answer_words(reference)
+    if predicted == gold:
+        return 1.0 if predicted else both_empty
+    return 2 * (Counter(predicted) & Counter(gold)).total() / (len(predicted) + len(gold))
 
 
 TOKEN_F1 = token_f1(both_empty=1.0)

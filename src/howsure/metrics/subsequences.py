@@ -13,15 +13,15 @@ _WORD = 63
 _CELLS = 500_000
 
 
-def lengths(ours: Tokens, theirs: Tokens) -> Floats:
+def lengths(predicted: Tokens, gold: Tokens) -> Floats:
     """For each pair of texts, the length of their longest common subsequence."""
     from rapidfuzz.distance import LCSseq
 
-    if (longest := max(ours.lengths.max(), theirs.lengths.max())) > LONGEST_TEXT:
+    if (longest := max(predicted.lengths.max(), gold.lengths.max())) > LONGEST_TEXT:
         raise HowsureError(
             f"a text has {longest:,} tokens, past ROUGE-L's limit of {LONGEST_TEXT:,}"
         )
-    numbers = np.cumsum(np.bincount(np.concatenate([ours.ids, theirs.ids])) > 0)
+    numbers = np.cumsum(np.bincount(np.concatenate([predicted.ids, gold.ids])) > 0)
 
     def strings(tokens: Tokens) -> list[str]:
         """A character for each token, which is what rapidfuzz is quickest on."""
@@ -29,39 +29,40 @@ def lengths(ours: Tokens, theirs: Tokens) -> Floats:
         ends = np.cumsum(tokens.lengths).tolist()
         return [text[start:end] for start, end in zip(tokens.starts.tolist(), ends, strict=True)]
 
-    return np.array(list(map(LCSseq.similarity, strings(ours), strings(theirs))), dtype=float)
+    return np.array(list(map(LCSseq.similarity, strings(predicted), strings(gold))), dtype=float)
 
 
-def union_hits(ours: Tokens, our_counts: Ints, theirs: Tokens, their_counts: Ints) -> Floats:
+def union_hits(
+    predicted: Tokens, predicted_counts: Ints, gold: Tokens, gold_counts: Ints
+) -> Floats:
     """Lin's (2004) summary-level hits. The texts are sentences, and each item has so many.
 
     A reference token is a hit if it is in its sentence's subsequence with any of our sentences,
     but no token is a hit more often than we wrote it.
     """
-    items = len(our_counts)
-    their_item = np.repeat(np.arange(items), their_counts)
-    partners = our_counts[their_item]
-    reference = np.repeat(np.arange(len(their_item)), partners)
-    candidate = spans((np.cumsum(our_counts) - our_counts)[their_item], partners)
-    size = int(max(ours.ids.max(initial=0), theirs.ids.max(initial=0))) + 1
-    marked = np.zeros(len(theirs.ids), dtype=bool)
-    short = theirs.lengths[reference] <= _WORD
-    for kind, pairs in ((np.int64, np.flatnonzero(short)), (object, np.flatnonzero(~short))):
+    items = len(predicted_counts)
+    gold_item = np.repeat(np.arange(items), gold_counts)
+    partners = predicted_counts[gold_item]
+    reference = np.repeat(np.arange(len(gold_item)), partners)
+    candidate = spans((np.cumsum(predicted_counts) - predicted_counts)[gold_item], partners)
+    size = int(max(predicted.ids.max(initial=0), gold.ids.max(initial=0))) + 1
+    marked = np.zeros(len(gold.ids), dtype=bool)
+    short = gold.lengths[reference] <= _WORD
+    for dtype, pairs in ((np.int64, np.flatnonzero(short)), (object, np.flatnonzero(~short))):
         if not len(pairs):
             continue
-        masks = _Masks(theirs, size, kind)
-        pairs = pairs[np.argsort(-ours.lengths[candidate[pairs]], kind="stable")]
-        cells = np.cumsum(ours.lengths[candidate[pairs]])
+        masks = _Masks(gold, size, dtype)
+        pairs = pairs[np.argsort(-predicted.lengths[candidate[pairs]], kind="stable")]
+        cells = np.cumsum(predicted.lengths[candidate[pairs]])
         for part in np.split(pairs, np.flatnonzero(np.diff(cells // _CELLS)) + 1):
-            masks.mark(marked, reference[part], ours.take(candidate[part]))
+            masks.mark(marked, reference[part], predicted.take(candidate[part]))
     hits, hit_counts = np.unique(
-        (their_item[theirs.owners] * size + theirs.ids)[marked], return_counts=True
+        (gold_item[gold.owners] * size + gold.ids)[marked], return_counts=True
     )
-    written = np.sort(ours.joined(our_counts).owners * size + ours.ids)
+    written = np.sort(predicted.joined(predicted_counts).owners * size + predicted.ids)
     times = np.searchsorted(written, hits, side="right") - np.searchsorted(written, hits)
-    return np.bincount(hits // size, weights=np.minimum(hit_counts, times), minlength=items).astype(
-        float
-    )
+    clipped = np.minimum(hit_counts, times)
+    return np.bincount(hits // size, weights=clipped, minlength=items).astype(float)
 
 
 class _Masks:
@@ -70,14 +71,14 @@ class _Masks:
     Sentences of up to 63 tokens use machine words, and longer ones Python's integers.
     """
 
-    def __init__(self, sentences: Tokens, size: int, kind: Any) -> None:
-        self.sentences, self.size, self.kind = sentences, size, kind
+    def __init__(self, sentences: Tokens, size: int, dtype: Any) -> None:
+        self.sentences, self.size, self.dtype = sentences, size, dtype
         owners = sentences.owners
-        own = np.flatnonzero((sentences.lengths[owners] <= _WORD) == (kind is not object))
-        self.places = (own - sentences.starts[owners[own]]).astype(kind)
-        self.own, self.owners = own, owners[own]
-        self.keys, key = np.unique(self.owners * size + sentences.ids[own], return_inverse=True)
-        self.bits = np.zeros(len(self.keys) + 1, dtype=kind)
+        tokens = np.flatnonzero((sentences.lengths[owners] <= _WORD) == (dtype is not object))
+        self.places = (tokens - sentences.starts[owners[tokens]]).astype(dtype)
+        self.tokens, self.owners = tokens, owners[tokens]
+        self.keys, key = np.unique(self.owners * size + sentences.ids[tokens], return_inverse=True)
+        self.bits = np.zeros(len(self.keys) + 1, dtype=dtype)
         np.bitwise_or.at(self.bits, key, 1 << self.places)
         self.keys = np.append(self.keys, np.iinfo(np.int64).max)
 
@@ -88,11 +89,11 @@ class _Masks:
         equal tokens always pair, and the reference gives way unless that would shorten it.
         """
         keys = np.repeat(references, candidates.lengths) * self.size + candidates.ids
-        at = np.searchsorted(self.keys, keys)
-        equal = np.where(self.keys[at] == keys, self.bits[at], 0)
+        slots = np.searchsorted(self.keys, keys)
+        equal = np.where(self.keys[slots] == keys, self.bits[slots], 0)
         # The bit-parallel recurrence of Crochemore et al. (2001), for all pairs at once: a clear
         # bit is a reference token at which the subsequence grows.
-        state = np.full(len(references), -1, dtype=self.kind)
+        state = np.full(len(references), -1, dtype=self.dtype)
         columns = []
         for column in range(int(candidates.lengths[0])):
             live = int(np.count_nonzero(candidates.lengths > column))
@@ -101,8 +102,8 @@ class _Masks:
             state = (state + kept) | (state - kept)
             columns.append((same, same | ~state))
         sizes = self.sentences.lengths[references]
-        left = (1 << sizes.astype(self.kind)) - 1
-        taken = np.zeros(len(references), dtype=self.kind)
+        left = (1 << sizes.astype(self.dtype)) - 1
+        taken = np.zeros(len(references), dtype=self.dtype)
         shifts = [1 << power for power in range(int(sizes.max()).bit_length())]
         for same, stops in reversed(columns):
             reach = stops & left[: len(same)]
@@ -111,6 +112,6 @@ class _Masks:
             hit = (reach ^ (reach >> 1)) & same
             taken[: len(same)] |= hit
             left[: len(same)] = reach ^ hit
-        union = np.zeros(len(self.sentences.lengths), dtype=self.kind)
+        union = np.zeros(len(self.sentences.lengths), dtype=self.dtype)
         np.bitwise_or.at(union, references, taken)
-        marked[self.own] |= ((union[self.owners] >> self.places) & 1).astype(bool)
+        marked[self.tokens] |= ((union[self.owners] >> self.places) & 1).astype(bool)

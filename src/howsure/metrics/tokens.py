@@ -75,9 +75,8 @@ class Vocabulary:
             return words
         if len(self._words) > known:
             backwards = reversed(self._words)
-            pieces = self._splitter(
-                [next(backwards) for _ in range(len(self._words) - known)][::-1]
-            )
+            new_words = [next(backwards) for _ in range(len(self._words) - known)]
+            pieces = self._splitter(new_words[::-1])
             self._pieces = Tokens(
                 np.concatenate([self._pieces.ids, self._numbers(self._tokens, pieces)]),
                 np.concatenate([self._pieces.lengths, lengths_of(pieces)]),
@@ -104,6 +103,9 @@ class Block:
     present: Ints
     """How many references each item has. Its other cells are empty."""
 
+    def texts(self, lowercase: bool) -> list[list[str]]:
+        return [list(map(str.lower, c)) for c in self.columns] if lowercase else self.columns
+
     @property
     def absent(self) -> np.typing.NDArray[np.bool_]:
         """References × items: the cells that stand for no reference."""
@@ -112,14 +114,14 @@ class Block:
 
 def blocks(predictions: Sequence[str | None], references: Sequence[References]) -> Iterator[Block]:
     """The items in runs that are small enough to stay in a cache. A missing text is empty."""
-    ours = [prediction or "" for prediction in predictions]
-    theirs = [own or ("",) for own in references]
-    sizes = lengths_of(ours) + np.array([sum(map(len, own)) for own in theirs]) + 50
+    texts = [prediction or "" for prediction in predictions]
+    golds = [gold or ("",) for gold in references]
+    sizes = lengths_of(texts) + np.array([sum(map(len, gold)) for gold in golds]) + 50
     edges = np.flatnonzero(np.diff(np.cumsum(sizes) // _BLOCK_CHARACTERS)) + 1
-    for start, end in zip([0, *edges], [*edges, len(ours)], strict=True):
-        part = theirs[start:end]
+    for start, end in zip([0, *edges], [*edges, len(texts)], strict=True):
+        part = golds[start:end]
         present = lengths_of(part)
         columns = [
-            [own[at] if at < len(own) else "" for own in part] for at in range(present.max())
+            [gold[i] if i < len(gold) else "" for gold in part] for i in range(present.max())
         ]
-        yield Block([ours[start:end], *columns], present)
+        yield Block([texts[start:end], *columns], present)

@@ -14,6 +14,7 @@ from howsure.core.values import digest
 class Majority(Model):
     prediction: Any
     name: str = "majority"
+    from_scored_split: bool = False
 
     @classmethod
     def fit(cls, task: Task, items: Sequence[Item]) -> Self:

@@ -60,18 +60,17 @@ class RunFolder:
             lock.release()
 
     def manifest(self) -> dict[str, Any]:
-        found = read_json(File.at(self.path / self.manifest_name))
-        version = found.get("format") if isinstance(found, dict) else None
+        path = self.path / self.manifest_name
+        manifest = read_json(File.at(path))
+        version = manifest.get("format") if isinstance(manifest, dict) else None
         if not isinstance(version, int):
-            raise HowsureError(
-                f"{self.path / self.manifest_name} was not written by howsure; move it away"
-            )
+            raise HowsureError(f"{path} was not written by howsure; move it away")
         if version > FORMAT:
             raise HowsureError(
                 f"{self.path} is in run format {version}, and this howsure reads up to {FORMAT}; "
                 "upgrade howsure"
             )
-        return dict(found)
+        return dict(manifest)
 
     def finished_manifest(self) -> dict[str, Any]:
         if not (manifest := self.manifest()).get("complete"):

@@ -1,4 +1,4 @@
-"""outputs.jsonl: every output that a model gave, appended as it arrived and never rewritten."""
+"""The journal, outputs.jsonl: every output of a model, appended on arrival and never rewritten."""
 
 import json
 import os
@@ -37,19 +37,19 @@ def stored_outputs(
     path: Path, keys: Collection[str], repeat: str = "", *, field: str = "prediction"
 ) -> dict[str, Output]:
     """The latest output with that field for each of these keys; the repeat's own, if it has one."""
-    found: dict[str, Output] = {}
-    own: dict[str, Output] = {}
+    others: dict[str, Output] = {}
+    of_repeat: dict[str, Output] = {}
     if not (keys and path.is_file()):
-        return found
+        return others
     with path.open("rb") as lines:
         for line in lines:
             try:
                 row = json.loads(line)
                 if row["key"] in keys and field in row["output"]:
-                    (own if row["repeat"] == repeat else found)[row["key"]] = row["output"]
+                    (of_repeat if row["repeat"] == repeat else others)[row["key"]] = row["output"]
             except (KeyError, TypeError, ValueError):
                 continue  # a failure, or a line that the disk damaged: it is asked again
-    return found | own
+    return others | of_repeat
 
 
 @contextmanager

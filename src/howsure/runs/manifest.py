@@ -1,4 +1,4 @@
-"""run.json as typed values. docs/runs.md describes the file."""
+"""The manifest of a run, run.json, as typed values. docs/runs.md describes the file."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields

@@ -141,7 +141,7 @@ class Predictions:
         unset = registry.built_in_flags().items()
         flags = {flag: False if parameter.kind is bool else None for flag, (parameter, _) in unset}
         settings = {
-            "classes": context.classes and asdict(context.classes),
+            "classes": asdict(context.classes) if context.classes else None,
             "references": context.references,
             "tokenizer": context.tokenizer,
             **flags,
@@ -160,20 +160,16 @@ class Predictions:
         """The lines of scores.jsonl. A metric with one number per item has it bare."""
         for index, (repeat, predictions) in enumerate(self.by_repeat.items()):
             measured = {s.metric.name: s.rows[index].tolist() for s in scores}
-            for position, (item, prediction) in enumerate(
-                zip(self.items, predictions, strict=True)
-            ):
+            for position, item in enumerate(self.items):
                 line: dict[str, Any] = {"item": item.id, "repeat": repeat}
                 if keys:
                     calls = [sample[item.id] for sample in keys[repeat]]
                     line["keys"] = [sample[-1] for sample in calls]
                     if any(len(sample) > 1 for sample in calls):
                         line["earlier_keys"] = [sample[:-1] for sample in calls]
-                rows = {name: rows[position] for name, rows in measured.items()}
-                line["prediction"] = prediction
-                line["scores"] = {
-                    name: row[0] if len(row) == 1 else row for name, row in rows.items()
-                }
+                line["prediction"] = predictions[position]
+                rows = ((name, rows[position]) for name, rows in measured.items())
+                line["scores"] = {name: row[0] if len(row) == 1 else row for name, row in rows}
                 yield line
 
 

@@ -65,11 +65,8 @@ class Run:
                 journal = self._journal(rows, repeat) if outputs else {}
                 for item in self.items:
                     row = by_id[item.id]
-                    samples = (
-                        [keys for keys in _keys(row) if journal.keys() >= set(keys)]
-                        if journal
-                        else []
-                    )
+                    stored_keys = _keys(row) if journal else []
+                    samples = [keys for keys in stored_keys if journal.keys() >= set(keys)]
                     records.append(
                         Record(
                             item=item,

@@ -38,7 +38,7 @@ def stored_scores(run: Run, names: Sequence[str], code: Mapping[str, MetricSpec]
         predictions = _predictions(run, by_repeat)
         for name, spec in specs.items():
             if name in stored and name not in code:
-                rows = [[record.scores[name] for record in own] for own in by_repeat.values()]
+                rows = [[record.scores[name] for record in group] for group in by_repeat.values()]
                 evidence += _restored(run, predictions, stored[name], spec, np.array(rows, float))
             elif spec and _suits(spec, run):
                 evidence += predictions.scores(registry.build([spec], predictions.context))
@@ -100,7 +100,7 @@ def _predictions(run: Run, by_repeat: Mapping[str, Sequence[Record]]) -> Predict
         system=manifest.system,
         task=manifest.task,
         items=run.items,
-        by_repeat={r: [record.prediction for record in own] for r, own in by_repeat.items()},
+        by_repeat={repeat: [r.prediction for r in group] for repeat, group in by_repeat.items()},
         outputs={
             repeat: [record.outputs[0] for record in records]
             for repeat, records in by_repeat.items()

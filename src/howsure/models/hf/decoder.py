@@ -56,9 +56,8 @@ class Decoder:
                 contexts = [encoded[place].context for place in waiting]
                 if prefix is None:
                     length = min(common_length(contexts), min(map(len, contexts)) - 1)
-                batch = waiting[
-                    : min(max_batch, self.batch_size or batch_size_for(waiting, length))
-                ]
+                size = self.batch_size or batch_size_for(waiting, length)
+                batch = waiting[: min(size, max_batch)]
                 try:
                     if self.caches_prefix and prefix is None:
                         prefix = PrefixCache(self.model, self.config, contexts[0][:length])

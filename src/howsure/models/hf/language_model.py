@@ -91,9 +91,7 @@ class LocalModel(LanguageModel):
 
         longest = self.source.options.max_length or LONGEST_WINDOW
         return self._run(
-            lambda decoder, tokenizer: text_loss(
-                decoder, texts, min(tokenizer.limit, longest), stride
-            )
+            lambda decoder, prompts: text_loss(decoder, texts, min(prompts.limit, longest), stride)
         )
 
     def preview(self, requests: Sequence[Request], decoding: Decoding | None) -> dict[str, Any]:

@@ -47,18 +47,16 @@ def _weights(checkpoint: Checkpoint, head: str, dtype: torch.dtype) -> Any:
         "trust_remote_code": False,
         "dtype": dtype,
     }
-    loader = transformers.AutoModelForQuestionAnswering
+    auto = transformers.AutoModelForQuestionAnswering
     if head in ("classifier", "regression"):
-        loader = transformers.AutoModelForSequenceClassification
+        auto = transformers.AutoModelForSequenceClassification
         settings["id2label"] = dict(enumerate(checkpoint.class_names))
     elif head == "embed":
-        loader = transformers.AutoModel
+        auto = transformers.AutoModel
     elif head == "generate":
         seq2seq = checkpoint.config.get("is_encoder_decoder")
-        loader = (
-            transformers.AutoModelForSeq2SeqLM if seq2seq else transformers.AutoModelForCausalLM
-        )
-    model, report = loader.from_pretrained(
+        auto = transformers.AutoModelForSeq2SeqLM if seq2seq else transformers.AutoModelForCausalLM
+    model, report = auto.from_pretrained(
         base.source, output_loading_info=True, ignore_mismatched_sizes=True, **settings
     )
     untrained = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}

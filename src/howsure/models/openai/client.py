@@ -17,7 +17,6 @@ from howsure.core.model import Batch, Failure, Output
 from howsure.core.thinking import has_thinking
 from howsure.core.values import digest
 from howsure.models.openai.compatibility import TOO_LONG, RequestAttempt, ServerCompatibility
-from howsure.models.openai.logprobs import as_first_token, at_last_word
 from howsure.models.options import ChatOptions, ServerOptions
 
 _OPENAI = "https://api.openai.com/v1"
@@ -139,7 +138,7 @@ class ApiModel(LanguageModel):
                 output = self._read(reply, decoding, choices)
                 if request.weighed and not isinstance(output, Failure):
                     logprobs = reply["choices"][0].get("logprobs") or {}
-                    output |= at_last_word(logprobs, request.weighed)
+                    output |= _last_word_logprobs(logprobs, request.weighed)
             except openai.APIStatusError as error:
                 if isinstance(retry := self._adapted(error, attempt, body), Failure):
                     return retry
@@ -205,7 +204,7 @@ class ApiModel(LanguageModel):
         text, stopped = until_stop(text, decoding.stop)
         output: Output = {"prediction": text, **({"cut": True} if cut and not stopped else {})}
         if choices:
-            chances = None if thought else as_first_token(choice.get("logprobs") or {}, choices)
+            chances = None if thought else _choice_chances(choice.get("logprobs") or {}, choices)
             best = choices[chances.index(max(chances))] if chances else None
             # A chat model's first token may be the article in "A quick check shows it is (C)".
             if chances and (not self._chat or read_choice(text, {c: c for c in choices}) == best):
@@ -228,3 +227,41 @@ def split_spec(spec: str) -> tuple[str, str]:
     """A model's name may itself hold @, so the address is what starts like one."""
     name, *address = re.split(r"@(?=\w+://|localhost|[\w.-]+:\d+)", spec, maxsplit=1)
     return name, "".join(address)
+
+
+def _choice_chances(logprobs: Mapping[str, Any], choices: Sequence[str]) -> list[float] | None:
+    """Each choice's probability as the first token; None unless they have over half of it."""
+    if content := logprobs.get("content"):  # the chat form, which some servers use for both
+        top = [(entry["token"], entry["logprob"]) for entry in content[0].get("top_logprobs") or ()]
+    else:
+        top = list(((logprobs.get("top_logprobs") or [{}])[0] or {}).items())
+    chances = [0.0] * len(choices)
+    for token, logprob in top:
+        prefix = token.strip().casefold()
+        matching = [i for i, choice in enumerate(choices) if choice.casefold().startswith(prefix)]
+        if prefix and len(matching) == 1:
+            chances[matching[0]] += math.exp(logprob)
+    return chances if sum(chances) > 0.5 else None
+
+
+def _last_word_logprobs(logprobs: Mapping[str, Any], words: Sequence[str]) -> Output:
+    """The last of the words that was `weighed` as a token, and each one's `logprobs` in its place.
+
+    Nothing unless they have over half of the probability there.
+    """
+    places = {word.casefold(): index for index, word in enumerate(words)}
+
+    def place(entry: Mapping[str, Any]) -> int | None:
+        return places.get(entry["token"].strip(" \n[]*").casefold())
+
+    for entry in reversed(logprobs.get("content") or ()):
+        if (chosen := place(entry)) is None:
+            continue
+        chances = [0.0] * len(words)
+        for other in entry.get("top_logprobs") or ():
+            if (index := place(other)) is not None:
+                chances[index] += math.exp(other["logprob"])
+        if sum(chances) <= 0.5:
+            break
+        return {"weighed": words[chosen], "logprobs": [math.log(c) if c else None for c in chances]}
+    return {}
