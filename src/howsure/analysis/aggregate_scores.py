@@ -22,22 +22,23 @@ _BEST_P = "p_best_overlap"
 
 
 def measure_summaries(
-    sheet: MeasurementTable,
+    table: MeasurementTable,
     row: RowKey,
     systems: Mapping[str, Evidence],
     pairs: Sequence[Pair],
     options: Options,
-) -> None:
+) -> list[Note]:
     """Add to a row whose per-item systems, if it has any, are measured already."""
     if options.textbook or options.test not in (None, "t") or options.until_decided or options.by:
         raise HowsureError(
             f"{row.task} has a score with no items behind it, so --by, --method, --test and "
             "--until-decided cannot be used"
         )
-    cells, level = sheet.rows.setdefault(row, RowMeasurements()), options.level
+    cells, level = table.rows.setdefault(row, RowMeasurements()), options.level
     for name, evidence in systems.items():
         if isinstance(evidence, Summary):
             cells.scores[name] = _summary(evidence, options)
+    notes = []
     for pair in (pair for pair in pairs if pair not in cells.contrasts):
         ours, theirs = (cells.scores[name] for name in pair)
         n, details = min(ours.n, theirs.n), {}
@@ -56,7 +57,7 @@ def measure_summaries(
             if bool(our_spreads) != bool(their_spreads):
                 lent = [spread.of_one_run() for spread in our_spreads + their_spreads]
                 items = with_seeds(items, lent, level)
-                sheet.notes.append(single_seed([pair[1] if our_spreads else pair[0]]))
+                notes.append(single_seed([pair[1] if our_spreads else pair[0]]))
         difference = measurement.difference_of(items, ours, theirs, n=n, details=details)
         cells.contrasts[pair] = Contrast(replace(difference, seeds={}), ours, theirs, paired=False)
     if any(measured.covers == "seeds" for measured in cells.scores.values()):
@@ -64,7 +65,8 @@ def measure_summaries(
             "Intervals from whole runs' scores allow for seeds alone. They say nothing of how the "
             "scores would move on other items; per-item scores would."
         )
-        sheet.notes.append(Note("seeds-only", message))
+        notes.append(Note("seeds-only", message))
+    return notes
 
 
 def _unknown_overlap(

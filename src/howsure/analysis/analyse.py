@@ -16,7 +16,7 @@ from howsure.analysis import (
 from howsure.analysis.gate import assumed_directions, gate_of
 from howsure.analysis.macro_average import add_average
 from howsure.analysis.measurement_table import MeasurementTable, RowKey, RowMeasurements, pairs_of
-from howsure.analysis.missing_items import checked_for_missing
+from howsure.analysis.missing_items import CAUSES, Measure, checked_for_missing
 from howsure.analysis.rare_failures import rare_failures
 from howsure.core.errors import HowsureError, listing, unknown
 from howsure.core.findings import Comparison
@@ -48,31 +48,33 @@ def analyse(
         labels = [name for entry in evidence if isinstance(entry, Scores) for name in entry.labels]
         check_request(systems, labels, options)
     rows = _rows(evidence, systems, asked)
-    sheet = MeasurementTable(notes=list(notes))
-    _measure(sheet, rows, options)
+    table, measurement_notes = _measure(rows, options)
+    notes = [*notes, *measurement_notes]
     suites = () if options.until_decided else tuple(suites)
     for suite in suites:
-        add_average(sheet, suite, options)
-    estimates = verdicts.estimates_of(sheet, options, evidence)
-    comparisons = aggregate_scores.with_overlap(verdicts.comparisons_of(sheet, options), options)
-    measure = partial(slicing.measure_task, options=options)
+        notes += add_average(table, suite, options)
+    estimates = verdicts.estimates_of(table, options, evidence)
+    comparisons = aggregate_scores.with_overlap(verdicts.comparisons_of(table, options), options)
+    measure: Measure = partial(slicing.measure_task, options=options)
     if options.until_decided:
         measure = partial(
             early_stopping.replay, family=_family_size(rows, options), options=options
         )
-    comparisons, missing_notes = checked_for_missing(
-        sheet, rows, comparisons, measure=measure, suites=suites, options=options
-    )
-    sheet.notes += [*missing_notes, *rare_failures(sheet, comparisons, options)]
+    if any(note.code in CAUSES for note in notes):
+        comparisons, missing_notes = checked_for_missing(
+            table, rows, comparisons, measure=measure, suites=suites, options=options
+        )
+        notes += missing_notes
+    notes += rare_failures(table, comparisons, options)
     uncompared = _uncompared(rows, systems, asked)
     if uncompared:
         rest = f" So do {len(uncompared) - 1:,} more." if len(uncompared) > 1 else ""
-        sheet.notes.append(Note("not-compared", uncompared[0] + rest))
-    sheet.notes.extend(method_notes.interval_notes(estimates, comparisons, options))
+        notes.append(Note("not-compared", uncompared[0] + rest))
+    notes.extend(method_notes.interval_notes(estimates, comparisons, options))
     gate = None
     if complete and options.fail_on:
         gate = gate_of(estimates, comparisons, uncompared, options)
-        sheet.notes.extend(assumed_directions(evidence))
+        notes.extend(assumed_directions(evidence))
     rivals = None
     if options.baseline is not None and len(systems) > 2:
         all_pairs_options = replace(options, baseline=None, fail_on=None, by=())
@@ -81,7 +83,7 @@ def analyse(
         rivals=rivals,
         estimates=tuple(estimates),
         comparisons=tuple(comparisons),
-        notes=tuple(sheet.notes),
+        notes=tuple(notes),
         gate=gate,
         complete=complete,
         evidence=tuple(evidence),
@@ -109,7 +111,8 @@ def _all_pairs(
         return ()
 
 
-def _measure(sheet: MeasurementTable, rows: _Rows, options: Options) -> None:
+def _measure(rows: _Rows, options: Options) -> tuple[MeasurementTable, list[Note]]:
+    table, notes = MeasurementTable(), list[Note]()
     pairs = {row: pairs_of([e.system for e in rows[row]], options.baseline) for row in rows}
     if options.until_decided and not any(pairs[row] for row in rows if row.main):
         raise HowsureError("--until-decided needs two systems on the same task")
@@ -117,7 +120,8 @@ def _measure(sheet: MeasurementTable, rows: _Rows, options: Options) -> None:
         if options.margin and not options.margin.relative:
             check_is_fraction("--margin", options.margin.amount, group[0].metric)
         itemised = [entry for entry in group if isinstance(entry, Scores)]
-        lined_up = pairing.align_items(itemised, options, sheet.notes) if itemised else []
+        lined_up, pairing_notes = pairing.align_items(itemised, options) if itemised else ([], [])
+        notes += pairing_notes
         systems = {scores.system: scores for scores in lined_up}
         row_pairs = [pair for pair in pairs[row] if systems.keys() >= set(pair)]
         if _tokenizers_differ(group):
@@ -125,22 +129,25 @@ def _measure(sheet: MeasurementTable, rows: _Rows, options: Options) -> None:
             row_pairs = [(a, b) for a, b in row_pairs if tokenizers[a] == tokenizers[b]]
             gist = "Models with different tokenizers are compared on {} by bits per byte alone."
             subject = Subject(gist, task=row.task)
-            sheet.notes.append(Note("different-tokenizers", gist.format(row.task), subject))
+            notes.append(Note("different-tokenizers", gist.format(row.task), subject))
         if options.until_decided:
             if row.main and row_pairs:
-                early_stopping.replay(
-                    sheet, row, systems, row_pairs, _family_size(rows, options), options
+                notes += early_stopping.replay(
+                    table, row, systems, row_pairs, _family_size(rows, options), options
                 )
         elif row.slice is not None:
-            sheet.rows[row] = RowMeasurements(
+            table.rows[row] = RowMeasurements(
                 {n: measurement.measure(s, options) for n, s in systems.items()}
             )
         elif systems:
-            slicing.measure_task(sheet, row, systems, row_pairs, options)
-            sheet.notes.extend(method_notes.item_notes(list(systems.values()), row_pairs, options))
+            slicing.measure_task(table, row, systems, row_pairs, options)
+            notes.extend(method_notes.item_notes(list(systems.values()), row_pairs, options))
         if len(itemised) < len(group):
             all_systems = {entry.system: systems.get(entry.system, entry) for entry in group}
-            aggregate_scores.measure_summaries(sheet, row, all_systems, pairs[row], options)
+            notes += aggregate_scores.measure_summaries(
+                table, row, all_systems, pairs[row], options
+            )
+    return table, notes
 
 
 def _family_size(rows: _Rows, options: Options) -> int:

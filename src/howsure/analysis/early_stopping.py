@@ -23,15 +23,15 @@ ORDER_LABEL = "turn"
 
 
 def replay(
-    sheet: MeasurementTable,
+    table: MeasurementTable,
     row: RowKey,
     systems: Mapping[str, Scores],
     pairs: Sequence[Pair],
     family: int,
     options: Options,
-) -> None:
+) -> list[Note]:
     """Run each pair's test, which stops at α/`family` so that its verdict survives correction."""
-    cells = sheet.rows[row] = RowMeasurements()
+    cells = table.rows[row] = RowMeasurements()
     for pair in pairs:
         both = pairing.shared(systems[pair[0]], systems[pair[1]])
         pairing.check_same_items(*both, options)
@@ -69,8 +69,8 @@ def replay(
     )
     if first.layout.cluster:
         message += f" The verdict is about these items, not a new draw by {first.layout.cluster}."
-    if any(contrast.difference.details["decided"] for contrast in cells.contrasts.values()):
-        sheet.notes.append(Note("stopped-early", message))
+    stopped = any(contrast.difference.details["decided"] for contrast in cells.contrasts.values())
+    return [Note("stopped-early", message)] if stopped else []
 
 
 def _bounds(both: tuple[Scores, Scores], options: Options) -> Bounds:

@@ -116,21 +116,22 @@ def _mean_of_means(
     return replace(welch, method=name, test=name).widened(beta, level)
 
 
-def add_average(sheet: MeasurementTable, suite: Suite, options: Options) -> None:
+def add_average(table: MeasurementTable, suite: Suite, options: Options) -> list[Note]:
     """Add the row of a suite's average: the unweighted mean of its tasks, as papers give it."""
     rows = [RowKey(task, metric) for task, metric in suite.metrics.items()]
-    if not all(row in sheet.rows for row in rows):
-        return
-    cells = average_cells([sheet.rows[row] for row in rows], options)
+    if not all(row in table.rows for row in rows):
+        return []
+    cells = average_cells([table.rows[row] for row in rows], options)
     if not (cells.scores or cells.contrasts):
-        return
-    split = next(row.split for row in sheet.rows if row == rows[0])
-    sheet.rows[RowKey(suite.name, AVERAGE, split=split, has_zero=True, average=True)] = cells
+        return []
+    split = next(row.split for row in table.rows if row == rows[0])
+    table.rows[RowKey(suite.name, AVERAGE, split=split, has_zero=True, average=True)] = cells
     metrics = dict.fromkeys(suite.metrics.values())
-    if len(metrics) > 1:
-        message = (
-            f"The {suite.name} average is the unweighted mean of {len(rows)} columns, as papers "
-            f"give it. It adds unlike metrics ({listing(metrics)}), so a point of it has no one "
-            "meaning. Rely on the verdict for each task."
-        )
-        sheet.notes.append(Note("mixed-average", message))
+    if len(metrics) == 1:
+        return []
+    message = (
+        f"The {suite.name} average is the unweighted mean of {len(rows)} columns, as papers give "
+        f"it. It adds unlike metrics ({listing(metrics)}), so a point of it has no one meaning. "
+        "Rely on the verdict for each task."
+    )
+    return [Note("mixed-average", message)]

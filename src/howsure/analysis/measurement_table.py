@@ -9,7 +9,6 @@ from howsure.analysis.limits import MOST_PAIRED_SYSTEMS
 from howsure.analysis.measurement import Contrast, Measurement
 from howsure.core.errors import HowsureError
 from howsure.core.findings import Interval
-from howsure.core.notes import Note
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,6 @@ class RowMeasurements:
 @dataclass
 class MeasurementTable:
     rows: dict[RowKey, RowMeasurements] = field(default_factory=dict)
-    notes: list[Note] = field(default_factory=list)
 
     def contrasts(self) -> list[tuple[RowKey, Pair, Contrast]]:
         """Every contrast, in the order of the result's comparisons."""
@@ -61,9 +59,9 @@ class MeasurementTable:
         return changed
 
 
-def row_name(figure: Interval) -> str:
+def row_name(interval: Interval) -> str:
     """The task, metric and any slice of an estimate or comparison, for a message."""
-    return ", ".join(filter(None, (figure.task, figure.metric, figure.slice)))
+    return ", ".join(filter(None, (interval.task, interval.metric, interval.slice)))
 
 
 def pairs_of(systems: list[str], baseline: str | None) -> list[Pair]:

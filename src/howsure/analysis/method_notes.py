@@ -109,14 +109,14 @@ def interval_notes(
             f"There is no value for {_names(valueless)}: it came out as not a number, as "
             "a correlation does when one side never varies.",
         )
-    figures: list[Interval] = [*estimates, *comparisons]
-    if limitless := [f for f in figures if f.value is not None and f.low is None]:
+    intervals: list[Interval] = [*estimates, *comparisons]
+    if limitless := [f for f in intervals if f.value is not None and f.low is None]:
         yield Note(
             "undefined",
             f"There is no interval for {_names(limitless)}: it takes at least two items, clusters "
             "or seeds, and scores that vary or have --bounds.",
         )
-    if points := [f for f in figures if f.low is not None and f.low == f.high]:
+    if points := [f for f in intervals if f.low is not None and f.low == f.high]:
         yield Note(
             "zero-width",
             f"The interval of {_names(points)} has no width, as the method sees no variation. "
@@ -147,9 +147,9 @@ def _disagree(comparison: Comparison, alpha: float) -> bool:
     return (comparison.p < alpha) == (comparison.low <= 0 <= comparison.high)
 
 
-def _names(figures: Sequence[Interval]) -> str:
+def _names(intervals: Sequence[Interval]) -> str:
     names = []
-    for figure in figures:
-        against = f" against {figure.baseline}" if isinstance(figure, Comparison) else ""
-        names.append(f"{figure.system}{against} ({row_name(figure)})")
+    for interval in intervals:
+        against = f" against {interval.baseline}" if isinstance(interval, Comparison) else ""
+        names.append(f"{interval.system}{against} ({row_name(interval)})")
     return listing(names, most=3)

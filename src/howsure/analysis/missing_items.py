@@ -21,9 +21,10 @@ from howsure.core.notes import Note, Subject
 from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores, Suite
 
-Measure = Callable[[MeasurementTable, RowKey, Mapping[str, Scores], Sequence[Pair]], None]
-"""Puts some pairs' contrasts on a sheet: of a whole task, its slices and their average."""
-_CAUSES = ("missing-scores", "different-items")
+Measure = Callable[[MeasurementTable, RowKey, Mapping[str, Scores], Sequence[Pair]], object]
+"""Puts some pairs' contrasts in a table: of a whole task, its slices and their average."""
+CAUSES = ("missing-scores", "different-items")
+"""The codes of the notes that report missing items. With none, there is nothing to check."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class _Loss:
 
 
 def checked_for_missing(
-    sheet: MeasurementTable,
+    table: MeasurementTable,
     rows: Mapping[RowKey, Sequence[Evidence]],
     comparisons: Sequence[Comparison],
     *,
@@ -42,10 +43,8 @@ def checked_for_missing(
     suites: Sequence[Suite],
     options: Options,
 ) -> tuple[list[Comparison], list[Note]]:
-    """The sheet's comparisons with `survives_missing` on those that missing items may have made."""
+    """The table's comparisons with `survives_missing` on those that missing items may have made."""
     checked, notes = list(comparisons), list[Note]()
-    if not any(note.code in _CAUSES for note in sheet.notes):
-        return checked, notes
     systems = {}
     for row, group in rows.items():
         itemised = [entry for entry in group if isinstance(entry, Scores)]
@@ -68,8 +67,8 @@ def checked_for_missing(
                 losses[row, pair] = loss
         if not losses:
             continue
-        worst_sheet = _at_worst(sheet, losses, measure, suites, options)
-        worst_cases = verdicts.comparisons_of(worst_sheet, options)
+        worst_table = _at_worst(table, losses, measure, suites, options)
+        worst_cases = verdicts.comparisons_of(worst_table, options)
         would_fail = failing(worst_cases, options)
         for index, keys in sources.items():
             if not (relevant := [losses[key] for key in keys if key in losses]):
@@ -109,14 +108,14 @@ def _loss(systems: Mapping[str, Scores], pair: Pair, side: int, options: Options
 
 
 def _at_worst(
-    sheet: MeasurementTable,
+    table: MeasurementTable,
     losses: Mapping[tuple[RowKey, Pair], _Loss],
     measure: Measure,
     suites: Sequence[Suite],
     options: Options,
 ) -> MeasurementTable:
     """The same contrasts in the same order, with those of the filled scores in their places."""
-    changed = sheet.with_contrasts(lambda contrast: contrast)
+    changed = table.with_contrasts(lambda contrast: contrast)
     for (row, pair), loss in losses.items():
         if loss.filled:
             scratch = MeasurementTable()

@@ -11,10 +11,9 @@ from howsure.core.options import Options
 from howsure.core.scores import OTHER_ID, Layout, Scores
 
 
-def align_items(group: Sequence[Scores], options: Options, notes: list[Note]) -> list[Scores]:
+def align_items(group: Sequence[Scores], options: Options) -> tuple[list[Scores], list[Note]]:
     """One task and metric's scores, each with ids in order, no gaps, and one shared layout."""
-    with_gaps, id_notes = aligned(group, options)
-    notes += id_notes
+    with_gaps, notes = aligned(group, options)
     lined_up = []
     for scores in with_gaps:
         complete, gap_notes = without_gaps(scores)
@@ -22,11 +21,11 @@ def align_items(group: Sequence[Scores], options: Options, notes: list[Note]) ->
         notes += gap_notes
     if not options.unpaired:
         notes.extend(_differences(lined_up))
-    return lined_up
+    return lined_up, notes
 
 
 def aligned(group: Sequence[Scores], options: Options) -> tuple[list[Scores], list[Note]]:
-    """As `line_up`, with the items that have no score still in."""
+    """As `align_items`, with the items that have no score still in."""
     _check_comparable(group)
     if (stopped := [s for s in group if s.layout.stopped_early]) and not options.until_decided:
         raise HowsureError(

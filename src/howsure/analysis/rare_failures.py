@@ -25,17 +25,17 @@ class _Upset:
 
 
 def rare_failures(
-    sheet: MeasurementTable,
+    table: MeasurementTable,
     found: Sequence[Comparison],
     options: Options,
     gated: Gated = lambda _: True,
 ) -> Iterator[Note]:
-    """The note, if due. `found` are the sheet's comparisons; `gated` tells those a gate reads."""
-    contrasts = [contrast for _, _, contrast in sheet.contrasts()]
+    """The note, if due. `found` are the table's comparisons; `gated` tells those a gate reads."""
+    contrasts = [contrast for _, _, contrast in table.contrasts()]
     decided = options.fail_on or any(c.verdict != "inconclusive" for c in found)
     if not (decided and any(contrast.difference.padded for contrast in contrasts)):
         return
-    whole = sheet.with_contrasts(lambda c: replace(c, difference=c.difference.over_whole_range()))
+    whole = table.with_contrasts(lambda c: replace(c, difference=c.difference.over_whole_range()))
     padded = verdicts.comparisons_of(whole, options)
     edges = {}
     for index, (c, other) in enumerate(zip(found, padded, strict=True)):

@@ -22,12 +22,12 @@ Systems = Mapping[str, Scores]
 
 
 def measure_task(
-    sheet: MeasurementTable, row: RowKey, systems: Systems, pairs: Sequence[Pair], options: Options
+    table: MeasurementTable, row: RowKey, systems: Systems, pairs: Sequence[Pair], options: Options
 ) -> None:
     if not options.unpaired:
         for system, baseline in pairs:
             pairing.check_same_items(*pairing.shared(systems[system], systems[baseline]), options)
-    sheet.rows[row] = cells_of(systems, pairs, options)
+    table.rows[row] = cells_of(systems, pairs, options)
     first = next(iter(systems.values()))
     for label in dict.fromkeys((*first.layout.slices, *options.by)):
         if label not in first.labels:
@@ -42,10 +42,10 @@ def measure_task(
         if averaged and len(slices) > 1:
             macro = _macro(list(slices.values()), systems, label, options)
             place = replace(row, slice=f"macro over {label}", main=False, average=True)
-            sheet.rows[place] = macro
+            table.rows[place] = macro
         for value, cells in slices.items():
             place = replace(row, slice=f"{label}={value}", main=False)
-            sheet.rows[place] = cells if asked else RowMeasurements(cells.scores)
+            table.rows[place] = cells if asked else RowMeasurements(cells.scores)
 
 
 def cells_of(systems: Systems, pairs: Sequence[Pair], options: Options) -> RowMeasurements:

@@ -45,7 +45,8 @@ def split_result(
     With several systems, each one's lead over the others on the same items is compared too, from
     part to part. That takes out a change in the items' difficulty.
     """
-    sheet, (first, second) = MeasurementTable(notes=list(notes)), split.parts.values()
+    table, notes = MeasurementTable(), list(notes)
+    first, second = split.parts.values()
     systems = list(dict.fromkeys(scores.system for scores in evidence))
     if options.baseline is not None and options.baseline not in systems:
         raise unknown("--baseline", options.baseline, systems)
@@ -54,7 +55,8 @@ def split_result(
         metric = group[0].metric
         if options.margin and not options.margin.relative:
             check_is_fraction("--margin", options.margin.amount, metric)
-        group = pairing.align_items(group, options, sheet.notes)
+        group, pairing_notes = pairing.align_items(group, options)
+        notes += pairing_notes
         row = RowKey(
             task,
             name,
@@ -65,7 +67,7 @@ def split_result(
         )
         tasks.add(task)
         before, after = (
-            sheet.rows.setdefault(replace(row, slice=s), RowMeasurements()) for s in (first, second)
+            table.rows.setdefault(replace(row, slice=s), RowMeasurements()) for s in (first, second)
         )
         for scores in group:
             halves = _halves(scores, split)
@@ -75,42 +77,42 @@ def split_result(
             if change := _change(halves, options):
                 after.contrasts[scores.system, scores.system] = change
         for half in _halves(group[0], split):
-            sheet.notes.extend(method_notes.item_notes([half], (), options) if half.n else ())
+            notes.extend(method_notes.item_notes([half], (), options) if half.n else ())
         if lacking := [s.system for s in group if (s.system, s.system) not in after.contrasts]:
             message = (
                 f"On {task}, {listing(lacking, most=3)} has no items in {first} or none in "
                 f"{second}."
             )
-            sheet.notes.append(Note("not-compared", message))
+            notes.append(Note("not-compared", message))
         group = [scores for scores in group if scores.system not in lacking]
         if len(group) > 1 and not options.unpaired:
             relative = dict(_relative(group, split, options))
             if metric.kind != "mean":
                 only = "A change relative to other systems is given only for means"
-                sheet.notes.append(Note("not-computed", f"{only}, and not {name}."))
-            sheet.rows[replace(row, slice=_RELATIVE, main=False)] = RowMeasurements(
+                notes.append(Note("not-computed", f"{only}, and not {name}."))
+            table.rows[replace(row, slice=_RELATIVE, main=False)] = RowMeasurements(
                 contrasts=relative
             )
-    estimates = verdicts.estimates_of(sheet, options, evidence)
+    estimates = verdicts.estimates_of(table, options, evidence)
     comparisons = [
         replace(c, slice=second, **NO_FORECAST, details={"baseline_slice": first})
-        for c in verdicts.comparisons_of(sheet, options)
+        for c in verdicts.comparisons_of(table, options)
     ]
-    sheet.notes.extend(method_notes.interval_notes(estimates, comparisons, options))
+    notes.extend(method_notes.interval_notes(estimates, comparisons, options))
 
     def gated(c: Comparison) -> bool:
         return (c.system == c.baseline) == (options.baseline is None)
 
-    sheet.notes.extend(rare_failures(sheet, comparisons, options, gated))
+    notes.extend(rare_failures(table, comparisons, options, gated))
     gate = None
     if options.fail_on:
-        gaps = [note.message for note in sheet.notes if note.code == "not-compared"]
+        gaps = [note.message for note in notes if note.code == "not-compared"]
         gate = gate_of(estimates, list(filter(gated, comparisons)), gaps, options)
-        sheet.notes.extend(assumed_directions(evidence))
+        notes.extend(assumed_directions(evidence))
     return Result(
         estimates=tuple(estimates),
         comparisons=tuple(comparisons),
-        notes=tuple(sheet.notes),
+        notes=tuple(notes),
         gate=gate,
         sections=(SplitSection(slices=[first, second]),),
         evidence=tuple(evidence),
@@ -127,10 +129,12 @@ def _change(halves: Sequence[Scores], options: Options) -> Contrast | None:
     if not (before.n and after.n):
         return None
     sides = measurement.measure(after, options), measurement.measure(before, options)
-    found = measurement.unpaired((after, before), sides, options)
+    contrast = measurement.unpaired((after, before), sides, options)
     # A seed is the same run in both parts, so what varies is its own change.
-    seeds = {run: own.plus(sides[1].seeds[run].times(-1)) for run, own in sides[0].seeds.items()}
-    return replace(found, difference=replace(found.difference, seeds=seeds))
+    seeds = {
+        run: scores.plus(sides[1].seeds[run].times(-1)) for run, scores in sides[0].seeds.items()
+    }
+    return replace(contrast, difference=replace(contrast.difference, seeds=seeds))
 
 
 def _seeds_change(scores: Scores, split: Split) -> SeedScores:

@@ -51,7 +51,9 @@ def by_date(
         if not any(DATE in scores.labels for scores in group):
             notes.append(Note("not-compared", f"The items of {task[0]} have no dates."))
             continue
-        for scores in pairing.align_items(group, replace(options, by=(DATE,)), notes):
+        lined_up, pairing_notes = pairing.align_items(group, replace(options, by=(DATE,)))
+        notes += pairing_notes
+        for scores in lined_up:
             sides = from_date(scores.labels[DATE], day, scores.system)
             if undated := int((sides == "").sum()):
                 message = (
@@ -76,8 +78,8 @@ def by_date(
     result = split_result(labelled, split, options, [*notes, Note("not-proof", message)])
     periods = [
         row
-        for own in grouped(labelled, lambda s: s.task).values()
-        for row in _periods([s for s in own if s.metric.name == own[0].metric.name], options)
+        for group in grouped(labelled, lambda s: s.task).values()
+        for row in _periods([s for s in group if s.metric.name == group[0].metric.name], options)
     ]
     return replace(result, sections=(replace(result.section(SplitSection), periods=periods),))
 
@@ -107,7 +109,7 @@ def _periods(group: Sequence[Scores], options: Options) -> Iterator[dict[str, An
     for scores in group:
         scores = replace(scores, layout=replace(scores.layout, strata=None))
         for period in periods:
-            if len(own := np.flatnonzero(np.strings.startswith(scores.labels[DATE], period))):
-                found = measurement.measure(scores.take(own), options).total(options.level)
+            if len(index := np.flatnonzero(np.strings.startswith(scores.labels[DATE], period))):
+                inference = measurement.measure(scores.take(index), options).total(options.level)
                 place = {"system": scores.system, "task": scores.task, "period": period}
-                yield {**place, "n": len(own), **interval_fields(found)}
+                yield {**place, "n": len(index), **interval_fields(inference)}

@@ -20,28 +20,28 @@ from howsure.stats.seed_variance import seeds_reach
 
 
 def estimates_of(
-    sheet: MeasurementTable, options: Options, evidence: Sequence[Evidence] = ()
+    table: MeasurementTable, options: Options, evidence: Sequence[Evidence] = ()
 ) -> list[Estimate]:
-    """The sheet's estimates. Those whose `evidence` came from a table name its column."""
+    """The table's estimates. Those whose `evidence` came from a table name its column."""
     columns = {(e.system, e.task, e.metric.name): e.column for e in evidence}
     estimates = []
-    for row, cells in sheet.rows.items():
+    for row, cells in table.rows.items():
         for system, measured in cells.scores.items():
             if column := columns.get((system, row.task, row.metric)):
                 measured = replace(measured, details={**measured.details, "column": column.title})
             seeds = [scores.values for scores in measured.seeds.values()]
             sd = math.sqrt(sum(v.var(ddof=1) for v in seeds)) if seeds else measured.sd
-            figure = _figure(row, measured, measured.total(options.level), options)
+            shared = _shared_fields(row, measured, measured.total(options.level), options)
             repeats = max(map(len, seeds), default=measured.repeats or 1)
             estimates.append(
-                Estimate(system=system, **figure, repeats=repeats, sd=finite_or_none(sd))
+                Estimate(system=system, **shared, repeats=repeats, sd=finite_or_none(sd))
             )
     return estimates
 
 
-def comparisons_of(sheet: MeasurementTable, options: Options) -> list[Comparison]:
-    """The sheet's comparisons, corrected in families: main metrics, averages, and all else."""
-    entries = sheet.contrasts()
+def comparisons_of(table: MeasurementTable, options: Options) -> list[Comparison]:
+    """The table's comparisons, corrected in families: main metrics, averages, and all else."""
+    entries = table.contrasts()
     totals = [contrast.difference.total(options.level) for _, _, contrast in entries]
     family_keys = [(row.main, row.average) for row, _, _ in entries]
     adjusted = multiplicity.adjusted([total.p for total in totals], family_keys, options).tolist()
@@ -64,7 +64,7 @@ def interval_fields(found: Inference, origin: float = 0.0) -> dict[str, Any]:
     return {**moved, "se": finite_or_none(found.se)}
 
 
-def _figure(
+def _shared_fields(
     row: RowKey, measured: Measurement, total: Inference, options: Options
 ) -> dict[str, Any]:
     return {
@@ -101,7 +101,7 @@ def _comparison(
     comparison = Comparison(
         system=pair[0],
         baseline=pair[1],
-        **_figure(row, contrast.difference, total, options),
+        **_shared_fields(row, contrast.difference, total, options),
         paired=contrast.paired,
         test=total.test,
         p=finite_or_none(total.p),

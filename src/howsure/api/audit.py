@@ -54,8 +54,10 @@ def audit(
     options = Options(cluster=cluster, level=level, correction=correction, seed=seed)
     if not 2 <= top <= _MOST_TOP:
         raise HowsureError(f"--top is {top}; give from 2 to {_MOST_TOP}")
-    reading = ReadOptions(
-        roles=Roles.parse(column, (*options.labels, *[DATE] * (split_date is not None))),
+    read_options = ReadOptions(
+        roles=Roles.parse(
+            column, options.labels if split_date is None else (*options.labels, DATE)
+        ),
         metrics=several(metric),
         tasks=several(task),
         bounds=parse_bounds(bounds),
@@ -63,7 +65,7 @@ def audit(
             lower_is_better=lower_is_better, higher_is_better=higher_is_better
         ),
     )
-    evidence = merge_sources(named_sources(sources), reading, several(system))
+    evidence, notes = merge_sources(named_sources(sources), read_options, several(system))
     table = ItemScores.of(evidence, options)
     return audit_items(
         table,
@@ -71,5 +73,5 @@ def audit(
         against=read_measures(against, table.first),
         statuses=None if overlap is None else stored_statuses(overlap, table.first.task),
         day=None if split_date is None else parse_day(split_date, "--split-date"),
-        notes=reading.notes,
+        notes=notes,
     )

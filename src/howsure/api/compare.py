@@ -50,7 +50,7 @@ def compare(
     options = Options.parse(statistics, unpaired=unpaired, until_decided=until_decided)
     names, code = names_and_code(metric)
     labels = options.labels if split_date is None else (*options.labels, DATE)
-    reading = ReadOptions(
+    read_options = ReadOptions(
         roles=Roles.parse(column, labels),
         metrics=names,
         code=code,
@@ -61,7 +61,7 @@ def compare(
         ),
     )
     named = named_sources(sources)
-    evidence = merge_sources(named, reading, several(system))
+    evidence, notes = merge_sources(named, read_options, several(system))
     systems = list(dict.fromkeys(entry.system for entry in evidence))
     unordered = len(named) == 1 and is_folder(named[0].data) and len(systems) > 1
     if unordered and options.fail_on and options.baseline is None and split_date is None:
@@ -70,6 +70,6 @@ def compare(
             "depends on it; pass --baseline"
         )
     if split_date is not None:
-        return by_date(evidence, parse_day(split_date, "--split-date"), options, reading.notes)
-    asked = list(map(standard_name, reading.metrics))
-    return analyse(evidence, options, notes=reading.notes, suites=SUITES, asked=asked)
+        return by_date(evidence, parse_day(split_date, "--split-date"), options, notes)
+    asked = list(map(standard_name, read_options.metrics))
+    return analyse(evidence, options, notes=notes, suites=SUITES, asked=asked)

@@ -12,7 +12,7 @@ from howsure.contamination.rules import MatchRules
 from howsure.core import defaults
 from howsure.core.errors import require_extra
 from howsure.core.model import Progress
-from howsure.core.options import Data, Names, Options, several
+from howsure.core.options import Data, Names, Options, Statistics, several
 from howsure.core.task import DataRequest
 from howsure.io.column_roles import Columns, Roles
 from howsure.metrics.precomputed import parse_bounds
@@ -69,13 +69,7 @@ def overlap(
     """
     require_extra("scan", "scans of a corpus")
     options = Options.parse(
-        {
-            "by": by,
-            "cluster": cluster,
-            "level": level,
-            "correction": correction,
-            "baseline": baseline,
-        }
+        Statistics(by=by, cluster=cluster, level=level, correction=correction, baseline=baseline)
     )
     rules = MatchRules.parse(
         ngram, min_words, max_shared, min_overlap, paraphrase, min_similarity, embedder, device
@@ -84,31 +78,31 @@ def overlap(
     sources, named = sources_of(corpus, home), bool(scores_task)
     rules.check_size(sources)
     with workers_for(sources, workers, scheduler) as pool:  # which start during these imports
-        from howsure.contamination.benchmark import exams_of
+        from howsure.contamination.benchmark import prepare_tasks
         from howsure.contamination.checking import check, result_of
         from howsure.contamination.exporting import check_export
         from howsure.contamination.scored import read_scores
 
         roles = Roles.parse(column, options.labels)
-        own = {role: name for role, name in roles.given.items() if role in _TASK_ROLES}
-        request = DataRequest(split=split, data=data, columns=own, labels=options.labels)
-        exams = exams_of(task, request, options)
-        check_request([], list(exams[0].items[0].labels), replace(options, baseline=None))
-        reading = ReadOptions(
+        columns = {role: name for role, name in roles.given.items() if role in _TASK_ROLES}
+        request = DataRequest(split=split, data=data, columns=columns, labels=options.labels)
+        tasks = prepare_tasks(task, request, options)
+        check_request([], list(tasks[0].items[0].labels), replace(options, baseline=None))
+        read_options = ReadOptions(
             roles=Roles({r: name for r, name in roles.given.items() if r not in _TASK_ROLES[1:]}),
             metrics=several(metric),
             tasks=several(scores_task),
-            concerns=[exam.task.name for exam in exams],
+            concerns=[prepared.task.name for prepared in tasks],
             bounds=parse_bounds(bounds),
             higher_is_better=stated_direction(
                 lower_is_better=lower_is_better, higher_is_better=higher_is_better
             ),
         )
-        evidence = read_scores(scores, reading, several(system), exams, named=named)
+        evidence, notes = read_scores(scores, read_options, several(system), tasks, named=named)
         if path := None if export is None else Path(export).expanduser():
-            check_export(path, exams, [source.path for source in sources])
-        found = check(
-            exams,
+            check_export(path, tasks, [source.path for source in sources])
+        outcome = check(
+            tasks,
             sources,
             tuple(several(corpus_field)),
             rules,
@@ -117,4 +111,4 @@ def overlap(
             fresh=fresh,
             progress=progress or (lambda *_: None),
         )
-    return result_of(found, evidence, path, options, reading.notes, named=named)
+    return result_of(outcome, evidence, path, options, notes, named=named)

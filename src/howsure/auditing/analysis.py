@@ -25,18 +25,15 @@ _HEADROOM, _LOPSIDED = 0.05, 0.1
 """As shares of the range, and of the items beyond an even spread."""
 
 
-@dataclass
-class _Evidence:
-    """What the checks of the five properties have found so far."""
+@dataclass(frozen=True)
+class _Check:
+    """The outcome for one property, with its evidence."""
 
-    estimates: list[Estimate] = field(default_factory=list)
-    about: dict[str, Any] = field(default_factory=dict)
-    """Fields of the section."""
-    notes: list[Note] = field(default_factory=list)
-
-    def add(self, estimate: Estimate) -> Estimate:
-        self.estimates.append(estimate)
-        return estimate
+    status: str
+    estimates: Sequence[Estimate] = ()
+    fields: Mapping[str, Any] = field(default_factory=dict)
+    """Of the section."""
+    notes: Sequence[Note] = ()
 
 
 def audit_items(
@@ -49,28 +46,30 @@ def audit_items(
     notes: Sequence[Note],
 ) -> Result:
     """`statuses` says of each item whether a scan found it `flagged` or `clean`."""
-    options, evidence = table.options, _Evidence(notes=[*notes, *table.notes])
+    options = table.options
     ranked = [table.systems[at] for at in np.argsort(-table.matrix.mean(axis=1), kind="stable")]
     leaders = analyse(ranked[:top][::-1], options)
     scores = [*leaders.estimates[::-1], *(analyse([s], options).estimates[0] for s in ranked[top:])]
-    properties = {
-        "reliable": _reliable(table, evidence),
-        "discriminative": _discriminative(leaders, evidence),
-        "not_saturated": _unsaturated(table, scores[0], evidence),
-        "valid": _valid(table, against, evidence),
-        "uncontaminated": _uncontaminated(table, statuses, day, evidence),
+    checks = {
+        "reliable": _reliable(table),
+        "discriminative": _discriminative(leaders),
+        "not_saturated": _unsaturated(table, scores[0]),
+        "valid": _valid(table, against),
+        "uncontaminated": _uncontaminated(table, statuses, day),
     }
+    estimates = [estimate for check in checks.values() for estimate in check.estimates]
+    notes = [*notes, *table.notes, *(note for check in checks.values() for note in check.notes)]
     if len(ranked) < _FEW_SYSTEMS:
         message = (
             f"With {len(ranked)} systems, reliability and correlations are rough, and their "
             "intervals may be too narrow."
         )
-        evidence.notes.append(Note("few-systems", message))
-    if lacking := [e.metric for e in evidence.estimates if e.low is None]:
+        notes.append(Note("few-systems", message))
+    if lacking := [e.metric for e in estimates if e.low is None]:
         message = (
             f"There is no interval for {listing(lacking)}: the systems are too few, or too alike."
         )
-        evidence.notes.append(Note("undefined", message))
+        notes.append(Note("undefined", message))
     section = AuditSection(
         task=table.first.task,
         metric=table.metric.name,
@@ -78,13 +77,13 @@ def audit_items(
         items=table.first.n,
         top=min(top, len(ranked)),
         correction=options.correction,
-        properties=properties,
-        **evidence.about,
+        properties={name: check.status for name, check in checks.items()},
+        **{key: value for check in checks.values() for key, value in check.fields.items()},
     )
     return Result(
-        estimates=(*evidence.estimates, *(e for e in scores if e.slice is None)),
+        estimates=(*estimates, *(e for e in scores if e.slice is None)),
         comparisons=tuple(c for c in leaders.comparisons if c.main),
-        notes=(*evidence.notes, *leaders.notes),
+        notes=(*notes, *leaders.notes),
         sections=(section,),
         evidence=tuple(ranked),
     )
@@ -96,94 +95,94 @@ def _against_bar(estimate: Estimate, bar: float) -> str:
     return "met" if estimate.low >= bar else "unmet"
 
 
-def _reliable(table: ItemScores, evidence: _Evidence) -> str:
+def _reliable(table: ItemScores) -> _Check:
     options = table.options
     binary = table.units is table.matrix and np.isin(np.abs(table.matrix), (0, 1)).all()
-    found = reliability.cronbach_alpha(table.units, options.level)
-    alpha = evidence.add(table.estimate("kr20" if binary else "cronbach_alpha", found, "systems"))
+    alpha = reliability.cronbach_alpha(table.units, options.level)
     halves = reliability.split_half(table.units, options.level, options.seed)
-    evidence.add(table.estimate("split_half", halves, "halvings"))
+    estimates = [
+        table.estimate("kr20" if binary else "cronbach_alpha", alpha, "systems"),
+        table.estimate("split_half", halves, "halvings"),
+    ]
     if seeded := [s.rows[..., 0].mean(axis=1) for s in table.systems if len(s.repeats) > 1]:
         spread = reliability.pooled_sd(seeded, options.level)
-        evidence.add(table.estimate("seed_sd", spread, "seeds", n=sum(map(len, seeded))))
-    return _against_bar(alpha, defaults.RELIABILITY_BAR)
+        estimates.append(table.estimate("seed_sd", spread, "seeds", n=sum(map(len, seeded))))
+    return _Check(_against_bar(estimates[0], defaults.RELIABILITY_BAR), estimates)
 
 
-def _discriminative(leaders: Result, evidence: _Evidence) -> str:
+def _discriminative(leaders: Result) -> _Check:
     pairs = [c for c in leaders.comparisons if c.main]
     gaps = sorted(c.detectable for c in pairs if c.detectable is not None)
     apart = sum(c.significant for c in pairs)
-    evidence.about.update(
-        pairs=len(pairs),
-        separable=apart,
-        detectable=median(gaps) if gaps else None,
-        detectable_range=[gaps[0], gaps[-1]] if gaps else None,
-    )
-    return "met" if 2 * apart >= len(pairs) else "unmet"
+    fields = {
+        "pairs": len(pairs),
+        "separable": apart,
+        "detectable": median(gaps) if gaps else None,
+        "detectable_range": [gaps[0], gaps[-1]] if gaps else None,
+    }
+    return _Check("met" if 2 * apart >= len(pairs) else "unmet", fields=fields)
 
 
-def _unsaturated(table: ItemScores, best: Estimate, evidence: _Evidence) -> str:
+def _unsaturated(table: ItemScores, best: Estimate) -> _Check:
     if table.shares is None or table.metric.bounds is None:
         message = f"{table.metric.name} has no known range, so no headroom; pass --bounds."
-        evidence.notes.append(Note("not-computed", message))
-        return "not checked"
+        return _Check("not checked", notes=[Note("not-computed", message)])
     low, high = table.metric.bounds
     perfect = high if table.metric.higher_is_better else low
     value, *ends = (
         np.nan if x is None else abs(perfect - x) for x in (best.value, best.low, best.high)
     )
-    found = Inference(
+    headroom = Inference(
         value=value, low=min(ends), high=max(ends), se=best.se or np.nan, method=best.method
     )
-    headroom = evidence.add(table.estimate("headroom", found, best.covers, best=best.system))
+    estimates = [table.estimate("headroom", headroom, best.covers, best=best.system)]
+    counts, _ = np.histogram(np.clip(table.shares, 0, 1), _BINS, (0, 1))
+    fields = {"difficulty": counts.tolist()}
     for name, share in (("unsolved", 0), ("solved", 1)):
         chosen = np.isclose(table.shares, share, rtol=0, atol=1e-9)
-        evidence.add(table.share(f"solved_by_{'all' if share else 'none'}", chosen))
-        evidence.about[name] = table.ids(chosen)
-    counts, _ = np.histogram(np.clip(table.shares, 0, 1), _BINS, (0, 1))
-    evidence.about["difficulty"] = counts.tolist()
-    return _against_bar(headroom, _HEADROOM * (high - low))
+        estimates.append(table.share(f"solved_by_{'all' if share else 'none'}", chosen))
+        fields[name] = table.ids(chosen)
+    return _Check(_against_bar(estimates[0], _HEADROOM * (high - low)), estimates, fields)
 
 
-def _valid(table: ItemScores, against: Measures, evidence: _Evidence) -> str:
-    own = dict(zip((s.system for s in table.systems), table.matrix.mean(axis=1), strict=True))
-    statuses = []
+def _valid(table: ItemScores, against: Measures) -> _Check:
+    means = dict(zip((s.system for s in table.systems), table.matrix.mean(axis=1), strict=True))
+    estimates, notes = [], []
     for name, values in against.items():
-        both = np.array([(own[system], values[system]) for system in own if system in values])
+        both = np.array([(means[system], values[system]) for system in means if system in values])
         if len(both) < 4:
             raise HowsureError(
                 f"--against {name} has {len(both)} of these systems, and 4 are needed; it has "
-                f"{listing(values, most=3)}, and the audit {listing(own, most=3)}"
+                f"{listing(values, most=3)}, and the audit {listing(means, most=3)}"
             )
-        if len(both) < len(own):
-            message = f"{name} has no value for {listing(s for s in own if s not in values)}."
-            evidence.notes.append(Note("not-compared", message))
+        if len(both) < len(means):
+            message = f"{name} has no value for {listing(s for s in means if s not in values)}."
+            notes.append(Note("not-compared", message))
         value = float(reliability.rank_correlations(both[:, :1], both[:, 1:])[0])
-        found = reliability.spearman_interval(value, len(both), table.options.level)
-        estimate = table.estimate("spearman", found, "systems", n=len(both), against=name)
-        statuses.append(
-            _against_bar(
-                evidence.add(replace(estimate, slice=f"against={name}")), defaults.VALIDITY_BAR
-            )
-        )
+        correlation = reliability.spearman_interval(value, len(both), table.options.level)
+        estimate = table.estimate("spearman", correlation, "systems", n=len(both), against=name)
+        estimates.append(replace(estimate, slice=f"against={name}"))
+    statuses = {_against_bar(estimate, defaults.VALIDITY_BAR) for estimate in estimates}
     suspects = suspect_items(table)
     shares, duplicates = repeats_and_balance(table)
-    evidence.estimates += shares
-    faults = ["suspect_items"] * any(s["p_adjusted"] < table.options.alpha for s in suspects)
+    has_suspects = any(s["p_adjusted"] < table.options.alpha for s in suspects)
+    faults = ["suspect_items"] if has_suspects else []
     for e in shares:
         if e.metric == "duplicates" and (e.value or 0) > defaults.NEGLIGIBLE_SHARE:
             faults.append("duplicates")
         elif e.metric != "duplicates" and (e.low or 0) > 1 / e.details["answers"] + _LOPSIDED:
             faults.append("unbalanced_answers")
-    faults += ["against"] * (set(statuses) == {"unmet"})
-    evidence.about.update(suspect_items=suspects, duplicates=duplicates, faults=faults)
-    return "unmet" if faults else "met" if "met" in statuses else "unknown"
+    if statuses == {"unmet"}:
+        faults.append("against")
+    status = "unmet" if faults else "met" if "met" in statuses else "unknown"
+    fields = {"suspect_items": suspects, "duplicates": duplicates, "faults": faults}
+    return _Check(status, [*estimates, *shares], fields, notes)
 
 
 def _uncontaminated(
-    table: ItemScores, statuses: Mapping[str, str] | None, day: str | None, evidence: _Evidence
-) -> str:
-    found = []
+    table: ItemScores, statuses: Mapping[str, str] | None, day: str | None
+) -> _Check:
+    outcomes, estimates, fields, notes = [], [], {}, []
     if statuses is not None:
         names = table.first.names()
         if strange := [name for name in names if name not in statuses]:
@@ -191,24 +190,23 @@ def _uncontaminated(
                 f"--overlap has no item {quoted(strange[0])}, and lacks {len(strange):,} in all; "
                 f"its first is {quoted(next(iter(statuses)))}. Scan the same items"
             )
-        own = np.array([statuses[name] for name in names])
-        judged = np.flatnonzero(np.isin(own, ("flagged", "clean")))
-        if unjudged := len(own) - len(judged):
+        by_item = np.array([statuses[name] for name in names])
+        judged = np.flatnonzero(np.isin(by_item, ("flagged", "clean")))
+        if unjudged := len(by_item) - len(judged):
             message = f"{count(unjudged, 'item')} were too short for the scan to judge."
-            evidence.notes.append(Note("too-short", message))
+            notes.append(Note("too-short", message))
         if len(judged):
             part = replace(table, systems=[table.first.take(judged)])
-            share = evidence.add(part.share("flagged", own[judged] == "flagged")).value or 0
-            clear = "met" if 2 * unjudged < len(own) else "unknown"
-            found.append("unmet" if share > defaults.NEGLIGIBLE_SHARE else clear)
+            estimates.append(share := part.share("flagged", by_item[judged] == "flagged"))
+            clear = "met" if 2 * unjudged < len(by_item) else "unknown"
+            outcomes.append("unmet" if (share.value or 0) > defaults.NEGLIGIBLE_SHARE else clear)
     if day is not None:
         changes = by_date(table.systems, day, table.options, [])
         fell = [c for c in changes.comparisons if c.verdict == "worse"]
         own_fall = [c.system for c in fell if c.system == c.baseline]
         more = [c.system for c in fell if c.system != c.baseline and c.system in own_fall]
-        evidence.about["over_time"] = {"date": day, "worse": own_fall, "worse_than_others": more}
-        evidence.notes += [
-            note for note in changes.notes if note.code in ("not-proof", "undated-items")
-        ]
-        found.append("unmet" if more else "unknown")  # no fall shown is no proof of none
-    return next((word for word in ("unmet", "met", "unknown") if word in found), "not checked")
+        fields["over_time"] = {"date": day, "worse": own_fall, "worse_than_others": more}
+        notes += [note for note in changes.notes if note.code in ("not-proof", "undated-items")]
+        outcomes.append("unmet" if more else "unknown")  # no fall shown is no proof of none
+    status = next((word for word in ("unmet", "met", "unknown") if word in outcomes), "not checked")
+    return _Check(status, estimates, fields, notes)

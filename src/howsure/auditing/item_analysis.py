@@ -60,7 +60,7 @@ class ItemScores:
                 f"an audit needs {_FEWEST_SYSTEMS} systems or more, and is far better with 20; "
                 f"there are scores of {listing(s.system for s in group)}"
             )
-        group = pairing.align_items(group, options, [])
+        group, _ = pairing.align_items(group, options)
         table = cls(pairing.in_common(group, options), options)
         common = table.first
         if table.units.shape[1] < _FEWEST_ITEMS:

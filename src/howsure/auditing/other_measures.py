@@ -50,7 +50,7 @@ def _measures(given: Any, audited: Scores) -> Iterator[tuple[str, dict[str, floa
         yield f"{whole[0].task} {whole[0].metric}", {e.system: e.value or 0.0 for e in first}
         return
     unnamed = [NamedSource(s.data, s.name) for s in sources] if len(sources) == 1 else sources
-    evidence = merge_sources(unnamed, ReadOptions(roles=Roles()))
+    evidence, _ = merge_sources(unnamed, ReadOptions(roles=Roles()))
     tasks = grouped(evidence, lambda entry: entry.task)
     if len(tasks) > 1:
         tasks.pop(audited.task, None)

@@ -16,7 +16,7 @@ from howsure.io.table_reader import read_table
 from howsure.metrics.registry import NO_METRIC
 
 
-def exams_of(task: Any, request: DataRequest, options: Options) -> list[PreparedTask]:
+def prepare_tasks(task: Any, request: DataRequest, options: Options) -> list[PreparedTask]:
     """A bare table's answers are texts, and it need have none."""
 
     metrics = []
@@ -29,20 +29,20 @@ def exams_of(task: Any, request: DataRequest, options: Options) -> list[Prepared
         request = replace(request, data=table)
     tasks = registry.resolve([task], request.split, metrics)
     request = replace(request, alone=len(tasks) == 1)
-    return [prepare(each, request, options) for each in tasks]
+    return [prepare(task, request, options) for task in tasks]
 
 
-def entries_of(exam: PreparedTask) -> list[Entry]:
-    names = exam.input_names
+def entries_of(prepared: PreparedTask) -> list[Entry]:
+    names = prepared.input_names
     has_options = {"A", "B"} <= set(names)
     entries = []
-    for item in exam.items:
+    for item in prepared.items:
         inputs = dict(zip(names, map(as_text, item.inputs), strict=True))
         options = lettered(inputs) if has_options else {}
         texts = [t for name, t in inputs.items() if name not in options and name not in item.labels]
-        answers = [as_text(each) for each in item.references or ()]
-        if exam.runs_code or exam.scores_documents:  # whose references are no answers
-            answers = [item.worked] * bool(item.worked)
+        answers = [as_text(reference) for reference in item.references or ()]
+        if prepared.runs_code or prepared.scores_documents:  # whose references are no answers
+            answers = [item.worked] if item.worked else []
         letter = next(
             (name for name, text in options.items() if {name, name.lower(), text} & {*answers}), ""
         )

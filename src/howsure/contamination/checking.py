@@ -43,7 +43,7 @@ class Check:
 
 
 def check(
-    exams: Sequence[PreparedTask],
+    tasks: Sequence[PreparedTask],
     sources: Sequence[CorpusSource],
     fields: tuple[str, ...],
     rules: MatchRules,
@@ -54,7 +54,7 @@ def check(
     progress: Progress,
 ) -> Check:
     """`pools` are the workers for n-grams and for paraphrases."""
-    entries = [entry for exam in exams for entry in entries_of(exam)]
+    entries = [entry for prepared in tasks for entry in entries_of(prepared)]
     shared = rules.max_shared or most_shared(len(entries))
     passages = passages_of(entries, rules.ngram, rules.min_words, shared)
     if not passages.texts.texts:
@@ -67,7 +67,7 @@ def check(
         embedder = Embedder(rules.embedder, rules.device)
         searches.append(ParaphraseSearch(passages, embedder, rules.min_similarity))
     scans, stops = [Scan(search, sources, fields) for search in searches], []
-    name = exams[0].folder_name if len(exams) == 1 else exams[0].task.name.partition("/")[0]
+    name = tasks[0].folder_name if len(tasks) == 1 else tasks[0].task.name.partition("/")[0]
     folder = None if out is None else OverlapFolder.under(out, "overlap", name)
     stored = folder.path / PIECES if folder and not fresh else None
     with folder.locked_journal(PIECES) if folder else nullcontext() as journal:
@@ -80,15 +80,13 @@ def check(
             stops.append(
                 Note("incomplete", f"The scan stopped: {error}. The same command resumes it.")
             )
-        unread = list(
-            {each["file"]: each for scan in scans[::-1] for each in scan.unread()}.values()
-        )
+        unread = list({row["file"]: row for scan in scans[::-1] for row in scan.unread()}.values())
         if not (stops or scans[0].characters or scans[0].is_damaged):
             where = (
                 f" under {listing(fields)}; check --corpus-field" if fields else "; check its files"
             )
             raise HowsureError(f"the corpus has no text{where}")
-        checked = list(checked_tasks(exams, entries, passages, scans, rules.min_overlap))
+        checked = list(checked_tasks(tasks, entries, passages, scans, rules.min_overlap))
         section = OverlapSection(
             rules=replace(rules, max_shared=shared),
             tasks=list(map(_counts, checked)),
@@ -99,7 +97,7 @@ def check(
             computed=sum(scan.computed for scan in scans),
             reused=sum(scan.reused for scan in scans),
             folder=str(folder.path) if folder else None,
-            matches=[match for each in checked for match in each.matches if match and match["by"]],
+            matches=[match for task in checked for match in task.matches if match and match["by"]],
         )
         complete = not (stops or unread)
         if folder:
@@ -119,7 +117,7 @@ def check(
 
 def _counts(checked: Checked) -> TaskCounts:
     return TaskCounts(
-        task=checked.exam.task.name,
+        task=checked.prepared.task.name,
         items=len(checked.statuses),
         flagged=checked.statuses.count(FLAGGED),
         with_answer=sum(bool(m and m["by"] and m["answer"]) for m in checked.matches),
@@ -128,7 +126,7 @@ def _counts(checked: Checked) -> TaskCounts:
 
 
 def result_of(
-    found: Check,
+    outcome: Check,
     evidence: Sequence[Evidence],
     export: Path | None,
     options: Options,
@@ -137,27 +135,27 @@ def result_of(
     named: bool,
 ) -> Result:
     """The share of items flagged, and each system's scores on flagged items and on clean ones."""
-    notes, first = [*found.notes, *notes], found.checked[0]
-    if not found.complete:
-        return Result(notes=tuple(notes), complete=False, sections=(found.section,))
+    notes, first = [*outcome.notes, *notes], outcome.checked[0]
+    if not outcome.complete:
+        return Result(notes=tuple(notes), complete=False, sections=(outcome.section,))
     exported = []
     if export is not None and (clean := first.those(CLEAN)):
-        notes += export_items(export, first.exam, clean)
+        notes += export_items(export, first.prepared, clean)
         exported.append(ExportSection([str(export)]))
     elif export is not None:
         notes.append(Note("not-computed", f"No item is clean, so {export} is not written."))
-    flags = [judged for each in found.checked if (judged := each.flags()).n]
+    flags = [judged for task in outcome.checked if (judged := task.flags()).n]
     result = analyse(flags, replace(options, baseline=None), notes=notes)
     if not evidence:
-        return result.with_sections(found.section, *exported)
-    labelled, joined = with_statuses(evidence, found.checked, named=named)
+        return result.with_sections(outcome.section, *exported)
+    labelled, joined = with_statuses(evidence, outcome.checked, named=named)
     parts = Split(LABEL, {name: f"{LABEL}={name}" for name in (CLEAN, FLAGGED)})
-    said = [*result.notes, NOT_PROOF, *joined]
-    gaps = split_result(labelled, parts, replace(options, by=()), said)
+    split_notes = [*result.notes, NOT_PROOF, *joined]
+    gaps = split_result(labelled, parts, replace(options, by=()), split_notes)
     split = gaps.section(SplitSection)
     return replace(
         gaps,
         estimates=result.estimates + gaps.estimates,
         evidence=result.evidence + gaps.evidence,
-        sections=(replace(found.section, split=split), *exported, split),
+        sections=(replace(outcome.section, split=split), *exported, split),
     )

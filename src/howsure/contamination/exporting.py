@@ -14,20 +14,20 @@ from howsure.io.table import UNNAMED
 from howsure.io.writing import check_replaceable, is_formula, table_path, write_table
 
 
-def check_export(path: Path, exams: Sequence[PreparedTask], inputs: Sequence[str]) -> None:
+def check_export(path: Path, tasks: Sequence[PreparedTask], inputs: Sequence[str]) -> None:
     table_path(path)
-    if len(exams) > 1:
+    if len(tasks) > 1:
         raise HowsureError("--export writes one task's items; name one task")
-    if path.resolve() in {Path(name).resolve() for name in (exams[0].dataset.origin, *inputs)}:
+    if path.resolve() in {Path(name).resolve() for name in (tasks[0].dataset.origin, *inputs)}:
         raise HowsureError(f"--export {path} would replace one of the inputs; choose another name")
-    first = rows_of(exams[0], exams[0].items[:1])[0]
+    first = rows_of(tasks[0], tasks[0].items[:1])[0]
     check_replaceable(path, list(first))
     if path.suffix.lower() == ".csv" and any(isinstance(c, list | dict) for c in first.values()):
-        raise HowsureError(f"{exams[0].task.name} has lists, which CSV cannot hold; use .jsonl")
+        raise HowsureError(f"{tasks[0].task.name} has lists, which CSV cannot hold; use .jsonl")
 
 
-def export_items(path: Path, exam: PreparedTask, items: Sequence[Item]) -> list[Note]:
-    write_table(path, rows := rows_of(exam, items))
+def export_items(path: Path, prepared: PreparedTask, items: Sequence[Item]) -> list[Note]:
+    write_table(path, rows := rows_of(prepared, items))
     guarded = [row["item"] for row in rows if any(map(is_formula, row.values()))]
     message = (
         f"In {path}, text of {count(len(guarded), 'item')} ({listing(guarded)}) has a ' in front, "
@@ -36,17 +36,17 @@ def export_items(path: Path, exam: PreparedTask, items: Sequence[Item]) -> list[
     return [Note("guarded-cells", message)] if guarded and path.suffix.lower() == ".csv" else []
 
 
-def rows_of(exam: PreparedTask, items: Sequence[Item]) -> list[dict[str, Any]]:
+def rows_of(prepared: PreparedTask, items: Sequence[Item]) -> list[dict[str, Any]]:
     """The rows that the items came from, with their ids."""
     columns: dict[int, dict[str, list[Any]]] = {}
     rows = []
     for item in items:
-        cells: dict[str, Any] = dict(zip(exam.input_names, item.inputs, strict=True))
+        cells: dict[str, Any] = dict(zip(prepared.input_names, item.inputs, strict=True))
         if isinstance(item.fields, Row):
             table, row = item.fields.table, item.fields.index
             if id(table) not in columns:
                 columns[id(table)] = {c: table.values(c) for c in table.columns if c != UNNAMED}
-            cells = {name: _plain(own[row]) for name, own in columns[id(table)].items()}
+            cells = {name: _plain(values[row]) for name, values in columns[id(table)].items()}
         rest = {name: value for name, value in item.labels.items() if name not in cells}
         rows.append({"item": item.id, **cells, **rest})
     return rows

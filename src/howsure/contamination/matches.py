@@ -25,24 +25,26 @@ SYSTEM = "corpus"
 class Checked:
     """One task's items, each with its status and any match."""
 
-    exam: PreparedTask
+    prepared: PreparedTask
     statuses: Sequence[str]
     matches: Sequence[dict[str, Any] | None]
 
     def those(self, status: str) -> list[Item]:
-        return [i for i, own in zip(self.exam.items, self.statuses, strict=True) if own == status]
+        return [
+            i for i, own in zip(self.prepared.items, self.statuses, strict=True) if own == status
+        ]
 
     def flags(self) -> Scores:
         """1 or 0 for each item that could be judged."""
         metric = replace(rate(FLAGGED, None), higher_is_better=False)
         rows = np.array([[[own == FLAGGED] for own in self.statuses]])
-        (scores,) = self.exam.predictions(SYSTEM, {"": []}).with_rows([(metric, rows)])
+        (scores,) = self.prepared.predictions(SYSTEM, {"": []}).with_rows([(metric, rows)])
         judged = np.flatnonzero(np.array(self.statuses) != TOO_SHORT)
         return replace(scores.take(judged), layout=replace(scores.layout, slices=(), strata=None))
 
 
 def checked_tasks(
-    exams: Sequence[PreparedTask],
+    tasks: Sequence[PreparedTask],
     entries: Sequence[Entry],
     passages: Passages,
     scans: Sequence[Scan],
@@ -50,16 +52,20 @@ def checked_tasks(
 ) -> Iterator[Checked]:
     """`scans` are the n-grams', and then any for paraphrases."""
     start = 0
-    for exam in exams:
+    for prepared in tasks:
         statuses, matches = [], []
-        for at, item in enumerate(exam.items, start):
+        for at, item in enumerate(prepared.items, start):
             ways = passages.readings[at]
             match = _match(at, entries[at], passages, scans, least)
-            where = {"task": exam.task.name, "item": item.id, "item_line": match and line_of(item)}
+            where = {
+                "task": prepared.task.name,
+                "item": item.id,
+                "item_line": match and line_of(item),
+            }
             matches.append(match and where | match)
             statuses.append(FLAGGED if match and match["by"] else CLEAN if ways else TOO_SHORT)
-        start += len(exam.items)
-        yield Checked(exam, statuses, matches)
+        start += len(prepared.items)
+        yield Checked(prepared, statuses, matches)
 
 
 def _match(

@@ -44,7 +44,7 @@ def about_items(
 ) -> Iterator[Note]:
     paths = {os.path.realpath(source.path) for source in sources if source.path}
     for each in checked:
-        name, origin = each.exam.task.name, each.exam.dataset.origin
+        name, origin = each.prepared.task.name, each.prepared.dataset.origin
         if short := len(each.those(TOO_SHORT)):
             yield Note(
                 "too-short",

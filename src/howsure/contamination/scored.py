@@ -20,27 +20,26 @@ from howsure.sources.reading import ReadOptions
 
 def read_scores(
     scores: Any,
-    reading: ReadOptions,
+    options: ReadOptions,
     systems: Sequence[str],
-    exams: Sequence[PreparedTask],
+    tasks: Sequence[PreparedTask],
     *,
     named: bool,
-) -> list[Evidence]:
+) -> tuple[list[Evidence], list[Note]]:
     if scores is None:
-        directed = reading.higher_is_better is not None
-        if reading.metrics or reading.bounds or reading.tasks or systems or directed:
+        directed = options.higher_is_better is not None
+        if options.metrics or options.bounds or options.tasks or systems or directed:
             raise HowsureError(
                 "--metric, --bounds, --system, --scores-task, --lower-is-better and "
                 "--higher-is-better are for --scores"
             )
-        return []
+        return [], []
     sources = named_sources(scores if isinstance(scores, tuple) else [scores])
-    if evidence := merge_sources(
-        sources, reading, systems
-    ):  # a fault in them is found before the scan
-        blank = [Checked(exam, [CLEAN] * len(exam.items), ()) for exam in exams]
+    evidence, notes = merge_sources(sources, options, systems)
+    if evidence:  # a fault in them is found before the scan
+        blank = [Checked(prepared, [CLEAN] * len(prepared.items), ()) for prepared in tasks]
         with_statuses(evidence, blank, named=named)
-    return evidence
+    return evidence, notes
 
 
 def with_statuses(
@@ -51,7 +50,7 @@ def with_statuses(
     If the user has `named` their task, it is the scan's, whatever it is called.
     """
     tasks = list(dict.fromkeys(entry.task for entry in evidence))
-    scanned = [each.exam.task.name for each in checked]
+    scanned = [task.prepared.task.name for task in checked]
     by_name = dict(zip(scanned, checked, strict=True))
     if not by_name.keys() & set(tasks):
         proven = all(isinstance(e, Scores) and "howsure" in e.content for e in evidence)
@@ -59,8 +58,8 @@ def with_statuses(
             by_name = {tasks[0]: checked[0]}
         else:
             by_name = {
-                alike[0]: each
-                for name, each in by_name.items()
+                alike[0]: task
+                for name, task in by_name.items()
                 if len(alike := [t for t in tasks if _words(t) >= _words(name.split("/")[-1])]) == 1
             }
     if not by_name:
@@ -68,16 +67,16 @@ def with_statuses(
             f"--scores are of {listing(tasks)}, and the scan is of {listing(scanned)}; if one of "
             "them is that task, name it with --scores-task"
         )
-    found, notes = [], []
+    labelled, notes = [], []
     for entry in evidence:
         if entry.task not in by_name:
             continue
         if not isinstance(entry, Scores):
             raise HowsureError(f"--scores needs {entry.system}'s score on each item")
-        scores, said = _labelled(entry, by_name[entry.task])
-        found.append(scores)
-        notes += said
-    return found, notes
+        scores, join_notes = _labelled(entry, by_name[entry.task])
+        labelled.append(scores)
+        notes += join_notes
+    return labelled, notes
 
 
 def _words(name: str) -> set[str]:
@@ -85,27 +84,30 @@ def _words(name: str) -> set[str]:
 
 
 def _labelled(scores: Scores, checked: Checked) -> tuple[Scores, list[Note]]:
-    exam, name, notes = checked.exam, checked.exam.task.name, []
+    prepared, name, notes = checked.prepared, checked.prepared.task.name, []
     if scores.ids is None:
-        if scores.n != len(exam.items):
+        if scores.n != len(prepared.items):
             raise HowsureError(
                 f"{scores.system} has {count(scores.n, 'score')} with no ids, and {name} has "
-                f"{count(len(exam.items), 'item')}; add an item column"
+                f"{count(len(prepared.items), 'item')}; add an item column"
             )
-        scores = replace(scores.in_given_order(), ids=texts(item.id for item in exam.items))
+        scores = replace(scores.in_given_order(), ids=texts(item.id for item in prepared.items))
     assert scores.ids is not None
-    places, ids = {item.id: at for at, item in enumerate(exam.items)}, scores.ids.tolist()
+    places, ids = {item.id: at for at, item in enumerate(prepared.items)}, scores.ids.tolist()
     if "harness" in scores.content and name.startswith("mmlu"):
         subject = name.partition("/")[2]
-        ids = [own.removeprefix("mmlu_") if "/" in own else f"{subject}/{own}" for own in ids]
-    rows = np.array([places.get(own, -1) for own in ids])
-    (whole,) = exam.predictions(SYSTEM, {"": []}).with_rows([(scores.metric, [[]])])
+        ids = [
+            item_id.removeprefix("mmlu_") if "/" in item_id else f"{subject}/{item_id}"
+            for item_id in ids
+        ]
+    rows = np.array([places.get(item_id, -1) for item_id in ids])
+    (whole,) = prepared.predictions(SYSTEM, {"": []}).with_rows([(scores.metric, [[]])])
     proof = scores.content.get("howsure")
     wrong = rows < 0 if proof is None else (rows >= 0) & (proof != whole.content["howsure"][rows])
     if wrong.any() or (rows < 0).all():
         raise HowsureError(
             f"{scores.system}'s item {quoted(ids[int(wrong.argmax())])} is not an item of {name}, "
-            f"whose first is {quoted(exam.items[0].id)}; check the ids, the split and --data"
+            f"whose first is {quoted(prepared.items[0].id)}; check the ids, the split and --data"
         )
     if proof is None and list(places) == list(map(str, range(len(places)))):
         if "inspect" in scores.content and "0" not in ids:
@@ -119,6 +121,6 @@ def _labelled(scores: Scores, checked: Checked) -> tuple[Scores, list[Note]]:
         message = f"{scores.system} has scores for {have:,} of {name}'s {len(places):,} items."
         notes.append(Note("different-items", message))
     statuses = np.where(rows < 0, "", texts(checked.statuses)[rows])
-    labels = {**{key: own[rows] for key, own in whole.labels.items()}, **scores.labels}
-    layout = scores.layout if proof is not None else exam.layout
+    labels = {**{key: cells[rows] for key, cells in whole.labels.items()}, **scores.labels}
+    layout = scores.layout if proof is not None else prepared.layout
     return replace(scores, task=name, layout=layout, labels={**labels, LABEL: statuses}), notes

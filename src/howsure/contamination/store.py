@@ -25,10 +25,10 @@ class OverlapFolder(RunFolder):
     ) -> None:
         """A row for every item, with any match, flagged or not."""
         rows = (
-            {"task": each.exam.task.name, "item": item.id, "standing": status, **(match or {})}
+            {"task": each.prepared.task.name, "item": item.id, "standing": status, **(match or {})}
             for each in checked
             for item, status, match in zip(
-                each.exam.items, each.statuses, each.matches, strict=True
+                each.prepared.items, each.statuses, each.matches, strict=True
             )
         )
         write_lines(self.path / MATCHES, rows)

@@ -178,7 +178,7 @@ def noisiest_pilot(result: Result, options: Options) -> Pilot:
     itemised = [entry for entry in group if isinstance(entry, Scores)]
     if len(itemised) < len(group):
         raise HowsureError("a pilot needs per-item scores; for a stated spread pass --sd")
-    systems = {scores.system: scores for scores in pairing.align_items(itemised, options, [])}
+    systems = {scores.system: scores for scores in pairing.align_items(itemised, options)[0]}
     spreads = {(c.system, c.baseline): (c.se or 0) ** 2 * c.n for c in result.comparisons if c.main}
     pairs = pairs_of(list(systems), options.baseline)
     names = max(pairs, key=spreads.__getitem__) if pairs else list(systems)

@@ -1,7 +1,6 @@
 """Reader of tables of aggregate scores: a paper's rows, or one score for each whole run."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -37,8 +36,8 @@ def has_no_items(table: Table, layout: TableLayout) -> bool:
 
 
 def aggregate_scores(
-    table: Table, layout: TableLayout, bounds: Bounds | None, notes: list[Note]
-) -> Iterator[Summary]:
+    table: Table, layout: TableLayout, bounds: Bounds | None
+) -> tuple[list[Summary], list[Note]]:
     # A score of 67% beside an SD of 0.5 are on one scale, so the sign is read for the whole table.
     numeric = [*(c.name for c in layout.scores), *(layout.columns.get(r) for r in ("se", "sd"))]
     bare = {name: np.strings.strip(table.text(name), "% ") for name in numeric if name}
@@ -51,6 +50,7 @@ def aggregate_scores(
     }
     keys, task_codes = layout.keys, layout.combined("task", "metric")
     values = {column: numbers(table, column.name) for column in layout.scores}
+    summaries, notes = [], []
     if (empty := np.isnan(list(values.values())).any(axis=0)).any():
         place = table.place(int(empty.argmax()))
         message = f"{place} has an empty score. Such scores are left out."
@@ -88,7 +88,7 @@ def aggregate_scores(
                 raise HowsureError(
                     f"{table.place(rows[0])}: {value * scale:g} is out of range for {metric.name}"
                 )
-            yield Summary(
+            summary = Summary(
                 system=column.system or keys["system"].of(rows[0]),
                 task=keys["task"].of(rows[0]),
                 metric=metric,
@@ -99,6 +99,8 @@ def aggregate_scores(
                 repeats=int(seeds) if seeds else None,
                 column=column.column,
             )
+            summaries.append(summary)
+    return summaries, notes
 
 
 def _stated(table: Table, role: str, cells: Floats, rows: Ints) -> float | None:

@@ -37,14 +37,13 @@ def is_log(path: Path) -> bool:
         return bool(re.match(rb'\W*version"\s*:\s*\d+\s*,\s*"(status|eval)"', stream.read(200)))
 
 
-def read_log(path: Path, notes: list[Note]) -> list[Scores]:
+def read_log(path: Path) -> tuple[list[Scores], list[Note]]:
     """A `Scores` for each score, and each way in which the log reduced an item's epochs."""
     log = _archive(path) if path.suffix == ".eval" else read_json(File.at(path))
     samples: dict[str, Mapping[str, Any]] = {}
     for sample in log.get("samples") or ():
         samples.setdefault(str(sample["id"]), sample)
-    epochs, epoch_notes = _epochs(log, path)
-    notes += epoch_notes
+    epochs, notes = _epochs(log, path)
     if log.get("status") != "success":
         message = f"{path.name} has the status {log.get('status')}, so it may lack items."
         notes.append(Note("partial-log", message))
@@ -85,7 +84,7 @@ def read_log(path: Path, notes: list[Note]) -> list[Scores]:
         evidence.append(Scores(metric=metric, rows=rows.reshape(1, -1, 1), layout=layout, **shared))
     if not evidence:
         raise HowsureError(f"{path} has not reduced its epochs; let the run finish")
-    return evidence
+    return evidence, notes
 
 
 def _epochs(log: Mapping[str, Any], path: Path) -> tuple[dict[tuple[str, str], ByItem], list[Note]]:

@@ -50,13 +50,13 @@ def is_samples_file(path: Path) -> bool:
     return path.name.startswith("samples_") and any(map(is_results_file, beside))
 
 
-def read_lm_eval(path: Path, tasks: Collection[str], notes: list[Note]) -> list[Scores]:
+def read_lm_eval(path: Path, tasks: Collection[str]) -> tuple[list[Scores], list[Note]]:
     """A `results_*.json` file and the samples beside it. A group is one task, sliced by subtask.
 
     `tasks` may name subtasks that are wanted as tasks of their own.
     """
     log = read_json(File.at(path))
-    evidence = []
+    evidence, notes = [], []
     for task, leaves in _tasks(log, tasks).items():
         if tasks and task not in tasks:
             continue
@@ -81,7 +81,7 @@ def read_lm_eval(path: Path, tasks: Collection[str], notes: list[Note]) -> list[
                 f"{task}'s {listing(skipped)} cannot be rebuilt from its samples, and is left out."
             )
             notes.append(Note("skipped-metrics", message))
-    return evidence
+    return evidence, notes
 
 
 def _keys(result: Mapping[str, Any]) -> list[str]:

@@ -17,26 +17,30 @@ from howsure.metrics.precomputed import UNNAMED_METRIC, standard_name, with_scal
 from howsure.metrics.resampled import sharing_records
 from howsure.sources.column_checks import check_assumed_columns
 from howsure.sources.directions import with_directions
-from howsure.sources.reading import ReadOptions, read_source
+from howsure.sources.reading import Parts, ReadOptions, read_source
 
 UNNAMED_TASK = "scores"
 
 
 def merge_sources(
-    sources: Sequence[NamedSource], reading: ReadOptions, systems: Sequence[str] = ()
-) -> list[Evidence]:
-    """Read and merge sources. `reading.tasks` keeps those tasks; `NAME=OTHER` renames OTHER."""
-    aliases = {name: task.split("=")[0] for task in reading.tasks for name in task.split("=")}
-    metrics = list(map(standard_name, reading.metrics))
-    reading = replace(reading, tasks=list(aliases), metrics=metrics)
-    named = [_named(source, read_source(source, reading)) for source in sources]
+    sources: Sequence[NamedSource], options: ReadOptions, systems: Sequence[str] = ()
+) -> tuple[list[Evidence], list[Note]]:
+    """Read and merge sources. `options.tasks` keeps those tasks; `NAME=OTHER` renames OTHER."""
+    aliases = {name: task.split("=")[0] for task in options.tasks for name in task.split("=")}
+    metrics = list(map(standard_name, options.metrics))
+    options = replace(options, tasks=list(aliases), metrics=metrics)
+    named, notes = [], []
+    for source in sources:
+        parts, source_notes = read_source(source, options)
+        named.append(_named(source, parts))
+        notes += source_notes
     evidence = _with_task_and_metric(_told_apart(sources, named), aliases)
     evidence = _chosen(evidence, "task", set(aliases.values()), lambda entry: entry.task)
     evidence = _chosen(evidence, "system", systems, lambda entry: entry.system)
-    evidence = _chosen(evidence, "metric", reading.metrics, lambda entry: entry.metric.name)
+    evidence = _chosen(evidence, "metric", options.metrics, lambda entry: entry.metric.name)
     check_assumed_columns(evidence)
     evidence = sharing_records(evidence)
-    evidence = with_directions(evidence, reading.higher_is_better)
+    evidence = with_directions(evidence, options.higher_is_better)
     groups = grouped(evidence, lambda entry: (entry.task, entry.metric.name)).values()
     by_system = [grouped(group, lambda entry: entry.system) for group in groups]
     order = _ranks(entry.system for entry in evidence)
@@ -44,9 +48,9 @@ def merge_sources(
     for group in by_system:
         merged = [_as_repeats(runs) for runs in group.values()]
         itemised = [entry for entry in merged if isinstance(entry, Scores)]
-        gathered += with_scale(itemised, reading.bounds) if itemised else []
+        gathered += with_scale(itemised, options.bounds) if itemised else []
         gathered += [entry for entry in merged if not isinstance(entry, Scores)]
-        reading.notes.extend([*_unverified(itemised), *_unlike_scales(itemised)])
+        notes += [*_unverified(itemised), *_unlike_scales(itemised)]
     if len(order) > 1 and len(sources) > 1 and all(len(group) == 1 for group in by_system):
         contents = dict.fromkeys(f"{e.system} has {e.task} {e.metric.name}" for e in evidence)
         raise HowsureError(
@@ -54,7 +58,7 @@ def merge_sources(
             "one, pass --task ONE=OTHER"
         )
     tasks = _ranks(entry.task for entry in evidence)
-    return sorted(gathered, key=lambda entry: (tasks[entry.task], order[entry.system]))
+    return sorted(gathered, key=lambda entry: (tasks[entry.task], order[entry.system])), notes
 
 
 def _ranks(names: Iterable[str]) -> dict[str, int]:
@@ -62,7 +66,7 @@ def _ranks(names: Iterable[str]) -> dict[str, int]:
     return {name: rank for rank, name in enumerate(dict.fromkeys(names))}
 
 
-def _named(source: NamedSource, parts: dict[str, list[Evidence]]) -> list[Evidence]:
+def _named(source: NamedSource, parts: Parts) -> list[Evidence]:
     """A source's scores under its label; without one, runs of one name also get their files'."""
     evidence = [entry for entries in parts.values() for entry in entries]
     if source.labelled:

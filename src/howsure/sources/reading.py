@@ -1,4 +1,4 @@
-"""Reading one source of scores, whatever it is."""
+"""Reader of one source of scores: a run folder, another tool's log, a table or a `Result`."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -36,12 +36,15 @@ from howsure.sources.table_layout import ROLES_OF_SCORES, layout_of
 
 FILE = "file"
 _DEEPEST = 5
-_MOST_FIGURES = 100
+_MOST_TOTALS = 100
+
+Parts = dict[str, Sequence[Evidence]]
+"""The evidence in each file or run that a source holds, under a name that tells them apart."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """What the user asked for that bears on reading, and the notes that reading makes."""
+    """Which scores to read, and what the user says of them."""
 
     roles: Roles
     metrics: Sequence[str] = ()
@@ -52,65 +55,55 @@ class ReadOptions:
     """Like `tasks`, these let an unfinished run of another task be passed over."""
     bounds: Bounds | None = None
     higher_is_better: bool | None = None
-    notes: list[Note] = field(default_factory=list)
 
 
-def read_source(source: NamedSource, reading: ReadOptions) -> dict[str, list[Evidence]]:
-    """The evidence in each file or run that a source holds, under a name that tells them apart.
-
-    A system or task that the source does not name is left empty.
-    """
+def read_source(source: NamedSource, options: ReadOptions) -> tuple[Parts, list[Note]]:
+    """A source's evidence. A system or task that the source does not name is left empty."""
     data = source.data
     if isinstance(data, Findings):
-        return {"": [e for e in data.evidence if not (isinstance(e, Scores) and e.variant)]}
-    if not is_path(data):
-        return {"": _of_table(_table(data, source.name, reading), reading)}
-    path = Path(data).expanduser()
-    logs = list(_logs(path))
-    if logs:
-        names = distinct_names(list(map(str, logs)))
-        return {name: _of_log(log, reading) for name, log in zip(names, logs, strict=True)}
-    if not path.is_dir():
-        return {"": _of_table(_table(data, source.name, reading), reading)}
-    files = [
-        str(child) for child in sorted(path.iterdir()) if File(child.name).suffix in TABLE_SUFFIXES
-    ]
-    if not files:
-        raise HowsureError(
-            f"{path} holds no run, lm-evaluation-harness output, Inspect log or table"
-        )
-    tables = {
-        name: _table(file, name, reading)
-        for name, file in zip(distinct_names(files), files, strict=True)
-    }
-    return _of_tables(str(path), tables, reading)
+        return {"": [e for e in data.evidence if not (isinstance(e, Scores) and e.variant)]}, []
+    if is_path(data):
+        path = Path(data).expanduser()
+        if logs := list(_logs(path)):
+            parts, notes = Parts(), []
+            for name, log in zip(distinct_names(list(map(str, logs))), logs, strict=True):
+                parts[name], log_notes = _of_log(log, options)
+                notes += log_notes
+            return parts, notes
+        if path.is_dir():
+            return _of_folder(path, options)
+    table, notes = _table(data, source.name, options)
+    evidence, score_notes = _of_table(table, options)
+    return {"": evidence}, notes + score_notes
 
 
 def _logs(path: Path) -> Iterator[Path]:
     """The runs and logs at a path, or anywhere under it."""
-    if path.name == MANIFEST or lm_eval.is_results_file(path) or inspect_logs.is_log(path):
+    if _is_log(path):
         yield path
     elif lm_eval.is_samples_file(path):
         raise HowsureError(f"{path} is part of a harness run; name its folder, and pass --task")
     for folder, children, names in os.walk(path):
         deep = len(Path(folder).parts) - len(path.parts) >= _DEEPEST
         children[:] = [] if deep else sorted(name for name in children if not name.startswith("."))
-        for file in (Path(folder, name) for name in sorted(names)):
-            if file.name == MANIFEST or lm_eval.is_results_file(file) or inspect_logs.is_log(file):
-                yield file
+        yield from filter(_is_log, (Path(folder, name) for name in sorted(names)))
 
 
-def _of_log(path: Path, reading: ReadOptions) -> list[Evidence]:
+def _is_log(path: Path) -> bool:
+    return path.name == MANIFEST or lm_eval.is_results_file(path) or inspect_logs.is_log(path)
+
+
+def _of_log(path: Path, options: ReadOptions) -> tuple[Sequence[Evidence], list[Note]]:
     if path.name == MANIFEST:
-        folder, wanted = RunFolder(path.parent), [*reading.tasks, *reading.concerns]
+        folder, wanted = RunFolder(path.parent), [*options.tasks, *options.concerns]
         manifest = folder.manifest()
         if wanted and not manifest.get("complete") and manifest.get("task") not in wanted:
-            return []
-        return [*stored_scores(Run(folder.path), reading.metrics, reading.code)]
+            return [], []
+        return [*stored_scores(Run(folder.path), options.metrics, options.code)], []
     try:
         if lm_eval.is_results_file(path):
-            return [*lm_eval.read_lm_eval(path, reading.tasks, reading.notes)]
-        return [*inspect_logs.read_log(path, reading.notes)]
+            return lm_eval.read_lm_eval(path, options.tasks)
+        return inspect_logs.read_log(path)
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise HowsureError(
             f"{path} is not in the layout that its tool writes ({type(error).__name__}: "
@@ -118,28 +111,28 @@ def _of_log(path: Path, reading: ReadOptions) -> list[Evidence]:
         ) from error
 
 
-def _table(data: Any, name: str, reading: ReadOptions) -> Table:
-    expect = [*reading.roles.names(*ROLES_OF_SCORES), *reading.metrics]
-    table = read_table(data, expect, name=name)
+def _table(data: Any, name: str, options: ReadOptions) -> tuple[Table, list[Note]]:
+    expected = [*options.roles.names(*ROLES_OF_SCORES), *options.metrics]
+    table = read_table(data, expected, name=name)
     if table.bare and "item" in table.columns:
         _refuse_summary(table)
     if table.keyed and not table.nested:
-        wanted = set(map(fold, expect)) - {"item"}
+        wanted = set(map(fold, expected)) - {"item"}
         inner = [column for column in table.columns if column != "item"]
         if not any(fold(column) in wanted or is_known(column) for column in inner):
             table, note = by_items(table)
-            reading.notes.append(note)
-        elif look_like_givers(keys := table.ids("item").tolist()):
+            return table, [note]
+        if look_like_givers(keys := table.ids("item").tolist()):
             raise _only_totals(table, keys)
-    return table
+    return table, []
 
 
 def _refuse_summary(table: Table) -> None:
     """`{"eval_loss": 1.2, "eval_accuracy": 0.8, "epoch": 3}` is not three items."""
-    if len(table) <= _MOST_FIGURES:
+    if len(table) <= _MOST_TOTALS:
         keys = table.ids("item").tolist()
-        figures = [k for k in keys if metric_words(k) or is_metadata_name(k)]
-        if 2 * len(figures) >= len(keys) and not look_like_items(keys):
+        totals = [k for k in keys if metric_words(k) or is_metadata_name(k)]
+        if 2 * len(totals) >= len(keys) and not look_like_items(keys):
             raise _only_totals(table, keys)
 
 
@@ -150,34 +143,42 @@ def _only_totals(table: Table, keys: Sequence[str]) -> HowsureError:
     )
 
 
-def _of_table(table: Table, reading: ReadOptions) -> list[Evidence]:
-    if DATE in reading.roles.labels:
-        table = with_date(table, reading.roles, reading.roles.labels)
-    layout = layout_of(table, reading.roles, reading.metrics)
-    reading.notes.extend(layout.notes)
+def _of_table(table: Table, options: ReadOptions) -> tuple[Sequence[Evidence], list[Note]]:
+    if DATE in options.roles.labels:
+        table = with_date(table, options.roles, options.roles.labels)
+    layout = layout_of(table, options.roles, options.metrics)
+    evidence: Sequence[Evidence]
     if has_no_items(table, layout):
-        found: list[Evidence] = [*aggregate_scores(table, layout, reading.bounds, reading.notes)]
+        evidence, notes = aggregate_scores(table, layout, options.bounds)
     else:
-        found = [*item_scores(table, layout, reading.roles.labels, reading.bounds, reading.notes)]
-    if not found:
+        evidence, notes = item_scores(table, layout, options.roles.labels, options.bounds)
+    if not evidence:
         raise HowsureError(f"{table.name} has no scores: every cell of that column is empty")
-    return found
+    return evidence, [*layout.notes, *notes]
 
 
-def _of_tables(
-    folder: str, tables: dict[str, Table], reading: ReadOptions
-) -> dict[str, list[Evidence]]:
+def _of_folder(folder: Path, options: ReadOptions) -> tuple[Parts, list[Note]]:
     """A folder of tables: each a system, or parts of one table if they name the same systems."""
-    each = {name: _of_table(table, reading) for name, table in tables.items()}
-    holds = [{(entry.system, entry.task) for entry in found} for found in each.values()]
+    files = [str(f) for f in sorted(folder.iterdir()) if File(f.name).suffix in TABLE_SUFFIXES]
+    if not files:
+        raise HowsureError(
+            f"{folder} holds no run, lm-evaluation-harness output, Inspect log or table"
+        )
+    tables, parts, notes = {}, Parts(), []
+    for name, file in zip(distinct_names(files), files, strict=True):
+        tables[name], table_notes = _table(file, name, options)
+        notes += table_notes
+    for name, table in tables.items():
+        parts[name], score_notes = _of_table(table, options)
+        notes += score_notes
+    holds = [{(entry.system, entry.task) for entry in evidence} for evidence in parts.values()]
     first = next(iter(tables.values()))
     alike = all(table.columns.keys() == first.columns.keys() for table in tables.values())
     if len(tables) == 1 or not alike or not all(s for s, _ in holds[0]) or not holds[0] & holds[1]:
-        return {
-            name: [replace(e, system=e.system or name) for e in found]
-            for name, found in each.items()
-        }
-    roles = reading.roles
+        for name, evidence in parts.items():
+            parts[name] = [replace(entry, system=entry.system or name) for entry in evidence]
+        return parts, notes
+    roles = options.roles
     ids = roles.id_columns(first)
     items = {(len(t), *(tuple(t.ids(column).tolist()) for column in ids)) for t in tables.values()}
     if len(items) == 1 and FILE not in roles.labels:
@@ -191,5 +192,6 @@ def _of_tables(
     columns[FILE] = np.repeat(np.array(list(tables), dtype=TEXT), [len(t) for t in tables.values()])
     if ids:
         roles = replace(roles, given={**roles.given, "item": ",".join([FILE, *ids])})
-    joined = Table(folder, columns, decimal_comma=first.decimal_comma)
-    return {"": _of_table(joined, replace(reading, roles=roles))}
+    joined = Table(str(folder), columns, decimal_comma=first.decimal_comma)
+    evidence, score_notes = _of_table(joined, replace(options, roles=roles))
+    return {"": evidence}, notes + score_notes

@@ -1,6 +1,6 @@
 """Reader of tables of per-item scores, long or with a column for each system."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -20,13 +20,10 @@ from howsure.sources.table_layout import TableLayout
 
 
 def item_scores(
-    table: Table,
-    layout: TableLayout,
-    labels: Collection[str],
-    bounds: Bounds | None,
-    notes: list[Note],
-) -> Iterator[Scores]:
+    table: Table, layout: TableLayout, labels: Collection[str], bounds: Bounds | None
+) -> tuple[list[Scores], list[Note]]:
     """The table's scores, with samples averaged. An unnamed system or task is left empty."""
+    evidence, notes = [], []
     ids = item_ids(table, layout.ids)
     run = layout.combined("task", "metric", "system", "repeat", "sample")
     columns = [column.name for column in layout.scores]
@@ -81,13 +78,15 @@ def item_scores(
             if np.isnan(scores).all():
                 continue
             binary = bool(((scores == 0) | (scores == 1) | np.isnan(scores)).all())
-            yield Scores(
+            entry = Scores(
                 system=column.system or keys["system"].of(rows[0]),
                 metric=column.metric_of(keys["metric"].of(rows[0]), binary=binary),
                 column=None if table.bare else column.column,
                 rows=_averaged(scores, repeat * n + item, (len(repeats), n, 1)),
                 **shared,
             )
+            evidence.append(entry)
+    return evidence, notes
 
 
 def _names_rows(table: Table, column: str) -> bool:

@@ -179,27 +179,29 @@ class Experiment:
         h, plan = self.hypothesis, self.bench.plan
         is_file = self.task != h.task or os.path.isfile(h.task)  # noqa: PTH113
         task = registry.resolve([self.task], None, [])[0].name if is_file else h.task
-        reading = ReadOptions(
+        options = ReadOptions(
             roles=Roles.parse(h.column, Options(**self.design).labels),
             metrics=[h.metric],
             tasks=[task],
             bounds=parse_bounds(",".join(h.bounds) or None),
         )
         seeds = len(system.scores) > 1
-        found = merge_sources(
-            [NamedSource(plan.at(path), name, seeds) for path in system.scores], reading
+        evidence, notes = merge_sources(
+            [NamedSource(plan.at(path), name, seeds) for path in system.scores], options
         )
-        own = [
-            e for e in found if e.system == (system.name or name) or not (system.name or found[1:])
+        named = [
+            e
+            for e in evidence
+            if e.system == (system.name or name) or not (system.name or evidence[1:])
         ]
-        if not own:
+        if not named:
+            systems = listing(entry.system for entry in evidence)
             raise HowsureError(
-                f"the scores of {name} are those of {listing(e.system for e in found)}; say which "
-                'with name = "..."'
+                f'the scores of {name} are those of {systems}; say which with name = "..."'
             )
-        if not isinstance(own[0], Scores):
+        if not isinstance(named[0], Scores):
             raise HowsureError(f"the scores of {name} have no items, which a study needs")
-        return Result(notes=tuple(reading.notes), evidence=(replace(own[0], system=name),))
+        return Result(notes=tuple(notes), evidence=(replace(named[0], system=name),))
 
     def scores(self, name: str) -> Scores | None:
         found = self.existing[name].evidence[0] if name in self.existing else None
@@ -214,7 +216,7 @@ class Experiment:
         h = self.hypothesis
         if len(known) == 2:
             options = Options(**self.design)
-            both = pairing.shared(*pairing.align_items(known, options, []))
+            both = pairing.shared(*pairing.align_items(known, options)[0])
             pairing.check_same_items(*both, options)
             return {**sizes, "": both[0].n}
         if h.judge and not self.previews:
@@ -249,8 +251,8 @@ class Experiment:
     def inputs(self) -> Iterator[tuple[str, str]]:
         """Hashes of the items and of what the corpora hold of them, wherever those came from."""
         h = self.hypothesis
-        setups = [s.setup for name in self.existing if (s := self.scores(name))]
-        for own in (*setups, *self.previews.values()):
+        manifests = [s.setup for name in self.existing if (s := self.scores(name))]
+        for own in (*manifests, *self.previews.values()):
             if data := own.get("data"):
                 yield f"the items of {h.name}", data["hash"][:16]
         if self.scan:
