@@ -72,20 +72,15 @@ class AgreementSection(Section):
         yield _raters(self.raters, self.scale)
         if self.confusions:
             rows = [
-                [" and ".join(each["labels"]), count(each["items"], "item")]
-                for each in self.confusions
+                [" and ".join(confusion["labels"]), count(confusion["items"], "item")]
+                for confusion in self.confusions
             ]
             yield [Text("The labels most often given to the same item:"), TextTable(rows, "<>")]
         if self.disputed:
-            rows = [
-                [
-                    each["item"],
-                    columns.shortened(
-                        ", ".join(f"{label} ×{n}" for label, n in each["labels"].items()), 50
-                    ),
-                ]
-                for each in self.disputed[:5]
-            ]
+            rows = []
+            for dispute in self.disputed[:5]:
+                votes = ", ".join(f"{label} ×{n}" for label, n in dispute["labels"].items())
+                rows.append([dispute["item"], columns.shortened(votes, 50)])
             yield [Text("The items most disputed:"), TextTable(rows, "<<")]
         methods = "; ".join(dict.fromkeys(e.method for e in whole))
         bands = (
@@ -124,12 +119,12 @@ def _cells(e: Estimate) -> list[str]:
 def against_bar(bar: float, main: Estimate, measure: str) -> str:
     if "band" not in main.details:
         return ""
-    said = f"Agreement is {main.details['band']} ({measure})"
+    opening = f"Agreement is {main.details['band']} ({measure})"
     if main.details["clears_bar"]:
-        return f"{said}, and its whole interval clears the bar of {bar:g}."
+        return f"{opening}, and its whole interval clears the bar of {bar:g}."
     if main.high is not None and main.high < bar:
-        return f"{said}, and its whole interval is below the bar of {bar:g}."
-    return f"{said}. There are too few items to say whether it clears the bar of {bar:g}."
+        return f"{opening}, and its whole interval is below the bar of {bar:g}."
+    return f"{opening}. There are too few items to say whether it clears the bar of {bar:g}."
 
 
 def _pairs(pairs: Sequence[Estimate], scale: str) -> Block:
@@ -150,14 +145,14 @@ def _pairs(pairs: Sequence[Estimate], scale: str) -> Block:
 
 def _raters(raters: Sequence[Row], scale: str) -> Block:
     if not (apart := [rater for rater in raters if rater["apart"]]):
-        return say("No rater is shown to stand apart from the others." * bool(raters))
+        return say("No rater is shown to stand apart from the others." if raters else "")
     rows = []
     for r in apart[: 2 * _SHOWN]:
-        own = f"{PERCENT.number(r['value'])} {PERCENT.limits(r['low'], r['high'])}"
+        agreement = f"{PERCENT.number(r['value'])} {PERCENT.limits(r['low'], r['high'])}"
         gap = (
             f"{PERCENT.number(r['gap'], signed=True)} {PERCENT.limits(r['gap_low'], r['gap_high'])}"
         )
-        rows.append([r["rater"], f"{r['n']:,}", own, gap])
+        rows.append([r["rater"], f"{r['n']:,}", agreement, gap])
     partly = "" if scale == "nominal" else " (a near miss counts in part)"
     title = f"Raters who stand apart, {len(apart):,} of {len(raters):,}{partly}:"
     return [

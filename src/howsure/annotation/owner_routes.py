@@ -48,7 +48,7 @@ class OwnerRoutes:
         with closing(Database.open(self.assigner.db.path)) as db:
             progress = JobProgress(db)
             result = progress.result()
-            said = [b for b in progress.votes if b.comment and not b.replaced]
+            commented = [b for b in progress.votes if b.comment and not b.replaced]
             return self.pages.show(
                 "owner",
                 home=home,
@@ -59,7 +59,7 @@ class OwnerRoutes:
                 result=result,
                 accounts={rater["name"]: rater for rater in raters.everyone(db)},
                 open_token=db.setting("open"),
-                comments=said[::-1][:_COMMENTS],
+                comments=commented[::-1][:_COMMENTS],
             )
 
     async def invite(self, request: Request) -> Response:

@@ -8,15 +8,15 @@ from howsure.agreement.section import against_bar
 from howsure.core import defaults
 from howsure.core.errors import count, printable
 from howsure.core.findings import Estimate, Findings
-from howsure.ranking.section import RankingSection, rank_range
+from howsure.ranking.section import RankingSection, in_slice, rank_range
 from howsure.report import wording
 from howsure.report.parts import Block, Text, TextTable, say
+from howsure.report.scores import FEW
 from howsure.report.sections import Row, Section
 from howsure.report.wording import Scale
 
-_RATE = Scale(percent=True, decimals=0)
 _NOUNS = {"pairwise": "pair", "rate": "answer", "checklist": "answer", "label": "text"}
-_FEW, _RATERS_SHOWN = 3, 20
+_RATERS_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -63,35 +63,35 @@ class JobSection(Section):
     def progress(self) -> str:
         votes = count(self.votes, "vote")
         rest = self.stored - self.votes
-        aside = f" Another {rest:,} are gold, replaced or left out." * bool(rest)
+        aside = f" Another {rest:,} are gold, replaced or left out." if rest else ""
         if self.cases is None:
             return f"{votes}.{aside}"
-        lacking = f"; {self.lacking:,} more will finish the job" * bool(self.lacking)
+        lacking = f"; {self.lacking:,} more will finish the job" if self.lacking else ""
         return (
             f"{self.finished:,} of {count(self.cases, _NOUNS[self.mode])} have their "
             f"{count(self.raters_per_item or 0, 'rater')}, with {votes}{lacking}.{aside}"
         )
 
     def agreement_in_words(self) -> str:
-        if (found := self.agreement) is None:
+        if (agreement := self.agreement) is None:
             return "No item has two raters' votes, so their agreement is unknown."
-        if "band" not in found.details:
+        if "band" not in agreement.details:
             return "The raters' agreement is undefined so far: the votes are too few, or all alike."
-        name = "Cohen's kappa" if found.metric == "cohen_kappa" else "Krippendorff's alpha"
+        name = "Cohen's kappa" if agreement.metric == "cohen_kappa" else "Krippendorff's alpha"
         scale = Scale(percent=False, decimals=2)
-        return against_bar(self.bar, found, f"{name} {scale.interval(found)}")
+        return against_bar(self.bar, agreement, f"{name} {scale.interval(agreement)}")
 
     def agreement_bar(self) -> Bar | None:
-        if (found := self.agreement) is None:
+        if (agreement := self.agreement) is None:
             return None
-        three = found.low, found.value, found.high
-        return _bar(three, min(0, found.low or 0), 1, self.bar, 0)
+        three = agreement.low, agreement.value, agreement.high
+        return _bar(three, min(0, agreement.low or 0), 1, self.bar, 0)
 
     def board(self, findings: Findings) -> OwnerTable:
         mode, paired = self.mode, isinstance(self, RankingSection)
         ranked = sorted(
             findings.estimates,
-            key=lambda e: (e.system * (mode == "label"), e.slice or "", -(e.value or 0)),
+            key=lambda e: (e.system if mode == "label" else "", e.slice or "", -(e.value or 0)),
         )
         scale = Scale.fitting(ranked, percent=mode in ("checklist", "label"))
         scale = Scale(False, 0, points=True) if paired else scale
@@ -100,7 +100,7 @@ class JobSection(Section):
         for e in ranked:
             cells = [e.system, scale.interval(e), f"{e.n:,}"]
             if paired:
-                cells.insert(1, rank_range(e) + f" in {e.slice}" * bool(e.slice))
+                cells.insert(1, rank_range(e) + in_slice(e.slice))
             elif mode == "label":
                 cells.insert(1, e.metric.removeprefix("share:"))
             rows.append((cells, _bar((e.low, e.value, e.high), min(ends), max(ends))))
@@ -109,7 +109,7 @@ class JobSection(Section):
             "checklist": ["Points met, %", "Items"],
             "label": ["Label", "Share, %", "Items"],
         }.get(mode, ["Rank", "Rating", "Votes"])
-        few = findings.comparisons if len(findings.comparisons) <= _FEW and mode != "label" else ()
+        few = findings.comparisons if len(findings.comparisons) <= FEW and mode != "label" else ()
         unit = "vote" if paired else "item"
         return OwnerTable(["System", *heads], rows, [wording.verdict(c, scale, unit) for c in few])
 
@@ -127,7 +127,7 @@ class JobSection(Section):
             f"{rater['votes']:,}",
             "" if rater["seconds"] is None else f"{rater['seconds']:.1f} s",
             *(f"{share['hits']:,} of {share['n']:,}" if share else "" for share in shares),
-            ", ".join([*rater["flags"], *["left out"] * rater["left_out"]]),
+            ", ".join([*rater["flags"], "left out"] if rater["left_out"] else rater["flags"]),
         ]
 
     def blocks(self, findings: Findings) -> Iterator[Block]:
@@ -142,7 +142,7 @@ class JobSection(Section):
         rest = len(active) - len(rows)
         yield [
             TextTable(rows, "<" + ">" * (len(heads) - 2) + "<", heads, room=100),
-            *say(f"Another {rest:,} are in --json." * bool(rest)),
+            *say(f"Another {rest:,} are in --json." if rest else ""),
         ]
         if self.mode == "label" and findings.estimates:
             shown = self.board(findings)

@@ -97,7 +97,9 @@ def label_rows(
         item = items[vote.item]
         shown = {name: texts[vote.item, name] for name in vote.sides if name}
         lengths = zip(
-            ("length_a", "length_b") * question.paired, map(len, shown.values()), strict=False
+            ("length_a", "length_b") if question.paired else (),
+            map(len, shown.values()),
+            strict=False,
         )
         rest: dict[str, Any] = {
             **dict(lengths),

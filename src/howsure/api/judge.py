@@ -14,7 +14,7 @@ from howsure.judging.checklists import read_checklist
 from howsure.judging.drafting import draft_checklist
 from howsure.judging.human_sample import write_sample
 from howsure.judging.pipeline import judge_outputs, stated_criteria
-from howsure.judging.settings import AskingOptions, Families, JudgingOptions, Settings
+from howsure.judging.settings import AskingOptions, Families, JudgeConfig, JudgingOptions
 from howsure.models.registry import Models
 from howsure.report.result import Result
 
@@ -37,7 +37,7 @@ def judge_pairwise(
     options.
     """
     criteria = stated_criteria(criterion, rubric)
-    return judge_outputs("pairwise", outputs, judge, criteria, Settings.parse(options))
+    return judge_outputs("pairwise", outputs, judge, criteria, JudgeConfig.parse(options))
 
 
 @reported
@@ -52,7 +52,7 @@ def judge_rate(
 ) -> Result:
     """Have judges rate each answer from 1 to 10. The arguments are those of `judge_pairwise`."""
     criteria = stated_criteria(criterion, rubric)
-    return judge_outputs("rate", outputs, judge, criteria, Settings.parse(options))
+    return judge_outputs("rate", outputs, judge, criteria, JudgeConfig.parse(options))
 
 
 @reported
@@ -74,7 +74,7 @@ def judge_checklist(
             "one"
         )
     criteria = [] if checklist is None else read_checklist(checklist)
-    return judge_outputs("checklist", outputs, judge, criteria, Settings.parse(options))
+    return judge_outputs("checklist", outputs, judge, criteria, JudgeConfig.parse(options))
 
 
 @reported
@@ -96,7 +96,7 @@ def judge_audit(
     `a` was shown first. An estimate's system is the judge.
     """
     given = {"human": human, "family": family, "column": column, "cluster": cluster}
-    settings = Settings.parse({**given, "level": level, "correction": correction})
+    settings = JudgeConfig.parse({**given, "level": level, "correction": correction})
     return from_recorded(verdicts, None, settings)
 
 
@@ -115,7 +115,7 @@ def judge_draft(
 
     It sees only the prompts of `outputs`, so that no system's answers shape the criteria.
     """
-    settings, path = Settings.parse(options, AskingOptions), new_table(export)
+    settings, path = JudgeConfig.parse(options, AskingOptions), new_table(export)
     return draft_checklist(outputs, judge, path, n, settings, per_item=per_item)
 
 
@@ -135,5 +135,5 @@ def judge_sample(
 
     `result.extra["sample"]` says how wide an interval those labels will give.
     """
-    settings = Settings.parse({"column": column, "seed": seed, "level": level})
+    settings = JudgeConfig.parse({"column": column, "seed": seed, "level": level})
     return write_sample(verdicts, new_table(export), n, settings)

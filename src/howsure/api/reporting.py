@@ -1,4 +1,4 @@
-"""`--report` and `-v`, which every command has."""
+"""The decorator that gives every public function `report` and `verbose`."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -24,8 +24,8 @@ class _ReportsSection(Section):
         return self.reports
 
 
-def report_paths(given: object) -> list[Path]:
-    return [report_path(name) for name in several(given)]
+def report_paths(names: object) -> list[Path]:
+    return [report_path(name) for name in several(names)]
 
 
 def reported(verb: Callable[P, R]) -> Callable[P, R]:

@@ -82,7 +82,7 @@ def run(
     )
     chosen = registry.resolve(tasks, split, several(metric))
     named = model.items() if isinstance(model, Mapping) else map(split_label, several(model))
-    systems = [parse_system(given, label and str(label), flags) for label, given in named]
+    systems = [parse_system(spec, str(label) if label else label, flags) for label, spec in named]
     request = DataRequest(
         split=split,
         data=data,

@@ -97,11 +97,11 @@ def score(
         out=out,
     )
     prepared = []
-    for each, tables in work:
-        whole = prepare(each, request, options, positive=positive, flags=flags)
+    for chosen, tables in work:
+        whole = prepare(chosen, request, options, positive=positive, flags=flags)
         if whole.scores_documents or not whole.specs:
             raise HowsureError(
-                f"{each.name} has no metric of predictions; use howsure run, or --metric"
+                f"{chosen.name} has no metric of predictions; use howsure run, or --metric"
             )
         prepared.append(plan_files.on_exported_items(whole, tables, roles))
     check_metric_options(prepared, positive, flags)

@@ -57,20 +57,20 @@ class AuditSection(Section):
     def blocks(self, findings: Findings) -> Iterator[Block]:
         page = Page(findings)
         (scores,) = page.main()
-        own = [e for e in findings.estimates if "of" in e.details]
-        by_metric, scale = {e.metric: e for e in own}, page.scale(scores[0])
+        statistics = [e for e in findings.estimates if "of" in e.details]
+        by_metric, scale = {e.metric: e for e in statistics}, page.scale(scores[0])
         yield say(f"{page.heading(scores)} · {count(self.systems, 'system')}", "heading")
         yield say(_verdict(self), "verdict")
         evidence = {
             "reliable": _reliable(by_metric, scale),
             "discriminative": _discriminative(self, scale),
             "not_saturated": _saturation(by_metric, scale),
-            "valid": _validity(self, own),
+            "valid": _validity(self, statistics),
             "uncontaminated": _contamination(self, by_metric),
         }
         for key, name in _PROPERTIES.items():
             title = Text(f"{name.capitalize()}: {self.properties[key]}", "heading")
-            yield [title, *(Text(said, "bullet") for said in evidence[key])]
+            yield [title, *(Text(sentence, "bullet") for sentence in evidence[key])]
         if suspects := self.suspect_items[:_SHOWN]:
             rows = [
                 [
@@ -86,10 +86,10 @@ class AuditSection(Section):
                 Text("The items to read first, for a wrong label", "heading"),
                 TextTable(rows, "<>>>", head),
             ]
-        methods = "; ".join(dict.fromkeys(e.method for e in own))
+        methods = "; ".join(dict.fromkeys(e.method for e in statistics))
         yield say(
-            f"{wording.brackets(own[0].level)}, or for reliability and correlations, of systems "
-            f"({methods}). All figures are for systems like these.",
+            f"{wording.brackets(statistics[0].level)}, or for reliability and correlations, of "
+            f"systems ({methods}). All figures are for systems like these.",
             "method",
         )
 
@@ -122,11 +122,8 @@ def _share(e: Estimate) -> str:
 
 
 def _reliable(by_metric: ByMetric, scale: Scale) -> Iterator[str]:
-    name, alpha = (
-        ("KR-20", by_metric["kr20"])
-        if "kr20" in by_metric
-        else ("Cronbach's alpha", by_metric["cronbach_alpha"])
-    )
+    name, key = ("KR-20", "kr20") if "kr20" in by_metric else ("Cronbach's alpha", "cronbach_alpha")
+    alpha = by_metric[key]
     yield f"{name} is {COEFFICIENT.interval(alpha)}; the bar is {defaults.RELIABILITY_BAR}."
     halves = COEFFICIENT.interval(by_metric["split_half"])
     yield f"Two halves of the items agree on the ranking at {halves}."
@@ -162,9 +159,9 @@ def _saturation(by_metric: ByMetric, scale: Scale) -> Iterator[str]:
     yield f"Solved by all: {_share(by_metric['solved_by_all'])}."
 
 
-def _validity(audit: AuditSection, own: Sequence[Estimate]) -> Iterator[str]:
-    by_metric = {e.metric: e for e in own}
-    for e in own:
+def _validity(audit: AuditSection, statistics: Sequence[Estimate]) -> Iterator[str]:
+    by_metric = {e.metric: e for e in statistics}
+    for e in statistics:
         if "against" in e.details:
             yield (
                 f"The rank correlation with {e.details['against']} is {COEFFICIENT.interval(e)}, "
@@ -175,20 +172,17 @@ def _validity(audit: AuditSection, own: Sequence[Estimate]) -> Iterator[str]:
     if "spearman" not in by_metric:
         yield "No other measure of these systems was given; pass --against."
     suspects = audit.suspect_items
-    sure = sum(s["p_adjusted"] < 1 - own[0].level for s in suspects)
-    yield (
-        f"Stronger systems do worse on {count(len(suspects), 'item')}"
-        + f", and on {sure or 'none'} by more than chance explains" * bool(suspects)
-        + "."
-    )
+    sure = sum(s["p_adjusted"] < 1 - statistics[0].level for s in suspects)
+    beyond = f", and on {sure or 'none'} by more than chance explains" if suspects else ""
+    yield f"Stronger systems do worse on {count(len(suspects), 'item')}{beyond}."
     if audit.duplicates is None:
         yield "The sources have no inputs, so duplicates are not checked."
     else:
-        clashes = sum(bool(each["conflicting"]) for each in audit.duplicates)
-        other = f" In {count(clashes, 'set')} of them the answers differ." * bool(clashes)
+        clashes = sum(bool(group["conflicting"]) for group in audit.duplicates)
+        other = f" In {count(clashes, 'set')} of them the answers differ." if clashes else ""
         yield f"An earlier item's input is repeated by {_share(by_metric['duplicates'])}.{other}"
     if commonest := by_metric.get("commonest_answer"):
-        lopsided = " That is unbalanced." * ("unbalanced_answers" in audit.faults)
+        lopsided = " That is unbalanced." if "unbalanced_answers" in audit.faults else ""
         yield (
             f"The commonest of {count(commonest.details['answers'], 'answer')}, "
             f"{quoted(commonest.details['answer'], 30)}, is that of {_share(commonest)}.{lopsided}"
@@ -203,10 +197,11 @@ def _contamination(audit: AuditSection, by_metric: ByMetric) -> Iterator[str]:
         yield f"The corpus that was scanned has {_share(flagged)}; the bar is {bar}."
     if split := audit.over_time:
         more = split["worse_than_others"]
+        names = f" ({listing(more)})" if more else ""
         yield (
             f"On items from {split['date']} on, {len(split['worse']):,} of {audit.systems:,} "
             f"systems are shown to be worse, and {len(more):,} of those to fall more than the "
-            f"others{f' ({listing(more)})' * bool(more)}."
+            f"others{names}."
         )
     if not (flagged or split):
         yield "Pass --overlap with the folder of a scan, or --split-date."

@@ -34,7 +34,7 @@ from howsure.core import defaults
 @options.cluster
 @options.level
 @options.output
-def agree(labels: str, **given: Any) -> None:
+def agree(labels: str, **flags: Any) -> None:
     """Measure how far raters agree, and show where they do not.
 
     LABELS is a table of item, rater and label, or one with a column for each rater.
@@ -43,4 +43,4 @@ def agree(labels: str, **given: Any) -> None:
     Example:
       howsure agree ratings.csv --order bad,fair,good --min-agreement 0.6
     """
-    output.call("agree", labels, **given)
+    output.call("agree", labels, **flags)

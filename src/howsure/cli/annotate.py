@@ -67,7 +67,7 @@ def annotate() -> None:
 @options.chat
 @options.running
 @options.output
-def serve(outputs: tuple[str, ...], **given: Any) -> None:
+def serve(outputs: tuple[str, ...], **flags: Any) -> None:
     """Serve pages on which people compare, rate or label outputs, or vote in a live arena.
 
     OUTPUTS are run folders, or tables of item, prompt and prediction. With none, the job in --db
@@ -78,7 +78,7 @@ def serve(outputs: tuple[str, ...], **given: Any) -> None:
       howsure annotate serve old.csv new.csv --guidelines guide.md --gold gold.csv
     """
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with output.shown("annotate_serve", *outputs, **given) as serving, suppress(KeyboardInterrupt):
+    with output.shown("annotate_serve", *outputs, **flags) as serving, suppress(KeyboardInterrupt):
         print("\nCtrl-C stops the server. Every vote is saved as it comes.", file=sys.stderr)
         serving.wait()
 
@@ -91,11 +91,11 @@ def serve(outputs: tuple[str, ...], **given: Any) -> None:
 @flag("--everything", "Also write gold, replaced and left-out votes, each with its vote_status.")
 @options.level
 @options.output
-def export(**given: Any) -> None:
+def export(**flags: Any) -> None:
     """Write the labels for rank, agree and judge --human, and say where the job stands.
 
     \b
     Example:
       howsure annotate export annotations.db --export votes.csv --exclude-flagged
     """
-    output.call("annotate_export", **given)
+    output.call("annotate_export", **flags)

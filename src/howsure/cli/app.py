@@ -25,27 +25,27 @@ from howsure.core.version import __version__
 
 @click.command()
 @options.output
-def tasks(**given: Any) -> None:
+def tasks(**flags: Any) -> None:
     """List the built-in tasks, and those of plug-ins.
 
     \b
     Example:
       howsure tasks --json
     """
-    output.call("tasks", **given)
+    output.call("tasks", **flags)
 
 
 @click.command()
 @options.argument("folder", required=False)
 @options.output
-def examples(**given: Any) -> None:
+def examples(**flags: Any) -> None:
     """Copy an example task and two studies into a folder, by default howsure-examples.
 
     \b
     Example:
       howsure examples try
     """
-    output.call("examples", **given)
+    output.call("examples", **flags)
 
 
 class _App(click.Group):

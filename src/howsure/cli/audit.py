@@ -25,7 +25,7 @@ from howsure.core import defaults
 @options.correction
 @option("--seed", "N", "Seeds the halving of the items.", int)
 @options.output
-def audit(sources: tuple[str, ...], **given: Any) -> None:
+def audit(sources: tuple[str, ...], **flags: Any) -> None:
     """Say whether a benchmark is worth using, from many systems' results on it.
 
     The sources are as for compare: one task, and three systems or more.
@@ -34,4 +34,4 @@ def audit(sources: tuple[str, ...], **given: Any) -> None:
     Example:
       howsure audit runs --task gsm8k --against arena.csv --report audit.html
     """
-    output.call("audit", *sources, **given)
+    output.call("audit", *sources, **flags)

@@ -24,7 +24,7 @@ from howsure.cli.options import flag, option
 @options.split_date
 @options.statistics
 @options.output
-def compare(sources: tuple[str, ...], **given: Any) -> None:
+def compare(sources: tuple[str, ...], **flags: Any) -> None:
     """Say whether a gap between systems is real.
 
     A source is a run folder, lm-evaluation-harness output, an Inspect log, or a table of scores.
@@ -34,4 +34,4 @@ def compare(sources: tuple[str, ...], **given: Any) -> None:
     Example:
       howsure compare runs/old runs/new --margin 0.01 --fail-on unproven
     """
-    output.call("compare", *sources, **given)
+    output.call("compare", *sources, **flags)

@@ -1,4 +1,4 @@
-"""What the shell offers for an argument or an option's value."""
+"""Shell completion of arguments and options' values."""
 
 from collections.abc import Iterable
 

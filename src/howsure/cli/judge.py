@@ -83,40 +83,40 @@ def judge() -> None:
 @judge.command()
 @_standard
 @_judging
-def pairwise(outputs: tuple[str, ...], **given: Any) -> None:
+def pairwise(outputs: tuple[str, ...], **flags: Any) -> None:
     """Compare systems' answers in pairs, in both orders.
 
     \b
     Example:
       howsure judge pairwise old.csv new.csv --judge openai:NAME --human labels.csv
     """
-    output.call_resumable("judge_pairwise", *outputs, **given)
+    output.call_resumable("judge_pairwise", *outputs, **flags)
 
 
 @judge.command()
 @_standard
 @_judging
-def rate(outputs: tuple[str, ...], **given: Any) -> None:
+def rate(outputs: tuple[str, ...], **flags: Any) -> None:
     """Rate each answer from 1 to 10.
 
     \b
     Example:
       howsure judge rate old.csv new.csv --judge openai:NAME --rubric rubric.md
     """
-    output.call_resumable("judge_rate", *outputs, **given)
+    output.call_resumable("judge_rate", *outputs, **flags)
 
 
 @judge.command()
 @options.checklist
 @_judging
-def checklist(outputs: tuple[str, ...], **given: Any) -> None:
+def checklist(outputs: tuple[str, ...], **flags: Any) -> None:
     """Check each answer against yes/no criteria.
 
     \b
     Example:
       howsure judge checklist old.csv new.csv --judge openai:NAME --checklist criteria.txt
     """
-    output.call_resumable("judge_checklist", *outputs, **given)
+    output.call_resumable("judge_checklist", *outputs, **flags)
 
 
 @judge.command()
@@ -125,14 +125,14 @@ def checklist(outputs: tuple[str, ...], **given: Any) -> None:
 @flag("--per-item", "Draft criteria for each item, and not for the task.")
 @_asking
 @options.output
-def draft(outputs: tuple[str, ...], **given: Any) -> None:
+def draft(outputs: tuple[str, ...], **flags: Any) -> None:
     """Have a judge draft a checklist for you to edit.
 
     \b
     Example:
       howsure judge draft old.csv --judge openai:NAME --export criteria.csv
     """
-    output.call_resumable("judge_draft", *outputs, **{**given, "judge": list(given["judge"])})
+    output.call_resumable("judge_draft", *outputs, **{**flags, "judge": list(flags["judge"])})
 
 
 @judge.command()
@@ -144,7 +144,7 @@ def draft(outputs: tuple[str, ...], **given: Any) -> None:
 @options.level
 @options.correction
 @options.output
-def audit(verdicts: str, **given: Any) -> None:
+def audit(verdicts: str, **flags: Any) -> None:
     """Measure judges' biases: position, length and self-preference.
 
     VERDICTS is a judge's folder, or a table of item, judge, a, b and winner, where a was shown
@@ -154,7 +154,7 @@ def audit(verdicts: str, **given: Any) -> None:
     Example:
       howsure judge audit runs/judge-pairwise --human labels.csv
     """
-    output.call("judge_audit", verdicts, **given)
+    output.call("judge_audit", verdicts, **flags)
 
 
 @judge.command()
@@ -165,11 +165,11 @@ def audit(verdicts: str, **given: Any) -> None:
 @options.column
 @options.level
 @options.output
-def sample(verdicts: str, **given: Any) -> None:
+def sample(verdicts: str, **flags: Any) -> None:
     """Write a blind random sample for people to label.
 
     \b
     Example:
       howsure judge sample runs/judge-pairwise --n 100 --export labels.csv
     """
-    output.call("judge_sample", verdicts, **given)
+    output.call("judge_sample", verdicts, **flags)

@@ -1,4 +1,4 @@
-"""Calling a verb, printing its result, and the exit status."""
+"""The link from a command to its public function: the call, the printing and the exit status."""
 
 import sys
 from collections.abc import Callable, Iterator

@@ -50,7 +50,7 @@ from howsure.core import defaults
 @options.level
 @options.correction
 @options.output
-def overlap(task: str, corpus: tuple[str, ...], **given: Any) -> None:
+def overlap(task: str, corpus: tuple[str, ...], **flags: Any) -> None:
     """Find a task's items in training data, and see what that did to the scores.
 
     A corpus is text, JSON Lines or Parquet, perhaps with gzip or zstd: files, folders or patterns.
@@ -59,4 +59,4 @@ def overlap(task: str, corpus: tuple[str, ...], **given: Any) -> None:
     Example:
       howsure overlap gsm8k 'pile/*.jsonl.zst' --scores runs --export clean.jsonl
     """
-    output.call_resumable("overlap", task, *corpus, **given)
+    output.call_resumable("overlap", task, *corpus, **flags)

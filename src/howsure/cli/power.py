@@ -30,7 +30,7 @@ from howsure.core import defaults
 @options.baseline
 @options.cluster
 @options.output
-def power(sources: tuple[str, ...], **given: Any) -> None:
+def power(sources: tuple[str, ...], **flags: Any) -> None:
     """Size an experiment: solve for n, the effect or the power.
 
     The noise comes from --sd, --agreement, or a pilot's scores as `howsure compare` takes them.
@@ -39,4 +39,4 @@ def power(sources: tuple[str, ...], **given: Any) -> None:
     Example:
       howsure power --effect 0.02 --agreement 0.9
     """
-    output.call("power", *sources, **given)
+    output.call("power", *sources, **flags)

@@ -27,7 +27,7 @@ from howsure.core import defaults
 @option("--resamples", "N", f"For the bootstrap; {defaults.RANK_RESAMPLES:,} by default.", int)
 @option("--seed", "N", "Seeds the bootstrap.", int)
 @options.output
-def rank(votes: str, **given: Any) -> None:
+def rank(votes: str, **flags: Any) -> None:
     """Rank systems from pairwise votes, on the Elo scale.
 
     VOTES is a table with the two systems (model_a and model_b, or left and right) and the winner:
@@ -37,4 +37,4 @@ def rank(votes: str, **given: Any) -> None:
     Example:
       howsure rank votes.csv --cluster prompt --control length
     """
-    output.call("rank", votes, **given)
+    output.call("rank", votes, **flags)

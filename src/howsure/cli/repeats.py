@@ -1,4 +1,4 @@
-"""Options that take one value, and were given several."""
+"""Detection of options that take one value and were given several, for a note."""
 
 from collections.abc import Iterator, Sequence
 
@@ -11,16 +11,18 @@ from howsure.core.notes import Note
 
 def overridden(context: click.Context, words: Sequence[str]) -> Iterator[Note]:
     """Click keeps the last value, so the command's `words` are parsed again, keeping all."""
-    options = [each for each in context.command.params if isinstance(each, click.Option)]
-    flags = [(each, flag) for each in options for flag in (*each.opts, *each.secondary_opts)]
+    options = [param for param in context.command.params if isinstance(param, click.Option)]
+    flags = [
+        (option, flag) for option in options for flag in (*option.opts, *option.secondary_opts)
+    ]
     keeping_all = [
-        click.Option([flag, f"given_{at}"], multiple=True, is_flag=option.is_flag)
-        for at, (option, flag) in enumerate(flags)
+        click.Option([flag, f"given_{index}"], multiple=True, is_flag=option.is_flag)
+        for index, (option, flag) in enumerate(flags)
     ]
     settings = {"allow_extra_args": True, "ignore_unknown_options": True}
     again = click.Command(None, params=[*keeping_all], context_settings=settings)
-    given = again.make_context(None, list(words), resilient_parsing=True).params
-    values = {flag: given[f"given_{at}"] or () for at, (_, flag) in enumerate(flags)}
+    parsed = again.make_context(None, list(words), resilient_parsing=True).params
+    values = {flag: parsed[f"given_{index}"] or () for index, (_, flag) in enumerate(flags)}
     for option in options:
         flag = option.opts[0]
         if option.secondary_opts and values[flag] and values[option.secondary_opts[0]]:
@@ -44,8 +46,8 @@ def _as_meant(option: click.Option, text: str) -> str:
 
 def _if_several(flag: str, values: Sequence[str]) -> Iterator[Note]:
     if len(distinct := dict.fromkeys(values)) > 1:
-        said = listing(quoted(without_secrets(value)) for value in distinct)
-        yield _note(f"{flag} takes one value, and is given {said}")
+        texts = listing(quoted(without_secrets(value)) for value in distinct)
+        yield _note(f"{flag} takes one value, and is given {texts}")
 
 
 def _note(fault: str) -> Note:

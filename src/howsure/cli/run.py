@@ -66,7 +66,7 @@ from howsure.models.options import ChatOptions, GenerationOptions, HfOptions, Se
     ),
     options.output,
 )
-def run(tasks: tuple[str, ...], **given: Any) -> None:
+def run(tasks: tuple[str, ...], **flags: Any) -> None:
     """Run models on tasks, and say which is better.
 
     A task is a name from `howsure tasks`, a .toml file, or a table. Settings in brackets after a
@@ -77,4 +77,4 @@ def run(tasks: tuple[str, ...], **given: Any) -> None:
       howsure run glue/sst2 --model teacher=hf:ck/bert --model student=hf:ck/tiny
       howsure run gsm8k --model hf:NAME --model 'hf:NAME(dtype=bfloat16)'
     """
-    output.call_resumable("run", *tasks, **given)
+    output.call_resumable("run", *tasks, **flags)

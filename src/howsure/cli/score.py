@@ -65,7 +65,7 @@ class _Score(Command):
     ),
     options.output,
 )
-def score(predictions: tuple[str, ...], **given: Any) -> None:
+def score(predictions: tuple[str, ...], **flags: Any) -> None:
     """Score predictions that were made elsewhere.
 
     They are text with a line for each item (- is standard input), a table, {id: answer} JSON, or a
@@ -77,4 +77,4 @@ def score(predictions: tuple[str, ...], **given: Any) -> None:
       howsure score old.json new.json --task squad/v1
       howsure score samples.jsonl --task humaneval --metric pass@10
     """
-    output.call_resumable("score", *predictions, **given)
+    output.call_resumable("score", *predictions, **flags)

@@ -15,11 +15,11 @@ from howsure.core import defaults
 @option("--limit", "N", f"How many items to show; {defaults.SHOWN} by default.", int)
 @flag("--all", "Show any items, not only those that are wrong or differ.")
 @options.output
-def show(run: str, **given: Any) -> None:
+def show(run: str, **flags: Any) -> None:
     """Print a run's wrong items, or those on which two runs differ.
 
     \b
     Example:
       howsure show runs/cot/gsm8k runs/direct/gsm8k
     """
-    output.call("show", run, **given)
+    output.call("show", run, **flags)

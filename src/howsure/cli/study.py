@@ -32,27 +32,27 @@ def study() -> None:
 @study.command()
 @_file
 @options.output
-def new(study: str, **given: Any) -> None:
+def new(study: str, **flags: Any) -> None:
     """Write a commented plan to fill in.
 
     \b
     Example:
       howsure study new study.toml
     """
-    output.call("study_new", study, **given)
+    output.call("study_new", study, **flags)
 
 
 @study.command()
 @_working
 @options.output
-def check(study: str, **given: Any) -> None:
+def check(study: str, **flags: Any) -> None:
     """Go through the design checklist, and run no model. An unmet point gives exit status 1.
 
     \b
     Example:
       howsure study check study.toml
     """
-    output.call_resumable("study_check", study, **given)
+    output.call_resumable("study_check", study, **flags)
 
 
 @study.command()
@@ -64,11 +64,11 @@ def check(study: str, **given: Any) -> None:
     "Exit with status 1 if a hypothesis is refuted, or unless all are supported",
 )
 @options.output
-def run(study: str, **given: Any) -> None:
+def run(study: str, **flags: Any) -> None:
     """Record the plan, run or resume what it needs, and give each hypothesis its outcome.
 
     \b
     Example:
       howsure study run study.toml --report study.html --report study.tex
     """
-    output.call_resumable("study_run", study, **given)
+    output.call_resumable("study_run", study, **flags)

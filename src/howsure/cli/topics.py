@@ -1,6 +1,6 @@
 """Commands whose help is grouped by topic, and flags made from the settings' own declarations."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -46,16 +46,12 @@ def flag_for(parameter: Parameter, prefix: str = "") -> Option:
     )
 
 
-def adding(options: Callable[[], Iterable[click.Option]]) -> Decorator:
-    """As `click.option` does, for options that are made already."""
+def flags_for(*owners: Callable[..., Any], only: str = "") -> Decorator:
+    """As `click.option` does, for each of the owners' settings that has a flag."""
+    parameters = [p for name, p in flags_of(*owners).items() if only in ("", name)]
 
     def add(function: Any) -> Any:
-        vars(function).setdefault("__click_params__", []).extend(reversed(list(options())))
+        vars(function).setdefault("__click_params__", []).extend(map(flag_for, parameters[::-1]))
         return function
 
     return add
-
-
-def flags_for(*owners: Callable[..., Any], only: str = "") -> Decorator:
-    flags = flags_of(*owners)
-    return adding(lambda: [flag_for(p) for name, p in flags.items() if only in ("", name)])

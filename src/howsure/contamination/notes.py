@@ -24,9 +24,9 @@ SIMILAR = Note(
 
 
 def about_unread(unread: Sequence[Mapping[str, Any]]) -> Iterator[Note]:
-    for each in unread[:_NAMED]:
-        line = f" line {each['line']}" if each["line"] else ""
-        yield Note("unreadable-file", f"{each['file']}{line}: {each['problem']}.")
+    for fault in unread[:_NAMED]:
+        line = f" line {fault['line']}" if fault["line"] else ""
+        yield Note("unreadable-file", f"{fault['file']}{line}: {fault['problem']}.")
     if unread:
         yield Note(
             "incomplete",
@@ -43,9 +43,9 @@ def about_items(
     shared: int,
 ) -> Iterator[Note]:
     paths = {os.path.realpath(source.path) for source in sources if source.path}
-    for each in checked:
-        name, origin = each.prepared.task.name, each.prepared.dataset.origin
-        if short := len(each.those(TOO_SHORT)):
+    for task in checked:
+        name, origin = task.prepared.task.name, task.prepared.dataset.origin
+        if short := len(task.those(TOO_SHORT)):
             yield Note(
                 "too-short",
                 f"{name} has {count(short, 'item')} of under {shortest} words, too short to judge. "

@@ -54,42 +54,40 @@ class OverlapSection(Section):
         rates = {e.task: e for e in findings.estimates if e.metric == "flagged" and not e.slice}
         for task in self.tasks:
             judged = count(task.items - task.too_short, "item")
-            said = (
+            sentence = (
                 f"{task.task}: {'' if findings.complete else 'at least '}{task.flagged:,} of "
                 f"{judged} flagged"
             )
             if rate := rates.get(task.task):
                 scale = Scale.fitting([rate], percent=True)
-                said += f", {scale.number(rate.value)}% {scale.limits(rate.low, rate.high)}"
-            answered = f" The answer is there too for {task.with_answer:,}." * bool(
-                task.with_answer
-            )
-            yield f"{said}.{answered}"
+                sentence += f", {scale.number(rate.value)}% {scale.limits(rate.low, rate.high)}"
+            if task.with_answer:
+                sentence += f". The answer is there too for {task.with_answer:,}"
+            yield f"{sentence}."
 
     def blocks(self, findings: Findings) -> Iterator[Block]:
         rules, matches = self.rules, self.matches
-        ways = f"{rules.ngram}-grams" + " and paraphrases" * (rules.min_similarity is not None)
+        ways = f"{rules.ngram}-grams" + ("" if rules.min_similarity is None else " and paraphrases")
         size = f"{self.characters:,} characters in {count(self.files, 'file')}"
         yield say(f"{ways} · {size}", "heading")
-        yield [Text(said, "verdict") for said in self._sentences(findings)]
+        yield [Text(sentence, "verdict") for sentence in self._sentences(findings)]
         if sliced := [e for e in findings.estimates if e.metric == "flagged" and e.slice]:
             yield [
                 TextTable([[str(e.slice), f"{e.n:,}", PERCENT.interval(e)] for e in sliced], "<>>")
             ]
-        for match in sorted(matches, key=lambda m: (-m["overlap"], -(m["similarity"] or 0)))[
-            :_SHOWN
-        ]:
+        strongest = sorted(matches, key=lambda m: (-m["overlap"], -(m["similarity"] or 0)))
+        for match in strongest[:_SHOWN]:
             passage = columns.shortened(printable(match["passage"]), columns.WIDTH - 4)
             yield [Text(_about_match(match), "point"), Text(f'"{passage}"', "literal")]
         if len(matches) > _SHOWN:
-            also = ", and in matches.jsonl" * bool(self.folder)
+            also = ", and in matches.jsonl" if self.folder else ""
             yield say(f"The other {len(matches) - _SHOWN:,} are in --json{also}.")
         if self.split:
             yield from self.split.blocks(findings)
         elif rates := [e for e in findings.estimates if e.metric == "flagged"]:
             yield say(f"{wording.brackets(rates[0].level)} ({rates[0].method}).", "method")
         if self.folder:
-            reused = f" Reused {count(self.reused, 'finished piece')}." * bool(self.reused)
+            reused = f" Reused {count(self.reused, 'finished piece')}." if self.reused else ""
             yield say(f"Saved in {self.folder}.{reused}", "log")
 
     def procedure(self) -> Iterator[str]:
@@ -130,9 +128,9 @@ class OverlapSection(Section):
 
 def _about_match(match: Row) -> str:
     parts = (
-        match["overlap"] and f"{match['overlap']:.0%} of its words",
-        match["by"] == "paraphrase" and f"similarity {match['similarity']:.2f}",
-        match["answer"] and "with its answer",
+        f"{match['overlap']:.0%} of its words" if match["overlap"] else "",
+        f"similarity {match['similarity']:.2f}" if match["by"] == "paraphrase" else "",
+        "with its answer" if match["answer"] else "",
         f"{match['file']} line {match['line']}",
     )
     line = f" (line {match['item_line']})" if match["item_line"] else ""

@@ -1,4 +1,4 @@
-"""Array types, and grouping by value."""
+"""NumPy array types, and grouping of an array by value."""
 
 from collections.abc import Iterable
 from typing import Any

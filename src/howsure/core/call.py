@@ -1,4 +1,4 @@
-"""How a result was asked for, so that a report can say how to get it again."""
+"""The record of a call: the command line or Python arguments that gave a result."""
 
 import os
 import re
@@ -89,8 +89,8 @@ def _files(value: Any) -> Iterator[str]:
         names = str(value), str(value).partition("=")[2]
         yield from [name for name in names if os.path.isfile(os.path.expanduser(name))][:1]  # noqa: PTH111, PTH113
     elif isinstance(value, list | tuple | dict) and len(value) <= 1000:
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _files(each) if isinstance(each, str | os.PathLike) else ()
+        for element in value.values() if isinstance(value, dict) else value:
+            yield from _files(element) if isinstance(element, str | os.PathLike) else ()
 
 
 def _written(value: Any) -> str:

@@ -1,4 +1,4 @@
-"""Defaults and choices, apart from all else so that `--help` imports nothing heavy."""
+"""Default values and choices of options, kept apart so that `--help` imports nothing heavy."""
 
 LEVEL = 0.95
 POWER = 0.8

@@ -1,4 +1,4 @@
-"""The one error that bad input raises, and wording that its messages share."""
+"""Exceptions for bad input and stopped work, and the phrases that their messages share."""
 
 import difflib
 import importlib.util

@@ -1,4 +1,4 @@
-"""What a command found: estimates, comparisons and notes, as plain data."""
+"""The data of a result: estimates, comparisons, notes and the outcome of a gate."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -138,13 +138,15 @@ class Findings:
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON keys that every result has."""
-        gate = self.gate and {
-            "option": self.gate.option,
-            "fail_on": self.gate.fail_on,
-            "passed": self.gate.passed,
-            "failures": list(self.gate.failures),
-            "tolerated": list(self.gate.tolerated),
-        }
+        gate = None
+        if self.gate:
+            gate = {
+                "option": self.gate.option,
+                "fail_on": self.gate.fail_on,
+                "passed": self.gate.passed,
+                "failures": list(self.gate.failures),
+                "tolerated": list(self.gate.tolerated),
+            }
         return {
             "estimates": [estimate.to_dict() for estimate in self.estimates],
             "comparisons": [comparison.to_dict() for comparison in self.comparisons],
@@ -167,8 +169,8 @@ class Findings:
         many_tasks = len({estimate.task for estimate in self.estimates}) > 1
         flat = {}
         for e in self.estimates:
-            parts = (many_systems and e.system, many_tasks and e.task, e.slice, e.metric)
-            key = "/".join(part for part in parts if part)
+            system, task = e.system if many_systems else "", e.task if many_tasks else ""
+            key = "/".join(filter(None, (system, task, e.slice, e.metric)))
             for suffix, value in (("", e.value), ("_low", e.low), ("_high", e.high)):
                 if value is not None:
                     flat[key + suffix] = value

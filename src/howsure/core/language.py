@@ -179,7 +179,7 @@ class LanguageModel:
         """The likeliest of each request's `choices`; or else a `generated` reply."""
         if not self.gives_loglikelihood():
             for batch in self.generate(requests, Decoding(max_tokens=32)):
-                yield [(at, _with(output, generated=True)) for at, output in batch]
+                yield [(i, _marked_generated(output)) for i, output in batch]
             return
         spaced = [
             replace(r, choices=(), continuations=[r.gap(r.as_text()) + c for c in r.choices])
@@ -235,8 +235,8 @@ class LanguageModel:
         """Free what was loaded."""
 
 
-def _with(output: Output | Failure, **keys: Any) -> Output | Failure:
-    return output if isinstance(output, Failure) else {**output, **keys}
+def _marked_generated(output: Output | Failure) -> Output | Failure:
+    return output if isinstance(output, Failure) else {**output, "generated": True}
 
 
 def _one_by_one(requests: Sequence[Request], ask: Callable[[Request], Output]) -> Generator[Batch]:

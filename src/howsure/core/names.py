@@ -1,4 +1,4 @@
-"""Comparing and ordering the names that people type."""
+"""Normalisation and natural ordering of the names that people type."""
 
 import re
 import unicodedata

@@ -34,10 +34,10 @@ class Margin:
     relative: bool = False
 
     @classmethod
-    def parse(cls, given: float | str | None) -> Self | None:
-        if given is None:
+    def parse(cls, margin: float | str | None) -> Self | None:
+        if margin is None:
             return None
-        text = str(given).strip()
+        text = str(margin).strip()
         relative = text.endswith("%")
         try:
             amount = float(text.removesuffix("%"))
@@ -45,7 +45,7 @@ class Margin:
             amount = math.nan
         if not 0 <= amount <= defaults.LARGEST_SCORE:
             raise HowsureError(
-                f"--margin {quoted(given)} is no margin; give a difference such as 0.01, "
+                f"--margin {quoted(margin)} is no margin; give a difference such as 0.01, "
                 "or a share of the baseline such as 2%"
             )
         return cls(amount / 100 if relative else amount, relative)
@@ -89,14 +89,14 @@ class Options:
 
     @classmethod
     def parse(
-        cls, given: Statistics, *, unpaired: bool = False, until_decided: bool = False
+        cls, arguments: Statistics, *, unpaired: bool = False, until_decided: bool = False
     ) -> Self:
-        for name in given.keys() - Statistics.__annotations__.keys():
+        for name in arguments.keys() - Statistics.__annotations__.keys():
             raise unknown("argument", name, Statistics.__annotations__)
-        fields: dict[str, Any] = {**given, "unpaired": unpaired, "until_decided": until_decided}
-        fields.update(margin=Margin.parse(given.get("margin")), by=several(given.get("by")))
-        if given.get("baseline") is not None:
-            fields["baseline"] = str(given["baseline"])
+        fields: dict[str, Any] = {**arguments, "unpaired": unpaired, "until_decided": until_decided}
+        fields.update(margin=Margin.parse(arguments.get("margin")), by=several(arguments.get("by")))
+        if arguments.get("baseline") is not None:
+            fields["baseline"] = str(arguments["baseline"])
         return cls(**fields)
 
     def __post_init__(self) -> None:
@@ -173,8 +173,8 @@ def check_padded(method: str | None) -> None:
         raise unknown("--method", method, [defaults.PADDED])
 
 
-def several(given: Any) -> tuple[Any, ...]:
+def several(value: Any) -> tuple[Any, ...]:
     """An option that takes one value or a list, as a tuple."""
-    if given is None:
+    if value is None:
         return ()
-    return tuple(given) if isinstance(given, list | tuple) else (given,)
+    return tuple(value) if isinstance(value, list | tuple) else (value,)

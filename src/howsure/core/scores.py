@@ -1,4 +1,4 @@
-"""Per-item evidence: what the analysis takes."""
+"""Per-item scores and aggregate scores: the evidence that the analysis takes."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -56,11 +56,11 @@ class Shown:
 
     @cached_property
     def _places(self) -> dict[str, int]:
-        return {item.id: at for at, item in enumerate(self.items)}
+        return {item.id: index for index, item in enumerate(self.items)}
 
     def about(self, name: str) -> tuple["Item", Any] | None:
-        at = self._places.get(name)
-        return None if at is None else (self.items[at], self.outputs[at])
+        index = self._places.get(name)
+        return None if index is None else (self.items[index], self.outputs[index])
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -170,11 +170,11 @@ def call_with(
 ) -> Any:
     """Call an owner with those of the values that are its settings."""
 
-    def own(part: Callable[..., Any]) -> dict[str, Any]:
+    def values_of(part: Callable[..., Any]) -> dict[str, Any]:
         return {name: values[name] for name in _keywords(part) if name in values}
 
-    groups = {name: group(**own(group)) for name, group in _groups(owner).items()}
-    return owner(*first, **groups, **own(owner), **more)
+    groups = {name: group(**values_of(group)) for name, group in _groups(owner).items()}
+    return owner(*first, **groups, **values_of(owner), **more)
 
 
 def split_settings(spec: str) -> tuple[str, dict[str, str]]:

@@ -1,4 +1,4 @@
-"""A number computed from weighted items.
+"""A statistic: a function from weights on the items to a number.
 
 A slice, a bootstrap, a jackknife and a permutation are each a way of making weights, so anything
 that is a `Statistic` gets all of them.
@@ -57,7 +57,9 @@ def weighted_sum(parts: Sequence[tuple[float, Statistic]]) -> Statistic:
     def evaluate(batch: Floats) -> Floats:
         if additive:
             sums = np.split(batch, edges, axis=1)
-            values = np.array([part.of(own) for (_, part), own in zip(parts, sums, strict=True)])
+            values = np.array(
+                [part.of(part_sums) for (_, part), part_sums in zip(parts, sums, strict=True)]
+            )
         else:
             values = np.array([part(batch) for _, part in parts])
         total = factors @ values

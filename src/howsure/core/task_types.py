@@ -73,7 +73,7 @@ class TaskType:
     @property
     def has_own_requests(self) -> bool:
         """Whether only a language model can do it, as it is not given the inputs as they are."""
-        return type(self).requests not in (TaskType.requests, Program.requests)
+        return type(self).requests not in (TaskType.requests, CodeCompletion.requests)
 
 
 class Answer(TaskType):
@@ -134,7 +134,7 @@ class TextLoss(TaskType):
         raise HowsureError("perplexity needs a causal hf: model, and baseline:majority is none")
 
 
-class Program(TaskType):
+class CodeCompletion(TaskType):
     """Samples of code, which are run against the item's unit tests."""
 
     name = "program"
@@ -155,5 +155,6 @@ class Program(TaskType):
 
 
 TASK_TYPES = {
-    kind.name: kind() for kind in (Classify, Regress, Extract, Answer, TextLoss, Program, TaskType)
+    kind.name: kind()
+    for kind in (Classify, Regress, Extract, Answer, TextLoss, CodeCompletion, TaskType)
 }

@@ -19,7 +19,7 @@ from howsure.judging.biases import biases
 from howsure.judging.human_labels import read_human_labels
 from howsure.judging.notes import about_samples, unparsed, unreliable
 from howsure.judging.section import JudgingSection
-from howsure.judging.settings import Settings
+from howsure.judging.settings import JudgeConfig
 from howsure.judging.store import recorded
 from howsure.judging.system_scores import system_scores
 from howsure.judging.verdicts import METRICS, Mode, Verdicts
@@ -29,7 +29,7 @@ from howsure.ranking.votes import Votes
 from howsure.report.result import Result
 
 
-def check_judging(verdicts: Verdicts, judges: Sequence[str], settings: Settings) -> None:
+def check_judging(verdicts: Verdicts, judges: Sequence[str], settings: JudgeConfig) -> None:
     """Refuse what would otherwise fail only after the judges were paid."""
     mode, systems, options = verdicts.mode, verdicts.systems, settings.options
     check_request(systems, list(verdicts.labels), options)
@@ -41,7 +41,7 @@ def check_judging(verdicts: Verdicts, judges: Sequence[str], settings: Settings)
         raise unknown("system or judge", name, [*systems, *judges], place="--family")
 
 
-def from_recorded(source: Any, mode: Mode | None, settings: Settings) -> Result:
+def from_recorded(source: Any, mode: Mode | None, settings: JudgeConfig) -> Result:
     """Of verdicts already given. With no `mode`, it is an audit of the judges alone."""
     verdicts, _ = recorded(source, settings.roles, mode)
     check_judging(verdicts, verdicts.judges, settings)
@@ -49,41 +49,45 @@ def from_recorded(source: Any, mode: Mode | None, settings: Settings) -> Result:
 
 
 def judge_result(
-    verdicts: Verdicts, settings: Settings, notes: Sequence[Note] = (), *, scored: bool = True
+    verdicts: Verdicts, settings: JudgeConfig, notes: Sequence[Note] = (), *, scored: bool = True
 ) -> Result:
     """Unless the systems are `scored`, it is an audit of the judges alone."""
-    options, human, said = settings.options, None, list(notes)
+    options, human, all_notes = settings.options, None, list(notes)
     if settings.human is not None:
         human, about_labels = read_human_labels(settings.human, verdicts, settings.roles)
-        said += about_labels
-    said += unparsed(verdicts)
+        all_notes += about_labels
+    all_notes += unparsed(verdicts)
     estimates: list[Estimate] = []
     comparisons: list[Comparison] = []
     if scored and verdicts.scores:
         estimates, comparisons, about_scores = system_scores(verdicts, human, options)
-        said += about_scores
+        all_notes += about_scores
         if verdicts.mode == "pairwise" and len(verdicts.systems) > 2:
             by_unit = Options(level=options.level, cluster="unit", resamples=options.resamples)
-            board = rank_votes(_votes(verdicts, options), by_unit, None)
-            estimates += board.estimates
-            said += [n for n in board.notes if n.code in ("unbeaten", "disconnected", "poor-fit")]
+            ranking = rank_votes(_votes(verdicts, options), by_unit, None)
+            estimates += ranking.estimates
+            all_notes += [
+                n for n in ranking.notes if n.code in ("unbeaten", "disconnected", "poor-fit")
+            ]
     if scored:
-        said += about_samples(verdicts, human, options)
+        all_notes += about_samples(verdicts, human, options)
     audit: list[Estimate] = []
     if verdicts.mode == "pairwise":
         audit, leanings = biases(verdicts, human, settings.families, options)
-        said += leanings
+        all_notes += leanings
     if human:
         audit += agreement.with_people(verdicts, human, options)
     if len(verdicts.judges) > 1:
         audit += agreement.among_judges(verdicts, options)
-    said += unreliable(audit)
-    if any(figure.low is None for figure in (*estimates, *comparisons, *audit)):
+    all_notes += unreliable(audit)
+    if any(interval.low is None for interval in (*estimates, *comparisons, *audit)):
         why = "their verdicts are too few, or never vary"
-        said.append(Note("undefined", f"Some figures are undefined or have no interval: {why}."))
+        all_notes.append(
+            Note("undefined", f"Some figures are undefined or have no interval: {why}.")
+        )
     gate = None
     if options.fail_on:
-        gate = _gate(verdicts, comparisons, said, options, calibrated=human is not None)
+        gate = _gate(verdicts, comparisons, all_notes, options, calibrated=human is not None)
     section = JudgingSection(
         mode=verdicts.mode,
         judges=verdicts.judges,
@@ -93,7 +97,7 @@ def judge_result(
     return Result(
         estimates=(*estimates, *(replace(e, details={**e.details, "of": "judge"}) for e in audit)),
         comparisons=tuple(comparisons),
-        notes=tuple(dict.fromkeys(said)),
+        notes=tuple(dict.fromkeys(all_notes)),
         gate=gate,
         sections=(section,),
     )
@@ -108,7 +112,7 @@ def _gate(
     calibrated: bool,
 ) -> Gate:
     """It reads the main metric, and fails on any pair that has none."""
-    metric = "calibrated_" * calibrated + METRICS[verdicts.mode]
+    metric = ("calibrated_" if calibrated else "") + METRICS[verdicts.mode]
     read = [comparison for comparison in comparisons if comparison.metric == metric]
     compared = {(c.system, c.baseline) for c in read if c.slice is None}
     lacking = [

@@ -18,7 +18,7 @@ from howsure.judging.answers import read_answers
 from howsure.judging.checklists import drafted
 from howsure.judging.judges import judges_of
 from howsure.judging.prompts import DRAFT, PROMPTS, fence
-from howsure.judging.settings import Settings
+from howsure.judging.settings import JudgeConfig
 from howsure.judging.store import JudgeFolder
 from howsure.report.result import Result
 from howsure.runs.folder import OUTPUTS
@@ -27,7 +27,7 @@ _EXAMPLES = 5
 
 
 def draft_checklist(
-    outputs: Sequence[Any], judge: Any, path: Path, n: int, settings: Settings, *, per_item: bool
+    outputs: Sequence[Any], judge: Any, path: Path, n: int, settings: JudgeConfig, *, per_item: bool
 ) -> Result:
     answers, notes = read_answers(outputs, settings.roles, settings.limit, settings.options.seed)
     judge_prompt = replace(PROMPTS["checklist"], values={})

@@ -16,7 +16,7 @@ from howsure.judging.answers import SystemAnswers
 from howsure.judging.calibration import FEWEST_LABELS, expected_reach
 from howsure.judging.section import SampleSection
 from howsure.judging.series import series_of
-from howsure.judging.settings import Settings
+from howsure.judging.settings import JudgeConfig
 from howsure.judging.store import recorded
 from howsure.judging.verdict_tables import KEY, VALUES
 from howsure.judging.verdicts import BOUNDS, Question, Verdicts
@@ -25,7 +25,7 @@ from howsure.report.result import Result
 _CORRELATIONS = (0.0, 0.5, 0.8)
 
 
-def write_sample(source: Any, path: Path, n: int, settings: Settings) -> Result:
+def write_sample(source: Any, path: Path, n: int, settings: JudgeConfig) -> Result:
     seed, level = settings.options.seed, settings.options.level
     found, folder = recorded(source, settings.roles, None)
     if not found.scores:

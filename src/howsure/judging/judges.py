@@ -46,7 +46,7 @@ class Judge(Model):
                 for (text,) in requests
             ]
         # Without its stop, "1" would also have the probability of "10".
-        choices = tuple(word + "." * word.isdigit() for word in self.verdicts)
+        choices = tuple(f"{word}." if word.isdigit() else word for word in self.verdicts)
         return [Request(question=text, system=self.system, choices=choices) for (text,) in requests]
 
     def answer(self, task: Task, requests: Sequence[Inputs]) -> Generator[Batch]:
@@ -67,7 +67,7 @@ class Judge(Model):
         *,
         again: bool = False,
     ) -> Answers:
-        label = self.name + ", again" * again
+        label = f"{self.name}, again" if again else self.name
         return collect(
             self,
             TASK,

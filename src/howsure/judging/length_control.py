@@ -42,17 +42,13 @@ def at_equal_length(wins: Floats, leads: Floats, clusters: Ints, level: float) -
         + pulls[n:] @ pulls[n:] / 2
     )
     odds = student(theta[0] - theta[1], math.sqrt(variance), units - 1, level, METHOD, "Wald")
-    value, low, high = (float(chance(each)) for each in (odds.value, odds.low, odds.high))
+    value, low, high = (float(chance(logit)) for logit in (odds.value, odds.low, odds.high))
     real = rows.take(np.arange(n))
     with suppress(NoFitError):
         if styles_are_apart(real, weights[:n]):
-            plain = fit(real, wins, weights[:n])
-            value = (
-                float(chance(plain[0] - plain[1]))
-                if low <= chance(plain[0] - plain[1]) <= high
-                else value
-            )
-
+            strengths = fit(real, wins, weights[:n])
+            if low <= (unpadded := float(chance(strengths[0] - strengths[1]))) <= high:
+                value = unpadded
     return replace(
         odds,
         value=value,

@@ -26,7 +26,9 @@ def unparsed(verdicts: Verdicts) -> Iterator[Note]:
     for judge in verdicts.judges:
         if unread := [row for row in verdicts.rows if row.said is None and row.judge == judge]:
             example = f" (such as {quoted(unread[0].reply)})" if unread[0].reply else ""
-            other = ", and so is the other order of each pair" * (verdicts.mode == "pairwise")
+            other = (
+                ", and so is the other order of each pair" if verdicts.mode == "pairwise" else ""
+            )
             yield Note(
                 "unparsed",
                 f"{judge} gave no verdict that can be read in {len(unread):,} of "
@@ -55,8 +57,8 @@ def extrapolated(series: SystemSeries, pairs: Sequence[Pair]) -> Iterator[Note]:
     leads = {pair: both[0].lead for pair in pairs if (both := series.pair(*pair))}
     if lopsided := [
         " and ".join(p)
-        for p, own in leads.items()
-        if max((own < 0).mean(), (own > 0).mean()) > 0.75
+        for p, lead in leads.items()
+        if max((lead < 0).mean(), (lead > 0).mean()) > 0.75
     ]:
         yield Note(
             "extrapolated",
@@ -73,7 +75,7 @@ def about_samples(verdicts: Verdicts, human: Verdicts | None, options: Options) 
         if (worth := Design().effective_units(sizes)) < FEW_CLUSTERS:
             yield Note(
                 "few-clusters",
-                f"The {'labelled ' * bool(human)}items' clusters are worth {worth:.0f} of equal "
+                f"The {'labelled ' if human else ''}items' clusters are worth {worth:.0f} of equal "
                 "size. With so few, intervals may be too narrow.",
             )
     if human and _differ(verdicts, human):
@@ -95,10 +97,10 @@ def _differ(verdicts: Verdicts, human: Verdicts) -> bool:
     if min(map(len, sides)) < _FEW_ITEMS:
         return False
     levels = [np.array(list(map(fmean, side.values()))) for side in sides]
-    for each in (levels, [np.abs(2 * own - 1) for own in levels]):
+    for samples in (levels, [np.abs(2 * values - 1) for values in levels]):
         parts = [
-            (sign, means.bounded_mean(means.Moments.of(own), (0, 1), _SURE))
-            for sign, own in zip((1, -1), each, strict=True)
+            (sign, means.bounded_mean(means.Moments.of(values), (0, 1), _SURE))
+            for sign, values in zip((1, -1), samples, strict=True)
         ]
         gap = combining.independent_sum(parts, _SURE)
         if not gap.low <= 0 <= gap.high:

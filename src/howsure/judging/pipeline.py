@@ -23,7 +23,7 @@ from howsure.judging.judges import Judge, judges_of
 from howsure.judging.loop import JudgeLoop, cases_of
 from howsure.judging.prompts import PROMPTS, QUALITY, JudgePrompt
 from howsure.judging.section import JudgingSection
-from howsure.judging.settings import Settings
+from howsure.judging.settings import JudgeConfig
 from howsure.judging.store import JudgeFolder
 from howsure.judging.verdicts import METRICS, Mode, Verdicts
 from howsure.metrics.mean import Mean
@@ -41,7 +41,7 @@ def judge_outputs(
     outputs: Sequence[Any],
     judge: Any,
     criteria: Sequence[Criterion],
-    settings: Settings,
+    settings: JudgeConfig,
 ) -> Result:
     if judge is None:
         if len(outputs) != 1 or criteria or settings.is_for_asking:
@@ -136,7 +136,7 @@ def _ask_all(
     answers: SystemAnswers,
     description: Mapping[str, Any],
     folder: JudgeFolder | None,
-    settings: Settings,
+    settings: JudgeConfig,
 ) -> Verdicts:
     with ExitStack() as stack:
         journal = None

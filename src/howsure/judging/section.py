@@ -74,7 +74,7 @@ class JudgingSection(Section):
     def blocks(self, findings: Findings) -> Iterator[Block]:
         scores, mode = _scores(findings), self.mode
         audit = [e for e in findings.estimates if e.details.get("of") == "judge"]
-        board = [e for e in findings.estimates if "rank_low" in e.details]
+        ratings = [e for e in findings.estimates if "rank_low" in e.details]
         *scored, footer = list(self.page(findings).blocks()) or [[]]
         yield from scored
         valued = [e for e in scores if e.slice is None and e.details.get("judge_worth") is not None]
@@ -82,21 +82,21 @@ class JudgingSection(Section):
             mirrored = mode == "pairwise" and len(self.systems) == 2
             for e in valued[-1:] if mirrored else valued:
                 yield say(_worth(e, PERCENT if mode != "rate" else _COEFFICIENT))
-        for place in dict.fromkeys(e.slice for e in board):
-            ranked = [e for e in board if e.slice == place]
+        for place in dict.fromkeys(e.slice for e in ratings):
+            ranked = [e for e in ratings if e.slice == place]
             yield [
-                Text(f"Bradley-Terry ratings{f' ({place})' * bool(place)}:"),
+                Text(f"Bradley-Terry ratings{f' ({place})' if place else ''}:"),
                 ratings_table(ranked, Scale(percent=False, decimals=0)),
             ]
         yield from _audit(audit, self.judges)
         if audit and not footer:
             footer = say(f"{wording.brackets(audit[0].level)}.", "method")
         nothing = "There is nothing to measure: that takes pairs, several judges, or --human."
-        yield footer or say(nothing * (not findings.notes))
+        yield footer or say("" if findings.notes else nothing)
 
     def procedure(self) -> Iterator[str]:
-        orders = ", once in each order" * (self.mode == "pairwise" and self.asked)
-        judges = "judge" + "s" * (len(self.judges) > 1)
+        orders = ", once in each order" if self.mode == "pairwise" and self.asked else ""
+        judges = "judges" if len(self.judges) > 1 else "judge"
         yield f"The {judges} {listing(self.judges)} {_JUDGED[self.mode]}{orders}."
         if self.unparsed:
             yield f"No verdict could be read in {count(self.unparsed, 'case')}."
@@ -129,19 +129,19 @@ class SampleSection(Section):
             "rate": "rating from 1 to 10",
             "checklist": "passed with yes or no",
         }
-        said = (
+        instructions = (
             f"The sheet has {count(self.n, 'row')}. Fill in {words[self.mode]}, from the top "
             "down, and pass it as --human. A system's calibrated "
             f"{METRICS[self.mode].replace('_', ' ')} will then have an interval of about:"
         )
         rows = [
             [
-                f"± {scale.amount(each['half_width'])}",
-                f"if the judge's correlation with people is {each['correlation']:g}",
+                f"± {scale.amount(width['half_width'])}",
+                f"if the judge's correlation with people is {width['correlation']:g}",
             ]
-            for each in self.widths
+            for width in self.widths
         ]
-        yield [Text(said), TextTable(rows, "><")]
+        yield [Text(instructions), TextTable(rows, "><")]
 
 
 def _scores(findings: Findings) -> list[Estimate]:
@@ -149,12 +149,12 @@ def _scores(findings: Findings) -> list[Estimate]:
 
 
 def _worth(e: Estimate, scale: Scale) -> str:
-    own = e.details
+    details = e.details
     return (
-        f"Alone, {count(own['human_n'], 'human label')} give {e.system} "
-        f"{scale.number(own['human_value'])} "
-        f"{scale.limits(own['human_low'], own['human_high'])}. The judge was worth about "
-        f"{own['judge_worth']:,.0f} more."
+        f"Alone, {count(details['human_n'], 'human label')} give {e.system} "
+        f"{scale.number(details['human_value'])} "
+        f"{scale.limits(details['human_low'], details['human_high'])}. The judge was worth about "
+        f"{details['judge_worth']:,.0f} more."
     )
 
 
@@ -163,14 +163,14 @@ def _interval(e: Estimate) -> str:
 
 
 def _audit(audit: Sequence[Estimate], judges: Sequence[str]) -> Iterator[Block]:
-    own = [e for e in audit if e.system in judges and e.metric in _ROWS]
-    cells = {(_ROWS[e.metric], e.system): _interval(e) for e in own}
-    rows = [label for metric, label in _ROWS.items() if any(e.metric == metric for e in own)]
+    per_judge = [e for e in audit if e.system in judges and e.metric in _ROWS]
+    cells = {(_ROWS[e.metric], e.system): _interval(e) for e in per_judge}
+    rows = [label for metric, label in _ROWS.items() if any(e.metric == metric for e in per_judge)]
     if rows:
         yield [Text("The judges:" if len(judges) > 1 else "The judge:"), *grid(rows, judges, cells)]
-    if panel := [e for e in audit if e not in own]:
-        said = {e.metric: _interval(e) for e in panel}
+    if panel := [e for e in audit if e not in per_judge]:
+        intervals = {e.metric: _interval(e) for e in panel}
         yield say(
-            f"The judges agree with each other on {said['agreement'].replace(' ', '% ', 1)} of "
-            f"cases; Krippendorff's alpha is {said['krippendorff_alpha']}."
+            f"The judges agree with each other on {intervals['agreement'].replace(' ', '% ', 1)} "
+            f"of cases; Krippendorff's alpha is {intervals['krippendorff_alpha']}."
         )

@@ -45,7 +45,9 @@ class JudgingOptions(AskingOptions, total=False):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class JudgeConfig:
+    """The options of a `judge` command, parsed and with their defaults."""
+
     options: Options
     roles: Roles
     flags: Mapping[str, Any]
@@ -62,21 +64,25 @@ class Settings:
     progress: Progress | None = None
 
     @classmethod
-    def parse(cls, given: Mapping[str, Any], known: Any = JudgingOptions) -> Self:
-        for name in given.keys() - known.__annotations__.keys():
+    def parse(cls, arguments: Mapping[str, Any], known: Any = JudgingOptions) -> Self:
+        for name in arguments.keys() - known.__annotations__.keys():
             raise unknown("argument", name, known.__annotations__)
 
         def of(kind: Any) -> Any:
-            return {field.name: given[field.name] for field in fields(kind) if field.name in given}
+            return {
+                field.name: arguments[field.name]
+                for field in fields(kind)
+                if field.name in arguments
+            }
 
-        check_padded(given.get("method"))
+        check_padded(arguments.get("method"))
         statistics: Any = {**of(Options), "resamples": defaults.NO_RESAMPLING}
         options = Options.parse(statistics)
         return cls(
             options=options,
-            roles=Roles.parse(given.get("column"), options.labels),
-            flags=back_end_flags(given),
-            families=parse_families(given.get("family")),
+            roles=Roles.parse(arguments.get("column"), options.labels),
+            flags=back_end_flags(arguments),
+            families=parse_families(arguments.get("family")),
             **of(cls),
         )
 

@@ -131,11 +131,8 @@ def system_scores(
     verdicts: Verdicts, human: Verdicts | None, options: Options
 ) -> tuple[list[Estimate], list[Comparison], list[Note]]:
     """The main metric is the calibrated one if there are human labels, and else the judges' own."""
-    scorer, name, sheet = (
-        VerdictScorer(verdicts, options),
-        METRICS[verdicts.mode],
-        MeasurementTable(),
-    )
+    scorer, name = VerdictScorer(verdicts, options), METRICS[verdicts.mode]
+    table = MeasurementTable()
     pairs, notes = pairs_of(list(verdicts.systems), options.baseline), []
     for place, questions in _slices(verdicts, options):
         judged = series_of(verdicts, None, [q for q in questions if q in verdicts.scores])
@@ -154,10 +151,10 @@ def system_scores(
             if place is None and metric.startswith("length"):
                 notes += extrapolated(series, list(cells.contrasts))
             if cells.scores or cells.contrasts:
-                sheet.rows[RowKey(verdicts.task, metric, place, main=not sheet.rows)] = cells
-    estimates, comparisons = estimates_of(sheet, options), comparisons_of(sheet, options)
+                table.rows[RowKey(verdicts.task, metric, place, main=not table.rows)] = cells
+    estimates, comparisons = estimates_of(table, options), comparisons_of(table, options)
     gated = f"calibrated_{name}" if human else name
-    notes += rare_failures(sheet, comparisons, options, lambda c: c.metric == gated)
+    notes += rare_failures(table, comparisons, options, lambda c: c.metric == gated)
     return estimates, [_trimmed(comparison, verdicts) for comparison in comparisons], notes
 
 

@@ -47,7 +47,8 @@ class Leaderboard:
         if votes.styles and not styles_are_apart(tally.contests, tally.by_row(tally.count)):
             raise NoFitError
         self.fit = fit = Strengths(tally)
-        self.method, self._covariances = "cluster " * bool(cluster) + "sandwich", [fit.sandwich()]
+        self.method = "cluster sandwich" if cluster else "sandwich"
+        self._covariances = [fit.sandwich()]
         self._covariances += [fit.cluster_sandwich()] if cluster else []
         self._draws: Floats | None = None
         # No resample can give an unbeaten system a loss, so those would all agree on it.

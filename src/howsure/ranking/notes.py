@@ -37,22 +37,23 @@ def _unbeaten(board: Leaderboard, where: str) -> Iterator[Note]:
     won = fit.wins[across] > 0
     winners = set(np.where(won, first, second).tolist())
     losers = set(np.where(won, second, first).tolist())
-    said = []
+    clauses = []
     for circles, alone, together in (
         (winners - losers, "is unbeaten", "together are unbeaten by the rest"),
         (losers - winners, "is winless", "together are winless against the rest"),
     ):
         for circle in sorted(circles, key=lambda circle: np.argmax(fit.circle == circle)):
-            names = [board.systems[at] for at in np.flatnonzero(fit.circle == circle).tolist()]
-            said.append(f"{listing(names, most=3)} {alone if len(names) == 1 else together}")
-    more = f"; and so for {len(said) - 6:,} more" if len(said) > 6 else ""
-    errors = " The errors are the sandwich's, as no resample could differ." * (
-        board.options.method == "bootstrap"
-    )
+            names = [
+                board.systems[index] for index in np.flatnonzero(fit.circle == circle).tolist()
+            ]
+            clauses.append(f"{listing(names, most=3)} {alone if len(names) == 1 else together}")
+    more = f"; and so for {len(clauses) - 6:,} more" if len(clauses) > 6 else ""
+    is_bootstrap = board.options.method == "bootstrap"
+    errors = " The errors are the sandwich's, as no resample could differ." if is_bootstrap else ""
     yield Note(
         "unbeaten",
-        f"{where}{'; '.join(said[:6])}{more}. The votes set no upper limit to such a gap. To keep "
-        "it finite, one tie is added, spread over the votes across it; the true gap may be "
+        f"{where}{'; '.join(clauses[:6])}{more}. The votes set no upper limit to such a gap. To "
+        "keep it finite, one tie is added, spread over the votes across it; the true gap may be "
         f"larger.{errors}",
     )
 
@@ -101,10 +102,9 @@ def about_sources(votes: Votes, options: Options) -> Iterator[Note]:
             continue
         cluster = votes.labels.get(options.cluster or "")
         allowed = cluster is not None and np.array_equal(cluster.codes, column.codes)
+        mend = "" if allowed else f" Pass --cluster {role} for intervals that allow for it."
         yield Note(
             f"few-{role}s",
             f"{sizes[:most].sum() / votes.count.sum():.0%} of the votes come from {most:,} of "
-            f"{count(len(sizes), role)}, so the ratings speak mostly for those."
-            + f" Pass --cluster {role} for intervals that allow for it."
-            * (not allowed),
+            f"{count(len(sizes), role)}, so the ratings speak mostly for those.{mend}",
         )

@@ -14,11 +14,11 @@ from howsure.report.columns import WIDTH, shortened
 from howsure.report.figures import Picture, drawn, point_of
 from howsure.report.paper import Cell, Paper, PaperColumn
 from howsure.report.parts import Block, Text, TextTable, say
-from howsure.report.scores import Page
+from howsure.report.scores import FEW, Page
 from howsure.report.sections import Row, Section
 from howsure.report.wording import PERCENT, Scale
 
-_FEW, _NEIGHBOURS = 3, 5
+_NEIGHBOURS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,11 +50,9 @@ class RankingSection(Section):
         free = [e for e in findings.estimates if e.se != 0]
         anchor = next((e.system for e in findings.estimates if e.se == 0), None)
         origin = f"the gap to {anchor}" if anchor else "the gap to the mean"
-        covers = (
-            free[0].covers
-            if free[0].clusters is None
-            else f"each {free[0].covers}'s votes together"
-        )
+        covers = free[0].covers
+        if free[0].clusters is not None:
+            covers = f"each {covers}'s votes together"
         yield wording.footer(
             f"Brackets are {wording.percentage(free[0].level)} intervals of {origin}, for the "
             f"sampling of {covers}",
@@ -66,14 +64,16 @@ class RankingSection(Section):
         place = findings.estimates[0].slice
         ranked = [e for e in findings.estimates if e.slice == place]
         best, scale = ranked[0], scale_of(ranked)
-        if len(own := [c for c in findings.comparisons if c.slice == place]) == 1:
+        if len(comparisons := [c for c in findings.comparisons if c.slice == place]) == 1:
             yield wording.verdict(
-                wording.adding_up(own, ranked, scale)[0], replace(scale, points=True), "vote"
+                wording.adding_up(comparisons, ranked, scale)[0],
+                replace(scale, points=True),
+                "vote",
             )
             return
         close = [e.system for e in ranked[1:] if e.details["rank_low"] == 1]
         yield (
-            f"{best.system} has the highest rating{f' in {place}' * bool(place)}, "
+            f"{best.system} has the highest rating{in_slice(place)}, "
             f"{scale.number(best.value)} {limits(best, scale)}. "
             + (
                 f"{listing(close)} may also be first."
@@ -89,23 +89,23 @@ class RankingSection(Section):
         return super().testing(findings, page, {"resamples": defaults.RANK_RESAMPLES, **options})
 
     def pictures(self, findings: Findings, page: Page | None) -> Iterator[Picture]:
-        for place, own in grouped(findings.estimates, lambda e: e.slice).items():
+        for place, ranked in grouped(findings.estimates, lambda e: e.slice).items():
             yield from drawn(
-                own,
+                ranked,
                 lambda e: point_of(e, e.system, aside=f"rank {rank_range(e)}"),
                 "Bradley-Terry rating",
-                f"Ratings{f' in {place}' * bool(place)}, and the ranks that each system may hold",
+                f"Ratings{in_slice(place)}, and the ranks that each system may hold",
             )
 
     def paper(self, findings: Findings, page: Page | None) -> Paper:
         estimates, columns = findings.estimates, []
-        for place, own in grouped(estimates, lambda e: e.slice).items():
-            scale = scale_of(own)
+        for place, ranked in grouped(estimates, lambda e: e.slice).items():
+            scale = scale_of(ranked)
             cells = {
                 e.system: Cell(scale.number(e.value), limits(e, scale), e.details["rank_low"] == 1)
-                for e in own
+                for e in ranked
             }
-            ranks = {e.system: Cell(rank_range(e), "") for e in own}
+            ranks = {e.system: Cell(rank_range(e), "") for e in ranked}
             columns += [
                 PaperColumn((place or "", "rating"), cells),
                 PaperColumn((place or "", "rank"), ranks),
@@ -115,6 +115,10 @@ class RankingSection(Section):
             "ranks that hold for all systems at once. Bold: each system that may be first."
         )
         return Paper(list(dict.fromkeys(e.system for e in estimates)), columns, caption)
+
+
+def in_slice(name: str | None) -> str:
+    return f" in {name}" if name else ""
 
 
 def scale_of(ranked: Sequence[Estimate]) -> Scale:
@@ -150,15 +154,9 @@ def ratings_table(ranked: Sequence[Estimate], scale: Scale) -> TextTable:
 
 
 def _effect(effect: Row, scale: Scale) -> str:
-    what = (
-        "Being shown first"
-        if effect["name"] == POSITION
-        else f"Twice the other answer's {effect['name']}"
-    )
-    size = (
-        f"{scale.number(effect['value'], signed=True)} points "
-        f"{scale.limits(effect['low'], effect['high'])}"
-    )
+    name, value = effect["name"], scale.number(effect["value"], signed=True)
+    what = "Being shown first" if name == POSITION else f"Twice the other answer's {name}"
+    size = f"{value} points {scale.limits(effect['low'], effect['high'])}"
     return f"{what} is worth {size}. The ratings are with that taken out."
 
 
@@ -168,9 +166,9 @@ def _verdicts(
     if not comparisons:
         return
     shown, title = comparisons, "The win rate that the ratings predict, with a tie as half a win:"
-    if len(comparisons) <= _FEW:
+    if len(comparisons) <= FEW:
         for comparison in wording.adding_up(comparisons, ranked, scale):
-            yield wording.said_verdict(comparison, replace(scale, points=True), "vote")
+            yield wording.verdict_block(comparison, replace(scale, points=True), "vote")
     elif len({c.baseline for c in comparisons}) > 1:
         apart = sum(c.verdict in ("better", "worse") for c in comparisons)
         neighbours = set(pairwise(e.system for e in ranked[: _NEIGHBOURS + 1]))

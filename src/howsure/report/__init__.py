@@ -1,1 +1,1 @@
-"""A result as text. Nothing is computed here."""
+"""Rendering of a result for the terminal, HTML, Markdown and LaTeX. Nothing is computed here."""

@@ -1,4 +1,4 @@
-"""Laying text out in 80 columns."""
+"""Plain-text layout in 80 columns: wrapped paragraphs and aligned tables."""
 
 import textwrap
 import unicodedata
@@ -39,9 +39,9 @@ def shortened(text: str, most: int) -> str:
 def starts_of(widths: Sequence[int], room: int, gap: int = 2) -> list[int]:
     """Where columns must begin a new table, for each to fit."""
     starts, used = [0], 0
-    for at, size in enumerate(widths):
+    for index, size in enumerate(widths):
         if used and used + size + gap > room:
-            starts.append(at)
+            starts.append(index)
             used = 0
         used += size + gap
     return starts
@@ -57,7 +57,7 @@ def divided(whole: TextTable, room: int = WIDTH) -> list[TextTable]:
 def table(rows: Sequence[Sequence[str]], align: str, room: int = WIDTH) -> list[str]:
     """Rows in columns, each aligned `<` or `>`. The first column gives way if they do not fit."""
     cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(width(row[at]) for row in cells) for at in range(len(align))]
+    widths = [max(width(row[index]) for row in cells) for index in range(len(align))]
     widths[0] = min(widths[0], max(10, room - sum(w + 2 for w in widths[1:]) - 2))
     lines = []
     for row in cells:

@@ -1,4 +1,4 @@
-"""The items on which two systems differ, for a reader to browse."""
+"""Lists of the items on which two systems differ, for the HTML report."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -42,7 +42,9 @@ def item_lists(findings: Findings) -> Iterator[ItemList]:
         for c in findings.comparisons
         if c.main and c.paired and {(c.system, c.task), (c.baseline, c.task)} <= by_task.keys()
     }
-    for c in pairs.values() if len(pairs) <= _MOST_PAIRS else ():
+    if len(pairs) > _MOST_PAIRS:
+        return
+    for c in pairs.values():
         ours, theirs = (
             exact.get((name, *c.place), by_task[name, c.task]) for name in (c.system, c.baseline)
         )
@@ -59,9 +61,9 @@ def _values(scores: Scores) -> Floats | None:
 def _lists(c: Comparison, ours: Scores, theirs: Scores, most: int) -> Iterator[ItemList]:
     by_place = ours.ids is None or theirs.ids is None
     ours, theirs = ours.in_given_order(), theirs.in_given_order()
-    places = {name: at for at, name in enumerate(theirs.names())}
+    places = {name: i for i, name in enumerate(theirs.names())}
     names = ours.names()
-    both = [(at, at if by_place else places.get(name, -1)) for at, name in enumerate(names)]
+    both = [(i, i if by_place else places.get(name, -1)) for i, name in enumerate(names)]
     # In a fixed random order, or those shown would all be from a benchmark's first topic.
     first, second = np.random.default_rng(0).permutation([pair for pair in both if pair[1] >= 0]).T
     values = _values(ours), _values(theirs)
@@ -85,30 +87,27 @@ def _lists(c: Comparison, ours: Scores, theirs: Scores, most: int) -> Iterator[I
 
 
 def _shown(name: str, sides: Sequence[tuple[Scores, int, Floats | None]]) -> ShownItem:
-    asked: list[Quote] = []
-    answers = []
-    for scores, at, _ in sides:
-        if scores.shown and (
-            found := scores.shown.about(name if scores.ids is None else str(scores.ids[at]))
-        ):
-            item, output = found
-            right = " | ".join(dict.fromkeys(map(as_text, item.references or ())))
-            asked = [Quote("input", _cut(as_text(text))) for text in item.inputs if text]
-            asked += [Quote("reference", _cut(right))] * bool(right)
-            run = f" (seed {scores.repeats[0]})" * (len(scores.repeats) > 1)
-            answers.append(Quote(scores.system + run, _cut(_as_text(output))))
-    said = ", ".join(f"{s.system} {own[at]:.3g}" for s, at, own in sides if own is not None)
-    return ShownItem(name, said, asked[0].text[:160] if asked else "", [*asked, *answers])
+    question: list[Quote] = []
+    answers, values = [], []
+    for scores, index, item_scores in sides:
+        if item_scores is not None:
+            values.append(f"{scores.system} {item_scores[index]:.3g}")
+        item_id = name if scores.ids is None else str(scores.ids[index])
+        if scores.shown and (texts := scores.shown.about(item_id)):
+            item, output = texts
+            question = [Quote("input", _cut(as_text(text))) for text in item.inputs if text]
+            if reference := " | ".join(dict.fromkeys(map(as_text, item.references or ()))):
+                question.append(Quote("reference", _cut(reference)))
+            seed = f" (seed {scores.repeats[0]})" if len(scores.repeats) > 1 else ""
+            answers.append(Quote(scores.system + seed, _cut(_as_text(output))))
+    start = question[0].text[:160] if question else ""
+    return ShownItem(name, ", ".join(values), start, [*question, *answers])
 
 
 def _as_text(output: Any) -> str:
-    if (
-        isinstance(output, list)
-        and output
-        and isinstance(output[0], dict)
-        and "completion" in output[0]
-    ):
-        return f"{output[0].get('completion', '')}\n\n({output[0].get('outcome', 'not run')})"
+    first = output[0] if isinstance(output, list) and output else None
+    if isinstance(first, dict) and "completion" in first:
+        return f"{first['completion']}\n\n({first.get('outcome', 'not run')})"
     return "(no answer)" if output is None else as_text(output)
 
 

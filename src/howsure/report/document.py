@@ -1,4 +1,4 @@
-"""What a report holds, whatever its format."""
+"""The content of a report, shared by HTML, Markdown and LaTeX: verdicts, body and methods."""
 
 import hashlib
 import platform
@@ -39,19 +39,22 @@ class Document:
         blocks = outline.body(result)
         texts = [part for block in blocks for part in block if isinstance(part, Text)]
         verdicts = [
-            *["The work is unfinished, and so is this report."] * (not result.complete),
+            *([] if result.complete else ["The work is unfinished, and so is this report."]),
             *(text.text for text in texts if text.role == "verdict"),
             *lead.headlines(result, page),
         ]
         gate = [part.text for part in outline.gate(result) if isinstance(part, Text)]
 
-        def is_said(part: object) -> bool:
+        def is_elsewhere(part: object) -> bool:
             return isinstance(part, Text) and (
                 part.role in ("verdict", "method", "log")
-                or (part.role == "plain" and any(said.endswith(part.text) for said in verdicts))
+                or (
+                    part.role == "plain"
+                    and any(verdict.endswith(part.text) for verdict in verdicts)
+                )
             )
 
-        body = [[_headed(part) for part in block if not is_said(part)] for block in blocks]
+        body = [[_headed(part) for part in block if not is_elsewhere(part)] for block in blocks]
         brackets = [text.text for text in texts if text.role == "method"]
         return cls(
             lead.title(result),
@@ -89,12 +92,12 @@ def _recipe(result: Result) -> Block:
         return []
     rows = [
         *((file.name, _contents(file)) for file in call.files[:_MOST_ROWS]),
-        *((name, f"hash {own}") for name, own in result.lead.input_hashes().items()),
-        *dict.fromkeys(_setups(result)),
+        *((name, f"hash {digest}") for name, digest in result.lead.input_hashes().items()),
+        *dict.fromkeys(_provenance(result)),
     ]
     software = f"howsure {__version__}, Python {platform.python_version()}, NumPy {np.__version__}"
     shown = [*rows[:_MOST_ROWS], ("Analysed", f"on {call.day} with {software}")]
-    rest = "The run folders' run.json files have the rest." * (len(rows) > _MOST_ROWS)
+    rest = "The run folders' run.json files have the rest." if len(rows) > _MOST_ROWS else ""
     return [Text(call.text, "literal"), TextTable(shown, "<<"), *say(rest)]
 
 
@@ -107,16 +110,16 @@ def _contents(file: InputFile) -> str:
     return size
 
 
-def _setups(result: Result) -> Iterator[tuple[str, str]]:
+def _provenance(result: Result) -> Iterator[tuple[str, str]]:
     for scores in result.evidence:
-        setup = scores.setup if isinstance(scores, Scores) else {}
-        if data := setup.get("data"):
-            version = f"task version {setup['task_version']}, data hash {data['hash'][:16]}"
+        manifest = scores.setup if isinstance(scores, Scores) else {}
+        if data := manifest.get("data"):
+            version = f"task version {manifest['task_version']}, data hash {data['hash'][:16]}"
             yield scores.task, ", ".join(filter(None, (data["origin"], version)))
-        for model in setup.get("models", ()):
-            known = [
+        for model in manifest.get("models", ()):
+            details = [
                 f"{key} {model[key]}" for key in ("revision", "version", "dtype") if model.get(key)
             ]
-            yield model.get("name", scores.system), ", ".join([model.get("spec", ""), *known])
-        if packages := setup.get("packages"):
-            yield "Run with", ", ".join(f"{name} {own}" for name, own in packages.items())
+            yield model.get("name", scores.system), ", ".join([model.get("spec", ""), *details])
+        if packages := manifest.get("packages"):
+            yield "Run with", ", ".join(f"{name} {release}" for name, release in packages.items())

@@ -1,4 +1,4 @@
-"""The answer in a few sentences, with which every report begins."""
+"""The summary with which every report begins: the answer in a few sentences."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -13,19 +13,19 @@ _WORDS = {"equivalent": "within the margin"}
 
 def headlines(page: Page) -> Iterator[str]:
     tasks = page.main()
-    comparisons = [c for own in tasks for c in page.compared(own[0])]
+    comparisons = [c for estimates in tasks for c in page.compared(estimates[0])]
     if not comparisons:
         yield from _alone(page, tasks)
     elif len(comparisons) <= FEW:
         for c in comparisons:
-            place = f"{c.task}, {page.label(c)}: " * (len(tasks) > 1)
+            place = f"{c.task}, {page.label(c)}: " if len(tasks) > 1 else ""
             yield place + wording.verdict(c, page.scale(c), page.unit(c))
     elif len(tasks) > 1 and len(pairs := grouped(comparisons, _pair)) <= FEW:
-        for pair, own in pairs.items():
-            yield f"{pair}: {_tally(own, lambda c: c.task, 'on')}."
+        for pair, of_pair in pairs.items():
+            yield f"{pair}: {_tally(of_pair, lambda c: c.task, 'on')}."
     else:
         for estimates in tasks[: 4 * FEW]:
-            yield from _field(page, estimates)
+            yield from _leader(page, estimates)
 
 
 def _pair(c: Comparison) -> str:
@@ -37,7 +37,7 @@ def _score(page: Page, e: Estimate) -> str:
 
 
 def _alone(page: Page, tasks: Sequence[Sequence[Estimate]]) -> Iterator[str]:
-    if len(scores := [e for own in tasks for e in own]) > FEW:
+    if len(scores := [e for estimates in tasks for e in estimates]) > FEW:
         systems = count(len({e.system for e in scores}), "system")
         yield f"These are the scores of {systems} on {count(len(tasks), 'task')}, uncompared."
         return
@@ -47,17 +47,17 @@ def _alone(page: Page, tasks: Sequence[Sequence[Estimate]]) -> Iterator[str]:
 
 def _tally(comparisons: Sequence[Comparison], name: Callable[[Comparison], str], on: str) -> str:
     return "; ".join(
-        f"{_WORDS.get(verdict, verdict)} {on} {len(own):,} ({listing(map(name, own), most=6)})"
-        for verdict, own in sorted(grouped(comparisons, lambda c: c.verdict).items())
+        f"{_WORDS.get(verdict, verdict)} {on} {len(group):,} ({listing(map(name, group), most=6)})"
+        for verdict, group in sorted(grouped(comparisons, lambda c: c.verdict).items())
     )
 
 
-def _field(page: Page, estimates: Sequence[Estimate]) -> Iterator[str]:
+def _leader(page: Page, estimates: Sequence[Estimate]) -> Iterator[str]:
     best, comparisons = page.ranked(estimates)[0], page.compared(estimates[0])
     lead = f"On {best.task}, {best.system} has the best score, {_score(page, best)}."
     if len({c.baseline for c in comparisons}) == 1:
-        said = _tally(comparisons, lambda c: c.system, "for")
-        yield f"{lead} Against {comparisons[0].baseline} the verdict is {said}."
+        tally = _tally(comparisons, lambda c: c.system, "for")
+        yield f"{lead} Against {comparisons[0].baseline} the verdict is {tally}."
     elif comparisons:
         level = level_with(best, comparisons)
         close = [e.system for e in page.ranked(estimates) if e.system in level]

@@ -1,4 +1,4 @@
-"""A report as one page, with no script, and nothing to fetch."""
+"""The HTML renderer: one page, with no script, and nothing to fetch."""
 
 import re
 from itertools import islice
@@ -18,7 +18,7 @@ def _visible(value: object) -> object:
     """Control characters are spelled out, such as those that turn the text after them round."""
     if type(value) is not str:
         return value
-    return _UNSEEN.sub(lambda found: found[0].encode("unicode_escape").decode(), value)
+    return _UNSEEN.sub(lambda match: match[0].encode("unicode_escape").decode(), value)
 
 
 _TEMPLATES = Environment(

@@ -1,4 +1,4 @@
-"""A report for a paper: a file to `\\input`, which needs only the booktabs package."""
+"""The LaTeX renderer: a file to `\\input` in a paper, which needs only the booktabs package."""
 
 import re
 import unicodedata
@@ -63,15 +63,15 @@ def _float(
     spec: str, head: Sequence[Sequence[str]], rows: Sequence[Sequence[str]], caption: str
 ) -> Iterator[str]:
     for start in range(0, len(rows), _MOST_ROWS):
-        said = "Continued." if start else _words(caption)
+        title = "Continued." if start else _words(caption)
         lines = [
             r"\begin{table}[htbp]",
             r"\centering\small",
-            *([f"\\caption{{{said}}}", r"\smallskip"] if caption else []),
+            *([f"\\caption{{{title}}}", r"\smallskip"] if caption else []),
             f"\\begin{{tabular}}{{{spec}}}",
             r"\toprule",
             *(" & ".join(row) + r" \\" for row in head),
-            *[r"\midrule"] * bool(head),
+            *([r"\midrule"] if head else []),
             *(" & ".join(row) + r" \\" for row in rows[start : start + _MOST_ROWS]),
             r"\bottomrule",
             r"\end{tabular}",
@@ -98,28 +98,31 @@ def _paper(table: paper.Paper) -> Iterator[str]:
     ]
     starts = columns.starts_of(widths, _ROOM - max(map(len, table.systems)), gap=3)
     for start, end in zip(starts, [*starts[1:], len(widths)], strict=True):
-        own = table.columns[start:end]
+        shown = table.columns[start:end]
         head = [
-            [name, *(_words(c.head[at]) for c in own)] for at, name in enumerate(("", "System"))
+            [name, *(_words(c.head[line]) for c in shown)]
+            for line, name in enumerate(("", "System"))
         ]
-        rows = [[_words(s), *(_cell(c.cells.get(s)) for c in own)] for s in table.systems]
+        rows = [[_words(s), *(_cell(c.cells.get(s)) for c in shown)] for s in table.systems]
         caption = "Continued." if start else table.caption
-        yield from _float("l" + "r" * len(own), [row for row in head if any(row)], rows, caption)
+        yield from _float("l" + "r" * len(shown), [row for row in head if any(row)], rows, caption)
 
 
 def _table(table: TextTable, caption: str) -> Iterator[str]:
-    for each in columns.divided(table, _ROOM) if table.divisible else [table]:
-        widths = [max(map(len, cells)) for cells in zip(*each.rows, strict=True)]
+    for part in columns.divided(table, _ROOM) if table.divisible else [table]:
+        widths = [max(map(len, cells)) for cells in zip(*part.rows, strict=True)]
         long = [
-            width > _PROSE and side == "<" for width, side in zip(widths, each.align, strict=True)
+            width > _PROSE and side == "<" for width, side in zip(widths, part.align, strict=True)
         ]
         left = 0.95 - sum(w + 3 for w, wraps in zip(widths, long, strict=True) if not wraps) / _ROOM
         spec = "".join(
-            f"p{{{max(0.2, left / sum(long)):.2f}\\linewidth}}" if wraps else "lr"[side == ">"]
-            for wraps, side in zip(long, each.align, strict=True)
+            f"p{{{max(0.2, left / sum(long)):.2f}\\linewidth}}"
+            if wraps
+            else {"<": "l", ">": "r"}[side]
+            for wraps, side in zip(long, part.align, strict=True)
         )
-        head, *rows = (list(map(_words, row)) for row in (each.head, *each.rows))
-        yield from _float(spec, [head] * bool(head), rows, caption)
+        head, *rows = (list(map(_words, row)) for row in (part.head, *part.rows))
+        yield from _float(spec, [head] if head else [], rows, caption)
 
 
 def _parts(parts: Sequence[Part]) -> Iterator[str]:
@@ -140,7 +143,9 @@ def _parts(parts: Sequence[Part]) -> Iterator[str]:
             case Quote(name, text):
                 yield f"\\textbf{{{_words(name)}:}} \\texttt{{{_words(' '.join(text.split()))}}}"
             case TextTable():
-                yield from _table(part, " ".join(f"{said}." for said in (heading, lead) if said))
+                yield from _table(
+                    part, " ".join(f"{phrase}." for phrase in (heading, lead) if phrase)
+                )
                 lead = ""
 
 

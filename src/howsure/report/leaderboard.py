@@ -1,4 +1,4 @@
-"""Systems on one metric, in order, with letters for those that cannot be told apart."""
+"""The leaderboard table, with a compact letter display of the systems that cannot be told apart."""
 
 import string
 from collections.abc import Sequence
@@ -10,10 +10,9 @@ from howsure.report.wording import Scale, percentage
 
 def board(estimates: Sequence[Estimate], scale: Scale, letters: Sequence[str] = ()) -> TextTable:
     rows = []
+    finer = Scale(scale.percent, scale.decimals + 1)
     for place, e in enumerate(estimates):
-        spread = (
-            "" if e.sd is None else f" ± {Scale(scale.percent, scale.decimals + 1).number(e.sd)}"
-        )
+        spread = "" if e.sd is None else f" ± {finer.number(e.sd)}"
         limits = "" if e.value is None else scale.limits(e.low, e.high)
         rows.append([e.system, scale.number(e.value) + spread, limits, *letters[place : place + 1]])
     head = ["system", "score", f"{percentage(estimates[0].level)} interval", "group"]
@@ -40,6 +39,6 @@ def group_letters(ranked: Sequence[Estimate], comparisons: Sequence[Comparison])
     marks = string.ascii_letters if len(runs) <= 52 else [str(n + 1) for n in range(len(runs))]
     letters = []
     for place in range(len(names)):
-        own = [marks[at] for at, run in enumerate(runs) if place in run]
-        letters.append(own[0] if len(own) == 1 else f"{own[0]}-{own[-1]}")
+        groups = [marks[index] for index, run in enumerate(runs) if place in run]
+        letters.append(groups[0] if len(groups) == 1 else f"{groups[0]}-{groups[-1]}")
     return letters

@@ -1,4 +1,4 @@
-"""A report for a pull request, in GitHub's Markdown."""
+"""The Markdown renderer, in GitHub's dialect, for a pull request."""
 
 import re
 
@@ -21,11 +21,11 @@ _LINKED = re.compile(
 
 
 def escaped(text: str) -> str:
-    def inert(found: re.Match[str]) -> str:
-        is_number = found[0] in ".)" and text[found.end() : found.end() + 1] not in ("", " ")
-        if found["interval"] is not None or is_number or (found[0] in "+-" and text[1:2].isdigit()):
-            return found[0]
-        return "\\" + found[0]
+    def inert(match: re.Match[str]) -> str:
+        is_number = match[0] in ".)" and text[match.end() : match.end() + 1] not in ("", " ")
+        if match["interval"] is not None or is_number or (match[0] in "+-" and text[1:2].isdigit()):
+            return match[0]
+        return "\\" + match[0]
 
     text = printable(text).strip()
     return _LINKED.sub("&#8288;", _LONG_NUMBER.sub(r"\1\\\2", _ACTIVE.sub(inert, text)))
@@ -62,10 +62,10 @@ def render(result: Result) -> str:
     pieces = [
         f"<!-- {SIGNED} -->",
         f"## {escaped(document.title)}",
-        *(f"> {escaped(said)}" for said in document.verdicts),
+        *(f"> {escaped(verdict)}" for verdict in document.verdicts),
         *(_part(part) for block in document.body for part in block),
-        notes and f"### Notes\n\n{notes}",
-        document.methods and f"### Methods\n\n{escaped(document.methods)}",
+        f"### Notes\n\n{notes}" if notes else "",
+        f"### Methods\n\n{escaped(document.methods)}" if document.methods else "",
     ]
     if document.repeat:
         pieces += [

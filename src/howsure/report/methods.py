@@ -23,14 +23,15 @@ _FAMILIES: dict[Family, str] = {
 def scored(page: Page) -> Iterator[str]:
     if not (tasks := page.main()):
         return
-    systems = {e.system for own in tasks for e in own}
+    systems = {e.system for estimates in tasks for e in estimates}
     places = []
-    for own in tasks:
-        first = max(own, key=lambda e: e.n)
-        parts = first.split and f"{first.split} split", page.size(own), page.label(first)
+    for estimates in tasks:
+        first = max(estimates, key=lambda e: e.n)
+        split = f"{first.split} split" if first.split else ""
+        parts = split, page.size(estimates), page.label(first)
         places.append(f"{first.task} ({', '.join(filter(None, parts))})")
     yield f"We scored {count(len(systems), 'system')} on {listing(places, most=12)}."
-    if seeds := sorted({e.repeats for own in tasks for e in own} - {1}):
+    if seeds := sorted({e.repeats for estimates in tasks for e in estimates} - {1}):
         runs = f"{seeds[0]}" if len(seeds) == 1 else f"{seeds[0]} to {seeds[-1]}"
         yield (
             f"A score with ± is the mean of {runs} runs with different seeds, and their standard "
@@ -52,8 +53,8 @@ def asked(findings: Findings) -> Iterator[str]:
         for s in findings.evidence
         if isinstance(s, Scores) and (way := _way(s.setup.get("models", ())))
     }
-    for way, own in grouped(sorted(ways), lambda each: each[1]).items():
-        yield f"For {listing(system for system, _ in own)} we used {way}."
+    for way, group in grouped(sorted(ways), lambda pair: pair[1]).items():
+        yield f"For {listing(system for system, _ in group)} we used {way}."
 
 
 def _way(models: Sequence[Mapping[str, Any]]) -> str:
@@ -72,12 +73,12 @@ def _way(models: Sequence[Mapping[str, Any]]) -> str:
 def tested(comparisons: Sequence[Comparison], options: Mapping[str, Any]) -> Iterator[str]:
     if not (with_p := [c for c in comparisons if c.p is not None]):
         return
-    for paired, own in grouped(with_p, lambda c: c.paired).items():
+    for paired, group in grouped(with_p, lambda c: c.paired).items():
         how = "paired, on the items that both systems have" if paired else "unpaired"
-        some = "Differences" if len(own) == len(with_p) else "Some differences"
-        how = "taken from the fitted ratings" if "win_rate" in own[0].details else how
-        tests = "; ".join(dict.fromkeys(c.test for c in own))
-        yield f"{some} are {how}, with two-sided tests ({tests}) at α = {1 - own[0].level:.4g}."
+        some = "Differences" if len(group) == len(with_p) else "Some differences"
+        how = "taken from the fitted ratings" if "win_rate" in group[0].details else how
+        tests = "; ".join(dict.fromkeys(c.test for c in group))
+        yield f"{some} are {how}, with two-sided tests ({tests}) at α = {1 - group[0].level:.4g}."
     sizes = Counter(c.family for c in with_p)
     families = [f"the {sizes[key]:,} {name}" for key, name in _FAMILIES.items() if sizes[key] > 1]
     if families:
@@ -105,7 +106,7 @@ def margins(
     }
     if sizes:
         many = len(comparisons) > 1 and options.get("correction") != "none"
-        corrected = ", by two one-sided tests that survive the same correction" * many
+        corrected = ", by two one-sided tests that survive the same correction" if many else ""
         yield (
             f"Systems are called equivalent if the whole "
             f"{wording.percentage(comparisons[0].level)} "

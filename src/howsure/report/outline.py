@@ -1,4 +1,4 @@
-"""A result's blocks, as every format has them: the body, and the gate."""
+"""The order of a result's blocks, which every renderer follows: the body, then the gate."""
 
 from howsure.core.errors import listing
 from howsure.report.parts import Block, Text, say
@@ -15,15 +15,15 @@ def body(result: Result) -> list[Block]:
 
 def gate(result: Result) -> Block:
     """A study's checklist is a gate that has said it all."""
-    if not (found := result.gate) or not found.option.startswith("--"):
+    if not (check := result.gate) or not check.option.startswith("--"):
         return []
-    outcome = "passed" if found.passed else "FAILED"
+    outcome = "passed" if check.passed else "FAILED"
     baselines = {c.baseline for c in result.comparisons}
     if len(baselines) == 1 and result.lead.scored:
         outcome += f", with {baselines.pop()} as the baseline"
-    if found.passed and any(note.code == "missing-items" for note in result.notes):
+    if check.passed and any(note.code == "missing-items" for note in result.notes):
         outcome += "; see the note on missing items"
     return [
-        Text(f"The gate {found.option} {found.fail_on} {outcome}.", "verdict"),
-        *(Text(failure, "bullet") for failure in found.failures or found.tolerated),
+        Text(f"The gate {check.option} {check.fail_on} {outcome}.", "verdict"),
+        *(Text(failure, "bullet") for failure in check.failures or check.tolerated),
     ]

@@ -1,7 +1,8 @@
-"""A paper's table: systems by tasks, and which of them cannot be told from the best."""
+"""The results table of a paper: systems by tasks, with the best and its equals in bold."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from howsure.core.findings import Estimate, Findings
 from howsure.core.grouping import grouped
@@ -41,36 +42,32 @@ def scores_table(findings: Findings, page: Page) -> Paper | None:
     for place, estimates in page.estimates.items():
         if not (whole := page.ranked([e for e in estimates if e.slice is None])):
             continue
-        best, scale, own = whole[0], page.scales[place], tested.get(place, [])
+        best, scale, comparisons = whole[0], page.scales[place], tested.get(place, [])
         # Bold is a claim about every system, so it needs a test of each against the best.
-        met = {
-            name
-            for c in own
-            for name in (c.system, c.baseline)
-            if best.system in (c.system, c.baseline)
-        }
-        bold = {best.system, *level_with(best, own)} if len(met) == len(whole) else set()
+        against_best = [c for c in comparisons if best.system in (c.system, c.baseline)]
+        met = {name for c in against_best for name in (c.system, c.baseline)}
+        bold = {best.system, *level_with(best, comparisons)} if len(met) == len(whole) else set()
         cells = {
             e.system: _cell(e, scale, bold=e.system in bold and e.value is not None) for e in whole
         }
-        label = page.label(best) + " (lower is better)" * (not page.higher_is_better(best))
+        label = page.label(best) + ("" if page.higher_is_better(best) else " (lower is better)")
         columns.append(PaperColumn((best.task, label), cells))
         shown += whole
-    first = page.ranked(tasks[0]) if len(tasks) == 1 else [e for own in tasks for e in own]
+    first = page.ranked(tasks[0]) if len(tasks) == 1 else chain(*tasks)
     systems = list(dict.fromkeys(e.system for e in (*first, *shown)))
-    level = shown[0].level
-    stricter = ", which asks more than the comparisons with the baseline do" * (
-        len(rivals) > len(findings.comparisons)
-    )
-    sentences = [
-        f"Scores with {wording.percentage(level)} intervals." * any(e.sd is None for e in shown),
-        "A score with ± is the mean and standard deviation over seeds."
-        * any(e.sd is not None for e in shown),
-        f"Bold: the best, and each system that is not shown to differ from it at α = "
-        f"{1 - level:.4g}, with all pairs of systems tested{stricter}."
-        * any(cell.bold for column in columns for cell in column.cells.values()),
-    ]
-    return Paper(systems, columns, " ".join(filter(None, sentences)))
+    level, caption = shown[0].level, []
+    if any(e.sd is None for e in shown):
+        caption.append(f"Scores with {wording.percentage(level)} intervals.")
+    if any(e.sd is not None for e in shown):
+        caption.append("A score with ± is the mean and standard deviation over seeds.")
+    if any(cell.bold for column in columns for cell in column.cells.values()):
+        stricter = ", which asks more than the comparisons with the baseline do"
+        caption.append(
+            f"Bold: the best, and each system that is not shown to differ from it at α = "
+            f"{1 - level:.4g}, with all pairs of systems tested"
+            f"{stricter if len(rivals) > len(findings.comparisons) else ''}."
+        )
+    return Paper(systems, columns, " ".join(caption))
 
 
 def _cell(e: Estimate, scale: Scale, *, bold: bool) -> Cell:

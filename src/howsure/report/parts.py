@@ -1,4 +1,4 @@
-"""What a result says, as parts that each format lays out in its own way."""
+"""The building blocks of a report: texts, tables and quotes, which each renderer lays out."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -49,7 +49,7 @@ class TextTable:
             TextTable(
                 [[row[0], *row[start:end]] for row in self.rows],
                 self.align[0] + self.align[start:end],
-                self.head and [self.head[0], *self.head[start:end]],
+                [*self.head[:1], *self.head[start:end]],
             )
             for start, end in spans
         ]
@@ -90,7 +90,7 @@ def in_brief(block: Block) -> Block:
         elif isinstance(part, Text):
             parts += say(part.brief, part.role)
         elif part.brief:
-            parts.append(replace(part, rows=[part.rows[at] for at in part.brief]))
+            parts.append(replace(part, rows=[part.rows[row] for row in part.brief]))
     return parts
 
 

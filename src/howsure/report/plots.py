@@ -1,4 +1,4 @@
-"""Drawing with Matplotlib, as SVG whose words stay text."""
+"""Plots drawn with Matplotlib, as SVG whose words stay text."""
 
 import io
 import warnings
@@ -69,8 +69,8 @@ def _name(text: str, most: int = _LONGEST_NAME) -> str:
     return columns.shortened(printable(text), most)
 
 
-def _style(at: int) -> dict[str, Any]:
-    return {"color": _COLOURS[at % len(_COLOURS)], "marker": _MARKERS[at % len(_MARKERS)]}
+def _style(index: int) -> dict[str, Any]:
+    return {"color": _COLOURS[index % len(_COLOURS)], "marker": _MARKERS[index % len(_MARKERS)]}
 
 
 def _legend(canvas: _Canvas, marks: Mapping[str, Any]) -> None:
@@ -81,22 +81,21 @@ def _legend(canvas: _Canvas, marks: Mapping[str, Any]) -> None:
 
 def intervals(points: Sequence[Point], axis: str, *, line: float | None = None) -> str:
     """A row for each name, and in it an interval for each series."""
-    rows = {name: at for at, name in enumerate(dict.fromkeys(p.name for p in points))}
+    rows = {name: index for index, name in enumerate(dict.fromkeys(p.name for p in points))}
     series = list(dict.fromkeys(p.series for p in points))
-    with _canvas(
-        0.75 + len(rows) * (0.16 + 0.11 * len(series)) + 0.3 * (len(series) > 1)
-    ) as canvas:
+    legend_height = 0.3 if len(series) > 1 else 0
+    with _canvas(0.75 + len(rows) * (0.16 + 0.11 * len(series)) + legend_height) as canvas:
         axes, marks = canvas.axes, {}
         for p in points:
-            at = series.index(p.series)
-            y = rows[p.name] + 0.7 * ((at + 0.5) / len(series) - 0.5)
+            index = series.index(p.series)
+            y = rows[p.name] + 0.7 * ((index + 0.5) / len(series) - 0.5)
             if p.band:
                 axes.fill_betweenx(
                     [rows[p.name] - 0.5, rows[p.name] + 0.5], *p.band, color="#e9e3cf", lw=0
                 )
             if p.low is not None:
-                axes.plot([p.low, p.high], [y, y], color=_style(at)["color"], lw=1.8)
-            (marks[p.series],) = axes.plot(p.value, y, ms=5, ls="", **_style(at))
+                axes.plot([p.low, p.high], [y, y], color=_style(index)["color"], lw=1.8)
+            (marks[p.series],) = axes.plot(p.value, y, ms=5, ls="", **_style(index))
             if p.aside:
                 place = axes.get_yaxis_transform()
                 axes.text(1.02, y, _name(p.aside), transform=place, va="center", size=8.5)
@@ -116,19 +115,16 @@ def timeline(points: Sequence[Point], axis: str, split: float) -> str:
     periods = sorted({p.name for p in points})
     with _canvas(3.6) as canvas:
         axes, marks = canvas.axes, {}
-        for at, series in enumerate(dict.fromkeys(p.series for p in points)):
-            own = sorted((p for p in points if p.series == series), key=lambda p: p.name)
-            x = [periods.index(p.name) for p in own]
-            (marks[series],) = axes.plot(x, [p.value for p in own], ms=4, **_style(at))
-            limits = (
-                [p.value if p.low is None else getattr(p, end) for p in own]
-                for end in ("low", "high")
-            )
-            axes.fill_between(x, *limits, color=_style(at)["color"], alpha=0.12, lw=0)
+        for index, series in enumerate(dict.fromkeys(p.series for p in points)):
+            line = sorted((p for p in points if p.series == series), key=lambda p: p.name)
+            x = [periods.index(p.name) for p in line]
+            (marks[series],) = axes.plot(x, [p.value for p in line], ms=4, **_style(index))
+            lows = [p.value if p.low is None else p.low for p in line]
+            highs = [p.value if p.low is None else p.high for p in line]
+            axes.fill_between(x, lows, highs, color=_style(index)["color"], alpha=0.12, lw=0)
         values = [p.value for p in points]
-        if room := 0.4 * (
-            max(values) - min(values)
-        ):  # a period of two items must not set the scale
+        # A period of two items must not set the scale.
+        if room := 0.4 * (max(values) - min(values)):
             low, high = axes.get_ylim()
             axes.set_ylim(max(low, min(values) - room / 4), min(high, max(values) + room))
         axes.axvline(split - 0.5, color="#444444", lw=0.8, ls="--")
@@ -145,9 +141,9 @@ def power_curve(sizes: Sequence[int], powers: Sequence[float], chosen: tuple[int
         axes.plot(sizes, [100 * power for power in powers], color=_COLOURS[0], lw=1.8)
         spot = chosen[0], 100 * chosen[1]
         axes.plot(*spot, "o", color=_COLOURS[1])
-        said = f"{chosen[0]:,} items: {chosen[1]:.0%}"
+        label = f"{chosen[0]:,} items: {chosen[1]:.0%}"
         axes.annotate(
-            said, spot, xytext=(8, -14 if chosen[1] > 0.2 else 12), textcoords="offset points"
+            label, spot, xytext=(8, -14 if chosen[1] > 0.2 else 12), textcoords="offset points"
         )
         axes.set(xlim=(0, max(sizes)), ylim=(0, 102), xlabel="items", ylabel="power, %")
         axes.xaxis.set_major_formatter("{x:,.0f}")
@@ -159,7 +155,7 @@ def histogram(counts: Sequence[int], axis: str) -> str:
     """Equal bins from 0 to 100."""
     with _canvas(2.4) as canvas:
         step = 100 / len(counts)
-        starts = [step * at for at in range(len(counts))]
+        starts = [step * index for index in range(len(counts))]
         canvas.axes.bar(starts, counts, step, align="edge", color=_COLOURS[0], edgecolor="white")
         canvas.axes.set(xlim=(0, 100), xlabel=axis, ylabel="items")
         canvas.axes.grid(axis="y")
@@ -167,9 +163,11 @@ def histogram(counts: Sequence[int], axis: str) -> str:
 
 
 def matrices(
-    tables: Mapping[str, Sequence[Sequence[int]]], rows: Sequence[str], said: Sequence[str]
+    tables: Mapping[str, Sequence[Sequence[int]]], rows: Sequence[str], predicted: Sequence[str]
 ) -> str:
     """A confusion matrix for each system, shaded by the share of its row."""
+    names = [_name(name, 16) for name in predicted]
+    turned = {"rotation": 35, "ha": "right"} if sum(map(len, predicted)) * len(tables) > 50 else {}
     with _canvas(1.6 + 0.38 * len(rows), len(tables)) as canvas:
         for axes, (system, cells) in zip(canvas.figure.axes, tables.items(), strict=True):
             shares = [[cell / (sum(row) or 1) for cell in row] for row in cells]
@@ -178,12 +176,7 @@ def matrices(
                 for x, cell in enumerate(row):
                     ink = "white" if shares[y][x] > 0.55 else "black"
                     axes.text(x + 0.5, y + 0.5, f"{cell:,}", ha="center", va="center", color=ink)
-            turned = (
-                {"rotation": 35, "ha": "right"} if sum(map(len, said)) * len(tables) > 50 else {}
-            )
-            axes.set_xticks(
-                [x + 0.5 for x in range(len(said))], [_name(n, 16) for n in said], **turned
-            )
+            axes.set_xticks([x + 0.5 for x in range(len(names))], names, **turned)
             axes.set_yticks([y + 0.5 for y in range(len(rows))], [_name(n, 16) for n in rows])
             axes.set(xlabel="predicted", ylabel="reference", ylim=(len(rows), 0))
             axes.set_title(_name(system, 26), size=10)

@@ -1,4 +1,4 @@
-"""The result that every command returns."""
+"""`Result`, which every command returns: findings and sections, with their exports."""
 
 import json
 from collections.abc import Mapping
@@ -61,7 +61,7 @@ class Result(Findings):
 
     def to_text(self, *, verbose: bool = False) -> str:
         """What the command line prints; with `verbose`, what it does with `-v`."""
-        return self._as("terminal", verbose=verbose or self.verbose)
+        return self._render("terminal", verbose=verbose or self.verbose)
 
     def to_json(self) -> str:
         """What `--json` prints."""
@@ -69,20 +69,20 @@ class Result(Findings):
 
     def to_html(self) -> str:
         """One page that needs no network, with figures and the items on which systems differ."""
-        return self._as("html")
+        return self._render("html")
 
     def to_markdown(self) -> str:
         """For a pull request."""
-        return self._as("markdown")
+        return self._render("markdown")
 
     def to_latex(self) -> str:
         """Tables and a methods paragraph, to `\\input` in a paper that loads booktabs."""
-        return self._as("latex")
+        return self._render("latex")
 
     def save(self, path: str | Path) -> None:
         """Write a report, as `--report` does: `.html`, `.md` or `.tex`."""
         path = report_path(path)
-        text = self._as(_FORMATS[path.suffix.lower()])
+        text = self._render(_FORMATS[path.suffix.lower()])
         with replacing(path) as stream:
             stream.write(text.encode(errors="backslashreplace"))
 
@@ -113,11 +113,11 @@ class Result(Findings):
             for item, score in zip(s.names(), rows[:, 0].tolist(), strict=True)
         ]
 
-    def _as(self, form: str, **options: bool) -> str:
-        return str(import_module(f"howsure.report.{form}").render(self, **options))
+    def _render(self, renderer: str, **options: bool) -> str:
+        return str(import_module(f"howsure.report.{renderer}").render(self, **options))
 
     def _repr_html_(self) -> str:
-        return self._as("html", embedded=True)
+        return self._render("html", embedded=True)
 
     def __repr__(self) -> str:
         return self.to_text()

@@ -1,4 +1,4 @@
-"""Systems' scores and verdicts."""
+"""The layout of systems' scores and verdicts: headings, leaderboards and tables of differences."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
@@ -16,9 +16,12 @@ from howsure.report.wording import Scale
 FEW = 3
 """Up to this many tasks, systems or comparisons are given one by one; more go in a table."""
 _MANY_SLICES = 12
+_BY_OVERLAP = {"never": "not significant", "depends": "depends on overlap"}
 
 
 class Page:
+    """A result's estimates and comparisons by task and metric, with the scale to write each in."""
+
     def __init__(
         self, findings: Findings, metrics: Mapping[tuple[str, str], Metric] | None = None
     ) -> None:
@@ -28,8 +31,8 @@ class Page:
         self.comparisons = grouped(findings.comparisons, lambda f: f.place)
         self.metrics = dict(metrics or {})
         self._columns = {
-            place: list(dict.fromkeys(e.details["column"] for e in own if "column" in e.details))
-            for place, own in self.estimates.items()
+            place: list(dict.fromkeys(e.details["column"] for e in group if "column" in e.details))
+            for place, group in self.estimates.items()
         }
         self.layouts: dict[str, Layout] = {}
         for entry in reversed(findings.evidence):
@@ -72,10 +75,10 @@ class Page:
         usual = self.layouts.get(estimates[0].task, Layout()).slices
         asked = {_label(c) for c in comparisons if "=" in str(c.slice)}
         shown, waiting = list[Estimate](), list[Estimate]()
-        for label, own in grouped((e for e in estimates if e.slice), _label).items():
+        for label, group in grouped((e for e in estimates if e.slice), _label).items():
             unasked = label.removeprefix("macro over ") in set(usual) - asked
-            many = len({e.slice for e in own}) > _MANY_SLICES
-            (waiting if unasked and (overview or many) else shown).extend(own)
+            many = len({e.slice for e in group}) > _MANY_SLICES
+            (waiting if unasked and (overview or many) else shown).extend(group)
         if overview and (shown or waiting):
             heading = say(self.heading([e for e in estimates if e.slice is None]), "heading")
             yield heading if shown else detail(heading)
@@ -121,7 +124,8 @@ class Page:
     def _from_columns(self, intervals: Sequence[Interval]) -> str:
         """The columns that the intervals' labels do not name already."""
         names = dict.fromkeys(c for f in intervals for c in self.columns(f) if c != self.label(f))
-        return f"column{'s' * (len(names) > 1)} {listing(names, most=4)}" if names else ""
+        noun = "columns" if len(names) > 1 else "column"
+        return f"{noun} {listing(names, most=4)}" if names else ""
 
     def size(self, estimates: Sequence[Estimate]) -> str:
         first = max(estimates, key=lambda estimate: estimate.n)
@@ -175,18 +179,18 @@ class Page:
             )
         else:
             for comparison in comparisons:
-                yield wording.said_verdict(comparison, scale, self.unit(first))
+                yield wording.verdict_block(comparison, scale, self.unit(first))
 
     def _overview(self, everything: Sequence[Estimate]) -> Iterator[Block]:
         splits = ", ".join(dict.fromkeys(e.split for e in everything if e.split))
         seeds = max(estimate.repeats for estimate in everything)
-        firsts = [own[0] for own in self.estimates.values()]
+        firsts = [estimates[0] for estimates in self.estimates.values()]
         losses = dict.fromkeys(self.label(e) for e in firsts if not self.higher_is_better(e))
         parts = (
             "Scores",
-            splits and f"{splits} split",
+            f"{splits} split" if splits else "",
             self._from_columns(firsts),
-            f"mean ± SD of {seeds} seeds" * (seeds > 1),
+            f"mean ± SD of {seeds} seeds" if seeds > 1 else "",
             f"lower is better for {listing(losses)}" if losses else "",
         )
         yield say(" · ".join(filter(None, parts)), "heading")
@@ -201,7 +205,9 @@ class Page:
         name: Callable[[Interval], str],
     ) -> Iterator[Block]:
         """A row for each task or slice: first the systems' scores, then each pair's verdicts."""
-        sizes = {row: f"{max(e.n for e in own):,}" for row, own in grouped(estimates, name).items()}
+        sizes = {
+            row: f"{max(e.n for e in group):,}" for row, group in grouped(estimates, name).items()
+        }
         systems = list(dict.fromkeys(e.system for e in estimates))
         if len(systems) > max(FEW, len(sizes)):
             cells = {(e.system, name(e)): self.cell(e) for e in estimates}
@@ -214,17 +220,15 @@ class Page:
         pairs = grouped(comparisons, lambda c: (c.system, c.baseline))
         if len(pairs) > FEW and len({baseline for _, baseline in pairs}) > 1:
             return
-        for (system, baseline), own in pairs.items():
-            yield from self._differences(own, f"{system} against {baseline}", name)
+        for (system, baseline), group in pairs.items():
+            yield from self._differences(group, f"{system} against {baseline}", name)
 
     def cell(self, estimate: Estimate) -> str:
         scale = self.scale(estimate)
         text = scale.interval(estimate)
-        return (
-            text
-            if estimate.sd is None
-            else text.replace(" ", f" ± {scale.number(estimate.sd)} ", 1)
-        )
+        if estimate.sd is None:
+            return text
+        return text.replace(" ", f" ± {scale.number(estimate.sd)} ", 1)
 
     def _differences(
         self, comparisons: Sequence[Comparison], title: str, name: Callable[[Interval], str]
@@ -233,30 +237,21 @@ class Page:
         for c in comparisons:
             word: str = c.verdict
             if word == "inconclusive" and "significant" in c.details:
-                word = {"never": "not significant", "depends": "depends on overlap"}[
-                    c.details["significant"]
-                ]
+                word = _BY_OVERLAP[c.details["significant"]]
             rows.append([name(c), self.scale(c).interval(c), wording.p_value(c.p_adjusted), word])
         # A task's other metrics wait for -v, unless their verdict is not its main one's.
         main = {(c.task, c.verdict) for c in comparisons if c.main}
-        brief = [
-            at for at, c in enumerate(comparisons) if c.main or (c.task, c.verdict) not in main
-        ]
+        brief = [i for i, c in enumerate(comparisons) if c.main or (c.task, c.verdict) not in main]
         head = ["", "difference", "adjusted p", "verdict"]
         yield [Text(f"{title}:"), TextTable(rows, "<>><", head, brief=brief)]
-        footnote = wording.unadjusted(comparisons)
-        if footnote:
-            yield (
-                footnote
-                if wording.unadjusted(comparisons[at] for at in brief)
-                else detail(footnote)
-            )
+        if footnote := wording.unadjusted(comparisons):
+            is_in_brief = any(wording.is_unadjusted(comparisons[i]) for i in brief)
+            yield footnote if is_in_brief else detail(footnote)
         if len({c.task for c in comparisons}) > 1 and any(c.retained for c in comparisons):
             shares = [[name(c), wording.retained(c)] for c in comparisons]
-            said = (
-                f"Share of {comparisons[0].baseline}'s score that {comparisons[0].system} retains:"
-            )
-            yield detail([Text(said), TextTable(shares, "<>")])
+            system, baseline = comparisons[0].system, comparisons[0].baseline
+            title = f"Share of {baseline}'s score that {system} retains:"
+            yield detail([Text(title), TextTable(shares, "<>")])
 
     def _footer(self, everything: Sequence[Estimate]) -> Block:
         covers = max((e.covers for e in everything), key=len)

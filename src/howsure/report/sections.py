@@ -93,9 +93,9 @@ class Section:
 def json_of(record: Any, *, without: Sequence[str] = ()) -> dict[str, Any]:
     """A dataclass's fields as JSON. Unlike `asdict` it copies no rows, which may be many."""
 
-    def value(given: Any) -> Any:
-        if isinstance(given, list) and given and is_dataclass(given[0]):
-            return list(map(json_of, given))
-        return json_of(given) if is_dataclass(given) else given
+    def value(content: Any) -> Any:
+        if isinstance(content, list) and content and is_dataclass(content[0]):
+            return list(map(json_of, content))
+        return json_of(content) if is_dataclass(content) else content
 
     return {f.name: value(getattr(record, f.name)) for f in fields(record) if f.name not in without}

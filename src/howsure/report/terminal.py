@@ -1,4 +1,4 @@
-"""A result as a person reads it in a terminal."""
+"""The terminal renderer: a result as plain text in 80 columns, with interval bars."""
 
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,9 @@ def render(result: Result, *, verbose: bool = False) -> str:
     footer: Block = []
     while blocks and all(isinstance(p, Text) and p.role in ("method", "log") for p in blocks[-1]):
         footer = blocks.pop() + footer
-    notes = [part for note in result.notes for part in (verbose and note.parts) or (note,)]
+    notes = result.notes
+    if verbose:
+        notes = tuple(part for note in notes for part in note.parts or (note,))
     blocks += [
         footer,
         [Text(f"Note ({note.code}): {note.message}", "point") for note in notes],
@@ -38,11 +40,11 @@ def _lines(part: Part) -> list[str]:
         case Text(text, "bullet"):
             return columns.paragraph(f"- {text}", "  ")
         case Text(text, role):
-            return columns.paragraph(text, "  " * (role in ("heading", "point")))
+            return columns.paragraph(text, "  " if role in ("heading", "point") else "")
         case Quote():
             return _quote(part)
         case TextTable(divisible=True):
-            return [line for each in columns.divided(part) for line in ("", *_table(each))][1:]
+            return [line for table in columns.divided(part) for line in ("", *_table(table))][1:]
         case _:
             return _table(part)
 
@@ -53,32 +55,33 @@ def _quote(quote: Quote) -> list[str]:
     for line in map(printable, quote.text.split("\n")):
         indent = line[: min(40, len(line) - len(line.lstrip()))]
         wrapped = textwrap.wrap(line, columns.WIDTH - 6, subsequent_indent=indent)
-        lines += [f"    │ {each}" for each in wrapped or [""]]
+        lines += [f"    │ {piece}" for piece in wrapped or [""]]
     return lines
 
 
 def _table(table: TextTable) -> list[str]:
-    ends = [x for interval in table.drawn for x in _three(interval)]
+    ends = [x for interval in table.drawn for x in _low_value_high(interval)]
     pictured = len(table.drawn) > 1 and len(set(ends)) > 1
-    room = table.room or columns.WIDTH - (_PLOT + 2) * pictured
-    lines = columns.table([table.head, *table.rows][not table.head :], table.align, room)
+    room = table.room or (columns.WIDTH - _PLOT - 2 if pictured else columns.WIDTH)
+    rows = [table.head, *table.rows] if table.head else table.rows
+    lines = columns.table(rows, table.align, room)
     if not pictured:
         return lines
     size = min(2 * _PLOT, columns.WIDTH - columns.width(lines[0]) - 2)
-    bars = [""] * bool(table.head) + list(_bars(table.drawn, min(ends), max(ends), size))
+    bars = ([""] if table.head else []) + list(_bars(table.drawn, min(ends), max(ends), size))
     return [f"{line}  {bar}" for line, bar in zip(lines, bars, strict=True)]
 
 
-def _three(interval: Interval) -> list[float]:
-    three = [x for x in (interval.low, interval.value, interval.high) if x is not None]
-    return three if len(three) == 3 else []
+def _low_value_high(interval: Interval) -> list[float]:
+    points = [x for x in (interval.low, interval.value, interval.high) if x is not None]
+    return points if len(points) == 3 else []
 
 
 def _bars(intervals: Sequence[Interval], start: float, end: float, size: int) -> Iterator[str]:
-    for three in map(_three, intervals):
+    for points in map(_low_value_high, intervals):
         cells = []
-        if three and size >= 8:
-            low, value, high = (round((x - start) / (end - start) * (size - 1)) for x in three)
+        if points and size >= 8:
+            low, value, high = (round((x - start) / (end - start) * (size - 1)) for x in points)
             cells = [" "] * low + ["─"] * (max(high, value) - low + 1)
             cells[low], cells[high], cells[value] = "├", "┤", "●"
         yield "".join(cells)

@@ -1,4 +1,4 @@
-"""Numbers and verdicts in words, for any format."""
+"""Formatting of numbers, intervals and verdicts as text, for every renderer."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -50,14 +50,18 @@ class Scale:
                 return cls(percent, 1)
         return scale
 
+    @property
+    def factor(self) -> int:
+        return 100 if self.percent else 1
+
     def number(self, value: float | None, *, signed: bool = False) -> str:
         if value is None:
             return "n/a"
-        return f"{value * (100 if self.percent else 1):{'+' if signed else ''}z.{self.decimals}f}"
+        return f"{value * self.factor:{'+' if signed else ''}z.{self.decimals}f}"
 
     def rounded(self, value: float) -> float:
         """The value that is shown."""
-        return float(self.number(value)) / (100 if self.percent else 1)
+        return float(self.number(value)) / self.factor
 
     def limits(self, low: float | None, high: float | None) -> str:
         return "[no interval]" if low is None else f"[{self.number(low)}, {self.number(high)}]"
@@ -69,9 +73,11 @@ class Scale:
         return f"{value} {self.limits(interval.low, interval.high)}"
 
     def amount(self, value: float | None, *, signed: bool = False) -> str:
-        return self.number(value, signed=signed) + (
-            " points" if self.percent or self.points else ""
-        )
+        unit = " points" if self.percent or self.points else ""
+        return self.number(value, signed=signed) + unit
+
+    def gap(self, c: Comparison) -> str:
+        return f"{self.amount(c.value, signed=True)} {self.limits(c.low, c.high)}"
 
 
 PERCENT, COEFFICIENT = Scale(percent=True, decimals=1), Scale(percent=False, decimals=3)
@@ -142,8 +148,8 @@ def verdict(c: Comparison, scale: Scale, unit: str, *, brief: bool = False) -> s
     """
     if c.value is None:
         return f"{c.system} cannot be compared with {c.baseline}: the difference is undefined."
-    gap = f"{scale.amount(c.value, signed=True)} {scale.limits(c.low, c.high)}"
-    evidence = _p(c) + _circumstance(c, unit) if brief else _evidence(c)
+    gap = scale.gap(c)
+    evidence = p_clause(c) + _circumstance(c, unit) if brief else _evidence(c)
     if c.verdict in ("better", "worse"):
         low, high = c.low, c.high
         if c.value < 0 and low is not None and high is not None:
@@ -166,11 +172,11 @@ def verdict(c: Comparison, scale: Scale, unit: str, *, brief: bool = False) -> s
     return " ".join(sentences if brief else [*sentences, *_asides(c, unit)])
 
 
-def said_verdict(c: Comparison, scale: Scale, unit: str) -> Block:
+def verdict_block(c: Comparison, scale: Scale, unit: str) -> Block:
     return say(verdict(c, scale, unit), brief=verdict(c, scale, unit, brief=True))
 
 
-def _p(c: Comparison) -> str:
+def p_clause(c: Comparison) -> str:
     p = p_value(c.p_adjusted)
     return f"p {p}" if p.startswith("<") else f"p = {p}"
 
@@ -190,7 +196,7 @@ def _evidence(c: Comparison) -> str:
         how.insert(0, "paired")
     if p != p_value(c.p):
         how.append(f"{p_value(c.p)} before correction")
-    return f"{_p(c)} ({', '.join(how)})"
+    return f"{p_clause(c)} ({', '.join(how)})"
 
 
 def _items_needed(c: Comparison, unit: str) -> str:
@@ -217,7 +223,8 @@ def is_unadjusted(c: Comparison) -> bool:
 
 def caveat(c: Comparison) -> str:
     """What ends the sentence of such a verdict."""
-    return "; the interval is not adjusted for the number of comparisons" * is_unadjusted(c)
+    clause = "; the interval is not adjusted for the number of comparisons"
+    return clause if is_unadjusted(c) else ""
 
 
 def unadjusted(comparisons: Iterable[Comparison]) -> Block:

@@ -92,9 +92,9 @@ def _baseline(experiment: Experiment) -> DesignPoint:
 def _same_conditions(experiment: Experiment) -> DesignPoint:
     h, sizes, previews = experiment.hypothesis, experiment.sizes, experiment.previews
     if len(set(sizes.values())) > 1:
-        each = ", ".join(f"{name} has {n:,}" for name, n in sizes.items() if name)
+        counts = ", ".join(f"{name} has {n:,}" for name, n in sizes.items() if name)
         return _unmet(
-            f"The items differ: {each}, and {sizes['']:,} are compared.",
+            f"The items differ: {counts}, and {sizes['']:,} are compared.",
             "Give both the same items.",
         )
     for name, result in experiment.existing.items():
@@ -104,9 +104,11 @@ def _same_conditions(experiment: Experiment) -> DesignPoint:
     runs |= {name: len(s.repeats) for name in experiment.existing if (s := experiment.scores(name))}
     uneven = len(set(runs.values())) > 1 and "seeds" not in h.varied
     if uneven or any(n < h.seeds for n in runs.values()):
-        each = " and ".join(f"{name} has {count(n, 'run')}" for name, n in runs.items())
-        asked = f", and the plan asks for {h.seeds}" * (h.seeds > 1)
-        return _unmet(f"The seeds are not as planned: {each}{asked}.", "Give both the same seeds.")
+        counts = " and ".join(f"{name} has {count(n, 'run')}" for name, n in runs.items())
+        asked = f", and the plan asks for {h.seeds}" if h.seeds > 1 else ""
+        return _unmet(
+            f"The seeds are not as planned: {counts}{asked}.", "Give both the same seeds."
+        )
     for name, preview in previews.items():
         if h.seeds > 1 and not preview["varies"] and "{seed}" not in experiment.sides[name].model:
             return _unmet(
@@ -164,19 +166,19 @@ def _uncontaminated(experiment: Experiment) -> DesignPoint:
     tasks = scan.section(OverlapSection).tasks
     flagged, short = sum(t.flagged for t in tasks), sum(t.too_short for t in tasks)
     items = sum(t.items for t in tasks)
-    said = (
+    reason = (
         f"The corpora have {flagged:,} of the {count(items - short, 'item')} that could be judged."
     )
     if h.clean_only:
-        return _met(f"{said} Only clean items are used.")
+        return _met(f"{reason} Only clean items are used.")
     if flagged > defaults.NEGLIGIBLE_SHARE * (items - short):
-        return _unmet(said, "Set clean_only = true, or take other items.")
+        return _unmet(reason, "Set clean_only = true, or take other items.")
     if 2 * short > items:
         return _unknown(
-            f"{said} Another {short:,} are too short.",
+            f"{reason} Another {short:,} are too short.",
             "Scan them with howsure overlap --min-words.",
         )
-    return _met(said)
+    return _met(reason)
 
 
 def _raters_agree(experiment: Experiment) -> DesignPoint:
@@ -192,14 +194,14 @@ def _raters_agree(experiment: Experiment) -> DesignPoint:
         ).estimates[0]
     except HowsureError as error:
         return _unknown(f"Their agreement cannot be measured: {error}.", twice)
-    said = f"{main.metric} is {Scale(False, 2).interval(main)}, on {count(main.n, 'item')}."
+    reason = f"{main.metric} is {Scale(False, 2).interval(main)}, on {count(main.n, 'item')}."
     if main.low is not None and main.low >= bar:
-        return _met(said)
+        return _met(reason)
     if main.value is not None and main.value < bar:
         return _unmet(
-            said, "Mend the guidelines where howsure agree shows disputes, and label again."
+            reason, "Mend the guidelines where howsure agree shows disputes, and label again."
         )
-    return _unknown(said, "Label more items twice, to narrow the interval.")
+    return _unknown(reason, "Label more items twice, to narrow the interval.")
 
 
 def _judge_calibrated(experiment: Experiment) -> DesignPoint:
@@ -235,32 +237,32 @@ def _large_enough(experiment: Experiment) -> DesignPoint:
     if h.has_margin:
         what = "gap" if h.direction == "equivalent" else "loss"
         goal = f"To show that the {what} is under {h.margin}"
-    shared = f", with α shared among {plan.family}," * (plan.family > 1)
+    shared = f", with α shared among {plan.family}," if plan.family > 1 else ""
     goal += f" with {plan.power:.0%} power{shared}"
     if needs[0] is None or needs[-1] is None:
         return _unmet(f"{goal} takes more seeds: no number of items is enough.", "Add seeds.")
     least, most = needs[0], needs[-1]
     sizes = count(least, "item") if least == most else f"{least:,} to {most:,} items"
-    said = f"{goal} takes {sizes}, {source}." + (f" There are {n:,}." if n else "")
+    reason = f"{goal} takes {sizes}, {source}." + (f" There are {n:,}." if n else "")
     clustered = "sources" not in noises[0] and any(
         p["clusters"] for p in experiment.previews.values()
     )
     if n and n < least:
         point = _unmet(
-            said,
+            reason,
             f"Use at least {count(least, 'item')}, or claim less: howsure power says what {n:,} "
             f"can show.",
         )
     elif n and n >= most and clustered:
-        point = _unknown(f"{said} They come in clusters, which are worth fewer.", "Give a pilot.")
+        point = _unknown(f"{reason} They come in clusters, which are worth fewer.", "Give a pilot.")
     elif n and n >= most and h.seeds > 1 and "sources" not in noises[0]:
         point = _unknown(
-            f"{said} That leaves out the spread over seeds.", "Give a pilot with seeds."
+            f"{reason} That leaves out the spread over seeds.", "Give a pilot with seeds."
         )
     elif n and n >= most:
-        point = _met(said)
+        point = _met(reason)
     else:
-        point = _unknown(said, _STATE_NOISE if n else "")
+        point = _unknown(reason, _STATE_NOISE if n else "")
     return replace(point, figures={"n": n, "n_needed": least, "n_needed_high": most})
 
 
@@ -276,16 +278,18 @@ def _noises(experiment: Experiment) -> tuple[list[dict[str, Any]], str]:
     """As arguments of `power`: one, or the two ends of a range. With where they come from."""
     h = experiment.hypothesis
     if h.pilot:
-        own = stated(metric=h.metric, cluster=h.cluster, column=h.column, bounds=h.bounds)
-        return [{"sources": list(map(experiment.bench.plan.at, h.pilot)), **own}], "by the pilot"
+        options = stated(metric=h.metric, cluster=h.cluster, column=h.column, bounds=h.bounds)
+        return [
+            {"sources": list(map(experiment.bench.plan.at, h.pilot)), **options}
+        ], "by the pilot"
     if h.agreement is not None:
         return [{"agreement": h.agreement}], f"if the two agree on {100 * h.agreement:.3g}%"
     if h.sd is not None:
-        own = stated(sd=h.sd, paired=True, bounds=h.bounds)
-        return [own], f"if the SD of a difference is {h.sd:g}"
+        options = stated(sd=h.sd, paired=True, bounds=h.bounds)
+        return [options], f"if the SD of a difference is {h.sd:g}"
     if len(experiment.existing) == 2:
-        own = stated(cluster=h.cluster)
-        return [{"sources": [experiment.existing], **own}], "by the noise in their scores"
+        options = stated(cluster=h.cluster)
+        return [{"sources": [experiment.existing], **options}], "by the noise in their scores"
     if not any(preview["binary"] for preview in experiment.previews.values()):
         return [], ""
     shares = [share + (0 if h.has_margin else h.smallest_effect or 0) for share in _DISAGREEING]
@@ -295,7 +299,7 @@ def _noises(experiment: Experiment) -> tuple[list[dict[str, Any]], str]:
 
 def _needed(experiment: Experiment, noise: Mapping[str, Any]) -> int | None:
     h, plan, options = experiment.hypothesis, experiment.bench.plan, dict(noise)
-    found = experiment.bench.commands.power(
+    power = experiment.bench.commands.power(
         *options.pop("sources", ()),
         **options,
         **({"margin": h.margin} if h.has_margin else {"effect": h.smallest_effect}),
@@ -304,7 +308,7 @@ def _needed(experiment: Experiment, noise: Mapping[str, Any]) -> int | None:
         level=1 - plan.alpha,
         comparisons=plan.family,
     ).section(PowerSection)
-    return found.equivalence["n_for_equivalence"] if h.direction == "equivalent" else found.n
+    return power.equivalence["n_for_equivalence"] if h.direction == "equivalent" else power.n
 
 
 _POINTS: dict[str, tuple[bool, Callable[[Experiment], DesignPoint]]] = {

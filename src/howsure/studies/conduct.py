@@ -15,7 +15,7 @@ from howsure.runs.folder import SCORES
 from howsure.studies.checklist import checklist, unstated
 from howsure.studies.experiment import Bench, Experiment, Measure
 from howsure.studies.plan import Hypothesis, Plan
-from howsure.studies.record import Record
+from howsure.studies.record import PlanRecord
 from howsure.studies.section import Claim, StudySection
 
 
@@ -39,7 +39,7 @@ def check_study(bench: Bench) -> Result:
         for name, point in claim.checklist.items()
         if point.standing == "unmet"
     ]
-    history = Record.of(bench.plan, bench.data, _inputs(experiments)).history(kept=False)
+    history = PlanRecord.of(bench.plan, bench.data, _inputs(experiments)).history(kept=False)
     section = StudySection(plan=bench.plan, record=history, claims=claims, was_run=False)
     return Result(gate=Gate("unmet", tuple(failures), "study check"), sections=(section,))
 
@@ -56,7 +56,7 @@ def run_study(bench: Bench, reason: str | None, fail_on: str | None) -> Result:
     except StoppedError as error:
         return Result(notes=(Note("incomplete", str(error)),), complete=False)
     blind = all(map(_is_blind, experiments))
-    record = Record.of(plan, bench.data, _inputs(experiments), reason=reason, blind=blind)
+    record = PlanRecord.of(plan, bench.data, _inputs(experiments), reason=reason, blind=blind)
     record.keep()
     measures = {}
     for each in experiments:

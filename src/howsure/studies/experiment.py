@@ -107,7 +107,7 @@ class Experiment:
         h = self.hypothesis
         keys = [key for key in ("system", "baseline", "task", "metric") if not getattr(h, key)]
         bare = [] if h.by_raters else [name for name, s in self.sides.items() if not s.sources]
-        same = ["a baseline other than the system"] * (bool(h.system) and h.system == h.baseline)
+        same = ["a baseline other than the system"] if h.system and h.system == h.baseline else []
         return [*keys, *same, *(f"a model, predictions or scores for {name}" for name in bare)]
 
     @property

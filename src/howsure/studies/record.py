@@ -30,7 +30,7 @@ class History:
 
 
 @dataclass(frozen=True)
-class Record:
+class PlanRecord:
     path: Path
     entries: list[Entry]
     """The stored ones, and then the plan as it is now, if that differs."""
@@ -102,16 +102,16 @@ def _files(plan: Plan) -> Iterator[tuple[str, str]]:
     names += [n for s in plan.systems.values() for n in (s.prompt, *s.predictions, *s.scores)]
     for name in dict.fromkeys(filter(None, names)):
         if Path(plan.at(name)).is_file():
-            found = hashlib.sha256()
+            checksum = hashlib.sha256()
             with Path(plan.at(name)).open("rb") as stream:
                 while block := stream.read(1 << 20):
-                    found.update(block.replace(b"\r", b""))
-            yield f"the contents of {name}", found.hexdigest()[:16]
+                    checksum.update(block.replace(b"\r", b""))
+            yield f"the contents of {name}", checksum.hexdigest()[:16]
 
 
 def _contents(entries: Sequence[Entry]) -> dict[str, str]:
     """Each input's last known hash, so that one that was away for a run is still compared."""
-    return {name: own for entry in entries for name, own in entry["files"].items()}
+    return {name: checksum for entry in entries for name, checksum in entry["files"].items()}
 
 
 def _changes(before: Sequence[Entry], after: Entry) -> Iterator[tuple[str, Any, Any]]:

@@ -12,7 +12,7 @@ from howsure.core.findings import Comparison, Findings
 from howsure.core.grouping import grouped
 from howsure.metrics.mean import Mean
 from howsure.report import columns, leaderboard, methods, wording
-from howsure.report.figures import Picture, drawn, factor, point_of
+from howsure.report.figures import Picture, drawn, point_of
 from howsure.report.parts import Block, Text, say
 from howsure.report.scores import Page
 from howsure.report.sections import Row, Section, json_of
@@ -52,7 +52,9 @@ class Claim:
             **{key: getattr(h, key) or None for key in _STATED},
             "judge": list(h.judge),
             "clean_only": h.clean_only,
-            "checklist": [{"point": name, **json_of(own)} for name, own in self.checklist.items()],
+            "checklist": [
+                {"point": name, **json_of(point)} for name, point in self.checklist.items()
+            ],
             **({"outcome": self.outcome, "comparison": self.comparison} if was_run else {}),
         }
 
@@ -99,11 +101,11 @@ class StudySection(Section):
         else:
             yield from self._checklists()
         if deviations := self.record.deviations:
-            said = f"The plan has {count(len(deviations), 'deviation')} from its first record."
-            yield say(said, "verdict")
+            summary = f"The plan has {count(len(deviations), 'deviation')} from its first record."
+            yield say(summary, "verdict")
             yield [
                 Text("Deviations", "heading"),
-                *(Text(_deviation(each), "bullet") for each in deviations),
+                *(Text(_deviation(change), "bullet") for change in deviations),
             ]
         if self.record.recorded:
             yield say(self._methods(self.record.recorded), "method")
@@ -126,20 +128,20 @@ class StudySection(Section):
         whole = self.page(findings)
         for claim in self.claims:
             h = claim.hypothesis
-            stop = "." * (not h.statement.endswith((".", "!", "?")))
+            stop = "" if h.statement.endswith((".", "!", "?")) else "."
             stated = f': "{h.statement}"{stop}' if h.statement else "."
-            said = f"{h.name} is {claim.outcome or 'not measured yet'}{stated}"
+            outcome = f"{h.name} is {claim.outcome or 'not measured yet'}{stated}"
             if claim.comparison is None:
-                yield say(said, "verdict")
+                yield say(outcome, "verdict")
                 continue
             c = findings.comparisons[claim.comparison]
-            own = [e for e in findings.estimates if e.details["hypothesis"] == h.name]
-            yield say(f"{said} {_because(claim, c, whole)}", "verdict")
+            estimates = [e for e in findings.estimates if e.details["hypothesis"] == h.name]
+            yield say(f"{outcome} {_because(claim, c, whole)}", "verdict")
             yield [
-                Text(f"{h.name} · {whole.heading(own)}", "heading"),
-                leaderboard.board(whole.ranked(own), whole.scale(c)),
+                Text(f"{h.name} · {whole.heading(estimates)}", "heading"),
+                leaderboard.board(whole.ranked(estimates), whole.scale(c)),
             ]
-            yield say(h.motivation and f"Motivation: {h.motivation}")
+            yield say(f"Motivation: {h.motivation}" if h.motivation else "")
             if open_points := [
                 _point(name, p) for name, p in claim.checklist.items() if p.standing != "met"
             ]:
@@ -161,7 +163,7 @@ class StudySection(Section):
             )
         elif size > 1:
             shared += f", with no correction for the {size} hypotheses"
-        changed = f", and has since had {count(changes, 'change')}" * bool(changes)
+        changed = f", and has since had {count(changes, 'change')}" if changes else ""
         return (
             f"The plan was recorded on {first['time'][:10]} (hash {first['hash'][:12]}), "
             f"{when}{changed}. "
@@ -175,13 +177,13 @@ class StudySection(Section):
 
     def testing(self, findings: Findings, page: Page | None, options: Row) -> Iterator[str]:
         """Hypotheses that were treated alike share a sentence."""
-        said = [
+        treatments = [
             (claim.hypothesis.name, sentence)
             for claim, c in self._compared(findings)
             for sentence in _treatment(claim.hypothesis, c)
         ]
-        for sentence, own in grouped(said, lambda each: each[1]).items():
-            yield f"For {listing((name for name, _ in own), most=100)}, {sentence}."
+        for sentence, group in grouped(treatments, lambda pair: pair[1]).items():
+            yield f"For {listing((name for name, _ in group), most=100)}, {sentence}."
         yield from methods.resampled(findings, {"seed": self.plan.seed})
 
     def pictures(self, findings: Findings, page: Page | None) -> Iterator[Picture]:
@@ -198,19 +200,19 @@ def _point(name: str, point: DesignPoint) -> Text:
 def _because(claim: Claim, c: Comparison, whole: Page) -> str:
     h, scale = claim.hypothesis, whole.scale(c)
     if not (c.margin and claim.outcome == "supported" and c.verdict != "equivalent"):
-        said = wording.verdict(replace(c, pairing_gain=None), scale, whole.unit(c))
+        text = wording.verdict(replace(c, pairing_gain=None), scale, whole.unit(c))
     else:
-        gap = f"{scale.amount(c.value, signed=True)} {scale.limits(c.low, c.high)}"
-        said = f"{c.system} is no worse than {c.baseline} by {scale.amount(c.margin)}: {gap}."
+        gap = scale.gap(c)
+        text = f"{c.system} is no worse than {c.baseline} by {scale.amount(c.margin)}: {gap}."
     if c.margin and claim.outcome == "refuted":
-        return f"{said} That is beyond the margin of {scale.amount(c.margin)}."
+        return f"{text} That is beyond the margin of {scale.amount(c.margin)}."
     if c.margin and claim.outcome == "inconclusive":
-        return f"{said} The interval lies on both sides of the margin of {scale.amount(c.margin)}."
+        return f"{text} The interval lies on both sides of the margin of {scale.amount(c.margin)}."
     opposite = {"better": "worse", "worse": "better"}.get(h.direction)
     if claim.outcome == "refuted" and c.verdict != opposite:
         least = scale.amount(h.smallest_effect or 0)
-        return f"If it holds, it is by less than {least}, the smallest effect that matters. {said}"
-    return said
+        return f"If it holds, it is by less than {least}, the smallest effect that matters. {text}"
+    return text
 
 
 def _deviation(change: Row) -> str:
@@ -227,7 +229,7 @@ def _deviation(change: Row) -> str:
 
 def _treatment(h: Hypothesis, c: Comparison) -> Iterator[str]:
     if h.judge:
-        corrected = ", corrected by human labels" * bool(h.human_labels)
+        corrected = ", corrected by human labels" if h.human_labels else ""
         yield f"the scores are the verdicts of {listing(h.judge)}{corrected}"
     elif h.human_labels and c.metric in ("win_rate", "rating"):
         yield "the scores are the labels of human raters"
@@ -249,14 +251,14 @@ def _treatment(h: Hypothesis, c: Comparison) -> Iterator[str]:
 
 
 def _picture(claim: Claim, c: Comparison, page: Page) -> Iterator[Picture]:
-    h, times = claim.hypothesis, factor(page, c)
+    h, times = claim.hypothesis, page.scale(c).factor
     size = (c.margin or h.smallest_effect or 0.0) * times
     what = "the margin" if h.margin else "what is too small to matter"
     name, band = f"{c.system} − {c.baseline}", (-size, size) if size else None
     return drawn(
         [c],
         lambda c: point_of(c, name, times, aside=claim.outcome, band=band),
-        f"difference in {page.label(c)} on {c.task}" + ", in points" * (times > 1),
-        f"{h.name}: the difference{f' ({what} is shaded)' * bool(size)}",
+        f"difference in {page.label(c)} on {c.task}" + (", in points" if times > 1 else ""),
+        f"{h.name}: the difference{f' ({what} is shaded)' if size else ''}",
         0,
     )
