@@ -3,49 +3,16 @@
 import gc
 import io
 import sys
-from typing import Any
 
 import click
 
-from howsure.cli import options, output
-from howsure.cli.agree import agree
+from howsure.cli import commands, output
 from howsure.cli.annotate import annotate
-from howsure.cli.audit import audit
-from howsure.cli.compare import compare
 from howsure.cli.judge import judge
-from howsure.cli.overlap import overlap
-from howsure.cli.power import power
-from howsure.cli.rank import rank
 from howsure.cli.run import run
 from howsure.cli.score import score
-from howsure.cli.show import show
 from howsure.cli.study import study
 from howsure.core.version import __version__
-
-
-@click.command()
-@options.output
-def tasks(**flags: Any) -> None:
-    """List the built-in tasks, and those of plug-ins.
-
-    \b
-    Example:
-      howsure tasks --json
-    """
-    output.call("tasks", **flags)
-
-
-@click.command()
-@options.argument("folder", required=False)
-@options.output
-def examples(**flags: Any) -> None:
-    """Copy an example task and two studies into a folder, by default howsure-examples.
-
-    \b
-    Example:
-      howsure examples try
-    """
-    output.call("examples", **flags)
 
 
 class _App(click.Group):
@@ -59,18 +26,18 @@ class _App(click.Group):
     commands=[
         run,
         score,
-        compare,
-        show,
-        power,
-        rank,
-        agree,
+        commands.compare,
+        commands.show,
+        commands.power,
+        commands.rank,
+        commands.agree,
         judge,
         annotate,
-        overlap,
-        audit,
+        commands.overlap,
+        commands.audit,
         study,
-        tasks,
-        examples,
+        commands.tasks,
+        commands.examples,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
