@@ -45,7 +45,7 @@ def measure_agreement(
     brief: bool = False,
 ) -> Result:
     """The first estimate is the main one, which the gate `least` reads. `brief` gives no other."""
-    said = list(notes)
+    notes = list(notes)
     if (paired := pairable(ratings, np.arange(len(ratings.items.codes)))) is None:
         raise HowsureError(
             f"no item of {ratings.task} has two ratings; check which columns name the item and "
@@ -53,7 +53,7 @@ def measure_agreement(
         )
     if lone := len(ratings.items.names) - len(paired.items.names):
         message = f"{count(lone, 'item')} with one rating cannot show agreement, and go uncounted."
-        said.append(Note("single-ratings", message))
+        notes.append(Note("single-ratings", message))
     guessing = scale is None and ratings.values is not None and len(ratings.values) > 2
     if scale is None:
         scale = "interval" if guessing and np.any(np.mod(ratings.values, 1)) else "nominal"  # type: ignore[arg-type]
@@ -62,11 +62,11 @@ def measure_agreement(
             f"The main measure takes the labels as {scale}. --scale says what they are: 1 to 5 "
             "stars, say, are ordinal."
         )
-        said.append(Note("assumed-scale", message))
+        notes.append(Note("assumed-scale", message))
     rated = RatedItems(paired, scale, options, defaults.AGREEMENT_BAR if least is None else least)
     chosen = _chosen(rated, metrics, every_scale=guessing)
     if not metrics and (why := rated.obstacle(FLEISS)):
-        said.append(Note("not-computed", f"There is no Fleiss' kappa, as {why}."))
+        notes.append(Note("not-computed", f"There is no Fleiss' kappa, as {why}."))
     overall = [m for m in chosen if rated.has_two_raters or not m.startswith(COHEN)]
     if not overall or (metrics and overall[0] != chosen[0]):
         overall.insert(0, ALPHA)
@@ -77,18 +77,18 @@ def measure_agreement(
     overall = list(dict.fromkeys(overall))[: 1 if brief else None]
     estimates = [rated.estimate(metric) for metric in overall]
     if brief:
-        return Result(estimates=tuple(estimates), notes=(*said, *_notes_on(rated, estimates)))
+        return Result(estimates=tuple(estimates), notes=(*notes, *_notes_on(rated, estimates)))
     for place, rows in _slices(rated):
         if part := rated.part(rows, place):
             possible = [m for m in overall if part.has_two_raters or not m.startswith(COHEN)]
             estimates += map(part.estimate, possible)
         else:
-            said.append(Note("undefined", f"No item has two ratings in {place}."))
+            notes.append(Note("undefined", f"No item has two ratings in {place}."))
     if not rated.has_two_raters and (kappas := [m for m in chosen if m.startswith(COHEN)]):
         pairs, left_out = _of_pairs(rated, kappas)
         estimates += pairs
-        said += left_out
-    said += _notes_on(rated, estimates)
+        notes += left_out
+    notes += _notes_on(rated, estimates)
     section = AgreementSection(
         metric=overall[0],
         scale=scale,
@@ -100,7 +100,7 @@ def measure_agreement(
         disputed=disputes.disputed(rated),
     )
     gate = None if least is None else _gate(estimates[0], least)
-    return Result(estimates=tuple(estimates), notes=tuple(said), gate=gate, sections=(section,))
+    return Result(estimates=tuple(estimates), notes=tuple(notes), gate=gate, sections=(section,))
 
 
 def _chosen(rated: RatedItems, asked: Sequence[str], *, every_scale: bool) -> list[str]:
@@ -114,8 +114,10 @@ def _chosen(rated: RatedItems, asked: Sequence[str], *, every_scale: bool) -> li
     if asked:
         return list(dict.fromkeys(asked))
     ordered = len(rated.ratings.given.names) > 2 and (every_scale or rated.scale != "nominal")
-    others = [f"{ALPHA}_{scale}" for scale in defaults.SCALES if scale != rated.scale] * every_scale
-    every = dict.fromkeys([main, COHEN, *WEIGHTED * ordered, FLEISS, ALPHA, *others, RAW])
+    weighted = WEIGHTED if ordered else ()
+    scales = [scale for scale in defaults.SCALES if every_scale and scale != rated.scale]
+    alphas = [ALPHA, *(f"{ALPHA}_{scale}" for scale in scales)]
+    every = dict.fromkeys([main, COHEN, *weighted, FLEISS, *alphas, RAW])
     return [metric for metric in every if not rated.obstacle(metric)]
 
 

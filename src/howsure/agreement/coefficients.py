@@ -33,11 +33,9 @@ _BANDS = ((0.2, "slight"), (0.4, "fair"), (0.6, "moderate"), (0.8, "substantial"
 def band(value: float) -> str:
     """Landis and Koch's (1977) word."""
     value = round(value, 10)
-    return (
-        "poor"
-        if value < 0
-        else next((word for top, word in _BANDS if value <= top), "almost perfect")
-    )
+    if value < 0:
+        return "poor"
+    return next((word for top, word in _BANDS if value <= top), "almost perfect")
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,12 +78,9 @@ class RatedItems:
     @property
     def places(self) -> Floats:
         """For weighted kappa: the labels' numbers, or on an ordinal scale their places in order."""
-        values = self.ratings.values
-        return (
-            np.arange(len(self.ratings.given.names), dtype=float)
-            if values is None or self.scale == "ordinal"
-            else values
-        )
+        if self.ratings.values is None or self.scale == "ordinal":
+            return np.arange(len(self.ratings.given.names), dtype=float)
+        return self.ratings.values
 
     def distance(self, scale: str) -> Distance | None:
         """None for the ordinal one."""
@@ -97,9 +92,9 @@ class RatedItems:
         return (distances.Squared if scale == "interval" else distances.ratio)(self.ratings.values)
 
     def estimate(self, metric: str) -> Estimate:
-        found, details = self._inference(metric), {}
-        if metric != RAW and finite_or_none(found.value) is not None:
-            details = {"band": band(found.value), "clears_bar": bool(found.low >= self.bar)}
+        inference, details = self._inference(metric), {}
+        if metric != RAW and finite_or_none(inference.value) is not None:
+            details = {"band": band(inference.value), "clears_bar": bool(inference.low >= self.bar)}
         if metric.startswith(ALPHA):
             details["scale"] = self._scale_of(metric)
         return Estimate(
@@ -107,11 +102,11 @@ class RatedItems:
             task=self.ratings.task,
             metric=metric,
             slice=self.slice,
-            **interval_fields(found),
+            **interval_fields(inference),
             level=self.options.level,
             n=len(self.sizes),
             clusters=None if self.clusters is None else int(self.clusters.max()) + 1,
-            method=found.method,
+            method=inference.method,
             details=details,
         )
 
@@ -152,11 +147,8 @@ class RatedItems:
             return "the table does not say who gave each label"
         if metric == FLEISS and np.ptp(self.sizes):
             return "the items have unequal numbers of ratings, which Krippendorff's alpha allows"
-        if (
-            (metric in WEIGHTED or scale == "ordinal")
-            and values is None
-            and self.scale == "nominal"
-        ):
+        needs_order = metric in WEIGHTED or scale == "ordinal"
+        if needs_order and values is None and self.scale == "nominal":
             return "the labels have no --order"
         if scale in ("interval", "ratio") and values is None:
             return "the labels are not numbers"

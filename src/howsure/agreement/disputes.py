@@ -42,35 +42,32 @@ def raters(rated: RatedItems) -> list[dict[str, Any]]:
         return []
     counts, items, rows = rated.counts, ratings.items.codes, np.arange(len(ratings.items.codes))
     distance, others = _distance(rated), rated.sizes[items] - 1
-    own = distance.across(counted(rows, ratings.given.codes, counts.shape[1]), counts[items])
-    rest = (np.bincount(items, own)[items] - 2 * own) / np.maximum(1, others * (others - 1))
-    agreement = np.clip(1 - own / others, 0, 1)
+    to_others = distance.across(counted(rows, ratings.given.codes, counts.shape[1]), counts[items])
+    rest = (np.bincount(items, to_others)[items] - 2 * to_others) / np.maximum(
+        1, others * (others - 1)
+    )
+    agreement = np.clip(1 - to_others / others, 0, 1)
     usual = np.where(others > 1, 1 - rest, agreement[others == others.min()].mean())
-    each = positions(ratings.raters.codes)
-    p = np.array([_below(agreement[mine] - usual[mine]) for mine in each])
+    by_rater = positions(ratings.raters.codes)
+    p = np.array([_below(agreement[mine] - usual[mine]) for mine in by_rater])
     if rated.clusters is not None:
-        for at, mine in enumerate(each):
+        for index, mine in enumerate(by_rater):
             unit = np.unique(rated.clusters[items[mine]], return_inverse=True)[1]
-            p[at] = max(
-                p[at], _below(np.bincount(unit, agreement[mine] - usual[mine]) / np.bincount(unit))
+            p[index] = max(
+                p[index],
+                _below(np.bincount(unit, agreement[mine] - usual[mine]) / np.bincount(unit)),
             )
     apart = adjust(p, "holm") < 1 - level
-    found = []
-    for name, mine, flagged in zip(ratings.raters.names, each, apart.tolist(), strict=True):
+    summaries = []
+    for name, mine, flagged in zip(ratings.raters.names, by_rater, apart.tolist(), strict=True):
         interval = means.bounded_mean(Moments.of(agreement[mine]), (0.0, 1.0), level)
         lead = Moments.of(agreement[mine] - usual[mine])
         gap = means.bounded_mean(lead, (-1.0, 1.0), level, difference=True)
-        figures = {key: getattr(interval, key) for key in ("value", "low", "high")}
-        gaps = {"gap": gap.value, "gap_low": gap.low, "gap_high": gap.high}
-        found.append(
-            {
-                "rater": name,
-                "n": len(mine),
-                **{k: finite_or_none(v) for k, v in (figures | gaps).items()},
-                "apart": flagged,
-            }
-        )
-    return sorted(found, key=lambda rater: (not rater["apart"], round(rater["gap"], 10)))
+        limits = {key: getattr(interval, key) for key in ("value", "low", "high")}
+        limits |= {"gap": gap.value, "gap_low": gap.low, "gap_high": gap.high}
+        finite = {key: finite_or_none(value) for key, value in limits.items()}
+        summaries.append({"rater": name, "n": len(mine), **finite, "apart": flagged})
+    return sorted(summaries, key=lambda rater: (not rater["apart"], round(rater["gap"], 10)))
 
 
 def _below(gaps: Floats) -> float:

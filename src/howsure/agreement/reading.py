@@ -1,6 +1,6 @@
 """Raters' labels, from a table with a row for each rating or rater, or a column for each rater."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from operator import length_hint
 from typing import Any, Self
@@ -62,6 +62,8 @@ class _Cells:
     rows: Ints
     items: Coded
     raters: Coded | None
+    notes: Sequence[Note]
+    """How the table was read."""
 
 
 def read_ratings(
@@ -74,14 +76,13 @@ def read_ratings(
             )
         source = np.array(source, dtype=object)
     if isinstance(source, np.ndarray) and source.ndim == 2:
-        source = {f"rater {at}": column for at, column in enumerate(source.T, 1)}
+        source = {f"rater {number}": column for number, column in enumerate(source.T, 1)}
     table = read_table(source, roles.names("item", "rater", "label"), name=task)
     table, left_out = annotation_exports.as_given(table)
-    table, own, turned = with_pairs_alike(table, Roles(roles.given))
+    table, pair_roles, turned = with_pairs_alike(table, Roles(roles.given))
     grouping = {name: grouping_column(table, roles, name) for name in roles.labels}
     # A column may both name the item and group the items.
-    layout = _Layout(table, own, scale, list(grouping.values()))
-    cells = layout.cells()
+    cells = _Layout(table, pair_roles, scale, list(grouping.values())).cells()
     filled, given, values, doubts = scale.read(cells.table, cells.column)
     items, who = cells.items.take(filled), cells.raters and cells.raters.take(filled)
     kept = np.arange(len(filled))
@@ -92,9 +93,9 @@ def read_ratings(
             kept = first_rows(labelled, keys, names, [cells.column])
     rated = table.take(cells.rows[filled]) if grouping else table
     labels = {name: filled_column(rated, column) for name, column in grouping.items()}
-    found = Ratings(task=task, items=items, raters=who, given=given, values=values, labels=labels)
-    ratings = found if len(kept) == len(filled) else found.take(kept)
-    return ratings, [*left_out, *turned, *layout.notes, *doubts]
+    ratings = Ratings(task=task, items=items, raters=who, given=given, values=values, labels=labels)
+    ratings = ratings if len(kept) == len(filled) else ratings.take(kept)
+    return ratings, [*left_out, *turned, *cells.notes, *doubts]
 
 
 @dataclass(frozen=True)
@@ -103,10 +104,6 @@ class _Layout:
     roles: Roles
     scale: LabelScale
     grouping: list[str]
-    notes: list[Note] = field(default_factory=list)
-
-    def _say(self, message: str) -> None:
-        self.notes.append(Note("table-layout", message))
 
     def cells(self) -> _Cells:
         """Where each item comes once, a column called judge holds one rater's labels."""
@@ -114,12 +111,8 @@ class _Layout:
         ids = roles.id_columns(table) or [c for c in [table.find(_ITEM_NAMES)] if c]
         raters, label = roles.several(table, "rater"), roles.find(table, "label")
         named = raters if "rater" in roles.given else []
-        if (
-            len(raters) == 1
-            and label is None
-            and not (set(ids) - {UNNAMED})
-            and self._distinct(raters)
-        ):
+        has_ids = bool(set(ids) - {UNNAMED})
+        if len(raters) == 1 and label is None and not has_ids and self._distinct(raters):
             others = wide_tables.label_columns(table, raters)
             if (
                 named
@@ -141,7 +134,7 @@ class _Layout:
                 return False
         return True
 
-    def _items(self, ids: list[str], taken: list[str]) -> Coded:
+    def _items(self, ids: list[str], taken: list[str]) -> tuple[Coded, list[Note]]:
         """One id may be rated for several systems or criteria. Each of those is then an item."""
         table, roles = self.table, self.roles
 
@@ -153,39 +146,35 @@ class _Layout:
                 return Coded(np.arange(len(table)), [str(at) for at in range(len(table))])
             return Coded.sorted(*factorize(names))
 
-        usual = [
-            *(roles.find(table, r) for r in ("system", "task", "a", "b")),
-            *(table.find([n]) for n in _PARTS),
-        ]
+        usual = []
+        if "item" not in roles.given:
+            usual = [roles.find(table, role) for role in ("system", "task", "a", "b")]
+            usual += [table.find([name]) for name in _PARTS]
         items, columns = coded(ids), ids
-        for column in filter(None, [*usual * ("item" not in roles.given), *self.grouping]):
+        for column in filter(None, [*usual, *self.grouping]):
             if column not in (*columns, *taken) and len(items.names) < len(table):
                 finer = coded([*columns, column])
                 if len(finer.names) > len(items.names):
                     columns, items = [*columns, column], finer
-        if columns != ids:
-            self._say(
-                f"An item is named by {listing(columns)} together. --column item=A,B chooses "
-                "others."
-            )
-        return items
+        message = (
+            f"An item is named by {listing(columns)} together. --column item=A,B chooses others."
+        )
+        return items, [] if columns == ids else [Note("table-layout", message)]
 
     def _long(self, ids: list[str], raters: list[str]) -> _Cells:
         table, label = self.table, self.roles.require(self.table, "label")
-        self.notes.extend(self.roles.assumed(table, "label", "rater"))
+        notes = list(self.roles.assumed(table, "label", "rater"))
         if not raters:
-            self._say(
+            message = (
                 "No column is known to name the rater. --column rater=NAME gives each "
                 "rater's figures."
             )
-        items = self._items(ids or [self.roles.require(table, "item")], [*raters, label])
-        return _Cells(
-            table,
-            label,
-            np.arange(len(table)),
-            items,
-            filled_column(table, raters[0]) if raters else None,
+            notes.append(Note("table-layout", message))
+        items, item_notes = self._items(
+            ids or [self.roles.require(table, "item")], [*raters, label]
         )
+        who = filled_column(table, raters[0]) if raters else None
+        return _Cells(table, label, np.arange(len(table)), items, who, notes + item_notes)
 
     def _row_for_each_rater(self, rater: str, columns: list[str]) -> _Cells:
         table = self.table
@@ -194,12 +183,13 @@ class _Layout:
                 f"{table.name} has a row for each rater, so no column groups its items; turn it "
                 "round"
             )
-        self._say(
+        message = (
             f"Each row is read as a rater, and {count(len(columns), 'column')} as items: "
             f"{listing(columns)}."
         )
         cells, rows, items = stacked(table, columns)
-        return _Cells(cells, LABEL, rows, items, filled_column(table, rater).take(rows))
+        who = filled_column(table, rater).take(rows)
+        return _Cells(cells, LABEL, rows, items, who, [Note("table-layout", message)])
 
     def _wide(self, ids: list[str], named: list[str]) -> _Cells:
         table, columns = self.table, named
@@ -207,9 +197,8 @@ class _Layout:
             columns = wide_tables.label_columns(table, [*ids, *self.grouping])
             wide_tables.check_header(table, columns, has_ids=bool(ids))
             odd = odd_columns(table, columns, self.scale)
-            about = {self.roles.find(table, role) for role in ("prompt", "system", "task")} | {
-                *map(table.find, zip(_PARTS))
-            }
+            about = {self.roles.find(table, role) for role in ("prompt", "system", "task")}
+            about |= {table.find([name]) for name in _PARTS}
             # The first column may name the rows, and one called model may yet be a rater.
             names = [
                 c
@@ -229,9 +218,10 @@ class _Layout:
                     "be no rater's; name the raters' columns with --column rater=A,B, or a long "
                     "table's with --column item=NAME, rater=NAME and label=NAME"
                 )
-            self.notes.extend(_wide_notes(columns))
         cells, rows, raters = stacked(table, columns)
-        return _Cells(cells, LABEL, rows, self._items(ids, columns).take(rows), raters)
+        items, item_notes = self._items(ids, columns)
+        notes = [*(() if named else _wide_notes(columns)), *item_notes]
+        return _Cells(cells, LABEL, rows, items.take(rows), raters, notes)
 
 
 def _wide_notes(columns: list[str]) -> Iterator[Note]:

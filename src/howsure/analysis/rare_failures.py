@@ -26,39 +26,39 @@ class _Upset:
 
 def rare_failures(
     table: MeasurementTable,
-    found: Sequence[Comparison],
+    comparisons: Sequence[Comparison],
     options: Options,
     gated: Gated = lambda _: True,
 ) -> Iterator[Note]:
-    """The note, if due. `found` are the table's comparisons; `gated` tells those a gate reads."""
+    """The note, if due. The `comparisons` are the table's; `gated` tells those a gate reads."""
     contrasts = [contrast for _, _, contrast in table.contrasts()]
-    decided = options.fail_on or any(c.verdict != "inconclusive" for c in found)
+    decided = options.fail_on or any(c.verdict != "inconclusive" for c in comparisons)
     if not (decided and any(contrast.difference.padded for contrast in contrasts)):
         return
     whole = table.with_contrasts(lambda c: replace(c, difference=c.difference.over_whole_range()))
     padded = verdicts.comparisons_of(whole, options)
     edges = {}
-    for index, (c, other) in enumerate(zip(found, padded, strict=True)):
+    for index, (c, other) in enumerate(zip(comparisons, padded, strict=True)):
         if c.verdict not in ("inconclusive", other.verdict):
             edges[index] = [-(c.margin or 0), c.margin or 0] if c.verdict == "equivalent" else [0.0]
     verdicts_at_stake = len(edges)
-    in_gate = [index for index, c in enumerate(found) if gated(c)]
-    fails = failing([found[index] for index in in_gate], options)
+    in_gate = [index for index, c in enumerate(comparisons) if gated(c)]
+    fails = failing([comparisons[index] for index in in_gate], options)
     would_fail = failing([padded[index] for index in in_gate], options)
     gate_at_stake = any(fails) != any(would_fail)
     for index, now, if_padded in zip(in_gate, fails, would_fail, strict=True):
         if gate_at_stake and now != if_padded:  # of the two, the gate matters more
-            margin = found[index].margin or 0.0
-            edges[index] = [-margin if found[index].higher_is_better else margin]
+            margin = comparisons[index].margin or 0.0
+            edges[index] = [-margin if comparisons[index].higher_is_better else margin]
     upsets = [
-        (not found[index].main, upset, index)
+        (not comparisons[index].main, upset, index)
         for index in edges
         for edge in edges[index]
-        for upset in _upsets(found[index], contrasts[index], edge)
+        for upset in _upsets(comparisons[index], contrasts[index], edge)
     ]
     if upsets:
         _, upset, index = min(upsets)
-        where = f" ({row_name(found[index])})" if len(found) > 1 else ""
+        where = f" ({row_name(comparisons[index])})" if len(comparisons) > 1 else ""
         yield _note(upset, where, verdicts_at_stake, gate=gate_at_stake)
 
 

@@ -58,10 +58,12 @@ def finite_or_none(number: float | None) -> float | None:
     return float(number) if number is not None and math.isfinite(number) else None
 
 
-def interval_fields(found: Inference, origin: float = 0.0) -> dict[str, Any]:
+def interval_fields(inference: Inference, origin: float = 0.0) -> dict[str, Any]:
     """The value, limits and standard error as a result holds them."""
-    moved = {key: finite_or_none(origin + getattr(found, key)) for key in ("value", "low", "high")}
-    return {**moved, "se": finite_or_none(found.se)}
+    moved = {
+        key: finite_or_none(origin + getattr(inference, key)) for key in ("value", "low", "high")
+    }
+    return {**moved, "se": finite_or_none(inference.se)}
 
 
 def _shared_fields(

@@ -48,7 +48,7 @@ class OwnerRoutes:
         with closing(Database.open(self.assigner.db.path)) as db:
             progress = JobProgress(db)
             result = progress.result()
-            commented = [b for b in progress.votes if b.comment and not b.replaced]
+            commented = [vote for vote in progress.votes if vote.comment and not vote.replaced]
             return self.pages.show(
                 "owner",
                 home=home,

@@ -44,7 +44,7 @@ _FEWEST_ALIKE, _ALIKE_ALPHA = 10, 0.001
 
 @dataclass
 class JobProgress:
-    """Figures come from the rows that are exported, by the road that `rank` and `agree` take."""
+    """Estimates come from the rows that are exported, by the road that `rank` and `agree` take."""
 
     db: Database
     level: float = defaults.LEVEL
@@ -89,20 +89,22 @@ class JobProgress:
 
     def result(self) -> Result:
         notes = list(self._notes())
-        board, agreement = Result(), Result()
+        leaderboard, agreement = Result(), Result()
         if self.rows:
             cells = {name: texts(str(row[name]) for row in self.rows) for name in self.rows[0]}
             columns = Table(
                 self.task, dict.fromkeys(annotation_exports.COLUMNS, cells["item"]) | cells
             )
             try:
-                board = self._board(columns)
+                leaderboard = self._leaderboard(columns)
             except HowsureError as error:
                 notes.append(Note("not-computed", f"There is no leaderboard yet: {error}."))
             if len({vote.case for vote in self.counted}) < len(self.counted):
                 agreement = self._agreement(columns)
-        said = [note for note in (*board.notes, *agreement.notes) if note.code not in _UNTOLD]
-        each = self.db.rules.raters_per_item
+        relevant = [
+            note for note in (*leaderboard.notes, *agreement.notes) if note.code not in _UNTOLD
+        ]
+        wanted = self.db.rules.raters_per_item
         cases = self.db.cases()
         votes = Counter(vote.case for vote in self.counted).values()
         section = JobSection(
@@ -110,15 +112,15 @@ class JobProgress:
             votes=len(self.counted),
             stored=len(self.votes),
             cases=cases or None,
-            finished=sum(n >= each for n in votes) if cases else None,
-            raters_per_item=each if cases else None,
-            lacking=cases * each - sum(min(n, each) for n in votes) if cases else None,
+            finished=sum(n >= wanted for n in votes) if cases else None,
+            raters_per_item=wanted if cases else None,
+            lacking=cases * wanted - sum(min(n, wanted) for n in votes) if cases else None,
             agreement=next(iter(agreement.estimates), None),
             raters=self.raters,
         )
-        if isinstance(board.lead, RankingSection):
-            section = RankedJobSection(**vars(section), **vars(board.lead))
-        return replace(board, notes=(*notes, *said), sections=(section,))
+        if isinstance(leaderboard.lead, RankingSection):
+            section = RankedJobSection(**vars(section), **vars(leaderboard.lead))
+        return replace(leaderboard, notes=(*notes, *relevant), sections=(section,))
 
     def _notes(self) -> Iterator[Note]:
         if flagged := [r["rater"] for r in self.raters if r["flags"] and not r["left_out"]]:
@@ -135,7 +137,7 @@ class JobProgress:
         ratings, notes = read_ratings(columns, self.task, Roles(), stated)
         return measure_agreement(ratings, self.options, scale=scale, notes=notes, brief=True)
 
-    def _board(self, columns: Table) -> Result:
+    def _leaderboard(self, columns: Table) -> Result:
         if self.question.paired:
             return rank_table(columns, Roles(), self.options, task=self.task)
         evidence = [
@@ -181,26 +183,26 @@ def _rater_records(
 
     `votes` are those that stand, gold among them.
     """
-    each = grouped(votes, lambda vote: vote.rater)
-    paces = {name: median(vote.seconds for vote in own) for name, own in each.items()}
-    timed = [paces[name] for name, own in each.items() if len(own) >= _FEWEST_TIMED]
+    by_rater = grouped(votes, lambda vote: vote.rater)
+    paces = {name: median(vote.seconds for vote in cast) for name, cast in by_rater.items()}
+    timed = [paces[name] for name, cast in by_rater.items() if len(cast) >= _FEWEST_TIMED]
     least = rules.min_seconds
     if least is None:
         usual = median(timed) if len(timed) >= 3 else 0.0
         least = max(1.0 if question.mode == "label" else 2.0, _OF_OTHERS * usual)
     answers = Counter(tuple(vote.as_shown) for vote in votes)
     records = {}
-    for name, own in each.items():
-        checks = [question.is_right(b.answer, b.gold) for b in own if b.gold]
-        given = Counter(tuple(vote.as_shown) for vote in own)
-        first, second = (given[side,] * question.paired for side in "ab")
+    for name, cast in by_rater.items():
+        checks = [question.is_right(vote.answer, vote.gold) for vote in cast if vote.gold]
+        answered = Counter(tuple(vote.as_shown) for vote in cast)
+        first, second = (answered[side,] if question.paired else 0 for side in "ab")
         flags = list(_flags(checks, first, second))
-        if len(own) >= _FEWEST_TIMED and paces[name] < least:
+        if len(cast) >= _FEWEST_TIMED and paces[name] < least:
             flags.append("rushed")
-        if "one-sided" not in flags and _never_varies(given, answers - given):
+        if "one-sided" not in flags and _never_varies(answered, answers - answered):
             flags.append("one-answer")
         records[name] = {
-            "votes": len(own),
+            "votes": len(cast),
             "seconds": round(paces[name], 2),
             "gold": _share(sum(checks), len(checks), level),
             "first": _share(first, first + second, level),

@@ -43,11 +43,8 @@ def invite(db: Database, name: str | None, *, anonymous: bool = False) -> Row:
         raise HowsureError(f"this job has {MOST_RATERS:,} raters, which is the limit")
     stem = name or ("guest" if anonymous else "rater")
     numbered = (f"{stem}-{number}" for number in itertools.count(2 if name else 1))
-    name = next(
-        each
-        for each in itertools.chain([name] if name else [], numbered)
-        if spelling_key(each) not in known
-    )
+    candidates = itertools.chain([name] if name else [], numbered)
+    name = next(candidate for candidate in candidates if spelling_key(candidate) not in known)
     return db.run(  # type: ignore[no-any-return]
         "INSERT INTO raters (name, token, anonymous, joined) VALUES (?, ?, ?, ?) RETURNING *",
         (name, new_token(), anonymous, time.time()),

@@ -31,28 +31,32 @@ from howsure.models.registry import back_end_flags
 _LINKS_SHOWN = 10
 
 
-def start_job(given: dict[str, Any], then: Callable[[], object] | None) -> Serving:
-    """`given` has the arguments of `annotate_serve`, and `then` is called when it stops."""
-    path, host, guidelines = Path(given["db"]).expanduser(), given["host"], given["guidelines"]
-    given["guidelines"] = None if guidelines is None else File.at(guidelines).text()
-    Rules().changed(given)  # which checks them before anything is written
-    names = [raters.check_name(str(name)) for name in several(given["rater"])]
+def start_job(arguments: dict[str, Any], then: Callable[[], object] | None) -> Serving:
+    """`arguments` has the arguments of `annotate_serve`, and `then` is called when it stops."""
+    path, host, guidelines = (
+        Path(arguments["db"]).expanduser(),
+        arguments["host"],
+        arguments["guidelines"],
+    )
+    arguments["guidelines"] = None if guidelines is None else File.at(guidelines).text()
+    Rules().changed(arguments)  # which checks them before anything is written
+    names = [raters.check_name(str(name)) for name in several(arguments["rater"])]
     with ExitStack() as undo:
         stored = Database.open(path) if path.exists() else None
         if stored:
             undo.callback(stored.close)
-        question = _question(given, stored)
-        job_items, notes = _job_items(given, question, stored)
-        rules = (stored.rules if stored else Rules()).changed(given)
+        question = _question(arguments, stored)
+        job_items, notes = _job_items(arguments, question, stored)
+        rules = (stored.rules if stored else Rules()).changed(arguments)
         listener = undo.enter_context(listen(host, rules.port))
         rules = replace(rules, port=listener.getsockname()[1])
-        models = _contestants(given["model"], question, back_end_flags(given), stored)
+        models = _contestants(arguments["model"], question, back_end_flags(arguments), stored)
         if stored is None:
             assert job_items is not None
             stored = Database.create(path, question, job_items)
             undo.callback(stored.close)
         assigner = _assigner(stored, rules, models, names)
-        arena = Arena(assigner, models, ServerOptions.of(given).concurrency) if models else None
+        arena = Arena(assigner, models, ServerOptions.of(arguments).concurrency) if models else None
         links = _links(stored, host, names)
         server = Server(assigner, arena, _systems(stored, models), listener)
         undo.pop_all()
@@ -60,58 +64,62 @@ def start_job(given: dict[str, Any], then: Callable[[], object] | None) -> Servi
     return Serving(
         notes=(*typed_notes(), *notes, *_exposure(host, rules)),
         sections=(links,),
-        verbose=given["verbose"],
+        verbose=arguments["verbose"],
         _server=server,
         _then=then,
     )
 
 
-def _question(given: Mapping[str, Any], stored: Database | None) -> Question:
-    asked = [given[name] for name in ("criterion", "labels", "bounds")]
+def _question(arguments: Mapping[str, Any], stored: Database | None) -> Question:
+    asked = [arguments[name] for name in ("criterion", "labels", "bounds")]
     hints = {"model": "arena", "checklist": "checklist", "bounds": "rate", "labels": "label"}
-    implied = next((mode for name, mode in hints.items() if given[name] is not None), "pairwise")
-    if stored is None:
-        return Question.parse(given["mode"] or implied, *asked)
-    own = stored.question
-    wording = Question.parse(own.mode, *asked) if asked[1:] != [None, None] else own
-    now = replace(
-        own,
-        mode=given["mode"] or own.mode,
-        criterion=(given["criterion"] or own.criterion).strip(),
-        choices=wording.choices,
+    implied = next(
+        (mode for name, mode in hints.items() if arguments[name] is not None), "pairwise"
     )
-    if now != own:
+    if stored is None:
+        return Question.parse(arguments["mode"] or implied, *asked)
+    existing = stored.question
+    stated = Question.parse(existing.mode, *asked) if asked[1:] != [None, None] else existing
+    now = replace(
+        existing,
+        mode=arguments["mode"] or existing.mode,
+        criterion=(arguments["criterion"] or existing.criterion).strip(),
+        choices=stated.choices,
+    )
+    if now != existing:
         raise HowsureError(
-            f"{stored.path} holds a job of --mode {own.mode} with another question or other "
+            f"{stored.path} holds a job of --mode {existing.mode} with another question or other "
             "choices, and its votes would change their meaning; pass another --db"
         )
-    return own
+    return existing
 
 
 def _job_items(
-    given: Mapping[str, Any], question: Question, stored: Database | None
+    arguments: Mapping[str, Any], question: Question, stored: Database | None
 ) -> tuple[JobItems | None, list[Note]]:
     """None where a database is resumed as it is."""
-    if question.mode == "arena" and given["outputs"]:
+    if question.mode == "arena" and arguments["outputs"]:
         raise HowsureError("the arena takes --model, and no OUTPUTS; --mode pairwise takes those")
-    if not given["outputs"]:
+    if not arguments["outputs"]:
         for name in ("gold", "checklist", "limit", "baseline", "by"):
-            if several(given[name]):
+            if several(arguments[name]):
                 raise HowsureError(f"--{name} is for a job that is made from OUTPUTS")
         if stored is None and question.mode != "arena":
             raise HowsureError(
-                f"there is no {given['db']} to resume; give the OUTPUTS to label, or two --model "
-                "for an arena"
+                f"there is no {arguments['db']} to resume; give the OUTPUTS to label, or two "
+                "--model for an arena"
             )
         return None if stored else JobItems(task="arena"), []
-    roles = Roles.parse(given["column"], several(given["by"]))
-    job_items, notes = read_items(given["outputs"], question, roles, given["checklist"])
+    roles = Roles.parse(arguments["column"], several(arguments["by"]))
+    job_items, notes = read_items(arguments["outputs"], question, roles, arguments["checklist"])
     for name in roles.labels:
         if not any(name in item.labels for item in job_items.items):
             raise HowsureError(f"the outputs have no column {name} to keep; check --by")
-    if given["gold"] is not None:
-        job_items = with_gold(job_items, given["gold"], question, roles)
-    job_items = with_cases(job_items, question, given["baseline"], given["limit"], given["seed"])
+    if arguments["gold"] is not None:
+        job_items = with_gold(job_items, arguments["gold"], question, roles)
+    job_items = with_cases(
+        job_items, question, arguments["baseline"], arguments["limit"], arguments["seed"]
+    )
     if stored and stored.setting("material") != fingerprint(job_items):
         raise HowsureError(
             f"{stored.path} holds a job on other outputs, gold items or criteria; leave out "
@@ -121,14 +129,14 @@ def _job_items(
 
 
 def _contestants(
-    given: Any, question: Question, flags: Mapping[str, Any], stored: Database | None
+    specs: Any, question: Question, flags: Mapping[str, Any], stored: Database | None
 ) -> dict[str, LanguageModel]:
     """Each is asked for a token, which loads it, and shows a wrong key before a rater does."""
     if question.mode != "arena":
-        if given is not None:
+        if specs is not None:
             raise HowsureError(f"--model is for --mode arena, and this job is {question.mode}")
         return {}
-    models = language_models(given, flags, "model")
+    models = language_models(specs, flags, "model")
     if len(models) < 2:
         raise HowsureError("the arena needs two --model or more, at each start")
     known = stored.setting("models") if stored else {}

@@ -96,11 +96,8 @@ def label_rows(
     for vote in votes:
         item = items[vote.item]
         shown = {name: texts[vote.item, name] for name in vote.sides if name}
-        lengths = zip(
-            ("length_a", "length_b") if question.paired else (),
-            map(len, shown.values()),
-            strict=False,
-        )
+        columns = ("length_a", "length_b") if question.paired else ()
+        lengths = zip(columns, map(len, shown.values()), strict=False)
         rest: dict[str, Any] = {
             **dict(lengths),
             "seconds": round(vote.seconds, 2),
@@ -115,12 +112,9 @@ def label_rows(
             if vote.case not in digests:
                 digests[vote.case] = texts_digest(shown)
             rest["texts"] = digests[vote.case]
-        for own in _answered(question, vote, parse(item["criteria"])):
-            row = own | rest
-            yield (
-                vote,
-                row | {_kept(name): value for name, value in parse(item["labels"]).items()},
-            )
+        rest |= {_kept(name): value for name, value in parse(item["labels"]).items()}
+        for answer in _answered(question, vote, parse(item["criteria"])):
+            yield vote, answer | rest
 
 
 @cache

@@ -66,14 +66,14 @@ def annotate_serve(
     of the program; `wait()` blocks. A `report` of where the job stands is written when it stops.
     The other arguments are the command's options.
     """
-    given = {**locals(), **settings}
+    arguments = {**locals(), **settings}
     check_names(settings, BackEndArguments)
     require_extra("web", "annotation pages")
     from howsure.annotation.startup import start_job
 
     reports = report_paths(report)
     then = partial(annotate_export, Path(db).expanduser(), report=reports) if reports else None
-    return start_job(given, then)
+    return start_job(arguments, then)
 
 
 @reported

@@ -79,14 +79,14 @@ _RETRACTS = re.compile(
 _DOUBT = re.compile(r"\b(?:wait|hmm|actually|let me (?:recheck|reconsider))\b", re.IGNORECASE)
 
 
-def sentence_before(text: str, at: int) -> str:
+def sentence_before(text: str, position: int) -> str:
     """From the start of the sentence up to this place."""
-    return _SENTENCE_END.split(text[max(0, at - NEAR) : at] + "·")[-1][:-1]
+    return _SENTENCE_END.split(text[max(0, position - NEAR) : position] + "·")[-1][:-1]
 
 
-def sentence_after(text: str, at: int) -> str:
+def sentence_after(text: str, position: int) -> str:
     """From this place to the end of the sentence, with the mark that ends it."""
-    rest = text[at : at + NEAR]
+    rest = text[position : position + NEAR]
     end = _SENTENCE_END.search(rest)
     return rest[: end.end()] if end else rest
 

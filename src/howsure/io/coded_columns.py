@@ -24,22 +24,22 @@ class Coded:
     @classmethod
     def sorted(cls, codes: Ints, names: Sequence[str]) -> Self:
         order = sorted(range(len(names)), key=names.__getitem__)
-        return cls(np.argsort(order)[codes], [names[at] for at in order])
+        return cls(np.argsort(order)[codes], [names[code] for code in order])
 
     def take(self, rows: Ints) -> Self:
         """Some rows, with only the names that they use."""
         codes = self.codes[rows]
         used = np.bincount(codes, minlength=len(self.names)) > 0
-        names = [self.names[at] for at in np.flatnonzero(used).tolist()]
+        names = [self.names[code] for code in np.flatnonzero(used).tolist()]
         return type(self)((used.cumsum() - 1)[codes], names)
 
 
 def grouping_column(table: Table, roles: Roles, name: str) -> str:
     """The column of that name, or else the one in that role: `rater` may be called `worker`."""
-    found = table.find([name]) or (name in ROLES and Roles(roles.given).find(table, name))
-    if not found and name == "prompt":  # Arena and MT-Bench have only its id
-        found = table.find(["prompt_id"]) or Roles(roles.given).find(table, "item")
-    return found or table.require(name)
+    column = table.find([name]) or (name in ROLES and Roles(roles.given).find(table, name))
+    if not column and name == "prompt":  # Arena and MT-Bench have only its id
+        column = table.find(["prompt_id"]) or Roles(roles.given).find(table, "item")
+    return column or table.require(name)
 
 
 def filled_column(table: Table, column: str, mend: str = "fill it, or remove the row") -> Coded:

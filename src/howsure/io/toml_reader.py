@@ -55,9 +55,9 @@ def _checked(value: Any, default: Any, kind: Any) -> tuple[Any, str]:
     listed = isinstance(value, list | tuple)
     values = value if listed else [value]
     takes_tables = get_origin(get_args(kind)[0]) is Mapping
-    if takes_tables and listed and all(isinstance(each, dict) for each in values):
-        return tuple({key: str(cell) for key, cell in each.items()} for each in values), ""
-    plain = not any(isinstance(each, list | dict) for each in values)
+    if takes_tables and listed and all(isinstance(element, dict) for element in values):
+        return tuple({key: str(cell) for key, cell in element.items()} for element in values), ""
+    plain = not any(isinstance(element, list | dict) for element in values)
     return tuple(map(str, values)), "" if plain else "a text or a list of texts"
 
 

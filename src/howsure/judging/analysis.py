@@ -52,42 +52,40 @@ def judge_result(
     verdicts: Verdicts, settings: JudgeConfig, notes: Sequence[Note] = (), *, scored: bool = True
 ) -> Result:
     """Unless the systems are `scored`, it is an audit of the judges alone."""
-    options, human, all_notes = settings.options, None, list(notes)
+    options, human, notes = settings.options, None, list(notes)
     if settings.human is not None:
         human, about_labels = read_human_labels(settings.human, verdicts, settings.roles)
-        all_notes += about_labels
-    all_notes += unparsed(verdicts)
+        notes += about_labels
+    notes += unparsed(verdicts)
     estimates: list[Estimate] = []
     comparisons: list[Comparison] = []
     if scored and verdicts.scores:
         estimates, comparisons, about_scores = system_scores(verdicts, human, options)
-        all_notes += about_scores
+        notes += about_scores
         if verdicts.mode == "pairwise" and len(verdicts.systems) > 2:
             by_unit = Options(level=options.level, cluster="unit", resamples=options.resamples)
             ranking = rank_votes(_votes(verdicts, options), by_unit, None)
             estimates += ranking.estimates
-            all_notes += [
+            notes += [
                 n for n in ranking.notes if n.code in ("unbeaten", "disconnected", "poor-fit")
             ]
     if scored:
-        all_notes += about_samples(verdicts, human, options)
+        notes += about_samples(verdicts, human, options)
     audit: list[Estimate] = []
     if verdicts.mode == "pairwise":
         audit, leanings = biases(verdicts, human, settings.families, options)
-        all_notes += leanings
+        notes += leanings
     if human:
         audit += agreement.with_people(verdicts, human, options)
     if len(verdicts.judges) > 1:
         audit += agreement.among_judges(verdicts, options)
-    all_notes += unreliable(audit)
+    notes += unreliable(audit)
     if any(interval.low is None for interval in (*estimates, *comparisons, *audit)):
         why = "their verdicts are too few, or never vary"
-        all_notes.append(
-            Note("undefined", f"Some figures are undefined or have no interval: {why}.")
-        )
+        notes.append(Note("undefined", f"Some figures are undefined or have no interval: {why}."))
     gate = None
     if options.fail_on:
-        gate = _gate(verdicts, comparisons, all_notes, options, calibrated=human is not None)
+        gate = _gate(verdicts, comparisons, notes, options, calibrated=human is not None)
     section = JudgingSection(
         mode=verdicts.mode,
         judges=verdicts.judges,
@@ -97,7 +95,7 @@ def judge_result(
     return Result(
         estimates=(*estimates, *(replace(e, details={**e.details, "of": "judge"}) for e in audit)),
         comparisons=tuple(comparisons),
-        notes=tuple(dict.fromkeys(all_notes)),
+        notes=tuple(dict.fromkeys(notes)),
         gate=gate,
         sections=(section,),
     )
@@ -127,11 +125,8 @@ def _gate(
         if n.code == "missing-predictions" or (n.code == "unparsed" and not calibrated)
     ]
     # Those notes say what is left out, so the comparisons' own sizes need no check.
-    failures = (
-        gate_of([], [replace(c, paired=False) for c in read], gaps, options).failures
-        if read
-        else ()
-    )
+    unpaired = [replace(c, paired=False) for c in read]
+    failures = gate_of([], unpaired, gaps, options).failures if read else ()
     return Gate(str(options.fail_on), (*failures, *lacking))
 
 

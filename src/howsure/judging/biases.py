@@ -187,11 +187,8 @@ class _Audit:
             return {question: fmean(values) for question, values in each.items() if values}
 
         neutral = others(neutral=True)
-        whom = (
-            "the other judges do"
-            if neutral
-            else "the rival family's judges do, who may favour theirs"
-        )
+        rivals = "the rival family's judges do, who may favour theirs"
+        whom = "the other judges do" if neutral else rivals
         against = (
             ("self_preference", neutral or others(neutral=False), whom),
             ("self_preference_over_humans", self.labels, "the people do"),
@@ -217,11 +214,8 @@ def biases(
     adjusted = adjust(np.array([leaning.p for leaning in found]), options.correction)
     estimates, notes = [], []
     for leaning, corrected in zip(found, adjusted.tolist(), strict=True):
-        details = (
-            {}
-            if math.isnan(leaning.p)
-            else {"p": finite_or_none(leaning.p), "p_adjusted": corrected}
-        )
+        tested = not math.isnan(leaning.p)
+        details = {"p": finite_or_none(leaning.p), "p_adjusted": corrected} if tested else {}
         estimates.append(replace(leaning.estimate, details=details))
         if corrected < options.alpha:
             notes.append(Note(leaning.code, leaning.message))

@@ -89,10 +89,8 @@ def _labels(source: Any, verdicts: Verdicts, roles: Roles) -> tuple[list[Judgmen
             )
     if len(kept) < len(given):
         stray = next(row for row in given if row.question not in verdicts.about)
-        example = (
-            f"item {quoted(stray.item)}, "
-            f"{listing(filter(None, (stray.a, stray.b, stray.criterion)))}"
-        )
+        names = listing(filter(None, (stray.a, stray.b, stray.criterion)))
+        example = f"item {quoted(stray.item)}, {names}"
         if not kept:
             raise HowsureError(
                 f"no label in {table.name} is of an answer that was judged (the first is of "

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from howsure.core.errors import HowsureError, count
+from howsure.core.grouping import grouped
 from howsure.core.notes import Note
 from howsure.core.values import digest
 from howsure.evaluation.sections import ExportSection
@@ -27,20 +28,20 @@ _CORRELATIONS = (0.0, 0.5, 0.8)
 
 def write_sample(source: Any, path: Path, n: int, settings: JudgeConfig) -> Result:
     seed, level = settings.options.seed, settings.options.level
-    found, folder = recorded(source, settings.roles, None)
-    if not found.scores:
+    verdicts, folder = recorded(source, settings.roles, None)
+    if not verdicts.scores:
         raise HowsureError("none of the verdicts could be read, so there is nothing to calibrate")
-    questions = _sampled(found, n, seed)
-    criteria = folder.manifest()["criteria"] if folder and found.mode != "checklist" else []
+    questions = _sampled(verdicts, n, seed)
+    criteria = folder.manifest()["criteria"] if folder and verdicts.mode != "checklist" else []
     standard = criteria[0]["text"] if criteria else ""
-    rows = _rows(found, questions, folder.answers() if folder else None, standard, seed)
+    rows = _rows(verdicts, questions, folder.answers() if folder else None, standard, seed)
     write_table(path, rows, for_people=True)
     message = (
         "These verdicts come with no answers' texts, so the sheet names the systems. Hide those "
         "from the raters."
     )
-    widths = _expected_widths(found, questions, level)
-    section = SampleSection(mode=found.mode, n=len(questions), widths=widths)
+    widths = _expected_widths(verdicts, questions, level)
+    section = SampleSection(mode=verdicts.mode, n=len(questions), widths=widths)
     return Result(
         notes=() if folder else (Note("not-blind", message),),
         sections=(section, ExportSection([str(path)])),
@@ -52,11 +53,7 @@ def _sampled(verdicts: Verdicts, n: int, seed: int) -> list[Question]:
 
     Ratings and checks come a whole item at a time, so that systems can be compared on them.
     """
-    units: dict[Any, list[Question]] = {}
-    for question in sorted(verdicts.about):
-        units.setdefault(question if verdicts.mode == "pairwise" else question[0], []).append(
-            question
-        )
+    units = grouped(sorted(verdicts.about), lambda q: q if verdicts.mode == "pairwise" else q[0])
     chosen: list[Question] = []
     for unit in sorted(units, key=lambda unit: digest([seed, unit])):
         if len(chosen) + len(units[unit]) > n:
@@ -89,19 +86,16 @@ def _rows(
     for question in questions:
         item, *names, criterion = question
         names = sorted(filter(None, names), key=lambda name: digest([seed, "side", question, name]))
-        row: dict[str, Any] = {
-            "item": item,
-            **dict(zip(("a", "b") if len(names) > 1 else ("system",), names, strict=True)),
-        }
+        sides = ("a", "b") if len(names) > 1 else ("system",)
+        row: dict[str, Any] = {"item": item, **dict(zip(sides, names, strict=True))}
         if answers:
             row = {KEY: verdicts.about[question].key(names[0]), "prompt": items[item].inputs[0]}
             row.update(("reference", reference) for reference in items[item].references or ())
             columns = ("answer_a", "answer_b") if len(names) > 1 else ("answer",)
             row.update(zip(columns, (answers.texts[name][item] for name in names), strict=True))
-        criterion = criterion or standard
-        rows.append(
-            {**row, **({"criterion": criterion} if criterion else {}), VALUES[verdicts.mode]: None}
-        )
+        if criterion or standard:
+            row["criterion"] = criterion or standard
+        rows.append({**row, VALUES[verdicts.mode]: None})
     return rows
 
 

@@ -53,12 +53,10 @@ class JudgePrompt:
                 "a judge's --prompt is one file: a template, or TOML with template, system and "
                 "max_tokens"
             )
-        judge_prompt = replace(self, **keys)
-        if lacking := [
-            name for name in self.shown if name not in placeholders(judge_prompt.template)
-        ]:
+        prompt = replace(self, **keys)
+        if lacking := [name for name in self.shown if name not in placeholders(prompt.template)]:
             raise HowsureError(f"the judge's prompt must show {{{lacking[0]}}}; add it")
-        return judge_prompt
+        return prompt
 
     def rule(self, *, reasons: bool, again: bool = False) -> str:
         """How to answer. A judge whose verdicts are scored as continuations gives no reasons."""
@@ -72,19 +70,13 @@ class JudgePrompt:
     def text(self, inputs: Mapping[str, str], criterion: str, rule: str) -> str:
         """`inputs` are the prompt, the answers and any reference, which are all fenced."""
         fenced = {name: fence(name, text) for name, text in inputs.items()}
-        reference = (
-            f"A good answer, for reference:\n{fenced['reference']}\n\n"
-            if "reference" in fenced
-            else ""
-        )
-        template = (
-            self.template
-            if "format" in placeholders(self.template)
-            else self.template + "\n\n{format}"
-        )
-        return fill(
-            template, {**fenced, "reference": reference, "criterion": criterion, "format": rule}
-        )
+        reference, template = "", self.template
+        if "reference" in fenced:
+            reference = f"A good answer, for reference:\n{fenced['reference']}\n\n"
+        if "format" not in placeholders(template):
+            template += "\n\n{format}"
+        fenced |= {"reference": reference, "criterion": criterion, "format": rule}
+        return fill(template, fenced)
 
 
 def fence(name: str, text: str) -> str:

@@ -50,40 +50,37 @@ _QUOTES = "\"'`“‘«"
 
 
 def verdict_in(
-    output: Output, judge_prompt: JudgePrompt, inputs: Sequence[str]
+    output: Output, prompt: JudgePrompt, inputs: Sequence[str]
 ) -> tuple[float | None, float | None]:
     """What the verdict counts for, or None; and its mean over any probabilities."""
     if output.get("cut"):  # its last marker may be a leaning that it would have taken back
         return None, None
-    said = read_verdict(str(output["prediction"] or ""), judge_prompt, inputs)
+    said = read_verdict(str(output["prediction"] or ""), prompt, inputs)
     if said is None or not (logprobs := output.get("logprobs")):
         return said, None
-    if (
-        judge_prompt.values.get(str(output.get("weighed", output["prediction"])).rstrip("."))
-        != said
-    ):
+    if prompt.values.get(str(output.get("weighed", output["prediction"])).rstrip(".")) != said:
         return said, None
     top = max(value for value in logprobs if value is not None)
     chances = [0.0 if value is None else math.exp(value - top) for value in logprobs]
     if "weighed" in output and len(chances) == 10 and said > 5 and not chances[9]:
         chances[0], chances[9] = 0.0, chances[0]  # where digits are tokens, that 1 starts a 10
-    return said, sum(
-        c * v for c, v in zip(chances, judge_prompt.values.values(), strict=True)
-    ) / sum(chances)
+    return said, sum(c * v for c, v in zip(chances, prompt.values.values(), strict=True)) / sum(
+        chances
+    )
 
 
-def read_verdict(reply: str, judge_prompt: JudgePrompt, inputs: Sequence[str]) -> float | None:
+def read_verdict(reply: str, prompt: JudgePrompt, inputs: Sequence[str]) -> float | None:
     """The verdict that is the judge's own, and that it means: in a marker, or else in words."""
     text = (after_thinking(reply) or "").strip()
     if whole := MARKER.fullmatch(text):
-        return _value(whole[1], judge_prompt)
+        return _value(whole[1], prompt)
     judged = " ".join(" ".join(inputs).casefold().split())
     for again in (False, True):  # some judges repeat their instructions
-        text = text.replace(judge_prompt.rule(reasons=True, again=again), "")
+        text = text.replace(prompt.rule(reasons=True, again=again), "")
     markers = [marker for marker in MARKER.finditer(text) if not _is_quoted(marker, judged)]
     given = [m for m in markers if _is_verdict(m) and _is_meant(m)]
     if not given:
-        return _in_words(text.casefold(), judge_prompt, judged)
+        return _in_words(text.casefold(), prompt, judged)
     meant = _chosen(given)
     if meant is None or _OTHER_SCALE.match(text, meant.end()):
         return None
@@ -91,7 +88,7 @@ def read_verdict(reply: str, judge_prompt: JudgePrompt, inputs: Sequence[str]) -
         offered = meant in (one, other) and one[1].casefold() != other[1].casefold()
         if offered and _BOTH.fullmatch(text, one.end(), other.start()):
             return None
-    return _value(meant[1], judge_prompt)
+    return _value(meant[1], prompt)
 
 
 def _is_verdict(marker: re.Match[str]) -> bool:
@@ -148,20 +145,18 @@ def _chosen(markers: Sequence[re.Match[str]]) -> re.Match[str] | None:
     return last if concludes else called[-1] if called else None
 
 
-def _in_words(text: str, judge_prompt: JudgePrompt, judged: str) -> float | None:
+def _in_words(text: str, prompt: JudgePrompt, judged: str) -> float | None:
     retracted = answer_cues.last_retraction(text)
     stated = [
         found
         for found in _STATED.finditer(text, retracted)
         if " ".join(found[0].split()) not in judged and _is_meant(found)
     ]
-    stated = [found for found in stated if _value(found[1], judge_prompt) is not None]
-    values = {
-        _value(found[1], judge_prompt) for found in list(filter(_is_called, stated)) or stated
-    }
+    stated = [found for found in stated if _value(found[1], prompt) is not None]
+    values = {_value(found[1], prompt) for found in list(filter(_is_called, stated)) or stated}
     if found := _ALONE.fullmatch(text) or (not values and _OPENING.match(text)):
         words = found[1], *re.findall(r"(?<!is )\b(yes|no)[.!]", text)
-        values = {_value(word, judge_prompt) for word in words} - {None}
+        values = {_value(word, prompt) for word in words} - {None}
     if re.match(rf"\W*+\w+\W{{1,3}}{answer_cues.HEDGES}", text):  # yes, or maybe no
         return None
     return values.pop() if len(values) == 1 else None
@@ -188,8 +183,8 @@ def _is_quoted(marker: re.Match[str], judged: str) -> bool:
     return any(run and " ".join(run.casefold().split()) in judged for run in runs)
 
 
-def _value(word: str, judge_prompt: JudgePrompt) -> float | None:
-    known = {name.casefold(): value for name, value in judge_prompt.values.items()}
+def _value(word: str, prompt: JudgePrompt) -> float | None:
+    known = {name.casefold(): value for name, value in prompt.values.items()}
     word = word.casefold().replace(" ", "")
     if compared := re.fullmatch(r"([ab])([<>=])\2?(?!\1)([ab])", word):
         word = {">": compared[1], "<": compared[3], "=": "tie"}[compared[2]]

@@ -69,11 +69,7 @@ class JudgeConfig:
             raise unknown("argument", name, known.__annotations__)
 
         def of(kind: Any) -> Any:
-            return {
-                field.name: arguments[field.name]
-                for field in fields(kind)
-                if field.name in arguments
-            }
+            return {f.name: arguments[f.name] for f in fields(kind) if f.name in arguments}
 
         check_padded(arguments.get("method"))
         statistics: Any = {**of(Options), "resamples": defaults.NO_RESAMPLING}

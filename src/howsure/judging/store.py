@@ -1,6 +1,6 @@
 """A judge's folder, `OUT/judge-MODE/TASK/`. docs/judges.md describes its files."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -47,14 +47,8 @@ class JudgeFolder(RunFolder):
         )
         write_lines(self.path / ANSWERS, shown)
         labels = {item.id: item.labels for item in answers.items}
-        rows = (dict(_cells(row, verdicts.mode)) for row in verdicts.rows)
-        write_lines(
-            self.path / VERDICTS,
-            (
-                {**row, **{n: v for n, v in labels[row["item"]].items() if n not in row}}
-                for row in rows
-            ),
-        )
+        rows = (_cells(row, verdicts.mode, labels[row.item]) for row in verdicts.rows)
+        write_lines(self.path / VERDICTS, rows)
         self.write_manifest(description, complete=True)
 
     def answers(self) -> SystemAnswers:
@@ -67,20 +61,17 @@ class JudgeFolder(RunFolder):
         return SystemAnswers(self.manifest()["task"], list(items.values()), texts)
 
 
-def _cells(row: Judgment, mode: Mode) -> Iterator[tuple[str, Any]]:
-    yield from (("item", row.item), ("judge", row.judge))
+def _cells(row: Judgment, mode: Mode, labels: Mapping[str, str]) -> dict[str, Any]:
+    cells: dict[str, Any] = {"item": row.item, "judge": row.judge}
     if row.lengths:
-        yield from (
-            ("a", row.a),
-            ("b", row.b),
-            ("winner", None if row.said is None else _WINNERS[row.said]),
-        )
-        yield from zip(("length_a", "length_b"), row.lengths, strict=True)
+        cells.update(a=row.a, b=row.b, winner=None if row.said is None else _WINNERS[row.said])
+        cells["length_a"], cells["length_b"] = row.lengths
     else:
-        yield from (("system", row.a), (VALUES[mode], row.said))
+        cells |= {"system": row.a, VALUES[mode]: row.said}
     if mode == "checklist":
-        yield from (("criterion", row.criterion), ("weight", row.weight), ("group", row.group))
-    yield from (("expected", row.expected), ("texts", row.texts), ("reply", row.reply))
+        cells.update(criterion=row.criterion, weight=row.weight, group=row.group)
+    cells.update(expected=row.expected, texts=row.texts, reply=row.reply)
+    return cells | {name: value for name, value in labels.items() if name not in cells}
 
 
 def recorded(source: Any, roles: Roles, mode: Mode | None) -> tuple[Verdicts, JudgeFolder | None]:
@@ -103,20 +94,18 @@ def recorded(source: Any, roles: Roles, mode: Mode | None) -> tuple[Verdicts, Ju
             f"{path} holds several sets of verdicts; name one of "
             f"{listing((f.path for f in folders), most=3)}"
         )
-    manifest = folders[0].finished_manifest()
+    (folder,) = folders
+    manifest, labels_only = folder.finished_manifest(), Roles(labels=roles.labels)
     try:
         verdicts = read_verdicts(
-            folders[0].path / VERDICTS,
-            manifest["task"],
-            Roles(labels=roles.labels),
-            manifest["mode"],
+            folder.path / VERDICTS, manifest["task"], labels_only, manifest["mode"]
         )
     except HowsureError as error:
         mend = (
             ". For --by and --cluster, add them to the command that judged; it asks nothing twice"
         )
-        raise HowsureError(f"{error}{mend * bool(roles.labels)}") from None
+        raise HowsureError(f"{error}{mend if roles.labels else ''}") from None
     systems = [name for name in manifest["systems"] if name in verdicts.systems]
-    return replace(
-        verdicts, systems=systems if len(systems) == len(verdicts.systems) else verdicts.systems
-    ), folders[0]
+    if len(systems) == len(verdicts.systems):
+        verdicts = replace(verdicts, systems=systems)
+    return verdicts, folder

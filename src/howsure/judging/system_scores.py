@@ -83,47 +83,44 @@ class VerdictScorer:
     def judged(self, *series: Series) -> Measurement:
         return self.mean(series[0].items, *(own.judge for own in series))
 
-    def length_controlled(self, own: Series, *rival: Series) -> Measurement | None:
+    def length_controlled(self, series: Series, *rival: Series) -> Measurement | None:
         """Against one rival only: among several, length would also stand in for their strength."""
         if (
-            own.rivals > 1
-            or len(own.items) < _FEWEST_FOR_LENGTH
-            or not own.lead.min() <= 0 <= own.lead.max()
+            series.rivals > 1
+            or len(series.items) < _FEWEST_FOR_LENGTH
+            or not series.lead.min() <= 0 <= series.lead.max()
         ):
             return None
-        if not own.lead.any():
-            return self.judged(own, *rival)
-        found = at_equal_length(own.judge, own.lead, self._units(own.items), self.options.level)
+        if not series.lead.any():
+            return self.judged(series, *rival)
+        inference = at_equal_length(
+            series.judge, series.lead, self._units(series.items), self.options.level
+        )
         if rival:  # its win rate less the rival's, which is the rest
-            found = found.scaled(2, -1)
-        return Measurement(items=found, **self._size(own.items, difference=bool(rival)))
+            inference = inference.scaled(2, -1)
+        return Measurement(items=inference, **self._size(series.items, difference=bool(rival)))
 
-    def calibrated(self, own: Series, *rival: Series) -> Measurement | None:
-        judge, human = own.judge, own.human
+    def calibrated(self, series: Series, *rival: Series) -> Measurement | None:
+        judge, human = series.judge, series.human
         if rival:
             judge, human = judge - rival[0].judge, human - rival[0].human
         if np.count_nonzero(~np.isnan(human)) < FEWEST_LABELS:
             return None
-        units, bounds = self._units(own.items), self._bounds(difference=bool(rival))
+        units, bounds = self._units(series.items), self._bounds(difference=bool(rival))
         clusters = units if units.max() + 1 < len(units) else None
 
         def corrected(options: Options) -> Calibrated:
             return calibrate(judge, human, bounds, options.level, clusters, whole=options.padded)
 
         ppi = corrected(self.options)
-        details = {
-            "human_n": ppi.labels,
-            "judge_worth": finite_or_none(ppi.worth),
-            **{
-                f"human_{key}": finite_or_none(getattr(ppi.alone, key))
-                for key in ("value", "low", "high")
-            },
-        }
+        details = {"human_n": ppi.labels, "judge_worth": finite_or_none(ppi.worth)}
+        for key in ("value", "low", "high"):
+            details[f"human_{key}"] = finite_or_none(getattr(ppi.alone, key))
         return Measurement(
             items=ppi.found,
             padded=padded_alternative(lambda options: corrected(options).found, self.options),
             details=details,
-            **self._size(own.items, difference=bool(rival)),
+            **self._size(series.items, difference=bool(rival)),
         )
 
 
@@ -138,10 +135,8 @@ def system_scores(
         judged = series_of(verdicts, None, [q for q in questions if q in verdicts.scores])
         ways: dict[str, tuple[_Way, SystemSeries]] = {name: (scorer.judged, judged)}
         if human:  # people's labels speak for the questions that the judge left unread, too
-            ways = {
-                f"calibrated_{name}": (scorer.calibrated, series_of(verdicts, human, questions)),
-                **ways,
-            }
+            labelled = series_of(verdicts, human, questions)
+            ways = {f"calibrated_{name}": (scorer.calibrated, labelled), **ways}
         if any(row.lengths for row in verdicts.about.values()):
             ways[f"length_controlled_{name}"] = scorer.length_controlled, judged
         for metric, (way, series) in ways.items():
@@ -206,11 +201,8 @@ def _slices(verdicts: Verdicts, options: Options) -> Iterator[tuple[str | None, 
         for question in sorted(questions, key=lambda q: verdicts.labels[name][q[0]]):
             parts.setdefault(f"{name}={verdicts.labels[name][question[0]]}", []).append(question)
     several = len({question[0] for question in questions}) > 1
-    for place, own in parts.items():
+    for place, part in parts.items():
         # A criterion of one item's own has no pass rate to speak of.
-        if not (
-            several
-            and place.startswith("criterion=")
-            and len({question[0] for question in own}) == 1
-        ):
-            yield place, sorted(own)
+        has_one_item = len({question[0] for question in part}) == 1
+        if not (several and place.startswith("criterion=") and has_one_item):
+            yield place, sorted(part)

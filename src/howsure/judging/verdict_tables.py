@@ -28,13 +28,9 @@ HEADER = ("item", "a", "b", "winner", "system", "rater", "label")
 def read_verdicts(source: Any, task: str, roles: Roles, mode: Mode | None) -> Verdicts:
     table = read_table(source, roles.names(*HEADER), name=task)
     table, _ = annotation_exports.as_given(table)
-    held: Mode = (
-        "pairwise"
-        if roles.find(table, "a")
-        else "checklist"
-        if table.find(["criterion"])
-        else "rate"
-    )
+    held: Mode = "pairwise"
+    if not roles.find(table, "a"):
+        held = "checklist" if table.find(["criterion"]) else "rate"
     if mode not in (None, held):
         wanted = {
             "pairwise": "a, b and winner",

@@ -180,11 +180,9 @@ def _answer(
         pilot=_about_pilot(pilot, limits, problem, solved, found["n"]) if pilot else None,
     )
     if found[solved] is None:
-        why = (
-            "seeds vary too much; add seeds"
-            if noise.fixed
-            else "change the effect, the margin or n"
-        )
+        why = "change the effect, the margin or n"
+        if noise.fixed:
+            why = "seeds vary too much; add seeds"
         notes.append(Note("undefined", f"No {solved} reaches this power: {why}."))
     return Result(notes=tuple(notes), sections=(section,))
 

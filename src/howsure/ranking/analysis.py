@@ -50,28 +50,28 @@ def rank_votes(
 ) -> Result:
     _check(votes, options, anchor)
     options = replace(options, cluster=options.cluster or votes.cluster)
-    whole, said = _boards(votes, options, None)
+    whole, fit_notes = _leaderboards(votes, options, None)
     if not whole:
         raise HowsureError(_no_fit(votes))
-    said, sliced = [*notes, *about_sources(votes, options), *said], []
+    notes, sliced = [*notes, *about_sources(votes, options), *fit_notes], []
     for name in options.by:
         for place, rows in slices_of(votes.labels[name], name):
-            fitted, remarks = _boards(votes.take(rows), options, place)
+            fitted, fit_notes = _leaderboards(votes.take(rows), options, place)
             sliced += fitted
-            said += remarks
+            notes += fit_notes
     boards = [*whole, *sliced]
     for board in boards:
-        said += about_board(board)
+        notes += about_board(board)
     if anchor and (adrift := [b.slice for b in boards if anchor[0] not in b.systems]):
         message = f"{anchor[0]} is not in {listing(adrift)}, so there the mean rating is 1000."
-        said.append(Note("not-anchored", message))
+        notes.append(Note("not-anchored", message))
     estimates = [estimate for board in boards for estimate in board.estimates(anchor)]
     if any(estimate.low is None for estimate in estimates):
         message = "Some ratings have no interval, as their votes or clusters are too few to vary."
-        said.append(Note("undefined", message))
+        notes.append(Note("undefined", message))
     comparisons = [*_compared(whole, options, main=True), *_compared(sliced, options, main=False)]
     comparisons = with_equivalence(comparisons, options)
-    apart = [note.message for note in said if note.code == "disconnected"]
+    apart = [note.message for note in notes if note.code == "disconnected"]
     section = RankingSection(
         controls=[effect for board in boards for effect in board.effects()],
         next_pairs=[pair for board in boards for pair in board.next_pairs()],
@@ -79,7 +79,7 @@ def rank_votes(
     return Result(
         estimates=tuple(estimates),
         comparisons=tuple(comparisons),
-        notes=tuple(said),
+        notes=tuple(notes),
         gate=gate_of(estimates, comparisons, apart, options) if options.fail_on else None,
         sections=(section,),
     )
@@ -107,7 +107,7 @@ def _check(votes: Votes, options: Options, anchor: tuple[str, float] | None) -> 
         raise HowsureError("--fail-on needs a --baseline to judge the other systems against")
 
 
-def _boards(
+def _leaderboards(
     votes: Votes, options: Options, place: str | None
 ) -> tuple[list[Leaderboard], list[Note]]:
     """A board for each group of systems that votes connect, the largest first."""
@@ -117,23 +117,23 @@ def _boards(
     parts, boards, notes = [(place, votes)], [], []
     if group.any():
         apart = sorted(
-            map(votes.take, positions(group[votes.a])), key=lambda own: -len(own.systems)
+            map(votes.take, positions(group[votes.a])), key=lambda part: -len(part.systems)
         )
         parts = [
-            (", ".join(filter(None, (place, f"group={at}"))), own)
-            for at, own in enumerate(apart, 1)
+            (", ".join(filter(None, (place, f"group={number}"))), part)
+            for number, part in enumerate(apart, 1)
         ]
-        members = "; ".join(f"{name} is {listing(own.systems)}" for name, own in parts[:10])
+        members = "; ".join(f"{name} is {listing(part.systems)}" for name, part in parts[:10])
         message = (
             f"The systems fall into {len(parts):,} groups that never met: {members}. Each has a "
             "board and a scale of its own, and no rating compares with another group's."
         )
         notes.append(Note("disconnected", message))
-    for name, own in parts:
+    for name, part in parts:
         try:
-            boards.append(Leaderboard(own, options, name))
+            boards.append(Leaderboard(part, options, name))
         except NoFitError:
-            notes.append(Note("undefined", f"There is no board for {name}: {_no_fit(own)}."))
+            notes.append(Note("undefined", f"There is no board for {name}: {_no_fit(part)}."))
     return boards, notes
 
 
@@ -155,8 +155,8 @@ def _compared(
     adjusted = adjust(p, options.correction)
     family = 1 if options.correction == "none" else max(1, int(np.count_nonzero(~np.isnan(p))))
     ends = np.cumsum([len(board.p) for board in boards], dtype=np.int64)
-    for board, own in zip(boards, np.split(adjusted, ends), strict=False):
-        yield from board.comparisons(own.tolist(), family, main=main)
+    for board, p_values in zip(boards, np.split(adjusted, ends), strict=False):
+        yield from board.comparisons(p_values.tolist(), family, main=main)
 
 
 def parse_anchor(given: Anchor) -> tuple[str, float] | None:

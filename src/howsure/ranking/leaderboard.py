@@ -82,16 +82,16 @@ class Leaderboard:
         """A system's gap to another, or to the mean."""
         if at == origin:
             return Inference(value=0, low=0, high=0, se=0, method="fixed by --anchor")
-        own = {
+        fields = {
             key: POINTS * getattr(self.gaps, key)[at, origin]
             for key in ("value", "low", "high", "se")
         }
-        found = Inference(**own, method=self.method)
+        rating = Inference(**fields, method=self.method)
         if self._draws is None:
-            return found
+            return rating
         drawn = POINTS * (self._draws[:, at] - (self._draws[:, origin] if origin < self.k else 0))
-        return found.widened(
-            bootstrap_intervals.percentile(found.value, drawn, self.options.level, ""),
+        return rating.widened(
+            bootstrap_intervals.percentile(rating.value, drawn, self.options.level, ""),
             self.options.level,
         )
 
@@ -110,44 +110,38 @@ class Leaderboard:
         fixed, origin = self.k, MEAN
         if anchor and anchor[0] in self.systems:
             fixed, origin = self.systems.index(anchor[0]), anchor[1]
-        found = []
+        estimates = []
         for at in np.argsort(-self.fit.theta[: self.k].round(10), kind="stable").tolist():
-            own = self._rating(at, fixed)
+            rating = self._rating(at, fixed)
             ranks = {
                 "rank_low": 1 + int(self.beats[:, at].sum()),
                 "rank_high": self.k - int(self.beats[at].sum()),
             }
-            found.append(
+            estimates.append(
                 Estimate(
                     system=self.systems[at],
-                    **interval_fields(own, origin),
+                    **interval_fields(rating, origin),
                     n=round(self.met[at, at]),
-                    method=own.method,
+                    method=rating.method,
                     details=ranks,
                     **self._shared(),
                 )
             )
-        return found
+        return estimates
 
     def effects(self) -> list[dict[str, Any]]:
         """In rating points: of having twice the other answer's amount, or of coming first."""
-        found = []
+        effects = []
         for at, name in enumerate(self.votes.styles, self.k):
             scale = POINTS * (1 if name == POSITION else _TWICE)
             se = scale * math.sqrt(max(covariance[at, at] for covariance in self._covariances))
             df = self.fit.effective_clusters[at] - 1 if self.clusters else math.inf
-            own = student(
+            effect = student(
                 scale * self.fit.theta[at], se, df, self.options.level, self.method, "Wald"
             )
-            found.append(
-                {
-                    "name": name,
-                    "slice": self.slice,
-                    **interval_fields(own),
-                    "p": finite_or_none(own.p),
-                }
-            )
-        return found
+            fields = {**interval_fields(effect), "p": finite_or_none(effect.p)}
+            effects.append({"name": name, "slice": self.slice, **fields})
+        return effects
 
     @cached_property
     def pairs(self) -> tuple[Ints, Ints]:
@@ -176,22 +170,22 @@ class Leaderboard:
         )
         errors = POINTS * self.gaps.se[self.pairs]
         columns = *self.pairs, self.met[self.pairs], errors, self.p, *POINTS * odds, *chance(odds)
-        found = []
+        comparisons = []
         for (a, b, met, error, own_p, gap, low, high, *rates), p_adjusted in zip(
             zip(*(column.tolist() for column in columns), strict=True), adjusted, strict=True
         ):
-            own = Inference(value=gap, low=low, high=high, p=own_p, method=method)
-            verdict = verdict_of(own, p_adjusted, True, options.alpha)
+            inference = Inference(value=gap, low=low, high=high, p=own_p, method=method)
+            verdict = verdict_of(inference, p_adjusted, True, options.alpha)
             needed = NO_FORECAST
             if verdict == "inconclusive" and error > 0:
                 alpha = options.alpha / family
-                needed = forecast(own, total, error, margin=margin, alpha=alpha)
+                needed = forecast(inference, total, error, margin=margin, alpha=alpha)
             rate = zip(
                 ("win_rate", "win_rate_low", "win_rate_high"),
                 map(finite_or_none, rates),
                 strict=True,
             )
-            found.append(
+            comparisons.append(
                 Comparison(
                     system=self.systems[a],
                     baseline=self.systems[b],
@@ -208,14 +202,14 @@ class Leaderboard:
                     verdict=verdict,
                     detectable=finite_or_none((high - low) / 2 + power * error),
                     **needed,
-                    p_edges=p_edges(own, margin, options),
+                    p_edges=p_edges(inference, margin, options),
                     margin=margin,
                     main=main,
                     details={**dict(rate), "votes": round(met)},
                     **shared,
                 )
             )
-        return found
+        return comparisons
 
     @cached_property
     def _unsettled(self) -> Any:

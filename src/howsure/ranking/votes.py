@@ -98,13 +98,11 @@ def read_votes(
         source = dict(zip(("a", "b", "winner"), zip(*source, strict=True), strict=True))
     table = read_table(source, roles.names("a", "b", "winner"), name=task)
     table, notes = annotation_exports.as_given(table)
-    found = [roles.find(table, role) for role in ("a", "b")]
-    winner_first = not any(found) and table.find(["loser"]) is not None
-    columns = (
-        [roles.require(table, "winner"), table.require("loser")]
-        if winner_first
-        else [c for c in found if c]
-    )
+    side_columns = [roles.find(table, role) for role in ("a", "b")]
+    winner_first = not any(side_columns) and table.find(["loser"]) is not None
+    columns = [column for column in side_columns if column]
+    if winner_first:
+        columns = [roles.require(table, "winner"), table.require("loser")]
     if len(columns) < 2:
         raise HowsureError(
             f"{table.name} does not name the two systems (it has {table.header()}); name their "
@@ -177,11 +175,9 @@ def _results(
             f"Each row is one vote. If column {unread} counts votes, pass --column count={unread}."
         )
         notes.append(Note("unused-column", message))
-    outcome = (
-        np.ones(len(table))
-        if winner_first
-        else outcomes_of(table, roles.require(table, "winner"), columns, sides)
-    )
+    outcome = np.ones(len(table))
+    if not winner_first:
+        outcome = outcomes_of(table, roles.require(table, "winner"), columns, sides)
     if ties and np.max(ties) <= 1:
         outcome[np.any(ties, axis=0)] = 0.5
     number = _counts(table, counted, empty=math.nan) if counted else np.ones(len(table))
@@ -221,10 +217,8 @@ def outcomes_of(table: Table, column: str, columns: Sequence[str], sides: Coded)
     """A winner is a side, a tie, or one of the row's two systems. NaN where the cell is empty."""
     codes, words = table.coded(column)
     meanings = dict.fromkeys(_TIES, 0.5)
-    meanings |= {
-        **dict.fromkeys((*ROLES["a"], "first"), 1.0),
-        **dict.fromkeys((*ROLES["b"], "second"), 0.0),
-    }
+    meanings |= dict.fromkeys((*ROLES["a"], "first"), 1.0)
+    meanings |= dict.fromkeys((*ROLES["b"], "second"), 0.0)
     if fold(columns[0]) in ROLES["b"]:  # the user has turned the sides round
         meanings = {word: 1 - outcome for word, outcome in meanings.items()}
     meanings |= {fold(columns[0]): 1.0, fold(columns[1]): 0.0}

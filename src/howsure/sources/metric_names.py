@@ -13,12 +13,12 @@ from howsure.metrics.precomputed import is_known
 from howsure.metrics.registry import MetricLike, Metrics, MetricSpec, choose, is_registered
 
 
-def names_and_code(given: Metrics) -> tuple[list[str], dict[str, MetricSpec]]:
+def names_and_code(metrics: Metrics) -> tuple[list[str], dict[str, MetricSpec]]:
     """For scores that exist already: the metrics' names, and the specs of those that are code.
 
     A column may be called `acc:none` or `latency(ms)`, so a text is code only where it must be.
     """
-    entries = several(given)
+    entries = several(metrics)
     code = [entry for entry in entries if _is_code(entry)]
     specs = {spec.name: spec for spec in choose(code)}
     in_order = iter(specs)

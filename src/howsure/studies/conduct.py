@@ -47,10 +47,12 @@ def check_study(bench: Bench) -> Result:
 def run_study(bench: Bench, reason: str | None, fail_on: str | None) -> Result:
     plan, notes = bench.plan, list[Note]()
     experiments = [Experiment(bench, h) for h in plan.hypotheses]
-    for each in experiments:
-        needed = [key for key in unstated(each) if key in ("direction", "margin")]
-        if missing := [*each.lacks, *needed]:
-            raise HowsureError(f"{plan.path}, {each.hypothesis.name} lacks {listing(missing)}")
+    for experiment in experiments:
+        needed = [key for key in unstated(experiment) if key in ("direction", "margin")]
+        if missing := [*experiment.lacks, *needed]:
+            raise HowsureError(
+                f"{plan.path}, {experiment.hypothesis.name} lacks {listing(missing)}"
+            )
     try:
         claims = list(map(_checked, experiments))
     except StoppedError as error:
@@ -59,27 +61,27 @@ def run_study(bench: Bench, reason: str | None, fail_on: str | None) -> Result:
     record = PlanRecord.of(plan, bench.data, _inputs(experiments), reason=reason, blind=blind)
     record.keep()
     measures = {}
-    for each in experiments:
-        with _about_hypothesis(each):
-            measure, said = each.carry_out()
-        notes += said
+    for experiment in experiments:
+        with _about_hypothesis(experiment):
+            measure, experiment_notes = experiment.carry_out()
+        notes += experiment_notes
         if measure:
-            measures[each.hypothesis.name] = measure
+            measures[experiment.hypothesis.name] = measure
     outcomes, complete = _decide(plan, measures), len(measures) == len(experiments)
     for at, claim in enumerate(claims):
         if (name := claim.hypothesis.name) in outcomes:
             place = list(outcomes).index(name)
             claims[at] = replace(claim, outcome=outcomes[name].word, comparison=place)
     section = StudySection(plan=plan, record=record.history(kept=True), claims=claims, was_run=True)
-    results = [found.result for found in outcomes.values()]
+    results = [outcome.result for outcome in outcomes.values()]
     # A study says for itself where it assumed a direction, with the key that mends it.
     notes += [n for result in results for n in result.notes if n.code != "assumed-direction"]
     runs = [run for result in bench.done.values() for run in result.extra.get("runs", ())]
     return Result(
         estimates=tuple(_estimates(outcomes)),
         comparisons=tuple(
-            replace(found.comparison, details={**found.comparison.details, "hypothesis": name})
-            for name, found in outcomes.items()
+            replace(outcome.comparison, details={**outcome.comparison.details, "hypothesis": name})
+            for name, outcome in outcomes.items()
         ),
         notes=tuple(dict.fromkeys(notes)),
         gate=_gate(outcomes, fail_on) if fail_on and complete else None,
@@ -125,9 +127,9 @@ def _is_blind(experiment: Experiment) -> bool:
 
 
 def _estimates(outcomes: Mapping[str, Outcome]) -> Iterator[Estimate]:
-    for name, found in outcomes.items():
-        c = found.comparison
-        for e in found.result.estimates:
+    for name, outcome in outcomes.items():
+        c = outcome.comparison
+        for e in outcome.result.estimates:
             if e.place == c.place and e.slice is None and e.system in (c.system, c.baseline):
                 yield replace(e, details={**e.details, "hypothesis": name})
 

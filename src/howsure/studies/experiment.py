@@ -132,16 +132,13 @@ class Experiment:
 
     def _run(self, name: str, **more: Any) -> Result:
         h, plan, system = self.hypothesis, self.bench.plan, self.sides[name]
-        own = {
-            **asdict(system),
-            "name": None,
-            "prompt": system.prompt and plan.file_or_name(system.prompt),
-        }
-        own["model"] = {name: plan.model(system.model)}
+        prompt = plan.file_or_name(system.prompt) if system.prompt else None
+        keys = {**asdict(system), "name": None, "prompt": prompt}
+        keys["model"] = {name: plan.model(system.model)}
         return self.bench.finished(
             self.bench.commands.run,
             self.task,
-            **stated(**own, limit=h.limit, after=h.after, metric="none" if h.judge else h.metric),
+            **stated(**keys, limit=h.limit, after=h.after, metric="none" if h.judge else h.metric),
             repeats=1 if "{seed}" in system.model else h.seeds,
             seed=plan.seed,
             **self._task_data,
@@ -264,11 +261,10 @@ class Experiment:
         for name, system in self.sides.items():
             if len(files := system.predictions or system.scores) > 1:
                 raise HowsureError(f"a judge takes one file of outputs for {name}")
-            found[name] = (
-                self.bench.plan.at(files[0])
-                if files
-                else self._run(name).extra["runs"][0]["folder"]
-            )
+            if files:
+                found[name] = self.bench.plan.at(files[0])
+            else:
+                found[name] = self._run(name).extra["runs"][0]["folder"]
         return found
 
     def carry_out(self) -> tuple[Measure | None, list[Note]]:
@@ -322,6 +318,7 @@ class Experiment:
                 raise StoppedError(f"The labels in {plan.at(h.human_labels)} have yet to come.")
             return partial(_on_task, h.task, verb, self.labels, **stated(column=h.column))
         where = {key: value for key, value in self.bench.where.items() if key != "scheduler"}
+        where["out"] = Path(where["out"], safe_name(plan.path.stem), safe_name(h.name))
         asked = self.bench.finished(
             verb,
             self._outputs(),
@@ -329,10 +326,7 @@ class Experiment:
             **stated(criterion=h.criterion, column=h.column, cluster=h.cluster),
             **stated(limit=None if self.previews else h.limit),
             seed=plan.seed,
-            **{
-                **where,
-                "out": Path(where["out"], safe_name(plan.path.stem), safe_name(h.name)),
-            },
+            **where,
             **self.bench.running,
         )
         folder = asked.extra["runs"][0]["folder"]
@@ -342,7 +336,6 @@ class Experiment:
         if h.human_labels and not self.labels:
             raise StoppedError(
                 f"The judge is done, and its calibration awaits labels. Draw the sheet with: "
-                f"howsure "
-                f"judge sample {folder} --n 100 --export {plan.at(h.human_labels)}"
+                f"howsure judge sample {folder} --n 100 --export {plan.at(h.human_labels)}"
             )
         return partial(verb, folder, **stated(human=self.labels))

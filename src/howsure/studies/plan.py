@@ -192,12 +192,9 @@ def _system(given: dict[str, Any], place: str) -> PlannedSystem:
         raise HowsureError(f"{place} has {listing(system.sources)}; keep one")
     if len(set(files := system.predictions or system.scores)) < len(files):
         raise HowsureError(f"{place} names a file twice; each file is one seed")
-    asking = given.keys() - {*system.sources, "name", "labels"}
-    if (
-        system.sources
-        and not system.model
-        and (strange := [key for key in asking if given[key] != ""])
-    ):
+    generation = given.keys() - {*system.sources, "name", "labels"}
+    strange = [key for key in generation if given[key] != ""]
+    if system.sources and not system.model and strange:
         raise HowsureError(f"{place}: {strange[0]} is for a model that the study runs; remove it")
     return system
 
@@ -214,20 +211,18 @@ def _hypothesis(given: dict[str, Any], place: str) -> Hypothesis:
         if key not in (known := [*(f.name for f in fields(PlannedSystem)), "seeds"]):
             raise unknown("key in varied", key, known, place=place)
     margin = Margin.parse(h.margin or None)
+    noises = sum((h.agreement is not None, h.sd is not None, bool(h.pilot)))
+    judged, stray_margin = h.judge or h.by_raters, margin and not h.has_margin
     for fault, wrong in {
-        "a margin is for equivalent or not_worse; give smallest_effect": margin
-        and not h.has_margin,
+        "a margin is for equivalent or not_worse; give smallest_effect": stray_margin,
         "margin must be above 0": margin and not margin.amount,
         "smallest_effect must be above 0": h.smallest_effect is not None and h.smallest_effect <= 0,
         "seeds must be 1 or more": h.seeds < 1,
-        "give one of agreement, sd and pilot": sum(
-            (h.agreement is not None, h.sd is not None, bool(h.pilot))
-        )
-        > 1,
+        "give one of agreement, sd and pilot": noises > 1,
         "clean_only needs corpora to search": h.clean_only and not h.corpora,
         "clean_only is not for judged metrics; give the clean items as data": h.clean_only
-        and (h.judge or h.by_raters),
-        "lower_is_better is not for judged metrics": h.lower_is_better and (h.judge or h.by_raters),
+        and judged,
+        "lower_is_better is not for judged metrics": h.lower_is_better and judged,
         "a judge's metric is win_rate or rating": h.judge and h.metric not in JUDGED,
     }.items():
         if wrong:

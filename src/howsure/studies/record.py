@@ -48,11 +48,8 @@ class PlanRecord:
     ) -> Self:
         """`inputs` has hashes of what was read. A plan is `blind` if it has no results yet."""
         path = plan.path.with_suffix(".record.jsonl")
-        entries = (
-            [_checked(row, f"{path} line {at}") for at, row in read_json_lines(File.at(path))]
-            if path.exists()
-            else []
-        )
+        rows = read_json_lines(File.at(path)) if path.exists() else ()
+        entries = [_checked(row, f"{path} line {number}") for number, row in rows]
         written = {**plan.written, **({"--data": data} if data else {})}
         now = {
             "format": FORMAT,
