@@ -90,7 +90,7 @@ def _bench(study: str | Path, options: Mapping[str, Any]) -> Bench:
     return Bench(
         commands=Commands(run, score, compare, overlap, judge_pairwise, judge_rate, agree, power),
         plan=Plan.read(Path(study).expanduser()),
-        data=data and str(data),
+        data=str(data) if data else None,
         where={"out": defaults.OUT, **where},
         running=running,
     )

@@ -115,7 +115,7 @@ class Page:
         columns = self.columns(interval)
         if len(columns) == 1 and interval.metric in (UNNAMED_METRIC, fold(columns[0])):
             return columns[0]
-        return (metric and metric.label) or interval.metric
+        return metric.label if metric and metric.label else interval.metric
 
     def columns(self, interval: Interval) -> list[str]:
         """Those of a user's tables that this task's metric was read from."""

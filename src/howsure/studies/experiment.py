@@ -93,7 +93,6 @@ class Bench:
 class Experiment:
     bench: Bench
     hypothesis: Hypothesis
-    _notes: list[Note] = field(default_factory=list)
 
     @property
     def sides(self) -> dict[str, PlannedSystem]:
@@ -270,32 +269,35 @@ class Experiment:
     def carry_out(self) -> tuple[Measure | None, list[Note]]:
         """With no measure if the evidence is not all there yet, and then a note says why."""
         try:
-            return self._measure(), self._notes
+            return self._measure()
         except StoppedError as error:
-            return None, [*self._notes, Note("incomplete", f"{self.hypothesis.name}: {error}")]
+            return None, [self._incomplete(str(error))]
 
-    def _measure(self) -> Measure:
+    def _incomplete(self, reason: str) -> Note:
+        return Note("incomplete", f"{self.hypothesis.name}: {reason}")
+
+    def _measure(self) -> tuple[Measure | None, list[Note]]:
         h = self.hypothesis
         shared = stated(baseline=h.baseline, margin=h.margin, cluster=h.cluster, method=h.method)
         if h.direction == "not_worse":  # the same claim as this gate, so it needs the same notes
             shared["fail_on"] = "unproven"
         if h.judge or h.by_raters:
-            return partial(self._judged(), **shared)
+            return self._judged(shared)
         results = {name: self.existing.get(name) or self._run(name) for name in self.sides}
-        self._notes.extend(note for result in results.values() for note in result.notes)
+        notes = [note for result in results.values() for note in result.notes]
         if h.clean_only:
             results = {name: self._clean(result) for name, result in results.items()}
-        own: dict[str, Any] = {
+        options: dict[str, Any] = {
             "seed": self.bench.plan.seed,
             "lower_is_better": bool(h.lower_is_better),
             "higher_is_better": h.lower_is_better is False and not is_known(h.metric),
         }
         if h.lower_is_better is None:
             evidence = [entry for result in results.values() for entry in result.evidence[:1]]
-            self._notes.extend(
-                assumed_directions(with_directions(evidence, None), "The key lower_is_better")
-            )
-        return partial(self.bench.commands.compare, results, **shared | self.design | own)
+            notes += assumed_directions(with_directions(evidence, None), "The key lower_is_better")
+        return partial(
+            self.bench.commands.compare, results, **shared | self.design | options
+        ), notes
 
     def _clean(self, result: Result) -> Result:
         assert self.scan is not None
@@ -309,14 +311,16 @@ class Experiment:
         clean = np.flatnonzero([statuses[name] == "clean" for name in scores.names()])
         return Result(evidence=(scores.take(clean),))
 
-    def _judged(self) -> Measure:
+    def _judged(self, shared: Mapping[str, Any]) -> tuple[Measure | None, list[Note]]:
         h, plan = self.hypothesis, self.bench.plan
         commands = self.bench.commands
         verb = commands.judge_pairwise if h.metric == "win_rate" else commands.judge_rate
         if h.by_raters:
             if not self.labels:
                 raise StoppedError(f"The labels in {plan.at(h.human_labels)} have yet to come.")
-            return partial(_on_task, h.task, verb, self.labels, **stated(column=h.column))
+            return partial(
+                _on_task, h.task, verb, self.labels, **stated(column=h.column), **shared
+            ), []
         where = {key: value for key, value in self.bench.where.items() if key != "scheduler"}
         where["out"] = Path(where["out"], safe_name(plan.path.stem), safe_name(h.name))
         asked = self.bench.finished(
@@ -330,12 +334,11 @@ class Experiment:
             **self.bench.running,
         )
         folder = asked.extra["runs"][0]["folder"]
-        self._notes.extend(
-            n for n in asked.notes if n.code in ("missing-predictions", "first-seed")
-        )
+        notes = [n for n in asked.notes if n.code in ("missing-predictions", "first-seed")]
         if h.human_labels and not self.labels:
-            raise StoppedError(
-                f"The judge is done, and its calibration awaits labels. Draw the sheet with: "
+            reason = (
+                "The judge is done, and its calibration awaits labels. Draw the sheet with: "
                 f"howsure judge sample {folder} --n 100 --export {plan.at(h.human_labels)}"
             )
-        return partial(verb, folder, **stated(human=self.labels))
+            return None, [*notes, self._incomplete(reason)]
+        return partial(verb, folder, **stated(human=self.labels), **shared), notes
