@@ -93,7 +93,6 @@ class Bench:
 class Experiment:
     bench: Bench
     hypothesis: Hypothesis
-    _notes: list[Note] = field(default_factory=list)
 
     @property
     def sides(self) -> dict[str, PlannedSystem]:
@@ -107,7 +106,7 @@ class Experiment:
         h = self.hypothesis
         keys = [key for key in ("system", "baseline", "task", "metric") if not getattr(h, key)]
         bare = [] if h.by_raters else [name for name, s in self.sides.items() if not s.sources]
-        same = ["a baseline other than the system"] * (bool(h.system) and h.system == h.baseline)
+        same = ["a baseline other than the system"] if h.system and h.system == h.baseline else []
         return [*keys, *same, *(f"a model, predictions or scores for {name}" for name in bare)]
 
     @property
@@ -132,16 +131,13 @@ class Experiment:
 
     def _run(self, name: str, **more: Any) -> Result:
         h, plan, system = self.hypothesis, self.bench.plan, self.sides[name]
-        own = {
-            **asdict(system),
-            "name": None,
-            "prompt": system.prompt and plan.file_or_name(system.prompt),
-        }
-        own["model"] = {name: plan.model(system.model)}
+        prompt = plan.file_or_name(system.prompt) if system.prompt else None
+        keys = {**asdict(system), "name": None, "prompt": prompt}
+        keys["model"] = {name: plan.model(system.model)}
         return self.bench.finished(
             self.bench.commands.run,
             self.task,
-            **stated(**own, limit=h.limit, after=h.after, metric="none" if h.judge else h.metric),
+            **stated(**keys, limit=h.limit, after=h.after, metric="none" if h.judge else h.metric),
             repeats=1 if "{seed}" in system.model else h.seeds,
             seed=plan.seed,
             **self._task_data,
@@ -179,27 +175,29 @@ class Experiment:
         h, plan = self.hypothesis, self.bench.plan
         is_file = self.task != h.task or os.path.isfile(h.task)  # noqa: PTH113
         task = registry.resolve([self.task], None, [])[0].name if is_file else h.task
-        reading = ReadOptions(
+        options = ReadOptions(
             roles=Roles.parse(h.column, Options(**self.design).labels),
             metrics=[h.metric],
             tasks=[task],
             bounds=parse_bounds(",".join(h.bounds) or None),
         )
         seeds = len(system.scores) > 1
-        found = merge_sources(
-            [NamedSource(plan.at(path), name, seeds) for path in system.scores], reading
+        evidence, notes = merge_sources(
+            [NamedSource(plan.at(path), name, seeds) for path in system.scores], options
         )
-        own = [
-            e for e in found if e.system == (system.name or name) or not (system.name or found[1:])
+        named = [
+            e
+            for e in evidence
+            if e.system == (system.name or name) or not (system.name or evidence[1:])
         ]
-        if not own:
+        if not named:
+            systems = listing(entry.system for entry in evidence)
             raise HowsureError(
-                f"the scores of {name} are those of {listing(e.system for e in found)}; say which "
-                'with name = "..."'
+                f'the scores of {name} are those of {systems}; say which with name = "..."'
             )
-        if not isinstance(own[0], Scores):
+        if not isinstance(named[0], Scores):
             raise HowsureError(f"the scores of {name} have no items, which a study needs")
-        return Result(notes=tuple(reading.notes), evidence=(replace(own[0], system=name),))
+        return Result(notes=tuple(notes), evidence=(replace(named[0], system=name),))
 
     def scores(self, name: str) -> Scores | None:
         found = self.existing[name].evidence[0] if name in self.existing else None
@@ -214,7 +212,7 @@ class Experiment:
         h = self.hypothesis
         if len(known) == 2:
             options = Options(**self.design)
-            both = pairing.shared(*pairing.align_items(known, options, []))
+            both = pairing.shared(*pairing.align_items(known, options)[0])
             pairing.check_same_items(*both, options)
             return {**sizes, "": both[0].n}
         if h.judge and not self.previews:
@@ -249,8 +247,8 @@ class Experiment:
     def inputs(self) -> Iterator[tuple[str, str]]:
         """Hashes of the items and of what the corpora hold of them, wherever those came from."""
         h = self.hypothesis
-        setups = [s.setup for name in self.existing if (s := self.scores(name))]
-        for own in (*setups, *self.previews.values()):
+        manifests = [s.setup for name in self.existing if (s := self.scores(name))]
+        for own in (*manifests, *self.previews.values()):
             if data := own.get("data"):
                 yield f"the items of {h.name}", data["hash"][:16]
         if self.scan:
@@ -262,42 +260,44 @@ class Experiment:
         for name, system in self.sides.items():
             if len(files := system.predictions or system.scores) > 1:
                 raise HowsureError(f"a judge takes one file of outputs for {name}")
-            found[name] = (
-                self.bench.plan.at(files[0])
-                if files
-                else self._run(name).extra["runs"][0]["folder"]
-            )
+            if files:
+                found[name] = self.bench.plan.at(files[0])
+            else:
+                found[name] = self._run(name).extra["runs"][0]["folder"]
         return found
 
     def carry_out(self) -> tuple[Measure | None, list[Note]]:
         """With no measure if the evidence is not all there yet, and then a note says why."""
         try:
-            return self._measure(), self._notes
+            return self._measure()
         except StoppedError as error:
-            return None, [*self._notes, Note("incomplete", f"{self.hypothesis.name}: {error}")]
+            return None, [self._incomplete(str(error))]
 
-    def _measure(self) -> Measure:
+    def _incomplete(self, reason: str) -> Note:
+        return Note("incomplete", f"{self.hypothesis.name}: {reason}")
+
+    def _measure(self) -> tuple[Measure | None, list[Note]]:
         h = self.hypothesis
         shared = stated(baseline=h.baseline, margin=h.margin, cluster=h.cluster, method=h.method)
         if h.direction == "not_worse":  # the same claim as this gate, so it needs the same notes
             shared["fail_on"] = "unproven"
         if h.judge or h.by_raters:
-            return partial(self._judged(), **shared)
+            return self._judged(shared)
         results = {name: self.existing.get(name) or self._run(name) for name in self.sides}
-        self._notes.extend(note for result in results.values() for note in result.notes)
+        notes = [note for result in results.values() for note in result.notes]
         if h.clean_only:
             results = {name: self._clean(result) for name, result in results.items()}
-        own: dict[str, Any] = {
+        options: dict[str, Any] = {
             "seed": self.bench.plan.seed,
             "lower_is_better": bool(h.lower_is_better),
             "higher_is_better": h.lower_is_better is False and not is_known(h.metric),
         }
         if h.lower_is_better is None:
             evidence = [entry for result in results.values() for entry in result.evidence[:1]]
-            self._notes.extend(
-                assumed_directions(with_directions(evidence, None), "The key lower_is_better")
-            )
-        return partial(self.bench.commands.compare, results, **shared | self.design | own)
+            notes += assumed_directions(with_directions(evidence, None), "The key lower_is_better")
+        return partial(
+            self.bench.commands.compare, results, **shared | self.design | options
+        ), notes
 
     def _clean(self, result: Result) -> Result:
         assert self.scan is not None
@@ -311,15 +311,18 @@ class Experiment:
         clean = np.flatnonzero([statuses[name] == "clean" for name in scores.names()])
         return Result(evidence=(scores.take(clean),))
 
-    def _judged(self) -> Measure:
+    def _judged(self, shared: Mapping[str, Any]) -> tuple[Measure | None, list[Note]]:
         h, plan = self.hypothesis, self.bench.plan
         commands = self.bench.commands
         verb = commands.judge_pairwise if h.metric == "win_rate" else commands.judge_rate
         if h.by_raters:
             if not self.labels:
                 raise StoppedError(f"The labels in {plan.at(h.human_labels)} have yet to come.")
-            return partial(_on_task, h.task, verb, self.labels, **stated(column=h.column))
+            return partial(
+                _on_task, h.task, verb, self.labels, **stated(column=h.column), **shared
+            ), []
         where = {key: value for key, value in self.bench.where.items() if key != "scheduler"}
+        where["out"] = Path(where["out"], safe_name(plan.path.stem), safe_name(h.name))
         asked = self.bench.finished(
             verb,
             self._outputs(),
@@ -327,20 +330,15 @@ class Experiment:
             **stated(criterion=h.criterion, column=h.column, cluster=h.cluster),
             **stated(limit=None if self.previews else h.limit),
             seed=plan.seed,
-            **{
-                **where,
-                "out": Path(where["out"], safe_name(plan.path.stem), safe_name(h.name)),
-            },
+            **where,
             **self.bench.running,
         )
         folder = asked.extra["runs"][0]["folder"]
-        self._notes.extend(
-            n for n in asked.notes if n.code in ("missing-predictions", "first-seed")
-        )
+        notes = [n for n in asked.notes if n.code in ("missing-predictions", "first-seed")]
         if h.human_labels and not self.labels:
-            raise StoppedError(
-                f"The judge is done, and its calibration awaits labels. Draw the sheet with: "
-                f"howsure "
-                f"judge sample {folder} --n 100 --export {plan.at(h.human_labels)}"
+            reason = (
+                "The judge is done, and its calibration awaits labels. Draw the sheet with: "
+                f"howsure judge sample {folder} --n 100 --export {plan.at(h.human_labels)}"
             )
-        return partial(verb, folder, **stated(human=self.labels))
+            return None, [*notes, self._incomplete(reason)]
+        return partial(verb, folder, **stated(human=self.labels), **shared), notes
