@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 export HF_HUB_DISABLE_TELEMETRY := 1
 export HF_UPDATE_DOWNLOAD_COUNTS := 0
 
-.PHONY: demo test test-slow test-install lint bench coverage-study sandbox browser
+.PHONY: demo docs test test-slow test-install lint bench coverage-study sandbox browser
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -30,6 +30,9 @@ demo: $(VENV)/with-hf
 	$(BIN)/howsure run examples/reviews.toml --model baseline:majority \
 		--model smollm2=hf:HuggingFaceTB/SmolLM2-135M-Instruct \
 		--model distilbert=hf:distilbert/distilbert-base-uncased-finetuned-sst-2-english
+
+docs: $(VENV)/with-dev
+	$(BIN)/python -m docs.make_api
 
 test: $(VENV)/with-dev sandbox browser
 	$(BIN)/pytest -q -n 2

@@ -14,7 +14,7 @@ from howsure.annotation.server import Serving
 from howsure.cli.app import app
 from tests import workspace
 from tests.annotation.raters import raters
-from tests.kit import COMMANDS, ROOT
+from tests.kit import COMMANDS, ROOT, cli
 from tests.servers import says
 
 LINE = re.compile(r"^ *(?:\$ )?howsure ([a-z].*?)(?:  +#.*)?$|`howsure ([^`]+)`", re.MULTILINE)
@@ -88,6 +88,36 @@ def test_the_commands_run_in_their_order(page, prepared, server, sandbox, monkey
             fill_in_sheet(words[-1])
         elif words[:2] == ["study", "new"]:
             workspace.fill_in_study()
+
+
+def follow_tutorial():
+    """Each command, what it prints, and what the page says that it prints."""
+    page = (ROOT / "docs/tutorial.md").read_text()
+    assert workspace.save_modules(page) == []
+    steps = re.findall(r"```console\n\$ howsure (.*?[^\\])\n(.*?)```", page, re.DOTALL)
+    assert len(steps) == page.count("$ howsure") > 5
+    for line, shown in steps:
+        done = cli(*shlex.split(line.replace("\\\n", "")), env={"COLUMNS": "80"})
+        assert done.returncode == 0, (line, done.stderr)
+        yield line, done.stdout, shown
+    assert Path("report.html").is_file()
+
+
+def test_the_tutorial_runs_and_prints_what_it_shows_up_to_the_first_download(prepared):
+    for name in workspace.TUTORIAL_MODELS:
+        shutil.copytree(prepared / name, name)
+    stand_ins = False
+    for line, printed, shown in follow_tutorial():
+        if stand_ins := stand_ins or "hf:" in line:
+            assert printed.split()[0] == shown.split()[0], line
+        else:
+            assert printed == shown, line
+
+
+@pytest.mark.slow
+def test_the_tutorial_prints_what_it_shows_with_the_real_models():
+    for line, printed, shown in follow_tutorial():
+        assert printed == shown, line
 
 
 def test_the_manual_has_commands():

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shutil
 from pathlib import Path
 
@@ -19,6 +20,10 @@ SUMS = [
     " ".join([*tiny.sentences(1, at), f"and {at} of them and more and more, how many?"])
     for at in range(N)
 ]
+TUTORIAL_MODELS = (
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
+)
 CODE = {
     "task_id": IDS[:2],
     "prompt": ["def f():\n"] * 2,
@@ -99,14 +104,14 @@ def serve_hub(monkeypatch, folder):
 def checkpoints():
     from tests.models.hf.test_language_model import causal, tokenizer
 
-    for name in ("NAME", "HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"):
+    for name in ("NAME", TUTORIAL_MODELS[0], "openai-community/gpt2"):
         causal(positions=2048).save_pretrained(name)
         tokenizer().save_pretrained(name)
     for task in tiny.FOLDERS:
         first = tiny.save(f"ck/{task}", tiny.model(labels=tiny.CLASSES.get(task, 2)))
         for copy in (f"big/{task}/1", f"small/{task}/1", f"ck/base/{task}", f"ck/tuned/{task}"):
             shutil.copytree(first, copy)
-    for name in ("ck/bert", "ck/tiny"):
+    for name in ("ck/bert", "ck/tiny", TUTORIAL_MODELS[1]):
         shutil.copytree("ck/sst2", name)
 
 
@@ -178,6 +183,17 @@ def files():
     tiny.glue("glue_data")
     table("predictions/RTE.tsv", index=range(6), prediction="entailment")
     howsure.run("glue", model="baseline:majority", split="test", export="submission.zip", out=None)
+
+
+def save_modules(page):
+    """Write each Python block that starts with its file's name. Return the other blocks."""
+    others = []
+    for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        if named := re.match(r"# (\w+\.py)\n", code):
+            write(named[1], code)
+        else:
+            others.append(code)
+    return others
 
 
 def fill_in_study(path="study.toml"):
