@@ -237,3 +237,11 @@ def test_built_in_names_need_no_search_of_the_installed_packages():
         "assert 'importlib.metadata' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_plug_in_that_fails_on_its_data_is_named(example):
+    data = lines("e.jsonl", [{"ctx": "x", "endings": ["a", "b"], "label": "first"}])
+    with pytest.raises(
+        HowsureError, match=r"endings from the plug-in howsure-example .* ValueError"
+    ):
+        howsure.run("endings", data=data, model="baseline:majority")

@@ -27,7 +27,7 @@ RELEASED = Path(__file__).with_name("interface.txt")
 FIGURES = {"estimates": howsure.Estimate, "comparisons": howsure.Comparison}
 MADE_BY_USERS = ("Item", "Dataset", "Task", "Prompt", "Request", "Layout", "Metric", "Statistic")
 INTERNAL = {"call", "rivals", "evidence", "place", "main", "alone", "split_named"}
-INTERNAL |= {"sections", "section", "with_sections", "lead"}
+INTERNAL |= {"sections", "section", "with_sections", "lead", "read"}
 EXTENDED = {
     "Decoding": "max_tokens stop temperature top_p",
     "LanguageModel": "name version spec identity fingerprint reply loglikelihood generate score "

@@ -183,3 +183,11 @@ def test_help_is_grouped_by_topic(command):
         False,
         False,
     )
+
+
+def test_a_setting_that_changes_no_output_costs_nothing_twice(server):
+    server.script = lambda question, _: says(question)
+    task, spec = write("echo.csv", "prompt,reference\nq0,q0\n"), server.spec.removeprefix("m=")
+    for settings in ("", "(concurrency=1)", "(concurrency=4, timeout=9)"):
+        assert howsure.run(task, model=spec + settings, metric="exact_match").complete
+    assert len(server.bodies) == 1

@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 from pytest import approx
 
@@ -215,3 +216,43 @@ def test_verbatim_text_reaches_a_completions_server_as_it_is(server):
 def test_bad_requests(keys):
     with pytest.raises(HowsureError):
         Request(**keys)
+
+
+@pytest.mark.parametrize("spell", [json.dumps, repr])
+def test_lists_in_a_csv_are_lists(spell):
+    rows = [
+        {
+            "id": r["id"],
+            "prompt": spell(r["tokens"]),
+            "reference": spell(r["tags"]),
+            "prediction": spell(tagger(r["tokens"])),
+        }
+        for r in ROWS
+    ]
+    pd.DataFrame(rows).to_csv("t.csv", index=False)
+    results = [
+        howsure.run("t.csv", model=tagger, metric=agreement, export="out.csv"),
+        howsure.score("out.csv", task="t.csv", metric=agreement),
+        howsure.score("t.csv", metric=agreement),
+    ]
+    assert [result.estimates[0].value for result in results] == approx([(1 + 0 + 2 / 3) / 3] * 3)
+    assert howsure.load_rows(howsure.DataRequest(data="t.csv"))[0]["reference"] == ["PER", "O"]
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.jsonl"])
+def test_an_export_keeps_each_predictions_type(name):
+    values = [["a"], '["a"]', 1, "1", {"x": [1]}, -2.5]
+    task = task_of([Item(str(n), n, [value]) for n, value in enumerate(values)], "json")
+    same = howsure.metric(lambda ours, theirs: ours == theirs, takes="json")
+    assert (
+        howsure.run(task, model=lambda n: values[n], metric=same, export=name).estimates[0].value
+        == 1
+    )
+    assert howsure.score(name, task=task, metric=same).estimates[0].value == 1
+
+
+@pytest.mark.parametrize(("ability", "metric"), [("classify", "accuracy"), ("regress", "pearson")])
+def test_a_list_is_no_class_or_number(ability, metric):
+    task = task_of([Item("1", "a", 1), Item("2", "b", 2)], ability, metric)
+    with pytest.raises(HowsureError, match="return a label, a number or a text"):
+        howsure.run(task, model=lambda text: [{"label": "1", "score": 0.9}])

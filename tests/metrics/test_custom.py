@@ -1,7 +1,10 @@
 """Users' metrics: of the item and the output, in batches, and of the whole corpus."""
 
+import inspect
 import json
+import re
 import statistics
+import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -121,13 +124,16 @@ def test_batches_give_the_scores_of_one_at_a_time():
 
 
 def test_a_functions_own_settings_keep_runs_apart():
-    write("own.py", "def long_enough(prediction, *, least=3):\n    return len(prediction) >= least")
+    write(
+        "lengths.py",
+        "def long_enough(prediction, *, least=3):\n    return len(prediction) >= least",
+    )
     for least in (3, 10):
         result = howsure.score(
-            {f"s{least}": SHORT}, metric=f"own:long_enough(least={least})", out="runs"
+            {f"s{least}": SHORT}, metric=f"lengths:long_enough(least={least})", out="runs"
         )
         assert result.estimates[0].value == np.mean([len(text) >= least for text in SHORT])
-    with pytest.raises(HowsureError, match=r"different settings \(least=10; least=3\)"):
+    with pytest.raises(HowsureError, match=r"different settings \(least=10; defaults\)"):
         howsure.compare("runs")
 
 
@@ -221,3 +227,71 @@ def test_a_function_that_is_often_undefined_gets_no_interval():
     result = howsure.score(["y"] + ["n"] * 19, references=["y"] + ["n"] * 19, metric=rare)
     assert (result.estimates[0].value, result.estimates[0].low) == (1, None)
     assert "undefined" in codes(result)
+
+
+def test_fields_that_a_run_did_not_keep_are_never_taken_for_empty():
+    write("p.csv", "prediction,reference,keyword\na cat,a cat,cat\na dog,a hen,hen\n")
+    howsure.score("p.csv", metric="token_f1", out="runs")
+    with pytest.raises(HowsureError, match="did not keep its items' fields, such as keyword"):
+        howsure.compare("runs", metric=lambda said, *, item: item.fields.get("keyword", "") in said)
+    assert (
+        howsure.compare("runs", metric=lambda said, *, item: item.id == "0").estimates[0].value
+        == 0.5
+    )
+
+
+def test_a_default_is_never_written_or_replaced_and_any_other_setting_is_signed():
+    def graded(said, gold, *, key="secret-key", weights=None, output="f"):
+        return (weights or {}).get("a", 1) * (output == "f")
+
+    write("weighted.py", textwrap.dedent(inspect.getsource(graded)))
+    for system, spec in {"a": "weighted:graded", "b": 'weighted:graded(weights={"a": 5})'}.items():
+        result = howsure.score({system: SHORT}, references=GOLD, metric=spec, out="runs")
+        assert "secret" not in result.to_json() + Path(f"runs/{system}/data/run.json").read_text()
+    assert howsure.compare("runs/a").estimates[0].value == 1
+    with pytest.raises(HowsureError, match="different settings"):
+        howsure.compare("runs")
+    assert howsure.compare("runs", metric="weighted:graded").comparisons[0].value == 0
+
+
+def test_two_corpus_functions_with_one_name_are_not_compared():
+    results = {
+        name: howsure.score(
+            {name: SHORT},
+            references=GOLD,
+            out="runs",
+            metric=howsure.metric(function, name="m", corpus=True),
+        )
+        for name, function in {"a": lambda said: len(said[0]), "b": lambda said: 99}.items()
+    }
+    for source in ("runs", results):
+        with pytest.raises(HowsureError, match="different functions that are both called m"):
+            howsure.compare(source)
+
+
+def test_a_corpus_function_may_not_change_its_arguments():
+    @howsure.metric(corpus=True, takes="json")
+    def padded(predictions):
+        predictions[0].append("O")
+        return 1
+
+    with pytest.raises(HowsureError, match="work on a copy"):
+        howsure.score([["O"], ["O", "O"]], metric=padded)
+
+
+def test_show_gives_no_score_for_an_item_of_a_corpus_metric():
+    scored(out="runs")
+    assert "length_ratio" not in str(howsure.show("runs/short"))
+
+
+@pytest.mark.parametrize(
+    ("metric", "message"),
+    [
+        (lambda said, gold: None, "gave None for the prediction"),
+        (lambda said, gold: {"f1": 1}, "gave {'f1': 1} for the prediction"),
+        (howsure.metric(lambda said, gold: dict(enumerate(said)), batch_size=2), "list of scores"),
+    ],
+)
+def test_what_is_no_score_is_refused(metric, message):
+    with pytest.raises(HowsureError, match=re.escape(message)):
+        scored(metric)

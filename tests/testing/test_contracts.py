@@ -1,6 +1,8 @@
 """The built-in back ends keep the contract, and each contract catches what it is there for."""
 
+import importlib
 import itertools
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -104,3 +106,57 @@ def test_a_back_end_that_passes_over_a_request_leaves_the_run_unfinished():
     )
     assert (result.complete, result.estimates) == (False, ())
     assert "gave no output" in result.notes[0].message
+
+
+ECHO = "prompt,reference\na,a\nb,b\n"
+
+
+@pytest.mark.parametrize(
+    ("batches", "message"),
+    [
+        (lambda _: [(0, {"prediction": "a"})], "yield lists of"),
+        (lambda _: [[{"prediction": "a"}]], "yield lists of"),
+        (lambda _: [[(0, "a")]], "yield lists of"),
+        (lambda _: [[(2, {"prediction": "a"})]], "yield lists of"),
+        (lambda _: [[(0, {"text": "a"})]], "yield lists of"),
+        (lambda _: [[(0, {"prediction": object()})]], "generate failed: TypeError"),
+        (lambda _: 1 / 0, "generate failed: ZeroDivisionError"),
+    ],
+)
+def test_a_run_refuses_what_is_no_batch_of_outputs(batches, message):
+    model = type("Faulty", (Sound,), generating(batches))()
+    with pytest.raises(howsure.HowsureError, match=message):
+        howsure.run(write("t.csv", ECHO), model=model, metric="exact_match")
+
+
+@pytest.mark.parametrize("pair", [(3.0, False), (True, -2.0)])
+def test_a_run_refuses_an_impossible_loglikelihood(pair):
+    model = type("Faulty", (Sound,), {"loglikelihood": lambda *_: pair})()
+    with pytest.raises(howsure.HowsureError, match="above 0"):
+        howsure.run(write("t.csv", ECHO + "c,a\nd,b\n"), model=model)
+
+
+CONSTANT = """
+import os, howsure
+class Constant(howsure.LanguageModel):
+    version = "1"
+    def __init__(self, text):
+        self.text = text
+    def reply(self, request, decoding):
+        return os.environ.get("REPLY", self.text)
+model = Constant("a")
+"""
+
+
+def test_a_model_made_otherwise_or_of_another_version_gets_no_stored_outputs(monkeypatch):
+    monkeypatch.syspath_prepend(Path(write("constant.py", CONSTANT)).absolute().parent)
+    constant = importlib.import_module("constant").Constant
+
+    def computed(model):
+        result = howsure.run(write("t.csv", ECHO), model=model, metric="exact_match")
+        return result.extra["runs"][0]["computed"], result.estimates[0].value
+
+    assert [computed(constant(text)) for text in "aac"] == [(2, 0.5), (0, 0.5), (2, 0)]
+    assert computed("python:constant:model@2") == (2, 0.5)
+    monkeypatch.setenv("REPLY", "c")
+    assert [computed(f"python:constant:model@{n}") for n in (2, 3)] == [(0, 0.5), (2, 0)]

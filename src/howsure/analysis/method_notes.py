@@ -114,7 +114,8 @@ def interval_notes(
         yield Note(
             "undefined",
             f"There is no interval for {_names(limitless)}: it takes at least two items, clusters "
-            "or seeds, and scores that vary or have --bounds.",
+            "or seeds, scores that vary or have --bounds, and a metric that is defined on nearly "
+            "every resample.",
         )
     if points := [f for f in intervals if f.low is not None and f.low == f.high]:
         yield Note(

@@ -11,7 +11,7 @@ from howsure.core.names import fold
 from howsure.core.task import DataRequest
 from howsure.io import hub
 from howsure.io.files import File
-from howsure.io.row import Row
+from howsure.io.row import Row, with_lists
 from howsure.io.table_reader import TABLE_SUFFIXES, read_table
 
 
@@ -88,7 +88,7 @@ def load_rows(
         folders=(name.rpartition("/")[2], folder) if repository else (folder,),
         stems=(split,),
     )
-    tables = [read_table(source) for source in sources]
+    tables = [with_lists(read_table(source), whole_columns=True) for source in sources]
     return [Row(table, index) for table in tables for index in range(len(table))]
 
 

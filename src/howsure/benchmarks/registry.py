@@ -1,17 +1,17 @@
 """The registry of tasks, and what a task's name on the command line stands for."""
 
-from collections.abc import Container, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from howsure.benchmarks import glue, user_tasks
-from howsure.core.errors import HowsureError, unknown
+from howsure.core.errors import HowsureError, unknown, users_code
 from howsure.core.imports import import_object
 from howsure.core.metric import Metric
 from howsure.core.notes import Note
 from howsure.core.registry import Registry
-from howsure.core.task import Task
+from howsure.core.task import DataRequest, Dataset, Task
 from howsure.io.files import File
 from howsure.io.table_reader import TABLE_SUFFIXES, is_path
 from howsure.metrics.precomputed import standard_name
@@ -34,7 +34,27 @@ TASKS = Registry(
 SUITES = (glue.SUITE,)
 
 
+@dataclass(frozen=True)
+class _PlugInLoader:
+    """A plug-in's `load`, whose errors name the plug-in."""
+
+    load: Callable[[DataRequest], Dataset]
+    described: str
+
+    def __call__(self, request: DataRequest) -> Dataset:
+        with users_code(f"reading the items of {self.described}"):
+            return self.load(request)
+
+
 def _members(entry: str) -> dict[str, Task]:
+    tasks = _loaded(entry)
+    if entry in TASKS.built_in:
+        return tasks
+    described = TASKS.describe(entry)
+    return {name: replace(t, load=_PlugInLoader(t.load, described)) for name, t in tasks.items()}
+
+
+def _loaded(entry: str) -> dict[str, Task]:
     loaded = TASKS.load(entry)
     if isinstance(loaded, Task):
         return {entry: loaded if loaded.name == entry else replace(loaded, name=entry)}

@@ -18,7 +18,7 @@ from howsure.core.scores import Layout
 from howsure.core.task import DataRequest, Dataset, Task
 from howsure.io.column_roles import Roles
 from howsure.io.dates import DATE, with_date
-from howsure.io.row import with_objects
+from howsure.io.row import with_lists, with_objects
 from howsure.io.source_names import table_name
 from howsure.io.table import Table
 from howsure.io.table_reader import read_table
@@ -126,7 +126,7 @@ def _load(file: TaskFile, ability: str, request: DataRequest) -> Dataset:
     templates = file.prompt.get("header", ""), file.prompt.get("template", "")
     wanted = [*placeholders(*templates), *request.inputs]
     table = read_table(source, [*roles.names("prompt", "reference"), *wanted])
-    table = with_objects(table) if ability == "json" else table
+    table = with_objects(with_lists(table)) if ability == "json" else table
     declared = [name for name in (file.cluster, file.strata, *file.by) if name]
     if request.split != "train":
         for name in declared:

@@ -1,14 +1,18 @@
 """The interface of a language model: requests, decoding, generation and log-likelihood."""
 
+import json
 import math
+import os
 from collections.abc import Callable, Generator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, NamedTuple, Self
 
-from howsure.core.errors import HowsureError, cause, quoted
+from howsure.core.errors import HowsureError, cause, quoted, users_code
 from howsure.core.model import Batch, Failure, Output
 from howsure.core.thinking import answer_spans
 from howsure.core.values import as_text, digest, json_value
+
+_ROUNDING = 1e-4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,7 +129,15 @@ class LanguageModel:
     version: str | None = None
     """Outputs are reused only under a version. Change it whenever the answers may change."""
     spec: str = ""
-    """What `--model` named, with the value of every setting. howsure fills it in."""
+    """What `--model` named, with the settings that it was given. howsure fills it in."""
+    _arguments: str = ""
+
+    def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
+        """Two models of one class and version are the same only if they were made alike."""
+        model = super().__new__(cls)
+        text = json.dumps([arguments, keywords], default=_plain, skipkeys=True)
+        object.__setattr__(model, "_arguments", digest(text))
+        return model
 
     def identity(self) -> dict[str, Any]:
         """What run.json records of the model."""
@@ -133,8 +145,13 @@ class LanguageModel:
         return {"spec": self.spec or own_class, "version": self.version}
 
     def fingerprint(self) -> str | None:
-        """A hash of all that could change an output. With None, no output is ever reused."""
-        return None if self.version is None else digest(self.identity())
+        """A hash of all that could change an output. With None, no output is ever reused.
+
+        By default it covers the identity, and the plain values that the model was made with.
+        """
+        if self.version is None:
+            return None
+        return digest([self.identity(), None if self.spec else self._arguments])
 
     def reply(self, request: Request, decoding: Decoding) -> str:
         """The text that the model writes. howsure cuts it at the first stop string."""
@@ -237,6 +254,55 @@ class LanguageModel:
 
 def _marked_generated(output: Output | Failure) -> Output | Failure:
     return output if isinstance(output, Failure) else {**output, "generated": True}
+
+
+def _plain(value: object) -> object:
+    """Of any other object there is only its type, which is the same from run to run."""
+    if is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    return os.fspath(value) if isinstance(value, os.PathLike) else type(value).__qualname__
+
+
+def checked_batches(
+    model: LanguageModel, requests: Sequence[Request], decoding: Decoding | None
+) -> Generator[Batch]:
+    """Score the requests' continuations, or else generate, or with no `decoding` choose.
+
+    What a plug-in's back end gives is checked before it is stored.
+    """
+    method = "score" if requests[0].continuations else "generate" if decoding else "choose"
+    arguments = (requests, decoding) if method == "generate" else (requests,)
+    if type(model).__module__.startswith("howsure.models."):
+        yield from getattr(model, method)(*arguments)
+        return
+    with users_code(f"{model.name}'s {method}"):
+        for batch in getattr(model, method)(*arguments):
+            if not (isinstance(batch, list) and all(_is_answer(p, len(requests)) for p in batch)):
+                raise HowsureError(
+                    f"{model.name}'s {method} gave {quoted(batch)}; yield lists of (position, "
+                    'output), where an output is {"prediction": …} or a howsure.Failure'
+                )
+            yield [(place, _checked(model, requests[place], output)) for place, output in batch]
+
+
+def _is_answer(pair: object, size: int) -> bool:
+    if not (isinstance(pair, tuple | list) and len(pair) == 2 and pair[0] in range(size)):
+        return False
+    return isinstance(pair[1], Failure) or (isinstance(pair[1], dict) and "prediction" in pair[1])
+
+
+def _checked(model: LanguageModel, request: Request, output: Output | Failure) -> Output | Failure:
+    if isinstance(output, Failure):
+        return output
+    # The `prompt` marks an output as a reply.
+    checked: Output = json_value({"prompt": request.as_text(), **output})
+    size = len(request.continuations)
+    logprobs, greedy = checked.get("logprobs", ()), checked.get("greedy", ())
+    if size and not len(logprobs) == len(greedy) == size:
+        raise HowsureError(f"{model.name} must give logprobs and greedy for each continuation")
+    if any(logprob is not None and logprob > _ROUNDING for logprob in logprobs):
+        raise HowsureError(f"{model.name} gave a log-probability above 0, in {quoted(logprobs)}")
+    return checked
 
 
 def _one_by_one(requests: Sequence[Request], ask: Callable[[Request], Output]) -> Generator[Batch]:

@@ -75,11 +75,11 @@ class Metric(ABC):
             not self.bounds or self.bounds[0] <= value <= self.bounds[1]
         )
 
-    def out_of_range(self, value: float, scored: str) -> HowsureError:
+    def out_of_range(self, value: object, scored: str) -> HowsureError:
         low, high = self.bounds or (-math.inf, math.inf)
         return HowsureError(
-            f"metric {self.name} gave {value} for {scored}; it must give a finite number from "
-            f"{low:g} to {high:g}"
+            f"metric {self.name} gave {str(value)[:60]} for {scored}; it must give a finite "
+            f"number from {low:g} to {high:g}"
         )
 
     def reduce(self, rows: Floats, weights: Floats) -> Floats:

@@ -11,7 +11,8 @@ from howsure.core.task import Item, Task
 
 Inputs = tuple[Any, ...]
 Output = dict[str, Any]
-"""A model's answer as JSON: `prediction`, and perhaps `logits`, `no_answer_score`, `truncated`."""
+"""A model's answer as JSON: the `prediction` and, as they apply, `prompt`, `logits`, `logprobs`,
+`greedy`, `output_tokens`, and the outputs of `earlier` requests. docs/runs.md lists them all."""
 
 
 @dataclass(frozen=True)

@@ -215,6 +215,12 @@ def read_settings(
     return values
 
 
+def changed(values: Mapping[str, Any], parameters: Mapping[str, Parameter]) -> dict[str, Any]:
+    """The settings that are not at their defaults. A default may be a key, and is never written."""
+    names = sorted(values.keys() & parameters.keys())
+    return {name: values[name] for name in names if values[name] != parameters[name].default}
+
+
 def written(values: Mapping[str, Any]) -> str:
     """Values as they would stand in brackets."""
     texts = (

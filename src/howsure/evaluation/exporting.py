@@ -1,5 +1,6 @@
 """`--export`: predictions as a table, as `{id: answer}`, or as a GLUE submission."""
 
+import json
 import os
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -9,10 +10,11 @@ from typing import Any
 from howsure.core.errors import HowsureError
 from howsure.core.grouping import grouped
 from howsure.core.notes import Note
+from howsure.core.values import is_structured
 from howsure.evaluation import glue_submission
 from howsure.evaluation.prepare import PreparedTask
 from howsure.evaluation.score import ScoredRun
-from howsure.io.exports import CODE, NOTHING, NUMBER, PARSED_AS, WORDS
+from howsure.io.exports import CODE, JSON, NOTHING, NUMBER, PARSED_AS, WORDS
 from howsure.io.writing import (
     TABLE_EXPORTS,
     check_replaceable,
@@ -73,7 +75,7 @@ def export(path: Path, scored: Sequence[ScoredRun]) -> tuple[list[str], list[Not
     """The files written. A zip or `{id: answer}` file holds one run, so each run gets its own."""
     suffix = path.suffix.lower()
     if suffix in TABLE_EXPORTS:
-        write_table(path, [row for run in scored for row in _rows(run)])
+        write_table(path, [row for run in scored for row in _rows(run, as_csv=suffix == ".csv")])
         return [str(path)], []
     runs = []
     for system, tasks in grouped((s.predictions for s in scored), lambda p: p.system).items():
@@ -95,7 +97,7 @@ def export(path: Path, scored: Sequence[ScoredRun]) -> tuple[list[str], list[Not
     return written, notes
 
 
-def _rows(run: ScoredRun) -> Iterator[dict[str, Any]]:
+def _rows(run: ScoredRun, *, as_csv: bool) -> Iterator[dict[str, Any]]:
     predictions = run.predictions
     names = {"system": predictions.system, "task": predictions.task}
     for row in predictions.rows([scores for scores in run.scores if scores.metric.kind == "mean"]):
@@ -104,6 +106,11 @@ def _rows(run: ScoredRun) -> Iterator[dict[str, Any]]:
             problem = {**names, "task_id": row["item"], "repeat": row["repeat"]}
             for number, sample in enumerate(prediction):
                 yield {**problem, "sample": number, **sample, PARSED_AS: CODE}
+        elif (is_structured(prediction) and predictions.kind != "loss") or (
+            predictions.kind == "json" and isinstance(prediction, int | float)
+        ):
+            cell = json.dumps(prediction, ensure_ascii=False) if as_csv else prediction
+            yield {**names, **row, "prediction": cell, **scores, PARSED_AS: JSON}
         else:
             kind = NUMBER if predictions.numbers else WORDS
             yield {**names, **row, **scores, PARSED_AS: NOTHING if prediction is None else kind}

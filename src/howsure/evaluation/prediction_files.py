@@ -17,12 +17,19 @@ from howsure.core.notes import Note
 from howsure.evaluation import glue_submission
 from howsure.evaluation.prepare import PreparedTask
 from howsure.io.column_roles import Roles, first_rows, item_ids
-from howsure.io.exports import NOTHING, PARSED_AS, RUN_HEADERS, without_formula_escapes
+from howsure.io.exports import (
+    JSON,
+    NOTHING,
+    PARSED_AS,
+    RUN_HEADERS,
+    with_json_predictions,
+    without_formula_escapes,
+)
 from howsure.io.files import File
 from howsure.io.line_reader import read_lines, without_spare_lines
 from howsure.io.metadata_columns import is_metadata_name
 from howsure.io.numbers import numbers
-from howsure.io.row import with_objects
+from howsure.io.row import with_lists, with_objects
 from howsure.io.source_names import NamedSource
 from howsure.io.table import UNNAMED, Table, objects
 from howsure.io.table_reader import TABLE_SUFFIXES, is_path, read_table
@@ -66,8 +73,10 @@ def read_predictions(
     table = table_of(source.data, source.name, roles, has_ids=tasks is not None)
     if not roles.id_columns(table):
         table = replace(table, columns={c: v for c, v in table.columns.items() if c != UNNAMED})
-    if json_values:
-        table = with_objects(table)
+    if PARSED_AS in table.columns and JSON in table.ids(PARSED_AS):
+        table = with_json_predictions(with_objects(table))
+    elif json_values:
+        table = with_objects(table if PARSED_AS in table.columns else with_lists(table))
     else:
         table = _unlisted(table, roles.several(table, "prediction"))
     system, task = source.name, tasks[0] if tasks else ""
@@ -174,7 +183,7 @@ def outputs_for(
     values = table.values(column)
     predicts = prepared.task.type.predicts
     nested = [row for row, value in enumerate(values) if isinstance(value, list)]
-    if nested and not prepared.takes_json:
+    if nested and not (prepared.takes_json or PARSED_AS in table.columns):
         raise HowsureError(
             f"{table.place(nested[0])}: the prediction is a list; give one text, or use a "
             'metric of your own with takes="json"'

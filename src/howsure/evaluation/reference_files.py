@@ -22,7 +22,7 @@ from howsure.io.dates import item_labels
 from howsure.io.line_reader import without_spare_lines
 from howsure.io.numbers import mostly_numbers
 from howsure.io.records import VALUE
-from howsure.io.row import Row, SharedRow, with_objects
+from howsure.io.row import Row, SharedRow, with_lists, with_objects
 from howsure.io.source_names import NamedSource, are_paths, distinct_names
 from howsure.io.table import UNNAMED, Table
 from howsure.io.table_reader import is_path, read_table
@@ -66,7 +66,7 @@ class ReferenceTasks:
         if self.references is not None:
             sources = list(self.references) if are_paths(self.references) else [self.references]
         files = [table_of(source, "the references", self.roles, "reference") for source in sources]
-        files = list(map(with_objects, files)) if as_json else files
+        files = [with_objects(with_lists(file)) for file in files] if as_json else files
         meta = None
         if self.meta is not None:
             meta = read_table(self.meta, self.labels, name="the meta table")

@@ -1,15 +1,17 @@
-"""Markers of the tables that howsure exports, and removal of their formula escapes."""
+"""Markers of the tables that howsure exports, and undoing what their CSVs escape."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
 
 from howsure.core.arrays import TEXT, texts
-from howsure.io.table import Table
+from howsure.core.errors import HowsureError
+from howsure.io.table import Table, objects
 
 PARSED_AS = "parsed_as"
 """The column that marks a run's predictions, and says of each what kind of answer it is."""
-NUMBER, WORDS, CODE, NOTHING = "number", "text", "code", "nothing"
+NUMBER, WORDS, CODE, NOTHING, JSON = "number", "text", "code", "nothing", "json"
 RUN_HEADERS = ("system,task,item,repeat,prediction", "system,task,task_id,repeat,sample,completion")
 """How a run's CSV begins."""
 
@@ -24,3 +26,16 @@ def without_formula_escapes(table: Table) -> Table:
                 for cell in cells.tolist()
             )
     return replace(table, columns=columns)
+
+
+def with_json_predictions(table: Table) -> Table:
+    """In a CSV, a prediction that is no text was written as JSON, and is marked so."""
+    if table.columns["prediction"].dtype != TEXT:
+        return table
+    cells = table.values("prediction")
+    for row in np.flatnonzero(table.ids(PARSED_AS) == JSON).tolist():
+        try:
+            cells[row] = json.loads(cells[row])
+        except ValueError:
+            raise HowsureError(f"{table.place(row)}: the prediction is not JSON; mend it") from None
+    return replace(table, columns={**table.columns, "prediction": objects(cells)})

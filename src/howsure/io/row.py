@@ -1,12 +1,17 @@
 """A row of a table as a mapping, which is what an item's `fields` are."""
 
+import ast
+import json
 import math
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from howsure.core.arrays import TEXT
 from howsure.core.errors import HowsureError, unknown
-from howsure.core.values import as_text
+from howsure.core.values import as_text, is_structured, json_value
 from howsure.io.table import UNNAMED, Table, objects
 
 
@@ -92,6 +97,32 @@ def _parts(table: Table, name: str) -> dict[str, list[str]]:
     """The columns that hold the parts of an object, each with its path within the object."""
     start = f"{name}."
     return {c: c.removeprefix(start).split(".") for c in table.columns if c.startswith(start)}
+
+
+def with_lists(table: Table, *, whole_columns: bool = False) -> Table:
+    """A CSV holds a list or an object as text: JSON, or Python's source as pandas writes it.
+
+    With `whole_columns`, a column is read so only if each of its cells that is not empty is one.
+    """
+    columns = dict(table.columns)
+    for name, cells in table.columns.items():
+        if table.is_text or cells.dtype == TEXT:
+            values = list(map(_from_text, cells.tolist()))
+            are_values = [is_structured(value) for value in values if value != ""]
+            if any(are_values) and (all(are_values) or not whole_columns):
+                columns[name] = objects(values)
+    return replace(table, columns=columns)
+
+
+def _from_text(cell: str) -> Any:
+    if cell.lstrip()[:1] in ("[", "{"):
+        for read in (json.loads, ast.literal_eval):
+            with (
+                suppress(MemoryError, RecursionError, SyntaxError, TypeError, ValueError),
+                warnings.catch_warnings(action="ignore"),
+            ):
+                return json_value(read(cell.strip()))
+    return cell
 
 
 def with_objects(table: Table) -> Table:

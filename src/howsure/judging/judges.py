@@ -7,7 +7,7 @@ from typing import Any
 
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, check_range, listing
-from howsure.core.language import Decoding, LanguageModel, Request
+from howsure.core.language import Decoding, LanguageModel, Request, checked_batches
 from howsure.core.model import Batch, Inputs, Model, Progress
 from howsure.core.options import several
 from howsure.core.task import Dataset, Item, Task
@@ -50,10 +50,7 @@ class Judge(Model):
         return [Request(question=text, system=self.system, choices=choices) for (text,) in requests]
 
     def answer(self, task: Task, requests: Sequence[Inputs]) -> Generator[Batch]:
-        asked = self._requests(requests)
-        return (
-            self.model.generate(asked, self.decoding) if self.decoding else self.model.choose(asked)
-        )
+        return checked_batches(self.model, self._requests(requests), self.decoding)
 
     def preview(self, requests: Sequence[Inputs]) -> dict[str, Any]:
         return self.model.cost(self._requests(requests), self.decoding)

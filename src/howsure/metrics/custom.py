@@ -1,7 +1,7 @@
 """`howsure.metric`: a metric made from a user's function."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self, get_args, overload
@@ -12,7 +12,7 @@ from howsure.core.arrays import Floats
 from howsure.core.errors import HowsureError, check_range, count, quoted, unknown, users_code
 from howsure.core.metric import Metric, PredictionKind, References
 from howsure.core.model import Output
-from howsure.core.settings import Parameter, declared, is_group, written
+from howsure.core.settings import Parameter, changed, declared, is_group, written
 from howsure.core.task import Item
 from howsure.metrics.direction import direction_of
 from howsure.metrics.mean import Mean
@@ -56,7 +56,9 @@ class MetricFunction:
         except ValueError:  # some built-in functions have none
             return cls(call, True, False, False)
         parameters = signature.parameters.values()
-        keywords = {p.name for p in parameters if p.kind is p.KEYWORD_ONLY}
+        # One with a default of its own is the function's setting, whatever it is called.
+        unset = [p for p in parameters if p.default is p.empty or p.default is None]
+        keywords = {p.name for p in unset if p.kind is p.KEYWORD_ONLY}
         keywords -= call.keywords.keys() if isinstance(call, partial) else set()
         positional = [p for p in parameters if p.kind not in (p.KEYWORD_ONLY, p.VAR_KEYWORD)]
         item, output = ("items", "outputs") if of_lists else ("item", "output")
@@ -140,7 +142,10 @@ class FunctionMean(FunctionMetric, Mean):
         if self.batch_size is None:
             return [self.checked(self.function.on_one, batch[0].prediction, batch[0])]
         with users_code(f"metric {self.name}, on the batch from {quoted(batch[0].prediction)},"):
-            scores = list(self.function.on_lists(batch))
+            returned = self.function.on_lists(batch)
+            if isinstance(returned, Mapping | Set):
+                raise TypeError("it must return a list of scores, in order")
+            scores = list(returned)
         if len(scores) != len(batch):
             raise HowsureError(
                 f"metric {self.name} gave {count(len(scores), 'score')} for a batch of "
@@ -176,15 +181,32 @@ class FunctionCorpus(FunctionMetric, Resampled):
                     f"each; write it as {self.name}(predictions, *, items), and read "
                     "item.references"
                 )
-            seen = [item.id, prediction, golds, output if function.takes_output else None]
-            keys.append(record_key([*seen, dict(item.fields) if function.takes_item else None]))
-            self.records[keys[-1]] = _Arguments(prediction, golds[0] if golds else "", item, output)
+            record = _Arguments(prediction, golds[0] if golds else "", item, output)
+            keys.append(self._key(record))
+            self.records[keys[-1]] = record
         lacking = " (a missing or unreadable prediction is None)" if None in predictions else ""
         with users_code(f"metric {self.name}{lacking}"):
             value = float(function.on_lists([self.records[key] for key in keys]))
         if not self.allows(value):
             raise self.out_of_range(value, "the whole set")
+        if any(self._key(self.records[key]) != key for key in keys):
+            raise HowsureError(
+                f"metric {self.name} changes the values that it is given, which its resamples "
+                "share; work on a copy"
+            )
         return np.array(keys, dtype=float).reshape(-1, 1)
+
+    def _key(self, record: _Arguments) -> int:
+        """Of all that the function sees of an item."""
+        item = record.item
+        seen = [item.id, record.prediction, record.reference]
+        if self.function.takes_item:
+            seen += [item.inputs, item.references, dict(item.labels), dict(item.fields)]
+        return record_key([*seen, record.output] if self.function.takes_output else seen)
+
+    @property
+    def code(self) -> object:
+        return getattr(self.function.call, "__code__", type(self.function.call))
 
     def value_of(self, records: Sequence[Any]) -> float:
         with users_code(f"metric {self.name}, on a resample of the items,"):
@@ -195,10 +217,8 @@ class FunctionCorpus(FunctionMetric, Resampled):
 
 
 def signature_of(parameters: Mapping[str, Parameter], values: Mapping[str, Any]) -> str:
-    """Every setting's value, so that runs with different ones are not compared."""
-    in_force = {name: values.get(name, parameter.default) for name, parameter in parameters.items()}
-    plain = (str, int, float, list, tuple, type(None))  # a model or a function has no stable text
-    return written({name: value for name, value in in_force.items() if isinstance(value, plain)})
+    """So that runs with other settings are not compared. An empty one would match any."""
+    return (written(changed(values, parameters)) or "defaults") if parameters else ""
 
 
 def makes_metric(function: Function) -> bool:

@@ -11,6 +11,7 @@ from howsure.core.arrays import Floats
 from howsure.core.errors import HowsureError, cause, quoted
 from howsure.core.metric import Metric, PredictionKind, References
 from howsure.core.statistic import Statistic
+from howsure.core.values import is_structured
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +45,8 @@ class Mean(Metric):
     def checked(self, score: Callable[[Any, Any], Any], prediction: Any, other: Any) -> float:
         """`score(prediction, other)`, which must be a number within the bounds."""
         try:
-            value = float(score(prediction, other))
+            returned = score(prediction, other)
+            value = math.nan if returned is None or is_structured(returned) else float(returned)
         except HowsureError as error:
             raise HowsureError(f"metric {self.name}: {error}") from error
         except (Exception, SystemExit) as error:
@@ -53,7 +55,7 @@ class Mean(Metric):
                 f"{type(error).__name__}: {cause(error)}"
             ) from error
         if not self.allows(value):
-            raise self.out_of_range(value, f"the prediction {quoted(prediction)}")
+            raise self.out_of_range(returned, f"the prediction {quoted(prediction)}")
         return value
 
     def statistic(self, rows: Floats) -> Statistic:

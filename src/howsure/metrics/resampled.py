@@ -67,6 +67,11 @@ class Resampled(Metric):
 
         return Statistic(len(rows), lambda w: np.array(list(map(value, w.astype(np.uint64)))))
 
+    @property
+    def code(self) -> object:
+        """What tells its function from another of the same name, if it has one."""
+        return None
+
     def fresh(self) -> Self:
         """A copy that has seen no items."""
         return replace(self, records={}, values={})
@@ -76,9 +81,17 @@ def sharing_records(evidence: Sequence[E]) -> list[E]:
     """With one object for each such metric, which can then score any system's rows."""
     metrics = [entry.metric for entry in evidence if isinstance(entry.metric, Resampled)]
     shared = {}
-    for key, group in grouped(metrics, lambda metric: (metric.name, metric.signature)).items():
-        shared[key] = whole = max(group, key=lambda metric: bool(metric.records)).fresh()
+    for name, group in grouped(metrics, lambda metric: (metric.name, metric.signature)).items():
+        shared[name] = whole = max(group, key=lambda metric: bool(metric.records)).fresh()
         for metric in group:
+            common = whole.values.keys() & metric.values.keys()
+            ours, theirs = ([side.values[key] for key in common] for side in (whole, metric))
+            alike = metric.code in (None, whole.code)
+            if not (alike and np.allclose(ours, theirs, atol=0, equal_nan=True)):
+                raise HowsureError(
+                    f"the systems were scored by different functions that are both called "
+                    f"{metric.name}; score them alike, or give one of them as --metric"
+                )
             whole.records.update(metric.records)
             whole.values.update(metric.values)
     return [

@@ -1,5 +1,6 @@
 """A Python function as a model."""
 
+import copy
 import inspect
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
@@ -40,7 +41,13 @@ class FunctionModel(Model):
             pass
 
     def answer(self, task: Task, requests: Sequence[Inputs]) -> Generator[Batch]:
-        return self.call_on(requests)
+        for batch in self.call_on(requests):
+            for _, output in batch if task.type.predicts in ("class", "number", "program") else ():
+                if isinstance(output, dict) and is_structured(answer := output["prediction"]):
+                    raise HowsureError(
+                        f"{self.name} returned {quoted(answer)}; return a label, a number or a text"
+                    )
+            yield batch
 
     def call_on(self, requests: Sequence[Inputs]) -> Generator[Batch]:
         size = self.batch_size or 1
@@ -105,6 +112,9 @@ def imported(reference: str) -> Model | LanguageModel:
         model = function(model, name=path.rpartition(":")[2])
     if version and isinstance(model, FunctionModel):
         return replace(model, version=version)
+    if version and isinstance(model, LanguageModel):
+        model = copy.copy(model)
+        object.__setattr__(model, "version", version)
     return cast(Model | LanguageModel, model)
 
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from howsure.core.errors import HowsureError, users_code
 from howsure.core.grouping import grouped
-from howsure.core.language import Decoding, LanguageModel, Request
-from howsure.core.model import Batch, Failure, Inputs, Model, Output
+from howsure.core.language import Decoding, LanguageModel, Request, checked_batches
+from howsure.core.model import Batch, Inputs, Model, Output
 from howsure.core.prompt import Prompt, fill, lettered
 from howsure.core.task import Item, Task
 from howsure.core.values import digest
@@ -151,27 +151,14 @@ class Prompted(_OnLanguageModel):
 
     def answer(self, task: Task, requests: Sequence[Request]) -> Generator[Batch]:
         by_kind = grouped(range(len(requests)), lambda i: bool(requests[i].continuations))
-        for scored, positions in by_kind.items():
+        for positions in by_kind.values():
             asked = [requests[position] for position in positions]
-            if scored:
-                batches = self.model.score(asked)
-            elif self.decoding:
-                batches = self.model.generate(asked, self.decoding)
-            else:
-                batches = self.model.choose(asked)
-            with closing(batches):
+            with closing(checked_batches(self.model, asked, self.decoding)) as batches:
                 for batch in batches:
-                    yield [(positions[i], _with_prompt(output, asked[i])) for i, output in batch]
+                    yield [(positions[place], output) for place, output in batch]
 
     def preview(self, requests: Sequence[Request]) -> dict[str, Any]:
         return self.model.cost(requests, self.decoding)
-
-
-def _with_prompt(output: Output | Failure, request: Request) -> Output | Failure:
-    """The `prompt` marks an output as a reply, so it is added where a back end leaves it out."""
-    if isinstance(output, Failure) or "prompt" in output:
-        return output
-    return {**output, "prompt": request.as_text()}
 
 
 @dataclass

@@ -13,6 +13,7 @@ from howsure.core.model import Model
 from howsure.core.registry import Registry
 from howsure.core.settings import (
     call_with,
+    changed,
     declared,
     fed_by,
     read_settings,
@@ -34,6 +35,7 @@ BACK_ENDS = Registry(
         "baseline": "howsure.models.majority:baseline",
     },
 )
+_HOW_FAST = ("device", "batch_size", "concurrency", "timeout", "retries")
 AnyModel = Model | LanguageModel
 ModelLike = str | Model | LanguageModel | Callable[..., Any]
 Models = ModelLike | Sequence[ModelLike] | Mapping[str, ModelLike]
@@ -84,7 +86,7 @@ def parse_system(model: ModelLike, label: str | None, flags: Mapping[str, Any]) 
         name = source.name
     else:
         source, settings = _from_spec(str(model), flags)
-        name = f"{source.name}({written(settings)})" if settings else source.name
+        name = _with_settings(source.name, settings)
         generation = {k: v for k, v in settings.items() if k in declared(GenerationOptions)}
     if isinstance(source, Transformer):
         source = by_head(source, flags.get("chat"))
@@ -106,7 +108,7 @@ def _from_spec(
     back_end = BACK_ENDS.load(prefix)
     if not callable(back_end):
         raise HowsureError(f"{BACK_ENDS.describe(prefix)} is no function or class; mend it")
-    settings = read_settings(texts, declared(GenerationOptions, back_end), f"{prefix}:")
+    settings = read_settings(texts, declared(GenerationOptions, back_end), f"{prefix}:{name}")
     if prefix in BACK_ENDS.built_in:
         return call_with(back_end, {**flags, **settings}, name), settings
     return _from_plug_in(prefix, back_end, name, {**flags, **settings}), settings
@@ -115,11 +117,10 @@ def _from_spec(
 def _from_plug_in(
     prefix: str, back_end: Callable[..., Any], name: str, values: Mapping[str, Any]
 ) -> AnyModel:
-    """Its spec holds every setting's value, so that no two models share stored outputs."""
+    """Its spec holds the settings that it was given, so that no two share stored outputs."""
     with users_code(f"making {name} with {BACK_ENDS.describe(prefix)}"):
         model = call_with(back_end, values, name)
-    in_force = {key: values.get(key, p.default) for key, p in sorted(declared(back_end).items())}
-    spec = f"{prefix}:{name}({written(in_force)})" if in_force else f"{prefix}:{name}"
+    spec = _with_settings(f"{prefix}:{name}", changed(values, declared(back_end)))
     if isinstance(model, LanguageModel):
         object.__setattr__(model, "spec", spec)
         if model.name == LanguageModel.name:
@@ -134,6 +135,12 @@ def _from_plug_in(
             "howsure.LanguageModel or a function"
         )
     return model
+
+
+def _with_settings(name: str, settings: Mapping[str, Any]) -> str:
+    """Without those that change no output, so that a run with others of them still resumes."""
+    shown = {key: settings[key] for key in sorted(settings) if key not in _HOW_FAST}
+    return f"{name}({written(shown)})" if shown else name
 
 
 def _is_on_disk(path: str) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NoReturn, Self
 
 from howsure.core.errors import HowsureError
 from howsure.core.task import Item
@@ -24,6 +24,18 @@ FORMAT = 1
 MANIFEST, ITEMS, OUTPUTS, SCORES = "run.json", "items.jsonl", "outputs.jsonl", "scores.jsonl"
 OUTCOMES_FILE, RESAMPLES = "outcomes.jsonl", "resamples.jsonl"
 _PACKAGES = ("numpy", "torch", "transformers", "tokenizers", "peft")
+
+
+class _FieldsNotKept(dict[str, Any]):
+    """An empty dict would let `fields.get` answer with its default, and give a wrong score."""
+
+    def __getitem__(self, name: object, *_: object) -> NoReturn:
+        raise HowsureError(
+            f"the run did not keep its items' fields, such as {name}; repeat its command with "
+            "this metric, which reuses the stored outputs"
+        )
+
+    get = __contains__ = __getitem__
 
 
 @dataclass(frozen=True)
@@ -98,7 +110,7 @@ class RunFolder:
                 tuple(row["inputs"]),
                 row["references"],
                 row["labels"],
-                fields=row.get("fields", {}),
+                fields=row.get("fields", _FieldsNotKept()),
             )
             for row in self.rows(ITEMS)
         ]

@@ -157,7 +157,8 @@ class Predictions:
         folder.finish(manifest, self.rows(scores, keys))
 
     def rows(self, scores: Sequence[Scores], keys: Keys | None = None) -> Iterator[dict[str, Any]]:
-        """The lines of scores.jsonl. A metric with one number per item has it bare."""
+        """The lines of scores.jsonl. A mean's score is bare, and any other row is a list."""
+        means = {s.metric.name for s in scores if s.metric.kind == "mean"}
         for index, (repeat, predictions) in enumerate(self.by_repeat.items()):
             measured = {s.metric.name: s.rows[index].tolist() for s in scores}
             for position, item in enumerate(self.items):
@@ -169,7 +170,7 @@ class Predictions:
                         line["earlier_keys"] = [sample[:-1] for sample in calls]
                 line["prediction"] = predictions[position]
                 rows = ((name, rows[position]) for name, rows in measured.items())
-                line["scores"] = {name: row[0] if len(row) == 1 else row for name, row in rows}
+                line["scores"] = {name: row[0] if name in means else row for name, row in rows}
                 yield line
 
 

@@ -34,13 +34,17 @@ class Run:
     """A finished run, as `read_run` gives it. Its files are read as they are needed."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
         self._folder = RunFolder(path)
         with damage_reported(path):
             self._manifest = Manifest.read(self._folder.finished_manifest())
 
     def __repr__(self) -> str:
         return f"<Run of {self.manifest.system} on {self.manifest.task}, in {self.path}>"
+
+    @property
+    def path(self) -> Path:
+        """Its folder."""
+        return self._folder.path
 
     @property
     def manifest(self) -> Manifest:

@@ -33,20 +33,25 @@ def _is_code(entry: MetricLike) -> bool:
     if ":" not in source:
         return "=" in entry and is_registered(source)
     module = source.rpartition(":")[0]
-    if not (module.endswith(".py") or _is_module(module)):
+    if not _is_module(module):
         return False
     try:
-        return isinstance(import_object(source), Metric)
+        named = import_object(source)
     except HowsureError as error:
         if isinstance(error.__cause__, AttributeError):
             return False
         raise
+    # `random:choice` may be a column, so a plain function counts only from the user's own file.
+    return isinstance(named, Metric) or (callable(named) and _is_own(module))
 
 
 def _is_module(name: str) -> bool:
     """A package called rouge may be installed, but a file wer.py here is the user's own."""
     top = name.partition(".")[0]
-    if not top.isidentifier():
-        return False
-    is_here = PathFinder.find_spec(top, [str(Path.cwd())])
-    return bool(is_here or (not is_known(top) and (top in sys.modules or find_spec(top))))
+    installed = top.isidentifier() and not is_known(top) and (top in sys.modules or find_spec(top))
+    return _is_own(name) or bool(installed)
+
+
+def _is_own(module: str) -> bool:
+    top = module.partition(".")[0]
+    return module.endswith(".py") or bool(top and PathFinder.find_spec(top, [str(Path.cwd())]))
