@@ -12,7 +12,8 @@ DATA = ROOT.parent / "shared" / "data"
 COMMAND = [sys.executable, "-m", "howsure"]
 COMMANDS = {
     f"{name} {part}".strip(): own
-    for name, command in app.commands.items()
+    for name in app.commands
+    for command in [app.get_command(None, name)]
     for part, own in getattr(command, "commands", {"": command}).items()
 }
 

@@ -21,7 +21,8 @@ from howsure.core.options import Data, several
 from howsure.core.task import DataRequest
 from howsure.evaluation import early_stopping, exporting
 from howsure.evaluation.label_mapping import LabelRules, Labels
-from howsure.evaluation.pipeline import Pipeline, on_cluster
+from howsure.evaluation.model_jobs import on_cluster, preview
+from howsure.evaluation.pipeline import Pipeline
 from howsure.evaluation.plan import Planner
 from howsure.evaluation.prepare import check_metric_options, prepare, task_notes
 from howsure.evaluation.prompts import columns_of, parse_prompts
@@ -120,7 +121,9 @@ def run(
         prepared = [early_stopping.in_random_order(task, options.seed) for task in prepared]
     jobs, plan_notes = planner.plan(systems, prepared)
     pipeline.check(jobs)
+    if until_decided:
+        early_stopping.check_jobs(jobs, options)
     if dry_run:
-        return pipeline.preview(jobs, [*notes, *plan_notes])
+        return preview(jobs, [*notes, *plan_notes], fresh=fresh)
     with on_cluster(jobs, scheduler):
         return pipeline.evaluate(jobs, [*notes, *plan_notes])

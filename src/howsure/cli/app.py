@@ -1,44 +1,55 @@
-"""The `howsure` command. Nothing heavy is imported until a verb is called."""
+"""The `howsure` command. A subcommand is imported only when it is named."""
 
 import gc
 import io
 import sys
+from importlib import import_module
 
 import click
 
-from howsure.cli import commands, output
-from howsure.cli.annotate import annotate
-from howsure.cli.judge import judge
-from howsure.cli.run import run
-from howsure.cli.score import score
-from howsure.cli.study import study
 from howsure.core.version import __version__
+
+WORDS = "howsure.words"
+"""Under this key, Click's context has the command line."""
+_COMMANDS = {
+    "agree": ("commands", "Measure how far raters agree, and show where they do not."),
+    "annotate": ("annotate", "Collect people's judgments in a browser."),
+    "audit": ("commands", "Say whether a benchmark is worth using."),
+    "compare": ("commands", "Say whether a gap between systems is real."),
+    "examples": ("commands", "Copy an example task and two studies into a folder."),
+    "judge": ("judge", "Grade open-ended answers with a model."),
+    "overlap": ("commands", "Find a task's items in training data."),
+    "power": ("commands", "Size an experiment: solve for n, the effect or the power."),
+    "rank": ("commands", "Rank systems from pairwise votes, on the Elo scale."),
+    "run": ("run", "Run models on tasks, and say which is better."),
+    "score": ("score", "Score predictions that were made elsewhere."),
+    "show": ("commands", "Print a run's wrong items, or those on which two runs differ."),
+    "study": ("study", "State hypotheses, check the experiment, and run it."),
+    "tasks": ("commands", "List the built-in tasks, and those of plug-ins."),
+}
+"""Each one's module, and its line in `howsure --help`."""
 
 
 class _App(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        ctx.meta[output.WORDS] = ["howsure", *args]
+        ctx.meta[WORDS] = ["howsure", *args]
         return super().parse_args(ctx, args)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module = import_module(f"howsure.cli.{_COMMANDS[cmd_name][0]}")
+        command: click.Command = getattr(module, cmd_name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
 
 
 @click.group(
     cls=_App,
-    commands=[
-        run,
-        score,
-        commands.compare,
-        commands.show,
-        commands.power,
-        commands.rank,
-        commands.agree,
-        judge,
-        annotate,
-        commands.overlap,
-        commands.audit,
-        study,
-        commands.tasks,
-        commands.examples,
-    ],
+    commands=[click.Command(name) for name in _COMMANDS],  # names for Click to list and suggest
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, message="%(prog)s %(version)s")

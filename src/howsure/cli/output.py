@@ -9,13 +9,12 @@ from typing import Any, NoReturn
 import click
 
 import howsure
+from howsure.cli.app import WORDS
 from howsure.cli.repeats import overridden
 from howsure.core.call import typed
 from howsure.core.errors import StoppedError, printable
 
 GATE_FAILED, BAD_INPUT, INCOMPLETE = 1, 2, 3
-WORDS = "howsure.words"
-"""Under this key, Click's context has the command line."""
 
 
 def shown(verb: str, *arguments: Any, json: bool = False, **options: Any) -> Any:

@@ -1,12 +1,13 @@
-"""The parsers of a language model's reply. Each gives one whole answer, or none."""
+"""The parsers of a language model's reply. Each gives one whole answer, or none.
+
+The number and choice parsers compile many patterns, so they are imported only where they are used.
+"""
 
 import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from howsure.core.choice_parser import read_choice
 from howsure.core.errors import quoted, users_code
-from howsure.core.number_parser import final_number, states_answer
 from howsure.core.prompt import Prompt
 from howsure.core.thinking import after_thinking
 from howsure.core.values import json_value
@@ -26,11 +27,15 @@ def read_reply(text: str, prompt: Prompt, words: Mapping[str, str], *, cut: bool
     if (first_answer := _before_invented(answer.strip(), parser)) is not None:
         answer, cut = first_answer, False
     if parser == "number":
+        from howsure.core.number_parser import final_number
+
         return final_number(answer, cut=cut)
     answer = answer.strip()
     if parser == "line":
         return answer.partition("\n")[0].strip()
     if parser == "choice":
+        from howsure.core.choice_parser import read_choice
+
         return read_choice(answer, words, cut=cut)
     matches = list(re.finditer(parser, answer))
     return (matches[-1][min(1, matches[-1].re.groups)] or "").strip() if matches else None
@@ -51,6 +56,8 @@ def _before_invented(reply: str, parser: str) -> str | None:
     """
     if not (question := _INVENTED.search(reply)):
         return None
+    from howsure.core.number_parser import states_answer
+
     before = reply[: question.start()]
     restated = "*" in question[1] and not states_answer(before) and states_answer(reply)
     return None if restated or (parser == "number" and not re.search(r"\d", before)) else before

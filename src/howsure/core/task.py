@@ -16,6 +16,8 @@ from howsure.core.scores import Layout
 from howsure.core.task_types import TASK_TYPES, TaskType
 from howsure.core.values import json_value
 
+_SCALARS = frozenset((str, int, float))
+
 
 @dataclass(frozen=True, slots=True)
 class Item:
@@ -39,7 +41,7 @@ class Item:
     """The row that it was read from, by column, for metrics to read. A CSV's cells are texts."""
 
     def __post_init__(self) -> None:
-        if not isinstance(self.id, str | Integral):
+        if type(self.id) is not str and not isinstance(self.id, str | Integral):
             raise HowsureError(f"an Item's id is a text, not {_kind(self.id)}")
         _make_json_tuple(self, "inputs")
         if self.references is not None:
@@ -177,7 +179,7 @@ def _elements(value: Any) -> list[Any]:
 
 def _make_json_tuple(item: Item, name: str) -> None:
     values = getattr(item, name)
-    if type(values) is tuple and all(type(value) in (str, int, float) for value in values):
+    if type(values) is tuple and _SCALARS.issuperset(map(type, values)):
         return
     try:
         values = tuple(map(json_value, _elements(values)))

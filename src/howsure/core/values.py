@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from datetime import date
 from typing import Any
 
+_STRUCTURES = (list, dict)
+
 
 def digest(value: object) -> str:
     """A short hash of anything that JSON can hold."""
@@ -33,11 +35,13 @@ def json_value(value: Any) -> Any:
 
 
 def is_structured(value: object) -> bool:
-    return isinstance(value, list | dict)
+    return isinstance(value, _STRUCTURES)
 
 
 def as_text(value: Any) -> str:
     """A value as a spreadsheet would show it: `7`, not `7.0`. A list or an object is JSON."""
+    if type(value) is str:
+        return value
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:

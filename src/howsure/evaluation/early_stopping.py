@@ -14,7 +14,8 @@ from howsure.core.errors import HowsureError
 from howsure.core.model import Progress
 from howsure.core.notes import Note
 from howsure.core.options import Options
-from howsure.evaluation.jobs import Job, ModelJob
+from howsure.evaluation.jobs import Job
+from howsure.evaluation.model_jobs import ModelJob
 from howsure.evaluation.prepare import PreparedTask
 from howsure.evaluation.score import ScoredRun, evidence_of
 from howsure.report.result import Result
@@ -44,8 +45,16 @@ def _overall(progress: Progress, before: int, total: int, label: str, done: int,
     progress(label, before + done, total)
 
 
+def check_jobs(jobs: Sequence[ModelJob], options: Options) -> None:
+    has_seeds = any(len(job.models) > 1 for job in jobs)
+    if len({job.system for job in jobs}) < 2 or options.by or has_seeds:
+        raise HowsureError(
+            "--until-decided needs two or more systems, one run of each, and no --by"
+        )
+
+
 def run_until_decided(
-    jobs: Sequence[ModelJob],
+    jobs: Sequence[Job],
     score: Callable[[Job], ScoredRun],
     options: Options,
     fresh: bool,
@@ -57,7 +66,9 @@ def run_until_decided(
     level = 1 - options.alpha / (1 if options.correction == "none" else len(tasks))
     testing = replace(options, level=level, resamples=defaults.NO_RESAMPLING)
     for task in tasks:
-        rivals = [job for job in jobs if job.prepared.task.name == task]
+        rivals = [
+            job for job in jobs if isinstance(job, ModelJob) and job.prepared.task.name == task
+        ]
         whole, done = rivals[0].prepared, 0
         for job in rivals:
             job.begin()

@@ -99,12 +99,12 @@ def _prediction(
 ) -> Any:
     if output is None or output["prediction"] is None:
         return None
-    task = prepared.task
+    task, task_type = prepared.task, prepared.task.type
     answer = _answer(prepared, output, outputs, words)
-    if task.type.has_own_parser and not (outputs.exported or outputs.constant):
+    if task_type.has_own_parser and not (outputs.exported or outputs.constant):
         with users_code(f"{task.name}: parsing the output of item {item.id}"):
             try:
-                answer = json_value(task.type.parse(item, output, answer))
+                answer = json_value(task_type.parse(item, output, answer))
             except KeyError as error:
                 if error.args[0] not in ("logprobs", "greedy", "earlier"):
                     raise
@@ -114,7 +114,7 @@ def _prediction(
                 ) from None
     if answer is None:
         return None
-    answer = task.type.canonical(answer)
+    answer = task_type.canonical(answer)
     abstains = task.may_abstain and answer_words(as_text(answer)) in _ABSTENTIONS
     return "" if abstains else answer
 

@@ -9,8 +9,8 @@ from howsure.core.language import LanguageModel
 from howsure.core.model import Model
 from howsure.core.notes import Note
 from howsure.core.prompt import Prompt
-from howsure.evaluation.jobs import ModelJob
 from howsure.evaluation.label_mapping import LabelMap, LabelRules
+from howsure.evaluation.model_jobs import ModelJob
 from howsure.evaluation.prepare import PreparedTask
 from howsure.evaluation.prompts import (
     PromptChoice,

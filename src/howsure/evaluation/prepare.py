@@ -263,6 +263,9 @@ def _check_metrics(task: Task, specs: Sequence[MetricSpec], items: Sequence[Item
 
 def _with_canonical_references(task: Task, dataset: Dataset) -> Dataset:
     """A Python task may give a class as a number, which is then compared as a model writes it."""
+    kinds = {type(gold) for item in dataset.items for gold in item.references or ()}
+    if kinds <= {str} and task.type.predicts != "number":
+        return dataset
     items, canonical = list(dataset.items), task.type.canonical
     for position, item in enumerate(items):
         references = tuple(map(canonical, item.references or ()))

@@ -9,7 +9,6 @@ from typing import Any
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, count, quoted, unknown, users_code
 from howsure.core.language import Decoding, LanguageModel, Request
-from howsure.core.number_parser import gold_number
 from howsure.core.options import several
 from howsure.core.prompt import OWN, Prompt, fill, lettered, placeholders
 from howsure.core.task import Item
@@ -198,6 +197,8 @@ def check_golds(prepared: PreparedTask, prompt: Prompt | None) -> None:
     numbers = prompt and prompt.parser == "number" and prepared.task.type.predicts != "number"
     if not (numbers and built_in and prepared.metrics):
         return
+    from howsure.core.number_parser import gold_number
+
     for item in prepared.items:
         golds = [text for text in map(str, item.references or ()) if text.strip()]
         if golds and not any(map(gold_number, golds)):

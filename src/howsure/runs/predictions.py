@@ -11,7 +11,6 @@ from howsure.core.arrays import Floats, texts
 from howsure.core.errors import HowsureError, quoted, users_code
 from howsure.core.metric import Metric, PredictionKind, References
 from howsure.core.model import Output
-from howsure.core.number_parser import gold_number
 from howsure.core.scores import Layout, Scores, Shown
 from howsure.core.task import Item
 from howsure.core.values import as_text, is_structured
@@ -175,6 +174,8 @@ class Predictions:
 
 
 def _by_number(references: Sequence[Any]) -> dict[str | None, str]:
+    from howsure.core.number_parser import gold_number
+
     return {gold_number(text): text for text in map(str, references)}
 
 
