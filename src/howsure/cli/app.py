@@ -12,20 +12,20 @@ from howsure.core.version import __version__
 WORDS = "howsure.words"
 """Under this key, Click's context has the command line."""
 _COMMANDS = {
-    "agree": ("commands", "Measure how far raters agree, and show where they do not."),
-    "annotate": ("annotate", "Collect people's judgments in a browser."),
-    "audit": ("commands", "Say whether a benchmark is worth using."),
-    "compare": ("commands", "Say whether a gap between systems is real."),
-    "examples": ("commands", "Copy an example task and two studies into a folder."),
-    "judge": ("judge", "Grade open-ended answers with a model."),
-    "overlap": ("commands", "Find a task's items in training data."),
-    "power": ("commands", "Size an experiment: solve for n, the effect or the power."),
-    "rank": ("commands", "Rank systems from pairwise votes, on the Elo scale."),
     "run": ("run", "Run models on tasks, and say which is better."),
     "score": ("score", "Score predictions that were made elsewhere."),
+    "compare": ("commands", "Say whether a gap between systems is real."),
     "show": ("commands", "Print a run's wrong items, or those on which two runs differ."),
+    "power": ("commands", "Size an experiment: solve for n, the effect or the power."),
+    "rank": ("commands", "Rank systems from pairwise votes, on the Elo scale."),
+    "agree": ("commands", "Measure how far raters agree, and show where they do not."),
+    "judge": ("judge", "Grade open-ended answers with a model."),
+    "annotate": ("annotate", "Collect people's judgments in a browser."),
+    "overlap": ("commands", "Find a task's items in training data."),
+    "audit": ("commands", "Say whether a benchmark is worth using."),
     "study": ("study", "State hypotheses, check the experiment, and run it."),
     "tasks": ("commands", "List the built-in tasks, and those of plug-ins."),
+    "examples": ("commands", "Copy an example task and two studies into a folder."),
 }
 """Each one's module, and its line in `howsure --help`."""
 
