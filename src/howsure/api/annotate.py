@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Unpack
 from howsure.annotation.database import Database
 from howsure.annotation.progress import JobProgress
 from howsure.annotation.votes import export_path
-from howsure.api.arguments import check_names
 from howsure.api.reporting import Reports, report_paths, reported
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, require_extra
-from howsure.core.options import Data, Names, several
+from howsure.core.options import Data, Names, check_names, several
 from howsure.evaluation.sections import ExportSection
 from howsure.io.column_roles import Columns
 from howsure.io.writing import write_table

@@ -8,8 +8,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import Any, Protocol, TypedDict
 
-from howsure.core.errors import unknown
-from howsure.core.options import Data, Options, PathName, Statistics
+from howsure.core.options import Data, Options, PathName, Statistics, check_names
 from howsure.core.prompt import Prompt
 from howsure.core.task import Task
 from howsure.models.options import BackEndArguments
@@ -72,11 +71,6 @@ class ScoreArguments(Statistics, MetricArguments, SandboxArguments, total=False)
 def only(kind: type, arguments: Mapping[str, Any]) -> Any:
     """Those of the arguments that one of these groups has."""
     return {name: value for name, value in arguments.items() if name in kind.__annotations__}
-
-
-def check_names(arguments: Mapping[str, Any], kind: type) -> None:
-    for name in arguments.keys() - kind.__annotations__.keys():
-        raise unknown("argument", name, kind.__annotations__)
 
 
 def statistics_of(

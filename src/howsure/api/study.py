@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from howsure.api.agree import agree
-from howsure.api.arguments import Scheduler, check_names
+from howsure.api.arguments import Scheduler
 from howsure.api.compare import compare
 from howsure.api.judge import judge_pairwise, judge_rate
 from howsure.api.overlap import overlap
@@ -17,6 +17,7 @@ from howsure.api.score import score
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, unknown
 from howsure.core.model import Progress
+from howsure.core.options import check_names
 from howsure.evaluation.sections import ExportSection
 from howsure.io.writing import replacing
 from howsure.models.options import MachineArguments

@@ -91,8 +91,7 @@ class Options:
     def parse(
         cls, arguments: Statistics, *, unpaired: bool = False, until_decided: bool = False
     ) -> Self:
-        for name in arguments.keys() - Statistics.__annotations__.keys():
-            raise unknown("argument", name, Statistics.__annotations__)
+        check_names(arguments, Statistics)
         fields: dict[str, Any] = {**arguments, "unpaired": unpaired, "until_decided": until_decided}
         fields.update(margin=Margin.parse(arguments.get("margin")), by=several(arguments.get("by")))
         if arguments.get("baseline") is not None:
@@ -165,6 +164,12 @@ class Options:
         """The item labels that these options name."""
         named = (self.cluster, self.strata, *self.by)
         return tuple(dict.fromkeys(name for name in named if name and name != NO_CLUSTER))
+
+
+def check_names(arguments: Mapping[str, object], kind: type) -> None:
+    """Refuse a keyword argument that is no key of this `TypedDict`."""
+    for name in arguments.keys() - kind.__annotations__.keys():
+        raise unknown("argument", name, kind.__annotations__)
 
 
 def check_padded(method: str | None) -> None:

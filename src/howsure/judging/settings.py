@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from howsure.core import defaults
-from howsure.core.errors import HowsureError, quoted, unknown
+from howsure.core.errors import HowsureError, quoted
 from howsure.core.model import Progress
-from howsure.core.options import Data, Options, PathName, check_padded, several
+from howsure.core.options import Data, Options, PathName, check_names, check_padded, several
 from howsure.io.column_roles import Columns, Roles
 from howsure.models.options import BackEndArguments
 from howsure.models.registry import back_end_flags
@@ -65,8 +65,7 @@ class JudgeConfig:
 
     @classmethod
     def parse(cls, arguments: Mapping[str, Any], known: Any = JudgingOptions) -> Self:
-        for name in arguments.keys() - known.__annotations__.keys():
-            raise unknown("argument", name, known.__annotations__)
+        check_names(arguments, known)
 
         def of(kind: Any) -> Any:
             return {f.name: arguments[f.name] for f in fields(kind) if f.name in arguments}

@@ -1,5 +1,6 @@
 """The context in which a metric is built: the task's classes and references."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any
@@ -9,6 +10,8 @@ from howsure.core.errors import HowsureError
 from howsure.core.settings import Setting, Settings
 
 LONGEST_NGRAM = 100
+ROUGE_NAME = re.compile(r"rouge([1-9][0-9]{0,5}|L|Lsum)(?:_(precision|recall))?")
+"""Here, so that the registry knows these names without importing the metric."""
 SACREBLEU = "2.6"
 """The release whose definitions BLEU and chrF follow."""
 

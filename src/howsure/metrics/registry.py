@@ -24,7 +24,7 @@ from howsure.core.settings import (
     written,
 )
 from howsure.metrics import custom
-from howsure.metrics.context import MetricContext
+from howsure.metrics.context import ROUGE_NAME, MetricContext
 from howsure.metrics.precomputed import standard_name
 
 METRICS = Registry(
@@ -53,7 +53,6 @@ NO_METRIC = "none"
 MetricLike = str | Metric | Callable[..., Any]
 Metrics = MetricLike | Sequence[MetricLike] | None
 
-_ROUGE = re.compile(r"rouge([1-9][0-9]{0,5}|L|Lsum)(_precision|_recall)?")
 _AT_K = re.compile(r"(?<=@)[1-9][0-9]{0,8}$")
 _ANY_TASK = MetricContext(classes=Classes(("0", "1")))
 
@@ -114,7 +113,7 @@ def names() -> list[str]:
 
 def _entry(name: str) -> str:
     """The entry that serves a name: `pass@K` serves `pass@10`."""
-    return "rouge1" if _ROUGE.fullmatch(name) else _AT_K.sub("K", name)
+    return "rouge1" if ROUGE_NAME.fullmatch(name) else _AT_K.sub("K", name)
 
 
 def is_built_in(name: str) -> bool:

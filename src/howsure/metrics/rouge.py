@@ -15,12 +15,11 @@ from howsure.core.errors import HowsureError
 from howsure.core.metric import References
 from howsure.core.settings import Setting, Settings
 from howsure.metrics import ngrams, subsequences
-from howsure.metrics.context import LONGEST_NGRAM, MetricContext
+from howsure.metrics.context import LONGEST_NGRAM, ROUGE_NAME, MetricContext
 from howsure.metrics.mean import Mean
 from howsure.metrics.stemming import stem
 from howsure.metrics.tokens import Block, Vocabulary, blocks, lengths_of
 
-NAME = re.compile(r"rouge([1-9][0-9]{0,5}|L|Lsum)(?:_(precision|recall))?")
 _PARTS = ("precision", "recall", None)
 _ASCII_WORD = re.compile("[a-z0-9]+")
 _UNSPACED = ("Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan", "Yi")
@@ -132,7 +131,7 @@ class Rouge(Mean):
 def rouge(context: MetricContext, options: RougeOptions) -> Rouge:
     name = context.name
     scorer = context.shared.setdefault(options, Scorer(options))
-    match = NAME.fullmatch(name)
+    match = ROUGE_NAME.fullmatch(name)
     assert match is not None
     kind, part = match.groups()
     if kind.isdigit() and int(kind) > LONGEST_NGRAM:
