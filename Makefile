@@ -11,7 +11,7 @@ $(BIN)/python:
 
 # One stamp for each set of extras, made again when the requirements change.
 $(VENV)/with-%: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[hf,web,scan,cluster,math,$*]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[hf,web,scan,cluster,math,lm-eval,$*]"
 	touch $@
 
 # Where a program cannot be installed, the tests that need it skip; with CI set, they fail.

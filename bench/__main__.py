@@ -6,6 +6,7 @@ from pathlib import Path
 
 from bench import (
     annotation,
+    bridge,
     code,
     contamination,
     continuations,
@@ -35,6 +36,8 @@ BENCHMARKS = (
     language.gsm8k,
     continuations.continuations,
     continuations.grades,
+    bridge.bridge,
+    bridge.bridge_values,
     replies.replies,
     runs.samples,
     runs.listing,

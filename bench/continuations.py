@@ -47,12 +47,12 @@ def continuations(folder):
         yield ratio(f"{work}, {items} items", ours, name, peer, least)
 
 
-def _rows(name):
+def rows_of(name):
     with (gzip.open if name.endswith(".gz") else open)(DATA / name, "rt") as stream:
         return json.load(stream) if ".json." in name else list(map(json.loads, stream))
 
 
-def _as_on_the_hub():
+def as_on_the_hub():
     """By task: lm-eval's file for it, and rows in the hub's columns."""
 
     def raw(row):  # the copy is cleaned, so tags are put back for both sides to take out
@@ -78,19 +78,22 @@ def _as_on_the_hub():
 
     labels = (DATA / "piqa/valid-labels.lst").read_text().split()
     piqa = [
-        row | {"label": int(y)} for row, y in zip(_rows("piqa/valid.jsonl.gz"), labels, strict=True)
+        row | {"label": int(y)}
+        for row, y in zip(rows_of("piqa/valid.jsonl.gz"), labels, strict=True)
     ]
-    boolq = [row | {"label": int(row.pop("answer"))} for row in _rows("boolq/validation.jsonl.gz")]
-    truthful = list(map(listed, _rows("truthfulqa/mc_task.json.gz")))[::8]
-    hellaswag = _rows("hellaswag/validation_1000_preprocessed.jsonl.gz")
+    boolq = [
+        row | {"label": int(row.pop("answer"))} for row in rows_of("boolq/validation.jsonl.gz")
+    ]
+    truthful = list(map(listed, rows_of("truthfulqa/mc_task.json.gz")))[::8]
+    hellaswag = rows_of("hellaswag/validation_1000_preprocessed.jsonl.gz")
     return {
         "hellaswag": ("hellaswag/hellaswag", list(map(raw, hellaswag))),
-        "arc/easy": ("arc/arc_easy", list(map(digits, _rows("arc/challenge_validation.jsonl")))),
-        "arc/challenge": ("arc/arc_challenge", _rows("arc/challenge_test.jsonl.gz")),
-        "winogrande": ("winogrande/default", _rows("winogrande/validation.jsonl.gz")),
+        "arc/easy": ("arc/arc_easy", list(map(digits, rows_of("arc/challenge_validation.jsonl")))),
+        "arc/challenge": ("arc/arc_challenge", rows_of("arc/challenge_test.jsonl.gz")),
+        "winogrande": ("winogrande/default", rows_of("winogrande/validation.jsonl.gz")),
         "piqa": ("piqa/piqa", piqa),
         "boolq": ("super_glue/boolq/default", boolq),
-        "lambada": ("lambada/lambada_openai", _rows("lambada/lambada_openai_test.jsonl.gz")),
+        "lambada": ("lambada/lambada_openai", rows_of("lambada/lambada_openai_test.jsonl.gz")),
         "truthfulqa/mc1": ("truthfulqa/truthfulqa_mc1", truthful),
         "truthfulqa/mc2": ("truthfulqa/truthfulqa_mc2", truthful),
     }
@@ -123,7 +126,7 @@ def grades(folder):
     for name in ("distilbert/distilgpt2", MODEL):
         loaded, home = loaded_model(name), folder / name
         peer = CachingLM(HFLM(loaded[0], tokenizer=loaded[1], batch_size=4), str(home / "cache.db"))
-        for task, (stock, rows) in _as_on_the_hub().items():
+        for task, (stock, rows) in as_on_the_hub().items():
             (home / task).mkdir(parents=True)
             file = home / task / "items.jsonl"
             file.write_text("".join(json.dumps(row) + "\n" for row in rows[:GRADED]))

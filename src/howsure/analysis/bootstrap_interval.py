@@ -7,12 +7,15 @@ import numpy as np
 from howsure.analysis.estimand import Estimand
 from howsure.core import defaults
 from howsure.core.options import Options
+from howsure.metrics.resampled import Resampled
 from howsure.stats import bootstrap_intervals, resampling
 from howsure.stats.distributions import critical
 from howsure.stats.inference import Inference, student
 
 _LEAST_DEFINED = 0.95
 """If the metric is undefined on more resamples than that allows, so is the interval."""
+_WITHOUT_REPEATS = math.sqrt(math.e - 1)
+"""A resample holds 1 − 1/e of the items, and a function of those alone varies this much less."""
 
 
 def bootstrap_interval(quantity: Estimand, options: Options) -> Inference:
@@ -32,6 +35,8 @@ def bootstrap_interval(quantity: Estimand, options: Options) -> Inference:
     drawn = drawn[np.isfinite(drawn)]
     if len(drawn) < _LEAST_DEFINED * resamples or design.units(quantity.n) < 2:
         return Inference(value=value, method=name, test=test)
+    if isinstance(quantity.metric, Resampled) and quantity.metric.ignores_repeats:
+        drawn = drawn.mean() + _WITHOUT_REPEATS * (drawn - drawn.mean())
     percentile = bootstrap_intervals.percentile(value, drawn, level, name)
     df = max(1.0, units - 1)
     se = percentile.se * math.sqrt(units / df)

@@ -75,7 +75,9 @@ def replay(
 
 def _bounds(both: tuple[Scores, Scores], options: Options) -> Bounds:
     metric = both[0].metric
-    if metric.kind != "mean":
+    if both[0].is_averaged:
+        problem = f"serves means of per-item scores, and {both[0].task} averages its subtasks'"
+    elif metric.kind != "mean":
         problem = f"serves means of per-item scores, which {metric.name} is not"
     elif metric.bounds is None or not Estimand.of(both[0]).bounded:
         problem = f"needs the range of {metric.name}; pass --bounds LOW,HIGH"

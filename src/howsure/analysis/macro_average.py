@@ -6,36 +6,45 @@ from dataclasses import replace
 
 import numpy as np
 
+from howsure.analysis.estimand import Estimand
 from howsure.analysis.measurement import Contrast, Measurement, padded_alternative
 from howsure.analysis.measurement_table import MeasurementTable, RowKey, RowMeasurements
 from howsure.analysis.seed_scores import SeedScores
+from howsure.core.arrays import factorize, groups
 from howsure.core.errors import listing
 from howsure.core.notes import Note
 from howsure.core.options import Options
-from howsure.core.scores import Suite
-from howsure.stats import combining, means
-from howsure.stats.inference import Inference
+from howsure.core.scores import Scores, Suite
+from howsure.core.statistic import weighted_sum
+from howsure.stats import combining, means, resampling
+from howsure.stats.inference import Inference, student
 
 AVERAGE = "average"
 
 
-def _average(
-    parts: Sequence[Measurement], options: Options, *, difference: bool = False
+def average(
+    parts: Sequence[Measurement],
+    options: Options,
+    weights: Sequence[float] | None = None,
+    *,
+    difference: bool = False,
 ) -> Measurement:
+    """Of independent parts. Their `weights` add up to 1, and are equal unless they are given."""
     weight = 1 / len(parts)
+    weighted = list(zip(weights or [weight] * len(parts), parts, strict=True))
     seeds: dict[tuple[str, ...], SeedScores] = {}
-    for part in parts:
+    for own_weight, part in weighted:
         for source, seed_scores in part.seeds.items():
-            share = seed_scores.times(weight)
+            share = seed_scores.times(own_weight)
             seeds[source] = seeds[source].plus(share) if source in seeds else share
     ranges = np.array([part.bounds or (-math.inf, math.inf) for part in parts])
-    bounds = float(ranges[:, 0].mean()), float(ranges[:, 1].mean())
-    poolable = list(filter(_is_poolable, parts))
+    low, high = np.average(ranges, axis=0, weights=weights).tolist()
+    bounds, poolable = (low, high), [] if weights else list(filter(_is_poolable, parts))
     unpooled = [(weight, part.items) for part in parts if not _is_poolable(part)]
 
     def infer(options: Options) -> Inference:
         if len(poolable) < 2:
-            terms = [(weight, part.items) for part in parts]
+            terms = [(own_weight, part.items) for own_weight, part in weighted]
             return combining.independent_sum(terms, options.level).within(bounds)
         mean = _mean_of_means(poolable, options, difference=difference)
         if unpooled:
@@ -58,7 +67,7 @@ def average_cells(rows: Sequence[RowMeasurements], options: Options) -> RowMeasu
     cells = RowMeasurements()
     for system in rows[0].scores:
         if all(system in row.scores for row in rows):
-            cells.scores[system] = _average([row.scores[system] for row in rows], options)
+            cells.scores[system] = average([row.scores[system] for row in rows], options)
     for pair in rows[0].contrasts:
         if all(pair in row.contrasts for row in rows):
             parts = [row.contrasts[pair] for row in rows]
@@ -67,9 +76,9 @@ def average_cells(rows: Sequence[RowMeasurements], options: Options) -> RowMeasu
 
 
 def _average_contrast(parts: Sequence[Contrast], options: Options) -> Contrast:
-    system = _average([part.system for part in parts], options)
-    baseline = _average([part.baseline for part in parts], options)
-    difference = _average([part.difference for part in parts], options, difference=True)
+    system = average([part.system for part in parts], options)
+    baseline = average([part.baseline for part in parts], options)
+    difference = average([part.difference for part in parts], options, difference=True)
     if all(not part.paired and part.system.moments and part.baseline.moments for part in parts):
         difference = independent_difference(difference, system, baseline, options.level)
     return Contrast(difference, system, baseline, paired=all(part.paired for part in parts))
@@ -87,6 +96,38 @@ def independent_difference(
     if system.padded or baseline.padded:
         padded = between(system.over_whole_range(), baseline.over_whole_range())
     return replace(difference, items=between(system, baseline), padded=padded)
+
+
+def across_clusters(
+    mean: Measurement,
+    sides: tuple[Scores, ...],
+    label: str,
+    options: Options,
+    *,
+    by_size: bool = False,
+) -> Measurement:
+    """The macro average with a joint jackknife, where slices share clusters and so covary."""
+    cluster, labels = sides[0].layout.cluster, sides[0].labels
+    if cluster is None:
+        return mean
+    quantity = Estimand.of(*sides)
+    clusters = quantity.design.units(quantity.n)
+    if len(factorize(labels[cluster] + "\n" + labels[label])[1]) == clusters:
+        return mean
+    slices = groups(labels[label]).values()
+    weights = [len(part) / quantity.n if by_size else 1 / len(slices) for part in slices]
+    statistic = weighted_sum(list(zip(weights, map(quantity.statistic.only, slices), strict=True)))
+    se = resampling.jackknife_se(resampling.jackknife(statistic, quantity.design))
+    df, name = max(1.0, quantity.effective_units - 1), "cluster jackknife t"
+    joint = student(mean.items.value, se, df, options.level, name, name)
+    if not joint.se >= 0:
+        return replace(mean, clusters=clusters)
+
+    def widened(inference: Inference) -> Inference:
+        return joint.widened(inference, options.level).within(mean.bounds)
+
+    padded = widened(mean.padded) if mean.padded else None
+    return replace(mean, items=widened(mean.items), padded=padded, clusters=clusters)
 
 
 def _is_poolable(part: Measurement) -> bool:

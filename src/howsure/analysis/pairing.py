@@ -43,6 +43,8 @@ def aligned(group: Sequence[Scores], options: Options) -> tuple[list[Scores], li
         notes = [] if options.unpaired else _ids_ignored(group)
         group = [replace(s.in_given_order(), ids=np.arange(1, s.n + 1)) for s in group]
     group = [scores.in_id_order() for scores in group]
+    if weighting := next((scores.weighting for scores in group if scores.weighting), None):
+        group = [replace(scores, weighting=weighting) for scores in group]
     declared = next((scores.layout for scores in group if scores.layout != Layout()), Layout())
     layout = options.applied_to(declared, {name for scores in group for name in scores.labels})
     labels = [name for name in (layout.cluster, layout.strata, *options.by, *layout.slices) if name]
@@ -107,6 +109,8 @@ def _check_comparable(group: Sequence[Scores]) -> None:
             reason = f"on different splits ({first.layout.split}, {other.layout.split})"
         elif ours.signature and theirs.signature and ours.signature != theirs.signature:
             reason = f"with different settings ({ours.signature}; {theirs.signature})"
+        elif first.weighting and other.weighting and first.weighting != other.weighting:
+            reason = "with different weights for its subtasks"
         elif ours.kind != theirs.kind or (ours.kind != "mean" and ours != theirs):
             reason = "in different ways"
         else:

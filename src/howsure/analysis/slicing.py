@@ -3,19 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from howsure.analysis import macro_average, measurement, pairing
-from howsure.analysis.estimand import Estimand
-from howsure.analysis.measurement import Measurement
+from howsure.analysis import macro_average, pairing, subtask_average
 from howsure.analysis.measurement_table import MeasurementTable, Pair, RowKey, RowMeasurements
 from howsure.analysis.parts import by_part
-from howsure.core.arrays import factorize, groups
+from howsure.core.arrays import groups
 from howsure.core.errors import HowsureError
 from howsure.core.names import natural
 from howsure.core.options import Options
-from howsure.core.scores import Scores
-from howsure.core.statistic import weighted_sum
-from howsure.stats import resampling
-from howsure.stats.inference import Inference, student
+from howsure.core.scores import SUBTASK, Scores
 
 MOST_SLICES = 1000
 
@@ -41,7 +36,8 @@ def measure_task(
             value: cells_of(parts, pairs if averaged else (), options)
             for value, parts in _split(systems, label).items()
         }
-        if averaged and len(slices) > 1:
+        is_own_score = label == SUBTASK and first.weighting == "equal"
+        if averaged and len(slices) > 1 and not is_own_score:
             macro = _macro(list(slices.values()), systems, label, options)
             place = replace(row, slice=f"macro over {label}", main=False, average=True)
             table.rows[place] = macro
@@ -53,7 +49,7 @@ def measure_task(
 def cells_of(systems: Systems, pairs: Sequence[Pair], options: Options) -> RowMeasurements:
     """Each system on its own items, and each pair on those that both have."""
     cells = RowMeasurements(
-        {name: measurement.measure(scores, options) for name, scores in systems.items()}
+        {name: subtask_average.measure(scores, options) for name, scores in systems.items()}
     )
     for pair in pairs:
         if not all(name in systems for name in pair):
@@ -61,14 +57,17 @@ def cells_of(systems: Systems, pairs: Sequence[Pair], options: Options) -> RowMe
         both = systems[pair[0]], systems[pair[1]]
         sides = cells.scores[pair[0]], cells.scores[pair[1]]
         if options.unpaired:
-            cells.contrasts[pair] = measurement.unpaired(both, sides, options)
+            cells.contrasts[pair] = subtask_average.unpaired(both, sides, options)
             continue
         common = pairing.shared(*both)
         if not common[0].n:
             continue
         if common[0] is not both[0]:
-            sides = measurement.measure(common[0], options), measurement.measure(common[1], options)
-        cells.contrasts[pair] = measurement.paired(common, sides, options)
+            sides = (
+                subtask_average.measure(common[0], options),
+                subtask_average.measure(common[1], options),
+            )
+        cells.contrasts[pair] = subtask_average.paired(common, sides, options)
     return cells
 
 
@@ -94,11 +93,11 @@ def _macro(
     """The mean of the slices, for the systems and pairs that have every one."""
     macro = macro_average.average_cells(slices, options)
     for name, mean in macro.scores.items():
-        macro.scores[name] = _across_clusters(mean, (systems[name],), label, options)
+        macro.scores[name] = macro_average.across_clusters(mean, (systems[name],), label, options)
     for pair, contrast in macro.contrasts.items():
         if contrast.paired:
             common = pairing.shared(systems[pair[0]], systems[pair[1]])
-            gap = _across_clusters(contrast.difference, common, label, options)
+            gap = macro_average.across_clusters(contrast.difference, common, label, options)
         else:
             ours, theirs = (macro.scores[name] for name in pair)
             gap = macro_average.independent_difference(
@@ -106,29 +105,3 @@ def _macro(
             )
         macro.contrasts[pair] = replace(contrast, difference=gap)
     return macro
-
-
-def _across_clusters(
-    mean: Measurement, sides: tuple[Scores, ...], label: str, options: Options
-) -> Measurement:
-    """The macro average with a joint jackknife, where slices share clusters and so covary."""
-    cluster, labels = sides[0].layout.cluster, sides[0].labels
-    if cluster is None:
-        return mean
-    quantity = Estimand.of(*sides)
-    clusters = quantity.design.units(quantity.n)
-    if len(factorize(labels[cluster] + "\n" + labels[label])[1]) == clusters:
-        return mean
-    slices = groups(labels[label]).values()
-    statistic = weighted_sum([(1 / len(slices), quantity.statistic.only(part)) for part in slices])
-    se = resampling.jackknife_se(resampling.jackknife(statistic, quantity.design))
-    df, name = max(1.0, quantity.effective_units - 1), "cluster jackknife t"
-    joint = student(mean.items.value, se, df, options.level, name, name)
-    if not joint.se >= 0:
-        return replace(mean, clusters=clusters)
-
-    def widened(inference: Inference) -> Inference:
-        return joint.widened(inference, options.level).within(mean.bounds)
-
-    padded = widened(mean.padded) if mean.padded else None
-    return replace(mean, items=widened(mean.items), padded=padded, clusters=clusters)

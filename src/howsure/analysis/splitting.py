@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from howsure.analysis import measurement, method_notes, pairing, verdicts
+from howsure.analysis import method_notes, pairing, subtask_average, verdicts
 from howsure.analysis.analyse import check_is_fraction
 from howsure.analysis.estimand import Estimand, difference_bounds
 from howsure.analysis.gate import assumed_directions, gate_of
@@ -73,7 +73,7 @@ def split_result(
             halves = _halves(scores, split)
             for cells, half in zip((before, after), halves, strict=True):
                 if half.n:
-                    cells.scores[scores.system] = measurement.measure(half, options)
+                    cells.scores[scores.system] = subtask_average.measure(half, options)
             if change := _change(halves, options):
                 after.contrasts[scores.system, scores.system] = change
         for half in _halves(group[0], split):
@@ -128,8 +128,8 @@ def _change(halves: Sequence[Scores], options: Options) -> Contrast | None:
     before, after = halves
     if not (before.n and after.n):
         return None
-    sides = measurement.measure(after, options), measurement.measure(before, options)
-    contrast = measurement.unpaired((after, before), sides, options)
+    sides = subtask_average.measure(after, options), subtask_average.measure(before, options)
+    contrast = subtask_average.unpaired((after, before), sides, options)
     # A seed is the same run in both parts, so what varies is its own change.
     seeds = {
         run: scores.plus(sides[1].seeds[run].times(-1)) for run, scores in sides[0].seeds.items()

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from howsure.analysis import measurement, pairing
+from howsure.analysis import pairing, subtask_average
 from howsure.analysis.splitting import Split, split_result
 from howsure.analysis.verdicts import interval_fields
 from howsure.core.arrays import Texts
@@ -110,6 +110,8 @@ def _periods(group: Sequence[Scores], options: Options) -> Iterator[dict[str, An
         scores = replace(scores, layout=replace(scores.layout, strata=None))
         for period in periods:
             if len(index := np.flatnonzero(np.strings.startswith(scores.labels[DATE], period))):
-                inference = measurement.measure(scores.take(index), options).total(options.level)
+                inference = subtask_average.measure(scores.take(index), options).total(
+                    options.level
+                )
                 place = {"system": scores.system, "task": scores.task, "period": period}
                 yield {**place, "n": len(index), **interval_fields(inference)}

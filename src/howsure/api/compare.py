@@ -8,6 +8,7 @@ from howsure.analysis.temporal_split import by_date
 from howsure.api.arguments import Day, Source
 from howsure.api.reporting import Reports, reported
 from howsure.benchmarks.registry import SUITES
+from howsure.bridge.naming import named_with_code
 from howsure.core.errors import HowsureError, listing
 from howsure.core.options import Names, Options, Statistics, several
 from howsure.io.column_roles import Columns, Roles
@@ -50,11 +51,13 @@ def compare(
     options = Options.parse(statistics, unpaired=unpaired, until_decided=until_decided)
     names, code = names_and_code(metric)
     labels = options.labels if split_date is None else (*options.labels, DATE)
+    tasks, task_code = named_with_code(several(task))
     read_options = ReadOptions(
         roles=Roles.parse(column, labels),
         metrics=names,
         code=code,
-        tasks=several(task),
+        tasks=tasks,
+        task_code=task_code,
         bounds=parse_bounds(bounds),
         higher_is_better=stated_direction(
             lower_is_better=lower_is_better, higher_is_better=higher_is_better

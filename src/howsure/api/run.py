@@ -14,6 +14,7 @@ from howsure.api.arguments import (
 )
 from howsure.api.reporting import Reports, reported
 from howsure.benchmarks import registry
+from howsure.bridge.naming import resolve_tasks
 from howsure.core import defaults
 from howsure.core.errors import HowsureError
 from howsure.core.model import Progress
@@ -34,6 +35,7 @@ from howsure.evaluation.unit_tests import UnitTests
 from howsure.io.column_roles import Columns, Roles
 from howsure.io.dates import DATE, parse_day
 from howsure.io.source_names import split_label
+from howsure.metrics.harness import is_task
 from howsure.metrics.registry import Metrics
 from howsure.models.options import GenerationOptions
 from howsure.models.registry import Models, back_end_flags, parse_system
@@ -94,13 +96,18 @@ def run(
             progress=progress,
         ),
     )
-    chosen = registry.resolve(tasks, split, several(metric))
     named = model.items() if isinstance(model, Mapping) else map(split_label, several(model))
     systems = [parse_system(spec, str(label) if label else label, flags) for label, spec in named]
+    chosen = resolve_tasks(
+        tasks,
+        split,
+        several(metric),
+        has_data=not (data is None and examples is None and column is None),
+    )
     request = DataRequest(
         split=split,
         data=data,
-        alone=registry.share_data(chosen),
+        alone=registry.share_data([task for task in chosen if not is_task(task.name)]),
         columns=Roles.parse(column).given,
         labels=options.labels if after is None else (*options.labels, DATE),
         inputs=tuple(columns_of(planner.prompts)),

@@ -2,10 +2,12 @@
 
 from howsure.api.reporting import Reports, reported
 from howsure.benchmarks.registry import installed, listed
+from howsure.bridge import naming
 from howsure.core.errors import unknown
 from howsure.core.task import Task
 from howsure.evaluation.task_list import DISAGREEMENT, TasksSection, matches, page_of, row_of
 from howsure.metrics import registry
+from howsure.metrics.harness import is_task
 from howsure.report.result import Result
 
 
@@ -15,19 +17,25 @@ def tasks(*words: str, report: Reports = None, verbose: bool = False) -> Result:
 
     With `words`, only those whose name, description, source, metrics or suite has them all. A
     task's own name gives it alone, with its source, licence, size, prompts and the least gap that
-    it can detect.
+    it can detect. Those of lm-evaluation-harness that have the words are under
+    `extra["lm_eval_tasks"]`, and `lm-eval:NAME` gives one of them.
     """
-    by_name, notes = installed()
     query = " ".join(words).strip()
+    if is_task(query):
+        return Result(sections=(naming.described(query),))
+    by_name, notes = installed()
     if task := by_name.get(query) or by_name.get(query.lower()):
-        rows = [page_of(task, _least_gap(task))]
-    else:
-        for candidates in (listed(by_name), by_name.values()):
-            if rows := [row_of(task) for task in candidates if matches(task, query.split())]:
-                break
-        else:
-            raise unknown("task", query, (task.name for task in listed(by_name)))
-    return Result(notes=tuple(notes), sections=(TasksSection(rows),))
+        return Result(
+            notes=tuple(notes), sections=(TasksSection([page_of(task, _least_gap(task))]),)
+        )
+    for candidates in (listed(by_name), by_name.values()):
+        if rows := [row_of(task) for task in candidates if matches(task, query.split())]:
+            break
+    section = naming.searched(rows, query.split())
+    if section is None:
+        error = unknown("task", query, (task.name for task in listed(by_name)))
+        raise naming.with_suggestions(error, query)
+    return Result(notes=tuple(notes), sections=(section,))
 
 
 def _least_gap(task: Task) -> float | None:

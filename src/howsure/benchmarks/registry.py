@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from howsure.benchmarks import glue, user_tasks
-from howsure.core.errors import HowsureError, unknown, users_code
+from howsure.core.errors import HowsureError, UnknownTaskError, unknown, users_code
 from howsure.core.imports import import_object
 from howsure.core.metric import Metric
 from howsure.core.notes import Note
@@ -14,6 +14,7 @@ from howsure.core.registry import Registry
 from howsure.core.task import DataRequest, Dataset, Task
 from howsure.io.files import File
 from howsure.io.table_reader import TABLE_SUFFIXES, is_path
+from howsure.metrics import harness
 from howsure.metrics.precomputed import standard_name
 from howsure.metrics.registry import MetricLike
 
@@ -193,6 +194,8 @@ def with_metrics(task: Task, metrics: Sequence[MetricLike]) -> Task:
 def _tasks(entry: Any, split: str | None, metrics: Sequence[MetricLike]) -> list[Task]:
     if isinstance(entry, Task):
         return [entry]
+    if harness.is_task(entry):
+        raise HowsureError(f"{entry} is prompted and graded by the harness; only run takes it")
     if is_table(entry):
         return [user_tasks.from_table(entry, metrics)]
     name = str(entry)
@@ -206,7 +209,10 @@ def _tasks(entry: Any, split: str | None, metrics: Sequence[MetricLike]) -> list
         return list(map(registered_task, USUAL_SETS[name.lower()]))
     tasks = _look_up(name.lower(), TASKS.built_in) or _look_up(name, TASKS.plug_ins)
     if not tasks:
-        raise unknown("task", name, dict.fromkeys([*installed()[0], *TASKS.names(), *USUAL_SETS]))
+        known = dict.fromkeys([*installed()[0], *TASKS.names(), *USUAL_SETS])
+        error = UnknownTaskError(str(unknown("task", name, known)))
+        error.name = name
+        raise error
     # A group leaves out a task that is never scored, unless its split is asked for.
     scored = [
         task for task in tasks if task.splits[0] not in task.hidden or split == task.splits[0]

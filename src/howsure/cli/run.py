@@ -71,8 +71,8 @@ from howsure.models.options import ChatOptions, GenerationOptions, HfOptions, Se
 def run(tasks: tuple[str, ...], **flags: Any) -> None:
     """Run models on tasks, and say which is better.
 
-    A task is a name from `howsure tasks`, a .toml file, or a table. Settings in brackets after a
-    model or a metric hold for it alone, and outrank the options.
+    A task is a name from `howsure tasks`, a .toml file, a table, or lm-eval:NAME. Settings in
+    brackets after a model or a metric hold for it alone, and outrank the options.
 
     \b
     Examples:

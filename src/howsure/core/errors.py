@@ -11,6 +11,7 @@ _EXTRAS = {
     "scan": ("numba", "isal", "loky", "msgspec", "pyarrow"),
     "cluster": ("distributed",),
     "web": ("starlette", "uvicorn"),
+    "lm-eval": ("lm_eval",),
     "math": ("math_verify",),
 }
 
@@ -21,6 +22,12 @@ class HowsureError(Exception):
 
 class NoDataError(HowsureError):
     """A task's data is not in the folder that was given, or is gated. A suite goes on without."""
+
+
+class UnknownTaskError(HowsureError):
+    """No built-in task, or plug-in's, has this `name`."""
+
+    name: str
 
 
 class StoppedError(HowsureError):

@@ -39,6 +39,9 @@ class Request:
     """Words that a reply may end in. A model that can gives their `logprobs` at the last one."""
     seed: int = 0
     """For sampling. howsure sets it for each item, sample and repeat."""
+    verbatim: bool = False
+    """Whether a local model tokenizes it, cuts it to fit and decodes its reply by the rules of
+    lm-evaluation-harness, and not by howsure's."""
 
     def __post_init__(self) -> None:
         if (self.text is not None) + bool(self.messages) + bool(self.question) > 1:
@@ -52,7 +55,7 @@ class Request:
             object.__setattr__(self, "messages", tuple(json_value(self.messages)))
         continuations = tuple(self.continuations)
         if isinstance(self.continuations, str) or not all(
-            isinstance(text, str) and text for text in continuations
+            isinstance(text, str) and (text or self.verbatim) for text in continuations
         ):
             raise HowsureError("a Request's continuations are a list of texts, none of them empty")
         object.__setattr__(self, "continuations", continuations)
@@ -117,6 +120,13 @@ def until_stop(text: str, stops: Sequence[str]) -> tuple[str, bool]:
         if places := [place for stop in stops if (place := answer.find(stop)) >= 0]:
             return text[: end - len(answer) + min(places)], True
     return text, False
+
+
+def before_stops(text: str, stops: Sequence[str]) -> str:
+    """As `until_stop` for a verbatim request, where a stop string counts wherever it is."""
+    for stop in stops:
+        text = text.partition(stop)[0]
+    return text
 
 
 class LanguageModel:
@@ -246,6 +256,10 @@ class LanguageModel:
         """Each text's loss in nats, with its `tokens` and a hash of the `tokenizer`."""
         self.check_text_loss()
         yield []
+
+    def rolling_loss(self, texts: Sequence[str]) -> Generator[Batch]:
+        """As `text_loss`, in windows of the model's whole context that do not overlap."""
+        return self.text_loss(texts, self.context_length())
 
     def preview(self, requests: Sequence[Request], decoding: Decoding | None) -> dict[str, Any]:
         """For `--dry-run`: the first prompt, the tokens in all, and whether that count is exact."""

@@ -4,6 +4,7 @@ import copy
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,6 +52,39 @@ def timed(batch: Batch, start: float, size: int = 1) -> Batch:
     timing = {"latency": round(time.perf_counter() - start, 6)}
     timing |= {"batch": size} if size > 1 else {}
     return [(place, out if isinstance(out, Failure) else {**out, **timing}) for place, out in batch]
+
+
+def gathered(
+    batches: Generator[Batch], sizes: Sequence[int], join: Callable[[int, list[Output]], Output]
+) -> Generator[Batch]:
+    """Outputs for wholes, each once all its parts have theirs. It fails if any of them does.
+
+    `batches` answer the parts, of which the first `sizes[0]` make the first whole, and so on.
+    """
+    owners = [whole for whole, size in enumerate(sizes) for _ in range(size)]
+    parts: dict[int, dict[int, Any]] = {}
+    with closing(batches):
+        for batch in batches:
+            done: Batch = []
+            for place, output in batch:
+                whole = owners[place]
+                parts.setdefault(whole, {})[place] = output
+                if len(parts[whole]) == sizes[whole]:
+                    outputs = [part for _, part in sorted(parts.pop(whole).items())]
+                    failure = next((o for o in outputs if isinstance(o, Failure)), None)
+                    done.append((whole, failure or join(whole, outputs)))
+            yield done
+
+
+def joined_scores(outputs: Sequence[Output], continuations: Sequence[str]) -> Output:
+    """One output for continuations that were scored some at a time."""
+    logprobs = [logprob for output in outputs for logprob in output["logprobs"]]
+    joined = {key: value for output in outputs for key, value in output.items()}
+    return joined | {
+        "prediction": continuations[logprobs.index(max(logprobs))],
+        "logprobs": logprobs,
+        "greedy": [greedy for output in outputs for greedy in output["greedy"]],
+    }
 
 
 def is_served(identity: Mapping[str, Any]) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
@@ -16,6 +16,11 @@ if TYPE_CHECKING:
     from howsure.core.task import Item
 
 OTHER_ID = "column "
+SUBTASK = "subtask"
+"""The label that says which task of an lm-evaluation-harness group an item is from."""
+HARNESS = "harness"
+"""The kind of `content` that is that tool's hash of each document."""
+Weighting = Literal["equal", "size"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,6 +109,14 @@ class Scores:
     """The items that the system failed on, and that `--failed skip` left out of these rows."""
     notes: Sequence[Note] = ()
     """What was saved with the run that they were read from."""
+    weighting: Weighting | None = None
+    """For a group, how the scores of its subtasks make its own."""
+
+    @property
+    def is_averaged(self) -> bool:
+        """Whether its score is not that of all its items together."""
+        is_pooled = self.weighting == "size" and self.metric.kind == "mean"
+        return self.weighting is not None and not is_pooled
 
     @property
     def n(self) -> int:

@@ -41,6 +41,8 @@ class Item:
     _: KW_ONLY
     fields: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
     """The row that it was read from, by column, for metrics to read. A CSV's cells are texts."""
+    doc_hash: str = field(default="", repr=False)
+    """lm-evaluation-harness's hash of its document, if it is from one of that tool's tasks."""
 
     def __post_init__(self) -> None:
         if type(self.id) is not str and not isinstance(self.id, str | Integral):

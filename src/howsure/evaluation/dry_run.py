@@ -10,7 +10,6 @@ from howsure.evaluation.requests import has_later_requests
 from howsure.evaluation.sections import DryRunSection
 from howsure.models.hf.models import SavedModel
 from howsure.models.majority import Majority
-from howsure.models.prompting import Prompted
 from howsure.report.result import Result
 
 
@@ -46,8 +45,9 @@ def _design(job: ModelJob) -> dict[str, Any]:
     prepared, first = job.prepared, job.first_model
     cluster, main = prepared.layout.cluster, next(iter(prepared.metrics), None)
     shots, varies = None, not isinstance(first, SavedModel | Majority)
-    if isinstance(first, Prompted):
-        shots, varies = first.builder.prompt.shots, first.varies
+    if prompt := (identity := first.identity()).get("prompt"):
+        shots = prompt["shots"]
+        varies = bool(shots or (identity["decoding"] or {}).get("temperature"))
     return {
         "system": job.system,
         "task": prepared.task.name,

@@ -11,7 +11,7 @@ from howsure.core.model import Failure
 from howsure.core.notes import Note, RunName
 from howsure.evaluation.parse import Outputs
 from howsure.evaluation.prepare import PreparedTask
-from howsure.evaluation.score import ScoredRun, evidence_of
+from howsure.evaluation.score import ScoredRun, evidence_of, score_outputs
 from howsure.runs.folder import RunFolder, notes_to_save, superseded_note
 from howsure.runs.listing import headline
 from howsure.runs.predictions import Keys
@@ -60,6 +60,11 @@ class Job(ABC):
     @abstractmethod
     def outputs(self) -> Mapping[str, Outputs]:
         """By repeat, for the items that are graded."""
+
+    def score(self, threshold: float | None) -> ScoredRun:
+        """With the command's no-answer threshold, unless it has its own."""
+        threshold = threshold if self.threshold is None else self.threshold
+        return score_outputs(self.graded, self.system, self.outputs(), threshold)
 
     def withheld(self, scored: ScoredRun) -> tuple[str, Note] | None:
         """Why its scores must not be given, if so: in a clause, and as a note."""

@@ -69,9 +69,12 @@ class ModelJob(Job):
     @cached_property
     def store(self) -> OutputStore | None:
         prepared, models = self.prepared, [model for _, _, model in self.every_model()]
-        prompt = self.prompt and self.prompt.description()
-        how = [prompt, prepared.description["data"]["hash"]]
+        how = [self.asked_with(), prepared.description["data"]["hash"]]
         return self.options.store_for(self.folder, models, [i.id for i in prepared.items], how)
+
+    def asked_with(self) -> Any:
+        """As JSON, all that makes an item's requests."""
+        return self.prompt and self.prompt.description()
 
     def description(self) -> dict[str, Any]:
         return {**super().description(), "models": self._identities, "packages": package_versions()}

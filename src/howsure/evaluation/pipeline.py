@@ -20,7 +20,7 @@ from howsure.core.scores import Scores
 from howsure.evaluation.failures import stopped_note
 from howsure.evaluation.jobs import Job
 from howsure.evaluation.prepare import PreparedTask
-from howsure.evaluation.score import ScoredRun, evidence_of, score_outputs
+from howsure.evaluation.score import ScoredRun, evidence_of
 from howsure.evaluation.sections import ExportSection, RunsSection
 from howsure.evaluation.unit_tests import UnitTests
 from howsure.report.result import Result
@@ -110,8 +110,7 @@ class Pipeline:
         if prepared.runs_code:
             scored = self.unit_tests.score(prepared, job.system, outputs, job.folder)
         else:
-            threshold = self.no_answer_threshold if job.threshold is None else job.threshold
-            scored = score_outputs(prepared, job.system, outputs, threshold)
+            scored = job.score(self.no_answer_threshold)
         parsing = _parsing(prepared, next(iter(outputs.values())).prompt, scored)
         setup = {"parsing": parsing, **job.description(), "items": len(prepared.items)}
         left_out = job.failures if len(prepared.items) < len(job.prepared.items) else {}
@@ -127,7 +126,7 @@ class Pipeline:
 
     def _resampled(self, job: Job, scored: ScoredRun) -> list[Scores]:
         """So that a user's corpus metric reopens without its code, as asked for and by default."""
-        kept = as_resampled(scored.scores, job.prepared.specs) if job.folder else []
+        kept = as_resampled(scored.scores, scored.predictions.specs) if job.folder else []
         alone = replace(self.options, baseline=None, fail_on=None, margin=None, until_decided=False)
         for scores in kept:
             for options in dict.fromkeys([Options(), alone]):

@@ -1,5 +1,6 @@
 """Planning a run: a job for each system, task and prompt, checked before any model is asked."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from howsure.core.model import Model
 from howsure.core.notes import Note
 from howsure.core.prompt import Prompt
 from howsure.core.task import EXAMPLES
+from howsure.core.task_types import TaskType
 from howsure.evaluation.infer import InferenceOptions, no_price
 from howsure.evaluation.label_mapping import LabelMap, LabelRules
 from howsure.evaluation.model_jobs import ModelJob
@@ -39,6 +41,13 @@ _FLATTERED = Note(
     "Where there is no training split to read, baseline:majority takes its answer from the scored "
     "split, which can only flatter it.",
 )
+
+
+class OwnJobs(TaskType, ABC):
+    """The type of a task that another tool prompts for and grades, and so needs its own job."""
+
+    @abstractmethod
+    def job(self, planner: "Planner", system: System, prepared: PreparedTask) -> ModelJob: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +92,9 @@ class Planner:
 
     def _jobs(self, system: System, prepared: PreparedTask, *, alone: bool) -> Iterator[ModelJob]:
         task, options = prepared.task, self.options_of(system)
+        if isinstance(task.type, OwnJobs):
+            yield task.type.job(self, system, prepared)
+            return
         if prepared.scores_documents and not isinstance(system.source, Checkpoints | LanguageModel):
             raise HowsureError(f"{task.name} needs a causal hf: model, and {system.name} is none")
         by_seed = system.models(task, prompted=bool(self.prompts))
@@ -99,7 +111,7 @@ class Planner:
                     f"{task.name} has no prompt or sampling; leave out --prompt and --repeats"
                 )
             scorers = {s: [DocumentScorer(m, options.stride)] for s, m in language_models.items()}
-            yield self._job(system, system.name, prepared, scorers, None)
+            yield self.job(system, system.name, prepared, scorers, None)
         elif len(self.prompts) <= 1:
             choice = next(iter(self.prompts.values()), None)
             yield self._prompted(system, system.name, prepared, language_models, choice)
@@ -128,7 +140,7 @@ class Planner:
             )
         if options.repeats > 1:
             models = dict.fromkeys(options.seeds, next(iter(models.values())))
-        return self._job(system, system.name, prepared, models, reading_prompt(prepared))
+        return self.job(system, system.name, prepared, models, reading_prompt(prepared))
 
     def _prompted(
         self,
@@ -147,11 +159,11 @@ class Planner:
                 models[repeat or seed] = samples
         first = next(iter(models.values()))[0]
         check_requests(prepared, first, options, prompt_chosen=choice is not None)
-        job = self._job(system, name, prepared, models, prompt)
+        job = self.job(system, name, prepared, models, prompt)
         in_prompt = isinstance(choice, Mapping) and choice.get("max_tokens")
         return replace(job, limit_chosen=bool(options.max_tokens or in_prompt))
 
-    def _job(
+    def job(
         self,
         system: System,
         name: str,

@@ -19,7 +19,7 @@ from howsure.core.task import EXAMPLES, DataRequest, Dataset, Item, Task
 from howsure.core.values import as_text, digest, is_structured
 from howsure.evaluation.sampling import sample
 from howsure.io.dates import DATE
-from howsure.metrics import registry
+from howsure.metrics import harness, registry
 from howsure.metrics.context import MetricContext
 from howsure.metrics.custom import reads_item
 from howsure.metrics.pass_at_k import MEAN_ACCURACY, USUAL_K, PassAtK
@@ -103,7 +103,9 @@ class PreparedTask:
     def folder_name(self) -> str:
         """Other splits, and early stops, have folders of their own, so none replaces another."""
         split = "" if self.request.split == self.task.splits[0] else f"@{self.request.split}"
-        return self.task.name + split + (STOPPED_EARLY if self.layout.stopped_early else "")
+        name = self.task.name
+        name = name.replace(":", "/", 1) if harness.is_task(name) else name
+        return name + split + (STOPPED_EARLY if self.layout.stopped_early else "")
 
     @property
     def grades_samples(self) -> bool:
@@ -174,7 +176,10 @@ class PreparedTask:
     @cached_property
     def description(self) -> dict[str, Any]:
         """What run.json records of the task."""
-        all_items = [[item.id, item.inputs, item.references] for item in self.dataset.items]
+        all_items = [
+            [item.id, item.doc_hash] if item.doc_hash else [item.id, item.inputs, item.references]
+            for item in self.dataset.items
+        ]
         return {
             "task_version": self.task.version,
             "predictions": self.task.type.predicts,

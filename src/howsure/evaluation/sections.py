@@ -153,8 +153,8 @@ def _answer(answer: Row) -> Block:
         block += quote("  it failed", answer["failure"])
     for output in answer["outputs"]:
         reply = str(output["prediction"]).strip()
-        if "scored" in answer:
-            pairs = zip(answer["scored"], logprobs_of(output), strict=True)
+        if options := answer.get("scored") or output.get("options"):
+            pairs = zip(options, logprobs_of(output), strict=False)
             block += quote(
                 "  log-probabilities", "\n".join(f"{x:.2f}  {text}" for text, x in pairs)
             )

@@ -74,7 +74,8 @@ class TasksSection(Section):
         yield [TextTable(rows, "<<<", ["task", "main metric", ""], room=120)]
         yield say(
             f"{' and '.join(USUAL_SETS)} run the usual sets for those models, and glue all ten of "
-            "its own. howsure tasks NAME describes one. Your own task is a .toml file or a table."
+            "its own. howsure tasks NAME describes one. Your own task is a .toml file or a table. "
+            "With the lm-eval extra, a search also finds lm-evaluation-harness's."
         )
 
 

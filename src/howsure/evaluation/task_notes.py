@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from howsure.core.errors import count, listing
 from howsure.core.notes import Note, Subject
 from howsure.evaluation.prepare import PreparedTask, dated_from
+from howsure.metrics import harness
 from howsure.metrics.custom import reads_references
 
 _TOO_MANY_FOR_CHANCE = 4
@@ -57,7 +58,12 @@ def _other_size(prepared: PreparedTask) -> Iterator[Note]:
 def _empty_references(prepared: PreparedTask) -> Iterator[Note]:
     name = prepared.task.name
     blank = sum(item.references in (None, (), ("",)) for item in prepared.items)
-    if blank and any(map(reads_references, prepared.metrics)) and not prepared.task.may_abstain:
+    if (
+        blank
+        and not harness.is_task(name)
+        and any(map(reads_references, prepared.metrics))
+        and not prepared.task.may_abstain
+    ):
         message = f"{name} has an empty reference for {count(blank, 'item')}."
         gist = "Some items of {} have an empty reference."
         ending = " They are scored against it."

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from hashlib import blake2b
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
@@ -34,10 +34,14 @@ class Resampled(Metric):
     """
 
     kind = "resampled"
+    keeps_records: ClassVar[bool] = False
+    """Whether a run folder must hold the records too, as they are no predictions."""
     records: dict[int, Any] = field(default_factory=dict, compare=False, repr=False)
     values: dict[int, float] = field(default_factory=dict, compare=False, repr=False)
     source: str = field(default="", compare=False)
     """How `--metric` names the code."""
+    ignores_repeats: bool = field(default=False, compare=False)
+    """Whether an item that comes twice counts once."""
 
     def measure(self, predictions: Sequence[Any], references: Sequence[References]) -> Floats:
         raise self._needs_code()
@@ -46,10 +50,12 @@ class Resampled(Metric):
         raise self._needs_code()
 
     def _needs_code(self) -> HowsureError:
+        code = f"--metric {self.source or 'module:name'}, or install its plug-in"
+        if self.source == "lm-eval":
+            code = "--task lm-eval:NAME or --task lm-eval:FILE.yaml"
         return HowsureError(
             f"{self.name} is a function of all the items, and the run keeps its values only for "
-            "the items and options that it was made with; for others, give its code, as in "
-            f"--metric {self.source or 'module:name'}, or install its plug-in"
+            f"the items and options that it was made with; for others, give its code, as in {code}"
         )
 
     def statistic(self, rows: Floats) -> Statistic:
@@ -82,7 +88,13 @@ def sharing_records(evidence: Sequence[E]) -> list[E]:
     metrics = [entry.metric for entry in evidence if isinstance(entry.metric, Resampled)]
     shared = {}
     for name, group in grouped(metrics, lambda metric: (metric.name, metric.signature)).items():
-        shared[name] = whole = max(group, key=lambda metric: bool(metric.records)).fresh()
+        whole = max(group, key=lambda metric: type(metric) is not Resampled).fresh()
+        # One system's values may all be alike, and so not show these.
+        shared[name] = whole = replace(
+            whole,
+            ignores_repeats=any(metric.ignores_repeats for metric in group),
+            percent=all(metric.percent for metric in group),
+        )
         for metric in group:
             common = whole.values.keys() & metric.values.keys()
             ours, theirs = ([side.values[key] for key in common] for side in (whole, metric))

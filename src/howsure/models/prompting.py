@@ -93,7 +93,7 @@ class PromptBuilder:
 
 
 @dataclass
-class _OnLanguageModel(Model):
+class OnLanguageModel(Model):
     """Base of the models that wrap a language model, whose name and weights they use."""
 
     model: LanguageModel
@@ -113,17 +113,12 @@ class _OnLanguageModel(Model):
 
 
 @dataclass(kw_only=True)
-class Prompted(_OnLanguageModel):
+class Prompted(OnLanguageModel):
     builder: PromptBuilder
     decoding: Decoding | None
     """None to score the classes' words, in place of generating."""
     sample: int = 0
     reads_task = False
-
-    @property
-    def varies(self) -> bool:
-        """Whether the seed has any bearing on the outputs."""
-        return bool(self.builder.prompt.shots or (self.decoding and self.decoding.temperature))
 
     def requests(self, task: Task, item: Item) -> Generator[Request, Output]:
         if self.builder.prompt.continuation:
@@ -195,7 +190,7 @@ class Prompted(_OnLanguageModel):
 
 
 @dataclass
-class DocumentScorer(_OnLanguageModel):
+class DocumentScorer(OnLanguageModel):
     """A language model that gives the loss of whole documents."""
 
     stride: int | None

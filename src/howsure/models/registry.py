@@ -52,6 +52,8 @@ class System:
     generation: Mapping[str, Any]
     """The settings of generation in its brackets, which outrank the flags."""
     price: Price | None = None
+    chat: bool | None = None
+    """What `--chat` says, for a model that has no such setting."""
 
     def models(self, task: Task, *, prompted: bool) -> dict[str, AnyModel]:
         """The task's models by seed. Without `{seed}` there is one, under the empty name.
@@ -95,7 +97,9 @@ def parse_system(model: ModelLike, label: str | None, flags: Mapping[str, Any]) 
         price = PriceOptions(price=settings.get("price")).price
     if isinstance(source, Transformer):
         source = by_head(source, flags.get("chat"))
-    return System(label or name, source, generation, Price(*price) if price else None)
+    return System(
+        label or name, source, generation, Price(*price) if price else None, flags.get("chat")
+    )
 
 
 def _from_spec(

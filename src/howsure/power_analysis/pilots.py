@@ -49,6 +49,11 @@ def _noise_of_sd(sd: float, bounds: Bounds | None, options: Options, *, paired: 
 
 def _pilot_of(sides: Sequence[Scores], options: Options) -> Pilot:
     """From a system and its baseline; or from one system, for two independent groups like it."""
+    if sides[0].is_averaged:
+        raise HowsureError(
+            f"the score of {sides[0].task} is an average of its subtasks', and a pilot needs one "
+            "set of items; run a subtask, and give that"
+        )
     paired = len(sides) == 2 and not options.unpaired
     if paired:
         sides = pairing.shared(sides[0], sides[1])

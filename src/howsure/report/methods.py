@@ -62,8 +62,11 @@ def _way(models: Sequence[Mapping[str, Any]]) -> str:
     if not (models and (prompt := models[0].get("prompt"))):
         return ""
     shown = f"{prompt['shots']}-shot prompts" if prompt["shots"] else "zero-shot prompts"
+    if version := prompt.get("lm_eval"):
+        template = " under the chat template" if models[0]["chat"] else ""
+        shown = f"the {shown} of lm-evaluation-harness {version}{template}"
     if not (decoding := models[0].get("decoding")):
-        return f"{shown} and a choice among the options"
+        return shown if version else f"{shown} and a choice among the options"
     how = "greedy decoding"
     if decoding["temperature"]:
         draws = count(len({model.get("sample") for model in models}), "sample")

@@ -174,6 +174,7 @@ class RunFolder:
                 row["references"],
                 row["labels"],
                 fields=row.get("fields", _FieldsNotKept()),
+                doc_hash=row.get("doc_hash", ""),
             )
             for row in self.rows(ITEMS)
         ]
@@ -234,6 +235,7 @@ def item_row(item: Item) -> dict[str, Any]:
         "inputs": list(item.inputs),
         "references": references,
         "labels": dict(item.labels),
+        **({"doc_hash": item.doc_hash} if item.doc_hash else {}),
     }
 
 

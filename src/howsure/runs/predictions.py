@@ -1,5 +1,6 @@
 """A system's predictions on one task: scoring them, and saving them in a run folder."""
 
+import math
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -13,7 +14,7 @@ from howsure.core.classes import class_key
 from howsure.core.errors import HowsureError, quoted, users_code
 from howsure.core.metric import Metric, PredictionKind, References
 from howsure.core.model import Output
-from howsure.core.scores import Layout, Scores, Shown
+from howsure.core.scores import HARNESS, Layout, Scores, Shown
 from howsure.core.task import Item
 from howsure.core.values import as_text, is_structured
 from howsure.metrics import math_equality, registry
@@ -177,6 +178,8 @@ class Predictions:
             "skipped": self.skipped,
             "content": {"howsure": np.array(list(map(_checksum, self.items)))},
         }
+        if self.items and self.items[0].doc_hash:  # whose wording is the prompt's, and may differ
+            shared["content"] = {HARNESS: texts(item.doc_hash for item in self.items)}
         return [
             Scores(metric=metric, rows=np.array(rows, dtype=float), **shared)
             for metric, rows in measured
@@ -229,12 +232,13 @@ class Predictions:
                 if samples := self.samples.get(repeat):
                     line["answers"] = samples[position]
                 rows = ((name, rows[position]) for name, rows in measured.items())
-                line["scores"] = {name: _bare(row) if name in means else row for name, row in rows}
+                line["scores"] = {name: _stored(row, name in means) for name, row in rows}
                 yield line
 
 
-def _bare(row: Sequence[float]) -> float | None:
-    return None if np.isnan(row[0]) else row[0]
+def _stored(row: Sequence[float], is_mean: bool) -> Any:
+    cells = [None if math.isnan(cell) else cell for cell in row]
+    return cells[0] if is_mean else cells
 
 
 def _by_number(references: Sequence[Any]) -> dict[str | None, str]:

@@ -11,9 +11,11 @@ from typing import Any
 from howsure.core.metric import Metric
 from howsure.core.scores import Scores
 from howsure.io.writing import write_lines
+from howsure.metrics.aggregations import plain
 from howsure.metrics.registry import MetricSpec
 from howsure.metrics.resampled import Resampled, ResampledRows
 from howsure.runs.folder import RESAMPLES, RunFolder
+from howsure.runs.manifest import StoredMetric
 
 
 def as_resampled(scores: Sequence[Scores], specs: Sequence[MetricSpec]) -> list[Scores]:
@@ -37,6 +39,7 @@ def write_resamples(folder: RunFolder, scores: Sequence[Scores]) -> None:
             "metric": entry.metric.name,
             "keys": [f"{key:x}" for key in entry.metric.values],
             "values": [v if math.isfinite(v) else None for v in entry.metric.values.values()],
+            **({"records": _records(entry.metric)} if entry.metric.keeps_records else {}),
         }
         for entry in scores
         if isinstance(entry.metric, Resampled)
@@ -45,11 +48,20 @@ def write_resamples(folder: RunFolder, scores: Sequence[Scores]) -> None:
         write_lines(folder.path / RESAMPLES, rows)
 
 
-def read_resamples(folder: RunFolder, metric: str) -> dict[int, float]:
+def _records(metric: Resampled) -> dict[str, Any]:
+    return {f"{key:x}": plain(record) for key, record in metric.records.items()}
+
+
+def read_resamples(folder: RunFolder, stored: StoredMetric) -> Resampled:
+    """The metric without its code."""
+    metric = Resampled(
+        **stored.metric_fields(),
+        source=stored.source,
+        ignores_repeats=bool(stored.settings.get("ignores_repeats")),
+    )
     rows: Any = folder.rows(RESAMPLES) if folder.file(RESAMPLES).is_file() else ()
-    return {
-        int(key, 16): math.nan if value is None else value
-        for row in rows
-        if row["metric"] == metric
-        for key, value in zip(row["keys"], row["values"], strict=True)
-    }
+    for row in (row for row in rows if row["metric"] == stored.name):
+        for key, value in zip(row["keys"], row["values"], strict=True):
+            metric.values[int(key, 16)] = math.nan if value is None else value
+        metric.records.update((int(key, 16), r) for key, r in row.get("records", {}).items())
+    return metric

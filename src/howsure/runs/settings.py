@@ -12,6 +12,8 @@ from howsure.core.values import as_text, digest
 
 Described = Mapping[str, Any]
 """What run.json says, or would."""
+LOGGED = "logged"
+"""In the `setup` of scores from another tool's log: the settings that it records."""
 _WORDING = ("system", "header", "template", "words")
 
 
@@ -24,6 +26,8 @@ def parsing_of(manifest: Described) -> dict[str, Any]:
 
 def settings_of(manifest: Described) -> dict[str, Any]:
     """Only those that apply to it. `prompt` is a hash of the wording."""
+    if LOGGED in manifest:
+        return dict(manifest[LOGGED])
     models, parsing = manifest.get("models") or [{}], parsing_of(manifest)
     first, settings = models[0], dict[str, Any]()
     if prompt := first.get("prompt"):
@@ -52,7 +56,7 @@ def written_value(value: Any) -> str:
 
 def different_settings(evidence: Sequence[Evidence]) -> Iterator[Note]:
     """A note for each task whose runs were made in different ways."""
-    runs = (e for e in evidence if isinstance(e, Scores) and "task_version" in e.setup)
+    runs = (e for e in evidence if isinstance(e, Scores) and {"task_version", LOGGED} & {*e.setup})
     for task, group in grouped(runs, lambda scores: scores.task).items():
         values: dict[str, dict[str, dict[str, None]]] = {}
         for scores in {(s.system, id(s.setup)): s for s in group}.values():

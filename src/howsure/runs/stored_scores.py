@@ -9,13 +9,14 @@ import numpy as np
 from howsure.core.classes import Classes
 from howsure.core.errors import HowsureError
 from howsure.core.grouping import grouped
+from howsure.core.metric import Metric
 from howsure.core.scores import Scores
 from howsure.io.spool import spooled
-from howsure.metrics import registry
+from howsure.metrics import harness, registry
 from howsure.metrics.context import MetricContext
 from howsure.metrics.mean import Mean
 from howsure.metrics.registry import MetricSpec
-from howsure.metrics.resampled import Resampled, row_keys
+from howsure.metrics.resampled import row_keys
 from howsure.metrics.usage import Usage, usage_of
 from howsure.runs.manifest import Manifest, StoredMetric
 from howsure.runs.predictions import Predictions
@@ -75,7 +76,7 @@ def _installed(name: str, stored: StoredMetric | None) -> MetricSpec | None:
 
 def _suits(spec: MetricSpec, run: Run) -> bool:
     predicts = run.manifest.predictions
-    if spec.is_usage or not run.manifest.metrics:
+    if spec.is_usage or not run.manifest.metrics or harness.is_task(run.manifest.task):
         return spec.is_usage
     if spec.reads_logprobs:
         return "continuation" in parsing_of(run.manifest.raw)
@@ -94,18 +95,27 @@ def _restored(
     rows: np.ndarray,
 ) -> list[Scores]:
     rows = rows.reshape(*rows.shape[:2], -1)
+    if stored.source == harness.SOURCE:
+        (scores,) = predictions.with_rows([(_of_harness(run, stored), rows)])
+        return [replace(scores, weighting=stored.settings.get("weighting"))]
     if stored.kind == "mean":
         return predictions.with_rows([(Mean(**stored.metric_fields()), rows)])
     if spec is None:
         if stored.kind != "resampled":
             rows = row_keys([item.id for item in run.items], rows)
-        values = read_resamples(run.folder, stored.name)
-        kept = Resampled(**stored.metric_fields(), source=stored.source, values=values)
-        return predictions.with_rows([(kept, rows)])
+        return predictions.with_rows([(read_resamples(run.folder, stored), rows)])
     metric = spec.build(predictions.context)
     if spec.built_in:
         return predictions.with_rows([(metric, rows)])
     return predictions.scores([metric])  # the plug-in may have changed since
+
+
+def _of_harness(run: Run, stored: StoredMetric) -> Metric:
+    if stored.kind == "mean":
+        return Mean(**stored.metric_fields())
+    if stored.kind == "resampled":
+        return read_resamples(run.folder, stored)
+    return harness.metric_for(stored.name, stored.settings["aggregation"], stored.settings["size"])
 
 
 def stored_context(manifest: Manifest) -> MetricContext:

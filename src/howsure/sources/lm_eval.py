@@ -4,27 +4,28 @@ import glob
 import math
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from howsure.core.arrays import texts
-from howsure.core.classes import Classes
+from howsure.core.arrays import Floats, groups, texts
 from howsure.core.errors import HowsureError, count, listing
+from howsure.core.grouping import grouped
 from howsure.core.metric import Metric
 from howsure.core.notes import Note, Subject
-from howsure.core.scores import Layout, Scores
+from howsure.core.scores import HARNESS, SUBTASK, Layout, Scores
 from howsure.core.values import digest
 from howsure.io.files import File
 from howsure.io.json_reader import read_json, read_json_lines
-from howsure.metrics import registry
-from howsure.metrics.context import MetricContext
-from howsure.metrics.precomputed import given, standard_name
+from howsure.metrics import harness
+from howsure.metrics.aggregations import TaskCode, Value, measured
+from howsure.runs.settings import LOGGED
 
-SUBTASK = "subtask"
-_PAIRED = ("f1", "mcc")
+_LAST = (*harness.PERPLEXITIES, *harness.OF_TEXTS)
+"""These are a log's main metric only if it has no other."""
 _DATED = re.compile(r"_\d{4}-\d\d-\d\dT[\d.-]+$")
 
 
@@ -34,6 +35,7 @@ class _Sample:
     id: str
     content: str
     value: Any
+    options: int
 
 
 def is_results_file(path: Path) -> bool:
@@ -50,13 +52,15 @@ def is_samples_file(path: Path) -> bool:
     return path.name.startswith("samples_") and any(map(is_results_file, beside))
 
 
-def read_lm_eval(path: Path, tasks: Collection[str]) -> tuple[list[Scores], list[Note]]:
+def read_lm_eval(
+    path: Path, tasks: Collection[str], code: TaskCode | None
+) -> tuple[list[Scores], list[Note]]:
     """A `results_*.json` file and the samples beside it. A group is one task, sliced by subtask.
 
     `tasks` may name subtasks that are wanted as tasks of their own.
     """
     log = read_json(File.at(path))
-    evidence, notes = [], []
+    evidence, notes, tasks = [], [], [task.removeprefix(harness.PREFIX) for task in tasks]
     for task, leaves in _tasks(log, tasks).items():
         if tasks and task not in tasks:
             continue
@@ -67,18 +71,19 @@ def read_lm_eval(path: Path, tasks: Collection[str]) -> tuple[list[Scores], list
             for key in by_key:
                 samples.setdefault(key, []).extend(by_key[key])
         skipped = []
-        for key in _keys(log["results"].get(task, {})):
+        keys = _keys(log["results"].get(task, {}))
+        for key in sorted(keys, key=lambda key: _aggregation(log, leaves[0], key) in _LAST):
             scores = None
             if {sample.subtask for sample in samples.get(key, ())} == set(leaves):
-                scores, score_notes = _scores(log, task, key, samples[key], path.parent.name)
-                notes += score_notes
+                scores = _scores(log, task, key, samples[key], path.parent.name, code)
             if scores:
                 evidence.append(scores)
             else:
                 skipped.append(key.removesuffix(",none"))
         if skipped:
             message = (
-                f"{task}'s {listing(skipped)} cannot be rebuilt from its samples, and is left out."
+                f"{task}'s {listing(skipped)} cannot be rebuilt from its samples, and is left out. "
+                "For an aggregation of its own, name the task as --task lm-eval:NAME_OR_FILE."
             )
             notes.append(Note("skipped-metrics", message))
     return evidence, notes
@@ -93,9 +98,6 @@ def _tasks(log: Mapping[str, Any], wanted: Collection[str]) -> dict[str, list[st
     """The outermost groups that have a score of their own, each with the tasks at its leaves."""
     children = log.get("group_subtasks") or {}
 
-    def leaves(name: str) -> list[str]:
-        return [leaf for child in children.get(name, ()) for leaf in leaves(child)] or [name]
-
     def outermost(name: str) -> Iterator[str]:
         if _keys(log["results"].get(name, {})):
             yield name
@@ -107,7 +109,12 @@ def _tasks(log: Mapping[str, Any], wanted: Collection[str]) -> dict[str, list[st
     roots = [name for name in {**log["results"], **children} if name not in inner]
     tasks = [task for root in roots for task in outermost(root)]
     tasks += [name for name in wanted if name in inner]
-    return {task: leaves(task) for task in tasks}
+    return {task: _leaves(log, task) for task in tasks}
+
+
+def _leaves(log: Mapping[str, Any], name: str) -> list[str]:
+    children = (log.get("group_subtasks") or {}).get(name, ())
+    return [leaf for child in children for leaf in _leaves(log, child)] or [name]
 
 
 def _samples(
@@ -126,7 +133,9 @@ def _samples(
         for key in keys:
             metric, _, filter_name = key.partition(",")
             if metric in row and row.get("filter", filter_name) == filter_name:
-                by_key.setdefault(key, {})[item] = _Sample(task, item, content, row[metric])
+                by_key.setdefault(key, {})[item] = _Sample(
+                    task, item, content, row[metric], len(row.get("resps", ()))
+                )
     n = max(map(len, by_key.values()), default=0)
     due = log.get("n-samples", {}).get(task, {}).get("effective", n)
     samples = {key: list(by_item.values()) for key, by_item in by_key.items()}
@@ -141,60 +150,118 @@ def _samples(
 
 
 def _scores(
-    log: Mapping[str, Any], task: str, key: str, samples: Sequence[_Sample], folder: str
-) -> tuple[Scores | None, list[Note]]:
-    """One metric's scores; None if it is not what the harness's own name for it says."""
-    name, _, filter_name = key.partition(",")
-    leaf = samples[0].subtask
-    measured = _measured(log, leaf, name, filter_name, [sample.value for sample in samples])
-    if measured is None:
-        return None, []
-    metric, rows = measured
-    grouped, notes = leaf != task, []
-    sizes = (log.get("n-samples", {}).get(name, {}) for name in {s.subtask for s in samples})
-    if len(rows) == sum(size.get("effective", 0) for size in sizes):
-        reported, value = float(log["results"][task][key]), metric.statistic(rows).value()
-        if not math.isclose(value, reported, abs_tol=1e-4):
-            if not grouped:
-                return None, []
-            message = (
-                f"The harness reports {reported:.4g} for {task}'s {metric.name}, but all its items "
-                f"together give {value:.4g}. If the group weighs its subtasks equally, read the "
-                f"row macro over {SUBTASK}."
-            )
-            notes.append(Note("differs-from-log", message))
+    log: Mapping[str, Any],
+    task: str,
+    key: str,
+    samples: Sequence[_Sample],
+    folder: str,
+    code: TaskCode | None,
+) -> Scores | None:
+    """One metric's scores; None if they do not give the harness's own totals."""
+    is_group = samples[0].subtask != task
+    if not (rebuilt := _rebuilt(log, task, key, samples, code)):
+        return None
+    metric, rows, aggregation = rebuilt
+    settings = {"shots": (log.get("n-shot") or {}).get(samples[0].subtask)}
+    settings |= {"chat": bool(log["chat_template"])} if "chat_template" in log else {}
     scores = Scores(
         system=log.get("model_name") or folder,
         task=task,
         metric=metric,
         rows=rows[None],
-        ids=texts(f"{s.subtask}/{s.id}" if grouped else s.id for s in samples),  # ids restart
-        labels={SUBTASK: texts(sample.subtask for sample in samples)} if grouped else {},
-        layout=Layout(strata=SUBTASK, slices=(SUBTASK,)) if grouped else Layout(),
-        content={"harness": texts(sample.content for sample in samples)},
+        ids=texts(f"{s.subtask}/{s.id}" if is_group else s.id for s in samples),  # ids restart
+        labels=_labels(log, task, samples) if is_group else {},
+        layout=Layout(strata=SUBTASK, slices=(SUBTASK,)) if is_group else Layout(),
+        content={HARNESS: texts(sample.content for sample in samples)},
+        setup={LOGGED: {name: value for name, value in settings.items() if value is not None}},
     )
-    return scores, notes
+    return _as_the_log_has_it(scores, aggregation, log, key) if is_group else scores
 
 
-def _measured(
-    log: Mapping[str, Any], task: str, name: str, filter_name: str, values: Sequence[Any]
-) -> tuple[Metric, Any] | None:
-    if name in _PAIRED and filter_name == "none" and all(isinstance(v, list) for v in values):
-        classes = Classes.of([0, 1, *(gold for gold, _ in values)])
-        (metric,) = registry.build(registry.choose(name), MetricContext(classes=classes))
-        predictions = [prediction for _, prediction in values]
-        return metric, metric.measure(predictions, [(gold,) for gold, _ in values])
+def _rebuilt(
+    log: Mapping[str, Any], task: str, key: str, samples: Sequence[_Sample], code: TaskCode | None
+) -> tuple[Metric, Floats, str] | None:
+    """With the name of its aggregation. The task's `code` is loaded only if it is needed."""
+    name, _, filter_name = key.partition(",")
+    label, leaf = harness.metric_name(name, filter_name), samples[0].subtask
+    higher = (log.get("higher_is_better") or {}).get(leaf, {}).get(name)
+    aggregation, options = _aggregation(log, leaf, key), max(s.options for s in samples)
+    places = grouped(range(len(samples)), lambda place: samples[place].subtask)
+
+    def gives_totals(metric: Metric, rows: Floats, aggregation: str) -> bool:
+        for subtask, part in places.items():
+            if len(part) == log.get("n-samples", {}).get(subtask, {}).get("effective"):
+                value = harness.as_reported(aggregation, _value(metric, rows[part]))
+                if not _is_close(value, log["results"][subtask][key]):
+                    return False
+        return True
+
+    is_own = aggregation not in harness.AGGREGATIONS
+    if is_own and code and (functions := code(task, name)).keys() >= places.keys():
+        values = [Value(sample.subtask, sample.value) for sample in samples]
+        with suppress(HowsureError):
+            metric, rows, settings = measured(
+                label, values, functions, options=options, higher=higher
+            )
+            usual = settings.get("aggregation", "")
+            return (metric, rows, usual) if gives_totals(metric, rows, usual) else None
+        return None
+    if is_own and aggregation != "median":  # it may yet be what its name says
+        aggregation = harness.default_aggregation(name)
+    with suppress(HowsureError, LookupError, TypeError, ValueError):
+        bare = [sample.value for sample in samples]
+        size = harness.size_of(aggregation, bare, options)
+        metric = harness.metric_for(label, aggregation, size, higher)
+        rows = harness.rows_of(metric, aggregation, size, bare)
+        if metric.kind == "mean":
+            metric = replace(metric, binary=bool(np.isin(rows, (0, 1)).all()))
+        if aggregation != "median" and gives_totals(metric, rows, aggregation):
+            return metric, rows, aggregation
+    return None
+
+
+def _aggregation(log: Mapping[str, Any], task: str, key: str) -> str:
+    """Its name, or the source of the task's own function."""
+    name = key.partition(",")[0]
     declared = log.get("configs", {}).get(task, {}).get("metric_list") or []
     aggregations = (entry.get("aggregation") for entry in declared if entry.get("metric") == name)
-    if next(aggregations, None) in ("perplexity", "weighted_perplexity", "bits_per_byte", "median"):
-        return None
-    try:
-        numbers = np.array([{"True": 1, "False": 0}.get(str(v), v) for v in values], dtype=float)
-    except (TypeError, ValueError):
-        return None
-    if numbers.ndim > 1:
-        return None
-    label = standard_name(name) + ("" if filter_name == "none" else f":{filter_name}")
-    higher = (log.get("higher_is_better") or {}).get(task, {}).get(name)
-    binary = bool(np.isin(numbers, (0, 1)).all())
-    return given(label, binary=binary, higher_is_better=higher), numbers[:, None]
+    return next(aggregations, None) or harness.default_aggregation(name)
+
+
+def _value(metric: Metric, rows: Floats) -> float:
+    return metric.statistic(rows[~np.isnan(rows).any(axis=1)]).value()
+
+
+def _is_close(value: float, reported: Any) -> bool:
+    return math.isclose(value, float(reported), rel_tol=1e-6, abs_tol=1e-4)
+
+
+def _labels(log: Mapping[str, Any], group: str, samples: Sequence[_Sample]) -> dict[str, Any]:
+    labels = {SUBTASK: texts(sample.subtask for sample in samples)}
+    members = log["group_subtasks"][group]
+    holders = {leaf: member for member in members for leaf in _leaves(log, member)}
+    if holders.keys() != set(members):
+        labels[harness.SUBGROUP] = texts(holders[sample.subtask] for sample in samples)
+    return labels
+
+
+def _as_the_log_has_it(
+    scores: Scores, aggregation: str, log: Mapping[str, Any], key: str
+) -> Scores:
+    """A log does not say how a group weighs its subtasks, but its total may show it."""
+    metric, rows, task = scores.metric, scores.rows[0], scores.task
+    parts = groups(scores.labels[SUBTASK])
+    sizes = [log.get("n-samples", {}).get(name, {}).get("effective", 0) for name in parts]
+    is_whole, reported = sum(sizes) == len(rows), float(log["results"][task][key])
+    if aggregation not in (*harness.MEANS, *harness.OF_CLASSES):
+        values = [harness.as_reported(aggregation, _value(metric, rows[p])) for p in parts.values()]
+        by_size = not is_whole or _is_close(float(np.average(values, weights=sizes)), reported)
+        return replace(scores, weighting="size" if by_size else "equal")
+    if not is_whole or _is_close(value := _value(metric, rows), reported):
+        return scores
+    message = (
+        f"The harness reports {reported:.4g} for {task}'s {metric.name}, but all its items "
+        f"together give {value:.4g}. If the group weighs its subtasks equally, read the "
+        f"row macro over {SUBTASK}."
+    )
+    return replace(scores, notes=[Note("differs-from-log", message)])

@@ -18,6 +18,7 @@ from howsure.metrics.precomputed import UNNAMED_METRIC, standard_name, with_scal
 from howsure.metrics.resampled import sharing_records
 from howsure.runs.selection import sample_note
 from howsure.runs.settings import different_settings
+from howsure.sources import bridged
 from howsure.sources.column_checks import check_assumed_columns
 from howsure.sources.directions import with_directions
 from howsure.sources.reading import Parts, ReadOptions, read_source
@@ -37,13 +38,15 @@ def merge_sources(
         parts, source_notes = read_source(source, options)
         named.append(_named(source, parts))
         notes += source_notes
-    evidence = _with_task_and_metric(_told_apart(sources, named), aliases)
+    evidence = _told_apart(sources, named)
+    evidence = _with_task_and_metric(bridged.with_one_name(evidence, aliases), aliases)
     notes += _dropped(sources, named, evidence, options, set(aliases.values()))
     evidence = _chosen(evidence, "task", set(aliases.values()), lambda entry: entry.task)
     evidence = _chosen(evidence, "system", systems, lambda entry: entry.system)
     evidence = _chosen(evidence, "metric", options.metrics, lambda entry: entry.metric.name)
     check_assumed_columns(evidence)
-    notes += _on_runs(evidence)
+    evidence, unlike = bridged.as_the_runs_have_it(evidence, options.task_code)
+    notes += [*unlike, *_on_runs(evidence)]
     evidence = sharing_records(evidence)
     evidence = with_directions(evidence, options.higher_is_better)
     groups = grouped(evidence, lambda entry: (entry.task, entry.metric.name)).values()

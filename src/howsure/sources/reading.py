@@ -22,7 +22,9 @@ from howsure.io.orientation import by_items, look_like_givers, look_like_items
 from howsure.io.source_names import NamedSource, distinct_names
 from howsure.io.table import Table
 from howsure.io.table_reader import TABLE_SUFFIXES, is_path, read_table
+from howsure.metrics.aggregations import TaskCode
 from howsure.metrics.direction import metric_words
+from howsure.metrics.harness import PREFIX
 from howsure.metrics.precomputed import is_known
 from howsure.metrics.registry import MetricSpec
 from howsure.runs.finding import walk
@@ -55,6 +57,8 @@ class ReadOptions:
     """Like `tasks`, these let an unfinished run of another task be passed over."""
     bounds: Bounds | None = None
     higher_is_better: bool | None = None
+    task_code: TaskCode | None = None
+    """The aggregations of the lm-evaluation-harness tasks that were named."""
 
 
 def read_source(source: NamedSource, options: ReadOptions) -> tuple[Parts, list[Note]]:
@@ -117,7 +121,7 @@ def _of_logs(root: Path, logs: Sequence[Path], options: ReadOptions) -> tuple[Pa
 
 def _of_run(folder: RunFolder, options: ReadOptions) -> tuple[Sequence[Evidence], list[Note]]:
     manifest, wanted = folder.manifest(), [*options.tasks, *options.concerns]
-    is_wanted = not wanted or manifest.get("task") in wanted
+    is_wanted = not wanted or manifest.get("task") in (*wanted, *(PREFIX + name for name in wanted))
     if not (is_wanted or manifest.get("complete")):
         return [], []
     run = Run(folder.path)
@@ -133,7 +137,7 @@ def _of_run(folder: RunFolder, options: ReadOptions) -> tuple[Sequence[Evidence]
 def _of_log(path: Path, options: ReadOptions) -> tuple[Sequence[Evidence], list[Note]]:
     try:
         if lm_eval.is_results_file(path):
-            return lm_eval.read_lm_eval(path, options.tasks)
+            return lm_eval.read_lm_eval(path, options.tasks, options.task_code)
         if evalplus.is_results_file(path):
             return evalplus.read_results(path, options.metrics), []
         return inspect_logs.read_log(path)

@@ -7,11 +7,14 @@ from typing import Any
 
 import torch
 
-from howsure.core.grouping import grouped
 from howsure.core.model import Batch, timed, too_large
 from howsure.models.hf.prefix_cache import PrefixCache, can_share
-from howsure.models.hf.tokenization import Encoded, common_length
+from howsure.models.hf.shared_prefixes import common_length, prefix_groups
+from howsure.models.hf.tokenization import Encoded
 from howsure.models.hf.wrappers import unwrapped
+
+_TOKENS_A_GROUP, _TOKENS_A_STEP = 64, 16
+"""What a further group costs, in tokens of a prompt: for itself, and for each step of a reply."""
 
 
 class Decoder:
@@ -42,21 +45,27 @@ class Decoder:
         encoded: Sequence[Encoded],
         batch_size_for: Callable[[Sequence[int], int], int],
         run_batch: Callable[[Sequence[int], PrefixCache | None], Generator[Batch]],
+        max_tokens: int = 0,
     ) -> Generator[Batch]:
         """Run batches of requests that share a prefix, which is computed once.
 
         `batch_size_for` says how many of some waiting requests make a batch, given the prefix's
         length. After running out of memory, what is unfinished is run in batches of half the size.
+
+        Replies of up to `max_tokens` go longest prompt first. Requests that are only scored go in
+        the order of their tokens, so that a batch holds those that have most in common.
         """
         max_batch = self.batch_size or len(encoded)
-        by_prefix = grouped(range(len(encoded)), lambda place: encoded[place].prefix_key)
-        for waiting in by_prefix.values():
-            waiting.sort(key=lambda place: -len(encoded[place].context))
-            prefix = None
+        groups = [list(range(len(encoded)))]
+        if self.caches_prefix:
+            overhead = _TOKENS_A_GROUP + _TOKENS_A_STEP * max_tokens
+            groups = prefix_groups([request.context for request in encoded], overhead)
+        for waiting in filter(None, groups):
+            if max_tokens:
+                waiting.sort(key=lambda place: -len(encoded[place].context))
+            contexts, prefix = [encoded[place].context for place in waiting], None
+            length = min(common_length(contexts), min(map(len, contexts)) - 1)
             while waiting:
-                contexts = [encoded[place].context for place in waiting]
-                if prefix is None:
-                    length = min(common_length(contexts), min(map(len, contexts)) - 1)
                 size = self.batch_size or batch_size_for(waiting, length)
                 batch = waiting[: min(size, max_batch)]
                 try:

@@ -5,14 +5,17 @@ from typing import Any
 
 import numpy as np
 import torch
+import transformers
 
-from howsure.core.language import Decoding, Request, until_stop
+from howsure.core.language import Decoding, Request
 from howsure.core.model import Batch, Failure, Output
-from howsure.core.thinking import opening_think_tag
 from howsure.models.hf.decoder import Decoder
 from howsure.models.hf.prefix_cache import PrefixCache
 from howsure.models.hf.tokenization import Encoded, PromptTokenizer
 from howsure.models.hf.wrappers import NOT_FINITE
+
+_USUAL_TOP_K = 50
+"""transformers' own, where a checkpoint names none."""
 
 
 class _Reply:
@@ -25,11 +28,12 @@ class _Reply:
         decoding: Decoding,
         tokenizer: PromptTokenizer,
         eos_ids: Collection[int],
+        processors: Sequence[Any],
     ) -> None:
         self._encoded, self._decoding = encoded, decoding
         self._tokenizer, self._eos_ids = tokenizer, eos_ids
         self._rng = np.random.default_rng(seed)
-        self._opening = opening_think_tag(encoded.record["prompt"])
+        self._processors = processors
         self.tokens: list[int] = []
         self.output: Output | Failure | None = None
 
@@ -38,14 +42,17 @@ class _Reply:
         if not logits[likeliest].isfinite():
             self.output = Failure(NOT_FINITE)
             return likeliest
+        if self._processors:
+            so_far = torch.tensor([self._encoded.context + self.tokens], device=logits.device)
+            for processor in self._processors:
+                logits = processor(so_far, logits[None])[0]
+            likeliest = int(logits.argmax())
         token = self._sampled(logits) if self._decoding.temperature else likeliest
         self.tokens.append(token)
         ended, full = token in self._eos_ids, len(self.tokens) >= self._decoding.max_tokens
         if ended or full or self._decoding.stop:
-            decoded = self._tokenizer.reply(
-                self.tokens[:-1] if ended else self.tokens, chat=self._encoded.record["chat"]
-            )
-            text, stopped = until_stop(self._opening + decoded, self._decoding.stop)
+            written = self.tokens[:-1] if ended else self.tokens
+            text, stopped = self._tokenizer.cut_reply(written, self._encoded, self._decoding.stop)
             if ended or full or stopped:
                 usage = {
                     "prompt_tokens": len(self._encoded.context),
@@ -69,13 +76,18 @@ def generate(
     decoder: Decoder, tokenizer: PromptTokenizer, requests: Sequence[Request], decoding: Decoding
 ) -> Generator[Batch]:
     encoded = [tokenizer.encode(request, decoding.max_tokens) for request in requests]
-    configured = getattr(getattr(decoder.model, "generation_config", None), "eos_token_id", None)
+    config = getattr(decoder.model, "generation_config", None)
+    is_verbatim = any(request.verbatim for request in requests)
+    processors = _checkpoint_processors(config, decoding) if is_verbatim else []
+    configured = getattr(config, "eos_token_id", None)
     configured = configured if isinstance(configured, list) else [configured]
     eos_ids = {decoder.tokenizer.eos_token_id, *configured} - {None}
 
     def run_batch(places: Sequence[int], prefix: PrefixCache | None) -> Generator[Batch]:
         replies = {
-            place: _Reply(encoded[place], requests[place].seed, decoding, tokenizer, eos_ids)
+            place: _Reply(
+                encoded[place], requests[place].seed, decoding, tokenizer, eos_ids, processors
+            )
             for place in places
         }
         contexts, max_tokens = [encoded[place].context for place in places], decoding.max_tokens
@@ -91,7 +103,20 @@ def generate(
         longest = len(encoded[waiting[0]].context) - cached + decoding.max_tokens
         return max(1, min(decoder.budget // 8, budgets * decoder.budget // longest))
 
-    return decoder.in_batches(encoded, batch_size_for, run_batch)
+    return decoder.in_batches(encoded, batch_size_for, run_batch, decoding.max_tokens)
+
+
+def _checkpoint_processors(config: Any, decoding: Decoding) -> list[Any]:
+    """What a checkpoint's generation_config does to the logits in lm-evaluation-harness."""
+    processors = []
+    if (penalty := getattr(config, "repetition_penalty", None) or 1) != 1:
+        processors.append(transformers.RepetitionPenaltyLogitsProcessor(float(penalty)))
+    if size := getattr(config, "no_repeat_ngram_size", None):
+        processors.append(transformers.NoRepeatNGramLogitsProcessor(size))
+    top_k = getattr(config, "top_k", None)
+    if decoding.temperature and top_k != 0:
+        processors.append(transformers.TopKLogitsWarper(top_k or _USUAL_TOP_K))
+    return processors
 
 
 def _generate_with_prefix(

@@ -9,6 +9,7 @@ from howsure.core.language import Decoding, LanguageModel, LogLikelihood, Reques
 from howsure.core.model import Batch, Failure
 from howsure.core.values import digest
 from howsure.models.hf.tokenization import PromptTokenizer, context_limit
+from howsure.models.hf.verbatim import VerbatimTokenizer
 
 if TYPE_CHECKING:
     from howsure.models.hf.decoder import Decoder
@@ -35,26 +36,31 @@ class LocalModel(LanguageModel):
     def lending_scope(self) -> str | None:
         return self.source.lending_scope()
 
-    def _tokenizer(self, config: Any, tokenizer: Any, *, generating: bool) -> PromptTokenizer:
+    def _tokenizer(
+        self, config: Any, tokenizer: Any, *, generating: bool, verbatim: bool = False
+    ) -> PromptTokenizer:
         """By default the chat template is used to generate and for messages, and not otherwise."""
         chat = bool(generating and tokenizer.chat_template) if self.chat is None else self.chat
         limit = context_limit(config, tokenizer, self.source.options.max_length)
         for_messages = bool(tokenizer.chat_template) and self.chat is not False
-        return PromptTokenizer(
-            tokenizer, chat, limit, bool(config.is_encoder_decoder), for_messages
-        )
+        kind = VerbatimTokenizer if verbatim else PromptTokenizer
+        return kind(tokenizer, chat, limit, bool(config.is_encoder_decoder), for_messages)
 
     def _run(
         self,
         work: Callable[["Decoder", PromptTokenizer], Generator[Batch]],
         *,
         generating: bool = False,
+        verbatim: bool = False,
     ) -> Generator[Batch]:
         from howsure.models.hf.decoder import Decoder
 
         def run_loaded(model: Any, tokenizer: Any) -> Generator[Batch]:
             decoder = Decoder(model, tokenizer, self.source.options.batch_size)
-            return work(decoder, self._tokenizer(decoder.config, tokenizer, generating=generating))
+            prompts = self._tokenizer(
+                decoder.config, tokenizer, generating=generating, verbatim=verbatim
+            )
+            return work(decoder, prompts)
 
         return self.source.running("generate", run_loaded)
 
@@ -64,12 +70,16 @@ class LocalModel(LanguageModel):
         return self._run(
             lambda decoder, tokenizer: generate(decoder, tokenizer, requests, decoding),
             generating=True,
+            verbatim=any(request.verbatim for request in requests),
         )
 
     def choose(self, requests: Sequence[Request]) -> Generator[Batch]:
         from howsure.models.hf.loglikelihood import choose
 
-        return self._run(lambda decoder, tokenizer: choose(decoder, tokenizer, requests))
+        return self._run(
+            lambda decoder, tokenizer: choose(decoder, tokenizer, requests),
+            verbatim=any(request.verbatim for request in requests),
+        )
 
     def score(self, requests: Sequence[Request]) -> Generator[Batch]:
         return self.choose(requests)
@@ -101,9 +111,22 @@ class LocalModel(LanguageModel):
             lambda decoder, prompts: text_loss(decoder, texts, min(prompts.limit, longest), stride)
         )
 
+    def rolling_loss(self, texts: Sequence[str]) -> Generator[Batch]:
+        from howsure.models.hf.loglikelihood import text_loss
+
+        def work(decoder: "Decoder", prompts: PromptTokenizer) -> Generator[Batch]:
+            assert isinstance(prompts, VerbatimTokenizer)
+            return text_loss(decoder, texts, prompts.limit, prompts.limit, prompts.tokens)
+
+        return self._run(work, verbatim=True)
+
     def preview(self, requests: Sequence[Request], decoding: Decoding | None) -> dict[str, Any]:
         decoding = None if requests[0].continuations else decoding
-        tokenizer = self._tokenizer(*self.source.config_and_tokenizer(), generating=bool(decoding))
+        tokenizer = self._tokenizer(
+            *self.source.config_and_tokenizer(),
+            generating=bool(decoding),
+            verbatim=requests[0].verbatim,
+        )
         reserve = decoding.max_tokens if decoding else 0
         encoded = [tokenizer.encode(request, reserve) for request in requests]
         tokens = sum(len(request.context) for request in encoded)

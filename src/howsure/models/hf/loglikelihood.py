@@ -2,17 +2,18 @@
 
 import math
 import time
-from collections.abc import Generator, Sequence
-from itertools import islice
+from collections.abc import Callable, Generator, Sequence
+from itertools import chain, islice
 
 import torch
 
 from howsure.core.errors import HowsureError
 from howsure.core.language import LogLikelihood, Request
-from howsure.core.model import Batch, Failure, Output, timed
+from howsure.core.model import Batch, Failure, Output, gathered, joined_scores, timed
 from howsure.core.values import digest
 from howsure.models.hf.decoder import Decoder
 from howsure.models.hf.prefix_cache import PrefixCache, Tree
+from howsure.models.hf.shared_prefixes import common_length
 from howsure.models.hf.tokenization import Encoded, PromptTokenizer, start_token
 from howsure.models.hf.wrappers import NOT_FINITE
 
@@ -23,33 +24,44 @@ LONGEST_WINDOW = 2048
 def choose(
     decoder: Decoder, tokenizer: PromptTokenizer, requests: Sequence[Request]
 ) -> Generator[Batch]:
-    encoded = [tokenizer.encode(request, 0) for request in requests]
+    parts = list(map(tokenizer.for_scoring, requests))
+    encoded = list(chain.from_iterable(parts))
 
     def batch_size_for(waiting: Sequence[int], prefix_length: int) -> int:
-        longest = encoded[waiting[0]]
-        in_options = sum(len(option) - 1 for option in longest.options)
-        return max(1, decoder.budget // (len(longest.context) - prefix_length + in_options))
+        """As many as have about the budget's tokens, counting once those that neighbours share."""
+        tokens, before = 0, encoded[waiting[0]].context[:prefix_length]
+        for size, place in enumerate(waiting):
+            context, options = encoded[place].context, encoded[place].options
+            tokens += len(context) - common_length([before, context])
+            tokens += sum(len(option) - 1 for option in options)
+            if size and max(tokens, size) > decoder.budget:
+                return size
+            before = context
+        return len(waiting)
 
     def run_batch(places: Sequence[int], prefix: PrefixCache | None) -> Generator[Batch]:
         batch = [encoded[place] for place in places]
         score_alone = _seq2seq if tokenizer.seq2seq else _plain
         scores = _packed(prefix, batch) if prefix else [score_alone(decoder, row) for row in batch]
-        yield [
-            (place, _output(requests[place], encoded[place], likelihoods))
-            for place, likelihoods in zip(places, scores, strict=True)
-        ]
+        yield list(zip(places, map(_output, batch, scores), strict=True))
 
-    return decoder.in_batches(encoded, batch_size_for, run_batch)
+    def join(place: int, outputs: list[Output]) -> Output:
+        request = requests[place]
+        output = joined_scores(outputs, request.continuations or request.choices)
+        if not request.continuations:
+            del output["greedy"]
+        return output
+
+    batches = decoder.in_batches(encoded, batch_size_for, run_batch)
+    return gathered(batches, list(map(len, parts)), join)
 
 
-def _output(request: Request, encoded: Encoded, scores: list[LogLikelihood]) -> Output | Failure:
+def _output(encoded: Encoded, scores: list[LogLikelihood]) -> Output | Failure:
     logprobs = [score.logprob for score in scores]
     if not all(map(math.isfinite, logprobs)):
         return Failure(NOT_FINITE)
-    best = (request.continuations or request.choices)[logprobs.index(max(logprobs))]
-    output: Output = {"prediction": best, "logprobs": logprobs}
-    if request.continuations:
-        output["greedy"] = [score.greedy for score in scores]
+    output: Output = {"prediction": None, "logprobs": logprobs}
+    output["greedy"] = [score.greedy for score in scores]
     return {**output, **encoded.record, "prompt_tokens": len(encoded.context)}
 
 
@@ -99,7 +111,11 @@ def _seq2seq(decoder: Decoder, encoded: Encoded) -> list[LogLikelihood]:
 
 
 def text_loss(
-    decoder: Decoder, texts: Sequence[str], window: int, stride: int | None
+    decoder: Decoder,
+    texts: Sequence[str],
+    window: int,
+    stride: int | None,
+    tokenize: Callable[[str], list[int]] | None = None,
 ) -> Generator[Batch]:
     """Each text is scored from the start token, and every token once.
 
@@ -117,11 +133,15 @@ def text_loss(
         "window": window,
         "stride": stride,
     }
+
+    def plain_tokens(text: str) -> list[int]:
+        """Text that looks like a special token is still the document's text."""
+        ids = tokenizer(text, add_special_tokens=False, split_special_tokens=True, verbose=False)
+        return list(ids["input_ids"])
+
     for place, text in enumerate(texts):
         began = time.perf_counter()
-        # Text that looks like a special token is still the document's text.
-        ids = tokenizer(text, add_special_tokens=False, split_special_tokens=True, verbose=False)
-        tokens = [start, *ids["input_ids"]]
+        tokens = [start, *(tokenize or plain_tokens)(text)]
         loss, done = 0.0, 0
         while done < len(tokens) - 1:
             end = min(len(tokens) - 1, done + (stride if done else window))

@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any
 
 from howsure.core.errors import HowsureError, cause
-from howsure.core.language import Request
+from howsure.core.language import Request, until_stop
 from howsure.core.model import Output
-from howsure.core.thinking import is_mark
+from howsure.core.thinking import is_mark, opening_think_tag
+from howsure.models.hf.shared_prefixes import common_length
 
 
 @dataclass(frozen=True)
@@ -16,8 +17,6 @@ class Encoded:
     context: list[int]
     options: list[list[int]]
     """The tokens that each choice adds."""
-    prefix_key: object
-    """Equal for requests that have the same examples."""
     record: Output
     """What the output says of how the request was put."""
 
@@ -76,7 +75,18 @@ class PromptTokenizer:
             context, record["truncated"] = context[-max(1, room - extra) :], True
         if self.tokenizer.chat_template and not self.chats(request) and request.text is None:
             record["unused_template"] = True
-        return Encoded(context, options, (request.system, request.header, request.examples), record)
+        return Encoded(context, options, record)
+
+    def for_scoring(self, request: Request) -> list[Encoded]:
+        """The request's options in order, with the context that each is scored after."""
+        return [self.encode(request, 0)]
+
+    def cut_reply(
+        self, tokens: Sequence[int], encoded: Encoded, stops: Sequence[str]
+    ) -> tuple[str, bool]:
+        """A reply's text up to its first stop string, and whether it has come to one."""
+        opening = opening_think_tag(encoded.record["prompt"])
+        return until_stop(opening + self.reply(tokens, chat=encoded.record["chat"]), stops)
 
     def reply(self, tokens: Sequence[int], *, chat: bool) -> str:
         """A continuation is decoded after a word, or some tokenizers would drop its first space."""
@@ -130,13 +140,6 @@ def context_limit(config: Any, tokenizer: Any, chosen: int | None) -> int:
     limit = getattr(config.get_text_config(), "max_position_embeddings", None) or fallback
     # Relative positions have no hard limit, so there the user's choice may be larger.
     return int(chosen if chosen and config.model_type == "t5" else min(limit, chosen or limit))
-
-
-def common_length(rows: Sequence[Sequence[int]]) -> int:
-    """How many tokens all rows start with."""
-    first, last = min(rows), max(rows)  # type: ignore[type-var]
-    differences = (i for i, (a, b) in enumerate(zip(first, last, strict=False)) if a != b)
-    return next(differences, len(first))
 
 
 def start_token(tokenizer: Any) -> int:

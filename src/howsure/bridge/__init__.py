@@ -1,0 +1,1 @@
+"""The bridge to lm-evaluation-harness: its tasks, with howsure's models and statistics."""

@@ -1,0 +1,129 @@
+"""The job of one system on one of the harness's tasks."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from howsure.bridge.documents import place_of
+from howsure.bridge.grading import NO_MATCH, Grade, grade
+from howsure.bridge.requests import ItemCalls
+from howsure.bridge.scoring import Scorer
+from howsure.core.errors import count, quoted
+from howsure.core.grouping import grouped
+from howsure.core.model import is_served
+from howsure.core.notes import Note, RunName
+from howsure.core.thinking import has_thinking
+from howsure.core.values import as_text
+from howsure.evaluation import diagnostics
+from howsure.evaluation.model_jobs import ModelJob
+from howsure.evaluation.parse import Outputs
+from howsure.evaluation.score import ScoredRun, usage_by_repeat
+from howsure.metrics import registry
+from howsure.metrics.harness import NO_FILTER
+
+
+@dataclass(kw_only=True)
+class BridgedJob(ModelJob):
+    scorer: Scorer
+    calls: Mapping[str, Mapping[str, ItemCalls]]
+    """By repeat and item id."""
+    think_end: str | None
+    planning_notes: list[Note]
+    _grades: dict[str, dict[str, Grade]] = field(default_factory=dict)
+    """Each item is graded once, however often a run that may stop early is scored."""
+    _warnings: list[str] = field(default_factory=list)
+    _metric_notes: list[Note] = field(default_factory=list)
+
+    def asked_with(self) -> Any:
+        return [[each["prompt"], each["decoding"]] for each in self._identities]
+
+    @property
+    def _needs_answers(self) -> bool:
+        """A server may spend the limit on thinking. A local model's reply is the harness's."""
+        return super()._needs_answers and is_served(self._identities[0])
+
+    def score(self, threshold: float | None) -> ScoredRun:
+        prepared, repeats = self.graded, self.outputs()
+        grades = {repeat: self._graded(repeat, outputs) for repeat, outputs in repeats.items()}
+        answers = {
+            repeat: [_first_answer(by_id.get(item.id)) for item in prepared.items]
+            for repeat, by_id in grades.items()
+        }
+        predictions = replace(
+            prepared.predictions(self.system, answers), usage=usage_by_repeat(prepared, repeats)
+        )
+        scores, specs, self._metric_notes = self.scorer.scores(predictions, grades)
+        usage = [spec for spec in prepared.specs if spec.is_usage]
+        scores += predictions.scores(registry.build(usage, prepared.context))
+        order = [spec.name for spec in prepared.specs] if usage else []
+        scores.sort(
+            key=lambda s: order.index(s.metric.name) if s.metric.name in order else len(order)
+        )
+        notes: list[Note] = []
+        for repeat, outputs in repeats.items():
+            who = prepared.who(self.system, repeat)
+            notes += diagnostics.how_it_was_asked(who, outputs.calls, prepared.is_timed)
+            notes += self._on_answers(who, outputs, grades[repeat])
+        return ScoredRun(replace(predictions, specs=[*specs, *usage]), scores, notes)
+
+    def _graded(self, repeat: str, outputs: Outputs) -> dict[str, Grade]:
+        """An item that failed has no grade."""
+        loaded, grades = self.scorer.loaded, self._grades.setdefault(repeat, {})
+        answered = zip(self.graded.items, outputs.samples[0], strict=True)
+        new = [
+            (i, out) for i, out in answered if out and "failure" not in out and i.id not in grades
+        ]
+        for name, pairs in grouped(new, lambda pair: place_of(loaded, pair[0])[0]).items():
+            by_id = {item.id: (self.calls[repeat][item.id], output) for item, output in pairs}
+            own, warned = grade(loaded.subtasks[name], by_id, self.think_end)
+            grades |= own
+            self._warnings += warned
+        return {item.id: grades[item.id] for item in self.graded.items if item.id in grades}
+
+    def _on_answers(
+        self, who: RunName, outputs: Outputs, grades: Mapping[str, Grade]
+    ) -> Iterator[Note]:
+        items = [item for item in self.graded.items if item.id in grades]
+        if items and all(grades[item.id].options and item.references for item in items):
+            said = [_first_answer(grades[item.id]) for item in items]
+            golds = [as_text((item.references or ("",))[0]) for item in items]
+            yield from diagnostics.constant_prediction(who, said, golds)
+        answers = (pair for each in grades.values() for pair in each.answers.items())
+        unread = grouped((name for name, text in answers if text == NO_MATCH), str)
+        for name, times in unread.items():
+            which = "The task's filter" if name == NO_FILTER else f"The filter {name}"
+            gist = f"{which} finds no answer in some replies: {{}}."
+            message = (
+                f"{which} finds no answer in {len(times):,} of {len(grades):,} replies of {who}."
+            )
+            yield Note("unparsed", message, who.about(gist, len(times), len(grades)))
+        replies = (output["prediction"] for output in outputs.calls if "logprobs" not in output)
+        if not self.think_end and any(
+            has_thinking(text) for text in replies if isinstance(text, str)
+        ):
+            gist = (
+                "The thinking of {} is stopped and graded as part of its reply, as in the harness. "
+                "'lm-eval:NAME(think_end_token=</think>)' takes it off."
+            )
+            yield who.note("graded-thinking", gist)
+
+    def withheld(self, scored: ScoredRun) -> tuple[str, Note] | None:
+        if (withheld := super().withheld(scored)) or scored.scores or self.scorer.asked == []:
+            return withheld
+        why = "none of its metrics gives a score"
+        reasons = " ".join(note.message for note in self._metric_notes)
+        return why, Note("incomplete", f"{self.who} is not scored, as {why}. {reasons}".strip())
+
+    def result_notes(self) -> Iterator[Note]:
+        yield from super().result_notes()
+        yield from (*self.planning_notes, *self._metric_notes)
+        if self._warnings:
+            yield Note(
+                "harness-warning",
+                f"The harness gave {count(len(self._warnings), 'warning')} as it graded "
+                f"{self.who}, such as {quoted(self._warnings[0].splitlines()[0], 120)}.",
+            )
+
+
+def _first_answer(grade: Grade | None) -> str | None:
+    return next(iter(grade.answers.values())) if grade else None

@@ -1,0 +1,184 @@
+"""From the values that the harness gives each item to scores, with a note on any that cannot be."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from howsure.bridge.documents import place_of
+from howsure.bridge.grading import Grade, Key, declared_keys
+from howsure.bridge.loading import Loaded, harness_code, is_group
+from howsure.core.errors import HowsureError, listing
+from howsure.core.metric import Metric
+from howsure.core.notes import Note
+from howsure.core.scores import Scores, Weighting
+from howsure.metrics import harness
+from howsure.metrics.aggregations import Aggregate, OwnAggregation, Value, measured, name_of
+from howsure.metrics.precomputed import is_fraction, standard_name
+from howsure.metrics.registry import MetricSpec
+from howsure.metrics.resampled import Resampled
+from howsure.runs.predictions import Predictions
+
+_SLOWEST = 0.5
+"""Seconds for one call of an aggregation, of which an interval takes a thousand."""
+Grades = Mapping[str, Mapping[str, Grade]]
+"""By repeat and item id. An item that failed has none."""
+
+
+@dataclass(frozen=True)
+class Scorer:
+    loaded: Loaded
+    asked: Sequence[str] | None
+    """The metrics that `--metric` names, if it does."""
+
+    def declared(self) -> list[Key]:
+        keys = (key for task in self.loaded.subtasks.values() for key in declared_keys(task))
+        return self._chosen(keys)
+
+    def _chosen(self, keys: Iterable[Key]) -> list[Key]:
+        """A group's own come first. A perplexity follows any accuracy, which can be stopped on."""
+        distinct = list(dict.fromkeys(keys))
+        if self.asked is not None:
+            named = (key for name in self.asked for key in distinct if is_named(name, key))
+            return list(dict.fromkeys(named))
+        group = self.loaded.group
+        return sorted(
+            distinct, key=lambda key: (not _weighting(group, key), key[0] == "perplexity")
+        )
+
+    def functions(self, metric: str) -> dict[str, Aggregate]:
+        """By subtask. The harness takes the mean of a metric that has no aggregation."""
+        from lm_eval.api.metrics import mean
+
+        subtasks = self.loaded.subtasks
+        return {name: task.aggregation().get(metric, mean) for name, task in subtasks.items()}
+
+    def expected(self, key: Key) -> Metric:
+        """What a metric is likely to be, before any item has a value."""
+        name = harness.metric_name(*key)
+        usual, *others = set(map(name_of, self.functions(key[0]).values()))
+        if others or not usual:
+            return Resampled(name=name)
+        metric = harness.metric_for(name, usual, 1)
+        group, stem = self.loaded.group, standard_name(key[0])
+        if _weighting(group, key) == "equal":
+            return Resampled(name=name)
+        if metric.bounds is None and (is_fraction(stem) or "acc" in stem or "match" in stem):
+            is_binary = not any(t.config.process_results for t in self.loaded.subtasks.values())
+            return replace(metric, bounds=(0.0, 1.0), percent=True, binary=is_binary)
+        return metric
+
+    def scores(
+        self, predictions: Predictions, grades: Grades
+    ) -> tuple[list[Scores], list[MetricSpec], list[Note]]:
+        every = [grade for by_id in grades.values() for grade in by_id.values()]
+        given, task = self._chosen(key for grade in every for key in grade.values), predictions.task
+        evidence, specs, left_out = list[Scores](), [], {}
+        if set(given) <= set(declared := self.declared()):  # or else they stand for the others
+            left_out = {key: "no item has a value for it" for key in declared if key not in given}
+        with harness_code(f"aggregating the values of {task}"):
+            for key in given:
+                try:
+                    scores, spec = self._scores(key, predictions, grades, is_main=not evidence)
+                except HowsureError as error:
+                    left_out[key] = str(error)
+                    continue
+                evidence.append(scores)
+                specs.append(spec)
+        kept = [key for key in given if key not in left_out]
+        return evidence, specs, [*_left_out(task, left_out), *self._on_group(task, kept)]
+
+    def _scores(
+        self, key: Key, predictions: Predictions, grades: Grades, *, is_main: bool
+    ) -> tuple[Scores, MetricSpec]:
+        loaded, items, name = self.loaded, predictions.items, harness.metric_name(*key)
+        cells = [
+            (place_of(loaded, i)[0], by_id.get(i.id)) for by_id in grades.values() for i in items
+        ]
+        has_value = np.array([bool(grade and key in grade.values) for _, grade in cells])
+        graded = [(subtask, grade) for subtask, grade in cells if grade and key in grade.values]
+        values = [Value(subtask, grade.values[key]) for subtask, grade in graded]
+        weighting = _weighting(loaded.group, key)
+        having = {value.subtask for value in values}
+        if not weighting and having != {subtask for subtask, grade in cells if grade}:
+            raise HowsureError("only some subtasks have it; run those, which asks nothing twice")
+        functions = self.functions(key[0])
+        if any(
+            functions[subtask].__name__ == "bypass_agg"
+            for subtask in having
+            if hasattr(functions[subtask], "__name__")
+        ):
+            raise HowsureError("it is the harness's mark of outputs that are not graded")
+        metric, own_rows, settings = measured(
+            name,
+            values,
+            functions,
+            options=max(grade.options for _, grade in graded),
+            higher=loaded.subtasks[values[0].subtask].higher_is_better().get(key[0]),
+        )
+        if isinstance(metric, OwnAggregation) and not is_main and self.asked is None:
+            _check_speed(metric, values)
+        rows = np.full((len(cells), own_rows.shape[1]), np.nan)
+        rows[has_value] = own_rows
+        if metric.kind == "mean" and not ((own_rows < 0) | (own_rows > 1)).any():
+            rows[[grade is None for _, grade in cells]] = float(not metric.higher_is_better)
+        (scores,) = predictions.with_rows([(metric, rows.reshape(len(grades), len(items), -1))])
+        if loaded.group is not None:
+            settings["weighting"] = weighting = weighting or "size"
+        spec = MetricSpec(
+            name=name, maker=metric, source=harness.SOURCE, settings=settings, built_in=True
+        )
+        return replace(scores, weighting=weighting), spec
+
+    def _on_group(self, task: str, keys: Sequence[Key]) -> Iterator[Note]:
+        if (group := self.loaded.group) is None:
+            return
+        if unweighted := [harness.metric_name(*key) for key in keys if not _weighting(group, key)]:
+            yield Note(
+                "group-total",
+                f"The harness gives no total of {listing(unweighted)} for {task}. Here the "
+                "subtasks are weighted by their sizes.",
+            )
+        unlike = [
+            inner.name
+            for inner in group.get_all_groups()
+            if inner.name not in (member.name for member in group if is_group(member))
+            or any(_weighting(inner, k) not in (None, _weighting(group, k) or "size") for k in keys)
+            if inner.has_aggregation
+        ]
+        if unlike:
+            yield Note(
+                "group-total",
+                f"The harness's totals of {listing(unlike)} are not among the slices of {task}. "
+                "Run those groups by name, which asks nothing twice.",
+            )
+
+
+def is_named(asked: str, key: Key) -> bool:
+    """A metric's name alone stands for it under every filter."""
+    name, _, filter_name = asked.replace(",", ":").partition(":")
+    return standard_name(name) == standard_name(key[0]) and filter_name in ("", key[1])
+
+
+def _weighting(group: Any, key: Key) -> Weighting | None:
+    for entry in getattr(group, "aggregate_metric_list", None) or ():
+        if str(getattr(entry.metric, "__name__", entry.metric)) == key[0] and (
+            entry.filter_list is None or key[1] in entry.filter_list
+        ):
+            return "size" if entry.weight_by_size else "equal"
+    return None
+
+
+def _check_speed(metric: OwnAggregation, values: Sequence[Value]) -> None:
+    start = time.perf_counter()
+    metric.value_of(values)
+    if time.perf_counter() - start > _SLOWEST:
+        raise HowsureError("its aggregation is slow to resample; name it with --metric to have it")
+
+
+def _left_out(task: str, reasons: Mapping[Key, str]) -> Iterator[Note]:
+    for reason in dict.fromkeys(reasons.values()):
+        names = (harness.metric_name(*key) for key in reasons if reasons[key] == reason)
+        yield Note("skipped-metrics", f"{task}'s {listing(names, most=30)} is left out: {reason}.")

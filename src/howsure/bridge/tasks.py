@@ -1,0 +1,163 @@
+"""The harness's tasks as howsure's, and the planning of a job on one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from howsure.bridge import documents, loading
+from howsure.bridge.job import BridgedJob
+from howsure.bridge.loading import Loaded
+from howsure.bridge.model import Bridged
+from howsure.bridge.requests import ItemCalls, Prompting, calls_of, shots_of
+from howsure.bridge.scoring import Scorer, is_named
+from howsure.bridge.selection import Selection, select
+from howsure.core.errors import HowsureError, listing, quoted, unknown
+from howsure.core.language import LanguageModel
+from howsure.core.notes import Note
+from howsure.core.scores import SUBTASK
+from howsure.core.task import DataRequest, Dataset, Task
+from howsure.core.task_types import Answer
+from howsure.core.values import digest
+from howsure.evaluation.plan import OwnJobs, Planner
+from howsure.evaluation.prepare import PreparedTask
+from howsure.metrics.harness import PREFIX, metric_name
+from howsure.metrics.registry import NO_METRIC, USAGE, MetricLike
+from howsure.models.options import GenerationOptions
+from howsure.models.registry import System
+
+
+@dataclass(frozen=True, eq=False)
+class HarnessTask(OwnJobs, Answer):
+    selection: Selection
+    scorer: Scorer
+    _calls: dict[str, dict[str, ItemCalls]] = field(default_factory=dict)
+    """Systems that are prompted alike share them."""
+
+    def job(self, planner: Planner, system: System, prepared: PreparedTask) -> BridgedJob:
+        options, name = planner.options_of(system), prepared.task.name
+        by_seed = system.models(prepared.task, prompted=True)
+        if not all(isinstance(model, LanguageModel) for model in by_seed.values()):
+            raise HowsureError(f"{name} needs a language model, and {system.name} is none")
+        if planner.prompts or options.samples > 1 or options.stride:
+            raise HowsureError(
+                f"{name} has its prompt, samples and windows from the harness; leave out --prompt, "
+                "--samples and --stride, and change the task in a YAML file"
+            )
+        if len(by_seed) > 1 and options.repeats > 1:
+            raise HowsureError(
+                f"{system.name} has a checkpoint for each seed already; leave out --repeats"
+            )
+        models, calls = {}, {}
+        for checkpoint, model in by_seed.items():
+            assert isinstance(model, LanguageModel)
+            chat = bool(model.identity().get("chat", system.chat))
+            for repeat, seed in options.seeds.items():
+                prompting = Prompting(
+                    harness=self.selection.options, generation=options, chat=chat, seed=seed
+                )
+                calls[repeat or checkpoint] = own = self._calls_for(prepared, prompting)
+                by_item = {item_id: each.calls for item_id, each in own.items()}
+                described = self._described(prompting, own)
+                models[repeat or checkpoint] = [Bridged(model, calls=by_item, described=described)]
+        job = planner.job(system, system.name, prepared, models, None)
+        return BridgedJob(
+            **vars(job),
+            scorer=self.scorer,
+            calls=calls,
+            think_end=self.selection.options.think_end_token,
+            planning_notes=list(self._notes(prepared, options)),
+        )
+
+    def _calls_for(self, prepared: PreparedTask, prompting: Prompting) -> dict[str, ItemCalls]:
+        if (key := repr(prompting)) not in self._calls:
+            loaded = self.scorer.loaded
+            self._calls[key] = calls_of(loaded, prepared.dataset.items, prepared.items, prompting)
+        return self._calls[key]
+
+    def _described(self, prompting: Prompting, calls: dict[str, ItemCalls]) -> dict[str, Any]:
+        """In the keys that a prompt of howsure's own has, so that runs can be told apart."""
+        loaded, options = self.scorer.loaded, prompting.harness
+        known = self.selection.definitions
+        wording: list[Any] = [
+            known[n].wording for n in (loaded.name, *loaded.subtasks) if n in known
+        ]
+        wording += [prompting.chat and options.fewshot_as_multiturn, options.think_end_token]
+        decodings = (call.decoding for each in calls.values() for call in each.calls)
+        decoding = next(filter(None, decodings), None)
+        if decoding is None and prompting.generation.temperature:
+            raise HowsureError(f"{PREFIX}{loaded.name} samples nothing; leave out --temperature")
+        shots = (shots_of(task, prompting.generation.shots) for task in loaded.subtasks.values())
+        return {
+            "chat": prompting.chat,
+            "prompt": {
+                "lm_eval": loading.version(),
+                "template": digest(wording),
+                "system": options.system_instruction or "",
+                "shots": max(shots),
+            },
+            "decoding": decoding and asdict(decoding),
+            "seed": prompting.seed,
+            "sample": 0,
+        }
+
+    def _notes(self, prepared: PreparedTask, options: GenerationOptions) -> Iterator[Note]:
+        loaded, name = self.scorer.loaded, prepared.task.name
+        if options.shots and any(not shots_of(t, options.shots) for t in loaded.subtasks.values()):
+            message = f"The file of {name} sets num_fewshot to 0, which outranks --shots."
+            yield Note("fixed-shots", message)
+        sampled = {item.labels.get(SUBTASK, loaded.name) for item in prepared.items}
+        if absent := [subtask for subtask in loaded.subtasks if subtask not in sampled]:
+            yield Note(
+                "group-total",
+                f"The sample of {name} has no item of {listing(absent, most=3)}, so its total is "
+                "that of the other subtasks. A larger --limit takes them in.",
+            )
+
+
+def tasks_of(specs: Sequence[str], metrics: Sequence[MetricLike]) -> list[Task]:
+    """All are checked before any one's data is fetched."""
+    selections = {spec: select(spec) for spec in specs}
+    for selection in selections.values():
+        selection.check()
+    if odd := [metric for metric in metrics if not isinstance(metric, str)]:
+        raise HowsureError(
+            f"{specs[0]} is graded by its own metrics, and not by {quoted(odd[0])}; add that to "
+            "the metric_list in a YAML file"
+        )
+    tasks: dict[str, Task] = {}
+    sources: dict[str, object] = {}
+    for selection in selections.values():
+        for loaded in loading.load(selection):
+            source = selection.definitions.get(loaded.name), selection.options
+            if sources.setdefault(loaded.name, source) != source:
+                raise HowsureError(f"two tasks are called {PREFIX}{loaded.name}; run them apart")
+            tasks.setdefault(loaded.name, _task(loaded, selection, list(map(str, metrics))))
+    return list(tasks.values())
+
+
+def _task(loaded: Loaded, selection: Selection, metrics: Sequence[str]) -> Task:
+    name, own = PREFIX + loaded.name, [m for m in metrics if m not in (*USAGE, NO_METRIC)]
+    with loading.harness_code(f"reading the metrics of {name}"):
+        known = Scorer(loaded, None).declared()
+        scorer, chosen = Scorer(loaded, own if metrics else None), list[MetricLike]()
+        for metric in metrics:
+            if metric in own and not any(is_named(metric, key) for key in known):
+                raise unknown("metric", metric, (metric_name(*key) for key in known), place=name)
+            keys = Scorer(loaded, [metric]).declared()
+            chosen += map(scorer.expected, keys) if metric in own else [metric]
+        chosen = chosen or list(map(scorer.expected, known))
+    by_name = {getattr(metric, "name", metric): metric for metric in chosen}
+
+    def load(request: DataRequest) -> Dataset:
+        return replace(documents.dataset_of(loaded), notes=selection.notes)
+
+    first = next(iter(loaded.subtasks.values()))
+    return Task(
+        name=name,
+        load=load,
+        ability=HarnessTask(selection, scorer),
+        metrics=tuple(by_name.values()),
+        version=str(first.VERSION if loaded.group is None else loaded.group.version),
+        splits=(documents.split_of(loaded),),
+        layout=documents.layout_of(loaded),
+    )

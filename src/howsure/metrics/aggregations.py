@@ -1,0 +1,141 @@
+"""A metric from the functions with which an lm-evaluation-harness task aggregates its values."""
+
+import math
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from howsure.core.arrays import Floats
+from howsure.core.errors import HowsureError, users_code
+from howsure.core.grouping import grouped
+from howsure.core.metric import Metric
+from howsure.metrics import harness
+from howsure.metrics.precomputed import given, is_fraction
+from howsure.metrics.resampled import Resampled, record_key
+
+Aggregate = Callable[[list[Any]], Any]
+TaskCode = Callable[[str, str], Mapping[str, Aggregate]]
+"""For a task and a metric, each subtask's function; or none, if the user has not named its code."""
+_NAMES = {"f1_score": "f1", "chrfpp": "chrf++"}
+_PROBES = ([0.0, 1.0, 1.0, 1.0], [0.25, -1.0, 0.0, 0.5, 97.0], [3.0])
+
+
+class Value(NamedTuple):
+    """What the harness gives one item under one metric."""
+
+    subtask: str
+    value: Any
+
+
+class Measured(NamedTuple):
+    metric: Metric
+    rows: Floats
+    settings: dict[str, Any]
+    """What makes the metric again from a run folder."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class OwnAggregation(Resampled):
+    """A record is a `Value`. The analysis takes a group's subtasks one at a time."""
+
+    keeps_records = True
+    functions: Mapping[str, Aggregate] = field(compare=False, repr=False)
+    """By subtask."""
+
+    def value_of(self, records: Sequence[Any]) -> float:
+        """NaN where the function fails, as one may on a resample that lacks some class."""
+        with suppress(HowsureError):
+            parts = grouped(records, lambda record: record[0])
+            values = [aggregate(self.functions[name], part) for name, part in parts.items()]
+            return fmean(values, list(map(len, parts.values())))
+        return math.nan
+
+
+def aggregate(function: Aggregate, records: Sequence[Any]) -> float:
+    with users_code("its aggregation"), warnings.catch_warnings(action="ignore"):
+        return float(function([value for _, value in records]))
+
+
+def name_of(function: Aggregate) -> str | None:
+    """The harness's name for it, if it is a usual aggregation or does what a mean does."""
+    name = getattr(function, "__name__", "")
+    if getattr(function, "__module__", "") == "lm_eval.api.metrics":
+        return usual if (usual := _NAMES.get(name, name)) in harness.AGGREGATIONS else None
+    with suppress(HowsureError):
+        results = [aggregate(function, [("", value) for value in probe]) for probe in _PROBES]
+        return "mean" if np.allclose(results, list(map(fmean, _PROBES))) else None
+    return None
+
+
+def measured(
+    name: str,
+    values: Sequence[Value],
+    functions: Mapping[str, Aggregate],
+    *,
+    options: int,
+    higher: bool | None,
+) -> Measured:
+    """One of howsure's own metrics, where that gives what the functions do; or else they."""
+    places = grouped(range(len(values)), lambda place: values[place].subtask)
+    parts = {subtask: [values[place] for place in part] for subtask, part in places.items()}
+    totals = {subtask: aggregate(functions[subtask], part) for subtask, part in parts.items()}
+    usual, *others = {name_of(functions[subtask]) for subtask in parts}
+    with suppress(HowsureError, LookupError, TypeError, ValueError):
+        if usual and not others:
+            bare = [value for _, value in values]
+            size = harness.size_of(usual, bare, options)
+            metric = harness.metric_for(name, usual, size, higher)
+            rows = harness.rows_of(metric, usual, size, bare)
+            if all(_gives(metric, usual, rows[places[key]], totals[key]) for key in parts):
+                return Measured(metric, rows, {"aggregation": usual, "size": size})
+    if not all(map(math.isfinite, totals.values())):
+        raise HowsureError("its aggregation gives no finite number")
+    direction = given(name, higher_is_better=higher)
+    subtask, largest = max(parts.items(), key=lambda part: len(part[1]))
+    own = OwnAggregation(
+        name=name,
+        higher_is_better=direction.higher_is_better,
+        direction_assumed=direction.direction_assumed,
+        percent=is_fraction(name) and all(0 <= total <= 1 for total in totals.values()),
+        source=harness.SOURCE,
+        functions=functions,
+        ignores_repeats=_ignores_repeats(functions[subtask], largest),
+    )
+    keys = [record_key(plain(value)) for value in values]
+    own.records.update(zip(keys, values, strict=True))
+    settings = {"ignores_repeats": own.ignores_repeats}
+    return Measured(own, np.array(keys, dtype=float)[:, None], settings)
+
+
+def _gives(metric: Metric, aggregation: str, rows: Floats, total: float) -> bool:
+    """The harness's mean is NaN if any value is, where howsure leaves that item out."""
+    if np.isnan(rows).any():
+        return aggregation in harness.MEANS and not np.isnan(rows).all()
+    value = harness.as_reported(aggregation, metric.statistic(rows).value())
+    return math.isclose(value, total, rel_tol=1e-6, abs_tol=1e-9)
+
+
+def _ignores_repeats(function: Aggregate, values: Sequence[Value]) -> bool:
+    """As one does that keeps its items by id: some count, but no more for coming again."""
+    with suppress(HowsureError):
+        whole = aggregate(function, values)
+        for some in (values[: len(values) // 2], values[len(values) // 2 :], values[::3]):
+            if some and not math.isclose(aggregate(function, some), whole):
+                return math.isclose(aggregate(function, [*values, *some, *some, *some]), whole)
+    return False
+
+
+def plain(value: Any) -> Any:
+    """As JSON would hold it."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, list | tuple):
+        return list(map(plain, value))
+    if isinstance(value, Mapping):
+        return {str(key): plain(element) for key, element in value.items()}
+    is_finite = isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
+    return value if is_finite or value is None else str(value)
