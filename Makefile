@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 export HF_HUB_DISABLE_TELEMETRY := 1
 export HF_UPDATE_DOWNLOAD_COUNTS := 0
 
-.PHONY: demo docs test test-slow test-install lint bench coverage-study sandbox browser
+.PHONY: demo docs test test-slow test-install lint bench census coverage-study sandbox browser
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -52,6 +52,9 @@ lint: $(VENV)/with-dev
 bench: $(VENV)/with-bench sandbox
 	$(BIN)/python -m compileall -q src  # as pip has done for the peers
 	$(BIN)/python -m bench $(ONLY)
+
+census: $(VENV)/with-dev
+	$(BIN)/python -m bench.census
 
 coverage-study: $(VENV)/with-dev
 	$(BIN)/python -m simulations

@@ -29,7 +29,7 @@ def write_tasks(folder):
     hub = {name: rows for name, (_, rows) in as_on_the_hub().items()}
     arc, examples = hub["arc/challenge"], rows_of("arc/challenge_validation.jsonl")
     gsm8k, translations = rows_of("gsm8k/test.jsonl"), _translations()
-    task = _writer(folder)
+    task = task_writer(folder)
     task("local_arc", "arc/arc_challenge", arc[:40], examples)
     task("local_arc_5", "arc/arc_challenge", arc[:60], examples, num_fewshot=5)
     task("local_winogrande", "winogrande/default", hub["winogrande"][:100])
@@ -65,7 +65,7 @@ def write_tasks(folder):
     (folder / "local_mmlu.yaml").write_text(json.dumps(group))
 
 
-def _writer(folder):
+def task_writer(folder):
     def task(name, stock, rows, examples=None, **settings):
         files = {}
         for splits, own in ((("test", "validation"), rows), (("train", "dev"), examples or rows)):

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import groupby
 from statistics import fmean
 
-from simulations import answer_losses, gates, judges, latencies, plans, raters, study
+from simulations import answer_losses, gates, groups, judges, latencies, plans, raters, study
 from simulations.scenarios import BY_NAME, SCENARIOS, SIZES
 
 MEAN_COVERAGE = (0.945, 0.965)
@@ -131,6 +131,13 @@ def _answer_losses(found, **_):
     return _table(["Population", "n", *heads], rows), faults
 
 
+def _groups(found, **_):
+    rows = [[*cell, *map(_percent, shares.values())] for cell, shares in found.items()]
+    faults = [f for cell, shares in found.items() for f in groups.broken_promises(*cell, shares)]
+    heads = ["Score", "Difference", "Power", "Textbook", "False verdicts"]
+    return _table(["Population", "n", *heads], rows), faults
+
+
 def _raters(found, **_):
     rows = [
         [name, figure, " ".join(_percent(found[name, n][figure]) for n in SIZES)]
@@ -193,6 +200,11 @@ PARTS = {
         [((name, n), False) for name in answer_losses.SCENARIOS for n in SIZES],
         answer_losses.simulate,
         _answer_losses,
+    ),
+    "Groups and a task's own aggregation": Part(
+        [((name, n), False) for name, (*_, sizes) in groups.SCENARIOS.items() for n in sizes],
+        groups.simulate,
+        _groups,
     ),
     "Ratings and agreement": Part(
         [((s.name, n), s.real) for s in raters.SCENARIOS for n in SIZES],

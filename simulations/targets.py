@@ -1,4 +1,4 @@
-"""The targets that the parts for latency and for an answer's perplexity share."""
+"""The targets that the parts for latency, an answer's perplexity and groups share."""
 
 FLOOR, MOST_FALSE, LEAST_POWER = 0.93, 0.065, 0.8
 

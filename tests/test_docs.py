@@ -9,6 +9,7 @@ import pytest
 import howsure
 from docs import make_api
 from howsure import testing
+from howsure.bridge.selection import HarnessOptions
 from howsure.core.settings import declared
 from howsure.metrics.registry import METRICS, registered
 from howsure.models.options import BACK_END_OPTIONS, GenerationOptions
@@ -54,6 +55,7 @@ def test_every_note_code_is_listed():
 
 def test_every_setting_is_listed():
     names = {*declared(GenerationOptions, *BACK_END_OPTIONS)}
+    assert all(f"`{name}`" in PAGES["lm-eval.md"] for name in declared(HarnessOptions))
     for metric in METRICS.built_in.keys() - {"pass@K"}:
         names |= registered(metric).parameters.keys()
     assert {name for name in names if f"`{name}`" not in PAGES["settings.md"]} == set()

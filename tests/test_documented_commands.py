@@ -70,6 +70,8 @@ def test_the_commands_run_in_their_order(page, prepared, server, sandbox, monkey
     monkeypatch.setenv("LOCAL_KEY", "none")
     monkeypatch.setattr(Serving, "wait", vote)
     monkeypatch.setattr("signal.signal", lambda *_: None)
+    if any("lm-eval:" in line for line in PAGES[page]):
+        workspace.serve_harness(monkeypatch, (ROOT / "docs/lm-eval.md").read_text())
     for line in PAGES[page]:
         words = shlex.split(re.sub(r"@(URL|http://localhost\S+)", f"@{address}", line))
         if "--scheduler" in words:  # tests/parallel has a real cluster

@@ -82,6 +82,7 @@ def test_the_base_install_runs_scores_compares_ranks_and_reports(base):
     ("extra", "line"),
     [
         ("hf", f"run here/reviews.toml --model {DISTILBERT}"),
+        ("lm-eval", "run lm-eval:arc_easy --model baseline:majority"),
         ("scan", "overlap here/reviews.toml ref.txt"),
         ("web", "annotate serve answers.csv --mode rate --port 0"),
         ("cluster", "run here/reviews.toml --model baseline:majority --scheduler 127.0.0.1:1"),

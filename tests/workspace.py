@@ -105,6 +105,26 @@ def serve_hub(monkeypatch, folder):
     monkeypatch.setattr("howsure.io.hub.download", download)
 
 
+def serve_harness(monkeypatch, page):
+    """ARC for `datasets`, the page's own task, and the harness's log of that."""
+    import datasets
+
+    from tests.bridge.kit import Knows, harness_log
+
+    choices = {"text": tiny.WORDS[:2], "label": ["A", "B"]}
+    rows = [{"question": text, "choices": choices, "answerKey": "A"} for text in SUMS]
+    arc = dict.fromkeys(("train", "test"), datasets.Dataset.from_list(rows))
+    load = datasets.load_dataset
+    monkeypatch.setattr(
+        datasets, "load_dataset", lambda path, **k: load(path, **k) if path == "json" else arc
+    )
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", Path("datasets").absolute())
+    write("quiz.yaml", re.search(r"(?s)```yaml\n(.*?)```", page)[1])
+    table("quiz.jsonl", question=IDS, answer=["1", "two"] * (N // 2))
+    harness_log(Knows("logged", bool), ["quiz"], "logs/quiz", ".")
+
+
 def checkpoints():
     from tests.models.hf.test_language_model import causal, tokenizer
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from simulations import answer_losses, gates, judges, latencies, plans, raters
+from simulations import answer_losses, gates, groups, judges, latencies, plans, raters
 from simulations.parts import PARTS
 from simulations.scenarios import BY_NAME, SCENARIOS
 from simulations.study import broken_promises, simulate
@@ -86,6 +86,11 @@ def test_the_table_marks_a_width_that_misses_its_target():
 @pytest.mark.parametrize("name", latencies.SCENARIOS)
 def test_latency(name):
     assert latencies.broken_promises(name, 100, latencies.simulate(name, 100, 120), 0.05) == []
+
+
+@pytest.mark.parametrize("name", ["accuracy, equal weights", "TER, by size"])
+def test_a_group_of_subtasks(name):
+    assert groups.broken_promises(name, 100, groups.simulate(name, 100, 100), 0.06) == []
 
 
 @pytest.mark.parametrize("name", answer_losses.SCENARIOS)

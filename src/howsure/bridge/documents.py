@@ -55,7 +55,7 @@ def subgroups_of(loaded: Loaded) -> dict[str, str]:
     if not any(map(is_group, members)):
         return {}
     groups = filter(is_group, members)
-    held = {task.task_name: group.name for group in groups for task in group.get_all_tasks()}
+    held = {task.config.task: group.name for group in groups for task in group.get_all_tasks()}
     return {name: held.get(name, name) for name in loaded.subtasks}
 
 

@@ -31,7 +31,7 @@ def grade(
     task: Any, items: Mapping[str, tuple[ItemCalls, Output]], think_end: str | None
 ) -> tuple[dict[str, Grade], list[str]]:
     """By id, for items of one subtask; and what the harness warned of."""
-    with harness_code(f"grading the outputs of {PREFIX}{task.task_name}") as warned:
+    with harness_code(f"grading the outputs of {PREFIX}{task.config.task}") as warned:
         for calls, output in items.values():
             responses = calls.responses(list(every_call([output])), think_end)
             for instance, own in zip(calls.instances, responses, strict=True):

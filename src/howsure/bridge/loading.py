@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from importlib import metadata
 from logging.handlers import BufferingHandler
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -19,7 +20,7 @@ from unittest.mock import patch
 import numpy as np
 
 from howsure.bridge.selection import Selection
-from howsure.core.errors import HowsureError, listing, users_code
+from howsure.core.errors import HowsureError, users_code
 from howsure.metrics.harness import PREFIX
 
 _PYTHON_SEED, _NUMPY_SEED = 0, 1234
@@ -72,23 +73,23 @@ def harness_code(doing: str) -> Iterator[list[logging.LogRecord]]:
 def load(selection: Selection) -> list[Loaded]:
     """With their data. A tag, or a group with no score of its own, gives its members."""
     _check_version()
-    doing = f"loading {listing(PREFIX + name for name in selection.names)}"
-    with harness_code(doing), tempfile.TemporaryDirectory() as folder:
-        from lm_eval.tasks import TaskManager
-
+    loaded: list[Loaded] = []
+    with tempfile.TemporaryDirectory() as folder:
         # The harness indexes all of a folder, so it gets one with only the files that are needed.
         files = (each.file for each in selection.definitions.values() if each.file)
         for number, file in enumerate(files):
             text = json.dumps({"include": file}, ensure_ascii=False)
             Path(folder, f"{number}.yaml").write_text(text, encoding="utf-8")
-        manager = TaskManager(
-            include_path=folder, include_defaults=False, metadata=selection.options.metadata
-        )
-        loaded: list[Loaded] = []
-        for name in selection.names:
-            built = manager.load([name])
-            roots = [built["groups"][name]] if name in built["groups"] else built["tasks"].values()
-            loaded += [each for root in roots for each in _outermost(root)]
+        with harness_code("importing lm-evaluation-harness"):
+            from lm_eval.tasks import TaskManager
+
+            settings = {"include_defaults": False, "metadata": selection.options.metadata}
+            manager = TaskManager(include_path=folder, **settings)
+        for name in selection.names:  # each is seeded anew, so that none changes another's items
+            with harness_code(f"loading {PREFIX}{name}"):
+                groups, tasks = itemgetter("groups", "tasks")(manager.load([name]))
+                roots = [groups[name]] if name in groups else tasks.values()
+                loaded += [each for root in roots for each in _outermost(root)]
     return loaded
 
 

@@ -13,6 +13,7 @@ from howsure.core.prompt import options_of
 from howsure.core.task import Item
 from howsure.core.values import as_text
 from howsure.evaluation.sections import ItemsSection
+from howsure.metrics import harness
 from howsure.report.privacy import is_private
 from howsure.runs.folder import item_row
 from howsure.runs.manifest import StoredMetric
@@ -128,6 +129,8 @@ def run_items(runs: Sequence[Run], chosen: ItemFilter, limit: int) -> ItemsSecti
     if chosen.kind in ("wrong", "right", "fixed", "broken") and main is None:
         raise HowsureError(f"--only {chosen.kind} needs a metric that each run was scored by")
     records = [grouped(run.each_record(), lambda pair: pair[0].item.id) for run in runs]
+    if main and main.source == harness.SOURCE and main.kind == "mean":
+        main = _with_range(main, (r for by_id in records for own in by_id.values() for r, _ in own))
     names = [run.manifest.system for run in runs]
     names = names if len(set(names)) == len(runs) else [str(run.path) for run in runs]
     last_ids, items = {item.id for item in runs[-1].all_items}, []
@@ -140,6 +143,13 @@ def run_items(runs: Sequence[Run], chosen: ItemFilter, limit: int) -> ItemsSecti
         items.append(AnsweredItem(item, answers, kinds))
     section = chosen.section(items, DIFFERENT if runs[1:] else "wrong" if main else ANY, limit)
     return replace(section, private=any(is_private(run.manifest.task) for run in runs))
+
+
+def _with_range(metric: StoredMetric, records: Iterable[Record]) -> StoredMetric:
+    """The harness's tasks declare none. As in the analysis, fractions run from 0 to 1."""
+    scores = (record.scores[metric.name] for record in records)
+    are_fractions = all(0 <= score <= 1 for score in scores if isinstance(score, int | float))
+    return replace(metric, bounds=metric.bounds or (0.0, 1.0)) if are_fractions else metric
 
 
 def _answers(
