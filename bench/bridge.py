@@ -9,6 +9,13 @@ from bench.measuring import Row, plain, ratio, timed
 
 BATCH_SIZES, LONGEST_BATCH_SIZES = (1, 4, 16), (1, 3)
 LEAST = {"local_mmlu": 4, "local_arc_5": 4}
+LM_EVAL = """
+import functools, lm_eval
+from lm_eval.__main__ import cli_evaluate
+lm_eval.simple_evaluate = functools.partial(lm_eval.simple_evaluate, bootstrap_iters=0)
+cli_evaluate()
+"""
+"""Its command, without the 100,000 resamples that take it minutes on F1 or MCC."""
 
 
 def _set_up(folder):
@@ -25,7 +32,8 @@ def _ours(tasks, names, model, out, *flags):
 
 def _theirs(tasks, names, model, batch_size, *flags):
     return plain(
-        *("lm_eval", "run", "--model", "hf", "--model_args", f"pretrained={model},dtype=float32"),
+        *("python", "-c", LM_EVAL),
+        *("run", "--model", "hf", "--model_args", f"pretrained={model},dtype=float32"),
         *("--device", "cpu", "--batch_size", batch_size, "--include_path", tasks),
         *("--tasks", ",".join(names), *flags),
     )

@@ -7,7 +7,7 @@ import re
 from bench.continuations import as_on_the_hub, rows_of
 from bench.language import QUESTIONS, TYPICAL
 from bench.measuring import DATA
-from howsure.bridge.index import stock_folder
+from howsure.bridge.code_scan import stock_folder
 
 TASKS = {
     "local_arc": "Zero-shot ARC-Challenge, 40 items",

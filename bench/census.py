@@ -2,12 +2,14 @@
 
 import sys
 from collections import Counter
+from pathlib import Path
 
 from lm_eval.api import metrics  # noqa: F401  it fills the registries
 from lm_eval.api.registry import DEFAULT_METRIC_REGISTRY, get_metric_aggregation
 from lm_eval.tasks import TaskManager
 
 from howsure.bridge import index
+from howsure.bridge.code_scan import names_reached
 from howsure.metrics import harness
 from howsure.metrics.aggregations import name_of
 
@@ -20,6 +22,8 @@ METHODS = {
     **dict.fromkeys(harness.PERPLEXITIES, "Perplexity"),
 }
 OWN = "The task's own, resampled"
+NOT_RESAMPLED = {"evaluate.load", "tinyBenchmarks.evaluate"}
+"""The first loads a metric, and for BERTScore a model, at every call."""
 REFUSALS = {
     "no sandbox": "Runs model-written code",
     "images": "Needs images",
@@ -39,6 +43,10 @@ def outcome(definition, config):
     aggregation = first.get("aggregation") or name_of(get_metric_aggregation(metric)) or metric
     if "bypass" in (metric, aggregation) or metric == "likelihood":
         return "Its first metric is no score", False
+    if aggregation not in METHODS:
+        module = Path(aggregation)
+        if names_reached(str(module.parent), module.name) & NOT_RESAMPLED:
+            return "Its own aggregation is too slow to resample, or reads items by position", False
     return METHODS.get(aggregation, OWN), True
 
 

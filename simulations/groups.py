@@ -46,7 +46,9 @@ def _systems(kind, weighting, rng, subtasks, errors):
         luck, rate = np.where(is_shared, shared, rng.random(n)), own[subtasks]
         is_wrong = luck < rate
         if kind == "own":
-            values = [Value("", pair) for pair in enumerate((~is_wrong).astype(float).tolist())]
+            values = [
+                Value("", pair[0], pair) for pair in enumerate((~is_wrong).astype(float).tolist())
+            ]
             metric, rows, _ = measured("m", values, {"": _by_id}, options=0, higher=True)
         else:
             metric = harness.metric_for("m", kind, 2)

@@ -15,8 +15,8 @@ import howsure
 from bench.bridge_logs import differences
 from bench.bridge_tasks import task_writer
 from tests import tiny
-from tests.bridge.kit import harness_log
-from tests.kit import codes
+from tests.bridge.kit import harness_log, task
+from tests.kit import codes, note
 
 N = 6
 TEMPLATE = (
@@ -158,3 +158,11 @@ def test_the_run_pairs_with_the_log_on_every_metric_that_the_log_can_give(both):
         assert comparison.paired
         assert abs(comparison.value) <= 1e-4 * abs(size)
     assert not {"unverified-items", "different-settings", "differs-from-log"} & codes(result)
+
+
+def test_a_setting_of_the_checkpoint_that_is_not_applied_is_noted():
+    model, tokenizer = model_and_tokenizer()
+    model.generation_config.num_beams = 3
+    result = howsure.run(task(), model=howsure.hf(model, tokenizer), limit=2)
+    assert "generation_config" in note(result, "refused-settings")
+    assert howsure.read_run("runs").records()[0].outputs[0]["ignored_settings"] == ["num_beams"]

@@ -241,11 +241,12 @@ def test_other_items_or_a_log_need_the_code_of_an_own_aggregation():
 
 def test_a_log_of_other_documents_is_refused_and_one_of_other_shots_noted():
     spec = task()
-    harness_log(poor(), ["sums"], "logs", num_fewshot=1)
+    harness_log(poor(), ["sums"], "logs", num_fewshot=1, gen_kwargs={"max_gen_toks": 9})
     howsure.run(spec, model=good(), limit=20)
     result = howsure.compare("logs", "runs")
     assert (only(result.comparisons).n, only(result.comparisons).task) == (20, "lm-eval:sums")
-    assert "shots (logged: 1; good: 0)" in note(result, "different-settings")
+    for setting in ("shots (logged: 1; good: 0)", "max_tokens (logged: 9; good: 8)"):
+        assert setting in note(result, "different-settings")
     rows = [{"q": f"q{at}", "a": str(at)} for at in range(N)]
     howsure.run(task(rows=rows), model=good())
     with pytest.raises(HowsureError, match=f"text differs on {N} ids"):

@@ -23,6 +23,7 @@ def run(monkeypatch):
         ("humaneval_plus", r"the built-in task humaneval\+ has"),
         ("mbpp_plus", r"the built-in task mbpp\+ has"),
         ("cruxeval_input", "no sandbox; a task of your own"),
+        ("prompt_robustness_math_algebra", "calls sympy.*parse_expr as it grades"),
         ("mmmu_val", "which is in mmmu_val, needs images"),
         ("common_voice_en", "needs sound"),
         ("code2text_go", "num_beams: 10"),
@@ -42,7 +43,7 @@ def test_a_users_task_that_runs_code_is_refused_though_it_does_not_say_so(run):
         run("lm-eval:" + yaml_file("mine.yaml", include=stock, task="mine", unsafe_code=False))
     code = "def docs(d):\n    return eval(d)\ndef go(c):\n    exec(c)\ndef f(d, r):\n    go(r)\n"
     write("tasks/u.py", code)
-    with pytest.raises(HowsureError, match="calls exec or eval"):
+    with pytest.raises(HowsureError, match="calls exec as it grades"):
         run(task(process_results="!function u.f"))
     for safe in (
         {"process_docs": "!function u.docs"},

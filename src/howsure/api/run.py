@@ -17,6 +17,7 @@ from howsure.benchmarks import registry
 from howsure.bridge.naming import resolve_tasks
 from howsure.core import defaults
 from howsure.core.errors import HowsureError
+from howsure.core.harness import is_task
 from howsure.core.model import Progress
 from howsure.core.options import Data, several
 from howsure.core.task import DataRequest
@@ -35,7 +36,6 @@ from howsure.evaluation.unit_tests import UnitTests
 from howsure.io.column_roles import Columns, Roles
 from howsure.io.dates import DATE, parse_day
 from howsure.io.source_names import split_label
-from howsure.metrics.harness import is_task
 from howsure.metrics.registry import Metrics
 from howsure.models.options import GenerationOptions
 from howsure.models.registry import Models, back_end_flags, parse_system

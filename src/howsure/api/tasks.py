@@ -4,10 +4,10 @@ from howsure.api.reporting import Reports, reported
 from howsure.benchmarks.registry import installed, listed
 from howsure.bridge import naming
 from howsure.core.errors import unknown
+from howsure.core.harness import is_task
 from howsure.core.task import Task
 from howsure.evaluation.task_list import DISAGREEMENT, TasksSection, matches, page_of, row_of
 from howsure.metrics import registry
-from howsure.metrics.harness import is_task
 from howsure.report.result import Result
 
 

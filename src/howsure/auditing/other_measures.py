@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from statistics import fmean
 from typing import Any
 
+from howsure.analysis import subtask_average
+from howsure.analysis.pairing import without_gaps
 from howsure.core import defaults
 from howsure.core.errors import HowsureError
 from howsure.core.findings import Findings
@@ -81,5 +83,7 @@ def _value(entry: Evidence) -> float:
     sign = 1 if entry.metric.higher_is_better else -1
     if not isinstance(entry, Scores):
         return sign * entry.value
+    if entry.is_averaged:
+        return sign * subtask_average.measure(without_gaps(entry)[0], Options()).items.value
     whole = [rows[(rows == rows).all(axis=1)] for rows in entry.rows]  # NaN is a missing score
     return sign * fmean(entry.metric.statistic(rows).value() for rows in whole)

@@ -7,6 +7,7 @@ from typing import Any
 
 from howsure.benchmarks import glue, user_tasks
 from howsure.core.errors import HowsureError, UnknownTaskError, unknown, users_code
+from howsure.core.harness import is_task
 from howsure.core.imports import import_object
 from howsure.core.metric import Metric
 from howsure.core.notes import Note
@@ -14,7 +15,6 @@ from howsure.core.registry import Registry
 from howsure.core.task import DataRequest, Dataset, Task
 from howsure.io.files import File
 from howsure.io.table_reader import TABLE_SUFFIXES, is_path
-from howsure.metrics import harness
 from howsure.metrics.precomputed import standard_name
 from howsure.metrics.registry import MetricLike
 
@@ -194,7 +194,7 @@ def with_metrics(task: Task, metrics: Sequence[MetricLike]) -> Task:
 def _tasks(entry: Any, split: str | None, metrics: Sequence[MetricLike]) -> list[Task]:
     if isinstance(entry, Task):
         return [entry]
-    if harness.is_task(entry):
+    if is_task(entry):
         raise HowsureError(f"{entry} is prompted and graded by the harness; only run takes it")
     if is_table(entry):
         return [user_tasks.from_table(entry, metrics)]

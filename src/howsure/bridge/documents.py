@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from howsure.bridge.loading import Loaded, harness_code, is_group
+from howsure.core.harness import PREFIX, SUBGROUP
 from howsure.core.scores import SUBTASK, Layout
 from howsure.core.task import Dataset, Item
 from howsure.metrics.aggregations import plain
-from howsure.metrics.harness import PREFIX, SUBGROUP
 
 
 def dataset_of(loaded: Loaded) -> Dataset:

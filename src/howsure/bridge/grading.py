@@ -7,10 +7,10 @@ from typing import Any
 from howsure.bridge.documents import choices_of
 from howsure.bridge.loading import harness_code
 from howsure.bridge.requests import ItemCalls
+from howsure.core.harness import PREFIX
 from howsure.core.model import Output, every_call
 from howsure.core.values import as_text
 from howsure.metrics.aggregations import plain
-from howsure.metrics.harness import PREFIX
 
 Key = tuple[str, str]
 """A metric and a filter, by the harness's names for them."""

@@ -1,6 +1,5 @@
 """The index of the harness's own tasks, groups and tags, and of a user's folder of them."""
 
-import importlib.util
 import json
 import warnings
 from collections.abc import Iterable, Iterator
@@ -9,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
-from howsure.bridge import refusals
+from howsure.bridge.code_scan import stock_folder
 from howsure.bridge.definitions import SUFFIXES, Definition, Reader, definition_of
 from howsure.core.errors import HowsureError
 from howsure.core.options import several
@@ -35,13 +34,6 @@ class Index:
             tag = self.definitions.get(name, Definition(name=name, kind="tag"))
             if tag.kind == "tag":
                 self.definitions[name] = replace(tag, members=(*tag.members, definition.name))
-
-
-def stock_folder() -> Path:
-    """Found without importing the harness, which takes seconds."""
-    spec = importlib.util.find_spec("lm_eval")
-    assert spec is not None
-    return Path(str(spec.origin)).parent / "tasks"
 
 
 def _files(folder: Path) -> Iterator[Path]:
@@ -77,7 +69,7 @@ def stock() -> dict[str, Definition]:
     from huggingface_hub import cached_assets_path
 
     files = list(_files(stock_folder()))
-    readers = [Path(__file__), Path(refusals.__file__), Path(__file__).with_name("definitions.py")]
+    readers = sorted(Path(__file__).parent.glob("*.py"))
     stamp = digest([[str(file), file.stat().st_mtime_ns] for file in (*files, *readers)])
     kept = None
     with suppress(OSError, ValueError, LookupError):

@@ -9,8 +9,8 @@ from howsure.bridge.definitions import Definition
 from howsure.bridge.selection import select
 from howsure.core.errors import count, listing
 from howsure.core.findings import Findings
+from howsure.core.harness import PREFIX
 from howsure.evaluation.task_list import TasksSection
-from howsure.metrics.harness import PREFIX
 from howsure.report.parts import Block, TextTable, say
 from howsure.report.sections import Row
 

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import random
 import sys
 import tempfile
 import warnings
@@ -17,14 +16,12 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-import numpy as np
-
+from howsure.bridge.refusals import refusal
 from howsure.bridge.selection import Selection
 from howsure.core.errors import HowsureError, users_code
-from howsure.metrics.harness import PREFIX
+from howsure.core.harness import PREFIX
+from howsure.metrics.aggregations import seeded
 
-_PYTHON_SEED, _NUMPY_SEED = 0, 1234
-"""The harness's defaults. Some tasks shuffle their options with these."""
 _OLDEST, _NEXT = (0, 4, 13), (0, 5)
 
 
@@ -63,10 +60,7 @@ def harness_code(doing: str) -> Iterator[list[logging.LogRecord]]:
         if datasets.is_progress_bar_enabled():
             datasets.disable_progress_bars()
             stack.callback(datasets.enable_progress_bars)
-        stack.callback(random.setstate, random.getstate())
-        stack.callback(np.random.set_state, np.random.get_state())
-        random.seed(_PYTHON_SEED)
-        np.random.seed(_NUMPY_SEED)
+        stack.enter_context(seeded())
         yield kept.buffer
 
 
@@ -90,6 +84,11 @@ def load(selection: Selection) -> list[Loaded]:
                 groups, tasks = itemgetter("groups", "tasks")(manager.load([name]))
                 roots = [groups[name]] if name in groups else tasks.values()
                 loaded += [each for root in roots for each in _outermost(root)]
+    for name, task in (pair for each in loaded for pair in each.subtasks.items()):
+        if getattr(task, "UNSAFE_CODE", False):  # a class may say so where its file does not
+            raise HowsureError(f"{PREFIX}{name} {refusal(name, {'unsafe_code': True})}")
+        if getattr(task, "MULTIMODAL", False):
+            raise HowsureError(f"{PREFIX}{name} {refusal(name, {'doc_to_image': True})}")
     return loaded
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from howsure.benchmarks import registry
 from howsure.core.errors import HowsureError, UnknownTaskError, listing, require_extra
+from howsure.core.harness import is_task
 from howsure.core.task import Task
 from howsure.evaluation.task_list import TasksSection
 from howsure.metrics.aggregations import TaskCode
-from howsure.metrics.harness import is_task
 from howsure.metrics.registry import MetricLike
 from howsure.report.sections import Row
 

@@ -1,34 +1,33 @@
 """Why a task of the harness's cannot be run, as its file and its code show."""
 
-import ast
+import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from howsure.bridge.code_scan import names_reached
 from howsure.core.errors import listing
+from howsure.core.harness import LIMITS, is_sampled
 
 RUNS_CODE = "runs model-written code with no sandbox"
-LIMITS = ("max_gen_toks", "max_new_tokens", "max_tokens", "max_completion_tokens")
-"""The names for the longest reply, in the order in which the harness takes them."""
 _TAKEN = (*LIMITS, "until", "do_sample", "temperature", "top_p")
 _WITHOUT_EFFECT = {"num_beams": 1, "repetition_penalty": 1, "num_return_sequences": 1}
+_EVALUATES = re.compile(r"exec|eval|sympy\.(.*\.)?(parse_expr|sympify)")
+"""SymPy's two hand their text to `eval`."""
 _GRADING = ("process_results", "metric_list", "filter_list", "class")
 
 
 def refusal(name: str, config: Mapping[str, Any]) -> str:
     """The rest of a sentence that starts with the task's name; empty if it can be run."""
     grading = [config.get(key) for key in _GRADING]
-    used = {word for function in _functions(grading) for word in _words_reached(*function)}
-    # A file that says it is safe may evaluate texts of its own; code_eval only runs a model's.
-    evaluates = used & {"exec()", "eval()"} and "unsafe_code" not in config
+    used = {used for function in functions_in(grading) for used in names_reached(*function)}
     if config.get("unsafe_code") or "code_eval" in used or "'code_eval'" in str(grading):
         return f"{RUNS_CODE}; {_instead(name, config)}"
-    if evaluates:
+    evaluators = sorted(filter(_EVALUATES.fullmatch, used))
+    if evaluators and "unsafe_code" not in config:
         return (
-            f"calls exec or eval as it grades, and so perhaps {RUNS_CODE}; if it does not, write "
-            "unsafe_code: false in its file"
+            f"calls {evaluators[0]} as it grades, and so perhaps {RUNS_CODE}; if it does not, "
+            "write unsafe_code: false in its file"
         )
     if config.get("doc_to_image") or "MultiModal" in str(config.get("class")):
         return "needs images, and howsure's models take only text"
@@ -51,14 +50,9 @@ def unusable_settings(settings: Mapping[str, Any]) -> str:
     return f"generates with {listing(odd)}, which howsure cannot; {mend}" if odd else ""
 
 
-def is_sampled(settings: Mapping[str, Any]) -> bool:
-    stated = settings.get("do_sample")
-    return settings.get("temperature") not in (None, 0, "0", "0.0") if stated is None else stated
-
-
 def _instead(name: str, config: Mapping[str, Any]) -> str:
     """A file that includes a stock one has another name, but the same functions."""
-    folders = (Path(folder).name for folder, _ in _functions(list(config.values())))
+    folders = (Path(folder).name for folder, _ in functions_in(list(config.values())))
     said = " ".join([name, str(config.get("dataset_path")), *folders]).lower()
     for benchmark in ("humaneval", "mbpp"):
         if benchmark in said and "infilling" not in said:
@@ -66,42 +60,10 @@ def _instead(name: str, config: Mapping[str, Any]) -> str:
     return "a task of your own with unit tests has one (docs/code.md)"
 
 
-def _functions(value: Any) -> Iterator[tuple[str, str]]:
+def functions_in(value: Any) -> Iterator[tuple[str, str]]:
     """The folder and the dotted name of each `!function` in a part of a file."""
     if isinstance(value, dict) and "beside" in value:
         yield value["beside"], str(value.get("function"))
     elif isinstance(value, dict | list):
         for element in value.values() if isinstance(value, dict) else value:
-            yield from _functions(element)
-
-
-def _words_reached(folder: str, dotted: str) -> set[str]:
-    """The names, texts and calls in a function, and in all that it uses of its module."""
-    module, _, name = dotted.rpartition(".")
-    with suppress(OSError, SyntaxError, ValueError):  # the harness says so, as it loads it
-        file = Path(folder, *module.split(".")).with_suffix(".py")
-        by_name, reached, waiting = _words_by_name(file.read_bytes()), set[str](), {name}
-        while waiting:
-            reached |= waiting
-            waiting = {word for each in waiting for word in by_name.get(each, ())} - reached
-        return reached
-    return set()
-
-
-@lru_cache(maxsize=256)
-def _words_by_name(source: bytes) -> dict[str, set[str]]:
-    """For each name that a module defines, those in the statement that defines it."""
-    by_name: dict[str, set[str]] = {}
-    for statement in ast.parse(source).body:
-        nodes = list(ast.walk(statement))
-        names = [node for node in nodes if isinstance(node, ast.Name)]
-        words = {node.id for node in names}
-        words |= {str(node.value) for node in nodes if isinstance(node, ast.Constant)} & {
-            "code_eval"
-        }
-        words |= {f"{ast.unparse(node.func)}()" for node in nodes if isinstance(node, ast.Call)}
-        stored = [node.id for node in names if isinstance(node.ctx, ast.Store)]
-        is_named = isinstance(statement, ast.FunctionDef | ast.ClassDef)
-        for name in [statement.name] if is_named else stored:  # type: ignore[attr-defined]
-            by_name.setdefault(name, set()).update(words)
-    return by_name
+            yield from functions_in(element)

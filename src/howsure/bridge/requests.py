@@ -1,25 +1,23 @@
 """The harness's requests for some items, as calls to a language model and back again."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from howsure.bridge.documents import place_of
 from howsure.bridge.loading import Loaded, harness_code
-from howsure.bridge.refusals import LIMITS, is_sampled, unusable_settings
+from howsure.bridge.refusals import unusable_settings
 from howsure.bridge.selection import HarnessOptions
 from howsure.core.errors import HowsureError
 from howsure.core.grouping import grouped
+from howsure.core.harness import FEWSHOT_SEED, PREFIX, decoding_of
 from howsure.core.language import Decoding, Request, before_stops
 from howsure.core.model import Output
 from howsure.core.task import Item
 from howsure.core.values import digest
-from howsure.metrics.harness import PREFIX
 from howsure.models.options import GenerationOptions
 
-_FEWSHOT_SEED, _MAX_TOKENS = 1234, 256
-"""The harness's defaults."""
 _CHAT = "\0chat\0"
 """It starts a prompt that stands for messages, so that each back end applies its own template."""
 Kind = Literal["loglikelihood", "generate_until", "loglikelihood_rolling"]
@@ -67,7 +65,7 @@ class ItemCalls:
                 replies = (next(others)["prediction"] or "" for _ in range(repeats))
                 if think_end:
                     replies = (reply.rpartition(think_end)[2].lstrip() for reply in replies)
-                yield [before_stops(reply, _stops(instance.args[1])) for reply in replies]
+                yield [before_stops(reply, decoding_of(instance.args[1]).stop) for reply in replies]
 
 
 def shots_of(task: Any, asked: int | None) -> int:
@@ -99,7 +97,7 @@ def _instances(
         raise HowsureError(
             f"{PREFIX}{task.task_name} has {pool:,} examples, not {shots}; lower --shots"
         )
-    task.set_fewshot_seed(_FEWSHOT_SEED + prompting.seed)
+    task.set_fewshot_seed(FEWSHOT_SEED + prompting.seed)
     # One stream of random numbers serves the documents in turn, so none can be passed over.
     draws = shots and type(sampler).__name__ != "FirstNSampler"
     last = max((place for place, item in enumerate(items) if item.id in wanted), default=-1)
@@ -165,18 +163,12 @@ def _decoding(instance: Any, prompting: Prompting) -> Decoding:
     settings, asked = instance.args[1], prompting.generation
     if reason := unusable_settings(settings):
         raise HowsureError(f"{PREFIX}{instance.task_name} {reason}")
-    limit = next((settings[key] for key in LIMITS if settings.get(key) is not None), _MAX_TOKENS)
-    temperature = float(settings.get("temperature", 1)) if is_sampled(settings) else 0.0
-    temperature = temperature if asked.temperature is None else asked.temperature
-    top_p = asked.top_p if asked.top_p < 1 else float(settings.get("top_p") or 1)
+    own = decoding_of(settings)
+    temperature = own.temperature if asked.temperature is None else asked.temperature
+    top_p = asked.top_p if asked.top_p < 1 else own.top_p
     return Decoding(
-        max_tokens=asked.max_tokens or int(limit),
-        stop=() if prompting.harness.think_end_token else _stops(settings),
+        max_tokens=asked.max_tokens or own.max_tokens,
+        stop=() if prompting.harness.think_end_token else own.stop,
         temperature=temperature,
         top_p=top_p if temperature else 1.0,
     )
-
-
-def _stops(settings: Mapping[str, Any]) -> tuple[str, ...]:
-    until = settings.get("until") or ()
-    return tuple(filter(None, [until] if isinstance(until, str) else until))

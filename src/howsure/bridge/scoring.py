@@ -1,8 +1,8 @@
 """From the values that the harness gives each item to scores, with a note on any that cannot be."""
 
-import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,18 +11,18 @@ from howsure.bridge.documents import place_of
 from howsure.bridge.grading import Grade, Key, declared_keys
 from howsure.bridge.loading import Loaded, harness_code, is_group
 from howsure.core.errors import HowsureError, listing
+from howsure.core.grouping import grouped
+from howsure.core.harness import SOURCE
 from howsure.core.metric import Metric
 from howsure.core.notes import Note
 from howsure.core.scores import Scores, Weighting
 from howsure.metrics import harness
-from howsure.metrics.aggregations import Aggregate, OwnAggregation, Value, measured, name_of
+from howsure.metrics.aggregations import Aggregate, Value, measured, name_of
 from howsure.metrics.precomputed import is_fraction, standard_name
 from howsure.metrics.registry import MetricSpec
 from howsure.metrics.resampled import Resampled
 from howsure.runs.predictions import Predictions
 
-_SLOWEST = 0.5
-"""Seconds for one call of an aggregation, of which an interval takes a thousand."""
 Grades = Mapping[str, Mapping[str, Grade]]
 """By repeat and item id. An item that failed has none."""
 
@@ -33,9 +33,13 @@ class Scorer:
     asked: Sequence[str] | None
     """The metrics that `--metric` names, if it does."""
 
+    @cached_property
+    def _all_declared(self) -> list[Key]:
+        tasks = self.loaded.subtasks.values()
+        return list(dict.fromkeys(key for task in tasks for key in declared_keys(task)))
+
     def declared(self) -> list[Key]:
-        keys = (key for task in self.loaded.subtasks.values() for key in declared_keys(task))
-        return self._chosen(keys)
+        return self._chosen(self._all_declared)
 
     def _chosen(self, keys: Iterable[Key]) -> list[Key]:
         """A group's own come first. A perplexity follows any accuracy, which can be stopped on."""
@@ -57,7 +61,7 @@ class Scorer:
 
     def expected(self, key: Key) -> Metric:
         """What a metric is likely to be, before any item has a value."""
-        name = harness.metric_name(*key)
+        name = self.name(key)
         usual, *others = set(map(name_of, self.functions(key[0]).values()))
         if others or not usual:
             return Resampled(name=name)
@@ -75,41 +79,51 @@ class Scorer:
     ) -> tuple[list[Scores], list[MetricSpec], list[Note]]:
         every = [grade for by_id in grades.values() for grade in by_id.values()]
         given, task = self._chosen(key for grade in every for key in grade.values), predictions.task
-        evidence, specs, left_out = list[Scores](), [], {}
+        evidence, specs, left_out = list[Scores](), list[MetricSpec](), {}
         if set(given) <= set(declared := self.declared()):  # or else they stand for the others
-            left_out = {key: "no item has a value for it" for key in declared if key not in given}
+            left_out = {
+                self.name(k): "no item has a value for it" for k in declared if k not in given
+            }
+        kept = []
         with harness_code(f"aggregating the values of {task}"):
             for key in given:
                 try:
-                    scores, spec = self._scores(key, predictions, grades, is_main=not evidence)
+                    scores, spec = self._scores(key, self.name(key, given), predictions, grades)
                 except HowsureError as error:
-                    left_out[key] = str(error)
+                    left_out[self.name(key, given)] = str(error)
                     continue
                 evidence.append(scores)
                 specs.append(spec)
-        kept = [key for key in given if key not in left_out]
-        return evidence, specs, [*_left_out(task, left_out), *self._on_group(task, kept)]
+                kept.append(key)
+        bare = {s.name: s.settings["no_interval"] for s in specs if "no_interval" in s.settings}
+        notes = [
+            *(
+                Note("skipped-metrics", f"{task}'s {n} is left out: {why}.")
+                for n, why in _by_reason(left_out)
+            ),
+            *(
+                Note("not-computed", f"{task}'s {n} has no interval: {why}.")
+                for n, why in _by_reason(bare)
+            ),
+        ]
+        return evidence, specs, [*notes, *self._on_group(task, kept)]
+
+    def name(self, key: Key, beside: Sequence[Key] = ()) -> str:
+        return harness.metric_name(*key, (metric for metric, _ in (*beside, *self._all_declared)))
 
     def _scores(
-        self, key: Key, predictions: Predictions, grades: Grades, *, is_main: bool
+        self, key: Key, name: str, predictions: Predictions, grades: Grades
     ) -> tuple[Scores, MetricSpec]:
-        loaded, items, name = self.loaded, predictions.items, harness.metric_name(*key)
-        cells = [
-            (place_of(loaded, i)[0], by_id.get(i.id)) for by_id in grades.values() for i in items
+        loaded, items, functions = self.loaded, predictions.items, self.functions(key[0])
+        cells = [(place_of(loaded, i), by_id.get(i.id)) for by_id in grades.values() for i in items]
+        graded = [(place, grade) for place, grade in cells if grade]
+        values = [
+            Value(*place, grade.values[key]) for place, grade in graded if key in grade.values
         ]
-        has_value = np.array([bool(grade and key in grade.values) for _, grade in cells])
-        graded = [(subtask, grade) for subtask, grade in cells if grade and key in grade.values]
-        values = [Value(subtask, grade.values[key]) for subtask, grade in graded]
-        weighting = _weighting(loaded.group, key)
-        having = {value.subtask for value in values}
-        if not weighting and having != {subtask for subtask, grade in cells if grade}:
+        weighting, having = _weighting(loaded.group, key), {value.subtask for value in values}
+        if not weighting and having != {subtask for (subtask, _), _ in graded}:
             raise HowsureError("only some subtasks have it; run those, which asks nothing twice")
-        functions = self.functions(key[0])
-        if any(
-            functions[subtask].__name__ == "bypass_agg"
-            for subtask in having
-            if hasattr(functions[subtask], "__name__")
-        ):
+        if any(getattr(functions[subtask], "__name__", "") == "bypass_agg" for subtask in having):
             raise HowsureError("it is the harness's mark of outputs that are not graded")
         metric, own_rows, settings = measured(
             name,
@@ -117,25 +131,25 @@ class Scorer:
             functions,
             options=max(grade.options for _, grade in graded),
             higher=loaded.subtasks[values[0].subtask].higher_is_better().get(key[0]),
+            is_asked_for=self.asked is not None,
         )
-        if isinstance(metric, OwnAggregation) and not is_main and self.asked is None:
-            _check_speed(metric, values)
         rows = np.full((len(cells), own_rows.shape[1]), np.nan)
-        rows[has_value] = own_rows
+        rows[[bool(grade and key in grade.values) for _, grade in cells]] = own_rows
         if metric.kind == "mean" and not ((own_rows < 0) | (own_rows > 1)).any():
-            rows[[grade is None for _, grade in cells]] = float(not metric.higher_is_better)
+            # An item that failed gets the worst score, if it would surely have had one.
+            partial = {subtask for (subtask, _), grade in graded if key not in grade.values}
+            failed = [not grade and subtask not in partial for (subtask, _), grade in cells]
+            rows[failed] = float(not metric.higher_is_better)
         (scores,) = predictions.with_rows([(metric, rows.reshape(len(grades), len(items), -1))])
         if loaded.group is not None:
             settings["weighting"] = weighting = weighting or "size"
-        spec = MetricSpec(
-            name=name, maker=metric, source=harness.SOURCE, settings=settings, built_in=True
-        )
+        spec = MetricSpec(name=name, maker=metric, source=SOURCE, settings=settings, built_in=True)
         return replace(scores, weighting=weighting), spec
 
     def _on_group(self, task: str, keys: Sequence[Key]) -> Iterator[Note]:
         if (group := self.loaded.group) is None:
             return
-        if unweighted := [harness.metric_name(*key) for key in keys if not _weighting(group, key)]:
+        if unweighted := [self.name(key) for key in keys if not _weighting(group, key)]:
             yield Note(
                 "group-total",
                 f"The harness gives no total of {listing(unweighted)} for {task}. Here the "
@@ -171,14 +185,7 @@ def _weighting(group: Any, key: Key) -> Weighting | None:
     return None
 
 
-def _check_speed(metric: OwnAggregation, values: Sequence[Value]) -> None:
-    start = time.perf_counter()
-    metric.value_of(values)
-    if time.perf_counter() - start > _SLOWEST:
-        raise HowsureError("its aggregation is slow to resample; name it with --metric to have it")
-
-
-def _left_out(task: str, reasons: Mapping[Key, str]) -> Iterator[Note]:
-    for reason in dict.fromkeys(reasons.values()):
-        names = (harness.metric_name(*key) for key in reasons if reasons[key] == reason)
-        yield Note("skipped-metrics", f"{task}'s {listing(names, most=30)} is left out: {reason}.")
+def _by_reason(reasons: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """The names that have each reason, and that."""
+    for reason, names in grouped(reasons, reasons.__getitem__).items():
+        yield listing(names, most=30), reason

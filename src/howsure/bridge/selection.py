@@ -11,9 +11,9 @@ from typing import Annotated, Any
 from howsure.bridge import index
 from howsure.bridge.definitions import SUFFIXES, Definition, Reader, definition_of
 from howsure.core.errors import HowsureError, listing, quoted
+from howsure.core.harness import PREFIX
 from howsure.core.notes import Note
 from howsure.core.settings import Setting, Settings, declared, read_settings, split_settings
-from howsure.metrics.harness import PREFIX
 
 
 @dataclass(frozen=True, kw_only=True)

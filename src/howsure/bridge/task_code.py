@@ -7,8 +7,8 @@ from howsure.bridge import index, loading
 from howsure.bridge.definitions import SUFFIXES
 from howsure.bridge.scoring import Scorer
 from howsure.bridge.selection import Selection, select
+from howsure.core.harness import PREFIX
 from howsure.metrics.aggregations import Aggregate
-from howsure.metrics.harness import PREFIX
 from howsure.metrics.precomputed import standard_name
 
 

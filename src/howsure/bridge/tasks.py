@@ -12,6 +12,7 @@ from howsure.bridge.requests import ItemCalls, Prompting, calls_of, shots_of
 from howsure.bridge.scoring import Scorer, is_named
 from howsure.bridge.selection import Selection, select
 from howsure.core.errors import HowsureError, listing, quoted, unknown
+from howsure.core.harness import PREFIX
 from howsure.core.language import LanguageModel
 from howsure.core.notes import Note
 from howsure.core.scores import SUBTASK
@@ -20,7 +21,7 @@ from howsure.core.task_types import Answer
 from howsure.core.values import digest
 from howsure.evaluation.plan import OwnJobs, Planner
 from howsure.evaluation.prepare import PreparedTask
-from howsure.metrics.harness import PREFIX, metric_name
+from howsure.metrics.harness import metric_name
 from howsure.metrics.registry import NO_METRIC, USAGE, MetricLike
 from howsure.models.options import GenerationOptions
 from howsure.models.registry import System

@@ -196,6 +196,12 @@ _FLAG_NOTES = {
         "text. Such scores can differ from those of scored continuations.",
         "With no log-probabilities, choices were read from the text: {}.",
     ),
+    "ignored_settings": (
+        "refused-settings",
+        "ran without part of its generation_config, such as beams, so its replies may not be "
+        "lm-evaluation-harness's. Its outputs' ignored_settings name them.",
+        "Part of the generation_config was not applied (see the outputs' ignored_settings): {}.",
+    ),
     "refused_settings": (
         "refused-settings",
         "ran with the server's own temperature or top_p in {share} requests, as it refused ours.",

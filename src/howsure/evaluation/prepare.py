@@ -10,6 +10,7 @@ from howsure.analysis.temporal_split import from_date
 from howsure.core.arrays import texts
 from howsure.core.classes import Classes
 from howsure.core.errors import HowsureError, NoDataError, quoted
+from howsure.core.harness import is_task
 from howsure.core.metric import Metric
 from howsure.core.notes import RunName
 from howsure.core.options import Options
@@ -19,7 +20,7 @@ from howsure.core.task import EXAMPLES, DataRequest, Dataset, Item, Task
 from howsure.core.values import as_text, digest, is_structured
 from howsure.evaluation.sampling import sample
 from howsure.io.dates import DATE
-from howsure.metrics import harness, registry
+from howsure.metrics import registry
 from howsure.metrics.context import MetricContext
 from howsure.metrics.custom import reads_item
 from howsure.metrics.pass_at_k import MEAN_ACCURACY, USUAL_K, PassAtK
@@ -104,7 +105,7 @@ class PreparedTask:
         """Other splits, and early stops, have folders of their own, so none replaces another."""
         split = "" if self.request.split == self.task.splits[0] else f"@{self.request.split}"
         name = self.task.name
-        name = name.replace(":", "/", 1) if harness.is_task(name) else name
+        name = name.replace(":", "/", 1) if is_task(name) else name
         return name + split + (STOPPED_EARLY if self.layout.stopped_early else "")
 
     @property

@@ -7,13 +7,13 @@ from typing import Any, Self
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, quoted, unknown
 from howsure.core.grouping import grouped
+from howsure.core.harness import SOURCE
 from howsure.core.model import Output
 from howsure.core.options import Names, several
 from howsure.core.prompt import options_of
 from howsure.core.task import Item
 from howsure.core.values import as_text
 from howsure.evaluation.sections import ItemsSection
-from howsure.metrics import harness
 from howsure.report.privacy import is_private
 from howsure.runs.folder import item_row
 from howsure.runs.manifest import StoredMetric
@@ -129,7 +129,7 @@ def run_items(runs: Sequence[Run], chosen: ItemFilter, limit: int) -> ItemsSecti
     if chosen.kind in ("wrong", "right", "fixed", "broken") and main is None:
         raise HowsureError(f"--only {chosen.kind} needs a metric that each run was scored by")
     records = [grouped(run.each_record(), lambda pair: pair[0].item.id) for run in runs]
-    if main and main.source == harness.SOURCE and main.kind == "mean":
+    if main and main.source == SOURCE and main.kind == "mean":
         main = _with_range(main, (r for by_id in records for own in by_id.values() for r, _ in own))
     names = [run.manifest.system for run in runs]
     names = names if len(set(names)) == len(runs) else [str(run.path) for run in runs]

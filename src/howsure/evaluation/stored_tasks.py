@@ -8,13 +8,14 @@ from typing import Any
 from howsure.benchmarks.registry import registered_task, with_metrics
 from howsure.core.classes import Classes
 from howsure.core.errors import HowsureError
+from howsure.core.harness import is_task
 from howsure.core.metric import Metric
 from howsure.core.options import Options
 from howsure.core.settings import written
 from howsure.core.task import DataRequest, Dataset, Task
 from howsure.core.task_types import MathAnswer
 from howsure.evaluation.prepare import PreparedTask, prepare
-from howsure.metrics import harness, registry
+from howsure.metrics import registry
 from howsure.metrics.pass_at_k import MEAN_ACCURACY
 from howsure.metrics.registry import MetricLike
 from howsure.runs.manifest import Manifest, StoredMetric
@@ -42,7 +43,7 @@ def stored_task(
 ) -> PreparedTask:
     """With these metrics, or else the run's own. It has the items that failed, too."""
     manifest, context = run.manifest, stored_context(run.manifest)
-    if harness.is_task(manifest.task):
+    if is_task(manifest.task):
         raise HowsureError(
             f"{run.path} is graded by lm-evaluation-harness; change the task's filters or metrics "
             "in its YAML file and repeat its run, which asks nothing twice"

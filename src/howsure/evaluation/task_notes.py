@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from howsure.core.errors import count, listing
+from howsure.core.harness import is_task
 from howsure.core.notes import Note, Subject
 from howsure.evaluation.prepare import PreparedTask, dated_from
-from howsure.metrics import harness
 from howsure.metrics.custom import reads_references
 
 _TOO_MANY_FOR_CHANCE = 4
@@ -60,7 +60,7 @@ def _empty_references(prepared: PreparedTask) -> Iterator[Note]:
     blank = sum(item.references in (None, (), ("",)) for item in prepared.items)
     if (
         blank
-        and not harness.is_task(name)
+        and not is_task(name)
         and any(map(reads_references, prepared.metrics))
         and not prepared.task.may_abstain
     ):

@@ -1,9 +1,11 @@
 """A metric from the functions with which an lm-evaluation-harness task aggregates its values."""
 
 import math
+import random
+import time
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -13,6 +15,7 @@ import numpy as np
 from howsure.core.arrays import Floats
 from howsure.core.errors import HowsureError, users_code
 from howsure.core.grouping import grouped
+from howsure.core.harness import SOURCE
 from howsure.core.metric import Metric
 from howsure.metrics import harness
 from howsure.metrics.precomputed import given, is_fraction
@@ -22,6 +25,13 @@ Aggregate = Callable[[list[Any]], Any]
 TaskCode = Callable[[str, str], Mapping[str, Aggregate]]
 """For a task and a metric, each subtask's function; or none, if the user has not named its code."""
 _NAMES = {"f1_score": "f1", "chrfpp": "chrf++"}
+_NUMPY_SEED = 1234
+_SLOWEST = 0.5
+"""Seconds for one call of an aggregation, of which an interval takes a thousand."""
+_NO_ITEMS = -1
+"""What RULER and others give for a length that was not run."""
+_SLOW = "its aggregation is slow; name it with --metric, and it is called 1,000 times"
+_ORDERED = "its aggregation depends on the order of the items, so they cannot be resampled"
 _PROBES = ([0.0, 1.0, 1.0, 1.0], [0.25, -1.0, 0.0, 0.5, 97.0], [3.0])
 
 
@@ -29,6 +39,7 @@ class Value(NamedTuple):
     """What the harness gives one item under one metric."""
 
     subtask: str
+    position: int
     value: Any
 
 
@@ -57,8 +68,27 @@ class OwnAggregation(Resampled):
 
 
 def aggregate(function: Aggregate, records: Sequence[Any]) -> float:
-    with users_code("its aggregation"), warnings.catch_warnings(action="ignore"):
-        return float(function([value for _, value in records]))
+    """Of one subtask's values, in the order of their documents."""
+    in_order = sorted(records, key=lambda record: record[1])
+    return _called(function, [value for *_, value in in_order])
+
+
+def _called(function: Aggregate, values: list[Any], seed: int = 0) -> float:
+    with users_code("its aggregation"), warnings.catch_warnings(action="ignore"), seeded(seed):
+        return float(function(values))
+
+
+@contextmanager
+def seeded(offset: int = 0) -> Iterator[None]:
+    """With the harness's default seeds, which some tasks' code draws on; then as it was."""
+    states = random.getstate(), np.random.get_state()
+    random.seed(offset)
+    np.random.seed(_NUMPY_SEED + offset)
+    try:
+        yield
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])
 
 
 def name_of(function: Aggregate) -> str | None:
@@ -67,7 +97,7 @@ def name_of(function: Aggregate) -> str | None:
     if getattr(function, "__module__", "") == "lm_eval.api.metrics":
         return usual if (usual := _NAMES.get(name, name)) in harness.AGGREGATIONS else None
     with suppress(HowsureError):
-        results = [aggregate(function, [("", value) for value in probe]) for probe in _PROBES]
+        results = [_called(function, list(probe)) for probe in _PROBES]
         return "mean" if np.allclose(results, list(map(fmean, _PROBES))) else None
     return None
 
@@ -79,6 +109,7 @@ def measured(
     *,
     options: int,
     higher: bool | None,
+    is_asked_for: bool = True,
 ) -> Measured:
     """One of howsure's own metrics, where that gives what the functions do; or else they."""
     places = grouped(range(len(values)), lambda place: values[place].subtask)
@@ -87,7 +118,7 @@ def measured(
     usual, *others = {name_of(functions[subtask]) for subtask in parts}
     with suppress(HowsureError, LookupError, TypeError, ValueError):
         if usual and not others:
-            bare = [value for _, value in values]
+            bare = [each.value for each in values]
             size = harness.size_of(usual, bare, options)
             metric = harness.metric_for(name, usual, size, higher)
             rows = harness.rows_of(metric, usual, size, bare)
@@ -95,20 +126,25 @@ def measured(
                 return Measured(metric, rows, {"aggregation": usual, "size": size})
     if not all(map(math.isfinite, totals.values())):
         raise HowsureError("its aggregation gives no finite number")
+    if all(isinstance(v.value, int | float) and v.value == _NO_ITEMS for v in values):
+        raise HowsureError(f"every item has {_NO_ITEMS}, which marks one that it is not for")
     direction = given(name, higher_is_better=higher)
     subtask, largest = max(parts.items(), key=lambda part: len(part[1]))
+    obstacle = _obstacle(functions[subtask], largest, totals[subtask], is_asked_for)
     own = OwnAggregation(
         name=name,
         higher_is_better=direction.higher_is_better,
         direction_assumed=direction.direction_assumed,
         percent=is_fraction(name) and all(0 <= total <= 1 for total in totals.values()),
-        source=harness.SOURCE,
+        source=SOURCE,
         functions=functions,
-        ignores_repeats=_ignores_repeats(functions[subtask], largest),
+        ignores_repeats=not obstacle and _ignores_repeats(functions[subtask], largest),
+        has_interval=not obstacle,
     )
     keys = [record_key(plain(value)) for value in values]
     own.records.update(zip(keys, values, strict=True))
-    settings = {"ignores_repeats": own.ignores_repeats}
+    settings: dict[str, Any] = {"ignores_repeats": own.ignores_repeats}
+    settings |= {"no_interval": obstacle} if obstacle else {}
     return Measured(own, np.array(keys, dtype=float)[:, None], settings)
 
 
@@ -120,12 +156,34 @@ def _gives(metric: Metric, aggregation: str, rows: Floats, total: float) -> bool
     return math.isclose(value, total, rel_tol=1e-6, abs_tol=1e-9)
 
 
+def _obstacle(
+    function: Aggregate, values: Sequence[Value], total: float, is_asked_for: bool
+) -> str:
+    """Why it gets no interval, if it does not."""
+    bare, start = (
+        [each.value for each in sorted(values, key=lambda v: v.position)],
+        time.monotonic(),
+    )
+    is_random = _called(function, list(bare), seed=1) != total
+    if time.monotonic() - start > _SLOWEST and not is_asked_for:
+        return _SLOW
+    with suppress(HowsureError):
+        orders = bare[::-1], random.Random(0).sample(bare, len(bare))
+        if is_random or all(
+            math.isclose(_called(function, o), total, rel_tol=1e-5) for o in orders
+        ):
+            return ""
+    return _ORDERED
+
+
 def _ignores_repeats(function: Aggregate, values: Sequence[Value]) -> bool:
     """As one does that keeps its items by id: some count, but no more for coming again."""
+    rng = random.Random(0)
     with suppress(HowsureError):
         whole = aggregate(function, values)
-        for some in (values[: len(values) // 2], values[len(values) // 2 :], values[::3]):
-            if some and not math.isclose(aggregate(function, some), whole):
+        for share in (2, 3, 5) * 4:
+            some = rng.sample(values, max(1, len(values) // share))
+            if not math.isclose(aggregate(function, some), whole):
                 return math.isclose(aggregate(function, [*values, *some, *some, *some]), whole)
     return False
 

@@ -4,7 +4,7 @@ They serve its tasks and its logs alike, and need nothing of it installed.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -20,11 +20,6 @@ from howsure.metrics.context import MetricContext
 from howsure.metrics.mean import Mean
 from howsure.metrics.precomputed import given, standard_name
 
-SOURCE = "lm-eval"
-"""The `source` of such a metric in a run."""
-PREFIX = "lm-eval:"
-SUBGROUP = "subgroup"
-"""The label that says which member of a group holds an item's subtask."""
 NO_FILTER = "none"
 MEANS = ("mean", "nanmean", "brier_score")
 PERPLEXITIES = ("perplexity", "weighted_perplexity", "bits_per_byte")
@@ -71,14 +66,15 @@ class ItemPerplexity(Perplexity):
     log_scale = True
 
 
-def is_task(name: object) -> bool:
-    """Whether it names one of the harness's tasks."""
-    return isinstance(name, str) and name.startswith(PREFIX)
+def metric_name(name: str, filter_name: str, others: Iterable[str] = ()) -> str:
+    """`acc,none` is `accuracy`, and `exact_match,strict-match` is `exact_match:strict-match`.
 
-
-def metric_name(name: str, filter_name: str) -> str:
-    """`acc,none` is `accuracy`, and `exact_match,strict-match` is `exact_match:strict-match`."""
-    return standard_name(name) + ("" if filter_name == NO_FILTER else f":{filter_name}")
+    Where `others` of the task's metrics would have the same name, its own follows, as a filter's.
+    """
+    usual = standard_name(name)
+    is_shared = name != usual and any(o != name and standard_name(o) == usual for o in others)
+    parts = usual, name if is_shared else "", "" if filter_name == NO_FILTER else filter_name
+    return ":".join(filter(None, parts))
 
 
 def default_aggregation(name: str) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 from howsure.core.arrays import Floats
 from howsure.core.errors import HowsureError
 from howsure.core.grouping import grouped
+from howsure.core.harness import SOURCE
 from howsure.core.metric import Metric, References
 from howsure.core.scores import Evidence, Scores
 from howsure.core.statistic import Statistic
@@ -42,6 +43,8 @@ class Resampled(Metric):
     """How `--metric` names the code."""
     ignores_repeats: bool = field(default=False, compare=False)
     """Whether an item that comes twice counts once."""
+    has_interval: bool = field(default=True, compare=False)
+    """Without one, it is undefined on any resample."""
 
     def measure(self, predictions: Sequence[Any], references: Sequence[References]) -> Floats:
         raise self._needs_code()
@@ -51,7 +54,7 @@ class Resampled(Metric):
 
     def _needs_code(self) -> HowsureError:
         code = f"--metric {self.source or 'module:name'}, or install its plug-in"
-        if self.source == "lm-eval":
+        if self.source == SOURCE:
             code = "--task lm-eval:NAME or --task lm-eval:FILE.yaml"
         return HowsureError(
             f"{self.name} is a function of all the items, and the run keeps its values only for "
@@ -64,6 +67,8 @@ class Resampled(Metric):
         known = all(record is not None for record in records)
 
         def value(counts: Any) -> float:
+            if not self.has_interval and counts.max() > 1:
+                return np.nan
             if (total := int(counts @ keys)) not in self.values:  # the sum wraps round at 2⁶⁴
                 if not known:
                     raise self._needs_code()
@@ -85,14 +90,22 @@ class Resampled(Metric):
 
 def sharing_records(evidence: Sequence[E]) -> list[E]:
     """With one object for each such metric, which can then score any system's rows."""
-    metrics = [entry.metric for entry in evidence if isinstance(entry.metric, Resampled)]
+
+    def place(entry: E) -> tuple[str, str, str]:
+        is_own = isinstance(entry.metric, Resampled) and entry.metric.source == SOURCE
+        return entry.metric.name, entry.metric.signature, entry.task if is_own else ""
+
     shared = {}
-    for name, group in grouped(metrics, lambda metric: (metric.name, metric.signature)).items():
+    for name, entries in grouped(evidence, place).items():
+        group = [entry.metric for entry in entries if isinstance(entry.metric, Resampled)]
+        if not group:
+            continue
         whole = max(group, key=lambda metric: type(metric) is not Resampled).fresh()
         # One system's values may all be alike, and so not show these.
         shared[name] = whole = replace(
             whole,
             ignores_repeats=any(metric.ignores_repeats for metric in group),
+            has_interval=all(metric.has_interval for metric in group),
             percent=all(metric.percent for metric in group),
         )
         for metric in group:
@@ -107,7 +120,7 @@ def sharing_records(evidence: Sequence[E]) -> list[E]:
             whole.records.update(metric.records)
             whole.values.update(metric.values)
     return [
-        replace(entry, metric=shared[entry.metric.name, entry.metric.signature])
+        replace(entry, metric=shared[place(entry)])
         if isinstance(entry.metric, Resampled)
         else entry
         for entry in evidence

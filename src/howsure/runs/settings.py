@@ -43,6 +43,8 @@ def settings_of(manifest: Described) -> dict[str, Any]:
             settings["model_seed"] = min(model.get("seed", 0) for model in models)
         if first.get("chat") is not None:
             settings["chat"] = first["chat"]
+        if "lm_eval" in prompt:
+            settings["system_instruction"] = prompt["system"] or "none"
         if is_served(first):
             settings["extra_body"] = first.get("extra_body", {})
     settings |= {key: parsing[key] for key in ("parser", "no_answer_threshold") if key in parsing}

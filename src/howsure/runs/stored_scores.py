@@ -9,6 +9,7 @@ import numpy as np
 from howsure.core.classes import Classes
 from howsure.core.errors import HowsureError
 from howsure.core.grouping import grouped
+from howsure.core.harness import SOURCE, is_task
 from howsure.core.metric import Metric
 from howsure.core.scores import Scores
 from howsure.io.spool import spooled
@@ -76,7 +77,7 @@ def _installed(name: str, stored: StoredMetric | None) -> MetricSpec | None:
 
 def _suits(spec: MetricSpec, run: Run) -> bool:
     predicts = run.manifest.predictions
-    if spec.is_usage or not run.manifest.metrics or harness.is_task(run.manifest.task):
+    if spec.is_usage or not run.manifest.metrics or is_task(run.manifest.task):
         return spec.is_usage
     if spec.reads_logprobs:
         return "continuation" in parsing_of(run.manifest.raw)
@@ -95,7 +96,7 @@ def _restored(
     rows: np.ndarray,
 ) -> list[Scores]:
     rows = rows.reshape(*rows.shape[:2], -1)
-    if stored.source == harness.SOURCE:
+    if stored.source == SOURCE:
         (scores,) = predictions.with_rows([(_of_harness(run, stored), rows)])
         return [replace(scores, weighting=stored.settings.get("weighting"))]
     if stored.kind == "mean":

@@ -7,10 +7,10 @@ import numpy as np
 
 from howsure.core.arrays import groups
 from howsure.core.errors import HowsureError
+from howsure.core.harness import PREFIX, SOURCE, is_task
 from howsure.core.notes import Note, RunName
 from howsure.core.scores import HARNESS, SUBTASK, Evidence, Scores
 from howsure.metrics.aggregations import OwnAggregation, TaskCode
-from howsure.metrics.harness import PREFIX, SOURCE, is_task
 from howsure.metrics.resampled import Resampled
 from howsure.runs.settings import LOGGED
 

@@ -14,6 +14,7 @@ import numpy as np
 from howsure.core.arrays import Floats, groups, texts
 from howsure.core.errors import HowsureError, count, listing
 from howsure.core.grouping import grouped
+from howsure.core.harness import FEWSHOT_SEED, PREFIX, SUBGROUP, decoding_of
 from howsure.core.metric import Metric
 from howsure.core.notes import Note, Subject
 from howsure.core.scores import HARNESS, SUBTASK, Layout, Scores
@@ -60,7 +61,7 @@ def read_lm_eval(
     `tasks` may name subtasks that are wanted as tasks of their own.
     """
     log = read_json(File.at(path))
-    evidence, notes, tasks = [], [], [task.removeprefix(harness.PREFIX) for task in tasks]
+    evidence, notes, tasks = [], [], [task.removeprefix(PREFIX) for task in tasks]
     for task, leaves in _tasks(log, tasks).items():
         if tasks and task not in tasks:
             continue
@@ -162,8 +163,6 @@ def _scores(
     if not (rebuilt := _rebuilt(log, task, key, samples, code)):
         return None
     metric, rows, aggregation = rebuilt
-    settings = {"shots": (log.get("n-shot") or {}).get(samples[0].subtask)}
-    settings |= {"chat": bool(log["chat_template"])} if "chat_template" in log else {}
     scores = Scores(
         system=log.get("model_name") or folder,
         task=task,
@@ -173,9 +172,26 @@ def _scores(
         labels=_labels(log, task, samples) if is_group else {},
         layout=Layout(strata=SUBTASK, slices=(SUBTASK,)) if is_group else Layout(),
         content={HARNESS: texts(sample.content for sample in samples)},
-        setup={LOGGED: {name: value for name, value in settings.items() if value is not None}},
+        setup={LOGGED: _settings(log, samples[0].subtask)},
     )
     return _as_the_log_has_it(scores, aggregation, log, key) if is_group else scores
+
+
+def _settings(log: Mapping[str, Any], task: str) -> dict[str, Any]:
+    """Those that it records, as a run names them."""
+    shots, seed = (log.get("n-shot") or {}).get(task), log.get("config", {}).get("fewshot_seed")
+    settings: dict[str, Any] = {} if shots is None else {"shots": shots}
+    if shots and isinstance(seed, int):
+        settings["model_seed"] = seed - FEWSHOT_SEED
+    if "chat_template" in log:
+        settings["chat"] = bool(log["chat_template"])
+        settings["system_instruction"] = log.get("system_instruction") or "none"
+    config = log.get("configs", {}).get(task, {})
+    if config.get("output_type") == "generate_until" and "generation_kwargs" in config:
+        with suppress(TypeError, ValueError):
+            decoding = decoding_of(config["generation_kwargs"])
+            settings |= {"max_tokens": decoding.max_tokens, "temperature": decoding.temperature}
+    return settings
 
 
 def _rebuilt(
@@ -183,7 +199,9 @@ def _rebuilt(
 ) -> tuple[Metric, Floats, str] | None:
     """With the name of its aggregation. The task's `code` is loaded only if it is needed."""
     name, _, filter_name = key.partition(",")
-    label, leaf = harness.metric_name(name, filter_name), samples[0].subtask
+    leaf = samples[0].subtask
+    others = (other.partition(",")[0] for other in _keys(log["results"][leaf]))
+    label = harness.metric_name(name, filter_name, others)
     higher = (log.get("higher_is_better") or {}).get(leaf, {}).get(name)
     aggregation, options = _aggregation(log, leaf, key), max(s.options for s in samples)
     places = grouped(range(len(samples)), lambda place: samples[place].subtask)
@@ -198,7 +216,7 @@ def _rebuilt(
 
     is_own = aggregation not in harness.AGGREGATIONS
     if is_own and code and (functions := code(task, name)).keys() >= places.keys():
-        values = [Value(sample.subtask, sample.value) for sample in samples]
+        values = [Value(s.subtask, int(s.id), s.value) for s in samples]
         with suppress(HowsureError):
             metric, rows, settings = measured(
                 label, values, functions, options=options, higher=higher
@@ -241,7 +259,7 @@ def _labels(log: Mapping[str, Any], group: str, samples: Sequence[_Sample]) -> d
     members = log["group_subtasks"][group]
     holders = {leaf: member for member in members for leaf in _leaves(log, member)}
     if holders.keys() != set(members):
-        labels[harness.SUBGROUP] = texts(holders[sample.subtask] for sample in samples)
+        labels[SUBGROUP] = texts(holders[sample.subtask] for sample in samples)
     return labels
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from howsure.core.arrays import TEXT
 from howsure.core.errors import HowsureError, cause, listing
 from howsure.core.findings import Findings
+from howsure.core.harness import PREFIX
 from howsure.core.metric import Bounds
 from howsure.core.names import fold
 from howsure.core.notes import Note, RunName
@@ -24,7 +25,6 @@ from howsure.io.table import Table
 from howsure.io.table_reader import TABLE_SUFFIXES, is_path, read_table
 from howsure.metrics.aggregations import TaskCode
 from howsure.metrics.direction import metric_words
-from howsure.metrics.harness import PREFIX
 from howsure.metrics.precomputed import is_known
 from howsure.metrics.registry import MetricSpec
 from howsure.runs.finding import walk

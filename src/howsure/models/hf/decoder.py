@@ -15,6 +15,9 @@ from howsure.models.hf.wrappers import unwrapped
 
 _TOKENS_A_GROUP, _TOKENS_A_STEP = 64, 16
 """What a further group costs, in tokens of a prompt: for itself, and for each step of a reply."""
+_LONGEST_IN_A_TREE, _LONGEST_IN_A_BATCH = 2048, 8192
+"""A tree of tokens takes memory in the square of its length, so a longer prompt is its own prefix.
+Replies are worth more of that, as they are then not made in a batch."""
 
 
 class Decoder:
@@ -59,7 +62,8 @@ class Decoder:
         groups = [list(range(len(encoded)))]
         if self.caches_prefix:
             overhead = _TOKENS_A_GROUP + _TOKENS_A_STEP * max_tokens
-            groups = prefix_groups([request.context for request in encoded], overhead)
+            longest = _LONGEST_IN_A_BATCH if max_tokens else _LONGEST_IN_A_TREE
+            groups = prefix_groups([request.context for request in encoded], overhead, longest)
         for waiting in filter(None, groups):
             if max_tokens:
                 waiting.sort(key=lambda place: -len(encoded[place].context))

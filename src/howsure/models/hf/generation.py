@@ -1,6 +1,7 @@
 """Text generation with a local model: greedy decoding and nucleus sampling."""
 
 from collections.abc import Collection, Generator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,12 @@ from howsure.models.hf.wrappers import NOT_FINITE
 
 _USUAL_TOP_K = 50
 """transformers' own, where a checkpoint names none."""
+_IGNORED = {
+    "num_beams": 1,
+    **dict.fromkeys(("min_length", "min_new_tokens", "min_p", "bad_words_ids", "sequence_bias"), 0),
+    **dict.fromkeys(("suppress_tokens", "begin_suppress_tokens", "forced_bos_token_id"), 0),
+}
+"""Each with the value at which it does nothing."""
 
 
 class _Reply:
@@ -79,6 +86,8 @@ def generate(
     config = getattr(decoder.model, "generation_config", None)
     is_verbatim = any(request.verbatim for request in requests)
     processors = _checkpoint_processors(config, decoding) if is_verbatim else []
+    if is_verbatim and (ignored := _ignored_settings(config, decoding)):
+        encoded = [replace(e, record={**e.record, "ignored_settings": ignored}) for e in encoded]
     configured = getattr(config, "eos_token_id", None)
     configured = configured if isinstance(configured, list) else [configured]
     eos_ids = {decoder.tokenizer.eos_token_id, *configured} - {None}
@@ -104,6 +113,12 @@ def generate(
         return max(1, min(decoder.budget // 8, budgets * decoder.budget // longest))
 
     return decoder.in_batches(encoded, batch_size_for, run_batch, decoding.max_tokens)
+
+
+def _ignored_settings(config: Any, decoding: Decoding) -> list[str]:
+    """What else of a checkpoint's generation_config changes a reply in lm-evaluation-harness."""
+    idle = _IGNORED | ({"top_p": 1} if decoding.temperature and decoding.top_p == 1 else {})
+    return [name for name, usual in idle.items() if (getattr(config, name, None) or usual) != usual]
 
 
 def _checkpoint_processors(config: Any, decoding: Decoding) -> list[Any]:

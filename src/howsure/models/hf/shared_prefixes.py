@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 Tokens = list[int]
-_LONGEST_SUFFIX = 2048
-"""A tree of tokens takes memory in the square of its length, and a prefix does not."""
 
 
 @dataclass
@@ -23,11 +21,12 @@ def common_length(rows: Sequence[Tokens]) -> int:
     return next(differences, len(first))
 
 
-def prefix_groups(rows: Sequence[Tokens], overhead: int) -> list[list[int]]:
+def prefix_groups(rows: Sequence[Tokens], overhead: int, longest: int) -> list[list[int]]:
     """The rows' positions in groups, each in the order of its tokens.
 
     It walks the rows' trie from the leaves up. A branch becomes a group if that saves more tokens
-    than its own prefix and the `overhead` of another group cost.
+    than its own prefix and the `overhead` of another group cost, or if it has more than
+    `longest` tokens of its own.
     """
     order = sorted(range(len(rows)), key=rows.__getitem__)
     groups, open_branches = [], [_Branch(0)]
@@ -38,7 +37,7 @@ def prefix_groups(rows: Sequence[Tokens], overhead: int) -> list[list[int]]:
             above = max(shared, open_branches[-1].depth)
             own = branch.depth - above
             saving = own * (len(branch.members) - 1)
-            if branch.members and (saving > branch.depth + overhead or own > _LONGEST_SUFFIX):
+            if branch.members and (saving > branch.depth + overhead or own > longest):
                 groups.append(branch.members)
                 branch.members = []
             if shared > open_branches[-1].depth:
