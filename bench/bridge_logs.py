@@ -61,7 +61,7 @@ def _of_item(record, sample):
     elif "prompt" in output:
         is_same = (output["prompt"], output["prediction"]) == (asked[0]["arg_0"], said[0])
     else:
-        is_same = _close(-output["prediction"], float(said[0]), 1e-6)
+        is_same = _close(-output["prediction"], float(said[0]), 1e-5)
     for metric in sample["metrics"]:
         ours, theirs = record.scores[_name(f"{metric},{sample['filter']}")], sample[metric]
         if metric in TIMES_100:

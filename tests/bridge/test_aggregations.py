@@ -98,7 +98,7 @@ def test_a_random_one_is_seeded_as_in_the_harness():
 def test_a_length_that_was_not_run_is_no_score():
     result = howsure.run(own("long", "present", "absent", ("4096", "8192")), model=adding("a", 0))
     assert only(result.estimates).metric == "8192"
-    assert "4096 is left out" in note(result, "skipped-metrics")
+    assert "no score for 4096" in note(result, "skipped-metrics")
 
 
 def test_two_spellings_of_one_metric_stay_apart():

@@ -214,7 +214,9 @@ def test_a_tasks_own_aggregation_is_resampled_and_what_cannot_be_is_named():
     result = howsure.run(own_task(), model=[poor(), good()])
     middle = only(result.estimates, system="good", metric="middle")
     assert middle.low < middle.value == median(at + (at % 10 != 0) for at in range(N)) < middle.high
-    assert "broken is left out: its aggregation failed: KeyError" in note(result, "skipped-metrics")
+    assert "no score for broken: its aggregation failed: KeyError" in note(
+        result, "skipped-metrics"
+    )
     assert only(result.estimates, system="good", metric="some").n == N / 2
     # Its function passes over repeats, so a plain bootstrap would give three quarters of this.
     by_id = only(result.estimates, system="poor", metric="by_id")

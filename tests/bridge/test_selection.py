@@ -28,7 +28,8 @@ def run(monkeypatch):
         ("common_voice_en", "needs sound"),
         ("code2text_go", "num_beams: 10"),
         ("arc_esy", "did you mean lm-eval:arc_easy"),
-        ("arc_easy(shots=5)", 'unknown setting "shots"'),
+        ("arc_easy(num_fewshot=5)", "the command's --shots"),
+        ("arc_easy(system=Hi)", "did you mean system_instruction"),
         ("nowhere/task.yaml", "cannot read"),
     ],
 )
@@ -67,6 +68,9 @@ def test_faults_in_a_users_files(run):
     yaml_file("tasks/copy.yaml", task="one")
     with pytest.raises(HowsureError, match="both define one"):
         run("lm-eval:one(include_path=tasks)")
+    for spelled in ("tasks/one.yaml", "lm_eval:tasks/one.yaml"):
+        with pytest.raises(HowsureError, match=r"is written lm-eval:tasks/one\.yaml"):
+            run(spelled)
     with pytest.raises(HowsureError, match="leave out --data"):
         run("lm-eval:arc_easy", data="items.csv")
 

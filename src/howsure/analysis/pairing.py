@@ -8,7 +8,7 @@ import numpy as np
 from howsure.core.errors import HowsureError, count, listing, quoted
 from howsure.core.notes import Note, Subject
 from howsure.core.options import Options
-from howsure.core.scores import OTHER_ID, Layout, Scores
+from howsure.core.scores import HARNESS, OTHER_ID, Layout, Scores
 
 
 def align_items(group: Sequence[Scores], options: Options) -> tuple[list[Scores], list[Note]]:
@@ -168,7 +168,10 @@ def without_gaps(scores: Scores) -> tuple[Scores, list[Note]]:
         "They are left out, which flatters it if they were failures."
     )
     gist = "Items with no score are left out, which flatters if they were failures: {}."
-    subject = Subject(gist, scores.system, scores.task, int(gaps.sum()), scores.n)
+    subject: Subject | None = Subject(gist, scores.system, scores.task, int(gaps.sum()), scores.n)
+    if HARNESS in scores.content:  # where a metric may be for only some items
+        having = f"{int((~gaps).sum()):,} of {count(scores.n, 'item')}"
+        message, subject = f"{scores.task} has {scores.metric.name} for only {having}.", None
     return scores.take(np.flatnonzero(~gaps)), [Note("missing-scores", message, subject)]
 
 

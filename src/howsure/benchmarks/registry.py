@@ -1,5 +1,6 @@
 """The registry of tasks, and what a task's name on the command line stands for."""
 
+import re
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 from howsure.benchmarks import glue, user_tasks
 from howsure.core.errors import HowsureError, UnknownTaskError, unknown, users_code
-from howsure.core.harness import is_task
+from howsure.core.harness import PREFIX, is_task
 from howsure.core.imports import import_object
 from howsure.core.metric import Metric
 from howsure.core.notes import Note
@@ -50,6 +51,7 @@ TASKS = Registry(
     },
 )
 """An entry is a task, or a group: a list of tasks that are called `ENTRY/PART`."""
+_MISSPELLED_PREFIX = re.compile(r"^lm[-_]?eval:", re.IGNORECASE)
 SUITES = (glue.SUITE,)
 USUAL_SETS = {
     "suite/base": (
@@ -201,6 +203,8 @@ def _tasks(entry: Any, split: str | None, metrics: Sequence[MetricLike]) -> list
     name = str(entry)
     if File(name).suffix == ".toml":
         return [user_tasks.from_toml(Path(name), metrics)]
+    if (bare := _MISSPELLED_PREFIX.sub("", name)) != name or name.endswith((".yaml", ".yml")):
+        raise HowsureError(f"a task of lm-evaluation-harness's is written {PREFIX}{bare}")
     if ":" in name:
         if not isinstance(task := import_object(name), Task):
             raise HowsureError(f"{name} is a {type(task).__name__}, not a howsure.Task")

@@ -2,14 +2,19 @@
 
 import hashlib
 import json
+import random
 from collections.abc import Iterator
+from copy import deepcopy
 from typing import Any
 
-from howsure.bridge.loading import Loaded, harness_code, is_group
+import numpy as np
+
+from howsure.bridge.harness_code import harness_code
+from howsure.bridge.loading import Loaded, is_group
 from howsure.core.harness import PREFIX, SUBGROUP
 from howsure.core.scores import SUBTASK, Layout
 from howsure.core.task import Dataset, Item
-from howsure.metrics.aggregations import plain
+from howsure.metrics.aggregations import plain, seeded
 
 
 def dataset_of(loaded: Loaded) -> Dataset:
@@ -64,12 +69,23 @@ def choices_of(task: Any, doc: Any) -> list[Any]:
     return list(task.doc_to_choice(doc)) if has_choices else []
 
 
+def has_random_prompts(task: Any, doc: Any) -> bool:
+    """Whether its code draws on the global random numbers to word a document."""
+    with seeded():
+        untouched = random.random(), np.random.random()
+    with seeded():
+        _shown(task, deepcopy(doc))
+        return untouched != (random.random(), np.random.random())
+
+
 def _items(task: Any, start: str, labels: dict[str, str]) -> Iterator[Item]:
     from lm_eval.utils import handle_non_serializable
 
     for position, doc in enumerate(task.eval_docs):
-        text, golds = _shown(task, doc)
-        as_logged = json.dumps(doc, indent=2, default=handle_non_serializable, ensure_ascii=False)
+        text, golds = _shown(task, prompted := deepcopy(doc))  # a task's code may change it
+        as_logged = json.dumps(
+            prompted, indent=2, default=handle_non_serializable, ensure_ascii=False
+        )
         yield Item(
             f"{start}{position}",
             (plain(text),),

@@ -1,11 +1,12 @@
 """Each item's values, from the harness's own filters and metrics."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
 from howsure.bridge.documents import choices_of
-from howsure.bridge.loading import harness_code
+from howsure.bridge.harness_code import harness_code
 from howsure.bridge.requests import ItemCalls
 from howsure.core.harness import PREFIX
 from howsure.core.model import Output, every_call
@@ -38,17 +39,18 @@ def grade(
                 instance.resps, instance.filtered_resps = own, {}
         task._instances = [instance for calls, _ in items.values() for instance in calls.instances]
         task.apply_filters()
-        grades = {item_id: _grade(task, calls.instances) for item_id, (calls, _) in items.items()}
+        grades = {item_id: _grade(task, calls) for item_id, (calls, _) in items.items()}
         return grades, [record.getMessage() for record in warned]
 
 
-def _grade(task: Any, instances: Sequence[Any]) -> Grade:
-    doc, values, answers = instances[0].doc, dict[Key, Any](), {}
+def _grade(task: Any, calls: ItemCalls) -> Grade:
+    instances, values, answers = calls.instances, dict[Key, Any](), {}
     for name in instances[0].filtered_resps:
         results = [instance.filtered_resps[name] for instance in instances]
         answers[name] = _answer(task, instances, results)
-        values |= {(str(m), name): v for m, v in task.process_results(doc, results).items()}
-    return Grade(values, answers, len(choices_of(task, doc)))
+        own = task.process_results(deepcopy(calls.doc), results)  # which may change the document
+        values |= {(str(metric), name): value for metric, value in own.items()}
+    return Grade(values, answers, len(choices_of(task, instances[0].doc)))
 
 
 def _answer(task: Any, instances: Sequence[Any], results: Sequence[Any]) -> str:
@@ -68,3 +70,8 @@ def declared_keys(task: Any) -> Iterator[Key]:
     filters = [each["name"] for each in task.config.filter_list or ()] or ["none"]
     names = (str(getattr(metric, "__name__", metric)) for metric in task.aggregation())
     return ((name, filter_name) for name in names for filter_name in filters)
+
+
+def has_own_metrics(task: Any) -> bool:
+    metrics = (entry.get("metric") for entry in task.config.metric_list or ())
+    return any(map(callable, (task.config.process_results, *metrics)))

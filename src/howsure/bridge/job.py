@@ -18,6 +18,7 @@ from howsure.evaluation import diagnostics
 from howsure.evaluation.model_jobs import ModelJob
 from howsure.evaluation.parse import Outputs
 from howsure.evaluation.score import ScoredRun, usage_by_repeat
+from howsure.io.spool import spooled
 from howsure.metrics import registry
 from howsure.metrics.harness import NO_FILTER
 
@@ -97,10 +98,15 @@ class BridgedJob(ModelJob):
                 f"{which} finds no answer in {len(times):,} of {len(grades):,} replies of {who}."
             )
             yield Note("unparsed", message, who.about(gist, len(times), len(grades)))
-        replies = (output["prediction"] for output in outputs.calls if "logprobs" not in output)
-        if not self.think_end and any(
-            has_thinking(text) for text in replies if isinstance(text, str)
-        ):
+        said_all = (output["prediction"] for output in outputs.calls if "logprobs" not in output)
+        replies = spooled(text for text in said_all if isinstance(text, str))
+        if 2 * (empty := replies.count("")) > len(replies):
+            gist = (
+                "Most replies of {} are empty up to their first stop string. If the model starts "
+                "with a new line after thinking, set the task's think_end_token."
+            )
+            yield Note("unparsed", gist.format(who), who.about(gist, empty, len(replies)))
+        if not self.think_end and any(map(has_thinking, replies)):
             gist = (
                 "The thinking of {} is stopped and graded as part of its reply, as in the harness. "
                 "'lm-eval:NAME(think_end_token=</think>)' takes it off."

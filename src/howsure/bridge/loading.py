@@ -1,27 +1,21 @@
-"""Loading the harness's tasks, and the state in which their code runs."""
+"""Loading the harness's tasks with their data."""
 
 import json
-import logging
-import sys
 import tempfile
-import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import dataclass
-from functools import lru_cache
 from importlib import metadata
-from logging.handlers import BufferingHandler
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
+from howsure.bridge.harness_code import harness_code
 from howsure.bridge.refusals import refusal
 from howsure.bridge.selection import Selection
-from howsure.core.errors import HowsureError, users_code
+from howsure.core.errors import HowsureError
 from howsure.core.harness import PREFIX
-from howsure.metrics.aggregations import seeded
 
+_MEND = "check its data, splits and metrics, and that it has documents"
 _OLDEST, _NEXT = (0, 4, 13), (0, 5)
 
 
@@ -37,31 +31,6 @@ class Loaded:
 
 def version() -> str:
     return metadata.version("lm_eval")
-
-
-@contextmanager
-def harness_code(doing: str) -> Iterator[list[logging.LogRecord]]:
-    """Run it seeded as its own command does, and quietly. It gives the warnings that were logged.
-
-    The harness compiles a template each time that it fills one, which is most of the time that its
-    prompts take; here it keeps them.
-    """
-    with ExitStack() as stack:
-        stack.enter_context(users_code(doing))
-        stack.enter_context(warnings.catch_warnings(action="ignore"))
-        stack.enter_context(redirect_stdout(sys.stderr))
-        import datasets
-        from lm_eval.utils import env
-
-        stack.enter_context(patch.object(env, "from_string", lru_cache(4096)(env.from_string)))
-        log, kept = logging.getLogger("lm_eval"), BufferingHandler(sys.maxsize)
-        kept.setLevel(logging.WARNING)
-        stack.enter_context(patch.multiple(log, handlers=[kept], propagate=False))
-        if datasets.is_progress_bar_enabled():
-            datasets.disable_progress_bars()
-            stack.callback(datasets.enable_progress_bars)
-        stack.enter_context(seeded())
-        yield kept.buffer
 
 
 def load(selection: Selection) -> list[Loaded]:
@@ -80,16 +49,29 @@ def load(selection: Selection) -> list[Loaded]:
             settings = {"include_defaults": False, "metadata": selection.options.metadata}
             manager = TaskManager(include_path=folder, **settings)
         for name in selection.names:  # each is seeded anew, so that none changes another's items
-            with harness_code(f"loading {PREFIX}{name}"):
+            with harness_code(f"loading {PREFIX}{name}", _MEND):
                 groups, tasks = itemgetter("groups", "tasks")(manager.load([name]))
                 roots = [groups[name]] if name in groups else tasks.values()
-                loaded += [each for root in roots for each in _outermost(root)]
+                for root in roots:
+                    _check_names(root)
+                    loaded += _outermost(root)
     for name, task in (pair for each in loaded for pair in each.subtasks.items()):
         if getattr(task, "UNSAFE_CODE", False):  # a class may say so where its file does not
             raise HowsureError(f"{PREFIX}{name} {refusal(name, {'unsafe_code': True})}")
         if getattr(task, "MULTIMODAL", False):
             raise HowsureError(f"{PREFIX}{name} {refusal(name, {'doc_to_image': True})}")
     return loaded
+
+
+def _check_names(root: Any) -> None:
+    """The harness would keep just one of two tasks that have a name."""
+    configs: dict[str, Any] = {}
+    for config in (task.config for task in root.get_all_tasks()) if is_group(root) else ():
+        if configs.setdefault(config.task, vars(config)) != vars(config):
+            raise HowsureError(
+                f"the group {root.name} has {config.task} twice, with different settings; give "
+                "each its own file and name"
+            )
 
 
 def _outermost(member: Any) -> Iterator[Loaded]:

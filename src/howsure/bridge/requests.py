@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from howsure.bridge.documents import place_of
-from howsure.bridge.loading import Loaded, harness_code
+from howsure.bridge.documents import has_random_prompts, place_of
+from howsure.bridge.harness_code import harness_code
+from howsure.bridge.loading import Loaded
 from howsure.bridge.refusals import unusable_settings
 from howsure.bridge.selection import HarnessOptions
 from howsure.core.errors import HowsureError
@@ -44,6 +46,7 @@ class Prompting:
 
 @dataclass(frozen=True)
 class ItemCalls:
+    doc: Any
     instances: list[Any]
     """The harness's own requests, which its filters and metrics take."""
     calls: list[Call]
@@ -83,7 +86,9 @@ def calls_of(
     for name, own_items in by_subtask.items():
         with harness_code(f"making the prompts of {PREFIX}{name}"):
             for item, instances in _instances(loaded.subtasks[name], own_items, wanted, prompting):
-                by_id[item.id] = ItemCalls(instances, list(_calls(instances, prompting)))
+                by_id[item.id] = ItemCalls(
+                    item.fields, instances, list(_calls(instances, prompting))
+                )
     return by_id
 
 
@@ -100,23 +105,24 @@ def _instances(
     task.set_fewshot_seed(FEWSHOT_SEED + prompting.seed)
     # One stream of random numbers serves the documents in turn, so none can be passed over.
     draws = shots and type(sampler).__name__ != "FirstNSampler"
+    is_random = has_random_prompts(task, items[0].fields)
     last = max((place for place, item in enumerate(items) if item.id in wanted), default=-1)
     for position, item in enumerate(items[: last + 1]):
-        if not (draws or item.id in wanted):
+        if not (draws or is_random or item.id in wanted):
             continue
+        doc = deepcopy(item.fields)
         context = task.fewshot_context(
-            item.fields,
+            doc,
             num_fewshot=shots,
             system_instruction=prompting.harness.system_instruction,
             fewshot_as_multiturn=chat and prompting.harness.fewshot_as_multiturn,
-            gen_prefix=task.doc_to_prefix(item.fields),
+            gen_prefix=task.doc_to_prefix(doc),
             **templating,
         )
+        if is_random or item.id in wanted:
+            metadata = task.config.task, position, task.config.repeats
+            made = task.construct_requests(doc=doc, ctx=context, metadata=metadata, **templating)
         if item.id in wanted:
-            metadata = task.task_name, position, task.config.repeats
-            made = task.construct_requests(
-                doc=item.fields, ctx=context, metadata=metadata, **templating
-            )
             yield item, sorted(made if isinstance(made, list) else [made], key=lambda i: i.idx)
 
 

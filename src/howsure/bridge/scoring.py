@@ -9,7 +9,9 @@ import numpy as np
 
 from howsure.bridge.documents import place_of
 from howsure.bridge.grading import Grade, Key, declared_keys
-from howsure.bridge.loading import Loaded, harness_code, is_group
+from howsure.bridge.harness_code import harness_code
+from howsure.bridge.loading import Loaded, is_group
+from howsure.core.arrays import Floats
 from howsure.core.errors import HowsureError, listing
 from howsure.core.grouping import grouped
 from howsure.core.harness import SOURCE
@@ -18,7 +20,7 @@ from howsure.core.notes import Note
 from howsure.core.scores import Scores, Weighting
 from howsure.metrics import harness
 from howsure.metrics.aggregations import Aggregate, Value, measured, name_of
-from howsure.metrics.precomputed import is_fraction, standard_name
+from howsure.metrics.precomputed import is_rate, standard_name
 from howsure.metrics.registry import MetricSpec
 from howsure.metrics.resampled import Resampled
 from howsure.runs.predictions import Predictions
@@ -66,10 +68,9 @@ class Scorer:
         if others or not usual:
             return Resampled(name=name)
         metric = harness.metric_for(name, usual, 1)
-        group, stem = self.loaded.group, standard_name(key[0])
-        if _weighting(group, key) == "equal":
+        if _weighting(self.loaded.group, key) == "equal":
             return Resampled(name=name)
-        if metric.bounds is None and (is_fraction(stem) or "acc" in stem or "match" in stem):
+        if metric.bounds is None and is_rate(key[0]):
             is_binary = not any(t.config.process_results for t in self.loaded.subtasks.values())
             return replace(metric, bounds=(0.0, 1.0), percent=True, binary=is_binary)
         return metric
@@ -84,6 +85,8 @@ class Scorer:
             left_out = {
                 self.name(k): "no item has a value for it" for k in declared if k not in given
             }
+        unknown = (name for name in self.asked or () if not any(is_named(name, k) for k in given))
+        left_out |= dict.fromkeys(unknown, "no item has a value for it")
         kept = []
         with harness_code(f"aggregating the values of {task}"):
             for key in given:
@@ -98,14 +101,20 @@ class Scorer:
         bare = {s.name: s.settings["no_interval"] for s in specs if "no_interval" in s.settings}
         notes = [
             *(
-                Note("skipped-metrics", f"{task}'s {n} is left out: {why}.")
+                Note("skipped-metrics", f"{task} has no score for {n}: {why}.")
                 for n, why in _by_reason(left_out)
             ),
             *(
-                Note("not-computed", f"{task}'s {n} has no interval: {why}.")
+                Note("not-computed", f"{task} has no interval for {n}: {why}.")
                 for n, why in _by_reason(bare)
             ),
         ]
+        has_failures = any(len(by_id) < len(predictions.items) for by_id in grades.values())
+        if has_failures and (
+            lacking := [s.metric.name for s in evidence if np.isnan(s.rows).any()]
+        ):
+            message = f"With no worst score for {listing(lacking)}, {task} leaves them out of that."
+            notes.append(Note("failed-requests", message))
         return evidence, specs, [*notes, *self._on_group(task, kept)]
 
     def name(self, key: Key, beside: Sequence[Key] = ()) -> str:
@@ -135,7 +144,7 @@ class Scorer:
         )
         rows = np.full((len(cells), own_rows.shape[1]), np.nan)
         rows[[bool(grade and key in grade.values) for _, grade in cells]] = own_rows
-        if metric.kind == "mean" and not ((own_rows < 0) | (own_rows > 1)).any():
+        if metric.kind == "mean" and _has_worst_score(metric, own_rows):
             # An item that failed gets the worst score, if it would surely have had one.
             partial = {subtask for (subtask, _), grade in graded if key not in grade.values}
             failed = [not grade and subtask not in partial for (subtask, _), grade in cells]
@@ -155,6 +164,12 @@ class Scorer:
                 f"The harness gives no total of {listing(unweighted)} for {task}. Here the "
                 "subtasks are weighted by their sizes.",
             )
+        totalled = {
+            str(getattr(e.metric, "__name__", e.metric)) for e in group.aggregate_metric_list
+        }
+        if self.asked is None and (lacking := totalled - {metric for metric, _ in keys}):
+            message = f"The file of {task} totals {listing(sorted(lacking))}, which no subtask has."
+            yield Note("group-total", message)
         unlike = [
             inner.name
             for inner in group.get_all_groups()
@@ -165,8 +180,8 @@ class Scorer:
         if unlike:
             yield Note(
                 "group-total",
-                f"The harness's totals of {listing(unlike)} are not among the slices of {task}. "
-                "Run those groups by name, which asks nothing twice.",
+                f"The slices of {task} are its own members, weighted as it is. For the harness's "
+                f"totals of {listing(unlike)}, run those by name, which asks nothing twice.",
             )
 
 
@@ -183,6 +198,13 @@ def _weighting(group: Any, key: Key) -> Weighting | None:
         ):
             return "size" if entry.weight_by_size else "equal"
     return None
+
+
+def _has_worst_score(metric: Metric, rows: Floats) -> bool:
+    """An error that happens to lie between 0 and 1 has none."""
+    if is_rate(metric.name):
+        return not ((rows < 0) | (rows > 1)).any()
+    return metric.higher_is_better and bool(np.isin(rows[~np.isnan(rows)], (0, 1)).all())
 
 
 def _by_reason(reasons: Mapping[str, str]) -> Iterator[tuple[str, str]]:

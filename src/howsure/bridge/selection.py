@@ -15,6 +15,12 @@ from howsure.core.harness import PREFIX
 from howsure.core.notes import Note
 from howsure.core.settings import Setting, Settings, declared, read_settings, split_settings
 
+_FLAGS = {
+    **dict.fromkeys(("num_fewshot", "shots"), "--shots"),
+    **dict.fromkeys(("apply_chat_template", "chat"), "--chat"),
+    "limit": "--limit",
+}
+
 
 @dataclass(frozen=True, kw_only=True)
 class HarnessOptions(Settings):
@@ -53,6 +59,8 @@ def select(spec: str) -> Selection:
     text, texts = spec.removeprefix(PREFIX), dict[str, str]()
     if not os.path.exists(text):
         text, texts = split_settings(text)
+    if flags := [_FLAGS[key] for key in texts if key in _FLAGS]:
+        raise HowsureError(f"{quoted(spec)}: that setting is the command's {flags[0]}")
     options = HarnessOptions(**read_settings(texts, declared(HarnessOptions), PREFIX + text))
     own, path, names = index.Index(), Path(text).expanduser(), None
     if options.include_path:

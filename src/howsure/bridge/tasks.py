@@ -1,21 +1,22 @@
 """The harness's tasks as howsure's, and the planning of a job on one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from howsure.bridge import documents, loading
+from howsure.bridge.grading import has_own_metrics
+from howsure.bridge.harness_code import harness_code
 from howsure.bridge.job import BridgedJob
 from howsure.bridge.loading import Loaded
 from howsure.bridge.model import Bridged
+from howsure.bridge.notes import task_notes
 from howsure.bridge.requests import ItemCalls, Prompting, calls_of, shots_of
 from howsure.bridge.scoring import Scorer, is_named
 from howsure.bridge.selection import Selection, select
-from howsure.core.errors import HowsureError, listing, quoted, unknown
+from howsure.core.errors import HowsureError, quoted, unknown
 from howsure.core.harness import PREFIX
 from howsure.core.language import LanguageModel
-from howsure.core.notes import Note
-from howsure.core.scores import SUBTASK
 from howsure.core.task import DataRequest, Dataset, Task
 from howsure.core.task_types import Answer
 from howsure.core.values import digest
@@ -23,7 +24,6 @@ from howsure.evaluation.plan import OwnJobs, Planner
 from howsure.evaluation.prepare import PreparedTask
 from howsure.metrics.harness import metric_name
 from howsure.metrics.registry import NO_METRIC, USAGE, MetricLike
-from howsure.models.options import GenerationOptions
 from howsure.models.registry import System
 
 
@@ -58,7 +58,7 @@ class HarnessTask(OwnJobs, Answer):
                 )
                 calls[repeat or checkpoint] = own = self._calls_for(prepared, prompting)
                 by_item = {item_id: each.calls for item_id, each in own.items()}
-                described = self._described(prompting, own)
+                described = self._described(prepared, prompting, own)
                 models[repeat or checkpoint] = [Bridged(model, calls=by_item, described=described)]
         job = planner.job(system, system.name, prepared, models, None)
         return BridgedJob(
@@ -66,7 +66,7 @@ class HarnessTask(OwnJobs, Answer):
             scorer=self.scorer,
             calls=calls,
             think_end=self.selection.options.think_end_token,
-            planning_notes=list(self._notes(prepared, options)),
+            planning_notes=list(task_notes(self.scorer.loaded, prepared, options.shots)),
         )
 
     def _calls_for(self, prepared: PreparedTask, prompting: Prompting) -> dict[str, ItemCalls]:
@@ -75,13 +75,16 @@ class HarnessTask(OwnJobs, Answer):
             self._calls[key] = calls_of(loaded, prepared.dataset.items, prepared.items, prompting)
         return self._calls[key]
 
-    def _described(self, prompting: Prompting, calls: dict[str, ItemCalls]) -> dict[str, Any]:
+    def _described(
+        self, prepared: PreparedTask, prompting: Prompting, calls: dict[str, ItemCalls]
+    ) -> dict[str, Any]:
         """In the keys that a prompt of howsure's own has, so that runs can be told apart."""
         loaded, options = self.scorer.loaded, prompting.harness
         known = self.selection.definitions
         wording: list[Any] = [
             known[n].wording for n in (loaded.name, *loaded.subtasks) if n in known
         ]
+        wording += prepared.dataset.items[0].inputs  # a function's name does not show its wording
         wording += [prompting.chat and options.fewshot_as_multiturn, options.think_end_token]
         decodings = (call.decoding for each in calls.values() for call in each.calls)
         decoding = next(filter(None, decodings), None)
@@ -100,19 +103,6 @@ class HarnessTask(OwnJobs, Answer):
             "seed": prompting.seed,
             "sample": 0,
         }
-
-    def _notes(self, prepared: PreparedTask, options: GenerationOptions) -> Iterator[Note]:
-        loaded, name = self.scorer.loaded, prepared.task.name
-        if options.shots and any(not shots_of(t, options.shots) for t in loaded.subtasks.values()):
-            message = f"The file of {name} sets num_fewshot to 0, which outranks --shots."
-            yield Note("fixed-shots", message)
-        sampled = {item.labels.get(SUBTASK, loaded.name) for item in prepared.items}
-        if absent := [subtask for subtask in loaded.subtasks if subtask not in sampled]:
-            yield Note(
-                "group-total",
-                f"The sample of {name} has no item of {listing(absent, most=3)}, so its total is "
-                "that of the other subtasks. A larger --limit takes them in.",
-            )
 
 
 def tasks_of(specs: Sequence[str], metrics: Sequence[MetricLike]) -> list[Task]:
@@ -138,27 +128,28 @@ def tasks_of(specs: Sequence[str], metrics: Sequence[MetricLike]) -> list[Task]:
 
 def _task(loaded: Loaded, selection: Selection, metrics: Sequence[str]) -> Task:
     name, own = PREFIX + loaded.name, [m for m in metrics if m not in (*USAGE, NO_METRIC)]
-    with loading.harness_code(f"reading the metrics of {name}"):
+    with harness_code(f"reading the metrics of {name}"):
         known = Scorer(loaded, None).declared()
         scorer, chosen = Scorer(loaded, own if metrics else None), list[MetricLike]()
         for metric in metrics:
-            if metric in own and not any(is_named(metric, key) for key in known):
+            is_known = metric not in own or any(is_named(metric, key) for key in known)
+            if not (is_known or any(map(has_own_metrics, loaded.subtasks.values()))):
                 raise unknown("metric", metric, (metric_name(*key) for key in known), place=name)
             keys = Scorer(loaded, [metric]).declared()
             chosen += map(scorer.expected, keys) if metric in own else [metric]
-        chosen = chosen or list(map(scorer.expected, known))
+        chosen = chosen if metrics else list(map(scorer.expected, known))
     by_name = {getattr(metric, "name", metric): metric for metric in chosen}
 
     def load(request: DataRequest) -> Dataset:
         return replace(documents.dataset_of(loaded), notes=selection.notes)
 
-    first = next(iter(loaded.subtasks.values()))
+    version = loaded.subtasks[loaded.name].VERSION if loaded.group is None else loaded.group.version
     return Task(
         name=name,
         load=load,
         ability=HarnessTask(selection, scorer),
         metrics=tuple(by_name.values()),
-        version=str(first.VERSION if loaded.group is None else loaded.group.version),
+        version="none" if version in ("Yaml", "N/A", None) else str(version),
         splits=(documents.split_of(loaded),),
         layout=documents.layout_of(loaded),
     )

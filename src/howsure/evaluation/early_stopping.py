@@ -14,6 +14,7 @@ from howsure.core.errors import HowsureError
 from howsure.core.model import Progress
 from howsure.core.notes import Note
 from howsure.core.options import Options
+from howsure.core.scores import SUBTASK
 from howsure.evaluation.jobs import Job
 from howsure.evaluation.model_jobs import ModelJob
 from howsure.evaluation.prepare import PreparedTask
@@ -28,9 +29,10 @@ def in_random_order(prepared: PreparedTask, seed: int) -> PreparedTask:
     """The order of `compare --until-decided`. The run is kept apart from a whole one."""
     metric = prepared.metrics[0] if prepared.metrics else None
     if not (metric and metric.kind == "mean" and metric.bounds):
+        mend = ", of a group that is weighted by size" if prepared.layout.strata == SUBTASK else ""
         raise HowsureError(
             f"--until-decided serves bounded means, which {prepared.task.name}'s main metric is "
-            "not; choose a --metric that is"
+            f"not; choose a --metric that is{mend}"
         )
     items = sorted(prepared.items, key=lambda item: item.id)
     order = np.random.default_rng(seed).permutation(len(items)).tolist()

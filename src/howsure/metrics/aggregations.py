@@ -18,7 +18,7 @@ from howsure.core.grouping import grouped
 from howsure.core.harness import SOURCE
 from howsure.core.metric import Metric
 from howsure.metrics import harness
-from howsure.metrics.precomputed import given, is_fraction
+from howsure.metrics.precomputed import OnItsOwnScale, Unscaled, given, is_fraction
 from howsure.metrics.resampled import Resampled, record_key
 
 Aggregate = Callable[[list[Any]], Any]
@@ -123,6 +123,8 @@ def measured(
             metric = harness.metric_for(name, usual, size, higher)
             rows = harness.rows_of(metric, usual, size, bare)
             if all(_gives(metric, usual, rows[places[key]], totals[key]) for key in parts):
+                if isinstance(metric, Unscaled):
+                    metric = OnItsOwnScale(**vars(metric))
                 return Measured(metric, rows, {"aggregation": usual, "size": size})
     if not all(map(math.isfinite, totals.values())):
         raise HowsureError("its aggregation gives no finite number")

@@ -148,6 +148,7 @@ def _number(value: Any) -> list[float]:
 
 def _squared_error(value: Any) -> list[float]:
     gold, chances = value
+    chances = chances.strip("[]").split() if isinstance(chances, str) else chances  # as in a log
     return [float(np.sum((np.eye(len(chances))[gold] - np.array(chances, dtype=float)) ** 2))]
 
 

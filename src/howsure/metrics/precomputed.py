@@ -21,6 +21,7 @@ _COUNTS = re.compile(r"(accuracy|acc_norm|exact_match|pass(@|_at_)?1)(:.*)?")
 _FRACTIONS = re.compile(
     r"(\w+_)?(f1|mcc|spearman|pearson|precision|recall)|bleu|chrf\+*|rouge\w*|pass(@|_at_)?\d+|win_rate"
 )
+_RATES = re.compile(r"(.*_)?(acc|accuracy|exact_match|em|f1|precision|recall)([_:].*)?|pass.*\d")
 _MARKS = ("score", "result")
 """In a column of this name, 1 is right and 0 is wrong."""
 _COSTS = re.compile(
@@ -46,6 +47,11 @@ def is_fraction(name: str) -> bool:
     return is_count(name) or bool(_FRACTIONS.fullmatch(name))
 
 
+def is_rate(name: str) -> bool:
+    """Whether its name says that it is a share of something, as `prompt_level_strict_acc` does."""
+    return bool(_RATES.fullmatch(name.casefold()))
+
+
 def is_known(name: str) -> bool:
     """Whether it is a metric's usual name, as a whole."""
     key = _SPELLINGS.get(fold(name), fold(name))
@@ -55,6 +61,11 @@ def is_known(name: str) -> bool:
 @dataclass(frozen=True, kw_only=True)
 class Unscaled(Mean):
     """A mean whose range is not known until every system's scores have been seen."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnItsOwnScale(Unscaled):
+    """One that is shown as a percentage if its name says so, and never for its values alone."""
 
 
 def given(
@@ -115,6 +126,8 @@ def with_scale(group: Sequence[Scores], bounds: Bounds | None) -> list[Scores]:
         unit = bounds == (0, 1)
         binary = unit and binary
         percent = metric.percent or binary or (unit and is_fraction(metric.name))
+        if any(isinstance(each, OnItsOwnScale) for each in metrics):
+            percent = unit and is_rate(metric.name)
         metric = replace(metric, bounds=bounds, binary=binary, percent=percent)
     for scores, (low, high) in zip(group, ranges, strict=True):
         if max(-low, high) > LARGEST_SCORE:

@@ -16,6 +16,7 @@ from howsure.io.spool import spooled
 from howsure.metrics import harness, registry
 from howsure.metrics.context import MetricContext
 from howsure.metrics.mean import Mean
+from howsure.metrics.precomputed import OnItsOwnScale
 from howsure.metrics.registry import MetricSpec
 from howsure.metrics.resampled import row_keys
 from howsure.metrics.usage import Usage, usage_of
@@ -113,7 +114,7 @@ def _restored(
 
 def _of_harness(run: Run, stored: StoredMetric) -> Metric:
     if stored.kind == "mean":
-        return Mean(**stored.metric_fields())
+        return (Mean if stored.bounds else OnItsOwnScale)(**stored.metric_fields())
     if stored.kind == "resampled":
         return read_resamples(run.folder, stored)
     return harness.metric_for(stored.name, stored.settings["aggregation"], stored.settings["size"])

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -83,9 +84,10 @@ def read_lm_eval(
                 skipped.append(key.removesuffix(",none"))
         if skipped:
             message = (
-                f"{task}'s {listing(skipped)} cannot be rebuilt from its samples, and is left out. "
-                "For an aggregation of its own, name the task as --task lm-eval:NAME_OR_FILE."
+                f"{task}'s {listing(skipped)} cannot be rebuilt from its samples, and is left out."
             )
+            if code is None:
+                message += " For an aggregation of its own, pass --task lm-eval:NAME_OR_FILE."
             notes.append(Note("skipped-metrics", message))
     return evidence, notes
 
@@ -216,13 +218,14 @@ def _rebuilt(
 
     is_own = aggregation not in harness.AGGREGATIONS
     if is_own and code and (functions := code(task, name)).keys() >= places.keys():
-        values = [Value(s.subtask, int(s.id), s.value) for s in samples]
-        with suppress(HowsureError):
-            metric, rows, settings = measured(
-                label, values, functions, options=options, higher=higher
-            )
-            usual = settings.get("aggregation", "")
-            return (metric, rows, usual) if gives_totals(metric, rows, usual) else None
+        for read in (copy, _with_booleans):
+            values = [Value(s.subtask, int(s.id), read(s.value)) for s in samples]
+            with suppress(HowsureError):
+                metric, rows, settings = measured(
+                    label, values, functions, options=options, higher=higher, is_asked_for=False
+                )
+                if gives_totals(metric, rows, usual := settings.get("aggregation", "")):
+                    return metric, rows, usual
         return None
     if is_own and aggregation != "median":  # it may yet be what its name says
         aggregation = harness.default_aggregation(name)
@@ -236,6 +239,13 @@ def _rebuilt(
         if aggregation != "median" and gives_totals(metric, rows, aggregation):
             return metric, rows, aggregation
     return None
+
+
+def _with_booleans(value: Any) -> Any:
+    """A log has NumPy's as texts, which a task's value may also hold for themselves."""
+    if isinstance(value, list):
+        return list(map(_with_booleans, value))
+    return value == "True" if value in ("True", "False") else value
 
 
 def _aggregation(log: Mapping[str, Any], task: str, key: str) -> str:

@@ -13,9 +13,11 @@ from howsure.analysis import pairing
 from howsure.analysis.analyse import check_is_fraction
 from howsure.analysis.gate import assumed_directions
 from howsure.benchmarks import registry
+from howsure.bridge.naming import named_with_code
 from howsure.contamination.section import OverlapSection
 from howsure.contamination.store import stored_statuses
 from howsure.core.errors import HowsureError, StoppedError, listing
+from howsure.core.harness import is_task
 from howsure.core.notes import Note
 from howsure.core.options import Margin, Options
 from howsure.core.scores import Scores
@@ -174,11 +176,14 @@ class Experiment:
     def _read(self, name: str, system: PlannedSystem) -> Result:
         h, plan = self.hypothesis, self.bench.plan
         is_file = self.task != h.task or os.path.isfile(h.task)  # noqa: PTH113
-        task = registry.resolve([self.task], None, [])[0].name if is_file else h.task
+        (task, *_), task_code = named_with_code([self.task])
+        if is_file and not is_task(task):
+            task = registry.resolve([self.task], None, [])[0].name
         options = ReadOptions(
             roles=Roles.parse(h.column, Options(**self.design).labels),
             metrics=[h.metric],
             tasks=[task],
+            task_code=task_code,
             bounds=parse_bounds(",".join(h.bounds) or None),
         )
         seeds = len(system.scores) > 1

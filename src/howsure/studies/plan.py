@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, listing, unknown
+from howsure.core.harness import PREFIX, is_task
 from howsure.core.options import Margin
 from howsure.io.toml_reader import read_toml, settings_for
 
@@ -166,6 +167,8 @@ class Plan(_Top):
 
     def file_or_name(self, given: str) -> str:
         """For a task or prompt, which may be a file, or the name of a built-in one."""
+        if is_task(given) and os.path.exists(path := self.at(given.removeprefix(PREFIX))):
+            return PREFIX + str(Path(path).absolute()) if "/" in given or "." in given else given
         return self.at(given) if os.path.isfile(self.at(given)) else given  # noqa: PTH113
 
     def model(self, spec: str) -> str:
