@@ -1,6 +1,7 @@
 """`howsure run lm-eval:NAME` beside `lm_eval`, as whole commands on the same files."""
 
 import os
+import sys
 
 from bench.bridge_logs import differences
 from bench.bridge_tasks import TASKS, write_tasks
@@ -62,5 +63,7 @@ def bridge_values(folder):
         _theirs(tasks, TASKS, model, 1, *flags)()
         for name, work in TASKS.items():
             checked, faults = differences(runs, logs, name)
+            for fault in faults:
+                print(name, fault, file=sys.stderr)
             same = f"{checked - len(faults)} of {checked}"
             yield Row(f"{work}, {model}: values and totals", "", "lm-eval", same, "all", not faults)

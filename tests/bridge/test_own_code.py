@@ -131,9 +131,7 @@ def test_replies_that_start_with_a_stop_string_are_noted():
 
 def test_a_studys_task_file_lies_beside_its_plan():
     task(folder="study")
-    write(
-        "study/models.py", "def a(_):\n    return 0\ndef b(text):\n    return int(text[5:]) + 1\n"
-    )
+    write("models.py", "def a(_):\n    return 0\ndef b(text):\n    return int(text[5:]) + 1\n")
     lines = (
         'systems = {a = {model = "python:models.py:a"}, b = {model = "python:models.py:b"}}',
         "[[hypothesis]]",
@@ -141,4 +139,5 @@ def test_a_studys_task_file_lies_beside_its_plan():
         'task = "lm-eval:sums.yaml"\nmetric = "exact_match"\ndirection = "better"',
         "smallest_effect = 0.1",
     )
-    assert "upported" in str(howsure.study_run(write("study/plan.toml", "\n".join(lines))))
+    result = howsure.study_run(write("study/plan.toml", "\n".join(lines)))
+    assert only(result.comparisons).value == 1

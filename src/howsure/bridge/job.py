@@ -56,15 +56,14 @@ class BridgedJob(ModelJob):
         scores, specs, self._metric_notes = self.scorer.scores(predictions, grades)
         usage = [spec for spec in prepared.specs if spec.is_usage]
         scores += predictions.scores(registry.build(usage, prepared.context))
-        order = [spec.name for spec in prepared.specs] if usage else []
-        scores.sort(
-            key=lambda s: order.index(s.metric.name) if s.metric.name in order else len(order)
-        )
+        if usage:  # which goes where --metric has it
+            places = {spec.name: place for place, spec in enumerate(prepared.specs)}
+            scores.sort(key=lambda each: places.get(each.metric.name, len(places)))
         notes: list[Note] = []
         for repeat, outputs in repeats.items():
             who = prepared.who(self.system, repeat)
             notes += diagnostics.how_it_was_asked(who, outputs.calls, prepared.is_timed)
-            notes += self._on_answers(who, outputs, grades[repeat])
+            notes += [*self._on_answers(who, grades[repeat]), *self._on_replies(who, outputs)]
         return ScoredRun(replace(predictions, specs=[*specs, *usage]), scores, notes)
 
     def _graded(self, repeat: str, outputs: Outputs) -> dict[str, Grade]:
@@ -81,9 +80,7 @@ class BridgedJob(ModelJob):
             self._warnings += warned
         return {item.id: grades[item.id] for item in self.graded.items if item.id in grades}
 
-    def _on_answers(
-        self, who: RunName, outputs: Outputs, grades: Mapping[str, Grade]
-    ) -> Iterator[Note]:
+    def _on_answers(self, who: RunName, grades: Mapping[str, Grade]) -> Iterator[Note]:
         items = [item for item in self.graded.items if item.id in grades]
         if items and all(grades[item.id].options and item.references for item in items):
             said = [_first_answer(grades[item.id]) for item in items]
@@ -98,8 +95,10 @@ class BridgedJob(ModelJob):
                 f"{which} finds no answer in {len(times):,} of {len(grades):,} replies of {who}."
             )
             yield Note("unparsed", message, who.about(gist, len(times), len(grades)))
-        said_all = (output["prediction"] for output in outputs.calls if "logprobs" not in output)
-        replies = spooled(text for text in said_all if isinstance(text, str))
+
+    def _on_replies(self, who: RunName, outputs: Outputs) -> Iterator[Note]:
+        written = (output["prediction"] for output in outputs.calls if "logprobs" not in output)
+        replies = spooled(text for text in written if isinstance(text, str))
         if 2 * (empty := replies.count("")) > len(replies):
             gist = (
                 "Most replies of {} are empty up to their first stop string. If the model starts "

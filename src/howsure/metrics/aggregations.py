@@ -2,10 +2,11 @@
 
 import math
 import random
+import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -74,7 +75,8 @@ def aggregate(function: Aggregate, records: Sequence[Any]) -> float:
 
 
 def _called(function: Aggregate, values: list[Any], seed: int = 0) -> float:
-    with users_code("its aggregation"), warnings.catch_warnings(action="ignore"), seeded(seed):
+    quiet = warnings.catch_warnings(action="ignore")
+    with users_code("its aggregation"), quiet, redirect_stdout(sys.stderr), seeded(seed):
         return float(function(values))
 
 
@@ -112,7 +114,9 @@ def measured(
     is_asked_for: bool = True,
 ) -> Measured:
     """One of howsure's own metrics, where that gives what the functions do; or else they."""
-    places = grouped(range(len(values)), lambda place: values[place].subtask)
+    # With several repeats an item has several values, and the functions take just one.
+    one_each = {value[:2]: place for place, value in enumerate(values)}.values()
+    places = grouped(one_each, lambda place: values[place].subtask)
     parts = {subtask: [values[place] for place in part] for subtask, part in places.items()}
     totals = {subtask: aggregate(functions[subtask], part) for subtask, part in parts.items()}
     usual, *others = {name_of(functions[subtask]) for subtask in parts}
@@ -162,18 +166,15 @@ def _obstacle(
     function: Aggregate, values: Sequence[Value], total: float, is_asked_for: bool
 ) -> str:
     """Why it gets no interval, if it does not."""
-    bare, start = (
-        [each.value for each in sorted(values, key=lambda v: v.position)],
-        time.monotonic(),
-    )
+    bare = [each.value for each in sorted(values, key=lambda each: each.position)]
+    start = time.monotonic()
     is_random = _called(function, list(bare), seed=1) != total
     if time.monotonic() - start > _SLOWEST and not is_asked_for:
         return _SLOW
     with suppress(HowsureError):
         orders = bare[::-1], random.Random(0).sample(bare, len(bare))
-        if is_random or all(
-            math.isclose(_called(function, o), total, rel_tol=1e-5) for o in orders
-        ):
+        reordered = (_called(function, order) for order in orders)
+        if is_random or all(math.isclose(value, total, rel_tol=1e-5) for value in reordered):
             return ""
     return _ORDERED
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from howsure.core.errors import HowsureError
+from howsure.core.harness import PREFIX
 from howsure.core.values import digest
 from howsure.core.version import __version__
 from howsure.io.files import File
@@ -95,7 +96,7 @@ def _checked(row: Any, place: str) -> Entry:
 
 def _files(plan: Plan) -> Iterator[tuple[str, str]]:
     """Those that the plan names. Their line ends do not count, as git may change them."""
-    names = [n for h in plan.hypotheses for n in (h.task, h.human_labels)]
+    names = [n for h in plan.hypotheses for n in (h.task.removeprefix(PREFIX), h.human_labels)]
     names += [n for s in plan.systems.values() for n in (s.prompt, *s.predictions, *s.scores)]
     for name in dict.fromkeys(filter(None, names)):
         if Path(plan.at(name)).is_file():
