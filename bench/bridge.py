@@ -8,7 +8,8 @@ from bench.bridge_tasks import TASKS, write_tasks
 from bench.language import MODEL
 from bench.measuring import Row, plain, ratio, timed
 
-BATCH_SIZES, LONGEST_BATCH_SIZES = (1, 4, 16), (1, 3)
+BATCH_SIZES = {"local_mmlu": (1, 4, 8), "local_arc_5": (1, 4, 8), "local_wikitext": (1,)}
+"""And 4 and 16 for the tasks whose prompts are short."""
 LEAST = {"local_mmlu": 4, "local_arc_5": 4}
 LM_EVAL = """
 import functools, lm_eval
@@ -45,7 +46,7 @@ def bridge(folder):
     tasks = _set_up(folder)
     _ours(tasks, TASKS, MODEL, folder / "warm", "--dry-run")()  # both then find the data converted
     for name, work in TASKS.items():
-        sizes = LONGEST_BATCH_SIZES if name == "local_wikitext" else BATCH_SIZES
+        sizes = BATCH_SIZES.get(name, (4, 16))
         ours, _ = timed(_ours(tasks, [name], MODEL, folder / name))
         peer, size = min((timed(_theirs(tasks, [name], MODEL, size))[0], size) for size in sizes)
         yield ratio(f"`lm-eval:` {work}", ours, f"lm_eval, batch {size}", peer, LEAST.get(name, 1))

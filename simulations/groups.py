@@ -11,7 +11,7 @@ from howsure.core.arrays import texts
 from howsure.core.options import Options
 from howsure.core.scores import SUBTASK, Layout, Scores
 from howsure.metrics import harness
-from howsure.metrics.aggregations import Value, measured
+from howsure.metrics.aggregations import OwnAggregation, Value, measured
 from howsure.metrics.resampled import sharing_records
 from simulations.targets import missed
 
@@ -37,6 +37,13 @@ def _by_id(values):
     return fmean(dict(values).values())
 
 
+class _Quick(OwnAggregation):
+    """Without the seeding and the guards around a task's code, which take most of the time."""
+
+    def value_of(self, records):
+        return _by_id(record.value for record in records)
+
+
 def _systems(kind, weighting, rng, subtasks, errors):
     """They share their luck on half of the items."""
     n = len(subtasks)
@@ -50,6 +57,7 @@ def _systems(kind, weighting, rng, subtasks, errors):
                 Value("", pair[0], pair) for pair in enumerate((~is_wrong).astype(float).tolist())
             ]
             metric, rows, _ = measured("m", values, {"": _by_id}, options=0, higher=True)
+            metric = _Quick(**vars(metric))
         else:
             metric = harness.metric_for("m", kind, 2)
             columns = {

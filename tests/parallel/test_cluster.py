@@ -14,6 +14,8 @@ from howsure import HowsureError
 from howsure.contamination.ngrams import NgramSearch
 from howsure.parallel import dask_cluster as howsure_cluster
 from tests import tiny
+from tests.bridge.kit import number_in
+from tests.bridge.kit import task as harness_task
 from tests.contamination.plain import sentence
 from tests.kit import codes, write
 from tests.servers import echo_task, error, says
@@ -151,6 +153,14 @@ def test_checkpoints_and_prompts_go_to_the_workers(cluster, server, monkeypatch)
     server.script = lambda *_: says("positive")
     asked = howsure.run("glue/sst2", data=data, model=server.spec, scheduler=address)
     assert (asked.estimates[0].value, asked.complete) == (13 / 40, True)
+
+
+def test_a_task_of_the_harness_goes_to_the_workers(cluster, server, monkeypatch):
+    monkeypatch.setattr("datasets.config.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", Path("datasets").absolute())
+    server.script = lambda word, _: says(f"{number_in(word) % 10 + 1}\nmore")
+    result = howsure.run(harness_task(), model=server.spec, scheduler=cluster.with_two_workers())
+    assert (result.estimates[0].value, len(server.bodies)) == (0.25, 40)
 
 
 def test_no_paid_reply_is_lost_to_a_cap_or_to_spent_credit(cluster, server):

@@ -55,26 +55,32 @@ def _located(folder: Path, dotted: str) -> Iterator[tuple[Path, str]]:
             yield file, ".".join(parts[size:])
 
 
+def _bound(alias: ast.alias) -> tuple[str, str]:
+    """`import a.b` gives the name `a`."""
+    top = alias.name.partition(".")[0]
+    return (alias.asname, alias.name) if alias.asname else (top, top)
+
+
 @lru_cache(maxsize=512)
 def _parsed(source: bytes) -> _Module:
     module = _Module()
     for statement in ast.parse(source).body:
-        nodes, used = list(ast.walk(statement)), set[str]()
-        defined = [n.name for n in nodes if isinstance(n, ast.FunctionDef | ast.ClassDef)]
-        for node in nodes:
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                start = (
-                    f"{node.module}." if isinstance(node, ast.ImportFrom) and node.module else ""
-                )
-                module.imports |= {a.asname or a.name: start + a.name for a in node.names}
-            elif isinstance(node, ast.Name | ast.Attribute):
-                used.add(ast.unparse(node))
-                is_set = isinstance(node.ctx, ast.Store) and not isinstance(
-                    statement, ast.FunctionDef | ast.ClassDef
-                )
-                defined += [ast.unparse(node)] if is_set else []
-            elif isinstance(node, ast.Constant) and node.value == "code_eval":
-                used.add("code_eval")
+        defined, used = list[str](), set[str]()
+        is_definition = isinstance(statement, ast.FunctionDef | ast.ClassDef)
+        for node in ast.walk(statement):
+            match node:
+                case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
+                    defined.append(name)
+                case ast.Name(id=name, ctx=ast.Store()) if not is_definition:
+                    defined.append(name)
+                case ast.Name() | ast.Attribute():
+                    used.add(ast.unparse(node))
+                case ast.Constant(value="code_eval"):
+                    used.add("code_eval")
+                case ast.ImportFrom(module=str(home), names=names):
+                    module.imports |= {a.asname or a.name: f"{home}.{a.name}" for a in names}
+                case ast.Import(names=names) | ast.ImportFrom(names=names):
+                    module.imports |= dict(map(_bound, names))
         for name in defined:
             module.uses.setdefault(name, set()).update(used)
     return module

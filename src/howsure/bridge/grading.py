@@ -68,8 +68,12 @@ def _answer(task: Any, instances: Sequence[Any], results: Sequence[Any]) -> str:
 def declared_keys(task: Any) -> Iterator[Key]:
     """A task's own code may give others."""
     filters = [each["name"] for each in task.config.filter_list or ()] or ["none"]
-    names = (str(getattr(metric, "__name__", metric)) for metric in task.aggregation())
-    return ((name, filter_name) for name in names for filter_name in filters)
+    return ((own_name(metric), name) for metric in task.aggregation() for name in filters)
+
+
+def own_name(metric: Any) -> str:
+    """A file may give a metric as a function."""
+    return str(getattr(metric, "__name__", metric))
 
 
 def has_own_metrics(task: Any) -> bool:

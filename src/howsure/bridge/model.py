@@ -107,7 +107,7 @@ def _reply(call: Call, output: Output) -> Output:
 def _scored(requests: Sequence[Request], outputs: Sequence[Output]) -> Output:
     """With several contexts, the `prompt` is what they start with, and `options` have the rest."""
     prompts = [str(output["prompt"]) for output in outputs]
-    shared = os.path.commonprefix(prompts)  # noqa: RUF071  these are texts, and no paths
+    shared = os.path.commonprefix(prompts) if prompts[1:] else prompts[0]  # noqa: RUF071
     pairs = zip(prompts, requests, strict=True)
     options = [prompt[len(shared) :] + text for prompt, r in pairs for text in r.continuations]
     output = joined_scores(outputs, options) | {"prompt": shared, "options": options}

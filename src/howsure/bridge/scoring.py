@@ -3,21 +3,21 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from howsure.bridge.documents import place_of
 from howsure.bridge.grading import Grade, Key, declared_keys
+from howsure.bridge.groups import group_notes, weighting_of
 from howsure.bridge.harness_code import harness_code
-from howsure.bridge.loading import Loaded, is_group
+from howsure.bridge.loading import Loaded
 from howsure.core.arrays import Floats
 from howsure.core.errors import HowsureError, listing
 from howsure.core.grouping import grouped
 from howsure.core.harness import SOURCE
 from howsure.core.metric import Metric
 from howsure.core.notes import Note
-from howsure.core.scores import Scores, Weighting
+from howsure.core.scores import Scores
 from howsure.metrics import harness
 from howsure.metrics.aggregations import Aggregate, Value, measured, name_of
 from howsure.metrics.precomputed import is_rate, standard_name
@@ -51,7 +51,7 @@ class Scorer:
             return list(dict.fromkeys(named))
         group = self.loaded.group
         return sorted(
-            distinct, key=lambda key: (not _weighting(group, key), key[0] == "perplexity")
+            distinct, key=lambda key: (not weighting_of(group, key), key[0] == "perplexity")
         )
 
     def functions(self, metric: str) -> dict[str, Aggregate]:
@@ -65,11 +65,9 @@ class Scorer:
         """What a metric is likely to be, before any item has a value."""
         name = self.name(key)
         usual, *others = set(map(name_of, self.functions(key[0]).values()))
-        if others or not usual:
+        if others or not usual or weighting_of(self.loaded.group, key) == "equal":
             return Resampled(name=name)
         metric = harness.metric_for(name, usual, 1)
-        if _weighting(self.loaded.group, key) == "equal":
-            return Resampled(name=name)
         if metric.bounds is None and is_rate(key[0]):
             is_binary = not any(t.config.process_results for t in self.loaded.subtasks.values())
             return replace(metric, bounds=(0.0, 1.0), percent=True, binary=is_binary)
@@ -80,42 +78,37 @@ class Scorer:
     ) -> tuple[list[Scores], list[MetricSpec], list[Note]]:
         every = [grade for by_id in grades.values() for grade in by_id.values()]
         given, task = self._chosen(key for grade in every for key in grade.values), predictions.task
-        evidence, specs, left_out = list[Scores](), list[MetricSpec](), {}
-        if set(given) <= set(declared := self.declared()):  # or else they stand for the others
-            left_out = {
-                self.name(k): "no item has a value for it" for k in declared if k not in given
-            }
-        unknown = (name for name in self.asked or () if not any(is_named(name, k) for k in given))
-        left_out |= dict.fromkeys(unknown, "no item has a value for it")
-        kept = []
+        left_out = dict.fromkeys(self._without_values(given), "no item has a value for it")
+        evidence, specs, scored = list[Scores](), list[MetricSpec](), dict[Key, str]()
         with harness_code(f"aggregating the values of {task}"):
             for key in given:
+                name = self.name(key, given)
                 try:
-                    scores, spec = self._scores(key, self.name(key, given), predictions, grades)
+                    scores, spec = self._scores(key, name, predictions, grades)
                 except HowsureError as error:
-                    left_out[self.name(key, given)] = str(error)
+                    left_out[name] = str(error)
                     continue
                 evidence.append(scores)
                 specs.append(spec)
-                kept.append(key)
+                scored[key] = name
         bare = {s.name: s.settings["no_interval"] for s in specs if "no_interval" in s.settings}
-        notes = [
-            *(
-                Note("skipped-metrics", f"{task} has no score for {n}: {why}.")
-                for n, why in _by_reason(left_out)
-            ),
-            *(
-                Note("not-computed", f"{task} has no interval for {n}: {why}.")
-                for n, why in _by_reason(bare)
-            ),
-        ]
-        has_failures = any(len(by_id) < len(predictions.items) for by_id in grades.values())
-        if has_failures and (
-            lacking := [s.metric.name for s in evidence if np.isnan(s.rows).any()]
-        ):
-            message = f"With no worst score for {listing(lacking)}, {task} leaves them out of that."
+        notes = [Note("skipped-metrics", text) for text in _lacks(task, "score", left_out)]
+        notes += [Note("not-computed", text) for text in _lacks(task, "interval", bare)]
+        partial = [scores.metric.name for scores in evidence if np.isnan(scores.rows).any()]
+        if partial and len(every) < len(grades) * len(predictions.items):
+            message = f"With no worst score for {listing(partial)}, {task} leaves them out of that."
             notes.append(Note("failed-requests", message))
-        return evidence, specs, [*notes, *self._on_group(task, kept)]
+        if self.loaded.group is not None:
+            notes += group_notes(self.loaded.group, task, scored, is_all=self.asked is None)
+        return evidence, specs, notes
+
+    def _without_values(self, given: Sequence[Key]) -> list[str]:
+        """A function that gives values under names of its own is not among them."""
+        if self.asked is not None:
+            return [name for name in self.asked if not any(is_named(name, key) for key in given)]
+        declared = self.declared()
+        lacking = [self.name(key) for key in declared if key not in given]
+        return lacking if set(given) <= set(declared) else []
 
     def name(self, key: Key, beside: Sequence[Key] = ()) -> str:
         return harness.metric_name(*key, (metric for metric, _ in (*beside, *self._all_declared)))
@@ -129,7 +122,7 @@ class Scorer:
         values = [
             Value(*place, grade.values[key]) for place, grade in graded if key in grade.values
         ]
-        weighting, having = _weighting(loaded.group, key), {value.subtask for value in values}
+        weighting, having = weighting_of(loaded.group, key), {value.subtask for value in values}
         if not weighting and having != {subtask for (subtask, _), _ in graded}:
             raise HowsureError("only some subtasks have it; run those, which asks nothing twice")
         if any(getattr(functions[subtask], "__name__", "") == "bypass_agg" for subtask in having):
@@ -155,49 +148,11 @@ class Scorer:
         spec = MetricSpec(name=name, maker=metric, source=SOURCE, settings=settings, built_in=True)
         return replace(scores, weighting=weighting), spec
 
-    def _on_group(self, task: str, keys: Sequence[Key]) -> Iterator[Note]:
-        if (group := self.loaded.group) is None:
-            return
-        if unweighted := [self.name(key) for key in keys if not _weighting(group, key)]:
-            yield Note(
-                "group-total",
-                f"The harness gives no total of {listing(unweighted)} for {task}. Here the "
-                "subtasks are weighted by their sizes.",
-            )
-        totalled = {
-            str(getattr(e.metric, "__name__", e.metric)) for e in group.aggregate_metric_list
-        }
-        if self.asked is None and (lacking := totalled - {metric for metric, _ in keys}):
-            message = f"The file of {task} totals {listing(sorted(lacking))}, which no subtask has."
-            yield Note("group-total", message)
-        unlike = [
-            inner.name
-            for inner in group.get_all_groups()
-            if inner.name not in (member.name for member in group if is_group(member))
-            or any(_weighting(inner, k) not in (None, _weighting(group, k) or "size") for k in keys)
-            if inner.has_aggregation
-        ]
-        if unlike:
-            yield Note(
-                "group-total",
-                f"The slices of {task} are its own members, weighted as it is. For the harness's "
-                f"totals of {listing(unlike)}, run those by name, which asks nothing twice.",
-            )
-
 
 def is_named(asked: str, key: Key) -> bool:
     """A metric's name alone stands for it under every filter."""
     name, _, filter_name = asked.replace(",", ":").partition(":")
     return standard_name(name) == standard_name(key[0]) and filter_name in ("", key[1])
-
-
-def _weighting(group: Any, key: Key) -> Weighting | None:
-    for entry in getattr(group, "aggregate_metric_list", None) or ():
-        if str(getattr(entry.metric, "__name__", entry.metric)) == key[0] and (
-            entry.filter_list is None or key[1] in entry.filter_list
-        ):
-            return "size" if entry.weight_by_size else "equal"
-    return None
 
 
 def _has_worst_score(metric: Metric, rows: Floats) -> bool:
@@ -207,7 +162,7 @@ def _has_worst_score(metric: Metric, rows: Floats) -> bool:
     return metric.higher_is_better and bool(np.isin(rows[~np.isnan(rows)], (0, 1)).all())
 
 
-def _by_reason(reasons: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-    """The names that have each reason, and that."""
+def _lacks(task: str, what: str, reasons: Mapping[str, str]) -> Iterator[str]:
+    """A sentence for the metrics that have each reason."""
     for reason, names in grouped(reasons, reasons.__getitem__).items():
-        yield listing(names, most=30), reason
+        yield f"{task} has no {what} for {listing(names, most=30)}: {reason}."

@@ -77,25 +77,27 @@ class VerbatimTokenizer(PromptTokenizer):
         return before_stops(text, stops), any(stop in written for stop in stops)
 
     def tokens(self, text: str) -> list[int]:
-        """With the tokenizer's special tokens, unless the text starts as those would."""
-        has_start = text.startswith(self.tokenizer.decode(start_token(self.tokenizer)))
-        return self._tokens(text, special=self.seq2seq or not has_start)
+        return self._with_special([text])[0]
 
-    def _tokens(self, text: str, *, special: bool) -> list[int]:
-        return list(self.tokenizer(text, add_special_tokens=special, verbose=False)["input_ids"])
+    def _with_special(self, texts: list[str]) -> list[list[int]]:
+        """With the tokenizer's special tokens, unless the texts start as those would."""
+        has_start = texts[0].startswith(self.tokenizer.decode(start_token(self.tokenizer)))
+        return self._tokens(texts, special=self.seq2seq or not has_start)
+
+    def _tokens(self, texts: list[str], *, special: bool) -> list[list[int]]:
+        return list(self.tokenizer(texts, add_special_tokens=special, verbose=False)["input_ids"])
 
     def _pairs(self, text: str, endings: Sequence[str]) -> tuple[list[int], list[list[int]]]:
         """White space at the end of a context is scored with the continuation."""
-        start = start_token(self.tokenizer)
+        start, bare = start_token(self.tokenizer), text.rstrip()
         if not text:
-            options = [self._tokens(ending, special=False) for ending in endings]
+            options = self._tokens(list(endings), special=False)
             return [start], [ids[1:] if ids[:1] == [start] else ids for ids in options]
-        bare = text.rstrip()
-        context = self.tokens(bare)
         if self.seq2seq:
-            spaced = (text[len(bare) :] + ending for ending in endings)
-            return context, [self._tokens(ending, special=False) for ending in spaced]
-        return context or [start], [self.tokens(text + e)[len(context) :] for e in endings]
+            spaced = [text[len(bare) :] + ending for ending in endings]
+            return self.tokens(bare), self._tokens(spaced, special=False)
+        context, *wholes = self._with_special([bare, *(text + ending for ending in endings)])
+        return context or [start], [whole[len(context) :] for whole in wholes]
 
     def _record(self, request: Request, text: str) -> Output:
         record: Output = {"prompt": text, "chat": self.chats(request)}
