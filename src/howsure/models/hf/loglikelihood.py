@@ -19,6 +19,8 @@ from howsure.models.hf.wrappers import NOT_FINITE
 
 LONGEST_WINDOW = 2048
 """For whole texts, unless `--max-length` asks for more."""
+_MOST_TOKENS = 2048
+"""In a batch that is scored on a CPU, whose products are quicker up to about this many rows."""
 
 
 def choose(
@@ -28,15 +30,18 @@ def choose(
     encoded = list(chain.from_iterable(parts))
 
     def batch_size_for(waiting: Sequence[int], prefix_length: int) -> int:
-        """As many as have about the budget's tokens, counting once those that neighbours share."""
-        tokens, before = 0, encoded[waiting[0]].context[:prefix_length]
+        """The budget holds the tokens whose logits are kept. Those before them take less room.
+
+        Tokens that neighbours share count once.
+        """
+        tokens, kept, before = 0, 0, encoded[waiting[0]].context[:prefix_length]
         for size, place in enumerate(waiting):
             context, options = encoded[place].context, encoded[place].options
-            tokens += len(context) - common_length([before, context])
-            tokens += sum(len(option) - 1 for option in options)
-            if size and max(tokens, size) > decoder.budget:
+            in_options = sum(len(option) - 1 for option in options)
+            tokens += len(context) - common_length([before, context]) + in_options
+            kept, before = kept + 1 + in_options, context
+            if size and (kept > decoder.budget or tokens > max(_MOST_TOKENS, decoder.budget)):
                 return size
-            before = context
         return len(waiting)
 
     def run_batch(places: Sequence[int], prefix: PrefixCache | None) -> Generator[Batch]:

@@ -131,7 +131,8 @@ class PrefixCache:
             if len(path) > 1:
                 sees[node] |= sees[path[-2]]
         dtype = next(self._model.parameters()).dtype
-        size = 64 if self._device.type == "cpu" else 1024
+        size = 128 if max(map(len, tree.paths)) > 256 else 64
+        size = size if self._device.type == "cpu" else 1024
         for block in (slice(first, first + size) for first in range(0, len(sees), size)):
             seen = np.flatnonzero(sees[block].any(axis=0))
             mask = np.pad(np.where(sees[block, seen], 0, -np.inf), ((0, 0), (self.length, 0)))
