@@ -117,7 +117,6 @@ def _adapted(model):
             asked = (howsure.Request(text=request.args[0]) for request in requests)
             return [model.reply(request, None).split("\n")[0] for request in asked]
 
-        def loglikelihood_rolling(self, requests):
-            raise NotImplementedError
+        loglikelihood_rolling = None  # LM requires the name, and these models score no whole texts
 
     return Adapted()

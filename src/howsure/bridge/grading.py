@@ -11,11 +11,12 @@ from howsure.bridge.requests import ItemCalls
 from howsure.core.harness import PREFIX
 from howsure.core.model import Output, every_call
 from howsure.core.values import as_text
+from howsure.evaluation.parse import NOT_GREEDY
 from howsure.metrics.aggregations import plain
+from howsure.metrics.harness import NO_FILTER
 
 Key = tuple[str, str]
 """A metric and a filter, by the harness's names for them."""
-_NOT_GREEDY = "(another text)"
 NO_MATCH = "[invalid]"
 """What the harness's filters give where they find no answer."""
 
@@ -59,7 +60,7 @@ def _answer(task: Any, instances: Sequence[Any], results: Sequence[Any]) -> str:
         return as_text(plain(results[0]))
     scored = [i for i in instances if i.request_type == "loglikelihood"]
     if len(scored) == 1:
-        return str(first.args[1]) if first.resps[0][1] else _NOT_GREEDY
+        return str(first.args[1]) if first.resps[0][1] else NOT_GREEDY
     options = choices_of(task, first.doc) or [instance.args[1] for instance in scored]
     logprobs = [instance.resps[0][0] for instance in scored[: len(options)]]
     return as_text(options[logprobs.index(max(logprobs))])
@@ -67,7 +68,7 @@ def _answer(task: Any, instances: Sequence[Any], results: Sequence[Any]) -> str:
 
 def declared_keys(task: Any) -> Iterator[Key]:
     """A task's own code may give others."""
-    filters = [each["name"] for each in task.config.filter_list or ()] or ["none"]
+    filters = [each["name"] for each in task.config.filter_list or ()] or [NO_FILTER]
     return ((own_name(metric), name) for metric in task.aggregation() for name in filters)
 
 

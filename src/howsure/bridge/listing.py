@@ -1,6 +1,5 @@
 """`howsure tasks`: the harness's tasks that a search finds, and the page of one."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -10,7 +9,7 @@ from howsure.bridge.selection import select
 from howsure.core.errors import count, listing
 from howsure.core.findings import Findings
 from howsure.core.harness import PREFIX
-from howsure.evaluation.task_list import TasksSection
+from howsure.evaluation.task_list import TasksSection, has_words
 from howsure.report.parts import Block, TextTable, say
 from howsure.report.sections import Row
 
@@ -19,14 +18,9 @@ _MOST_SHOWN = 12
 
 def search(words: Sequence[str]) -> list[Row]:
     """Those in whose name or data set each word starts one. The shortest names come first."""
-    patterns = [re.compile(rf"(?<![a-z]){re.escape(word.casefold())}") for word in words]
     known = index.stock()
-
-    def has_words(text: str) -> bool:
-        return all(pattern.search(text.casefold()) for pattern in patterns)
-
-    found = [each for each in known.values() if has_words(f"{each.name} {each.dataset}")]
-    found.sort(key=lambda each: (not has_words(each.name), len(each.name), each.name))
+    found = [each for each in known.values() if has_words(f"{each.name} {each.dataset}", words)]
+    found.sort(key=lambda each: (not has_words(each.name, words), len(each.name), each.name))
     return [_row(each, known) for each in found]
 
 

@@ -36,17 +36,13 @@ class HarnessTask(OwnJobs, Answer):
 
     def job(self, planner: Planner, system: System, prepared: PreparedTask) -> BridgedJob:
         options, name = planner.options_of(system), prepared.task.name
-        by_seed = system.models(prepared.task, prompted=True)
+        by_seed = planner.models_of(system, prepared.task, prompted=True)
         if not all(isinstance(model, LanguageModel) for model in by_seed.values()):
             raise HowsureError(f"{name} needs a language model, and {system.name} is none")
         if planner.prompts or options.samples > 1 or options.stride:
             raise HowsureError(
                 f"{name} has its prompt, samples and windows from the harness; leave out --prompt, "
                 "--samples and --stride, and change the task in a YAML file"
-            )
-        if len(by_seed) > 1 and options.repeats > 1:
-            raise HowsureError(
-                f"{system.name} has a checkpoint for each seed already; leave out --repeats"
             )
         models, calls = {}, {}
         for checkpoint, model in by_seed.items():

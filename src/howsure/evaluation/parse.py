@@ -25,7 +25,7 @@ from howsure.metrics.short_answers import answer_words
 from howsure.metrics.usage import Usage, usage_of
 
 _ABSTENTIONS = {("unanswerable",), ("no", "answer")}
-_NOT_GREEDY = "(another text)"
+NOT_GREEDY = "(another text)"
 """The prediction where a model would not have written the reference that it scored."""
 
 
@@ -161,7 +161,7 @@ def _prediction(
 def _likeliest(prepared: PreparedTask, item: Item, output: Output, words: Mapping[str, str]) -> Any:
     """The class whose continuation is the likeliest; with none, the reference if it is greedy."""
     if not words:
-        return (item.references or ("",))[0] if output["greedy"][0] else _NOT_GREEDY
+        return (item.references or ("",))[0] if output["greedy"][0] else NOT_GREEDY
     logprobs = logprobs_of(output)
     return list(options_of(prepared.named_inputs(item), words))[logprobs.index(max(logprobs))]
 

@@ -11,7 +11,7 @@ from howsure.core.limiter import Price
 from howsure.core.model import Model
 from howsure.core.notes import Note
 from howsure.core.prompt import Prompt
-from howsure.core.task import EXAMPLES
+from howsure.core.task import EXAMPLES, Task
 from howsure.core.task_types import TaskType
 from howsure.evaluation.infer import InferenceOptions, no_price
 from howsure.evaluation.label_mapping import LabelMap, LabelRules
@@ -61,6 +61,15 @@ class Planner:
     def options_of(self, system: System) -> GenerationOptions:
         return replace(self.generation, **system.generation)
 
+    def models_of(self, system: System, task: Task, *, prompted: bool) -> dict[str, AnyModel]:
+        """By seed, which its checkpoints or `--repeats` may give, but not both."""
+        by_seed = system.models(task, prompted=prompted)
+        if len(by_seed) > 1 and self.options_of(system).repeats > 1:
+            raise HowsureError(
+                f"{system.name} has a checkpoint for each seed already; leave out --repeats"
+            )
+        return by_seed
+
     def plan(
         self, systems: Sequence[System], tasks: Sequence[PreparedTask]
     ) -> tuple[list[ModelJob], list[Note]]:
@@ -97,11 +106,7 @@ class Planner:
             return
         if prepared.scores_documents and not isinstance(system.source, Checkpoints | LanguageModel):
             raise HowsureError(f"{task.name} needs a causal hf: model, and {system.name} is none")
-        by_seed = system.models(task, prompted=bool(self.prompts))
-        if len(by_seed) > 1 and options.repeats > 1:
-            raise HowsureError(
-                f"{system.name} has a checkpoint for each seed already; leave out --repeats"
-            )
+        by_seed = self.models_of(system, task, prompted=bool(self.prompts))
         language_models = {s: m for s, m in by_seed.items() if isinstance(m, LanguageModel)}
         if not language_models:
             yield self._unprompted(system, prepared, by_seed)

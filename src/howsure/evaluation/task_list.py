@@ -35,7 +35,12 @@ def row_of(task: Task) -> dict[str, object]:
 def matches(task: Task, words: Sequence[str]) -> bool:
     """Whether each word starts one in what is said of the task."""
     card = task.card and (task.card.source, task.card.authors)
-    said = f"{list(row_of(task).values())} {card or ''}".casefold()
+    return has_words(f"{list(row_of(task).values())} {card or ''}", words)
+
+
+def has_words(text: str, words: Sequence[str]) -> bool:
+    """Whether each starts a word of the text, in any letter case."""
+    said = text.casefold()
     return all(re.search(rf"(?<![a-z]){re.escape(word.casefold())}", said) for word in words)
 
 

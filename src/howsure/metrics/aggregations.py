@@ -18,6 +18,7 @@ from howsure.core.errors import HowsureError, users_code
 from howsure.core.grouping import grouped
 from howsure.core.harness import SOURCE
 from howsure.core.metric import Metric
+from howsure.core.random_state import random_state_kept
 from howsure.metrics import harness
 from howsure.metrics.precomputed import OnItsOwnScale, Unscaled, given, is_fraction
 from howsure.metrics.resampled import Resampled, record_key
@@ -83,14 +84,10 @@ def _called(function: Aggregate, values: list[Any], seed: int = 0) -> float:
 @contextmanager
 def seeded(offset: int = 0) -> Iterator[None]:
     """With the harness's default seeds, which some tasks' code draws on; then as it was."""
-    states = random.getstate(), np.random.get_state()
-    random.seed(offset)
-    np.random.seed(_NUMPY_SEED + offset)
-    try:
+    with random_state_kept():
+        random.seed(offset)
+        np.random.seed(_NUMPY_SEED + offset)
         yield
-    finally:
-        random.setstate(states[0])
-        np.random.set_state(states[1])
 
 
 def name_of(function: Aggregate) -> str | None:

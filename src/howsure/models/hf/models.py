@@ -1,7 +1,6 @@
 """transformers models, from a checkpoint or from memory. torch is imported only to run one."""
 
 import gc
-import random
 from abc import abstractmethod
 from collections.abc import Callable, Generator, Sequence
 from functools import cached_property
@@ -200,21 +199,19 @@ class LiveModel(Transformer):
 
     def running(self, head: str, work: Callable[[Any, Any], Generator[Batch]]) -> Generator[Batch]:
         """In evaluation mode; then each module's mode and the random state are restored."""
-        import numpy as np
         import torch
 
+        from howsure.core.random_state import random_state_kept
+
         modes = [(module, module.training) for module in self.model.modules()]
-        python_state, numpy_state = random.getstate(), np.random.get_state()
         gpus = {p.device.index for p in self.model.parameters() if p.device.type == "cuda"}
         try:
-            with torch.random.fork_rng(devices=sorted(gpus)):
+            with random_state_kept(), torch.random.fork_rng(devices=sorted(gpus)):
                 self.model.eval()
                 yield from work(self.model, self.tokenizer)
         finally:
             for module, mode in modes:  # parents come first, so a frozen child keeps its own mode
                 module.train(mode)
-            random.setstate(python_state)
-            np.random.set_state(numpy_state)
 
 
 def hf(
