@@ -4,10 +4,9 @@ import csv
 import json
 import re
 
-from bench.continuations import as_on_the_hub, rows_of
+from bench.harness_files import as_on_the_hub, rows_of, task_writer
 from bench.language import QUESTIONS, TYPICAL
 from bench.measuring import DATA
-from howsure.bridge.code_scan import stock_folder
 
 TASKS = {
     "local_arc": "Zero-shot ARC-Challenge, 40 items",
@@ -63,26 +62,6 @@ def write_tasks(folder):
         "aggregate_metric_list": [{"metric": "acc", "weight_by_size": True}],
     }
     (folder / "local_mmlu.yaml").write_text(json.dumps(group))
-
-
-def task_writer(folder):
-    def task(name, stock, rows, examples=None, **settings):
-        files = {}
-        for splits, own in ((("test", "validation"), rows), (("train", "dev"), examples or rows)):
-            file = folder / f"{name}.{splits[0]}.jsonl"
-            file.write_text("".join(json.dumps(row) + "\n" for row in own))
-            files |= dict.fromkeys(splits, str(file))
-        config = {
-            "include": str(stock_folder() / f"{stock}.yaml"),
-            "task": name,
-            "tag": None,
-            "dataset_path": "json",
-            "dataset_name": None,
-            "dataset_kwargs": {"data_files": files, "cache_dir": str(folder / ".cache")},
-        }
-        (folder / f"{name}.yaml").write_text(json.dumps(config | settings))
-
-    return task
 
 
 def _mmlu(subject, split):

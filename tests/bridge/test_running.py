@@ -67,6 +67,17 @@ def test_a_verdict_slices_a_report_and_items_to_show():
     assert len({item["doc_hash"] for item in shown}) == 4
 
 
+def test_a_nested_field_slices_and_an_unknown_one_is_refused_with_those_there_are():
+    rows = [{"q": f"q{at}", "a": str(at + 1), "meta": {"half": "ab"[at % 2]}} for at in range(N)]
+    spec, model = task(rows=rows), poor()
+    with pytest.raises(HowsureError, match=r"no half .* they have q, a, meta\.half$"):
+        howsure.run(spec, model=model, by="half")
+    assert not model.asked
+    result = howsure.run(spec, model=model, by="meta.half")
+    slices = [only(result.estimates, slice=f"meta.half={half}").value for half in "ab"]
+    assert slices == [0, 0.5]
+
+
 def test_a_sample_has_the_prompts_of_the_whole_run_and_the_rest_resumes_from_it():
     spec, whole, part = task(num_fewshot=2), good(), good()
     logged = good()

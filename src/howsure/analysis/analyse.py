@@ -232,15 +232,21 @@ def check_is_fraction(flag: str, amount: float, metric: Metric) -> None:
         )
 
 
-def check_request(systems: Sequence[str], labels: Sequence[str], options: Options) -> None:
-    """Refuse options that these systems, and items with these labels, cannot serve."""
+def check_request(
+    systems: Sequence[str], labels: Sequence[str], options: Options, fields: Iterable[str] = ()
+) -> None:
+    """Refuse options that these systems, and items with these labels, cannot serve.
+
+    `fields` are those of the items' data, any of which could have been named.
+    """
     if options.baseline is not None and options.baseline not in systems:
         raise unknown("--baseline", options.baseline, systems)
     if options.fail_on and len(systems) < 2:
         raise HowsureError("--fail-on needs a baseline and another system; there is only one")
     for name in options.labels:
         if name not in labels:
-            available = listing(dict.fromkeys(labels), most=10)
+            fields = list(fields)
+            available = listing(dict.fromkeys([*labels, *fields]), most=20)
             mend = f"they have {available}" if available else "check the name of the column"
-            mend += ", and a run keeps only those that its command named"
+            mend += "" if fields else ", and a run keeps only those that its command named"
             raise HowsureError(f"the items have no {name} to cluster or slice by; {mend}")

@@ -23,6 +23,7 @@ from howsure.evaluation.prepare import PreparedTask
 from howsure.evaluation.score import ScoredRun, evidence_of
 from howsure.evaluation.sections import ExportSection, RunsSection
 from howsure.evaluation.unit_tests import UnitTests
+from howsure.io.records import flat
 from howsure.report.result import Result
 from howsure.report.sections import Section
 from howsure.runs.resamples import as_resampled
@@ -40,7 +41,8 @@ class Pipeline:
         systems = list(dict.fromkeys(job.system for job in jobs))
         labels = [name for job in jobs for name in job.prepared.items[0].labels]
         labels += [m.part for job in jobs for m in job.prepared.metrics if isinstance(m, OfParts)]
-        check_request(systems, labels, self.options)
+        fields = (name for job in jobs for name, _ in flat(job.prepared.items[0].fields))
+        check_request(systems, labels, self.options, fields)
 
     def evaluate(self, jobs: Sequence[Job], notes: Sequence[Note]) -> Result:
         """Each job is saved as it finishes. A note says what stopped any that did not."""

@@ -20,6 +20,7 @@ from howsure.core.task import EXAMPLES, DataRequest, Dataset, Item, Task
 from howsure.core.values import as_text, digest, is_structured
 from howsure.evaluation.sampling import sample
 from howsure.io.dates import DATE
+from howsure.io.records import flat
 from howsure.metrics import registry
 from howsure.metrics.context import MetricContext
 from howsure.metrics.custom import reads_item
@@ -270,13 +271,18 @@ def _layout_labels(layout: Layout) -> list[str]:
 
 
 def _with_labels(dataset: Dataset, names: Sequence[str]) -> Dataset:
-    """Any of an item's fields can serve to cluster or slice by."""
+    """Any of an item's fields can serve to cluster or slice by, and so can a key within one."""
     first = dataset.items[0]
-    if not (names := [n for n in names if n not in first.labels and n in first.fields]):
+    names = [name for name in names if name not in first.labels]
+    outer = [name for name in names if name in first.fields]
+    inner = [name for name in names if name not in outer and name in dict(flat(first.fields))]
+    if not (outer or inner):
         return dataset
     items = []
     for item in dataset.items:
-        labels = {name: as_text(item.fields.get(name)).strip() for name in names}
+        keys = dict(flat(item.fields)) if inner else {}
+        values = {n: item.fields.get(n) for n in outer} | {n: keys.get(n) for n in inner}
+        labels = {name: as_text(value).strip() for name, value in values.items()}
         items.append(replace(item, labels={**item.labels, **labels}))
     return replace(dataset, items=items)
 

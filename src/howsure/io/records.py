@@ -28,7 +28,7 @@ def from_records(name: str, records: Iterable[tuple[int, Any]], *, numbered: boo
         if not isinstance(record, Mapping):
             record, bare = {VALUE: record}, True
         top_keys.update(record)
-        for key, value in _flat(record):
+        for key, value in flat(record):
             column = columns.setdefault(key, [])
             if len(column) > len(lines):  # as from {"a.b": 1, "a": {"b": 1}}
                 if as_text(value) == as_text(column[-1]):
@@ -59,10 +59,11 @@ def unknown_nesting(name: str, keys: Iterable[Any]) -> HowsureError:
     )
 
 
-def _flat(record: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flat(record: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Its keys and values, with those of an object within it under names such as `meta.topic`."""
     for key, value in record.items():
         if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{key}.")
+            yield from flat(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
 
@@ -177,7 +178,7 @@ def _are_sections(objects: Sequence[Mapping[Any, Any]]) -> bool:
     """Whether these are the parts of a document, such as config and results, and not its rows."""
     if not 1 < len(objects) <= _MOST_SECTIONS:
         return False
-    keys = [{key for key, _ in _flat(section)} for section in objects]
+    keys = [{key for key, _ in flat(section)} for section in objects]
     counts = Counter(key for names in keys for key in names)
     alone = [all(counts[key] == 1 for key in names) for names in keys if names]
     is_deep = any(isinstance(value, dict) for section in objects for value in section.values())

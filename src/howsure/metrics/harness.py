@@ -14,11 +14,11 @@ import numpy as np
 from howsure.core.arrays import Floats
 from howsure.core.classes import Classes
 from howsure.core.metric import Metric, References
-from howsure.core.statistic import Statistic
 from howsure.metrics import registry
 from howsure.metrics.context import MetricContext
 from howsure.metrics.mean import Mean
 from howsure.metrics.precomputed import given, standard_name
+from howsure.metrics.ratios import Ratio, perplexity
 
 NO_FILTER = "none"
 MEANS = ("mean", "nanmean", "brier_score")
@@ -35,28 +35,11 @@ _DEFAULTS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Ratio(Metric):
-    """The ratio of two sums, such as of edits and of words."""
-
-    def measure(self, predictions: Sequence[Any], references: Sequence[References]) -> Floats:
-        return np.array(predictions, dtype=float).reshape(len(predictions), 2)
-
-    def statistic(self, rows: Floats) -> Statistic:
-        return Statistic(len(rows), lambda sums: self.of(sums[:, 0] / sums[:, 1]), rows)
-
-    def of(self, ratios: Floats) -> Floats:
-        return ratios
-
-    def sizes(self, rows: Floats) -> Floats:
-        return rows[:, 1]
-
-
-@dataclass(frozen=True, kw_only=True)
 class Perplexity(Ratio):
     """The exponential of a loss for each word or byte."""
 
     def of(self, ratios: Floats) -> Floats:
-        return np.exp(np.where(ratios < 300, ratios, np.nan))
+        return perplexity(ratios)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,9 +9,9 @@ import numpy as np
 
 from howsure.core.arrays import Floats
 from howsure.core.errors import HowsureError
-from howsure.core.metric import Metric, References
-from howsure.core.statistic import Statistic
+from howsure.core.metric import References
 from howsure.metrics.context import MetricContext
+from howsure.metrics.ratios import Ratio, perplexity
 
 NAMES = {
     "perplexity": ("perplexity", "tokens"),
@@ -22,13 +22,11 @@ NAMES = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Likelihood(Metric):
+class Likelihood(Ratio):
     """A prediction is a document's loss in nats and tokens; the references, its words and bytes.
 
     A row is the loss and the count that it is divided by.
     """
-
-    kind = "corpus"
 
     def measure(self, predictions: Sequence[Any], references: Sequence[References]) -> Floats:
         if None in predictions:
@@ -38,17 +36,10 @@ class Likelihood(Metric):
         counts = {"tokens": tokens, "words": words, "bytes": size}
         return np.column_stack([loss, counts[NAMES[self.name][1]]])
 
-    def statistic(self, rows: Floats) -> Statistic:
-        def evaluate(sums: Floats) -> Floats:
-            nats: Floats = sums[:, 0] / sums[:, 1]
-            if self.name.endswith("perplexity"):
-                return np.exp(np.where(nats < 300, nats, np.nan))  # as when a script has no spaces
-            return nats / math.log(2) if self.name == "bits_per_byte" else nats
-
-        return Statistic(len(rows), evaluate, rows)
-
-    def sizes(self, rows: Floats) -> Floats:
-        return rows[:, 1]
+    def of(self, ratios: Floats) -> Floats:
+        if self.name.endswith("perplexity"):
+            return perplexity(ratios)
+        return ratios / math.log(2) if self.name == "bits_per_byte" else ratios
 
 
 def likelihood(context: MetricContext) -> Likelihood:
