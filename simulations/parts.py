@@ -6,7 +6,17 @@ from functools import partial
 from itertools import groupby
 from statistics import fmean
 
-from simulations import answer_losses, gates, groups, judges, latencies, plans, raters, study
+from simulations import (
+    answer_losses,
+    clustered_groups,
+    gates,
+    groups,
+    judges,
+    latencies,
+    plans,
+    raters,
+    study,
+)
 from simulations.scenarios import BY_NAME, SCENARIOS, SIZES
 
 MEAN_COVERAGE = (0.945, 0.965)
@@ -204,6 +214,11 @@ PARTS = {
     "Groups and a task's own aggregation": Part(
         [((name, n), False) for name, (*_, sizes) in groups.SCENARIOS.items() for n in sizes],
         groups.simulate,
+        _groups,
+    ),
+    "Groups as clusters": Part(
+        [((name, n), False) for name, sizes in clustered_groups.SCENARIOS.items() for n in sizes],
+        clustered_groups.simulate,
         _groups,
     ),
     "Ratings and agreement": Part(

@@ -5,7 +5,16 @@ from functools import partial
 
 import pytest
 
-from simulations import answer_losses, gates, groups, judges, latencies, plans, raters
+from simulations import (
+    answer_losses,
+    clustered_groups,
+    gates,
+    groups,
+    judges,
+    latencies,
+    plans,
+    raters,
+)
 from simulations.parts import PARTS
 from simulations.scenarios import BY_NAME, SCENARIOS
 from simulations.study import broken_promises, simulate
@@ -91,6 +100,11 @@ def test_latency(name):
 @pytest.mark.parametrize("name", ["accuracy, equal weights", "TER, by size"])
 def test_a_group_of_subtasks(name):
     assert groups.broken_promises(name, 100, groups.simulate(name, 100, 100), 0.06) == []
+
+
+def test_subtasks_as_clusters():
+    name = clustered_groups.SUBTASKS
+    assert groups.broken_promises(name, 10, clustered_groups.simulate(name, 10, 60), 0.08) == []
 
 
 @pytest.mark.parametrize("name", answer_losses.SCENARIOS)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -12,6 +12,7 @@ from howsure.core.arrays import Floats, factorize
 from howsure.core.metric import Bounds, Metric
 from howsure.core.scores import Scores
 from howsure.core.statistic import Statistic, weighted_sum
+from howsure.metrics.resampled import Resampled
 from howsure.stats.means import FEWEST_FOR_RANGE, Moments
 from howsure.stats.resampling import Design
 
@@ -60,7 +61,10 @@ class Estimand:
             for name in (scores.layout.cluster, scores.layout.strata)
         )
         rows = None if baseline is None else baseline.rows
-        return cls(scores.metric, Design(cluster, strata), scores.rows, rows)
+        metric = scores.metric
+        if isinstance(metric, Resampled) and metric.groups_items and cluster is None:
+            metric = replace(metric, has_interval=False)
+        return cls(metric, Design(cluster, strata), scores.rows, rows)
 
     @property
     def n(self) -> int:

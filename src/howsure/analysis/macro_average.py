@@ -15,9 +15,10 @@ from howsure.core.errors import listing
 from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Scores, Suite
-from howsure.core.statistic import weighted_sum
+from howsure.core.statistic import Statistic, weighted_sum
 from howsure.stats import combining, means, resampling
 from howsure.stats.inference import Inference, student
+from howsure.stats.resampling import Design
 
 AVERAGE = "average"
 
@@ -117,8 +118,15 @@ def across_clusters(
     slices = groups(labels[label]).values()
     weights = [len(part) / quantity.n if by_size else 1 / len(slices) for part in slices]
     statistic = weighted_sum(list(zip(weights, map(quantity.statistic.only, slices), strict=True)))
-    se = resampling.jackknife_se(resampling.jackknife(statistic, quantity.design))
-    df, name = max(1.0, quantity.effective_units - 1), "cluster jackknife t"
+    return with_jackknife(mean, statistic, quantity.design, quantity.effective_units, options)
+
+
+def with_jackknife(
+    mean: Measurement, statistic: Statistic, design: Design, units: float, options: Options
+) -> Measurement:
+    """No narrower than by leaving out each cluster. They are worth `units` of equal size."""
+    se = resampling.jackknife_se(resampling.jackknife(statistic, design))
+    clusters, df, name = design.units(statistic.n), max(1.0, units - 1), "cluster jackknife t"
     joint = student(mean.items.value, se, df, options.level, name, name)
     if not joint.se >= 0:
         return replace(mean, clusters=clusters)

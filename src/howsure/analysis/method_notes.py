@@ -14,6 +14,7 @@ from howsure.core.findings import Comparison, Estimate, Interval
 from howsure.core.notes import Note, Subject
 from howsure.core.options import Options
 from howsure.core.scores import Scores
+from howsure.metrics.resampled import Resampled
 
 _SMALL = 100
 _SKEWED = 1.0
@@ -48,9 +49,26 @@ def item_notes(group: Sequence[Scores], pairs: Sequence[Pair], options: Options)
         if options.padded:
             message = "--method padded needs the scores' range, so t was used; pass --bounds."
             yield Note("not-computed", message)
+    yield from _about_harness(first, options)
     single_runs = [scores.system for scores in group if len(scores.repeats) == 1]
     if 0 < len(single_runs) < len(group):
         yield single_seed(single_runs)
+
+
+def _about_harness(scores: Scores, options: Options) -> Iterator[Note]:
+    metric, task = scores.metric, scores.task
+    if isinstance(metric, Resampled) and metric.groups_items and not scores.layout.cluster:
+        yield Note(
+            "not-computed",
+            f"{task} has no interval for {metric.name}, which scores its items in groups. Pass "
+            "--cluster with the field that holds an item's group.",
+        )
+    if options.test and scores.is_averaged:
+        yield Note(
+            "not-computed",
+            f"--test has no form for an average of subtasks, so {task}'s {metric.name} has the "
+            "default test.",
+        )
 
 
 def single_seed(systems: Sequence[str]) -> Note:

@@ -6,12 +6,15 @@ Any other scores are measured as they are.
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from howsure.analysis import macro_average, measurement
 from howsure.analysis.measurement import Contrast, Measurement
-from howsure.core.arrays import groups
-from howsure.core.errors import HowsureError
+from howsure.core.arrays import factorize, groups
 from howsure.core.options import Options
 from howsure.core.scores import SUBTASK, Scores
+from howsure.core.statistic import Statistic
+from howsure.stats.resampling import Design
 
 Sides = tuple[Measurement, Measurement]
 
@@ -22,7 +25,7 @@ def measure(scores: Scores, options: Options) -> Measurement:
     measured = [measurement.measure(part, options) for part in parts.values()]
     mean = macro_average.average(measured, options, _weights(scores, measured))
     signature = {"signature": scores.metric.signature} if scores.metric.signature else {}
-    return _clustered(replace(mean, details=signature), (scores,), options)
+    return _clustered(replace(mean, details=signature), measured, (scores,), options)
 
 
 def paired(scores: tuple[Scores, Scores], sides: Sides, options: Options) -> Contrast:
@@ -32,15 +35,13 @@ def paired(scores: tuple[Scores, Scores], sides: Sides, options: Options) -> Con
     pairs = [(ours[name], theirs[name]) for name in ours]
     parts = [measurement.paired(pair, _sides(pair, options), options).difference for pair in pairs]
     gap = macro_average.average(parts, options, _weights(scores[0], parts), difference=True)
-    return Contrast(_clustered(gap, scores, options), *sides, paired=True)
+    return Contrast(_clustered(gap, parts, scores, options), *sides, paired=True)
 
 
 def unpaired(scores: tuple[Scores, Scores], sides: Sides, options: Options) -> Contrast:
     ours, theirs = map(_subtasks, scores)
     if len(ours) < 2 and len(theirs) < 2:
         return measurement.unpaired(scores, sides, options)
-    if options.test:
-        raise HowsureError(f"--test has no unpaired form for {scores[0].task}; leave it out")
     gap = measurement.difference_of(sides[0].items, *sides, n=min(side.n for side in sides))
     gap = macro_average.independent_difference(gap, *sides, options.level)
     return Contrast(gap, *sides, paired=False)
@@ -49,8 +50,7 @@ def unpaired(scores: tuple[Scores, Scores], sides: Sides, options: Options) -> C
 def _subtasks(scores: Scores) -> dict[str, Scores]:
     if not scores.is_averaged:
         return {}
-    layout = scores.layout
-    layout = replace(layout, cluster=None) if layout.cluster == SUBTASK else layout
+    layout = replace(scores.layout, cluster=None) if _holds_subtasks(scores) else scores.layout
     members = groups(scores.labels[SUBTASK])
     return {name: replace(scores.take(index), layout=layout) for name, index in members.items()}
 
@@ -64,6 +64,26 @@ def _weights(scores: Scores, parts: Sequence[Measurement]) -> list[float] | None
     return [part.n / total for part in parts] if scores.weighting == "size" else None
 
 
-def _clustered(mean: Measurement, sides: tuple[Scores, ...], options: Options) -> Measurement:
-    by_size = sides[0].weighting == "size"
-    return macro_average.across_clusters(mean, sides, SUBTASK, options, by_size=by_size)
+def _holds_subtasks(scores: Scores) -> bool:
+    """Whether it has clusters, and each subtask lies whole in one of them."""
+    if not (cluster := scores.layout.cluster):
+        return False
+    members = groups(scores.labels[SUBTASK]).values()
+    return all(len(set(scores.labels[cluster][index])) == 1 for index in members)
+
+
+def _clustered(
+    mean: Measurement, parts: Sequence[Measurement], sides: tuple[Scores, ...], options: Options
+) -> Measurement:
+    scores = sides[0]
+    by_size = scores.weighting == "size"
+    if not _holds_subtasks(scores):
+        return macro_average.across_clusters(mean, sides, SUBTASK, options, by_size=by_size)
+    # The subtasks are then a sample, and their scores are its items.
+    firsts = [index[0] for index in groups(scores.labels[SUBTASK]).values()]
+    design = Design(factorize(scores.labels[scores.layout.cluster or ""][firsts])[0], None)
+    sizes = np.array([part.n if by_size else 1.0 for part in parts], dtype=float)
+    rows = np.column_stack([sizes * [part.items.value for part in parts], sizes])
+    statistic = Statistic(len(parts), lambda sums: sums[:, 0] / sums[:, 1], rows)
+    units = design.effective_units(sizes)
+    return macro_average.with_jackknife(mean, statistic, design, units, options)

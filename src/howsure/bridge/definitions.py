@@ -15,7 +15,8 @@ from howsure.core.values import digest
 
 Config = dict[str, Any]
 SUFFIXES = (".yaml", ".yml")
-_NOT_WORDING = ("task", "tag", "metadata", "task_alias", "num_fewshot", "metric_list")
+_GRADING = ("metric_list", "filter_list", "process_results")
+_NOT_WORDING = ("task", "tag", "metadata", "task_alias", "num_fewshot", *_GRADING)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +36,7 @@ class Definition:
     refusal: str = ""
     """Why it cannot be run, if it cannot."""
     wording: str = ""
-    """A hash of what makes its prompts and reads their replies."""
+    """A hash of what makes its prompts."""
 
 
 class Reader:

@@ -77,6 +77,11 @@ def own_name(metric: Any) -> str:
     return str(getattr(metric, "__name__", metric))
 
 
-def has_own_metrics(task: Any) -> bool:
+def function_names(task: Any) -> list[str]:
+    """Of the metrics that its file gives as functions, which may name their values themselves."""
     metrics = (entry.get("metric") for entry in task.config.metric_list or ())
-    return any(map(callable, (task.config.process_results, *metrics)))
+    return [own_name(metric) for metric in metrics if callable(metric)]
+
+
+def has_own_metrics(task: Any) -> bool:
+    return callable(task.config.process_results) or bool(function_names(task))

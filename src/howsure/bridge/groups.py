@@ -1,13 +1,16 @@
 """What a group of the harness's says of its totals, and notes on those that howsure's are not."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from howsure.bridge.grading import Key, own_name
 from howsure.bridge.loading import is_group
+from howsure.core.arrays import groups
 from howsure.core.errors import listing
 from howsure.core.notes import Note
-from howsure.core.scores import Weighting
+from howsure.core.scores import SUBTASK, Scores, Weighting
 
 
 def weighting_of(group: Any, key: Key) -> Weighting | None:
@@ -46,4 +49,20 @@ def group_notes(
             "group-total",
             f"The slices of {task} are its own members, weighted as it is. For the harness's "
             f"totals of {listing(unlike)}, run those by name, which asks nothing twice.",
+        )
+
+
+def gap_notes(evidence: Sequence[Scores], graded: Sequence[str]) -> Iterator[Note]:
+    """Where a mean by size pools the items that have a value, and only some of a subtask's do."""
+    uneven = []
+    for pooled in (each for each in evidence if not each.is_averaged):
+        scores = pooled.without(set(pooled.names()) - set(graded))
+        gaps = np.isnan(scores.rows.sum(axis=(0, 2)))
+        shares = {gaps[part].mean() for part in groups(scores.labels[SUBTASK]).values()}
+        uneven += [scores.metric.name] if len(shares - {1}) > 1 else []
+    if uneven:
+        yield Note(
+            "group-total",
+            f"For {listing(uneven)}, the subtasks of {evidence[0].task} are weighted by the items "
+            "that have a value. The harness may count those with none too, and give another total.",
         )

@@ -53,7 +53,9 @@ class BridgedJob(ModelJob):
         predictions = replace(
             prepared.predictions(self.system, answers), usage=usage_by_repeat(prepared, repeats)
         )
-        scores, specs, self._metric_notes = self.scorer.scores(predictions, grades)
+        scores, specs, self._metric_notes = self.scorer.scores(
+            predictions, grades, is_sample=len(prepared.items) < len(prepared.dataset.items)
+        )
         usage = [spec for spec in prepared.specs if spec.is_usage]
         scores += predictions.scores(registry.build(usage, prepared.context))
         if usage:  # which goes where --metric has it

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from howsure.bridge.documents import place_of
-from howsure.bridge.grading import Grade, Key, declared_keys
-from howsure.bridge.groups import group_notes, weighting_of
+from howsure.bridge.grading import Grade, Key, declared_keys, function_names
+from howsure.bridge.groups import gap_notes, group_notes, weighting_of
 from howsure.bridge.harness_code import harness_code
 from howsure.bridge.loading import Loaded
 from howsure.core.arrays import Floats
@@ -44,8 +44,9 @@ class Scorer:
         return self._chosen(self._all_declared)
 
     def _chosen(self, keys: Iterable[Key]) -> list[Key]:
-        """A group's own come first. A perplexity follows any accuracy, which can be stopped on."""
-        distinct = list(dict.fromkeys(keys))
+        """In the file's order, but a group's own first, and a perplexity after any accuracy."""
+        given = dict.fromkeys(keys)
+        distinct = list(dict.fromkeys([*filter(given.__contains__, self._all_declared), *given]))
         if self.asked is not None:
             named = (key for name in self.asked for key in distinct if is_named(name, key))
             return list(dict.fromkeys(named))
@@ -74,7 +75,7 @@ class Scorer:
         return metric
 
     def scores(
-        self, predictions: Predictions, grades: Grades
+        self, predictions: Predictions, grades: Grades, *, is_sample: bool
     ) -> tuple[list[Scores], list[MetricSpec], list[Note]]:
         every = [grade for by_id in grades.values() for grade in by_id.values()]
         given, task = self._chosen(key for grade in every for key in grade.values), predictions.task
@@ -88,6 +89,9 @@ class Scorer:
                 except HowsureError as error:
                     left_out[name] = str(error)
                     continue
+                if is_sample and spec.settings.get("groups_items"):
+                    left_out[name] = "it scores items in groups, which a sample breaks up"
+                    continue
                 evidence.append(scores)
                 specs.append(spec)
                 scored[key] = name
@@ -96,19 +100,26 @@ class Scorer:
         notes += [Note("not-computed", text) for text in _lacks(task, "interval", bare)]
         partial = [scores.metric.name for scores in evidence if np.isnan(scores.rows).any()]
         if partial and len(every) < len(grades) * len(predictions.items):
-            message = f"With no worst score for {listing(partial)}, {task} leaves them out of that."
+            message = (
+                f"{task} has no worst score for {listing(partial)}, so there a failed item is left "
+                "out, and not counted as wrong."
+            )
             notes.append(Note("failed-requests", message))
         if self.loaded.group is not None:
             notes += group_notes(self.loaded.group, task, scored, is_all=self.asked is None)
+            notes += gap_notes(evidence, [key for by_id in grades.values() for key in by_id])
         return evidence, specs, notes
 
     def _without_values(self, given: Sequence[Key]) -> list[str]:
         """A function that gives values under names of its own is not among them."""
         if self.asked is not None:
             return [name for name in self.asked if not any(is_named(name, key) for key in given)]
-        declared = self.declared()
-        lacking = [self.name(key) for key in declared if key not in given]
-        return lacking if set(given) <= set(declared) else []
+        functions = {
+            name for task in self.loaded.subtasks.values() for name in function_names(task)
+        }
+        lacking = [key for key in self.declared() if key not in given]
+        has_others = not set(given) <= set(self._all_declared)
+        return [self.name(key) for key in lacking if not (has_others and key[0] in functions)]
 
     def name(self, key: Key, beside: Sequence[Key] = ()) -> str:
         return harness.metric_name(*key, (metric for metric, _ in (*beside, *self._all_declared)))

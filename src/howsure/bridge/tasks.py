@@ -6,6 +6,7 @@ from typing import Any
 
 from howsure.bridge import documents, loading
 from howsure.bridge.grading import has_own_metrics
+from howsure.bridge.grading_hashes import grading_hashes
 from howsure.bridge.harness_code import harness_code
 from howsure.bridge.job import BridgedJob
 from howsure.bridge.loading import Loaded
@@ -15,7 +16,7 @@ from howsure.bridge.requests import ItemCalls, Prompting, calls_of, shots_of
 from howsure.bridge.scoring import Scorer, is_named
 from howsure.bridge.selection import Selection, select
 from howsure.core.errors import HowsureError, quoted, unknown
-from howsure.core.harness import PREFIX
+from howsure.core.harness import PREFIX, questions_hash
 from howsure.core.language import LanguageModel
 from howsure.core.task import DataRequest, Dataset, Task
 from howsure.core.task_types import Answer
@@ -86,15 +87,20 @@ class HarnessTask(OwnJobs, Answer):
         decoding = next(filter(None, decodings), None)
         if decoding is None and prompting.generation.temperature:
             raise HowsureError(f"{PREFIX}{loaded.name} samples nothing; leave out --temperature")
-        shots = (shots_of(task, prompting.generation.shots) for task in loaded.subtasks.values())
+        shots = [shots_of(task, prompting.generation.shots) for task in loaded.subtasks.values()]
+        wording += shots if len(set(shots)) > 1 else []
+        configs = (task.config for task in loaded.subtasks.values())
+        questions = (c.doc_to_text and c.serialize_function(c.doc_to_text) for c in configs)
         return {
             "chat": prompting.chat,
             "prompt": {
                 "lm_eval": loading.version(),
                 "template": digest(wording),
+                "doc_to_text": questions_hash(questions),
                 "system": options.system_instruction or "",
                 "shots": max(shots),
             },
+            "grading": grading_hashes(loaded),
             "decoding": decoding and asdict(decoding),
             "seed": prompting.seed,
             "sample": 0,

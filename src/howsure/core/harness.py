@@ -1,9 +1,10 @@
 """What lm-evaluation-harness's tasks and its logs have in common: names, and their decoding."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from howsure.core.language import Decoding
+from howsure.core.values import digest
 
 SOURCE = "lm-eval"
 """The `source` of a metric of one of its tasks, in a run."""
@@ -36,3 +37,8 @@ def decoding_of(settings: Mapping[str, Any]) -> Decoding:
         temperature=float(settings.get("temperature", 1)) if is_sampled(settings) else 0.0,
         top_p=float(settings.get("top_p") or 1),
     )
+
+
+def questions_hash(templates: Iterable[object]) -> str:
+    """Of its subtasks' `doc_to_text`, as a log has them: a function is its source."""
+    return digest(sorted({str(template or "") for template in templates}))[:6]

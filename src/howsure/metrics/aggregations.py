@@ -3,11 +3,11 @@
 import math
 import random
 import sys
-import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -19,6 +19,7 @@ from howsure.core.grouping import grouped
 from howsure.core.harness import SOURCE
 from howsure.core.metric import Metric
 from howsure.core.random_state import random_state_kept
+from howsure.metrics import aggregation_probes as probes
 from howsure.metrics import harness
 from howsure.metrics.precomputed import OnItsOwnScale, Unscaled, given, is_fraction
 from howsure.metrics.resampled import Resampled, record_key
@@ -28,13 +29,14 @@ TaskCode = Callable[[str, str], Mapping[str, Aggregate]]
 """For a task and a metric, each subtask's function; or none, if the user has not named its code."""
 _NAMES = {"f1_score": "f1", "chrfpp": "chrf++"}
 _NUMPY_SEED = 1234
-_SLOWEST = 0.5
-"""Seconds for one call of an aggregation, of which an interval takes a thousand."""
 _NO_ITEMS = -1
 """What RULER and others give for a length that was not run."""
-_SLOW = "its aggregation is slow; name it with --metric, and it is called 1,000 times"
-_ORDERED = "its aggregation depends on the order of the items, so they cannot be resampled"
-_PROBES = ([0.0, 1.0, 1.0, 1.0], [0.25, -1.0, 0.0, 0.5, 97.0], [3.0])
+_PROBES = (
+    [0.0, 1.0, 1.0, 1.0],
+    [0.25, -1.0, 0.0, 0.5, 97.0],
+    [3.0],
+    [(place / 200) ** 4 for place in range(200)],  # long enough for a trimmed mean to show
+)
 
 
 class Value(NamedTuple):
@@ -133,7 +135,10 @@ def measured(
         raise HowsureError(f"every item has {_NO_ITEMS}, which marks one that it is not for")
     direction = given(name, higher_is_better=higher)
     subtask, largest = max(parts.items(), key=lambda part: len(part[1]))
-    obstacle = _obstacle(functions[subtask], largest, totals[subtask], is_asked_for)
+    call = partial(_called, functions[subtask])
+    bare = [each.value for each in sorted(largest, key=lambda each: each.position)]
+    obstacle = probes.obstacle(call, bare, totals[subtask], is_asked_for=is_asked_for)
+    ignores_repeats = not obstacle and probes.ignores_repeats(call, bare)
     own = OwnAggregation(
         name=name,
         higher_is_better=direction.higher_is_better,
@@ -141,12 +146,16 @@ def measured(
         percent=is_fraction(name) and all(0 <= total <= 1 for total in totals.values()),
         source=SOURCE,
         functions=functions,
-        ignores_repeats=not obstacle and _ignores_repeats(functions[subtask], largest),
+        ignores_repeats=ignores_repeats,
+        groups_items=ignores_repeats and probes.groups_items(call, bare),
         has_interval=not obstacle,
     )
     keys = [record_key(plain(value)) for value in values]
     own.records.update(zip(keys, values, strict=True))
-    settings: dict[str, Any] = {"ignores_repeats": own.ignores_repeats}
+    settings: dict[str, Any] = {
+        "ignores_repeats": ignores_repeats,
+        "groups_items": own.groups_items,
+    }
     settings |= {"no_interval": obstacle} if obstacle else {}
     return Measured(own, np.array(keys, dtype=float)[:, None], settings)
 
@@ -157,35 +166,6 @@ def _gives(metric: Metric, aggregation: str, rows: Floats, total: float) -> bool
         return aggregation in harness.MEANS and not np.isnan(rows).all()
     value = harness.as_reported(aggregation, metric.statistic(rows).value())
     return math.isclose(value, total, rel_tol=1e-6, abs_tol=1e-9)
-
-
-def _obstacle(
-    function: Aggregate, values: Sequence[Value], total: float, is_asked_for: bool
-) -> str:
-    """Why it gets no interval, if it does not."""
-    bare = [each.value for each in sorted(values, key=lambda each: each.position)]
-    start = time.monotonic()
-    is_random = _called(function, list(bare), seed=1) != total
-    if time.monotonic() - start > _SLOWEST and not is_asked_for:
-        return _SLOW
-    with suppress(HowsureError):
-        orders = bare[::-1], random.Random(0).sample(bare, len(bare))
-        reordered = (_called(function, order) for order in orders)
-        if is_random or all(math.isclose(value, total, rel_tol=1e-5) for value in reordered):
-            return ""
-    return _ORDERED
-
-
-def _ignores_repeats(function: Aggregate, values: Sequence[Value]) -> bool:
-    """As one does that keeps its items by id: some count, but no more for coming again."""
-    rng = random.Random(0)
-    with suppress(HowsureError):
-        whole = aggregate(function, values)
-        for share in (2, 3, 5) * 4:
-            some = rng.sample(values, max(1, len(values) // share))
-            if not math.isclose(aggregate(function, some), whole):
-                return math.isclose(aggregate(function, [*values, *some, *some, *some]), whole)
-    return False
 
 
 def plain(value: Any) -> Any:

@@ -85,6 +85,14 @@ def metric_for(name: str, aggregation: str, size: int = 0, higher: bool | None =
     return replace(spec, name=name).build(context)
 
 
+def of_named_classes(name: str, aggregation: str, pairs: Sequence[Any]) -> tuple[Metric, Floats]:
+    """F1 or MCC and its rows, where a task that generates has texts for its labels."""
+    golds, predictions = zip(*pairs, strict=True)
+    spec = replace(registry.registered(OF_CLASSES[aggregation]), name=name)
+    metric = spec.build(MetricContext(classes=Classes.of([0, 1, *golds])))
+    return metric, metric.measure(predictions, [(gold,) for gold in golds])
+
+
 def size_of(aggregation: str, values: Sequence[Any], options: int) -> int:
     """For `metric_for`. The harness gives every item as few references as any has."""
     if aggregation in OF_CLASSES:

@@ -43,6 +43,8 @@ class Resampled(Metric):
     """How `--metric` names the code."""
     ignores_repeats: bool = field(default=False, compare=False)
     """Whether an item that comes twice counts once."""
+    groups_items: bool = field(default=False, compare=False)
+    """Whether it scores groups of items, which only clusters can then resample."""
     has_interval: bool = field(default=True, compare=False)
     """Without one, it is undefined on any resample."""
 
@@ -105,6 +107,7 @@ def sharing_records(evidence: Sequence[E]) -> list[E]:
         shared[name] = whole = replace(
             whole,
             ignores_repeats=any(metric.ignores_repeats for metric in group),
+            groups_items=any(metric.groups_items for metric in group),
             has_interval=all(metric.has_interval for metric in group),
             percent=all(metric.percent for metric in group),
         )

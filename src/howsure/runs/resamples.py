@@ -58,6 +58,7 @@ def read_resamples(folder: RunFolder, stored: StoredMetric) -> Resampled:
         **stored.metric_fields(),
         source=stored.source,
         ignores_repeats=bool(stored.settings.get("ignores_repeats")),
+        groups_items=bool(stored.settings.get("groups_items")),
         has_interval="no_interval" not in stored.settings,
     )
     rows: Any = folder.rows(RESAMPLES) if folder.file(RESAMPLES).is_file() else ()

@@ -1,6 +1,7 @@
 """How a run was made, as the settings that can move its score, and how runs differ in those."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import starmap
 from typing import Any
 
 from howsure.core.errors import listing, quoted
@@ -14,6 +15,7 @@ Described = Mapping[str, Any]
 """What run.json says, or would."""
 LOGGED = "logged"
 """In the `setup` of scores from another tool's log: the settings that it records."""
+_HASHES = {"prompt": "the prompt", "doc_to_text": "the prompt", "grading": "the grading"}
 _WORDING = ("system", "header", "template", "words")
 
 
@@ -45,6 +47,8 @@ def settings_of(manifest: Described) -> dict[str, Any]:
             settings["chat"] = first["chat"]
         if "lm_eval" in prompt:
             settings["system_instruction"] = prompt["system"] or "none"
+            settings["doc_to_text"] = prompt.get("doc_to_text")
+            settings |= {f"grading:{name}": way for name, way in first.get("grading", {}).items()}
         if is_served(first):
             settings["extra_body"] = first.get("extra_body", {})
     settings |= {key: parsing[key] for key in ("parser", "no_answer_threshold") if key in parsing}
@@ -52,8 +56,13 @@ def settings_of(manifest: Described) -> dict[str, Any]:
 
 
 def written_value(value: Any) -> str:
+    text = _text(value)
+    return text if len(text) < 30 else quoted(text, 30)
+
+
+def _text(value: Any) -> str:
     text = as_text(list(value) if isinstance(value, tuple) else value)
-    return text.lower() if isinstance(value, bool) else text if len(text) < 30 else quoted(text, 30)
+    return text.lower() if isinstance(value, bool) else text
 
 
 def different_settings(evidence: Sequence[Evidence]) -> Iterator[Note]:
@@ -64,11 +73,8 @@ def different_settings(evidence: Sequence[Evidence]) -> Iterator[Note]:
         for scores in {(s.system, id(s.setup)): s for s in group}.values():
             for name, value in settings_of(scores.setup).items():
                 of_systems = values.setdefault(name, {})
-                of_systems.setdefault(scores.system, {})[written_value(value)] = None
-        clauses = [
-            clause for name, by_system in values.items() if (clause := _differs(name, by_system))
-        ]
-        if clauses:
+                of_systems.setdefault(scores.system, {})[_text(value)] = None
+        if clauses := dict.fromkeys(filter(None, starmap(_differs, values.items()))):
             yield Note(
                 "different-settings",
                 f"The runs on {task} differ in {', in '.join(clauses)}. That alone can make a gap.",
@@ -82,7 +88,7 @@ def _differs(name: str, by_system: Mapping[str, Mapping[str, None]]) -> str:
     pairs = [(value, system) for system, values in by_system.items() for value in values]
     if len(groups := grouped(pairs, lambda pair: pair[0])) < 2:
         return ""
-    sides = [(value, listing((s for _, s in group), 3)) for value, group in groups.items()]
-    if name == "prompt":
-        return f"the prompt ({' against '.join(systems for _, systems in sides[:4])})"
+    sides = [(written_value(v), listing((s for _, s in group), 3)) for v, group in groups.items()]
+    if hashed := _HASHES.get(name.partition(":")[0]):
+        return f"{hashed} ({' against '.join(systems for _, systems in sides[:4])})"
     return f"{name} ({'; '.join(f'{systems}: {value}' for value, systems in sides[:4])})"

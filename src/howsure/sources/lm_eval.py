@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ import numpy as np
 from howsure.core.arrays import Floats, groups, texts
 from howsure.core.errors import HowsureError, count, listing
 from howsure.core.grouping import grouped
-from howsure.core.harness import FEWSHOT_SEED, PREFIX, SUBGROUP, decoding_of
+from howsure.core.harness import FEWSHOT_SEED, PREFIX, SUBGROUP, decoding_of, questions_hash
 from howsure.core.metric import Metric
 from howsure.core.notes import Note, Subject
 from howsure.core.scores import HARNESS, SUBTASK, Layout, Scores
@@ -174,25 +174,30 @@ def _scores(
         labels=_labels(log, task, samples) if is_group else {},
         layout=Layout(strata=SUBTASK, slices=(SUBTASK,)) if is_group else Layout(),
         content={HARNESS: texts(sample.content for sample in samples)},
-        setup={LOGGED: _settings(log, samples[0].subtask)},
+        setup={LOGGED: _settings(log, _leaves(log, task))},
     )
     return _as_the_log_has_it(scores, aggregation, log, key) if is_group else scores
 
 
-def _settings(log: Mapping[str, Any], task: str) -> dict[str, Any]:
+def _settings(log: Mapping[str, Any], subtasks: Sequence[str]) -> dict[str, Any]:
     """Those that it records, as a run names them."""
-    shots, seed = (log.get("n-shot") or {}).get(task), log.get("config", {}).get("fewshot_seed")
+    each_shots = map((log.get("n-shot") or {}).get, subtasks)
+    shots = max((n for n in each_shots if n is not None), default=None)
+    seed = log.get("config", {}).get("fewshot_seed")
     settings: dict[str, Any] = {} if shots is None else {"shots": shots}
     if shots and isinstance(seed, int):
         settings["model_seed"] = seed - FEWSHOT_SEED
     if "chat_template" in log:
         settings["chat"] = bool(log["chat_template"])
         settings["system_instruction"] = log.get("system_instruction") or "none"
-    config = log.get("configs", {}).get(task, {})
-    if config.get("output_type") == "generate_until" and "generation_kwargs" in config:
+    configs = [log.get("configs", {}).get(name, {}) for name in subtasks]
+    if all("doc_to_text" in config for config in configs):
+        settings["doc_to_text"] = questions_hash(config["doc_to_text"] for config in configs)
+    generating = [config for config in configs if config.get("output_type") == "generate_until"]
+    if generating and "generation_kwargs" in generating[0]:
         with suppress(TypeError, ValueError):
-            decoding = decoding_of(config["generation_kwargs"])
-            settings |= {"max_tokens": decoding.max_tokens, "temperature": decoding.temperature}
+            decoding = decoding_of(generating[0]["generation_kwargs"])
+            settings |= asdict(decoding if decoding.temperature else replace(decoding, top_p=1.0))
     return settings
 
 
@@ -217,7 +222,13 @@ def _rebuilt(
         return True
 
     is_own = aggregation not in harness.AGGREGATIONS
-    if is_own and code and (functions := code(task, name)).keys() >= places.keys():
+    bare = [sample.value for sample in samples]
+    is_named_class = aggregation in harness.OF_CLASSES and _has_texts(bare)
+    if (
+        (is_own or is_named_class)
+        and code
+        and (functions := code(task, name)).keys() >= places.keys()
+    ):
         for read in (copy, _with_booleans):
             values = [Value(s.subtask, int(s.id), read(s.value)) for s in samples]
             with suppress(HowsureError):
@@ -227,18 +238,33 @@ def _rebuilt(
                 if gives_totals(metric, rows, usual := settings.get("aggregation", "")):
                     return metric, rows, usual
         return None
-    if is_own and aggregation != "median":  # it may yet be what its name says
-        aggregation = harness.default_aggregation(name)
-    with suppress(HowsureError, LookupError, TypeError, ValueError):
-        bare = [sample.value for sample in samples]
-        size = harness.size_of(aggregation, bare, options)
-        metric = harness.metric_for(label, aggregation, size, higher)
-        rows = harness.rows_of(metric, aggregation, size, bare)
-        if metric.kind == "mean":
-            metric = replace(metric, binary=bool(np.isin(rows, (0, 1)).all()))
-        if aggregation != "median" and gives_totals(metric, rows, aggregation):
-            return metric, rows, aggregation
+    if aggregation == "median":
+        return None
+    # An aggregation of its own may yet be what the metric's name says, and a task's code may give
+    # one number for each item under a name such as `f1`.
+    for usual in (harness.default_aggregation(name) if is_own else aggregation, "mean"):
+        with suppress(HowsureError, LookupError, TypeError, ValueError):
+            metric, rows = _as_usual(label, usual, bare, options, higher)
+            if gives_totals(metric, rows, usual):
+                return metric, rows, usual
     return None
+
+
+def _as_usual(
+    name: str, aggregation: str, values: Sequence[Any], options: int, higher: bool | None
+) -> tuple[Metric, Floats]:
+    if aggregation in harness.OF_CLASSES and _has_texts(values):
+        return harness.of_named_classes(name, aggregation, values)
+    size = harness.size_of(aggregation, values, options)
+    metric = harness.metric_for(name, aggregation, size, higher)
+    rows = harness.rows_of(metric, aggregation, size, values)
+    if metric.kind == "mean":
+        metric = replace(metric, binary=bool(np.isin(rows, (0, 1)).all()))
+    return metric, rows
+
+
+def _has_texts(pairs: Sequence[Any]) -> bool:
+    return any(isinstance(label, str) for p in pairs if isinstance(p, list) for label in p)
 
 
 def _with_booleans(value: Any) -> Any:
@@ -249,10 +275,11 @@ def _with_booleans(value: Any) -> Any:
 
 
 def _aggregation(log: Mapping[str, Any], task: str, key: str) -> str:
-    """Its name, or the source of the task's own function."""
+    """Its name, or the source of the task's own function. A log may give a metric so too."""
     name = key.partition(",")[0]
     declared = log.get("configs", {}).get(task, {}).get("metric_list") or []
-    aggregations = (entry.get("aggregation") for entry in declared if entry.get("metric") == name)
+    is_it = re.compile(rf"{re.escape(name)}\Z|.*?\bdef {re.escape(name)}\(", re.DOTALL).match
+    aggregations = (each.get("aggregation") for each in declared if is_it(str(each.get("metric"))))
     return next(aggregations, None) or harness.default_aggregation(name)
 
 
