@@ -18,8 +18,11 @@ from simulations.targets import missed
 FIGURES = ("score", "difference", "power", "textbook_power", "false_verdicts")
 SHARES, ERRORS = np.array([0.1, 0.15, 0.25, 0.5]), np.array([0.1, 0.45, 0.25, 0.35])
 """Of four subtasks: their part of the items, and how often the baseline errs on each."""
+AT_BOTH_ENDS = "accuracy, one subtask nearly all wrong and three right"
+OWN_ERRORS = {AT_BOTH_ENDS: np.array([0.9, 0.01, 0.01, 0.01])}
 SCENARIOS = {
     "accuracy, equal weights": ("mean", "equal", (100, 1000)),
+    AT_BOTH_ENDS: ("mean", "equal", (100, 1000)),
     "F1, by size": ("f1", "size", (100, 1000)),
     "TER, by size": ("ter", "size", (100, 1000)),
     "a mean that keeps items by id": ("own", None, (30, 100)),
@@ -83,13 +86,14 @@ def _systems(kind, weighting, rng, subtasks, errors):
 def simulate(name, n, replications):
     (kind, weighting, _), seen = SCENARIOS[name], []
     rng = np.random.default_rng([zlib.crc32(name.encode()), n])
-    better = ERRORS * (1 - (1.3 if kind == "ter" else 3.5) / np.sqrt(n))
-    baseline, system = (_truth(kind, errors, weighting) for errors in (ERRORS, better))
+    errors = OWN_ERRORS.get(name, ERRORS)
+    better = errors * (1 - (1.3 if kind == "ter" else 3.5) / np.sqrt(n))
+    baseline, system = (_truth(kind, each, weighting) for each in (errors, better))
     for _ in range(replications):
         subtasks = np.repeat(np.arange(4), np.round(n * SHARES).astype(int))
         subtasks = subtasks if weighting else rng.choice(4, n, p=SHARES)
-        evidence = _systems(kind, weighting, rng, subtasks, (ERRORS, better))
-        alike = _systems(kind, weighting, rng, subtasks, (ERRORS, ERRORS))
+        evidence = _systems(kind, weighting, rng, subtasks, (errors, better))
+        alike = _systems(kind, weighting, rng, subtasks, (errors, errors))
         result = analyse(evidence, Options(resamples=1000))
         e, c = result.estimates[0], result.comparisons[0]
         seen.append(

@@ -15,7 +15,7 @@ import howsure
 from bench.bridge_logs import differences
 from bench.bridge_tasks import task_writer
 from tests import tiny
-from tests.bridge.kit import harness_log, task
+from tests.bridge.kit import choice_task, harness_log, task
 from tests.kit import codes, note
 
 N = 6
@@ -166,3 +166,10 @@ def test_a_setting_of_the_checkpoint_that_is_not_applied_is_noted():
     result = howsure.run(task(), model=howsure.hf(model, tokenizer), limit=2)
     assert "generation_config" in note(result, "refused-settings")
     assert howsure.read_run("runs").records()[0].outputs[0]["ignored_settings"] == ["num_beams"]
+
+
+def test_the_empty_context_of_mutual_information_is_no_unused_template():
+    spec = choice_task(size=4, metric_list=[{"metric": "acc_mutual_info"}])
+    for chat in (True, None):
+        result = howsure.run(spec, model=howsure.hf(*model_and_tokenizer()), chat=chat, out=None)
+        assert ("no-chat-template" in codes(result)) == (not chat)

@@ -50,3 +50,12 @@ def test_items_with_no_value_that_shift_the_weights_are_noted():
     result = howsure.run(group("all", ["ones", "zeros"], "acc"), model=Knows("a", bool))
     assert only(result.estimates).value == approx(10 / 50)
     assert "items that have a value" in note(result, "group-total")
+
+
+def test_subtasks_at_both_ends_allow_for_an_unseen_item_in_each():
+    for at in range(3):
+        choice_task(f"s{at}", 10)
+    spec = group("all", ["s0", "s1", "s2"], "acc", by_size=False)
+    score = only(howsure.run(spec, model=BySubtask("a", (0, 10, 10))).estimates)
+    # A subtask that is right 18% of the time still shows none of ten in one run of seven.
+    assert score.low < (0 + 0.82 + 1) / 3 < (0.18 + 1 + 1) / 3 < score.high

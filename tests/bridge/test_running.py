@@ -13,6 +13,7 @@ from sklearn.metrics import f1_score
 
 import howsure
 from howsure import HowsureError
+from howsure.report.columns import shortened
 from tests import tiny
 from tests.bridge.kit import Knows, N, choice_task, group, harness_log, number_in, task
 from tests.kit import cli, codes, note, only, write
@@ -286,3 +287,30 @@ def test_without_the_extra(monkeypatch):
     with pytest.raises(HowsureError, match=r'pip install "\.\[lm-eval\]"'):
         howsure.run("lm-eval:arc_easy", model=good())
     assert "lm_eval_tasks" not in howsure.tasks("arc").extra
+
+
+@pytest.mark.parametrize(
+    ("config", "said"),
+    [
+        ({"metric_list": [{"metric": "exact_mach", "aggregation": "mean"}]}, '"exact_mach"'),
+        ({"metric_list": [{"metric": "exact_match", "aggregation": "avg"}]}, "the aggregation"),
+        ({"output_type": "multiple_choice", "metric_list": None}, "add doc_to_choice"),
+    ],
+)
+def test_a_slip_that_would_fail_the_grading_is_refused_first(config, said, monkeypatch):
+    monkeypatch.setitem(sys.modules, "evaluate", None)  # which would look for it on the hub
+    model = good()
+    with pytest.raises(HowsureError, match=said):
+        howsure.run(task(**config), model=model)
+    assert not model.asked
+
+
+def test_a_reply_that_the_task_starts_for_a_server_is_noted(server):
+    server.script = lambda *_: says("1")
+    result = howsure.run(task(gen_prefix="It is"), model=server.spec, limit=2)
+    assert "last assistant message" in note(result, "different-prompts")
+    assert "different-prompts" not in codes(howsure.run(task(), model=server.spec, limit=2))
+
+
+def test_a_narrow_table_keeps_the_tasks_name():
+    assert shortened("lm-eval:arc_easy accuracy", 19) == "arc_easy accuracy"

@@ -121,3 +121,28 @@ def test_a_logs_mcc_of_labels_that_are_texts():
     assert only(howsure.compare("logs").estimates).value == approx(matthews_corrcoef(golds, said))
     howsure.run(spec, model=Says("a", None))
     assert only(howsure.compare("logs", "runs", task=spec).comparisons).value == 0
+
+
+def test_a_log_beside_a_run_has_its_main_metric_and_those_of_only_some_subtasks():
+    choice_task("one", metric_list=[{"metric": "acc_norm"}, {"metric": "acc"}])
+    choice_task("two")
+    harness_log(good(), ["one"], "single")
+    howsure.run("lm-eval:tasks/one.yaml", model=good())
+    assert howsure.compare("single", "runs").comparisons[0].metric == "acc_norm"
+    group("all", ["one", "two"], "acc_norm", "acc")
+    harness_log(good(), ["all"], "logs")
+    whole = [(e.metric, e.n) for e in howsure.compare("logs").estimates if not e.slice]
+    assert whole == [("accuracy", 2 * N), ("acc_norm", N)]
+
+
+@pytest.mark.parametrize(("factor", "is_noted"), [(1, False), (1.00002, True), (1.01, False)])
+def test_a_gap_to_a_log_that_is_only_rounding_is_noted(factor, is_noted):
+    class Scaled(Knows):
+        def loglikelihood(self, context, continuation):
+            return -(1 + number_in(context) % 7) * self.is_right, False
+
+    metrics = [{"metric": "perplexity"}]
+    spec = task(output_type="loglikelihood", generation_kwargs=None, metric_list=metrics)
+    harness_log(Scaled("a", 1.0), ["sums"], "logs")
+    howsure.run(spec, model=Scaled("a", factor))
+    assert ("rounding-gap" in codes(howsure.compare("logs", "runs"))) == is_noted

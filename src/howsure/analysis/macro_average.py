@@ -159,8 +159,12 @@ def _mean_of_means(
     ranges = np.array([part.bounds or (-math.inf, math.inf) for part in parts])
     if not np.isfinite(ranges).all():
         return welch.unless_a_point()
-    bounds, pooled = (float(ranges.min()), float(ranges.max())), combining.pooled(moments)
-    beta = means.bounded_mean(pooled, bounds, level, difference=difference, whole=options.padded)
+    bounds, whole = (float(ranges.min()), float(ranges.max())), options.padded
+    if difference:
+        pooled = combining.pooled(moments)
+        beta = means.bounded_mean(pooled, bounds, level, difference=True, whole=whole)
+    else:
+        beta = combining.padded_mean(moments, bounds, level, whole=whole)
     name = "Welch's t, padded once"
     return replace(welch, method=name, test=name).widened(beta, level)
 

@@ -21,6 +21,7 @@ from howsure.evaluation.score import ScoredRun, usage_by_repeat
 from howsure.io.spool import spooled
 from howsure.metrics import registry
 from howsure.metrics.harness import NO_FILTER
+from howsure.runs.folder import NO_SCORE
 
 
 @dataclass(kw_only=True)
@@ -114,16 +115,27 @@ class BridgedJob(ModelJob):
             )
             yield who.note("graded-thinking", gist)
 
+    def _starts_replies(self) -> bool:
+        calls = (c for by_id in self.calls.values() for each in by_id.values() for c in each.calls)
+        chats = (request.messages for call in calls for request in call.requests)
+        return any(chat[-1]["role"] == "assistant" for chat in chats if chat)
+
     def withheld(self, scored: ScoredRun) -> tuple[str, Note] | None:
         if (withheld := super().withheld(scored)) or scored.scores or self.scorer.asked == []:
             return withheld
-        why = "none of its metrics gives a score"
         reasons = " ".join(note.message for note in self._metric_notes)
-        return why, Note("incomplete", f"{self.who} is not scored, as {why}. {reasons}".strip())
+        message = f"{self.who} is not scored, as {NO_SCORE}. {reasons}"
+        return NO_SCORE, Note("incomplete", message.strip())
 
     def result_notes(self) -> Iterator[Note]:
         yield from super().result_notes()
         yield from (*self.planning_notes, *self._metric_notes)
+        if is_served(self._identities[0]) and self._starts_replies():
+            gist = (
+                "The task starts each reply of {} for it, in a last assistant message. A server "
+                "may begin a new turn instead, unless it is told to continue that one."
+            )
+            yield self.who.note("different-prompts", gist)
         if self._warnings:
             yield Note(
                 "harness-warning",

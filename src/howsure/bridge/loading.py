@@ -12,10 +12,10 @@ from typing import Any
 from howsure.bridge.harness_code import harness_code
 from howsure.bridge.refusals import refusal
 from howsure.bridge.selection import Selection
-from howsure.core.errors import HowsureError
+from howsure.core.errors import HowsureError, quoted
 from howsure.core.harness import PREFIX
 
-_MEND = "check its data, splits and metrics, and that it has documents"
+_MEND = "check its keys, data, splits and metrics, and that it has documents"
 _OLDEST, _NEXT = (0, 4, 13), (0, 5)
 
 
@@ -60,7 +60,26 @@ def load(selection: Selection) -> list[Loaded]:
             raise HowsureError(f"{PREFIX}{name} {refusal(name, {'unsafe_code': True})}")
         if getattr(task, "MULTIMODAL", False):
             raise HowsureError(f"{PREFIX}{name} {refusal(name, {'doc_to_image': True})}")
+        _check_config(name, task)
     return loaded
+
+
+def _check_config(name: str, task: Any) -> None:
+    """The harness finds these slips only once the model has answered, or does not name them."""
+    config = task.config
+    is_plain = type(task).__name__ == "ConfigurableTask"
+    if is_plain and config.output_type == "multiple_choice" and config.doc_to_choice is None:
+        raise HowsureError(
+            f"{PREFIX}{name} is multiple_choice, and has no options; add doc_to_choice"
+        )
+    if not (is_plain and config.output_type == "generate_until") or config.process_results:
+        return
+    for metric, function in task._metric_fn_list.items():
+        if function is None:
+            raise HowsureError(
+                f"{PREFIX}{name} lists the metric {quoted(metric)}, which the harness does not "
+                "have and could not fetch; mend its metric_list"
+            )
 
 
 def _check_names(root: Any) -> None:

@@ -46,7 +46,7 @@ def unusable_settings(settings: Mapping[str, Any]) -> str:
         for key, value in settings.items()
         if key not in (*_TAKEN, *idle) and value not in (None, _WITHOUT_EFFECT.get(key))
     ]
-    mend = "include its file in one of your own, with other generation_kwargs"
+    mend = "give other generation_kwargs, in its file or in one of yours that includes it"
     return f"generates with {listing(odd)}, which howsure cannot; {mend}" if odd else ""
 
 

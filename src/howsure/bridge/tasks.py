@@ -139,6 +139,12 @@ def _task(loaded: Loaded, selection: Selection, metrics: Sequence[str]) -> Task:
                 raise unknown("metric", metric, (metric_name(*key) for key in known), place=name)
             keys = Scorer(loaded, [metric]).declared()
             chosen += map(scorer.expected, keys) if metric in own else [metric]
+        for metric, _ in scorer.declared():
+            if None in scorer.functions(metric).values():
+                raise HowsureError(
+                    f"the harness does not have the aggregation that {name} gives for {metric}; "
+                    "mend its metric_list, or choose other metrics with --metric"
+                )
         chosen = chosen if metrics else list(map(scorer.expected, known))
     by_name = {getattr(metric, "name", metric): metric for metric in chosen}
 

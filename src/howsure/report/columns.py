@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from howsure.core.errors import printable
+from howsure.core.harness import PREFIX
 from howsure.report.parts import TextTable
 
 WIDTH = 80
@@ -27,9 +28,9 @@ def width(text: str) -> int:
 
 
 def shortened(text: str, most: int) -> str:
-    """Cut in the middle, as names differ at either end."""
+    """Cut in the middle, as names differ at either end. The `lm-eval:` of a task goes first."""
     keep = most - 1
-    whole = text
+    whole = text = text if width(text) <= most else text.removeprefix(PREFIX)
     while width(text) > most and keep > 1:
         text = whole[: keep // 2] + "…" + whole[len(whole) - (keep - keep // 2) :]
         keep -= 1

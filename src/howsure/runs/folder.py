@@ -31,6 +31,8 @@ OUTCOMES_FILE, RESAMPLES = "outcomes.jsonl", "resamples.jsonl"
 STOPPED_EARLY = "@until-decided"
 """After the name of the folder of a run that stopped at a verdict."""
 _PACKAGES = ("numpy", "torch", "transformers", "tokenizers", "peft")
+NO_SCORE = "none of its metrics gives a score"
+"""One reason for which a result is withheld."""
 
 
 class _FieldsNotKept(dict[str, Any]):
@@ -120,7 +122,9 @@ class RunFolder:
         if (manifest := self.manifest()).get("complete"):
             return manifest
         state = "is unfinished; repeat its command to resume it"
-        if withheld := manifest.get("withheld"):
+        if (withheld := manifest.get("withheld")) == NO_SCORE:
+            state = f"is unfinished, as {withheld}; repeat its command, whose notes say why"
+        elif withheld:
             way = "--failed skip" if manifest.get("failures") else "a larger --max-tokens"
             state = f"is unfinished, as {withheld}; repeat its command, perhaps with {way}"
             state += " or --failed wrong"

@@ -1,18 +1,22 @@
 """Pairing of runs of lm-evaluation-harness's tasks with that tool's own logs of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, replace
+from itertools import groupby, product
 
 import numpy as np
 
 from howsure.core.arrays import groups
 from howsure.core.errors import HowsureError
+from howsure.core.grouping import grouped
 from howsure.core.harness import PREFIX, SOURCE, is_task
 from howsure.core.notes import Note, RunName
 from howsure.core.scores import HARNESS, SUBTASK, Evidence, Scores
 from howsure.metrics.aggregations import OwnAggregation, TaskCode
 from howsure.metrics.resampled import Resampled
 from howsure.runs.settings import LOGGED
+
+_ROUNDING = 1e-4
 
 
 def _is_logged(entry: Evidence) -> bool:
@@ -58,7 +62,37 @@ def as_the_runs_have_it(
                 "out. Name the task as --task lm-eval:NAME_OR_FILE."
             )
             notes.append(RunName(entry.system, entry.task).note("skipped-metrics", gist))
-    return kept, notes
+    return _in_runs_order(kept, list(runs)), [*notes, *_about_rounding(kept)]
+
+
+def _in_runs_order(evidence: Sequence[Evidence], order: list[tuple[str, str]]) -> list[Evidence]:
+    """So that a log has the same main metric as a run of its task."""
+    places = {key: place for place, key in enumerate(order)}
+    ordered: list[Evidence] = []
+    for (is_logged, *_), entries in groupby(evidence, lambda e: (_is_logged(e), e.system, e.task)):
+        own = list(entries)
+        if is_logged:
+            own.sort(key=lambda entry: places.get((entry.task, entry.metric.name), len(places)))
+        ordered += own
+    return ordered
+
+
+def _about_rounding(evidence: Sequence[Evidence]) -> Iterator[Note]:
+    """The two tools round log-likelihoods differently, and steadily enough for a verdict."""
+    scores = (entry for entry in evidence if isinstance(entry, Scores))
+    for (task, metric), group in grouped(scores, lambda s: (s.task, s.metric.name)).items():
+        for log, run in product(filter(_is_logged, group), filter(_is_bridged, group)):
+            if log.metric.kind == "resampled" or log.rows.shape[2] != run.rows.shape[2]:
+                continue
+            _, *places = np.intersect1d(log.names(), run.names(), return_indices=True)
+            theirs, ours = log.rows[:, places[0]], run.rows[:1, places[1]]
+            if (ours != theirs).any() and np.allclose(ours, theirs, _ROUNDING, _ROUNDING / 10):
+                yield Note(
+                    "rounding-gap",
+                    f"On every item of {task}, the {metric} of {run.system} is that of "
+                    f"{log.system} but for rounding. A verdict on so small a gap says nothing of "
+                    "the models; pass --margin.",
+                )
 
 
 def _with_code(scores: Scores, code: TaskCode) -> Scores:

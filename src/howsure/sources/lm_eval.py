@@ -73,10 +73,9 @@ def read_lm_eval(
             for key in by_key:
                 samples.setdefault(key, []).extend(by_key[key])
         skipped = []
-        keys = _keys(log["results"].get(task, {}))
-        for key in sorted(keys, key=lambda key: _aggregation(log, leaves[0], key) in _LAST):
+        for key, having in _totals(log, task, leaves):
             scores = None
-            if {sample.subtask for sample in samples.get(key, ())} == set(leaves):
+            if having and {sample.subtask for sample in samples.get(key, ())} == having:
                 scores = _scores(log, task, key, samples[key], path.parent.name, code)
             if scores:
                 evidence.append(scores)
@@ -95,6 +94,14 @@ def read_lm_eval(
 def _keys(result: Mapping[str, Any]) -> list[str]:
     """The `metric,filter` keys of one task's results."""
     return [key for key in result if "," in key and "_stderr," not in key]
+
+
+def _totals(log: Mapping[str, Any], task: str, leaves: Sequence[str]) -> list[tuple[str, set[str]]]:
+    """The keys of its results, with the main one first, and the subtasks that have each."""
+    keys = _keys(log["results"].get(task, {}))
+    having = {key: {leaf for leaf in leaves if key in log["results"][leaf]} for key in keys}
+    keys.sort(key=lambda k: (having[k] != set(leaves), _aggregation(log, leaves[0], k) in _LAST))
+    return [(key, having[key]) for key in keys]
 
 
 def _tasks(log: Mapping[str, Any], wanted: Collection[str]) -> dict[str, list[str]]:

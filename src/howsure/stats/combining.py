@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from howsure.core.metric import Bounds
 from howsure.stats.distributions import critical, two_sided_p
 from howsure.stats.inference import Inference, student
-from howsure.stats.means import Moments
+from howsure.stats.means import Moments, bounded_mean, padded_beta, score_range
 
 Variance = tuple[float, float]
 """A variance and its degrees of freedom."""
@@ -62,6 +63,22 @@ def pooled(parts: Sequence[Moments]) -> Moments:
         value = 0.0
     least, most = min(part.least for part in parts), max(part.most for part in parts)
     return Moments(n, value, n * error, least, most)
+
+
+def padded_mean(
+    parts: Sequence[Moments], bounds: Bounds, level: float, *, whole: bool
+) -> Inference:
+    """The padded Beta of a mean of several scores' means.
+
+    An unseen item moves it by that item's distance from the mean of its own part, which is far
+    more than from the mean of all where some parts are nearly all right and others all wrong.
+    """
+    sample = pooled(parts)
+    if not whole and score_range(sample, bounds) != bounds:
+        return bounded_mean(sample, bounds, level)
+    fewest = min(part.n for part in parts)
+    ends = [sample.mean + (end - p.mean) * fewest / p.n for p in parts for end in bounds]
+    return padded_beta(sample, (min(*bounds, *ends), max(*bounds, *ends)), level)
 
 
 def share_retained(

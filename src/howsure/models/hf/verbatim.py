@@ -101,7 +101,8 @@ class VerbatimTokenizer(PromptTokenizer):
 
     def _record(self, request: Request, text: str) -> Output:
         record: Output = {"prompt": text, "chat": self.chats(request)}
-        if self.tokenizer.chat_template and self.chat_for_messages and not request.messages:
+        is_bare = text and not request.messages  # an empty context has no template there either
+        if is_bare and self.tokenizer.chat_template and self.chat_for_messages:
             record["unused_template"] = True
         return record
 
