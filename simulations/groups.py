@@ -65,7 +65,7 @@ def _systems(kind, weighting, rng, subtasks, errors):
             metric = harness.metric_for("m", kind, 2)
             columns = {
                 "f1": (gold, gold ^ is_wrong),
-                "ter": (rng.binomial(words, 2 * rate * luck), words),
+                "ter": (rng.binomial(words, np.minimum(1, 2 * rate * luck)), words),
             }
             rows = np.column_stack(columns.get(kind, (~is_wrong,))).astype(float)
         if kind == "mean":
