@@ -65,8 +65,8 @@ def _weights(scores: Scores, parts: Sequence[Measurement]) -> list[float] | None
 
 
 def _holds_subtasks(scores: Scores) -> bool:
-    """Whether it has clusters, and each subtask lies whole in one of them."""
-    if not (cluster := scores.layout.cluster):
+    """Whether it has several clusters, and each subtask lies whole in one of them."""
+    if not (cluster := scores.layout.cluster) or len(set(scores.labels[cluster])) < 2:
         return False
     members = groups(scores.labels[SUBTASK]).values()
     return all(len(set(scores.labels[cluster][index])) == 1 for index in members)
