@@ -44,7 +44,27 @@ class _Quick(OwnAggregation):
     """Without the seeding and the guards around a task's code, which take most of the time."""
 
     def value_of(self, records):
-        return _by_id(record.value for record in records)
+        return self.functions[""]([record.value for record in records])
+
+
+def own_aggregation(function, values):
+    """As a metric, with its rows."""
+    records = [Value("", place, value) for place, value in enumerate(values)]
+    metric, rows, _ = measured("m", records, {"": function}, options=0, higher=True)
+    return _Quick(**vars(metric)), rows
+
+
+def outcome(evidence, alike, truths, options, textbook_limits):
+    """One experiment's `FIGURES`. The textbook finds a gap that is outside its limits."""
+    result, (baseline, system) = analyse(evidence, options), truths
+    e, c = result.estimates[0], result.comparisons[0]
+    return (
+        e.low <= baseline <= e.high,
+        c.low <= system - baseline <= c.high,
+        c.verdict == "better",
+        not textbook_limits[0] <= c.value <= textbook_limits[1],
+        analyse(alike, options).comparisons[0].verdict != "inconclusive",
+    )
 
 
 def _systems(kind, weighting, rng, subtasks, errors):
@@ -56,11 +76,7 @@ def _systems(kind, weighting, rng, subtasks, errors):
         luck, rate = np.where(is_shared, shared, rng.random(n)), own[subtasks]
         is_wrong = luck < rate
         if kind == "own":
-            values = [
-                Value("", pair[0], pair) for pair in enumerate((~is_wrong).astype(float).tolist())
-            ]
-            metric, rows, _ = measured("m", values, {"": _by_id}, options=0, higher=True)
-            metric = _Quick(**vars(metric))
+            metric, rows = own_aggregation(_by_id, enumerate((~is_wrong).astype(float).tolist()))
         else:
             metric = harness.metric_for("m", kind, 2)
             columns = {
@@ -88,23 +104,14 @@ def simulate(name, n, replications):
     rng = np.random.default_rng([zlib.crc32(name.encode()), n])
     errors = OWN_ERRORS.get(name, ERRORS)
     better = errors * (1 - (1.3 if kind == "ter" else 3.5) / np.sqrt(n))
-    baseline, system = (_truth(kind, each, weighting) for each in (errors, better))
+    truths = [_truth(kind, each, weighting) for each in (errors, better)]
     for _ in range(replications):
         subtasks = np.repeat(np.arange(4), np.round(n * SHARES).astype(int))
         subtasks = subtasks if weighting else rng.choice(4, n, p=SHARES)
         evidence = _systems(kind, weighting, rng, subtasks, (errors, better))
         alike = _systems(kind, weighting, rng, subtasks, (errors, errors))
-        result = analyse(evidence, Options(resamples=1000))
-        e, c = result.estimates[0], result.comparisons[0]
-        seen.append(
-            (
-                e.low <= baseline <= e.high,
-                c.low <= system - baseline <= c.high,
-                c.verdict == "better",
-                abs(c.value) > 1.96 * _textbook_error(evidence),
-                analyse(alike, Options(resamples=1000)).comparisons[0].verdict != "inconclusive",
-            )
-        )
+        reach = 1.96 * _textbook_error(evidence)
+        seen.append(outcome(evidence, alike, truths, Options(resamples=1000), (-reach, reach)))
     return dict(zip(FIGURES, np.mean(seen, axis=0).tolist(), strict=True))
 
 

@@ -13,7 +13,7 @@ import transformers
 
 import howsure
 from bench.bridge_logs import differences
-from bench.bridge_tasks import task_writer
+from bench.harness_files import task_writer
 from tests import tiny
 from tests.bridge.kit import choice_task, harness_log, task
 from tests.kit import codes, note

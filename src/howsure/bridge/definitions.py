@@ -8,15 +8,14 @@ from typing import Any, Literal
 
 import yaml
 
-from howsure.bridge.refusals import refusal
+from howsure.bridge.refusals import GRADING, refusal
 from howsure.core.errors import HowsureError, cause
 from howsure.core.options import several
 from howsure.core.values import digest
 
 Config = dict[str, Any]
 SUFFIXES = (".yaml", ".yml")
-_GRADING = ("metric_list", "filter_list", "process_results")
-_NOT_WORDING = ("task", "tag", "metadata", "task_alias", "num_fewshot", *_GRADING)
+_NOT_WORDING = ("task", "tag", "metadata", "task_alias", "num_fewshot", *GRADING)
 
 
 @dataclass(frozen=True, kw_only=True)

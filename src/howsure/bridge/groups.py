@@ -52,11 +52,11 @@ def group_notes(
         )
 
 
-def gap_notes(evidence: Sequence[Scores], graded: Sequence[str]) -> Iterator[Note]:
+def gap_notes(evidence: Sequence[Scores], graded: set[str]) -> Iterator[Note]:
     """Where a mean by size pools the items that have a value, and only some of a subtask's do."""
     uneven = []
     for pooled in (each for each in evidence if not each.is_averaged):
-        scores = pooled.without(set(pooled.names()) - set(graded))
+        scores = pooled.without(set(pooled.names()) - graded)
         gaps = np.isnan(scores.rows.sum(axis=(0, 2)))
         shares = {gaps[part].mean() for part in groups(scores.labels[SUBTASK]).values()}
         uneven += [scores.metric.name] if len(shares - {1}) > 1 else []

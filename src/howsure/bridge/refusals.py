@@ -14,12 +14,13 @@ _TAKEN = (*LIMITS, "until", "do_sample", "temperature", "top_p")
 _WITHOUT_EFFECT = {"num_beams": 1, "repetition_penalty": 1, "num_return_sequences": 1}
 _EVALUATES = re.compile(r"exec|eval|sympy\.(.*\.)?(parse_expr|sympify)")
 """SymPy's two hand their text to `eval`."""
-_GRADING = ("process_results", "metric_list", "filter_list", "class")
+GRADING = ("process_results", "metric_list", "filter_list")
+"""The keys of a task's file that say how it is graded."""
 
 
 def refusal(name: str, config: Mapping[str, Any]) -> str:
     """The rest of a sentence that starts with the task's name; empty if it can be run."""
-    grading = [config.get(key) for key in _GRADING]
+    grading = [config.get(key) for key in (*GRADING, "class")]
     used = {used for function in functions_in(grading) for used in names_reached(*function)}
     if config.get("unsafe_code") or "code_eval" in used or "'code_eval'" in str(grading):
         return f"{RUNS_CODE}; {_instead(name, config)}"

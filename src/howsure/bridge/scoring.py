@@ -107,7 +107,7 @@ class Scorer:
             notes.append(Note("failed-requests", message))
         if self.loaded.group is not None:
             notes += group_notes(self.loaded.group, task, scored, is_all=self.asked is None)
-            notes += gap_notes(evidence, [key for by_id in grades.values() for key in by_id])
+            notes += gap_notes(evidence, {item for by_id in grades.values() for item in by_id})
         return evidence, specs, notes
 
     def _without_values(self, given: Sequence[Key]) -> list[str]:

@@ -6,6 +6,7 @@ from itertools import groupby, product
 
 import numpy as np
 
+from howsure.analysis.pairing import shared
 from howsure.core.arrays import groups
 from howsure.core.errors import HowsureError
 from howsure.core.grouping import grouped
@@ -84,8 +85,7 @@ def _about_rounding(evidence: Sequence[Evidence]) -> Iterator[Note]:
         for log, run in product(filter(_is_logged, group), filter(_is_bridged, group)):
             if log.metric.kind == "resampled" or log.rows.shape[2] != run.rows.shape[2]:
                 continue
-            _, *places = np.intersect1d(log.names(), run.names(), return_indices=True)
-            theirs, ours = log.rows[:, places[0]], run.rows[:1, places[1]]
+            theirs, ours = (scores.rows[:1] for scores in shared(log, run))
             if (ours != theirs).any() and np.allclose(ours, theirs, _ROUNDING, _ROUNDING / 10):
                 yield Note(
                     "rounding-gap",
@@ -103,8 +103,8 @@ def _with_code(scores: Scores, code: TaskCode) -> Scores:
     task = scores.setup["task"].removeprefix(PREFIX)
     if not (functions := code(task, stored.name.partition(":")[0])):
         return scores
-    shared = {field.name: getattr(stored, field.name) for field in fields(Resampled)}
-    metric = replace(OwnAggregation(**shared, functions=functions), values={})
+    settings = {field.name: getattr(stored, field.name) for field in fields(Resampled)}
+    metric = replace(OwnAggregation(**settings, functions=functions), values={})
     parts = groups(scores.labels[SUBTASK]).values() if scores.weighting else [slice(None)]
     for rows in (scores.rows[0, part] for part in parts):
         rows = rows[~np.isnan(rows[:, 0])]
