@@ -9,6 +9,7 @@ from statistics import fmean
 from simulations import (
     answer_losses,
     clustered_groups,
+    divergences,
     gates,
     groups,
     judges,
@@ -210,6 +211,11 @@ PARTS = {
         [((name, n), False) for name in answer_losses.SCENARIOS for n in SIZES],
         answer_losses.simulate,
         _answer_losses,
+    ),
+    "Divergence from a baseline": Part(
+        [((name, n), False) for name in divergences.SCENARIOS for n in SIZES],
+        divergences.simulate,
+        _groups,
     ),
     "Groups and a task's own aggregation": Part(
         [((name, n), False) for name, (*_, sizes) in groups.SCENARIOS.items() for n in sizes],

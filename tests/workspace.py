@@ -126,7 +126,7 @@ def serve_harness(monkeypatch, page):
 
 
 def checkpoints():
-    from tests.models.hf.test_language_model import causal, tokenizer
+    from tests.models.hf.random_models import causal, tokenizer
 
     for name in ("NAME", TUTORIAL_MODELS[0], "openai-community/gpt2"):
         causal(positions=2048).save_pretrained(name)

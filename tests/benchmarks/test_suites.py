@@ -19,7 +19,7 @@ pytestmark = pytest.mark.usefixtures("stand_in_hub")
 
 @pytest.mark.parametrize("suite", ["suite/base", "suite/chat"])
 def test_a_suite_runs_on_models_with_little_room(suite, sandbox):
-    from tests.models.hf.test_language_model import causal, tokenizer
+    from tests.models.hf.random_models import causal, tokenizer
 
     for name in "ab":
         causal(positions=600).save_pretrained(name)

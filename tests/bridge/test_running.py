@@ -268,7 +268,7 @@ def test_a_log_of_other_documents_is_refused_and_one_of_other_shots_noted():
 
 
 def test_the_command_prints_only_json_and_a_finished_run_imports_no_torch():
-    from tests.models.hf.test_language_model import causal, tokenizer
+    from tests.models.hf.random_models import causal, tokenizer
 
     causal().save_pretrained("model")
     tokenizer().save_pretrained("model")

@@ -10,6 +10,7 @@ from howsure.analysis.estimand import Estimand
 from howsure.core.arrays import Floats
 from howsure.core.metric import Bounds
 from howsure.core.options import Options
+from howsure.metrics.divergence import Divergence
 from howsure.stats import bootstrap_intervals, means, proportions, resampling
 from howsure.stats.distributions import critical
 from howsure.stats.inference import Inference, student, unvaried
@@ -23,10 +24,11 @@ def default_inference(quantity: Estimand, options: Options) -> Inference:
     if quantity.metric.kind == "resampled":
         interval = bootstrap_interval(quantity, options)
         return _never_a_point(interval, quantity, options.level).within(quantity.bounds)
+    if quantity.baseline is not None and all(map(quantity.metric.is_exact, quantity.baseline)):
+        return _from_exact(quantity, options)
     if quantity.design.clusters is None:
         return _independent(quantity, options).within(quantity.bounds)
-    by_cluster = _exponential if quantity.metric.log_scale else jackknife_t
-    inference = by_cluster(quantity, options.level)
+    inference = _jackknife_on_its_scale(quantity, options.level)
     if quantity.metric.kind == "mean" and quantity.bounded and quantity.baseline is None:
         inference = _clustered_wilson(inference, quantity, options.level)
     inference = _never_a_point(inference, quantity, options.level)
@@ -71,11 +73,29 @@ def _independent(quantity: Estimand, options: Options) -> Inference:
         inference = bootstrap_intervals.with_normal_tail(inference, options.resamples)
     elif kind == "pearson" and quantity.baseline is None:
         inference = _fisher_jackknife(quantity, level, whole=options.padded)
-    elif quantity.metric.log_scale:
-        inference = _exponential(quantity, level)
     else:
-        inference = jackknife_t(quantity, level)
+        inference = _jackknife_on_its_scale(quantity, level)
     return _never_a_point(inference, quantity, level)
+
+
+def _jackknife_on_its_scale(quantity: Estimand, level: float) -> Inference:
+    """A divergence is skewed away from 0, and an agreement away from 1."""
+    if quantity.metric.log_scale:
+        return _exponential(quantity, level)
+    if not isinstance(quantity.metric, Divergence) or quantity.baseline is not None:
+        return jackknife_t(quantity, level)
+    if quantity.bounded:
+        return _clustered_wilson(jackknife_t(quantity, level), quantity, level)
+    is_positive = resampling.jackknife(quantity.statistic, quantity.design).min() > 0
+    return (_exponential if is_positive else jackknife_t)(quantity, level)
+
+
+def _from_exact(quantity: Estimand, options: Options) -> Inference:
+    """A difference from a value that is known has the interval of the other score."""
+    assert quantity.baseline is not None
+    known = quantity.metric.statistic(quantity.baseline[0]).value()
+    own = default_inference(replace(quantity, baseline=None), options)
+    return replace(own.scaled(1, -known), p=own.p_at(known, options.level), test=own.method)
 
 
 def _exponential(quantity: Estimand, level: float) -> Inference:
@@ -144,6 +164,8 @@ def _clustered_wilson(jackknife: Inference, quantity: Estimand, level: float) ->
 def _never_a_point(inference: Inference, quantity: Estimand, level: float) -> Inference:
     if not inference.high - inference.low <= 1e-12 * abs(inference.value):
         return inference
+    if all(map(quantity.metric.is_exact, quantity.runs)):
+        return replace(inference, method="exact", test=inference.test and "exact")
     return unvaried(inference, quantity.effective_units, _reach(quantity), level)
 
 

@@ -134,7 +134,8 @@ def interval_notes(
             "or seeds, scores that vary or have --bounds, and a metric that is defined on nearly "
             "every resample.",
         )
-    if points := [f for f in intervals if f.low is not None and f.low == f.high]:
+    estimated = (f for f in intervals if f.method != "exact")
+    if points := [f for f in estimated if f.low is not None and f.low == f.high]:
         yield Note(
             "zero-width",
             f"The interval of {_names(points)} has no width, as the method sees no variation. "

@@ -35,6 +35,9 @@ def paired(scores: tuple[Scores, Scores], sides: Sides, options: Options) -> Con
     pairs = [(ours[name], theirs[name]) for name in ours]
     parts = [measurement.paired(pair, _sides(pair, options), options).difference for pair in pairs]
     gap = macro_average.average(parts, options, _weights(scores[0], parts), difference=True)
+    if all(part.details for part in parts):
+        flips = {key: sum(part.details[key] for part in parts) for key in parts[0].details}
+        gap = replace(gap, details=flips)
     return Contrast(_clustered(gap, parts, scores, options), *sides, paired=True)
 
 

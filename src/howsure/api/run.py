@@ -138,7 +138,7 @@ def run(
     notes += list(task_notes(prepared, exported=export is not None))
     if until_decided:
         prepared = [early_stopping.in_random_order(task, options.seed) for task in prepared]
-    jobs, plan_notes = planner.plan(systems, prepared)
+    jobs, plan_notes = planner.plan(systems, prepared, options.baseline)
     pipeline.check(jobs)
     if until_decided:
         early_stopping.check_jobs(jobs, options)

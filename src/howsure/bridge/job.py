@@ -12,16 +12,18 @@ from howsure.core.errors import count, quoted
 from howsure.core.grouping import grouped
 from howsure.core.model import is_served
 from howsure.core.notes import Note, RunName
+from howsure.core.task_types import TextLoss
 from howsure.core.thinking import has_thinking
 from howsure.core.values import as_text
 from howsure.evaluation import diagnostics
 from howsure.evaluation.model_jobs import ModelJob
 from howsure.evaluation.parse import Outputs
-from howsure.evaluation.score import ScoredRun, usage_by_repeat
+from howsure.evaluation.score import ScoredRun, usage_by_repeat, with_models_context
 from howsure.io.spool import spooled
 from howsure.metrics import registry
 from howsure.metrics.harness import NO_FILTER
 from howsure.runs.folder import NO_SCORE
+from howsure.runs.predictions import Predictions
 
 
 @dataclass(kw_only=True)
@@ -46,6 +48,8 @@ class BridgedJob(ModelJob):
 
     def score(self, threshold: float | None) -> ScoredRun:
         prepared, repeats = self.graded, self.outputs()
+        if any(spec.is_divergence for spec in prepared.specs):
+            prepared = with_models_context(prepared, repeats)
         grades = {repeat: self._graded(repeat, outputs) for repeat, outputs in repeats.items()}
         answers = {
             repeat: [_first_answer(by_id.get(item.id)) for item in prepared.items]
@@ -57,9 +61,9 @@ class BridgedJob(ModelJob):
         scores, specs, self._metric_notes = self.scorer.scores(
             predictions, grades, is_sample=len(prepared.items) < len(prepared.dataset.items)
         )
-        usage = [spec for spec in prepared.specs if spec.is_usage]
-        scores += predictions.scores(registry.build(usage, prepared.context))
-        if usage:  # which goes where --metric has it
+        ours = [spec for spec in prepared.specs if spec.is_usage or spec.is_divergence]
+        scores += _with_losses(predictions, repeats).scores(registry.build(ours, prepared.context))
+        if ours:  # which go where --metric has them
             places = {spec.name: place for place, spec in enumerate(prepared.specs)}
             scores.sort(key=lambda each: places.get(each.metric.name, len(places)))
         notes: list[Note] = []
@@ -67,7 +71,7 @@ class BridgedJob(ModelJob):
             who = prepared.who(self.system, repeat)
             notes += diagnostics.how_it_was_asked(who, outputs.calls, prepared.is_timed)
             notes += [*self._on_answers(who, grades[repeat]), *self._on_replies(who, outputs)]
-        return ScoredRun(replace(predictions, specs=[*specs, *usage]), scores, notes)
+        return ScoredRun(replace(predictions, specs=[*specs, *ours]), scores, notes)
 
     def _graded(self, repeat: str, outputs: Outputs) -> dict[str, Grade]:
         """An item that failed has no grade."""
@@ -142,6 +146,20 @@ class BridgedJob(ModelJob):
                 f"The harness gave {count(len(self._warnings), 'warning')} as it graded "
                 f"{self.who}, such as {quoted(self._warnings[0].splitlines()[0], 120)}.",
             )
+
+
+def _with_losses(predictions: Predictions, repeats: Mapping[str, Outputs]) -> Predictions:
+    """With each document's loss and divergence as its prediction, if they were measured."""
+    if not predictions.context.baseline:
+        return predictions
+    losses = {
+        repeat: [
+            TextLoss().parse(item, output, output["prediction"]) if "kl" in output else None
+            for item, output in zip(predictions.items, outputs.samples[0], strict=True)
+        ]
+        for repeat, outputs in repeats.items()
+    }
+    return replace(predictions, by_repeat=losses, kind="loss")
 
 
 def _first_answer(grade: Grade | None) -> str | None:

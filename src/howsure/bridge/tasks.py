@@ -24,7 +24,7 @@ from howsure.core.values import digest
 from howsure.evaluation.plan import OwnJobs, Planner
 from howsure.evaluation.prepare import PreparedTask
 from howsure.metrics.harness import metric_name
-from howsure.metrics.registry import NO_METRIC, USAGE, MetricLike
+from howsure.metrics.registry import DIVERGENCES, NO_METRIC, USAGE, MetricLike
 from howsure.models.registry import System
 
 
@@ -48,6 +48,7 @@ class HarnessTask(OwnJobs, Answer):
         models, calls = {}, {}
         for checkpoint, model in by_seed.items():
             assert isinstance(model, LanguageModel)
+            model = planner.beside_baseline(system, prepared, checkpoint, model)
             chat = bool(model.identity().get("chat", system.chat))
             for repeat, seed in options.seeds.items():
                 prompting = Prompting(
@@ -129,7 +130,9 @@ def tasks_of(specs: Sequence[str], metrics: Sequence[MetricLike]) -> list[Task]:
 
 
 def _task(loaded: Loaded, selection: Selection, metrics: Sequence[str]) -> Task:
-    name, own = PREFIX + loaded.name, [m for m in metrics if m not in (*USAGE, NO_METRIC)]
+    kinds = {task.OUTPUT_TYPE for task in loaded.subtasks.values()}
+    ours = (*USAGE, NO_METRIC, *(DIVERGENCES if kinds == {"loglikelihood_rolling"} else ()))
+    name, own = PREFIX + loaded.name, [m for m in metrics if m not in ours]
     with harness_code(f"reading the metrics of {name}"):
         known = Scorer(loaded, None).declared()
         scorer, chosen = Scorer(loaded, own if metrics else None), list[MetricLike]()

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from numbers import Real
 
 _EXTRAS = {
-    "hf": ("torch", "transformers", "peft"),
+    "hf": ("torch", "transformers", "peft", "accelerate", "psutil"),
     "scan": ("numba", "isal", "loky", "msgspec", "pyarrow"),
     "cluster": ("distributed",),
     "web": ("starlette", "uvicorn"),

@@ -93,6 +93,10 @@ class Metric(ABC):
         """How much each item weighs in the metric, which sets the degrees of freedom."""
         return np.ones(len(rows))
 
+    def is_exact(self, rows: Floats) -> bool:
+        """Whether any other items would give the same value, so that its interval is a point."""
+        return False
+
     def details(self, rows: Floats) -> dict[str, Any]:
         """What an estimate carries beside its value."""
         return {"signature": self.signature} if self.signature else {}

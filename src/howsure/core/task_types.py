@@ -138,7 +138,7 @@ class TextLoss(TaskType):
     predicts = "loss"
 
     def parse(self, item: "Item", output: "Output", answer: Any) -> list[float]:
-        return [answer, output["tokens"]]
+        return [answer, *(output[key] for key in ("tokens", "kl", "agreed") if key in output)]
 
     def baseline(self, references: Sequence[Any]) -> Any:
         raise HowsureError("perplexity needs a causal hf: model, and baseline:majority is none")

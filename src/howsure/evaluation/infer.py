@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Self
 
@@ -118,30 +119,47 @@ class Collector:
         )
 
     def collect(self, items: Sequence[Item], heading: str, progress: Progress | None) -> Answers:
-        answers, limiter = Answers(), self.options.limiter
+        return self.collect_samples([self.model], items, heading, progress)[0]
+
+    def collect_samples(
+        self,
+        samples: Sequence[Model],
+        items: Sequence[Item],
+        heading: str,
+        progress: Progress | None,
+    ) -> list[Answers]:
+        """For models that differ from its own only in their sample. An item's samples are sent
+        side by side, so that they can share its prompt."""
+        all_answers, limiter = [Answers() for _ in samples], self.options.limiter
         spent_before, show = limiter.spent, progress or (lambda *_: None)
-        for turn, waiting in enumerate(self._rounds(items, answers), 1):
-            if answers.stopped or not waiting:
+        stopped, total = None, len(items) * len(samples)
+        places = {item.id: place for place, item in enumerate(items)}
+        by_sample = map(self._rounds, samples, [items] * len(samples), all_answers)
+        for turn, parts in enumerate(zip_longest(*by_sample), 1):
+            pairs = (pair for part in parts if part for pair in part.items())
+            waiting = dict(sorted(pairs, key=lambda pair: places[pair[1].item.id]))
+            if stopped or not waiting:
                 continue
-            name, done = heading if turn == 1 else f"{heading}, request {turn}", len(items)
-            done -= len(waiting)
-            show(name, done, len(items))
+            name = heading if turn == 1 else f"{heading}, request {turn}"
+            show(name, done := total - len(waiting), total)
             try:
                 with limiter.asking(self.price), closing(self._ask_all(waiting)) as sizes:
                     for size in sizes:
-                        show(name, done := done + size, len(items))
+                        show(name, done := done + size, total)
             except StoppedError as error:
-                answers.stopped = error
-        for keys in answers.keys.values():
-            answers.reused += sum(key in self._stored_as for key in keys)
-            keys[:] = [self._stored_as.get(key, key) for key in keys]
-        answers.spent = limiter.spent - spent_before
-        return answers
+                stopped = error
+        for answers in all_answers:
+            answers.stopped = stopped
+            for keys in answers.keys.values():
+                answers.reused += sum(key in self._stored_as for key in keys)
+                keys[:] = [self._stored_as.get(key, key) for key in keys]
+        all_answers[0].spent = limiter.spent - spent_before
+        return all_answers
 
     def unanswered(self, items: Sequence[Item]) -> tuple[dict[str, Any], int]:
         """The distinct requests that `collect` would make next, and how many the store spares."""
         lacking: dict[str, Any] = {}
-        for waiting in self._rounds(items, Answers()):
+        for waiting in self._rounds(self.model, items, Answers()):
             lacking |= {key: each.request for key, each in waiting.items()}
         return lacking, len(self._outputs)
 
@@ -151,11 +169,11 @@ class Collector:
             return self.needs_answers
         return False
 
-    def _rounds(self, items: Sequence[Item], answers: Answers) -> Iterator[Waiting]:
+    def _rounds(self, model: Model, items: Sequence[Item], answers: Answers) -> Iterator[Waiting]:
         """In each, the requests that must be sent."""
-        for waiting in rounds(self.model, self.task, items, self._outputs, self._failures, answers):
+        for waiting in rounds(model, self.task, items, self._outputs, self._failures, answers):
             if self.store:
-                self._look_up(self.store, waiting)
+                self._look_up(self.store, model, waiting)
             yield {key: each for key, each in waiting.items() if not self._is_settled(key)}
 
     def _is_settled(self, key: str) -> bool:
@@ -163,16 +181,18 @@ class Collector:
             return self._failures[key].permanent
         return key in self._outputs
 
-    def _look_up(self, store: OutputStore, waiting: Waiting) -> None:
+    def _look_up(self, store: OutputStore, model: Model, waiting: Waiting) -> None:
         """A folder's own outputs come before any other's."""
         for borrow in (False, True):
             self._take(store, waiting, {k: k for k in waiting if k not in self._outputs}, borrow)
             if self._outputs.keys() >= waiting.keys():
                 return
-            for former_keys in self._former_keys(store, waiting):
+            for former_keys in self._former_keys(store, model, waiting):
                 self._take(store, waiting, former_keys, borrow)
 
-    def _former_keys(self, store: OutputStore, waiting: Waiting) -> Iterator[dict[str, str]]:
+    def _former_keys(
+        self, store: OutputStore, model: Model, waiting: Waiting
+    ) -> Iterator[dict[str, str]]:
         """The first release's, which hash the type of their task; each with today's key."""
         if self.model.reads_task or not store.has_released_rows(self.author):
             return
@@ -180,7 +200,7 @@ class Collector:
         for name in dict.fromkeys([self.task.type.name, *TASK_TYPES]):
             if name != usual:
                 yield {
-                    key_of(fingerprint, name, self.model.content(each.request)): key
+                    key_of(fingerprint, name, model.content(each.request)): key
                     for key, each in waiting.items()
                     if key not in self._outputs
                 }

@@ -18,11 +18,15 @@ from howsure.evaluation.label_mapping import LabelMap
 from howsure.evaluation.parse import Outputs
 from howsure.evaluation.requests import Answers, spending
 from howsure.evaluation.score import ScoredRun
+from howsure.models.hf.divergence import AgainstBaseline
+from howsure.models.hf.language_model import LocalModel
 from howsure.models.majority import Majority
 from howsure.runs.folder import package_versions
 from howsure.runs.output_store import OutputStore
 
 _KNOWN_BY_CONTENT = ("hf:", "baseline:")
+_REQUESTS_TOGETHER = 1 << 16
+"""Of several samples, whose requests are all in memory at once."""
 
 
 @dataclass(kw_only=True)
@@ -116,23 +120,32 @@ class ModelJob(Job):
 
     def ask(self, items: Sequence[Item], progress: Progress | None, then: Model | None) -> None:
         """A model stays in memory only while it is the one that is needed next."""
-        task, models = self.prepared.task, self.every_model()
-        following = [*(model for _, _, model in models[1:]), then]
+        task, turns = self.prepared.task, list(self._samples_together(len(items)))
+        following = [*(models[0] for _, _, models in turns[1:]), then]
         with self.store.writing() if self.store else nullcontext():
-            for (repeat, sample, model), next_model in zip(models, following, strict=True):
-                names = self.system, task.name, repeat, f"sample {sample + 1}" if sample else ""
-                heading = " ".join(filter(None, names))
-                collector = self.collector(repeat, model)
-                answers = collector.collect(items, heading, progress)
-                self.answers.setdefault((repeat, sample), Answers()).add(answers)
-                given_up = len(answers.outputs) + len(answers.failures) < len(items)
+            for (repeat, first, models), next_model in zip(turns, following, strict=True):
+                samples = f"sample{'s from' * (len(models) > 1)} {first + 1}" if first else ""
+                heading = " ".join(filter(None, (self.system, task.name, repeat, samples)))
+                collector = self.collector(repeat, models[0])
+                found = collector.collect_samples(models, items, heading, progress)
+                for sample, answers in enumerate(found, first):
+                    self.answers.setdefault((repeat, sample), Answers()).add(answers)
+                given_up = any(len(a.outputs) + len(a.failures) < len(items) for a in found)
                 self.only_thinks = given_up and collector.only_thinks()
-                if given_up or not (next_model and next_model.engine is model.engine):
-                    model.release()
-                if answers.fatal:
-                    raise answers.fatal
-                if answers.stopped or given_up:
+                if given_up or not (next_model and next_model.engine is models[0].engine):
+                    models[0].release()
+                if found[0].fatal:
+                    raise found[0].fatal
+                if found[0].stopped or given_up:
                     return
+
+    def _samples_together(self, items: int) -> Iterator[tuple[str, int, Sequence[Model]]]:
+        """Each repeat's models, from some sample on. A local model's share their prompts."""
+        is_local = isinstance(self.first_model.engine, LocalModel)
+        size = max(1, _REQUESTS_TOGETHER // max(1, items)) if is_local else 1
+        for repeat, models in self.models.items():
+            for first in range(0, len(models), size):
+                yield repeat, first, models[first : first + size]
 
     def obstacle(self) -> str | None:
         """Why it cannot be scored, whatever becomes of its failures."""
@@ -237,6 +250,9 @@ def on_cluster(jobs: Sequence[ModelJob], scheduler: Any) -> Iterator[None]:
 
     with connect_cluster(scheduler) as workers:
         engines = Engines(workers)
+        for engine in {id(m.engine): m.engine for j in jobs for *_, m in j.every_model()}.values():
+            if isinstance(engine, LocalModel | AgainstBaseline):
+                engine.move_to(workers)
         for job in jobs:
             job.models = {
                 repeat: [RemoteModel(model, engines) for model in samples]

@@ -28,6 +28,8 @@ from howsure.evaluation.prompts import (
 )
 from howsure.metrics.usage import COST
 from howsure.models.hf.back_end import Checkpoints
+from howsure.models.hf.divergence import AgainstBaseline
+from howsure.models.hf.language_model import LocalModel
 from howsure.models.majority import Majority
 from howsure.models.options import GenerationOptions
 from howsure.models.prompting import DocumentScorer, Prompted
@@ -57,6 +59,8 @@ class Planner:
     rules: LabelRules
     out: str | Path | None
     inference: InferenceOptions
+    baseline: System | None = None
+    """The system that `kl` and `top1_agreement` are measured against."""
 
     def options_of(self, system: System) -> GenerationOptions:
         return replace(self.generation, **system.generation)
@@ -70,14 +74,41 @@ class Planner:
             )
         return by_seed
 
+    def beside_baseline(
+        self, system: System, prepared: PreparedTask, seed: str, model: LanguageModel
+    ) -> LanguageModel:
+        """The model with the baseline of its seed, if a metric needs that."""
+        if not (names := [spec.name for spec in prepared.specs if spec.is_divergence]):
+            return model
+        if self.baseline is None:
+            raise HowsureError(
+                f"{names[0]} compares a model with a baseline; name both, that first"
+            )
+        by_seed = self.baseline.models(prepared.task, prompted=False)
+        if (baseline := by_seed.get("") or by_seed.get(seed)) is None:
+            raise HowsureError(
+                f"for {names[0]}, each checkpoint of {system.name} needs the one of its seed in "
+                f"{self.baseline.name}; give both the same seeds, or one checkpoint as the baseline"
+            )
+        if isinstance(model, LocalModel) and isinstance(baseline, LocalModel):
+            return AgainstBaseline(model, baseline, self.baseline.name)
+        other = self.baseline if isinstance(model, LocalModel) else system
+        raise HowsureError(
+            f"{names[0]} needs the whole next-token distribution, which only a causal hf: model "
+            f"gives, and {other.name} is none; use --metric perplexity"
+        )
+
     def plan(
-        self, systems: Sequence[System], tasks: Sequence[PreparedTask]
+        self, systems: Sequence[System], tasks: Sequence[PreparedTask], baseline: str | None
     ) -> tuple[list[ModelJob], list[Note]]:
+        # A baseline that is unknown is refused once the jobs have their names.
+        named = [system for system in systems if system.name == baseline] or systems
+        planner = replace(self, baseline=named[0] if len(systems) > 1 else None)
         jobs = [
             job
             for system in systems
             for prepared in tasks
-            for job in self._jobs(system, prepared, alone=len(systems) == 1)
+            for job in planner._jobs(system, prepared, alone=len(systems) == 1)
         ]
         self.rules.check_used()
         if not jobs:
@@ -115,7 +146,12 @@ class Planner:
                 raise HowsureError(
                     f"{task.name} has no prompt or sampling; leave out --prompt and --repeats"
                 )
-            scorers = {s: [DocumentScorer(m, options.stride)] for s, m in language_models.items()}
+            scorers = {
+                seed: [
+                    DocumentScorer(self.beside_baseline(system, prepared, seed, m), options.stride)
+                ]
+                for seed, m in language_models.items()
+            }
             yield self.job(system, system.name, prepared, scorers, None)
         elif len(self.prompts) <= 1:
             choice = next(iter(self.prompts.values()), None)

@@ -303,6 +303,8 @@ def _check_metrics(task: Task, specs: Sequence[MetricSpec], items: Sequence[Item
         votes = spec.built_in and spec.takes == "program" and task.in_words and predicts != "json"
         if spec.takes in (None, "json") or votes or (spec.reads_logprobs and predicts != "program"):
             continue
+        if spec.is_divergence and is_task(task.name):  # whose own loader has checked it
+            continue
         if spec.takes not in _SUITED_METRICS.get(predicts, (predicts,)):
             raise HowsureError(
                 f"{spec.name} does not suit {task.name}, whose predictions are each a {predicts}; "

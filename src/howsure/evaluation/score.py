@@ -35,14 +35,24 @@ class ScoredRun:
     """A user's corpus metrics, with the values that a run folder keeps of them."""
 
 
+def with_models_context(prepared: PreparedTask, repeats: Mapping[str, Outputs]) -> PreparedTask:
+    """With the hashes of the tokenizer and the baseline that the outputs name, if they do."""
+    firsts = [next(filter(_is_answer, outputs.calls), {}) for outputs in repeats.values()]
+    tokenizer, baseline = (
+        "+".join(sorted({output[key] for output in firsts if key in output}))
+        for key in ("tokenizer", "baseline")
+    )
+    if not tokenizer:
+        return prepared
+    context = replace(prepared.context, tokenizer=tokenizer, baseline=baseline)
+    return replace(prepared, context=context)
+
+
 def score_outputs(
     prepared: PreparedTask, system: str, repeats: Mapping[str, Outputs], threshold: float | None
 ) -> ScoredRun:
     """With a `threshold`, an output whose no-answer score is above it abstains."""
-    firsts = (next(filter(_is_answer, outputs.calls), {}) for outputs in repeats.values())
-    if tokenizers := {output["tokenizer"] for output in firsts if "tokenizer" in output}:
-        context = replace(prepared.context, tokenizer="+".join(sorted(tokenizers)))
-        prepared = replace(prepared, context=context)
+    prepared = with_models_context(prepared, repeats)
     notes: list[Note] = []
     repeats = dict(repeats)
     for repeat, outputs in repeats.items():

@@ -28,6 +28,8 @@ class MetricContext:
     """How many each item has; None if that varies."""
     tokenizer: str = ""
     """A hash of the model's own, for perplexity."""
+    baseline: str = ""
+    """A hash of the model that `kl` and `top1_agreement` are measured against."""
     price: tuple[float, float] | None = None
     """The model's, for a million tokens in and out."""
     flags: Mapping[str, Any] = field(default_factory=dict)

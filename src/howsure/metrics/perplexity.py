@@ -31,7 +31,7 @@ class Likelihood(Ratio):
     def measure(self, predictions: Sequence[Any], references: Sequence[References]) -> Floats:
         if None in predictions:
             raise HowsureError(f"{self.name} has no worst score to give a document with no loss")
-        loss, tokens = np.array(predictions, dtype=float).T
+        loss, tokens = np.array(predictions, dtype=float).T[:2]
         words, size = np.array(references, dtype=float).T
         counts = {"tokens": tokens, "words": words, "bytes": size}
         return np.column_stack([loss, counts[NAMES[self.name][1]]])

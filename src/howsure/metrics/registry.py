@@ -29,6 +29,8 @@ from howsure.metrics.precomputed import standard_name
 
 USAGE = ("latency", "output_tokens", "cost")
 """These say what an answer took, so they need no reference and suit any task."""
+DIVERGENCES = ("kl", "top1_agreement")
+"""These are measured while a model runs beside the baseline."""
 _OF_LOGPROBS = ("accuracy_norm", "mc2", "answer_perplexity")
 METRICS = Registry(
     "howsure.metrics",
@@ -51,6 +53,7 @@ METRICS = Registry(
             ("perplexity", "bits_per_byte", "word_perplexity", "loss"),
             "howsure.metrics.perplexity:likelihood",
         ),
+        **{name: f"howsure.metrics.divergence:{name}" for name in DIVERGENCES},
         **dict.fromkeys(("rouge1", "rouge2", "rougeL", "rougeLsum"), "howsure.metrics.rouge:rouge"),
         "pass@K": "howsure.metrics.pass_at_k:pass_at_k",
         **{
@@ -83,6 +86,10 @@ class MetricSpec:
     @property
     def is_usage(self) -> bool:
         return self.built_in and self.source in USAGE
+
+    @property
+    def is_divergence(self) -> bool:
+        return self.built_in and self.source in DIVERGENCES
 
     @property
     def reads_logprobs(self) -> bool:

@@ -92,7 +92,8 @@ class HfOptions(Settings):
     """How a transformers model is run. None leaves the choice to howsure."""
 
     device: Annotated[
-        str | None, Setting("cpu, cuda, cuda:1, mps. By default, the best there is.", "NAME", True)
+        str | None,
+        Setting("cpu, cuda, cuda:1, mps, auto. By default, the best.", "NAME", True),
     ] = None
     dtype: Annotated[
         str | None,
@@ -104,6 +105,12 @@ class HfOptions(Settings):
     ] = None
     max_length: Annotated[
         int | None, Setting("The most tokens in a row.", "N", True, (16, 10**9))
+    ] = None
+    sharing: Annotated[
+        bool, Setting("Compute once what prompts share. If false, the model's own attention runs.")
+    ] = True
+    tokenizer: Annotated[
+        str | None, Setting("The checkpoint to take the tokenizer from, as for a GGUF file.")
     ] = None
 
 

@@ -17,7 +17,7 @@ from typing import Any
 
 from howsure.core.errors import HowsureError, StoppedError, cause, listing, require_extra
 from howsure.core.version import __version__
-from howsure.parallel.workers import Parallel, SharedHandle, T, Workers
+from howsure.parallel.workers import Parallel, R, SharedHandle, T
 
 CONNECT_SECONDS, WAIT_SECONDS = 10, 120
 _STALE_SECONDS = 60
@@ -134,6 +134,15 @@ class Cluster(Parallel):
         elif time.monotonic() - self._last_seen > WAIT_SECONDS:
             raise StoppedError(f"{self._address} has had no worker for {WAIT_SECONDS} seconds")
 
+    def ask_each(self, question: Callable[..., R], *arguments: Any) -> list[R]:
+        """Every worker's answer, once there is a worker."""
+        while True:
+            with self._reaching():
+                if answers := self._client.run(question, *arguments):
+                    return list(answers.values())
+            time.sleep(1)
+            self._while_waiting()
+
     @contextmanager
     def sharing(self, shared: object) -> Iterator[SharedHandle]:
         """Send an object as a task's result, which the scheduler makes again if its worker dies."""
@@ -174,7 +183,7 @@ class Cluster(Parallel):
 
 
 @contextmanager
-def connect_cluster(scheduler: Any) -> Iterator[Workers]:
+def connect_cluster(scheduler: Any) -> Iterator[Cluster]:
     """A cluster's workers, from an address, a scheduler's file, or a `Client` (left open)."""
     require_extra("cluster", "Dask clusters")
     import dask

@@ -289,7 +289,11 @@ class Page:
         main = {(c.task, c.verdict) for c in comparisons if c.main}
         brief = [i for i, c in enumerate(comparisons) if c.main or (c.task, c.verdict) not in main]
         head = ["", "difference", "adjusted p", "verdict"]
-        yield [Text(f"{title}:"), TextTable(rows, "<>><", head, brief=brief)]
+        if any(flips := list(map(wording.flips, comparisons))):
+            head.append("flips")
+            for row, both in zip(rows, flips, strict=True):
+                row.append("+{:,} −{:,}".format(*both) if both else "")
+        yield [Text(f"{title}:"), TextTable(rows, "<>><<"[: len(head)], head, brief=brief)]
         if footnote := wording.unadjusted(comparisons):
             is_in_brief = any(wording.is_unadjusted(comparisons[i]) for i in brief)
             yield footnote if is_in_brief else detail(footnote)

@@ -168,7 +168,8 @@ def verdict(c: Comparison, scale: Scale, unit: str, *, brief: bool = False) -> s
     if c.value is None:
         return f"{c.system} cannot be compared with {c.baseline}: the difference is undefined."
     gap = scale.gap(c)
-    evidence = p_clause(c) + _circumstance(c, unit) if brief else _evidence(c)
+    circumstance = _circumstance(c, unit) + _flips_clause(c) if brief else ""
+    evidence = p_clause(c) + circumstance if brief else _evidence(c)
     if c.verdict in ("better", "worse"):
         low, high = c.low, c.high
         if c.value < 0 and low is not None and high is not None:
@@ -177,7 +178,7 @@ def verdict(c: Comparison, scale: Scale, unit: str, *, brief: bool = False) -> s
         sentences = [f"{c.system} is {c.verdict} than {c.baseline} by {size}, {evidence}."]
     elif c.verdict == "equivalent":
         within = f"{c.system} is within {scale.amount(c.margin)} of {c.baseline}"
-        sentences = [f"{within}: {gap}{_circumstance(c, unit) if brief else ''}."]
+        sentences = [f"{within}: {gap}{circumstance}."]
     else:
         prospects = list(_prospects(c, scale, unit))
         if brief and "significant" in c.details:
@@ -206,6 +207,18 @@ def _circumstance(c: Comparison, unit: str) -> str:
     if c.details.get("decided"):
         return f", after {c.n:,} of {count(c.details['items_available'], unit)}"
     return ""
+
+
+def flips(c: Comparison) -> tuple[int, int] | None:
+    """Of right-or-wrong items, how many the system turns for the better, and for the worse."""
+    if "system_only" not in c.details:
+        return None
+    higher, lower = c.details["system_only"], c.details["baseline_only"]
+    return (higher, lower) if c.higher_is_better else (lower, higher)
+
+
+def _flips_clause(c: Comparison) -> str:
+    return " (flips: {:,} better, {:,} worse)".format(*both) if (both := flips(c)) else ""
 
 
 def _evidence(c: Comparison) -> str:
@@ -268,6 +281,8 @@ def _prospects(c: Comparison, scale: Scale, unit: str) -> Iterable[str]:
 
 
 def _asides(c: Comparison, unit: str) -> Iterable[str]:
+    if both := flips(c):
+        yield f"{count(both[0], unit)} flipped for the better, and {both[1]:,} for the worse."
     if c.main and c.paired and c.retained is not None and 0.5 < c.retained < 1:
         yield f"It keeps {retained(c)} of that score."
     if significant := c.details.get("significant"):

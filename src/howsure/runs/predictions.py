@@ -200,6 +200,7 @@ class Predictions:
             "classes": asdict(context.classes) if context.classes else None,
             "references": context.references,
             "tokenizer": context.tokenizer,
+            **({"baseline": context.baseline} if context.baseline else {}),
             **flags,
             **context.flags,
         }

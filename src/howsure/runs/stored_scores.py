@@ -129,6 +129,7 @@ def stored_context(manifest: Manifest) -> MetricContext:
         classes=classes,
         references=flags.pop("references"),
         tokenizer=flags.pop("tokenizer"),
+        baseline=flags.pop("baseline", ""),
         price=price and tuple(price),
         flags=flags,
     )

@@ -1,14 +1,12 @@
-"""Local language models against plain loops, on tiny random ones of many architectures."""
+"""Local language models against plain loops."""
 
 import copy
 import csv
 import json
 import math
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
-import numpy as np
 import pytest
 import torch
 import transformers
@@ -20,113 +18,21 @@ from howsure.core.language import Decoding, Request
 from howsure.core.thinking import after_thinking
 from howsure.metrics import registry
 from howsure.metrics.context import MetricContext
-from howsure.models.hf import prefix_cache
-from howsure.models.hf.language_model import LocalModel
 from howsure.models.hf.tokenization import PromptTokenizer
 from howsure.testing import check_model
 from tests import tiny
 from tests.kit import codes, only, write
+from tests.models.hf.random_models import (
+    REQUESTS,
+    causal,
+    local,
+    logprobs,
+    ordered,
+    saved,
+    tokenizer,
+)
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-PLAIN = {
-    "mistral window": ("mistral", {"sliding_window": 6}),
-    "gemma2": ("gemma2", {"sliding_window": 6}),
-    "gpt_neo": ("gpt_neo", {"attention_types": [[["global", "local"], 1]], "window_size": 6}),
-    "bloom": ("bloom", {}),
-    "opt": ("opt", {"word_embed_proj_dim": 16, "ffn_dim": 16}),
-}
-KINDS = {
-    **{name: (name, {"sliding_window": None}) for name in sorted(prefix_cache.ARCHITECTURES)},
-    **PLAIN,
-}
-EXAMPLES = tuple(zip(tiny.sentences(3, 5), tiny.sentences(3, 6), strict=True))
-REQUESTS = [
-    Request(
-        question=text,
-        examples=EXAMPLES[: at % 2 * 3],
-        choices=("good", "not bad", "not good cat"),
-        seed=at,
-    )
-    for at, text in enumerate([*tiny.sentences(13), "the cat sat", "the cat sat the cat"])
-]
-
-
-@cache
-def tokenizer():
-    from tokenizers import Tokenizer, models, pre_tokenizers, processors
-
-    words = Tokenizer(
-        models.WordLevel(
-            {w: at for at, w in enumerate(["<pad>", "<s>", "</s>", "?", *tiny.WORDS])}, "?"
-        )
-    )
-    words.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
-    words.post_processor = processors.TemplateProcessing(
-        single="<s> $A", special_tokens=[("<s>", 1)]
-    )
-    return transformers.PreTrainedTokenizerFast(
-        tokenizer_object=words, bos_token="<s>", eos_token="</s>", pad_token="<pad>"
-    )
-
-
-def causal(kind="llama", positions=128, **settings):
-    config = transformers.AutoConfig.for_model(
-        kind,
-        vocab_size=len(tokenizer()),
-        hidden_size=16,
-        intermediate_size=16,
-        num_hidden_layers=2,
-        num_attention_heads=2,
-        num_key_value_heads=2 if kind in ("gpt2", "gpt_neox") else 1,
-        max_position_embeddings=positions,
-        initializer_range=0.5,
-        **{"pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2, **settings},
-        **({"head_dim": 8} if kind.startswith(("gemma", "qwen3")) else {}),
-    )
-    torch.manual_seed(0)
-    return transformers.AutoModelForCausalLM.from_config(config).eval().requires_grad_(False)
-
-
-def local(model, words=None, chat=None, **options):
-    return LocalModel(howsure.hf(model, words or tokenizer(), **options), chat)
-
-
-def ordered(batches):
-    found = dict(pair for batch in batches for pair in batch)
-    return [tiny.untimed(found[at]) for at in sorted(found)]
-
-
-def logprobs(model, ids):
-    """Of each token after the first."""
-    return model(torch.tensor([ids])).logits[0].log_softmax(-1)[range(len(ids) - 1), ids[1:]]
-
-
-@pytest.mark.parametrize("name", KINDS)
-def test_choices_and_greedy_text_are_the_models_own(name):
-    kind, settings = KINDS[name]
-    model = causal(kind, **settings)
-    assert prefix_cache.can_share(model.config) == (name not in PLAIN)
-    expected, texts = [], []
-    for request in REQUESTS:
-        ids = tokenizer()(request.as_text())["input_ids"]
-        wholes = (
-            tokenizer()(f"{request.as_text()} {choice}")["input_ids"] for choice in request.choices
-        )
-        expected.append([float(logprobs(model, whole)[len(ids) - 1 :].sum()) for whole in wholes])
-        said = []
-        while len(said) < 8 and 2 not in said:
-            said.append(int(model(torch.tensor([ids + said])).logits[0, -1].argmax()))
-        texts.append(tokenizer().decode(said, skip_special_tokens=True))
-    for size in (None, 2):
-        ours = local(model, batch_size=size)
-        assert np.array([o["logprobs"] for o in ordered(ours.choose(REQUESTS))]) == approx(
-            np.array(expected), abs=1e-4
-        )
-        assert [
-            o["prediction"].strip()
-            for o in ordered(ours.generate(REQUESTS, Decoding(max_tokens=8)))
-        ] == texts
-    assert model.config._attn_implementation != "howsure"
 
 
 def test_a_continuation_keeps_its_indentation():
@@ -189,18 +95,6 @@ def test_samples_follow_the_model_whatever_the_batch():
     assert (
         len({o["prediction"] for o in ordered(local(model).generate(requests[:30], narrow))}) == 1
     )
-
-
-def test_smaller_batches_after_running_out_of_memory():
-    model, decoding = causal(), Decoding(max_tokens=6)
-    expected = ordered(local(model).generate(REQUESTS, decoding))
-
-    def small_memory(_, __, inputs):
-        if len(inputs["input_ids"]) > 2:
-            raise torch.OutOfMemoryError
-
-    model.register_forward_pre_hook(small_memory, with_kwargs=True)
-    assert ordered(local(model).generate(REQUESTS, decoding)) == expected
 
 
 def test_a_long_prompt_loses_whole_examples_and_has_one_start_token():
@@ -374,10 +268,9 @@ def test_special_tokens_that_mark_thinking_stay_in_a_reply(reply):
     assert (after_thinking(said), "<|end|>" in said) == ("31", False)
 
 
-@pytest.mark.parametrize("name", ["llama", "bloom"])
-def test_continuations_have_the_models_own_loglikelihood_and_greediness(name):
-    kind, settings = KINDS[name]
-    model, requests, expected = causal(kind, **settings), [], []
+@pytest.mark.parametrize("kind", ["llama", "bloom"])
+def test_continuations_have_the_models_own_loglikelihood_and_greediness(kind):
+    model, requests, expected = causal(kind), [], []
     for text in tiny.sentences(8):
         ids = tokenizer()(text)["input_ids"]
         path = list(ids)
@@ -416,9 +309,6 @@ def test_verbatim_text_gets_no_chat_template_and_messages_do():
         assert not any("unused_template" in output for output in outputs)
 
 
-@pytest.mark.parametrize("name", ["llama", "bloom"])
-def test_a_local_model_keeps_the_contract(name):
-    kind, settings = KINDS[name]
-    causal(kind, positions=512, **settings).save_pretrained("ck")
-    tokenizer().save_pretrained("ck")
-    assert len(check_model("hf:ck")) == 20
+@pytest.mark.parametrize("kind", ["llama", "bloom"])
+def test_a_local_model_keeps_the_contract(kind):
+    assert len(check_model(saved(causal(kind, positions=512)))) == 20

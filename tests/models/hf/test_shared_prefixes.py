@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from howsure.core.language import Request
 from howsure.models.hf.shared_prefixes import prefix_groups
 from tests import tiny
-from tests.models.hf.test_language_model import causal, local, ordered
+from tests.models.hf.random_models import causal, local, ordered
 
 
 @given(st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=12)), st.integers(0, 5))

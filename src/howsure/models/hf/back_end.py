@@ -12,6 +12,7 @@ from howsure.core.language import LanguageModel
 from howsure.core.model import Model
 from howsure.core.names import natural
 from howsure.core.task import Task
+from howsure.models.hf.checkpoint import is_gguf
 from howsure.models.hf.language_model import LocalModel
 from howsure.models.hf.models import SavedModel, Transformer
 from howsure.models.options import ChatOptions, HfOptions
@@ -48,10 +49,12 @@ def _expand(template: str, task: Task) -> Mapping[str, str]:
     spellings = task.checkpoints or (task.name,)
     paths = [os.path.expanduser(template.replace("{task}", name)) for name in spellings]  # noqa: PTH111
     for path in paths:
-        if "{seed}" not in path and Path(path).is_dir():
+        if "{seed}" not in path and _is_checkpoint(path):
             return {"": path}
         if "{seed}" in path and (seeds := _seeds(os.path.normpath(path))):
             return seeds
+    if is_gguf(template) and not _PLACEHOLDER.search(template):
+        return {"": paths[0]}
     on_disk = template.startswith(("/", "~", ".")) or template.count("/") > 1
     in_local_folder = "{task}" in template and Path(template.split("/")[0]).is_dir()
     if "{seed}" in template or on_disk or in_local_folder:
@@ -61,6 +64,10 @@ def _expand(template: str, task: Task) -> Mapping[str, str]:
     return {"": paths[0]}
 
 
+def _is_checkpoint(path: str) -> bool:
+    return Path(path).is_dir() or (is_gguf(path) and Path(path).is_file())
+
+
 def _seeds(path: str) -> dict[str, str]:
     parts = path.split("{seed}")
     first, *rest = map(re.escape, parts)
@@ -68,7 +75,7 @@ def _seeds(path: str) -> dict[str, str]:
     folders = {
         match[1]: folder
         for folder in glob.glob("*".join(map(glob.escape, parts)))  # noqa: PTH207
-        if (match := pattern.fullmatch(folder)) and Path(folder).is_dir()
+        if (match := pattern.fullmatch(folder)) and _is_checkpoint(folder)
     }
     # Folders such as logs or best may lie beside the seeds, whose names hold numbers.
     numbered = [seed for seed in folders if any(map(str.isdigit, seed))]

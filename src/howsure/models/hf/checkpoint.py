@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import re
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +14,8 @@ from howsure.core.values import digest
 from howsure.io import hub
 
 CONFIG, ADAPTER_CONFIG = "config.json", "adapter_config.json"
-_ADAPTER_WEIGHTS = "adapter_model.safetensors"
+_WEIGHTS, _ADAPTER_WEIGHTS = "model.safetensors", "adapter_model.safetensors"
+_DTYPES = {"F32": "float32", "F16": "float16", "BF16": "bfloat16"}
 _HEADS = ("classifier", "score", "out_proj")
 _TRAINING_FILES = ("optimizer", "scheduler", "rng_state", "scaler", "train", "eval", "all_results")
 _MODEL_SUFFIXES = {".safetensors", ".bin", ".json", ".txt", ".model", ".jinja", ".spm", ".codes"}
@@ -20,7 +23,7 @@ _MODEL_SUFFIXES = {".safetensors", ".bin", ".json", ".txt", ".model", ".jinja", 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A folder on disk, or one revision of a repository on the hub."""
+    """A folder on disk, or one revision of a repository on the hub; or a GGUF file in either."""
 
     source: str
     folder: Path
@@ -28,13 +31,19 @@ class Checkpoint:
     revision: str | None
     stamp: tuple[tuple[str, int, int], ...]
     """The names, sizes and times of a local folder's files when it was found."""
+    gguf: str | None = None
+    """The file's name in the folder."""
 
     @classmethod
     def find(cls, name: str) -> Self:
         """From a folder's path, or a hub name with perhaps `@revision`."""
         folder = Path(name).expanduser()
+        if is_gguf(name) and not folder.is_dir():
+            return cls._find_gguf(name)
         if folder.is_dir():
             if not ((folder / CONFIG).is_file() or (folder / ADAPTER_CONFIG).is_file()):
+                if files := sorted(folder.glob("*.gguf")):
+                    raise HowsureError(f"{name} holds GGUF files; name one, as hf:{files[0]}")
                 raise HowsureError(
                     f"{name} holds no {CONFIG}; name the folder that save_pretrained wrote"
                 )
@@ -51,13 +60,43 @@ class Checkpoint:
             ) from None
         return cls(repository, config_file.parent, config_file.parent.name, ())
 
+    @classmethod
+    def _find_gguf(cls, name: str) -> Self:
+        """From a file's path, or `OWNER/REPOSITORY/FILE.gguf` with perhaps `@revision`."""
+        if re.search(r"-\d{5}-of-\d{5}\.gguf", name):
+            raise HowsureError(f"{name} is one part of a model; join them with llama-gguf-split")
+        if (path := Path(name).expanduser()).is_file():
+            return cls(str(path), path.parent, None, _stamp(path.parent, path.name), path.name)
+        place, _, revision = name.partition("@")
+        parts = place.split("/", 2)
+        if len(parts) < 3 or name.startswith(("/", "~", ".")) or Path(parts[0]).is_dir():
+            raise HowsureError(
+                f"there is no file {name}; give its path, or OWNER/REPOSITORY/FILE.gguf on the hub"
+            )
+        try:
+            path = hub.download("/".join(parts[:2]), parts[2], revision or None)
+        except HowsureError as error:
+            raise HowsureError(
+                f"hf:{name} is no file, and cannot be fetched: {error}; check the name"
+            ) from None
+        return cls(place, path.parent, path.parents[parts[2].count("/")].name, (), path.name)
+
     def __getstate__(self) -> dict[str, Any]:
         """A cluster's worker starts in another folder."""
         absolute = str(self.folder.absolute())
-        source = absolute if self.revision is None else self.source
+        source = str(Path(absolute, self.gguf or "")) if self.revision is None else self.source
         return {**vars(self), "base": self.base, "source": source, "folder": Path(absolute)}
 
+    @property
+    def location(self) -> dict[str, Any]:
+        """As transformers' `from_pretrained` takes it. Code in a checkpoint is never run."""
+        where = {"gguf_file": self.gguf} if self.gguf else {"revision": self.revision}
+        name = str(self.folder) if self.gguf else self.source
+        return {"pretrained_model_name_or_path": name, **where, "trust_remote_code": False}
+
     def file(self, name: str) -> Path | None:
+        if self.gguf:  # it holds everything, and the files beside it may be another model's
+            return None
         if (path := self.folder / name).is_file():
             return path
         if self.revision is None:
@@ -101,20 +140,30 @@ class Checkpoint:
     @property
     def heads(self) -> list[str]:
         """The model's class names, or an adapter's task type."""
-        task = self.adapter.get("task_type")
+        task = "CAUSAL_LM" if self.gguf else self.adapter.get("task_type")
         return [task] if task else list(self.config.get("architectures") or [])
 
     @cached_property
-    def adapter_shapes(self) -> dict[str, list[int]]:
-        from safetensors import SafetensorError, safe_open
+    def dtype(self) -> str | None:
+        """As its config says, or else as most of the weights in its first file are stored."""
+        for config in (self.config, self.config.get("text_config") or {}):
+            if said := config.get("dtype") or config.get("torch_dtype"):
+                return str(said)
+        files = self.base._json(f"{_WEIGHTS}.index.json").get("weight_map", {}).values()
+        path = self.base.file(min(files, default=_WEIGHTS))
+        stored = Counter(_DTYPES.get(dtype) for dtype, _ in _header(path).values()) if path else {}
+        return max(filter(None, stored), key=stored.__getitem__, default=None)
 
+    @cached_property
+    def chat_template(self) -> str | None:
+        """That of a multimodal checkpoint's processor, which its tokenizer may lack."""
+        return self._json("chat_template.json").get("chat_template")
+
+    @cached_property
+    def adapter_shapes(self) -> dict[str, list[int]]:
         if (path := self.file(_ADAPTER_WEIGHTS)) is None:
             raise HowsureError(f"the adapter {self.source} has no {_ADAPTER_WEIGHTS}")
-        try:
-            with safe_open(path, "numpy") as weights:
-                return {key: weights.get_slice(key).get_shape() for key in weights.keys()}  # noqa: SIM118
-        except SafetensorError as error:
-            raise HowsureError(f"cannot read {path}: {cause(error)}") from None
+        return {key: shape for key, (_, shape) in _header(path).items()}
 
     @cached_property
     def class_names(self) -> tuple[str, ...]:
@@ -139,21 +188,37 @@ class Checkpoint:
     def check_unchanged(self) -> None:
         """Refuse to go on if training has written to the folder since it was fingerprinted."""
         for checkpoint in (self, self.base):
-            if checkpoint.revision is None and _stamp(checkpoint.folder) != checkpoint.stamp:
+            is_local = checkpoint.revision is None
+            if is_local and _stamp(checkpoint.folder, checkpoint.gguf) != checkpoint.stamp:
                 raise HowsureError(
                     f"{checkpoint.source} changed while it was being evaluated; "
                     "run again when it is no longer being written"
                 )
 
 
-def _stamp(folder: Path) -> tuple[tuple[str, int, int], ...]:
-    files = {
-        path.name: path.stat()
-        for path in sorted(folder.glob("*"))
-        if path.suffix in _MODEL_SUFFIXES
-        and not path.name.startswith(_TRAINING_FILES)
-        and path.is_file()
-    }
+def is_gguf(name: str) -> bool:
+    return bool(re.search(r"\.gguf(@[^/]*)?$", name, re.IGNORECASE))
+
+
+def _header(path: Path) -> dict[str, tuple[str, list[int]]]:
+    """The dtype and shape of each weight in a safetensors file."""
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        with safe_open(path, "numpy") as weights:
+            parts = {key: weights.get_slice(key) for key in weights.keys()}  # noqa: SIM118
+            return {key: (part.get_dtype(), part.get_shape()) for key, part in parts.items()}
+    except SafetensorError as error:
+        raise HowsureError(f"cannot read {path}: {cause(error)}") from None
+
+
+def _stamp(folder: Path, only: str | None = None) -> tuple[tuple[str, int, int], ...]:
+    own = (
+        path
+        for path in folder.glob("*")
+        if path.suffix in _MODEL_SUFFIXES and not path.name.startswith(_TRAINING_FILES)
+    )
+    files = {p.name: p.stat() for p in ([folder / only] if only else sorted(own)) if p.is_file()}
     return tuple((name, stat.st_size, stat.st_ctime_ns) for name, stat in files.items())
 
 

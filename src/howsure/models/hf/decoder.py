@@ -1,86 +1,136 @@
 """A loaded language model, and the batching that generation and log-likelihood share."""
 
 import inspect
+import re
 import time
-from collections.abc import Callable, Generator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, TypeVar
 
 import torch
+from torch import Tensor
 
-from howsure.core.model import Batch, timed, too_large
-from howsure.models.hf.prefix_cache import PrefixCache, can_share
-from howsure.models.hf.shared_prefixes import common_length, prefix_groups
-from howsure.models.hf.tokenization import Encoded
+from howsure.core.errors import HowsureError
+from howsure.core.model import too_large
+from howsure.models.hf import architectures, devices
+from howsure.models.hf.attention import OnlyWhereRead, Segment, run_pass
+from howsure.models.hf.working_copy import replaced, with_quick_products
 from howsure.models.hf.wrappers import unwrapped
+from howsure.models.options import HfOptions
 
-_TOKENS_A_GROUP, _TOKENS_A_STEP = 64, 16
-"""What a further group costs, in tokens of a prompt: for itself, and for each step of a reply."""
-_LONGEST_IN_A_TREE, _LONGEST_IN_A_BATCH = 2048, 8192
-"""A tree of tokens takes memory in the square of its length, so a longer prompt is its own prefix.
-Replies are worth more of that, as they are then not made in a batch."""
+Work, Done = TypeVar("Work"), TypeVar("Done")
 
 
 class Decoder:
-    def __init__(self, model: Any, tokenizer: Any, batch_size: int | None) -> None:
-        self.model, self.tokenizer, self.batch_size = model, tokenizer, batch_size
-        self.device = next(model.parameters()).device
+    def __init__(
+        self, model: Any, tokenizer: Any, options: HfOptions, *, many_steps: bool = False
+    ) -> None:
+        self.tokenizer, self.batch_size = tokenizer, options.batch_size
+        self._largest_batch = options.batch_size or 1 << 30
+        weights = list(model.parameters())
+        self.device, self._devices = weights[0].device, {weight.device for weight in weights}
         inner = unwrapped(model)
-        self.inner, self.config = inner, inner.config
+        self.is_seq2seq = bool(inner.config.is_encoder_decoder)
+        self.config = inner.config if self.is_seq2seq else inner.config.get_text_config()
+        self._itemsize = inner.dtype.itemsize
         self._keeps_logits = "logits_to_keep" in inspect.signature(inner.forward).parameters
         # An adapter that adds tokens of its own would shift every position.
-        adds_tokens = any(c.is_prompt_learning for c in getattr(model, "peft_config", {}).values())
-        self.caches_prefix = can_share(self.config) and self._keeps_logits and not adds_tokens
-        self.budget = 512 if self.device.type == "cpu" else 4096
-        """About how many tokens go through at once."""
+        self.adds_tokens = any(
+            adapter.is_prompt_learning for adapter in getattr(model, "peft_config", {}).values()
+        )
+        can_share = not self.is_seq2seq and architectures.can_share(inner.config)
+        self.shares = options.sharing and can_share and self._keeps_logits and not self.adds_tokens
+        self.longest_in_company = architectures.longest_in_company(self.config)
+        self.budget = 512 * devices.width(self.device)
+        """About how many tokens' logits a pass gives."""
+        self.most_tokens = max(2048, self.budget)
+        """In a pass. A CPU's products grow quicker up to about this many rows."""
+        if self.shares:
+            model = replaced(model, self._only_where_read)
+        room = devices.spare_memory(self._devices) if many_steps else 0
+        self.model = with_quick_products(model, room)
 
-    def last_logits(self, tokens: Sequence[int], count: int) -> torch.Tensor:
-        """The next-token logits at the last `count` positions of one sequence."""
-        settings = {"logits_to_keep": count} if self._keeps_logits else {}
+    def _only_where_read(self, name: str, part: Any) -> OnlyWhereRead | None:
+        last = self.config.num_hidden_layers - 1
+        by_token = rf"\.(layers|h)\.{last}\.(mlp|block_sparse_moe|self_attn\.o_proj)$"
+        return OnlyWhereRead(part) if re.search(by_token, name) else None
+
+    def cache_room(self) -> int:
+        """How many tokens' keys and values the free memory holds."""
+        a_token = architectures.cache_bytes(self.config, self._itemsize)
+        return devices.spare_memory(self._devices) // a_token
+
+    def shared_logits(self, segments: Sequence[Segment]) -> Tensor:
+        return run_pass(self.model, self.config, self.device, segments)
+
+    def padded(self, rows: Sequence[Sequence[int]], *, left: bool = False) -> dict[str, Tensor]:
+        """The model's inputs for rows of any lengths."""
+        width = max(map(len, rows))
+        ids = torch.zeros(len(rows), width, dtype=torch.long)
+        mask = torch.zeros_like(ids)
+        for place, row in enumerate(rows):
+            columns = slice(width - len(row), width) if left else slice(len(row))
+            ids[place] = row[0]  # any ordinary token will do, and a pad token need not exist
+            ids[place, columns], mask[place, columns] = torch.tensor(row), 1
+        return {"input_ids": ids.to(self.device), "attention_mask": mask.to(self.device)}
+
+    def last_logits(self, rows: Sequence[Sequence[int]], counts: Sequence[int]) -> Tensor:
+        """The next-token logits at the last `count` positions of each row, one after another.
+
+        Padding goes on the right, where no kind of causal model can see it.
+        """
+        width = max(map(len, rows))
+        spans = [(len(row) - count, len(row)) for row, count in zip(rows, counts, strict=True)]
+        kept = width - min(start for start, _ in spans)
+        settings = {"logits_to_keep": kept} if self._keeps_logits else {}
         with torch.no_grad():
-            result = self.model(
-                input_ids=torch.tensor([tokens], device=self.device), use_cache=False, **settings
-            )
-        logits: torch.Tensor = result.logits[0, -count:].float()
-        return logits
+            logits = self.model(**self.padded(rows), use_cache=False, **settings).logits
+        shift = logits.shape[1] - width
+        parts = [logits[row, start + shift : end + shift] for row, (start, end) in enumerate(spans)]
+        return (torch.cat(parts) if len(parts) > 1 else parts[0]).float()
+
+    def padded_size(self, rows: Iterable[tuple[int, int]], most_tokens: int) -> int:
+        """How many of some requests make a padded batch, given each one's rows and their length."""
+        size = height = width = 0
+        for count, length in rows:
+            height, width = height + count, max(width, length)
+            if size and height * width > most_tokens and not self.batch_size:
+                break
+            if size and width > self.longest_in_company:
+                break
+            size += 1
+        return size
 
     def in_batches(
         self,
-        encoded: Sequence[Encoded],
-        batch_size_for: Callable[[Sequence[int], int], int],
-        run_batch: Callable[[Sequence[int], PrefixCache | None], Generator[Batch]],
-        max_tokens: int = 0,
-    ) -> Generator[Batch]:
-        """Run batches of requests that share a prefix, which is computed once.
+        work: Iterable[Work],
+        size_for: Callable[[Sequence[Work]], int],
+        run: Callable[[Sequence[Work]], list[Done]],
+        too_much: HowsureError | None = None,
+    ) -> Iterator[tuple[list[tuple[Work, Done]], float]]:
+        """Each batch's work beside its results, and when the batch began.
 
-        `batch_size_for` says how many of some waiting requests make a batch, given the prefix's
-        length. After running out of memory, what is unfinished is run in batches of half the size.
-
-        Replies of up to `max_tokens` go longest prompt first. Requests that are only scored go in
-        the order of their tokens, so that a batch holds those that have most in common.
+        `size_for` says how much of what comes next makes a batch. After running out of memory,
+        batches are half the size.
         """
-        max_batch = self.batch_size or len(encoded)
-        groups = [list(range(len(encoded)))]
-        if self.caches_prefix:
-            overhead = _TOKENS_A_GROUP + _TOKENS_A_STEP * max_tokens
-            longest = _LONGEST_IN_A_BATCH if max_tokens else _LONGEST_IN_A_TREE
-            groups = prefix_groups([request.context for request in encoded], overhead, longest)
-        for waiting in filter(None, groups):
-            if max_tokens:
-                waiting.sort(key=lambda place: -len(encoded[place].context))
-            contexts, prefix = [encoded[place].context for place in waiting], None
-            length = min(common_length(contexts), min(map(len, contexts)) - 1)
-            while waiting:
-                size = self.batch_size or batch_size_for(waiting, length)
-                batch = waiting[: min(size, max_batch)]
-                try:
-                    if self.caches_prefix and prefix is None:
-                        prefix = PrefixCache(self.model, self.config, contexts[0][:length])
-                    start = time.perf_counter()
-                    for done in run_batch(batch, prefix):
-                        for place, _ in done:
-                            waiting.remove(place)
-                        yield timed(done, start, len(batch))
-                except torch.OutOfMemoryError:
-                    if len(batch) == 1:
-                        raise too_large("fewer --shots") from None
-                    max_batch = len(batch) // 2
+        rest, waiting = iter(work), list[Work]()
+        ahead = self.batch_size or self.budget
+        while waiting := waiting + list(islice(rest, ahead - len(waiting))):
+            batch = waiting[: min(size_for(waiting), self._largest_batch)]
+            start = time.perf_counter()
+            try:
+                results = run(batch)
+            except RuntimeError as error:
+                self._largest_batch = halved(len(batch), error, too_much)
+                continue
+            del waiting[: len(batch)]
+            yield list(zip(batch, results, strict=True)), start
+
+
+def halved(size: int, error: RuntimeError, too_much: HowsureError | None = None) -> int:
+    """The size of batch to try after an error, which is raised unless a smaller one may help."""
+    if not devices.is_out_of_memory(error):
+        raise error
+    if size <= 1:
+        raise too_much or too_large("fewer --shots") from None
+    return size // 2

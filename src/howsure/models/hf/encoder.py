@@ -8,19 +8,22 @@ import torch
 
 from howsure.core.errors import HowsureError, cause
 from howsure.core.model import too_large
+from howsure.models.hf.devices import is_out_of_memory
+from howsure.models.hf.working_copy import with_quick_products
 from howsure.models.hf.wrappers import unwrapped
 
 Tokens = Mapping[str, Sequence[int]]
 """One row: `input_ids`, and `token_type_ids` if the tokenizer makes them."""
 
-_CPU_TOKENS, _ACCELERATOR_TOKENS = 1024, 16_384
+_TOKENS, _GPU_TOKENS = {"cpu": 1024, "mps": 4096}, 16_384
 
 
 class Encoder:
     def __init__(
         self, model: Any, tokenizer: Any, batch_size: int | None, max_length: int | None
     ) -> None:
-        self.model, self.tokenizer, self.batch_size = model, tokenizer, batch_size
+        self.model = with_quick_products(model)
+        self.tokenizer, self.batch_size = tokenizer, batch_size
         self.device = next(model.parameters()).device
         self.config = unwrapped(model).config
         self.chosen_length = max_length
@@ -42,7 +45,7 @@ class Encoder:
         A request may take several `rows`. Batches are filled in one fixed order, so a resumed run
         forms the very batches, and gets the very numbers, of an unbroken one.
         """
-        budget = _CPU_TOKENS if self.device.type == "cpu" else _ACCELERATOR_TOKENS
+        budget = _TOKENS.get(self.device.type, _GPU_TOKENS)
         batch: list[int] = []
         used = room = 0
         for place in np.argsort(-np.array(lengths), kind="stable").tolist():
@@ -63,7 +66,9 @@ class Encoder:
         if len(rows) == 1 or getattr(self.config, "pad_token_id", None) is not None:
             try:
                 return self._forward(rows, outputs)
-            except torch.OutOfMemoryError:
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
                 if len(rows) == 1:
                     raise too_large() from None
         half = len(rows) // 2

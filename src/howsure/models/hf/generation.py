@@ -1,207 +1,111 @@
 """Text generation with a local model: greedy decoding and nucleus sampling."""
 
-from collections.abc import Collection, Generator, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
-import numpy as np
 import torch
-import transformers
 
 from howsure.core.language import Decoding, Request
-from howsure.core.model import Batch, Failure, Output
+from howsure.core.model import Batch, Failure, Output, timed
+from howsure.models.hf.architectures import READS_PADDING
+from howsure.models.hf.continuous_batching import generate_continuously
 from howsure.models.hf.decoder import Decoder
-from howsure.models.hf.prefix_cache import PrefixCache
+from howsure.models.hf.reply import Ending, Reply
+from howsure.models.hf.sampling import Sampler
 from howsure.models.hf.tokenization import Encoded, PromptTokenizer
-from howsure.models.hf.wrappers import NOT_FINITE
-
-_USUAL_TOP_K = 50
-"""transformers' own, where a checkpoint names none."""
-_IGNORED = {
-    "num_beams": 1,
-    **dict.fromkeys(("min_length", "min_new_tokens", "min_p", "bad_words_ids", "sequence_bias"), 0),
-    **dict.fromkeys(("suppress_tokens", "begin_suppress_tokens", "forced_bos_token_id"), 0),
-}
-"""Each with the value at which it does nothing."""
-
-
-class _Reply:
-    """One reply as it grows. It has its own random numbers, so its batch cannot change it."""
-
-    def __init__(
-        self,
-        encoded: Encoded,
-        seed: int,
-        decoding: Decoding,
-        tokenizer: PromptTokenizer,
-        eos_ids: Collection[int],
-        processors: Sequence[Any],
-    ) -> None:
-        self._encoded, self._decoding = encoded, decoding
-        self._tokenizer, self._eos_ids = tokenizer, eos_ids
-        self._rng = np.random.default_rng(seed)
-        self._processors = processors
-        self.tokens: list[int] = []
-        self.output: Output | Failure | None = None
-
-    def take(self, logits: torch.Tensor, likeliest: int) -> int:
-        """Choose the next token; `output` is set once there will be no more."""
-        if not logits[likeliest].isfinite():
-            self.output = Failure(NOT_FINITE)
-            return likeliest
-        if self._processors:
-            so_far = torch.tensor([self._encoded.context + self.tokens], device=logits.device)
-            for processor in self._processors:
-                logits = processor(so_far, logits[None])[0]
-            likeliest = int(logits.argmax())
-        token = self._sampled(logits) if self._decoding.temperature else likeliest
-        self.tokens.append(token)
-        ended, full = token in self._eos_ids, len(self.tokens) >= self._decoding.max_tokens
-        if ended or full or self._decoding.stop:
-            written = self.tokens[:-1] if ended else self.tokens
-            text, stopped = self._tokenizer.cut_reply(written, self._encoded, self._decoding.stop)
-            if ended or full or stopped:
-                usage = {
-                    "prompt_tokens": len(self._encoded.context),
-                    "output_tokens": len(self.tokens),
-                }
-                cut = {} if ended or stopped else {"cut": True}
-                self.output = {"prediction": text, **cut, **self._encoded.record, **usage}
-        return token
-
-    def _sampled(self, logits: torch.Tensor) -> int:
-        probabilities = (logits.cpu().double() / self._decoding.temperature).softmax(dim=-1)
-        if self._decoding.top_p < 1:
-            ordered = probabilities.sort(descending=True).values
-            last = int((ordered.cumsum(0) < self._decoding.top_p).sum().clamp(max=len(ordered) - 1))
-            probabilities[probabilities < ordered[last]] = 0
-        cumulative = probabilities.cumsum(0)
-        return int(torch.searchsorted(cumulative, self._rng.random() * cumulative[-1], right=True))
+from howsure.models.hf.wrappers import unwrapped
 
 
 def generate(
     decoder: Decoder, tokenizer: PromptTokenizer, requests: Sequence[Request], decoding: Decoding
 ) -> Generator[Batch]:
-    encoded = [tokenizer.encode(request, decoding.max_tokens) for request in requests]
     config = getattr(decoder.model, "generation_config", None)
-    is_verbatim = any(request.verbatim for request in requests)
-    processors = _checkpoint_processors(config, decoding) if is_verbatim else []
-    if is_verbatim and (ignored := _ignored_settings(config, decoding)):
-        encoded = [replace(e, record={**e.record, "ignored_settings": ignored}) for e in encoded]
+    sampler = Sampler(decoding, config if any(request.verbatim for request in requests) else None)
     configured = getattr(config, "eos_token_id", None)
     configured = configured if isinstance(configured, list) else [configured]
-    eos_ids = {decoder.tokenizer.eos_token_id, *configured} - {None}
-
-    def run_batch(places: Sequence[int], prefix: PrefixCache | None) -> Generator[Batch]:
-        replies = {
-            place: _Reply(
-                encoded[place], requests[place].seed, decoding, tokenizer, eos_ids, processors
-            )
-            for place in places
-        }
-        contexts, max_tokens = [encoded[place].context for place in places], decoding.max_tokens
-        if prefix:
-            yield from _generate_with_prefix(decoder, prefix, contexts, replies, max_tokens)
-        else:
-            pad_id = min(eos_ids, default=0)
-            _generate_with_transformers(decoder, contexts, [*replies.values()], max_tokens, pad_id)
-            yield [(place, reply.output) for place, reply in replies.items() if reply.output]
-
-    def batch_size_for(waiting: Sequence[int], prefix_length: int) -> int:
-        cached, budgets = (prefix_length, 64) if decoder.caches_prefix else (0, 16)
-        longest = len(encoded[waiting[0]].context) - cached + decoding.max_tokens
-        return max(1, min(decoder.budget // 8, budgets * decoder.budget // longest))
-
-    return decoder.in_batches(encoded, batch_size_for, run_batch, decoding.max_tokens)
+    ending = Ending(decoding, tokenizer, {decoder.tokenizer.eos_token_id, *configured} - {None})
+    encoded = _encoded(tokenizer, requests, decoding.max_tokens)
+    if ignored := sampler.ignored_settings():
+        encoded = [replace(e, record={**e.record, "ignored_settings": ignored}) for e in encoded]
+    replies = [Reply(i, encoded[i], request.seed, ending) for i, request in enumerate(requests)]
+    longest = decoder.longest_in_company - decoding.max_tokens if decoder.shares else 0
+    sharing = [reply for reply in replies if len(reply.context) <= longest]
+    yield from generate_continuously(decoder, sampler, sharing, decoding.max_tokens)
+    rest = [reply for reply in replies if len(reply.context) > longest]
+    yield from _in_padded_batches(decoder, sampler, rest, ending)
 
 
-def _ignored_settings(config: Any, decoding: Decoding) -> list[str]:
-    """What else of a checkpoint's generation_config changes a reply in lm-evaluation-harness."""
-    idle = _IGNORED | ({"top_p": 1} if decoding.temperature and decoding.top_p == 1 else {})
-    return [name for name, usual in idle.items() if (getattr(config, name, None) or usual) != usual]
+def _encoded(
+    tokenizer: PromptTokenizer, requests: Sequence[Request], reserve: int
+) -> list[Encoded]:
+    """An item's samples come one after another, and are tokenized once."""
+    encoded: list[Encoded] = []
+    for before, request in zip([None, *requests], requests, strict=False):
+        is_same = before and replace(before, seed=request.seed) == request
+        encoded.append(encoded[-1] if is_same else tokenizer.encode(request, reserve))
+    return encoded
 
 
-def _checkpoint_processors(config: Any, decoding: Decoding) -> list[Any]:
-    """What a checkpoint's generation_config does to the logits in lm-evaluation-harness."""
-    processors = []
-    if (penalty := getattr(config, "repetition_penalty", None) or 1) != 1:
-        processors.append(transformers.RepetitionPenaltyLogitsProcessor(float(penalty)))
-    if size := getattr(config, "no_repeat_ngram_size", None):
-        processors.append(transformers.NoRepeatNGramLogitsProcessor(size))
-    top_k = getattr(config, "top_k", None)
-    if decoding.temperature and top_k != 0:
-        processors.append(transformers.TopKLogitsWarper(top_k or _USUAL_TOP_K))
-    return processors
-
-
-def _generate_with_prefix(
-    decoder: Decoder,
-    prefix: PrefixCache,
-    contexts: Sequence[list[int]],
-    replies: dict[int, _Reply],
-    max_tokens: int,
+def _in_padded_batches(
+    decoder: Decoder, sampler: Sampler, replies: list[Reply], ending: Ending
 ) -> Generator[Batch]:
-    """A reply leaves the batch as soon as it is finished."""
-    live = list(replies.items())
-    suffixes = [context[prefix.length :] for context in contexts]
-    logits = prefix.begin(suffixes, max_tokens, decoder.budget)
-    while True:
-        argmax = logits.argmax(dim=-1).tolist()
-        for (_, reply), row, likeliest in zip(live, logits, argmax, strict=True):
-            reply.take(row, likeliest)
-        if done := [(place, reply.output) for place, reply in live if reply.output]:
-            yield done
-        for slot in reversed(range(len(live))):
-            if live[slot][1].output:
-                prefix.drop(slot)
-                live[slot] = live[-1]
-                live.pop()
-        if not live:
-            return
-        logits = prefix.step([reply.tokens[-1] for _, reply in live])
+    max_tokens = ending.decoding.max_tokens
+
+    def size_for(waiting: Sequence[Reply]) -> int:
+        if decoder.config.model_type in READS_PADDING or decoder.adds_tokens:
+            length = len(waiting[0].context)
+            waiting = list(takewhile(lambda reply: len(reply.context) == length, waiting))
+        shapes = ((1, len(reply.context) + max_tokens) for reply in waiting)
+        # All the prompts go through at once, which takes far more memory than their keys do.
+        size = decoder.padded_size(shapes, min(16 * decoder.budget, decoder.cache_room()))
+        return min(size, decoder.batch_size or decoder.budget // 8)
+
+    def run(batch: Sequence[Reply]) -> list[Output | Failure]:
+        _generate_with_transformers(decoder, sampler, batch, ending)
+        ended = Failure("the checkpoint's generation_config ended the reply")
+        return [reply.output or ended for reply in batch]
+
+    longest_first = sorted(replies, key=lambda reply: -len(reply.context))
+    for done, start in decoder.in_batches(longest_first, size_for, run):
+        yield timed([(reply.place, output) for reply, output in done], start, len(done))
 
 
 def _generate_with_transformers(
-    decoder: Decoder,
-    contexts: Sequence[list[int]],
-    replies: Sequence[_Reply],
-    max_tokens: int,
-    pad_id: int,
+    decoder: Decoder, sampler: Sampler, replies: Sequence[Reply], ending: Ending
 ) -> None:
     """transformers' own loop, which knows every kind of cache. The tokens are still chosen here."""
-    width, pad_left = max(map(len, contexts)), not decoder.config.is_encoder_decoder
-    ids = torch.full((len(contexts), width), pad_id)
-    mask = torch.zeros_like(ids)
-    for row, context in enumerate(contexts):
-        place = slice(width - len(context), width) if pad_left else slice(len(context))
-        ids[row, place], mask[row, place] = torch.tensor(context), 1
+    pad_id = min(ending.eos_ids, default=0)
+    for reply in replies:
+        reply.begin()
 
     # The logits are taken from the model itself, before a checkpoint's own settings change them.
     raw_logits: list[torch.Tensor] = []
 
     def force(_: torch.Tensor, processed: torch.Tensor) -> torch.Tensor:
-        logits, forced = raw_logits.pop(), torch.full_like(processed, -torch.inf)
-        for row, reply in enumerate(replies):
-            token = pad_id if reply.output else reply.take(logits[row], int(logits[row].argmax()))
-            forced[row, token] = 0
-        return forced
+        rows = [row for row, reply in enumerate(replies) if not reply.output]
+        logits = raw_logits.pop()
+        if rows:
+            sampler.advance([replies[row] for row in rows], logits[rows])
+        tokens = [[pad_id if reply.output else reply.last_token] for reply in replies]
+        forced = torch.full_like(processed, -torch.inf)
+        return forced.scatter_(1, torch.tensor(tokens, device=forced.device), 0)
 
     def finished(ids: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
         return torch.tensor([reply.output is not None for reply in replies], device=ids.device)
 
     def keep_logits(_module: Any, _inputs: Any, result: Any) -> None:
-        raw_logits.append(result.logits[:, -1].float())
+        raw_logits[:] = [result.logits[:, -1].float()]
 
-    with torch.no_grad(), decoder.inner.register_forward_hook(keep_logits):
+    inputs = decoder.padded([reply.context for reply in replies], left=not decoder.is_seq2seq)
+    with torch.no_grad(), unwrapped(decoder.model).register_forward_hook(keep_logits):
         decoder.model.generate(
-            input_ids=ids.to(decoder.device),
-            attention_mask=mask.to(decoder.device),
-            max_new_tokens=max_tokens,
+            **inputs,
+            max_new_tokens=ending.decoding.max_tokens,
             pad_token_id=pad_id,
             logits_processor=[force],
             stopping_criteria=[finished],
             do_sample=False,
             num_beams=1,
         )
-    for reply in replies:
-        reply.output = reply.output or Failure("the checkpoint's generation_config ended the reply")

@@ -10,10 +10,13 @@ from howsure.core.model import Batch, Failure
 from howsure.core.values import digest
 from howsure.models.hf.tokenization import PromptTokenizer, context_limit
 from howsure.models.hf.verbatim import VerbatimTokenizer
+from howsure.models.hf.windows import Windows, WindowsFor, rolling_windows, usual_windows
+from howsure.models.hf.wrappers import unwrapped
 
 if TYPE_CHECKING:
     from howsure.models.hf.decoder import Decoder
     from howsure.models.hf.models import Transformer
+    from howsure.parallel.dask_cluster import Cluster
 
 
 @dataclass
@@ -46,19 +49,20 @@ class LocalModel(LanguageModel):
         kind = VerbatimTokenizer if verbatim else PromptTokenizer
         return kind(tokenizer, chat, limit, bool(config.is_encoder_decoder), for_messages)
 
-    def _run(
+    def run(
         self,
         work: Callable[["Decoder", PromptTokenizer], Generator[Batch]],
         *,
         generating: bool = False,
         verbatim: bool = False,
+        many_steps: bool = False,
     ) -> Generator[Batch]:
         from howsure.models.hf.decoder import Decoder
 
         def run_loaded(model: Any, tokenizer: Any) -> Generator[Batch]:
-            decoder = Decoder(model, tokenizer, self.source.options.batch_size)
+            decoder = Decoder(model, tokenizer, self.source.options, many_steps=many_steps)
             prompts = self._tokenizer(
-                decoder.config, tokenizer, generating=generating, verbatim=verbatim
+                unwrapped(model).config, tokenizer, generating=generating, verbatim=verbatim
             )
             return work(decoder, prompts)
 
@@ -67,16 +71,17 @@ class LocalModel(LanguageModel):
     def generate(self, requests: Sequence[Request], decoding: Decoding) -> Generator[Batch]:
         from howsure.models.hf.generation import generate
 
-        return self._run(
+        return self.run(
             lambda decoder, tokenizer: generate(decoder, tokenizer, requests, decoding),
             generating=True,
             verbatim=any(request.verbatim for request in requests),
+            many_steps=decoding.max_tokens >= 32,
         )
 
     def choose(self, requests: Sequence[Request]) -> Generator[Batch]:
         from howsure.models.hf.loglikelihood import choose
 
-        return self._run(
+        return self.run(
             lambda decoder, tokenizer: choose(decoder, tokenizer, requests),
             verbatim=any(request.verbatim for request in requests),
         )
@@ -89,6 +94,9 @@ class LocalModel(LanguageModel):
         if isinstance(output, Failure):
             raise HowsureError(output.reason)
         return LogLikelihood(output["logprobs"][0], output["greedy"][0])
+
+    def plain_tokenizer(self) -> PromptTokenizer:
+        return self._tokenizer(*self.source.config_and_tokenizer(), generating=False)
 
     def chats(self) -> bool:
         if self.chat is not None:
@@ -104,21 +112,18 @@ class LocalModel(LanguageModel):
             super().check_text_loss()
 
     def text_loss(self, texts: Sequence[str], stride: int | None) -> Generator[Batch]:
-        from howsure.models.hf.loglikelihood import LONGEST_WINDOW, text_loss
-
-        longest = self.source.options.max_length or LONGEST_WINDOW
-        return self._run(
-            lambda decoder, prompts: text_loss(decoder, texts, min(prompts.limit, longest), stride)
-        )
+        return self._loss(texts, lambda prompts: self.windows(prompts, stride))
 
     def rolling_loss(self, texts: Sequence[str]) -> Generator[Batch]:
-        from howsure.models.hf.loglikelihood import text_loss
+        return self._loss(texts, rolling_windows)
 
-        def work(decoder: "Decoder", prompts: PromptTokenizer) -> Generator[Batch]:
-            assert isinstance(prompts, VerbatimTokenizer)
-            return text_loss(decoder, texts, prompts.limit, prompts.limit, prompts.tokens)
+    def _loss(self, texts: Sequence[str], windows: WindowsFor) -> Generator[Batch]:
+        from howsure.models.hf.text_loss import text_loss
 
-        return self._run(work, verbatim=True)
+        return self.run(lambda decoder, prompts: text_loss(decoder, texts, windows(prompts)))
+
+    def windows(self, prompts: PromptTokenizer, stride: int | None) -> Windows:
+        return usual_windows(prompts, self.source.options.max_length, stride)
 
     def preview(self, requests: Sequence[Request], decoding: Decoding | None) -> dict[str, Any]:
         decoding = None if requests[0].continuations else decoding
@@ -131,6 +136,9 @@ class LocalModel(LanguageModel):
         encoded = [tokenizer.encode(request, reserve) for request in requests]
         tokens = sum(len(request.context) for request in encoded)
         return {"prompt": encoded[0].record["prompt"], "prompt_tokens": tokens, "exact": True}
+
+    def move_to(self, workers: "Cluster") -> None:
+        self.source.move_to(workers)
 
     def release(self) -> None:
         self.source.release()

@@ -1,7 +1,9 @@
 """Loading a checkpoint's weights and tokenizer."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, redirect_stderr
+from functools import lru_cache
+from io import StringIO
 from typing import Any
 
 import torch
@@ -9,44 +11,41 @@ import transformers
 
 from howsure.core.errors import HowsureError, cause, listing
 from howsure.models.hf.checkpoint import Checkpoint
+from howsure.models.hf.devices import device_map, is_out_of_memory
 
 
-def load(checkpoint: Checkpoint, head: str, device: str | None, dtype: str) -> tuple[Any, Any]:
-    """The model, ready to evaluate, and its tokenizer. Code in a checkpoint is never run."""
-    target = device_named(device)
+def load(
+    checkpoint: Checkpoint,
+    head: str,
+    device: str | None,
+    dtype: str,
+    tokenizer: Checkpoint | None = None,
+) -> tuple[Any, Any]:
+    """The model, ready to evaluate, and its tokenizer."""
+    place = device_map(device, may_spread=head == "generate")
     with _loading(checkpoint):
-        model = _weights(checkpoint, head, getattr(torch, dtype))
-        return model.to(target).eval(), _tokenizer(checkpoint)
+        model = _weights(checkpoint, head, {"dtype": getattr(torch, dtype), **place})
+    return model.eval(), load_tokenizer(tokenizer or checkpoint)
 
 
-def load_without_weights(checkpoint: Checkpoint) -> tuple[Any, Any]:
-    base = checkpoint.base
+def load_config(checkpoint: Checkpoint) -> Any:
     with _loading(checkpoint):
-        config = transformers.AutoConfig.from_pretrained(
-            base.source, revision=base.revision, trust_remote_code=False
-        )
-        return config, _tokenizer(checkpoint)
+        return _read(transformers.AutoConfig, checkpoint.base)
 
 
-def device_named(name: str | None) -> torch.device:
-    if name is None:
-        accelerator = torch.accelerator.current_accelerator(check_available=True)
-        return accelerator or torch.device("cpu")
-    try:
-        return torch.empty(1, device=name).device
-    except (AssertionError, ImportError, RuntimeError) as error:
-        raise HowsureError(
-            f"--device {name} cannot be used ({cause(error)}); leave it out to have one chosen"
-        ) from None
+def _read(auto: Any, checkpoint: Checkpoint) -> Any:
+    if checkpoint.gguf:
+        return _from_gguf(auto, checkpoint)
+    return auto.from_pretrained(**checkpoint.location)
 
 
-def _weights(checkpoint: Checkpoint, head: str, dtype: torch.dtype) -> Any:
-    base = checkpoint.base
-    settings: dict[str, Any] = {
-        "revision": base.revision,
-        "trust_remote_code": False,
-        "dtype": dtype,
-    }
+@lru_cache(maxsize=16)
+def _from_gguf(auto: Any, checkpoint: Checkpoint) -> Any:
+    """Each reading of its header takes seconds."""
+    return auto.from_pretrained(**checkpoint.location)
+
+
+def _weights(checkpoint: Checkpoint, head: str, settings: dict[str, Any]) -> Any:
     auto = transformers.AutoModelForQuestionAnswering
     if head in ("classifier", "regression"):
         auto = transformers.AutoModelForSequenceClassification
@@ -54,11 +53,23 @@ def _weights(checkpoint: Checkpoint, head: str, dtype: torch.dtype) -> Any:
     elif head == "embed":
         auto = transformers.AutoModel
     elif head == "generate":
-        seq2seq = checkpoint.config.get("is_encoder_decoder")
-        auto = transformers.AutoModelForSeq2SeqLM if seq2seq else transformers.AutoModelForCausalLM
+        auto = _generator(checkpoint)
+    if checkpoint.base.gguf and hasattr(transformers, "GgufConfig"):
+        # Or it would fetch kernels from the hub, and run them.
+        settings["quantization_config"] = transformers.GgufConfig(dequantize=True)
+    if checkpoint.base.gguf:
+        settings["config"] = load_config(checkpoint)
+    where = checkpoint.base.location
     model, report = auto.from_pretrained(
-        base.source, output_loading_info=True, ignore_mismatched_sizes=True, **settings
+        where.pop("pretrained_model_name_or_path"),
+        **where,
+        output_loading_info=True,
+        ignore_mismatched_sizes=True,
+        **settings,
     )
+    places = set(getattr(model, "hf_device_map", {}).values())
+    if "max_memory" in settings and places & {"cpu", "disk"}:
+        raise _too_large(checkpoint)
     untrained = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
     if checkpoint.adapter:
         from peft import PeftModel
@@ -76,11 +87,31 @@ def _weights(checkpoint: Checkpoint, head: str, dtype: torch.dtype) -> Any:
     return model
 
 
-def _tokenizer(checkpoint: Checkpoint) -> Any:
-    owner = checkpoint if checkpoint.file("tokenizer_config.json") else checkpoint.base
-    tokenizer = transformers.AutoTokenizer.from_pretrained(
-        owner.source, revision=owner.revision, trust_remote_code=False
+def _generator(checkpoint: Checkpoint) -> Any:
+    """A multimodal checkpoint is loaded whole, as its weights are named for that."""
+    if checkpoint.config.get("is_encoder_decoder"):
+        return transformers.AutoModelForSeq2SeqLM
+    auto = transformers.models.auto.modeling_auto
+    kind = checkpoint.config.get("model_type")
+    has_images = kind in auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
+    if has_images and kind not in auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
+        return transformers.AutoModelForImageTextToText
+    return transformers.AutoModelForCausalLM
+
+
+def _too_large(checkpoint: Checkpoint) -> HowsureError:
+    return HowsureError(
+        f"{checkpoint.source} does not fit in memory; try --dtype bfloat16, more GPUs with "
+        "--device auto, or a server with openai:"
     )
+
+
+def load_tokenizer(checkpoint: Checkpoint) -> Any:
+    owner = checkpoint if checkpoint.file("tokenizer_config.json") else checkpoint.base
+    with _loading(owner):
+        tokenizer = _read(transformers.AutoTokenizer, owner)
+    if not tokenizer.chat_template and "vision_config" in owner.config:
+        tokenizer.chat_template = owner.chat_template
     # With no vocabulary file, transformers builds a tokenizer that reads every word as unknown.
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
         raise HowsureError(
@@ -97,10 +128,14 @@ def _loading(checkpoint: Checkpoint) -> Iterator[None]:
     log.set_verbosity_error()
     log.disable_progress_bar()
     try:
-        yield
+        # Its reader of GGUF files draws a progress bar whatever it is told.
+        with redirect_stderr(StringIO()) if checkpoint.base.gguf else nullcontext():
+            yield
     except HowsureError:
         raise
     except Exception as error:
+        if isinstance(error, RuntimeError) and is_out_of_memory(error):
+            raise _too_large(checkpoint) from None
         raise HowsureError(f"cannot load {checkpoint.source}: {cause(error)}") from error
     finally:
         log.set_verbosity(level)

@@ -1,54 +1,34 @@
-"""Log-likelihood under a local model: of choices, of continuations and of whole texts."""
+"""Log-likelihood of choices and continuations under a local model."""
 
 import math
-import time
-from collections.abc import Callable, Generator, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Generator, Iterator, Sequence
+from itertools import accumulate, chain, islice
 
 import torch
 
-from howsure.core.errors import HowsureError
 from howsure.core.language import LogLikelihood, Request
 from howsure.core.model import Batch, Failure, Output, gathered, joined_scores, timed
-from howsure.core.values import digest
 from howsure.models.hf.decoder import Decoder
-from howsure.models.hf.prefix_cache import PrefixCache, Tree
-from howsure.models.hf.shared_prefixes import common_length
-from howsure.models.hf.tokenization import Encoded, PromptTokenizer, start_token
+from howsure.models.hf.prefix_cache import Prefix, Tree
+from howsure.models.hf.shared_prefixes import common_length, prefix_groups, shared_start
+from howsure.models.hf.tokenization import Encoded, PromptTokenizer
 from howsure.models.hf.wrappers import NOT_FINITE
 
-LONGEST_WINDOW = 2048
-"""For whole texts, unless `--max-length` asks for more."""
-_MOST_TOKENS = 2048
-"""In a batch that is scored on a CPU, whose products are quicker up to about this many rows."""
+_TOKENS_A_GROUP = 64
+"""What a further group costs, in tokens of a prompt."""
+_LONGEST_IN_A_TREE = 2048
+"""A tree takes memory in the square of its length, so a longer prompt is its own prefix."""
+
+Option = tuple[Sequence[int], Sequence[int]]
+"""Some tokens, and the rows of a batch's logits that predict them."""
+_Scorer = Callable[[Sequence[Encoded]], tuple[torch.Tensor, list[Option]]]
+_Sizer = Callable[[Sequence[Encoded]], int]
 
 
 def choose(
     decoder: Decoder, tokenizer: PromptTokenizer, requests: Sequence[Request]
 ) -> Generator[Batch]:
     parts = list(map(tokenizer.for_scoring, requests))
-    encoded = list(chain.from_iterable(parts))
-
-    def batch_size_for(waiting: Sequence[int], prefix_length: int) -> int:
-        """The budget holds the tokens whose logits are kept. Those before them take less room.
-
-        Tokens that neighbours share count once.
-        """
-        tokens, kept, before = 0, 0, encoded[waiting[0]].context[:prefix_length]
-        for size, place in enumerate(waiting):
-            context, options = encoded[place].context, encoded[place].options
-            in_options = sum(len(option) - 1 for option in options)
-            tokens += len(context) - common_length([before, context]) + in_options
-            kept, before = kept + 1 + in_options, context
-            if size and (kept > decoder.budget or tokens > max(_MOST_TOKENS, decoder.budget)):
-                return size
-        return len(waiting)
-
-    def run_batch(places: Sequence[int], prefix: PrefixCache | None) -> Generator[Batch]:
-        batch = [encoded[place] for place in places]
-        score_alone = _seq2seq if tokenizer.seq2seq else _plain
-        scores = _packed(prefix, batch) if prefix else [score_alone(decoder, row) for row in batch]
-        yield list(zip(places, map(_output, batch, scores), strict=True))
 
     def join(place: int, outputs: list[Output]) -> Output:
         request = requests[place]
@@ -57,8 +37,52 @@ def choose(
             del output["greedy"]
         return output
 
-    batches = decoder.in_batches(encoded, batch_size_for, run_batch)
+    batches = _scored(decoder, list(chain.from_iterable(parts)))
     return gathered(batches, list(map(len, parts)), join)
+
+
+def loglikelihoods(logits: torch.Tensor, options: Sequence[Option]) -> list[LogLikelihood]:
+    """Of each option, with one transfer from the device."""
+    columns = [list(chain.from_iterable(column)) for column in zip(*options, strict=True)]
+    tokens, rows = torch.tensor(columns, device=logits.device)
+    chosen, some = logits[rows, tokens], logits.split(1024 if logits.is_cuda else 16)
+    totals = torch.cat([part.logsumexp(dim=-1) for part in some])
+    found = torch.stack([chosen - totals[rows], chosen >= logits.amax(dim=-1)[rows]])
+    logprobs, greedy = found.tolist()
+    ends = accumulate(len(tokens) for tokens, _ in options)
+    spans = (slice(end - len(tokens), end) for (tokens, _), end in zip(options, ends, strict=True))
+    return [LogLikelihood(math.fsum(logprobs[span]), all(greedy[span])) for span in spans]
+
+
+def _scored(decoder: Decoder, encoded: Sequence[Encoded]) -> Generator[Batch]:
+    for places, size_for, score in _groups(decoder, encoded):
+
+        def run(batch: Sequence[int], score: _Scorer = score) -> list[Output | Failure]:
+            asked = [encoded[place] for place in batch]
+            scores = iter(loglikelihoods(*score(asked)))
+            return [_output(each, list(islice(scores, len(each.options)))) for each in asked]
+
+        def size(waiting: Sequence[int], size_for: _Sizer = size_for) -> int:
+            return size_for([encoded[place] for place in waiting])
+
+        for outputs, start in decoder.in_batches(places, size, run):
+            yield timed(outputs, start, len(outputs))
+
+
+def _groups(
+    decoder: Decoder, encoded: Sequence[Encoded]
+) -> Iterator[tuple[list[int], _Sizer, _Scorer]]:
+    """Requests that share a prefix, in the order of their tokens; then the rest, longest first."""
+    lengths = [len(each.context) + max(map(len, each.options)) - 1 for each in encoded]
+    longest = decoder.longest_in_company if decoder.shares else 0
+    sharing = [place for place, length in enumerate(lengths) if length <= longest]
+    contexts = [encoded[place].context for place in sharing]
+    for group in prefix_groups(contexts, _TOKENS_A_GROUP, _LONGEST_IN_A_TREE):
+        trees = _Trees(decoder, Prefix(shared_start([contexts[member] for member in group])))
+        yield [sharing[member] for member in group], trees.size_for, trees.score
+    rest = [place for place, length in enumerate(lengths) if length > longest]
+    rows = _Rows(decoder)
+    yield sorted(rest, key=lambda place: -lengths[place]), rows.size_for, rows.score
 
 
 def _output(encoded: Encoded, scores: list[LogLikelihood]) -> Output | Failure:
@@ -70,93 +94,92 @@ def _output(encoded: Encoded, scores: list[LogLikelihood]) -> Output | Failure:
     return {**output, **encoded.record, "prompt_tokens": len(encoded.context)}
 
 
-def _loglikelihood(logits: torch.Tensor, tokens: Sequence[int]) -> LogLikelihood:
-    """The log-likelihood of some tokens, from the logits before each."""
-    chosen = logits[range(len(tokens)), list(tokens)]
-    logprob = math.fsum((chosen - logits.logsumexp(dim=-1)).tolist())
-    return LogLikelihood(logprob, bool((chosen >= logits.amax(dim=-1)).all()))
-
-
-def _packed(prefix: PrefixCache, batch: Sequence[Encoded]) -> list[list[LogLikelihood]]:
+class _Trees:
     """Every option of every request in one pass, as a tree of tokens after the prefix."""
-    tree = Tree()
-    options = []  # each one's tokens, and the nodes whose logits predict them
-    for encoded in batch:
-        suffix = encoded.context[prefix.length :]
-        for tokens in encoded.options:
-            options.append((tokens, tree.add(suffix + tokens[:-1])[-len(tokens) :]))
-    nodes = sorted({node for _, path in options for node in path})
-    logits, row_of = prefix.logits(tree, nodes), {node: row for row, node in enumerate(nodes)}
-    scores = (_loglikelihood(logits[[row_of[n] for n in path]], tokens) for tokens, path in options)
-    return [list(islice(scores, len(encoded.options))) for encoded in batch]
+
+    def __init__(self, decoder: Decoder, prefix: Prefix) -> None:
+        self._decoder, self._prefix, self._is_cached = decoder, prefix, False
+
+    def size_for(self, waiting: Sequence[Encoded]) -> int:
+        """Tokens that neighbours share count once."""
+        tokens, kept, before = 0, 0, self._prefix.tokens
+        for size, each in enumerate(() if self._decoder.batch_size else waiting):
+            in_options = sum(len(option) - 1 for option in each.options)
+            tokens += len(each.context) - common_length([before, each.context]) + in_options
+            kept, before = kept + 1 + in_options, each.context
+            if size and (kept > self._decoder.budget or tokens > self._decoder.most_tokens):
+                return size
+        return len(waiting)
+
+    def score(self, batch: Sequence[Encoded]) -> tuple[torch.Tensor, list[Option]]:
+        tree, length = Tree(self._prefix), len(self._prefix.tokens)
+        paths = [
+            (tokens, tree.add(each.context[length:] + tokens[:-1])[-len(tokens) :])
+            for each in batch
+            for tokens in each.options
+        ]
+        tree.read = sorted({node for _, path in paths for node in path})
+        logits = self._decoder.shared_logits([tree] if self._is_cached else [self._prefix, tree])
+        self._is_cached, row_of = True, {node: row for row, node in enumerate(tree.read)}
+        return logits, [(tokens, [row_of[node] for node in path]) for tokens, path in paths]
 
 
-def _plain(decoder: Decoder, encoded: Encoded) -> list[LogLikelihood]:
-    """Options of one token need only one pass between them."""
-    stems = {tuple(option[:-1]) for option in encoded.options}
-    logits = {stem: decoder.last_logits([*encoded.context, *stem], len(stem) + 1) for stem in stems}
-    return [_loglikelihood(logits[tuple(option[:-1])], option) for option in encoded.options]
+class _Rows:
+    """A padded row for each option. An option's last token is no input, so options of one token
+    have one row between them."""
 
+    def __init__(self, decoder: Decoder) -> None:
+        self._decoder = decoder
 
-def _seq2seq(decoder: Decoder, encoded: Encoded) -> list[LogLikelihood]:
-    with torch.no_grad():
-        states = decoder.model.get_encoder()(
-            input_ids=torch.tensor([encoded.context], device=decoder.device)
+    def size_for(self, waiting: Sequence[Encoded]) -> int:
+        shapes = (
+            (len(_stems(each)), len(each.context) + max(map(len, each.options)) - 1)
+            for each in waiting
         )
-        # An option's last token is no input, so options of one token need one pass between them.
-        by_stem = {tuple(option[:-1]): option for option in encoded.options}
-        passes = {
-            stem: decoder.model(
-                encoder_outputs=states, labels=torch.tensor([option], device=decoder.device)
-            )
-            for stem, option in by_stem.items()
-        }
-        logits = [passes[tuple(option[:-1])].logits[0].float() for option in encoded.options]
-    return [_loglikelihood(*pair) for pair in zip(logits, encoded.options, strict=True)]
+        return self._decoder.padded_size(shapes, self._decoder.most_tokens)
+
+    def score(self, batch: Sequence[Encoded]) -> tuple[torch.Tensor, list[Option]]:
+        rows = [(owner, stem) for owner, each in enumerate(batch) for stem in _stems(each)]
+        counts = [len(stem) + 1 for _, stem in rows]
+        if self._decoder.is_seq2seq:
+            logits = self._decoded(batch, rows)
+        else:
+            logits = self._continued([[*batch[i].context, *stem] for i, stem in rows], counts)
+        start_of = dict(zip(rows, accumulate(counts, initial=0), strict=False))
+        return logits, [
+            (tokens, range(start, start + len(tokens)))
+            for owner, each in enumerate(batch)
+            for tokens in each.options
+            for start in [start_of[owner, tuple(tokens[:-1])]]
+        ]
+
+    def _continued(self, rows: list[list[int]], counts: list[int]) -> torch.Tensor:
+        """One request may have many long rows, which then go some at a time."""
+        decoder, logits, done = self._decoder, [], 0
+        while done < len(rows):
+            shapes = ((1, len(row)) for row in rows[done:])
+            some = slice(done, done + decoder.padded_size(shapes, decoder.most_tokens))
+            logits.append(decoder.last_logits(rows[some], counts[some]))
+            done = some.stop
+        return torch.cat(logits)
+
+    def _decoded(
+        self, batch: Sequence[Encoded], rows: list[tuple[int, tuple[int, ...]]]
+    ) -> torch.Tensor:
+        model, owners = self._decoder.model, [owner for owner, _ in rows]
+        inputs = self._decoder.padded([each.context for each in batch])
+        # The model shifts its labels to make the decoder's inputs, so any last token will do.
+        labels = self._decoder.padded([[*stem, 0] for _, stem in rows])["input_ids"]
+        with torch.no_grad():
+            states = model.get_encoder()(**inputs)
+            logits = model(
+                encoder_outputs=type(states)(last_hidden_state=states.last_hidden_state[owners]),
+                attention_mask=inputs["attention_mask"][owners],
+                labels=labels,
+            ).logits
+        kept = [own[: len(stem) + 1] for own, (_, stem) in zip(logits, rows, strict=True)]
+        return torch.cat(kept).float()
 
 
-def text_loss(
-    decoder: Decoder,
-    texts: Sequence[str],
-    window: int,
-    stride: int | None,
-    tokenize: Callable[[str], list[int]] | None = None,
-) -> Generator[Batch]:
-    """Each text is scored from the start token, and every token once.
-
-    The first window scores all that it holds. Each later one scores `stride` more tokens, with as
-    much before them as fits.
-    """
-    stride = stride or window // 2
-    if stride > window:
-        raise HowsureError(f"--stride {stride} is longer than the window of {window}; lower it")
-    tokenizer = decoder.tokenizer
-    start, vocabulary = start_token(tokenizer), digest(tokenizer.get_vocab())[:12]
-    record = {
-        "tokenizer": vocabulary,
-        "start_token": tokenizer.convert_ids_to_tokens(start),
-        "window": window,
-        "stride": stride,
-    }
-
-    def plain_tokens(text: str) -> list[int]:
-        """Text that looks like a special token is still the document's text."""
-        ids = tokenizer(text, add_special_tokens=False, split_special_tokens=True, verbose=False)
-        return list(ids["input_ids"])
-
-    for place, text in enumerate(texts):
-        began = time.perf_counter()
-        tokens = [start, *(tokenize or plain_tokens)(text)]
-        loss, done = 0.0, 0
-        while done < len(tokens) - 1:
-            end = min(len(tokens) - 1, done + (stride if done else window))
-            try:
-                logits = decoder.last_logits(tokens[max(0, end - window) : end], end - done)
-            except torch.OutOfMemoryError:
-                raise HowsureError(
-                    f"out of memory on a window of {window:,} tokens; lower --max-length"
-                ) from None
-            loss -= _loglikelihood(logits, tokens[done + 1 : end + 1]).logprob
-            done = end
-        output = {"prediction": loss, "tokens": done, **record}
-        yield timed([(place, output if math.isfinite(loss) else Failure(NOT_FINITE))], began)
+def _stems(encoded: Encoded) -> list[tuple[int, ...]]:
+    return sorted({tuple(option[:-1]) for option in encoded.options})

@@ -3,16 +3,18 @@
 import gc
 from abc import abstractmethod
 from collections.abc import Callable, Generator, Sequence
-from functools import cached_property
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from howsure.core.errors import HowsureError, require_extra
+from howsure.core.errors import HowsureError, listing, require_extra
 from howsure.core.model import Batch, Inputs, Model
 from howsure.core.task import Item, Task
 from howsure.core.values import digest
 from howsure.models.hf.checkpoint import Checkpoint
 from howsure.models.hf.wrappers import unwrapped
 from howsure.models.options import HfOptions
+
+if TYPE_CHECKING:
+    from howsure.parallel.dask_cluster import Cluster
 
 _VERSION = 2
 """Raise this when a change to tokenizing or decoding can change an output."""
@@ -67,6 +69,14 @@ class Transformer(Model):
     def generative(self) -> bool:
         return any(head.endswith(_GENERATOR) for head in self.heads())
 
+    @property
+    def _unshared(self) -> dict[str, bool]:
+        """Part of the identity, or a check of sharing would be answered from the shared outputs."""
+        return {} if self.options.sharing else {"sharing": False}
+
+    def move_to(self, workers: "Cluster") -> None:
+        """Get ready to run on a cluster."""
+
     @abstractmethod
     def is_seq2seq(self) -> bool: ...
 
@@ -99,7 +109,9 @@ class SavedModel(Transformer):
         require_extra("hf", "hf: models")
         self.name, self.options = name, options
         self.checkpoint = Checkpoint.find(name)
+        self._tokenizer = Checkpoint.find(options.tokenizer) if options.tokenizer else None
         self._loaded: tuple[Any, Any] | None = None
+        self._device_type: str | None = None
 
     def identity(self) -> dict[str, Any]:
         return {
@@ -108,10 +120,14 @@ class SavedModel(Transformer):
             "base": self.checkpoint.base.source if self.checkpoint.adapter else None,
             "dtype": self._dtype,
             "max_length": self.options.max_length,
+            **({"tokenizer": self._tokenizer.source} if self._tokenizer else {}),
+            **self._unshared,
         }
 
     def fingerprint(self) -> str:
-        return digest([_VERSION, self.checkpoint.fingerprint, self._dtype, self.options.max_length])
+        parts = [_VERSION, self.checkpoint.fingerprint, self._dtype, self.options.max_length]
+        tokenizer = [self._tokenizer.fingerprint] if self._tokenizer else []
+        return digest([*parts, *tokenizer, *self._unshared.items()])
 
     def lending_scope(self) -> str:
         return ""
@@ -122,33 +138,44 @@ class SavedModel(Transformer):
     def class_names(self) -> tuple[str, ...]:
         return self.checkpoint.class_names
 
-    @cached_property
+    @property
     def _dtype(self) -> str:
         """float32, but for a language model on an accelerator, which keeps its checkpoint's.
 
-        On a CPU, bfloat16 is several times slower and moves log-probabilities.
+        On a CPU, half precision moves log-probabilities, and is slower unless it is built for it.
         """
-        config = self.checkpoint.config
-        saved = config.get("dtype") or config.get("torch_dtype")
-        if self.options.dtype or not self.generative or saved not in _HALF:
+        if self.options.dtype or not self.generative or self.checkpoint.gguf:
             return self.options.dtype or "float32"
-        from howsure.models.hf.loading import device_named
+        self._device_type = self._device_type or _device_type(self.options.device)
+        saved = None if self._device_type == "cpu" else self.checkpoint.dtype
+        return saved if saved in _HALF else "float32"
 
-        return "float32" if device_named(self.options.device).type == "cpu" else str(saved)
+    def move_to(self, workers: "Cluster") -> None:
+        """Let the workers' device, and not this machine's, choose the dtype."""
+        if self.options.dtype or self.options.device not in (None, "auto") or not self.generative:
+            return
+        kinds = set(workers.ask_each(_device_type, None))
+        if len(kinds) > 1 and self.checkpoint.dtype in _HALF:
+            raise HowsureError(
+                f"the workers have different devices ({listing(sorted(kinds))}), which would run "
+                f"{self.name} in different dtypes; pass --dtype"
+            )
+        self._device_type = min(kinds)
 
     def is_seq2seq(self) -> bool:
         return bool(self.checkpoint.config.get("is_encoder_decoder"))
 
     def config_and_tokenizer(self) -> tuple[Any, Any]:
-        from howsure.models.hf.loading import load_without_weights
+        from howsure.models.hf.loading import load_config, load_tokenizer
 
-        return load_without_weights(self.checkpoint)
+        return load_config(self.checkpoint), load_tokenizer(self._tokenizer or self.checkpoint)
 
     def running(self, head: str, work: Callable[[Any, Any], Generator[Batch]]) -> Generator[Batch]:
         from howsure.models.hf.loading import load
 
         if self._loaded is None:
-            self._loaded = load(self.checkpoint, head, self.options.device, self._dtype)
+            device = self.options.device
+            self._loaded = load(self.checkpoint, head, device, self._dtype, self._tokenizer)
         for batch in work(*self._loaded):
             self.checkpoint.check_unchanged()
             yield batch
@@ -157,6 +184,15 @@ class SavedModel(Transformer):
         if self._loaded is not None:
             self._loaded = None
             gc.collect()  # modules refer to each other, and the next model needs the memory
+
+
+def _device_type(name: str | None) -> str:
+    """A named device may be another machine's, so it is not looked for."""
+    if name not in (None, "auto"):
+        return str(name).partition(":")[0]
+    from howsure.models.hf.devices import device_named
+
+    return device_named(None).type
 
 
 class LiveModel(Transformer):
@@ -177,6 +213,7 @@ class LiveModel(Transformer):
             "version": self.version,
             "dtype": str(next(self.model.parameters()).dtype).removeprefix("torch."),
             "max_length": self.options.max_length,
+            **self._unshared,
         }
 
     def fingerprint(self) -> str | None:
@@ -222,6 +259,7 @@ def hf(
     version: str | None = None,
     batch_size: int | None = None,
     max_length: int | None = None,
+    sharing: bool = True,
 ) -> Model:
     """A transformers model that is already in memory, as in a training loop.
 
@@ -229,7 +267,7 @@ def hf(
     mode back, and the random state of Python, NumPy and torch is as it was. Its outputs are reused
     only under a `version`, which must change whenever its weights do.
     """
-    options = HfOptions(batch_size=batch_size, max_length=max_length)
+    options = HfOptions(batch_size=batch_size, max_length=max_length, sharing=sharing)
     if not (hasattr(model, "modules") and unwrapped(model) is not None and callable(tokenizer)):
         raise HowsureError(
             'howsure.hf takes a loaded model and its tokenizer; for a name, pass model="hf:NAME"'

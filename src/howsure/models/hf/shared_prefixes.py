@@ -21,6 +21,11 @@ def common_length(rows: Sequence[Tokens]) -> int:
     return next(differences, len(first))
 
 
+def shared_start(rows: Sequence[Tokens]) -> Tokens:
+    """What all rows start with. Each keeps a token of its own, whose logits are wanted."""
+    return rows[0][: min(common_length(rows), min(map(len, rows)) - 1)]
+
+
 def prefix_groups(rows: Sequence[Tokens], overhead: int, longest: int) -> list[list[int]]:
     """The rows' positions in groups, each in the order of its tokens.
 

@@ -81,6 +81,14 @@ class PromptTokenizer:
         """The request's options in order, with the context that each is scored after."""
         return [self.encode(request, 0)]
 
+    def may_stop(self, tokens: list[int], stops: Sequence[str]) -> bool:
+        """Whether the last tokens hold a stop string. Reading all at each step is quadratic."""
+        if not stops:
+            return False
+        tail = tokens[-max(len(stop.encode()) for stop in stops) - 2 :]
+        texts = self.tokenizer.decode(tail), self.reply(tail, chat=False)
+        return any(stop in text for stop in stops for text in texts)
+
     def cut_reply(
         self, tokens: Sequence[int], encoded: Encoded, stops: Sequence[str]
     ) -> tuple[str, bool]:
