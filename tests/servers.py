@@ -60,7 +60,7 @@ class Server(ThreadingHTTPServer):
 class Scripted(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        question = (body.get("prompt") or body["messages"][-1]["content"]).split()[-1]
+        question = str(body.get("prompt") or body["messages"][-1]["content"]).split()[-1]
         self.server.bodies.append(body)
         self.server.asked[question] += 1
         self.server.last.path, self.server.last.headers = self.path, self.headers

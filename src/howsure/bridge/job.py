@@ -154,7 +154,9 @@ def _with_losses(predictions: Predictions, repeats: Mapping[str, Outputs]) -> Pr
         return predictions
     losses = {
         repeat: [
-            TextLoss().parse(item, output, output["prediction"]) if "kl" in output else None
+            TextLoss().parse(item, output, output["prediction"])
+            if output and "kl" in output
+            else None
             for item, output in zip(predictions.items, outputs.samples[0], strict=True)
         ]
         for repeat, outputs in repeats.items()

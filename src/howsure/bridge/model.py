@@ -13,7 +13,7 @@ from howsure.core.language import Request, before_stops, checked_batches
 from howsure.core.model import Batch, Model, Output, gathered, joined_scores
 from howsure.core.task import Item, Task
 from howsure.core.values import digest
-from howsure.models.prompting import OnLanguageModel
+from howsure.models.prompting import OnLanguageModel, cost_of_texts
 
 
 @dataclass(kw_only=True)
@@ -50,7 +50,8 @@ class Bridged(OnLanguageModel):
         if "loglikelihood" in kinds and not self.model.gives_loglikelihood():
             raise HowsureError(
                 f"{task.name} scores continuations, and {self.name} cannot give their "
-                "log-likelihood; use an hf: model, or a version of the task that generates"
+                "log-likelihood; use an hf: model, vLLM or SGLang, or a version of the task that "
+                "generates"
             )
         if "loglikelihood_rolling" in kinds:
             self.model.check_text_loss()
@@ -80,7 +81,7 @@ class Bridged(OnLanguageModel):
             asked = [request for position in positions for request in requests[position].requests]
             first = requests[positions[0]]
             if first.kind == "loglikelihood_rolling":
-                cost = {"prompt_tokens": sum(len(r.as_text()) for r in asked) // 4, "exact": False}
+                cost = cost_of_texts(self.model, [r.as_text() for r in asked], None)
             else:
                 cost = self.model.cost(asked, first.decoding)
             summed = {k: totals.get(k, 0) + v for k, v in cost.items() if k.endswith("tokens")}

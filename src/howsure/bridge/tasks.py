@@ -18,6 +18,7 @@ from howsure.bridge.selection import Selection, select
 from howsure.core.errors import HowsureError, quoted, unknown
 from howsure.core.harness import PREFIX, questions_hash
 from howsure.core.language import LanguageModel
+from howsure.core.model import is_served
 from howsure.core.task import DataRequest, Dataset, Task
 from howsure.core.task_types import Answer
 from howsure.core.values import digest
@@ -45,11 +46,14 @@ class HarnessTask(OwnJobs, Answer):
                 f"{name} has its prompt, samples and windows from the harness; leave out --prompt, "
                 "--samples and --stride, and change the task in a YAML file"
             )
-        models, calls = {}, {}
+        models, calls, subtasks = {}, {}, self.scorer.loaded.subtasks.values()
+        only_generates = all(task.OUTPUT_TYPE == "generate_until" for task in subtasks)
         for checkpoint, model in by_seed.items():
             assert isinstance(model, LanguageModel)
+            model = model if only_generates else model.as_scorer()
             model = planner.beside_baseline(system, prepared, checkpoint, model)
             chat = bool(model.identity().get("chat", system.chat))
+            chat = model.chats() if only_generates and is_served(model.identity()) else chat
             for repeat, seed in options.seeds.items():
                 prompting = Prompting(
                     harness=self.selection.options, generation=options, chat=chat, seed=seed

@@ -243,13 +243,18 @@ class LanguageModel:
 
     def _no_loglikelihood(self) -> HowsureError:
         return HowsureError(
-            f"{self.name} cannot give the log-likelihood of a continuation; use an hf: model"
+            f"{self.name} cannot give the log-likelihood of a continuation; use an hf: model, "
+            "vLLM or SGLang"
         )
+
+    def as_scorer(self) -> "LanguageModel":
+        """The model as it is asked for log-likelihoods. A server has other settings for those."""
+        return self
 
     def check_text_loss(self) -> None:
         raise HowsureError(
             f"{self.name} cannot give the probability of a text; perplexity needs a causal hf: "
-            "model"
+            "model, vLLM or SGLang"
         )
 
     def text_loss(self, texts: Sequence[str], stride: int | None) -> Generator[Batch]:

@@ -234,7 +234,8 @@ class ModelJob(Job):
 def _not_scored(who: RunName) -> Note:
     gist = (
         "The usual figure scores each continuation, and is not comparable with that of a model "
-        "that is asked to name its answer: {}. --prompt lettered asks every model so."
+        "that is asked to name its answer: {}. --prompt lettered asks every model so, and "
+        "echo=true has vLLM or SGLang score."
     )
     return who.note("lettered-prompt", gist)
 

@@ -142,6 +142,7 @@ class Planner:
         if not language_models:
             yield self._unprompted(system, prepared, by_seed)
         elif prepared.scores_documents:
+            language_models = {seed: m.as_scorer() for seed, m in language_models.items()}
             if self.prompts or options.repeats > 1:
                 raise HowsureError(
                     f"{task.name} has no prompt or sampling; leave out --prompt and --repeats"

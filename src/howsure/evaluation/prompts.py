@@ -168,6 +168,7 @@ def prompted(
     decoding = None
     if prompt.continuation:
         _check_continuation(prepared, prompt, options)
+        model = model.as_scorer()
     elif prompt.parser != "choice" or prompt.max_tokens:
         default = SAMPLING_TEMPERATURE if options.samples > 1 else 0.0
         decoding = Decoding(

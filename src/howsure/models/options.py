@@ -157,6 +157,21 @@ class ServerOptions(Settings):
         return {**effort, **(self.extra_body or {})}
 
 
+@dataclass(frozen=True, kw_only=True)
+class EchoOptions(Settings):
+    """How a server scores text."""
+
+    echo: Annotated[
+        bool | None, Setting("Score choices and continuations, as vLLM and SGLang can.")
+    ] = None
+    tokenizer: Annotated[
+        str | None, Setting("The checkpoint that the server runs, if its name does not say.")
+    ] = None
+    max_length: Annotated[
+        int | None, Setting("The most tokens in a text that is scored.", within=(16, 10**9))
+    ] = None
+
+
 BACK_END_OPTIONS = (ChatOptions, HfOptions, ServerOptions)
 
 

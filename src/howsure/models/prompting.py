@@ -1,5 +1,6 @@
 """Prompting: building requests with few-shot examples, and a language model bound to a prompt."""
 
+import math
 import random
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
@@ -10,10 +11,11 @@ from typing import Any
 from howsure.core.errors import HowsureError, users_code
 from howsure.core.grouping import grouped
 from howsure.core.language import Decoding, LanguageModel, Request, checked_batches
-from howsure.core.model import Batch, Inputs, Model, Output
+from howsure.core.model import Batch, Inputs, Model, Output, is_served
 from howsure.core.prompt import OPTION, Prompt, fill, lettered, options_of, placeholders
 from howsure.core.task import Item, Task
 from howsure.core.values import digest
+from howsure.models.hf.windows import LONGEST_WINDOW
 
 
 @dataclass(frozen=True)
@@ -209,4 +211,18 @@ class DocumentScorer(OnLanguageModel):
         return self.model.text_loss([text for (text,) in requests], self.stride)
 
     def preview(self, requests: Sequence[Inputs]) -> dict[str, Any]:
-        return {"prompt_tokens": sum(len(text) for (text,) in requests) // 4, "exact": False}
+        return cost_of_texts(self.model, [text for (text,) in requests], self.stride)
+
+
+def cost_of_texts(model: LanguageModel, texts: Sequence[str], stride: int | None) -> dict[str, Any]:
+    """For `--dry-run`. A server is sent each token in every window that holds it."""
+    cost = {"prompt_tokens": sum(map(len, texts)) // 4, "exact": False}
+    if not is_served(identity := model.identity()):
+        return cost
+    times = math.ceil((identity.get("max_length") or LONGEST_WINDOW) / stride) if stride else 2
+    size = sum(len(text.encode()) + 1 for text in texts)
+    windows = len(texts) + size // (stride or 8)
+    return cost | {
+        "most_prompt_tokens": size * (times + 1) + windows,
+        "most_output_tokens": windows,
+    }

@@ -38,7 +38,7 @@ class Layer:
 
     def attend(self, query: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
         """The mask is queries × keys, and is added to the scores."""
-        grouped = query.unflatten(0, (len(keys), -1))
+        grouped = torch.unflatten(query, 0, (len(keys), -1))
         if self.is_plain:
             keys, values = (t[:, None].expand(-1, grouped.shape[1], -1, -1) for t in (keys, values))
             output = scaled_dot_product_attention(grouped, keys, values, mask, scale=self.scale)
@@ -91,7 +91,7 @@ def _attention(
     )
     sizes = [len(segment.tokens) for segment in segments]
     # An adapter in float32, or autocast, may leave the three in different dtypes.
-    parts = (t[0].to(value.dtype).split(sizes, dim=1) for t in (query, key, value))
+    parts = (torch.split(t[0].to(value.dtype), sizes, dim=1) for t in (query, key, value))
     outputs = [
         segment.attend(layer, *own).transpose(0, 1)
         for segment, *own in zip(segments, *parts, strict=True)

@@ -18,7 +18,8 @@ from howsure.models.hf.working_copy import replaced, with_quick_products
 from howsure.models.hf.wrappers import unwrapped
 from howsure.models.options import HfOptions
 
-Work, Done = TypeVar("Work"), TypeVar("Done")
+Work = TypeVar("Work")
+Done = TypeVar("Done")
 
 
 class Decoder:

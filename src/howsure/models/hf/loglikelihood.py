@@ -45,9 +45,12 @@ def loglikelihoods(logits: torch.Tensor, options: Sequence[Option]) -> list[LogL
     """Of each option, with one transfer from the device."""
     columns = [list(chain.from_iterable(column)) for column in zip(*options, strict=True)]
     tokens, rows = torch.tensor(columns, device=logits.device)
-    chosen, some = logits[rows, tokens], logits.split(1024 if logits.is_cuda else 16)
-    totals = torch.cat([part.logsumexp(dim=-1) for part in some])
-    found = torch.stack([chosen - totals[rows], chosen >= logits.amax(dim=-1)[rows]])
+    best, size = logits.amax(dim=-1, keepdim=True), 16 if logits.is_cpu else 1024
+    # From the likeliest, as log_softmax does it. GPT-2's logits lie near −100, and lose digits.
+    parts = zip(torch.split(logits, size), torch.split(best, size), strict=True)
+    totals = torch.cat([(part - top).exp_().sum(dim=-1) for part, top in parts]).log()
+    gaps = logits[rows, tokens] - best[rows, 0]
+    found = torch.stack([gaps - totals[rows], gaps >= 0])
     logprobs, greedy = found.tolist()
     ends = accumulate(len(tokens) for tokens, _ in options)
     spans = (slice(end - len(tokens), end) for (tokens, _), end in zip(options, ends, strict=True))

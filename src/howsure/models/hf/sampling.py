@@ -60,7 +60,7 @@ class Sampler:
         if self._ngram:
             forbid = transformers.NoRepeatNGramLogitsProcessor(self._ngram)
             texts = (torch.tensor([r.context + r.tokens], device=logits.device) for r in replies)
-            logits = torch.cat(list(map(forbid, texts, logits.split(1))))
+            logits = torch.cat(list(map(forbid, texts, torch.split(logits, 1))))
         if self._top_k:
             logits = transformers.TopKLogitsWarper(self._top_k)(None, logits)
         return logits

@@ -124,14 +124,14 @@ class _Step:
         keys[rows, :, columns] = key.transpose(0, 1).float()
         values[rows, :, columns] = value.transpose(0, 1)
         heads, size, shared = len(key), len(self.tokens), self._length - start
-        by_row = query.unflatten(0, (heads, -1)).permute(2, 0, 1, 3)
+        by_row = torch.unflatten(query, 0, (heads, -1)).permute(2, 0, 1, 3)
         scores = (by_row @ keys[:size, :, seen].mT).permute(1, 2, 0, 3)
         if shared:
             prefix_keys, prefix_values = (
                 t[:, start:] for t in self._cache.prefix.cache[layer.index]
             )
             before = query.reshape(heads, -1, query.shape[-1]) @ prefix_keys.float().mT
-            scores = torch.cat([before.unflatten(1, (-1, size)), scores], dim=-1)
+            scores = torch.cat([torch.unflatten(before, 1, (-1, size)), scores], dim=-1)
         weights = layer.weights(scores, mask).to(value.dtype)
         own = weights[..., shared:].permute(2, 0, 1, 3) @ values[:size, :, seen]
         output = own.permute(1, 2, 0, 3)

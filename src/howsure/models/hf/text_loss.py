@@ -78,7 +78,7 @@ def _divergence(baseline: torch.Tensor, logits: torch.Tensor) -> NDArray[np.floa
     """
     size = min(baseline.shape[-1], logits.shape[-1])  # past the vocabulary, an output is padding
     rows, parts = 16 if logits.is_cpu else 256, []
-    chunks = (each[:, :size].split(rows) for each in (baseline, logits))
+    chunks = (torch.split(each[:, :size], rows) for each in (baseline, logits))
     for theirs, ours in zip(*chunks, strict=True):
         log_p, log_q = theirs.log_softmax(dim=-1), ours.log_softmax(dim=-1)
         p, q = log_p.exp(), log_q.exp()

@@ -60,6 +60,10 @@ class Server:
         return usual | {name: value for name, value in further.items() if value}
 
     @property
+    def is_openai(self) -> bool:
+        return self.name == _OPENAI
+
+    @property
     def _key(self) -> str:
         return os.environ.get(self.options.api_key_env, "").strip()
 
@@ -69,7 +73,7 @@ class Server:
             # A key that was pasted in place of a name is not repeated.
             shown = variable if variable.isupper() else "the variable that api_key_env names"
             raise HowsureError(f"{shown} is not set; put the key of {self.model} in it")
-        if not self._key and self.name == _OPENAI:
+        if not self._key and self.is_openai:
             raise HowsureError(f"set {variable}, or name a server: openai:{self.model}@BASE_URL")
         if not (self._key.isascii() and self._key.isprintable()):
             raise HowsureError(f"{variable} holds a character that no key has; set it again")
