@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 export HF_HUB_DISABLE_TELEMETRY := 1
 export HF_UPDATE_DOWNLOAD_COUNTS := 0
 
-.PHONY: demo docs test test-slow test-install lint bench census coverage-study sandbox browser
+.PHONY: demo docs test test-slow test-gpu test-install lint bench census coverage-study sandbox browser
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -39,6 +39,13 @@ test: $(VENV)/with-dev sandbox browser
 
 test-slow: $(VENV)/with-dev
 	$(BIN)/pytest -q -m slow
+
+DEVICE ?= cuda
+GPU_TESTS := $(addprefix tests/models/hf/test_,architectures.py batching.py divergence.py gpu.py)
+
+test-gpu: $(VENV)/with-dev
+	HF_HUB_OFFLINE=1 HOWSURE_TEST_DEVICE=$(DEVICE) $(BIN)/pytest -q -m "not slow" $(GPU_TESTS)
+	HF_HUB_OFFLINE=1 $(BIN)/python -m bench.gpu $(DEVICE)
 
 test-install: $(VENV)/with-dev
 	$(BIN)/pytest -q -m install

@@ -24,4 +24,4 @@ def sst2(folder):
         lambda: howsure.run("glue/sst2", model=model, data=path, out=folder),
         lambda: classifier(sentences),
     )
-    yield ratio("SST-2, 872 sentences, DistilBERT", ours, "default pipeline", peer, 1.7)
+    yield ratio("SST-2, 872 sentences, DistilBERT", ours, "default pipeline", peer, 3.2)

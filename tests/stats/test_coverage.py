@@ -8,6 +8,7 @@ import pytest
 from simulations import (
     answer_losses,
     clustered_groups,
+    divergences,
     gates,
     groups,
     judges,
@@ -111,3 +112,8 @@ def test_subtasks_as_clusters():
 def test_the_perplexity_of_an_answer(name):
     shares = answer_losses.simulate(name, 100, 150)
     assert answer_losses.broken_promises(name, 100, shares, 0.05) == []
+
+
+@pytest.mark.parametrize("name", divergences.SCENARIOS)
+def test_divergence_from_a_baseline(name):
+    assert groups.broken_promises(name, 100, divergences.simulate(name, 100, 150), 0.06) == []

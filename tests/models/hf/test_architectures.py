@@ -180,6 +180,17 @@ def test_longrope_does_not_depend_on_the_company_of_a_long_prompt():
     assert our_replies(local(model), REQUESTS, 4) == alone
 
 
+def test_sharing_under_the_hooks_that_spread_a_model_over_devices():
+    from accelerate import dispatch_model
+
+    model = model_of("gemma2")
+    choices, replies = own_choices(model, FEW), own_replies(model, FEW)
+    passes = passes_of(dispatch_model(model, {"": model.device}, force_hooks=True))
+    assert our_choices(local(model), FEW) == approx(choices, abs=1e-4)
+    assert our_replies(local(model), FEW) == replies
+    assert {rows for rows, _ in passes} == {1}
+
+
 def test_without_sharing_the_models_own_attention_runs():
     model = causal()
     used, passes = set(), passes_of(model)

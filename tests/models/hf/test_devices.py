@@ -1,6 +1,7 @@
 """Where a model goes and in which dtype. GPUs are described to the code, as there may be none."""
 
 import json
+import threading
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -71,13 +72,10 @@ def test_the_workers_devices_choose_the_dtype():
 
 
 def test_a_cluster_is_asked_before_anything_is_stored(monkeypatch):
-    from distributed import Client, get_worker
+    from distributed import Client
 
     def device_type(_):
-        try:
-            return get_worker() and "cuda"
-        except ValueError:
-            return "cpu"
+        return "cpu" if threading.current_thread() is threading.main_thread() else "cuda"
 
     monkeypatch.setattr(models, "_device_type", device_type)
     spec = saved(causal().bfloat16())

@@ -38,14 +38,16 @@ class Layer:
 
     def attend(self, query: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
         """The mask is queries × keys, and is added to the scores."""
-        grouped = torch.unflatten(query, 0, (len(keys), -1))
+        heads, group = len(keys), len(query) // len(keys)
+        grouped = query.reshape(heads, -1, query.shape[-1])  # so that no key is copied for a group
         if self.is_plain:
-            keys, values = (t[:, None].expand(-1, grouped.shape[1], -1, -1) for t in (keys, values))
-            output = scaled_dot_product_attention(grouped, keys, values, mask, scale=self.scale)
+            parts = grouped[None], keys[None], values[None], mask.repeat(group, 1)
+            output = scaled_dot_product_attention(*parts, scale=self.scale)
         else:
-            scores = (grouped.float() * self.scale) @ keys.float().mT[:, None]
-            output = self.weights(scores, mask).to(values.dtype) @ values[:, None]
-        return output.flatten(0, 1)
+            scores = (grouped.float() * self.scale) @ keys.float().mT
+            weights = self.weights(scores.view(heads, group, *mask.shape), mask)
+            output = weights.to(values.dtype).flatten(1, 2) @ values
+        return output.reshape(len(query), len(mask), -1)
 
     def weights(self, scores: Tensor, mask: Tensor) -> Tensor:
         """From scores of key heads × group × queries × keys, in float32: float16 overflows."""

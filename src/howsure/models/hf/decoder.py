@@ -44,12 +44,13 @@ class Decoder:
         self.longest_in_company = architectures.longest_in_company(self.config)
         self.budget = 512 * devices.width(self.device)
         """About how many tokens' logits a pass gives."""
-        self.most_tokens = max(2048, self.budget)
-        """In a pass. A CPU's products grow quicker up to about this many rows."""
         if self.shares:
             model = replaced(model, self._only_where_read)
         room = devices.spare_memory(self._devices) if many_steps else 0
         self.model = with_quick_products(model, room)
+        self.most_tokens = max(2048 if self.model is model else 512, self.budget)
+        """In a pass. torch's products on a CPU grow quicker up to 2,048 rows. oneDNN's are at full
+        speed by 512, which leaves the rest of the work in the processor's cache."""
 
     def _only_where_read(self, name: str, part: Any) -> OnlyWhereRead | None:
         last = self.config.num_hidden_layers - 1
