@@ -130,7 +130,7 @@ def gsm8k(folder):
 
 
 def unequal_replies(folder):
-    """Beside the first release, from the history. Each runs twice in turn, with the model loaded."""
+    """Beside the first release, from git. Each runs twice in turn, with the model loaded."""
     archive = subprocess.run(
         ["git", "archive", RELEASE, "src"],
         cwd=Path(__file__).parents[1],
@@ -151,7 +151,8 @@ def unequal_replies(folder):
     new, old = ({o["prompt"]: o for o in _outputs(folder / name)} for name in sources)
     assert all(new[prompt]["prediction"] == old[prompt]["prediction"] for prompt in old)
     lengths = [output["output_tokens"] for output in new.values()]
-    work = f"{len(lengths)} replies of {min(lengths)} to {max(lengths)} tokens, {np.median(lengths):.0f} at the median"
+    spread = f"{min(lengths)} to {max(lengths)} tokens, {np.median(lengths):.0f} at the median"
+    work = f"{len(lengths)} replies of {spread}"
     yield ratio(work, ours, "the first release", peer, 1.5)
 
 

@@ -126,11 +126,17 @@ def serve_harness(monkeypatch, page):
 
 
 def checkpoints():
+    from tests.models.hf.gguf_files import byte_llama, write_gguf
     from tests.models.hf.random_models import causal, tokenizer
 
     for name in ("NAME", TUTORIAL_MODELS[0], "openai-community/gpt2"):
         causal(positions=2048).save_pretrained(name)
         tokenizer().save_pretrained(name)
+    model, words = byte_llama(positions=2048)
+    for part in (model, words):
+        part.save_pretrained("ck/full")
+    for name, kind in (("q8.gguf", "Q8_0"), ("q4.gguf", "Q4_0")):
+        write_gguf(name, model, words, kind)
     for task in tiny.FOLDERS:
         first = tiny.save(f"ck/{task}", tiny.model(labels=tiny.CLASSES.get(task, 2)))
         for copy in (f"big/{task}/1", f"small/{task}/1", f"ck/base/{task}", f"ck/tuned/{task}"):

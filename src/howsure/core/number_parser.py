@@ -21,6 +21,7 @@ _WORKING = re.compile(r"(?: (?!because|since|as\b)[a-z]+){3}[^=]{0,200}=")
 _CIRCUMSTANCE = re.compile(r"\b(?:after|in|over|for|from|with|at|on|by|of|the|all|each) \Z", re.I)
 _BOX = re.compile(r"\\(?:boxed|fbox) ?(?:\{\{?([^{}]{0,200})\}\}?|(?=\{))")
 _EQUATION = re.compile(r"=.*(?:,|\bor\b|\band\b).*=|(?:\d[a-z]|[a-z]\^\d)[^=]*[-+][^=]*=")
+_GSM8K_END = re.compile(r"\n#### ([1-9][0-9]{0,11})\Z")
 _WORDS_ALONE = re.compile(r"(?:[^\W\d_]|[\s$€£¥₹%°≈.,:/()'\"-])*+")
 
 
@@ -48,6 +49,8 @@ def states_answer(reply: str) -> bool:
 @lru_cache(maxsize=1 << 14)
 def gold_number(reference: str) -> str | None:
     """The number that a right answer is, or that a worked one states. None if it is no number."""
+    if marked := _GSM8K_END.search(reference):  # reading 7,473 examples' working takes seconds
+        return marked[1]
     text = plain(reference)
     several = sum(not numeral.in_words for numeral in numerals(text)) > 1
     is_more = several or re.search(r"\d!|[\\√π^{\[]", text)

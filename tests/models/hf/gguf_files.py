@@ -3,8 +3,22 @@
 import json
 
 import gguf
+import transformers
+
+from tests.models.hf.random_models import causal
 
 _TURNED = {"attn_q": "num_attention_heads", "attn_k": "num_key_value_heads"}
+
+
+def byte_llama(positions=128):
+    """A tiny one, and a tokenizer of the kind that GGUF holds."""
+    from tokenizers.pre_tokenizers import ByteLevel
+
+    pieces = ["<|endoftext|>", *sorted(ByteLevel.alphabet()), "Ġc"]
+    vocabulary = {piece: place for place, piece in enumerate(pieces)}
+    words = transformers.GPT2Tokenizer(vocab=vocabulary, merges=[("Ġ", "c")])
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "vocab_size": len(words)}
+    return causal(positions=positions, bos_token_id=0, eos_token_id=0, **sizes), words
 
 
 def write_gguf(path, model, tokenizer, kind):

@@ -12,7 +12,7 @@ import howsure
 from howsure import HowsureError
 from tests import tiny
 from tests.kit import codes, only, write
-from tests.models.hf.gguf_files import write_gguf
+from tests.models.hf.gguf_files import byte_llama, write_gguf
 from tests.models.hf.random_models import (
     DEVICE,
     causal,
@@ -140,16 +140,6 @@ def test_a_perplexity_task_of_the_harness():
     found = [only(result.estimates, system="b", metric=metric).value for metric in BOTH]
     assert found == approx(plain_loop(*models.values(), rows, 128), abs=1e-5)
     assert limits(howsure.compare("runs")) == limits(result)
-
-
-def byte_llama():
-    from tokenizers.pre_tokenizers import ByteLevel
-
-    pieces = ["<|endoftext|>", *sorted(ByteLevel.alphabet()), "Ġc"]
-    vocabulary = {piece: place for place, piece in enumerate(pieces)}
-    words = transformers.GPT2Tokenizer(vocab=vocabulary, merges=[("Ġ", "c")])
-    sizes = {"hidden_size": 32, "intermediate_size": 32, "vocab_size": len(words)}
-    return causal(bos_token_id=0, eos_token_id=0, **sizes), words
 
 
 def test_gguf_files_load_and_fewer_bits_cost_more():

@@ -1,7 +1,7 @@
 """Twins of `/completions` in vLLM 0.36 and SGLang 1.0, made from their source, on a real model."""
 
 import threading
-from os.path import commonprefix
+from itertools import takewhile
 
 import torch
 
@@ -40,9 +40,8 @@ class Engine:
 
     def _choice(self, body, row):
         # Neither reads its prefix cache for a prompt whose log-probabilities are asked for.
-        self.computed += len(row) - (
-            0 if body.get("echo") else len(commonprefix([row, self._cached]))
-        )
+        same = takewhile(lambda pair: pair[0] == pair[1], zip(row, self._cached, strict=False))
+        self.computed += len(row) - (0 if body.get("echo") else len(list(same)))
         self._cached = row
         with torch.no_grad():
             logprobs = self.model(torch.tensor([row])).logits[0].log_softmax(-1)

@@ -143,12 +143,15 @@ class Checkpoint:
         task = "CAUSAL_LM" if self.gguf else self.adapter.get("task_type")
         return [task] if task else list(self.config.get("architectures") or [])
 
+    @property
+    def declared_dtype(self) -> str | None:
+        configs = self.config, self.config.get("text_config") or {}
+        said = (config.get(key) for config in configs for key in ("dtype", "torch_dtype"))
+        return next(filter(None, said), None)
+
     @cached_property
-    def dtype(self) -> str | None:
-        """As its config says, or else as most of the weights in its first file are stored."""
-        for config in (self.config, self.config.get("text_config") or {}):
-            if said := config.get("dtype") or config.get("torch_dtype"):
-                return str(said)
+    def stored_dtype(self) -> str | None:
+        """That of most of the weights in its first file, which is fetched."""
         files = self.base._json(f"{_WEIGHTS}.index.json").get("weight_map", {}).values()
         path = self.base.file(min(files, default=_WEIGHTS))
         stored = Counter(_DTYPES.get(dtype) for dtype, _ in _header(path).values()) if path else {}

@@ -44,7 +44,8 @@ class AgainstBaseline(LanguageModel):
         return digest(both) if all(both) else None
 
     def lending_scope(self) -> str | None:
-        return self.model.lending_scope()
+        are_saved = self.model.lending_scope() == self.baseline.lending_scope() == ""
+        return "" if are_saved else None
 
     def check_text_loss(self) -> None:
         self.model.check_text_loss()

@@ -172,7 +172,8 @@ class _Rows:
         model, owners = self._decoder.model, [owner for owner, _ in rows]
         inputs = self._decoder.padded([each.context for each in batch])
         # The model shifts its labels to make the decoder's inputs, so any last token will do.
-        labels = self._decoder.padded([[*stem, 0] for _, stem in rows])["input_ids"]
+        targets = self._decoder.padded([[*stem, 0] for _, stem in rows])
+        labels = targets["input_ids"].masked_fill(targets["attention_mask"] == 0, -100)
         with torch.no_grad():
             states = model.get_encoder()(**inputs)
             logits = model(

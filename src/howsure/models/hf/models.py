@@ -142,25 +142,36 @@ class SavedModel(Transformer):
     def _dtype(self) -> str:
         """float32, but for a language model on an accelerator, which keeps its checkpoint's.
 
-        On a CPU, half precision moves log-probabilities, and is slower unless it is built for it.
+        On a CPU, half precision moves log-probabilities, and only some processors are quick at it.
         """
-        if self.options.dtype or not self.generative or self.checkpoint.gguf:
+        if not self._device_decides:
             return self.options.dtype or "float32"
         self._device_type = self._device_type or _device_type(self.options.device)
-        saved = None if self._device_type == "cpu" else self.checkpoint.dtype
+        return self._dtype_on(self._device_type)
+
+    @property
+    def _device_decides(self) -> bool:
+        """Asking for the device imports torch, which a finished run is otherwise spared."""
+        may_be_half = self.checkpoint.declared_dtype in (None, *_HALF) and not self.checkpoint.gguf
+        return self.generative and may_be_half and not self.options.dtype
+
+    def _dtype_on(self, device_type: str) -> str:
+        if device_type == "cpu":
+            return "float32"
+        saved = self.checkpoint.declared_dtype or self.checkpoint.stored_dtype
         return saved if saved in _HALF else "float32"
 
     def move_to(self, workers: "Cluster") -> None:
         """Let the workers' device, and not this machine's, choose the dtype."""
-        if self.options.dtype or self.options.device not in (None, "auto") or not self.generative:
+        if not self._device_decides:
             return
-        kinds = set(workers.ask_each(_device_type, None))
-        if len(kinds) > 1 and self.checkpoint.dtype in _HALF:
+        kinds = sorted(set(workers.ask_each(_device_type, self.options.device)))
+        if len(set(map(self._dtype_on, kinds))) > 1:
             raise HowsureError(
-                f"the workers have different devices ({listing(sorted(kinds))}), which would run "
+                f"the workers have different devices ({listing(kinds)}), which would run "
                 f"{self.name} in different dtypes; pass --dtype"
             )
-        self._device_type = min(kinds)
+        self._device_type = kinds[0]
 
     def is_seq2seq(self) -> bool:
         return bool(self.checkpoint.config.get("is_encoder_decoder"))
