@@ -20,7 +20,10 @@ TYPICAL = ("high_school_geography", "college_physics", "nutrition")
 # and these are the second and the sixth shortest.
 SHORT = ("management", "anatomy")
 RELEASE = "2bf3a23"
-PLACES = "France Japan Peru Egypt Canada Italy Kenya India Spain Chile Norway Greece Cuba Nepal Ghana Iran".split()  # noqa: SIM905
+PLACES = (
+    *("France", "Japan", "Peru", "Egypt", "Canada", "Italy", "Kenya", "India"),
+    *("Spain", "Chile", "Norway", "Greece", "Cuba", "Nepal", "Ghana", "Iran"),
+)
 ASKED = (
     "What is the capital of {}?",
     "Is {} a country? Answer yes or no.",

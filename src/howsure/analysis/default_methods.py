@@ -165,7 +165,7 @@ def _never_a_point(inference: Inference, quantity: Estimand, level: float) -> In
     if not inference.high - inference.low <= 1e-12 * abs(inference.value):
         return inference
     if all(map(quantity.metric.is_exact, quantity.runs)):
-        return replace(inference, method="exact", test=inference.test and "exact")
+        return replace(inference, method="exact", inverse=lambda x: float(x == inference.value))
     return unvaried(inference, quantity.effective_units, _reach(quantity), level)
 
 

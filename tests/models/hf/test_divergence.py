@@ -76,6 +76,7 @@ def test_a_model_against_itself():
     result = run({"full": causal(), "twin": causal()})
     found = {(e.metric, e.low, e.value, e.high) for e in result.estimates}
     assert found == {("kl", 0, 0, 0), ("top1_agreement", 1, 1, 1)}
+    assert {(c.low, c.high, c.p) for c in result.comparisons} == {(0, 0, 1)}
     assert not {"zero-width", "undefined"} & set(codes(result))
 
 
