@@ -188,7 +188,7 @@ def test_a_failed_item_costs_only_the_perplexity():
 )
 def test_what_a_server_cannot_give_is_refused_unasked(options, message, server):
     with pytest.raises(HowsureError, match=message):
-        howsure.run("piqa", model=server.model, **options)
+        howsure.run("piqa", model=f"{server.model}(echo=false)", **options)
     assert not server.bodies
 
 

@@ -123,9 +123,10 @@ def test_a_server_gets_messages_or_text_and_is_stopped_as_the_harness_would(serv
     assert server.bodies[-1]["prompt"].startswith("Add one.\nSay q")
     assert (server.bodies[-1]["stop"], server.bodies[-1]["max_tokens"]) == (["\n"], 3)
     asked = len(server.bodies)
-    with pytest.raises(HowsureError, match="scores continuations, and fake cannot"):
+    server.script = lambda *_: says("1")
+    with pytest.raises(HowsureError, match="cannot score text"):
         howsure.run(spec, choice_task(), model=server.spec, fresh=True)
-    assert len(server.bodies) == asked
+    assert [body["echo"] for body in server.bodies[asked:]] == [True]
 
 
 @pytest.mark.parametrize(("failed", "value"), [("wrong", (N - 1) / N), ("skip", 1)])

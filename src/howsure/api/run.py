@@ -25,7 +25,7 @@ from howsure.evaluation import early_stopping, exporting
 from howsure.evaluation.dry_run import preview
 from howsure.evaluation.infer import InferenceOptions
 from howsure.evaluation.label_mapping import LabelRules, Labels
-from howsure.evaluation.model_jobs import on_cluster
+from howsure.evaluation.model_jobs import check_servers, on_cluster
 from howsure.evaluation.pipeline import Pipeline
 from howsure.evaluation.plan import Planner
 from howsure.evaluation.prepare import check_metric_options, prepare
@@ -144,5 +144,7 @@ def run(
         early_stopping.check_jobs(jobs, options)
     if dry_run:
         return preview(jobs, [*notes, *plan_notes])
+    if scheduler is None:  # only the workers may be able to reach a server
+        check_servers(jobs)
     with on_cluster(jobs, scheduler):
         return pipeline.evaluate(jobs, [*notes, *plan_notes])

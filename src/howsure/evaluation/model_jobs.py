@@ -21,7 +21,7 @@ from howsure.evaluation.score import ScoredRun
 from howsure.models.hf.divergence import AgainstBaseline
 from howsure.models.hf.language_model import LocalModel
 from howsure.models.majority import Majority
-from howsure.runs.folder import package_versions
+from howsure.runs.folder import OUTPUTS, package_versions
 from howsure.runs.output_store import OutputStore
 
 _KNOWN_BY_CONTENT = ("hf:", "baseline:")
@@ -238,6 +238,21 @@ def _not_scored(who: RunName) -> Note:
         "echo=true has vLLM or SGLang score."
     )
     return who.note("lettered-prompt", gist)
+
+
+def check_servers(jobs: Sequence[ModelJob]) -> None:
+    """Find a server that cannot score before the jobs ahead of it are paid for.
+
+    One that has answered before is not asked, so that a finished run repeats without it.
+    """
+    for job in jobs[1:]:
+        is_begun = job.folder and (job.folder.path / OUTPUTS).exists() and not job.options.fresh
+        if is_served(job.first_model.identity()) and not is_begun:
+            from howsure.models.openai.client import ApiModel
+
+            if isinstance(engine := job.first_model.engine, ApiModel):
+                with job.options.limiter.asking(job.price):
+                    engine.check_server()
 
 
 @contextmanager

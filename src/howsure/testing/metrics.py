@@ -81,12 +81,13 @@ def _sample(kind: PredictionKind) -> tuple[list[Any], list[Item]]:
     for number, text in enumerate(texts):
         outcomes = ["passed" if rng.random() < number / _SIZE else "failed" for _ in range(100)]
         worse = text if number % 3 else f"{text.partition(' ')[2]} cat"
+        loss = float(rng.uniform(20, 40))
         by_kind: dict[str, tuple[Any, list[Any]]] = {
             "text": (worse, [text]),
             "json": (worse.split(), [text.split()]),
             "class": (str(int(number % 2 == (number % 5 > 0))), [str(number % 2)]),
             "number": (number + 5 * rng.normal(), [float(number)]),
-            "loss": ([float(rng.uniform(20, 40)), 12], [len(text.split()), len(text)]),
+            "loss": ([loss, 12, loss / 50, 8 + number % 4], [len(text.split()), len(text)]),
             "program": ([{"completion": "", "outcome": outcome} for outcome in outcomes], ["", ""]),
         }
         pairs.append(by_kind[kind])

@@ -10,13 +10,14 @@ from pytest import approx
 
 import howsure
 from howsure.core.language import Decoding, Request
-from howsure.models.hf.architectures import ARCHITECTURES, MULTIMODAL
+from howsure.models.hf.architectures import ARCHITECTURES, MULTIMODAL, cache_bytes
 from howsure.models.hf.decoder import Decoder
 from howsure.models.hf.prefix_cache import Prefix, Tree
 from howsure.models.hf.sequence_cache import SequenceCache
 from howsure.models.options import HfOptions
 from tests import tiny
 from tests.models.hf.random_models import (
+    DEVICE,
     REQUESTS,
     built,
     causal,
@@ -170,6 +171,25 @@ def test_products_of_queries_and_keys_past_float16s_range():
     outputs = ordered(local(model.half()).generate(REQUESTS, Decoding(max_tokens=4)))
     assert all(isinstance(output, dict) for output in outputs)
     assert np.isfinite(our_choices(local(model))).all()
+    with torch.autocast(DEVICE, torch.float16):  # as in a training loop
+        assert len(our_replies(local(model.float()), max_tokens=4)) == len(REQUESTS)
+
+
+def test_the_size_of_a_cache_is_known_for_a_config_whose_layers_differ():
+    usual, mixed = (transformers.AutoConfig.for_model(kind) for kind in ("llama", "gemma4_text"))
+    assert cache_bytes(usual, 2) == 32 * 4096 * (4 + 2)
+    assert cache_bytes(mixed, 2) > 1000 * mixed.num_hidden_layers
+
+
+def test_an_adapter_that_looks_for_its_cue_in_the_row():
+    from peft import LoraConfig, get_peft_model
+
+    cue = tokenizer().convert_tokens_to_ids(["cat"])
+    lora = {"target_modules": ["v_proj"], "init_lora_weights": False, "task_type": "CAUSAL_LM"}
+    model = get_peft_model(causal(), LoraConfig(alora_invocation_tokens=cue, **lora))
+    model.eval().requires_grad_(False)
+    requests = [Request(question=f"{w} cat {w}", choices=("good", "not bad")) for w in tiny.WORDS]
+    assert our_choices(local(model), requests) == approx(own_choices(model, requests), abs=1e-4)
 
 
 def test_longrope_does_not_depend_on_the_company_of_a_long_prompt():
@@ -185,10 +205,15 @@ def test_sharing_under_the_hooks_that_spread_a_model_over_devices():
 
     model = model_of("gemma2")
     choices, replies = own_choices(model, FEW), own_replies(model, FEW)
+    kept = set()
+    model.register_forward_pre_hook(
+        lambda _, __, given: kept.add(type(given["logits_to_keep"])), with_kwargs=True
+    )
     passes = passes_of(dispatch_model(model, {"": model.device}, force_hooks=True))
     assert our_choices(local(model), FEW) == approx(choices, abs=1e-4)
     assert our_replies(local(model), FEW) == replies
     assert {rows for rows, _ in passes} == {1}
+    assert kept == {list}  # a tensor would be on the first device, and the logits on the last
 
 
 def test_without_sharing_the_models_own_attention_runs():

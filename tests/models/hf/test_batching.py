@@ -188,6 +188,13 @@ def test_smaller_batches_after_running_out_of_memory(kind, error):
         our_replies(local(short_of_memory(causal(kind), error, 1)))
 
 
+@pytest.mark.parametrize("batch_size", [None, 1])
+def test_one_items_options_may_not_fit_in_memory_together(batch_size):
+    requests = [Request(question="the cat", choices=tuple(f"{w} sat" for w in tiny.WORDS))]
+    ours = local(short_of_memory(causal("bloom"), ERRORS[0], 8), batch_size=batch_size)
+    assert our_choices(ours, requests) == approx(own_choices(causal("bloom"), requests), abs=1e-4)
+
+
 def test_an_encoder_halves_its_batch_on_mps_and_other_errors_are_raised():
     def accuracy(model):
         return howsure.run("glue/sst2", model=howsure.hf(model, tiny.tokenizer()), data=tiny.sst2())

@@ -60,6 +60,14 @@ def test_weights_that_change_between_runs_are_read_again(products):
     assert first != our_replies(ours, max_tokens=32) == own_replies(model, max_tokens=32)
 
 
+def test_a_model_that_records_its_states_gets_no_further_hooks(products):
+    model = causal("mixtral", output_hidden_states=True, output_router_logits=True).cpu()
+    for _ in range(2):
+        our_choices(local(model))
+    output = model(torch.tensor([[4, 5]]))
+    assert (len(output.hidden_states), len(output.router_logits)) == (3, 2)
+
+
 def test_a_users_hooks_and_pruning_still_count(products):
     from torch.nn.utils import prune
 

@@ -14,7 +14,7 @@ from howsure import HowsureError
 from howsure.core.language import Request
 from howsure.models.registry import parse_system
 from tests import tiny
-from tests.kit import codes, only, write
+from tests.kit import codes, note, only, write
 from tests.models.hf import random_models
 from tests.models.hf.random_models import local, ordered, stored_outputs
 from tests.models.openai.engines import Engine
@@ -165,6 +165,12 @@ def test_a_server_that_ignores_or_refuses_echo_is_noticed_at_once(server, reply)
     with pytest.raises(HowsureError, match="cannot score text"):
         howsure.run(reviews(), model=server.spec, prompt=SCORED)
     assert len(server.bodies) == 1
+
+
+def test_a_server_that_is_down_is_not_said_to_ignore_echo(server):
+    server.script = lambda *_: error(503)
+    result = howsure.run(reviews(), model=server.spec, prompt=SCORED, retries=0)
+    assert "fails a short request" in note(result, "incomplete")
 
 
 def test_a_server_that_stops_echoing_gives_no_number(server):

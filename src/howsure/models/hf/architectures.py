@@ -47,8 +47,16 @@ def longest_in_company(config: Any) -> float:
 
 def cache_bytes(config: Any, itemsize: int) -> int:
     """About what one token's keys and values take. Keys are held in float32."""
-    if not (heads := getattr(config, "num_attention_heads", None)):
-        return 1
-    size = getattr(config, "head_dim", None) or config.hidden_size // heads
-    held = getattr(config, "num_key_value_heads", None) or heads
-    return int(config.num_hidden_layers * held * size * (4 + itemsize))
+    if getattr(config, "is_heterogeneous", False):  # as Gemma 4, whose layers differ in width
+        return sum(_cached_numbers(layer) for layer in config.per_layer_config) * (4 + itemsize)
+    layers = getattr(config, "num_hidden_layers", None) or 1
+    return layers * _cached_numbers(config) * (4 + itemsize)
+
+
+def _cached_numbers(layer: Any) -> int:
+    """In a token's keys. 1 where the config does not say, as when there is no attention."""
+    heads, held, size, width = (
+        value if isinstance(value := getattr(layer, name, None), int) else 0
+        for name in ("num_attention_heads", "num_key_value_heads", "head_dim", "hidden_size")
+    )
+    return max(1, (held or heads) * (size or width // max(1, heads)))

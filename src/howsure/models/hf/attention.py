@@ -94,10 +94,11 @@ def _attention(
     sizes = [len(segment.tokens) for segment in segments]
     # An adapter in float32, or autocast, may leave the three in different dtypes.
     parts = (torch.split(t[0].to(value.dtype), sizes, dim=1) for t in (query, key, value))
-    outputs = [
-        segment.attend(layer, *own).transpose(0, 1)
-        for segment, *own in zip(segments, *parts, strict=True)
-    ]
+    with torch.autocast(query.device.type, enabled=False):  # which would undo float32
+        outputs = [
+            segment.attend(layer, *own).transpose(0, 1)
+            for segment, *own in zip(segments, *parts, strict=True)
+        ]
     return torch.cat(outputs)[None], None
 
 
@@ -112,9 +113,10 @@ def run_pass(model: Any, config: Any, device: torch.device, segments: Sequence[S
     tokens = [token for segment in segments for token in segment.tokens]
     positions = [position for segment in segments for position in segment.positions]
     row, read = (torch.tensor(values, device=device) for values in ([tokens, positions], places))
+    # The places go as a list, as the last layer may be on another GPU than the first.
     with _swapped(_Pass(config, segments, read)), torch.no_grad():
         output = model(
-            input_ids=row[:1], position_ids=row[1:], use_cache=False, logits_to_keep=read
+            input_ids=row[:1], position_ids=row[1:], use_cache=False, logits_to_keep=places
         )
     logits: Tensor = output.logits[0].float()
     return logits

@@ -35,12 +35,14 @@ class Decoder:
         self.config = inner.config if self.is_seq2seq else inner.config.get_text_config()
         self._itemsize = inner.dtype.itemsize
         self._keeps_logits = "logits_to_keep" in inspect.signature(inner.forward).parameters
-        # An adapter that adds tokens of its own would shift every position.
-        self.adds_tokens = any(
-            adapter.is_prompt_learning for adapter in getattr(model, "peft_config", {}).values()
+        adapters = getattr(model, "peft_config", {}).values()
+        self.adds_tokens = any(adapter.is_prompt_learning for adapter in adapters)
+        # Added tokens shift every position, and activated LoRA looks for its cue in a whole row.
+        reads_row = self.adds_tokens or any(
+            getattr(adapter, "alora_invocation_tokens", None) for adapter in adapters
         )
         can_share = not self.is_seq2seq and architectures.can_share(inner.config)
-        self.shares = options.sharing and can_share and self._keeps_logits and not self.adds_tokens
+        self.shares = options.sharing and can_share and self._keeps_logits and not reads_row
         self.longest_in_company = architectures.longest_in_company(self.config)
         self.budget = 512 * devices.width(self.device)
         """About how many tokens' logits a pass gives."""
@@ -96,7 +98,7 @@ class Decoder:
         size = height = width = 0
         for count, length in rows:
             height, width = height + count, max(width, length)
-            if size and height * width > most_tokens and not self.batch_size:
+            if size >= (self.batch_size or 1) and height * width > most_tokens:
                 break
             if size and width > self.longest_in_company:
                 break

@@ -49,6 +49,7 @@ def device_map(name: str | None, *, may_spread: bool) -> dict[str, Any]:
         return {"device_map": {"": torch.device("cuda", _claimed_gpu()[0])}}
     if name not in (None, EVERY_GPU) or not may_spread:
         return {"device_map": {"": device}}
+    torch.cuda.empty_cache()  # or the model before this one would seem to be there still
     free = [torch.cuda.mem_get_info(gpu)[0] for gpu in range(torch.cuda.device_count())]
     return {"device_map": "sequential", "max_memory": dict(enumerate(n * 4 // 5 for n in free))}
 

@@ -134,7 +134,8 @@ def _loading(checkpoint: Checkpoint) -> Iterator[None]:
     except HowsureError:
         raise
     except Exception as error:
-        if isinstance(error, RuntimeError) and is_out_of_memory(error):
+        spills = "offload_folder" in str(error)
+        if spills or (isinstance(error, RuntimeError) and is_out_of_memory(error)):
             raise _too_large(checkpoint) from None
         raise HowsureError(f"cannot load {checkpoint.source}: {cause(error)}") from error
     finally:

@@ -8,7 +8,7 @@ import torch
 
 from howsure.core.language import LogLikelihood, Request
 from howsure.core.model import Batch, Failure, Output, gathered, joined_scores, timed
-from howsure.models.hf.decoder import Decoder
+from howsure.models.hf.decoder import Decoder, halved
 from howsure.models.hf.prefix_cache import Prefix, Tree
 from howsure.models.hf.shared_prefixes import common_length, prefix_groups, shared_start
 from howsure.models.hf.tokenization import Encoded, PromptTokenizer
@@ -132,7 +132,7 @@ class _Rows:
     have one row between them."""
 
     def __init__(self, decoder: Decoder) -> None:
-        self._decoder = decoder
+        self._decoder, self._most_rows = decoder, 1 << 30
 
     def size_for(self, waiting: Sequence[Encoded]) -> int:
         shapes = (
@@ -157,32 +157,43 @@ class _Rows:
         ]
 
     def _continued(self, rows: list[list[int]], counts: list[int]) -> torch.Tensor:
-        """One request may have many long rows, which then go some at a time."""
-        decoder, logits, done = self._decoder, [], 0
-        while done < len(rows):
-            shapes = ((1, len(row)) for row in rows[done:])
-            some = slice(done, done + decoder.padded_size(shapes, decoder.most_tokens))
-            logits.append(decoder.last_logits(rows[some], counts[some]))
-            done = some.stop
-        return torch.cat(logits)
+        return self._in_parts(
+            list(map(len, rows)), lambda some: self._decoder.last_logits(rows[some], counts[some])
+        )
 
     def _decoded(
         self, batch: Sequence[Encoded], rows: list[tuple[int, tuple[int, ...]]]
     ) -> torch.Tensor:
-        model, owners = self._decoder.model, [owner for owner, _ in rows]
-        inputs = self._decoder.padded([each.context for each in batch])
-        # The model shifts its labels to make the decoder's inputs, so any last token will do.
-        targets = self._decoder.padded([[*stem, 0] for _, stem in rows])
-        labels = targets["input_ids"].masked_fill(targets["attention_mask"] == 0, -100)
-        with torch.no_grad():
-            states = model.get_encoder()(**inputs)
+        model, inputs = self._decoder.model, self._decoder.padded([e.context for e in batch])
+
+        def decode(some: slice) -> torch.Tensor:
+            owners, stems = map(list, zip(*rows[some], strict=True))
+            # The model shifts its labels to make the decoder's inputs, so any last token will do.
+            targets = self._decoder.padded([[*stem, 0] for stem in stems])
             logits = model(
                 encoder_outputs=type(states)(last_hidden_state=states.last_hidden_state[owners]),
                 attention_mask=inputs["attention_mask"][owners],
-                labels=labels,
+                labels=targets["input_ids"].masked_fill(targets["attention_mask"] == 0, -100),
             ).logits
-        kept = [own[: len(stem) + 1] for own, (_, stem) in zip(logits, rows, strict=True)]
-        return torch.cat(kept).float()
+            kept = [own[: len(stem) + 1] for own, stem in zip(logits, stems, strict=True)]
+            return torch.cat(kept).float()
+
+        with torch.no_grad():
+            states = model.get_encoder()(**inputs)
+            return self._in_parts([len(batch[i].context) + len(stem) for i, stem in rows], decode)
+
+    def _in_parts(self, lengths: list[int], run: Callable[[slice], torch.Tensor]) -> torch.Tensor:
+        """One request may have more rows than a pass or the memory holds."""
+        decoder, logits, done = self._decoder, [], 0
+        while done < len(lengths):
+            shapes = ((1, length) for length in lengths[done : done + self._most_rows])
+            size = decoder.padded_size(shapes, decoder.most_tokens)
+            try:
+                logits.append(run(slice(done, done + size)))
+                done += size
+            except RuntimeError as error:
+                self._most_rows = halved(size, error)
+        return torch.cat(logits)
 
 
 def _stems(encoded: Encoded) -> list[tuple[int, ...]]:

@@ -13,10 +13,13 @@ from transformers.pytorch_utils import Conv1D
 
 SMALLEST = 1 << 16
 """With fewer weights than this, calling oneDNN takes longer than the product."""
+_RECORDED = ("output_attentions", "output_hidden_states", "output_router_logits")
 
 
 def replaced(module: Any, new: Callable[[str, Any], nn.Module | None], name: str = "") -> Any:
     """With the parts for which `new`, given a part's name and the part, returns another."""
+    if not name and _records_outputs(module):
+        return module
     if (other := new(name, module)) is not None:
         return other
     if "forward" in vars(module):  # torch.compile and accelerate bind theirs to the original
@@ -30,6 +33,12 @@ def replaced(module: Any, new: Callable[[str, Any], nn.Module | None], name: str
     twin = copy.copy(module)
     twin._modules = parts
     return twin
+
+
+def _records_outputs(model: Any) -> bool:
+    """transformers would hook the shared parts for that again with every copy, and for good."""
+    configs = (vars(part)["config"] for part in model.modules() if "config" in vars(part))
+    return any(getattr(config, name, False) for config in configs for name in _RECORDED)
 
 
 @cache

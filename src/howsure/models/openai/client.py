@@ -80,6 +80,10 @@ class ApiModel(LanguageModel):
         scorer._echo = replace(self._echo, echo=True)
         return scorer
 
+    def check_server(self) -> None:
+        if self._echo.echo:
+            self._scorer.check_server()
+
     def check_text_loss(self) -> None:
         self.check_loglikelihood()
         _ = self._scorer.tokenizer

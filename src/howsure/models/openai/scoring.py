@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
-from howsure.core.errors import HowsureError
+from howsure.core.errors import HowsureError, ServerDownError
 from howsure.core.language import Request
 from howsure.core.limiter import current_limiter
 from howsure.core.model import Batch, Failure, Output, gathered
@@ -26,6 +26,10 @@ _PROBE = "The 12 cats sat on a mat, unbothered."
 _MARGIN = 8
 """Of a model's context, for the token that a server must write and a few that SGLang holds back."""
 _TEXTS_AT_ONCE = 256
+
+
+class NoEchoError(HowsureError):
+    """The server answers, but cannot score."""
 
 
 class Scorer:
@@ -121,6 +125,15 @@ class Scorer:
         record = {key: value for part in parts for key, value in part.record.items()}
         return Prompts(parts[0].context, rows, record, counts, words if is_one_token else ())
 
+    def check_server(self) -> None:
+        """Raise if it is seen to ignore `echo`. Any other fault waits for the run itself."""
+        try:
+            self._probe(by_ids=False)
+        except NoEchoError:
+            raise
+        except HowsureError:
+            return
+
     def _probe(self, *, by_ids: bool) -> None:
         """Refuse a server that cannot score, or that has another tokenizer, before any item."""
         if by_ids in self._probed:
@@ -132,7 +145,9 @@ class Scorer:
         if not outputs:  # the run is being stopped
             return
         if isinstance(output := outputs[0], Failure):
-            raise HowsureError(
+            if not output.permanent:
+                raise ServerDownError(f"{server.name} fails a short request ({output.reason})")
+            raise NoEchoError(
                 f"{server.model} at {server.name} cannot score text: {output.reason.rstrip('.')}; "
                 "use vLLM, SGLang or an hf: model, or a task that generates"
             )
@@ -159,7 +174,7 @@ class _Probe(Exchange):
 
     def _of_body(self, reply: Mapping[str, Any], tokens: Mapping[str, int]) -> Outcome:
         if echo.echoed(reply, [self._prompt]) is None:
-            return Failure(echo.NO_ECHO)
+            return Failure(echo.NO_ECHO, permanent=True)
         is_text = isinstance(self._prompt, str)
         return {"prediction": self._prompt if is_text else reply["choices"][0]["text"]}
 
