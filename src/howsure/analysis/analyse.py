@@ -137,6 +137,8 @@ def _measure(rows: _Rows, options: Options) -> tuple[MeasurementTable, list[Note
         if options.margin and not options.margin.relative:
             check_is_fraction("--margin", options.margin.amount, group[0].metric)
         itemised = [entry for entry in group if isinstance(entry, Scores)]
+        if options.margin and options.margin.relative and row.main:
+            _check_has_size(itemised, {baseline for _, baseline in pairs[row]})
         lined_up, pairing_notes = pairing.align_items(itemised, options) if itemised else ([], [])
         notes += pairing_notes
         systems = {scores.system: scores for scores in lined_up}
@@ -166,6 +168,16 @@ def _measure(rows: _Rows, options: Options) -> tuple[MeasurementTable, list[Note
                 table, row, all_systems, pairs[row], options
             )
     return table, notes
+
+
+def _check_has_size(group: Sequence[Scores], baselines: set[str]) -> None:
+    for scores in (scores for scores in group if scores.system in baselines):
+        metric, rows = scores.metric, scores.rows[0]
+        if metric.is_exact(rows) and not metric.statistic(rows).value():
+            raise HowsureError(
+                f"--margin is a share of {scores.system}'s {metric.name}, which is 0; give an "
+                "amount, such as --margin 0.01"
+            )
 
 
 def _family_size(rows: _Rows, options: Options) -> int:

@@ -89,7 +89,7 @@ def measure(scores: Scores, options: Options) -> Measurement:
         return default_inference(quantity, options)
 
     items, seeds = infer(options), {}
-    if len(scores.repeats) > 1:
+    if len(scores.repeats) > 1 and not all(map(scores.metric.is_exact, scores.rows)):
         seeds[scores.system, *scores.repeats] = SeedScores.of(quantity)
     return Measurement(
         items=items,
@@ -186,9 +186,12 @@ def difference_of(
     n: int,
     details: Mapping[str, Any] | None = None,
 ) -> Measurement:
+    seeds = seed_scores.of_difference(system.seeds, baseline.seeds)
+    if "exact" in {**system.details, **baseline.details}:  # which no seed could move
+        seeds = {**system.seeds, **baseline.seeds}
     return Measurement(
         items=items,
-        seeds=seed_scores.of_difference(system.seeds, baseline.seeds),
+        seeds=seeds,
         n=n,
         clusters=system.clusters,
         bounds=difference_bounds(system.bounds),

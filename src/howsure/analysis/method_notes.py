@@ -50,8 +50,9 @@ def item_notes(group: Sequence[Scores], pairs: Sequence[Pair], options: Options)
             message = "--method padded needs the scores' range, so t was used; pass --bounds."
             yield Note("not-computed", message)
     yield from _about_harness(first, options)
-    single_runs = [scores.system for scores in group if len(scores.repeats) == 1]
-    if 0 < len(single_runs) < len(group):
+    varying = [scores for scores in group if not all(map(scores.metric.is_exact, scores.rows))]
+    single_runs = [scores.system for scores in varying if len(scores.repeats) == 1]
+    if 0 < len(single_runs) < len(varying):
         yield single_seed(single_runs)
 
 
@@ -134,7 +135,7 @@ def interval_notes(
             "or seeds, scores that vary or have --bounds, and a metric that is defined on nearly "
             "every resample.",
         )
-    estimated = (f for f in intervals if f.method != "exact")
+    estimated = (f for f in intervals if f.method != "exact" and "exact" not in f.details)
     if points := [f for f in estimated if f.low is not None and f.low == f.high]:
         yield Note(
             "zero-width",

@@ -1,6 +1,7 @@
 """`howsure run`: resolve the tasks and models, plan the jobs, and evaluate them."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
@@ -40,6 +41,7 @@ from howsure.metrics.registry import Metrics
 from howsure.models.options import GenerationOptions
 from howsure.models.registry import Models, back_end_flags, parse_system
 from howsure.report.result import Result
+from howsure.runs.settings import different_settings
 
 
 @reported
@@ -147,4 +149,7 @@ def run(
     if scheduler is None:  # only the workers may be able to reach a server
         check_servers(jobs)
     with on_cluster(jobs, scheduler):
-        return pipeline.evaluate(jobs, [*notes, *plan_notes])
+        result = pipeline.evaluate(jobs, [*notes, *plan_notes])
+    # The command chose any other difference itself, but a model's window follows from its context.
+    windows = different_settings(result.evidence, only="max_length")
+    return replace(result, notes=(*result.notes, *windows))

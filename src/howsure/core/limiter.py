@@ -113,7 +113,10 @@ class Limiter:
             return
         if self.is_interrupted:
             raise KeyboardInterrupt
-        unknown = f" (and up to {money(self.reserved)} with no reply)" * (self.reserved > 1e-12)
+        is_owed = (
+            self.reserved > 1e-12
+        )  # adding and taking away may leave a little either side of 0
+        unknown = f" (and up to {money(self.reserved)} with no reply)" if is_owed else ""
         cost = f", which could cost {money(self._next)}" if self._next else ""
         raise StoppedError(
             f"it has spent {money(self.spent)}{unknown}, and --max-cost {self.max_cost:g} leaves "

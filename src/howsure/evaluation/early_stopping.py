@@ -31,8 +31,9 @@ def in_random_order(prepared: PreparedTask, seed: int) -> PreparedTask:
     if not (metric and metric.kind == "mean" and metric.bounds):
         mend = ", of a group that is weighted by size" if prepared.layout.strata == SUBTASK else ""
         raise HowsureError(
-            f"--until-decided serves bounded means, which {prepared.task.name}'s main metric is "
-            f"not; choose a --metric that is{mend}"
+            f"--until-decided serves bounded means of one score for each item, which "
+            f"{prepared.task.name}'s {metric.name if metric else 'main metric'} is not; choose a "
+            f"--metric that is{mend}"
         )
     items = sorted(prepared.items, key=lambda item: item.id)
     order = np.random.default_rng(seed).permutation(len(items)).tolist()

@@ -115,6 +115,8 @@ class Pipeline:
             scored = job.score(self.no_answer_threshold)
         parsing = _parsing(prepared, next(iter(outputs.values())).prompt, scored)
         setup = {"parsing": parsing, **job.description(), "items": len(prepared.items)}
+        first = next(iter(next(iter(outputs.values())).calls), {})
+        setup |= {key: first[key] for key in ("window", "stride") if key in first}
         left_out = job.failures if len(prepared.items) < len(job.prepared.items) else {}
         shared: dict[str, Any] = {
             "setup": setup,

@@ -82,7 +82,7 @@ class Planner:
             return model
         if self.baseline is None:
             raise HowsureError(
-                f"{names[0]} compares a model with a baseline; name both, that first"
+                f"{names[0]} needs two models; give the baseline as the first --model"
             )
         by_seed = self.baseline.models(prepared.task, prompted=False)
         if (baseline := by_seed.get("") or by_seed.get(seed)) is None:

@@ -126,7 +126,8 @@ def _item(item: Row) -> Block:
     for text in prompts or map(as_text, item["inputs"]):
         shortened = text if len(text) < _LONGEST else f"…{text[-_LONGEST:]}"
         block += quote("prompt" if prompts else "input", shortened)
-    if item["references"] and not any(map(_samples, item["answers"])):
+    is_document = any("window" in output for output in outputs)
+    if item["references"] and not (is_document or any(map(_samples, item["answers"]))):
         block += quote("reference", " | ".join(dict.fromkeys(map(as_text, item["references"]))))
     for answer in item["answers"]:
         block += _answer(answer)
@@ -148,7 +149,10 @@ def _answer(answer: Row) -> Block:
     if code := _samples(answer):
         return [Text(f"{label}:", "literal"), *code]
     prediction = answer["prediction"]
-    block = quote(label, "no answer" if prediction is None else as_text(prediction))
+    said = "no answer" if prediction is None else as_text(prediction)
+    for output in (output for output in answer["outputs"] if "window" in output):
+        said = _of_document(output)
+    block = quote(label, said)
     if "failure" in answer:
         block += quote("  it failed", answer["failure"])
     for output in answer["outputs"]:
@@ -161,6 +165,16 @@ def _answer(answer: Row) -> Block:
         elif "prompt" in output and reply != str(prediction):
             block += quote("  it wrote", reply)
     return block
+
+
+def _of_document(output: Row) -> str:
+    tokens = max(1, output["tokens"])
+    said = f"loss {output['prediction'] / tokens:.3g} on {count(output['tokens'], 'token')}"
+    if "kl" not in output:
+        return said
+    return (
+        f"{said}, kl {output['kl'] / tokens:.3g}, top-1 agreement {output['agreed'] / tokens:.1%}"
+    )
 
 
 def _samples(answer: Row) -> Block:

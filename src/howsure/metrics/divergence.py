@@ -42,6 +42,9 @@ class Divergence(Ratio):
         """Only the baseline itself has the very same distribution at every token."""
         return not rows[:, 2].any()
 
+    def details(self, rows: Floats) -> dict[str, Any]:
+        return super().details(rows) | ({"exact": True} if self.is_exact(rows) else {})
+
 
 def kl(context: MetricContext) -> Divergence:
     return Divergence(

@@ -52,6 +52,8 @@ def settings_of(manifest: Described) -> dict[str, Any]:
         if is_served(first):
             settings["extra_body"] = first.get("extra_body", {})
     settings |= {key: parsing[key] for key in ("parser", "no_answer_threshold") if key in parsing}
+    if "window" in manifest:
+        settings |= {"max_length": manifest["window"], "stride": manifest["stride"]}
     return settings | {"task_version": manifest["task_version"]}
 
 
@@ -65,8 +67,8 @@ def _text(value: Any) -> str:
     return text.lower() if isinstance(value, bool) else text
 
 
-def different_settings(evidence: Sequence[Evidence]) -> Iterator[Note]:
-    """A note for each task whose runs were made in different ways."""
+def different_settings(evidence: Sequence[Evidence], only: str | None = None) -> Iterator[Note]:
+    """A note for each task whose runs were made in different ways, or differ in one setting."""
     runs = (e for e in evidence if isinstance(e, Scores) and {"task_version", LOGGED} & {*e.setup})
     for task, group in grouped(runs, lambda scores: scores.task).items():
         values: dict[str, dict[str, dict[str, None]]] = {}
@@ -74,6 +76,7 @@ def different_settings(evidence: Sequence[Evidence]) -> Iterator[Note]:
             for name, value in settings_of(scores.setup).items():
                 of_systems = values.setdefault(name, {})
                 of_systems.setdefault(scores.system, {})[_text(value)] = None
+        values = {name: own for name, own in values.items() if only in (None, name)}
         if clauses := dict.fromkeys(filter(None, starmap(_differs, values.items()))):
             yield Note(
                 "different-settings",

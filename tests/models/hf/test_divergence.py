@@ -80,6 +80,25 @@ def test_a_model_against_itself():
     assert not {"zero-width", "undefined"} & set(codes(result))
 
 
+def test_the_baseline_is_exact_whatever_the_seeds():
+    for seed in (1, 2, 3):
+        saved(causal(seed=seed), f"full-{seed}")
+        saved(causal("gpt2", seed=seed), f"small-{seed}")
+    for baseline in ("hf:full-1", "hf:full-{seed}"):
+        models = {"full": baseline, "small": "hf:small-{seed}"}
+        result = howsure.run("perplexity", model=models, data=TEXTS, metric="kl", out=None)
+        (full, small), (gap,) = result.estimates, result.comparisons
+        assert (full.low, full.high, gap.low, gap.high) == approx((0, 0, small.low, small.high))
+        assert not {"zero-width", "single-seed"} & set(codes(result))
+
+
+def test_a_share_of_no_divergence_is_no_margin_and_a_document_is_shown_in_words():
+    models = {"full": causal(), "near": noisy(0.01)}
+    with pytest.raises(HowsureError, match="share of full's kl, which is 0"):
+        run(models, margin="2%")
+    assert "tokens, kl 0, top-1 agreement 100.0%" in str(howsure.show("runs/full/perplexity"))
+
+
 def test_agreeing_on_every_token_is_no_certainty():
     e = only(run({"full": causal(), "near": noisy(1e-5)}).estimates, system="near", metric=BOTH[1])
     assert e.low < e.value == 1
@@ -99,7 +118,7 @@ def test_a_pass_does_not_grow_with_the_text():
 def test_what_is_refused():
     lent, words = howsure.hf(causal(), tokenizer()), tiny.tokenizer()
     refusals = {
-        "name both": {"a": lent},
+        "needs two models": {"a": lent},
         "need one vocabulary": {"a": lent, "b": howsure.hf(causal(), words)},
         "pass --max-length 64": {"a": lent, "b": howsure.hf(causal(positions=64), tokenizer())},
         "only a causal hf: model": {"a": lent, "b": "openai:m@http://127.0.0.1:9/v1"},

@@ -11,7 +11,9 @@ from pytest import approx
 
 import howsure
 from howsure import HowsureError
+from howsure.core.errors import StoppedError
 from howsure.core.language import Request
+from howsure.core.limiter import Limiter, Price
 from howsure.models.registry import parse_system
 from tests import tiny
 from tests.kit import codes, note, only, write
@@ -88,8 +90,9 @@ def test_a_window_leaves_room_for_what_a_server_holds_back(server):
     model = random_models.causal(positions=32)
     server.script = Engine("sglang", model, random_models.tokenizer(), limit=32)
     spec = f"{server.model}(tokenizer={random_models.saved(model)[3:]})"
-    assert howsure.run("perplexity", model=spec, data=[" ".join(tiny.sentences(9))] * 2).complete
-    assert stored_outputs("runs")[0]["window"] == 24
+    texts = [" ".join(tiny.sentences(9, seed)) for seed in (0, 1)]
+    result = howsure.run("perplexity", model={"here": "hf:ck", "there": spec}, data=texts)
+    assert "max_length (here: 32; there: 24)" in note(result, "different-settings")
 
 
 def test_letters_need_no_echo_and_come_in_the_order_of_their_prefixes(server):
@@ -214,3 +217,9 @@ def test_a_task_of_the_harness(server):
     howsure.run(f"lm-eval:{write('t.yaml', json.dumps(task))}", model=models)
     here, there = (sorted(stored_outputs(f"runs/{m}"), key=lambda o: o["prompt"]) for m in models)
     assert_same(there, here)
+
+
+def test_a_cap_stops_a_run_whatever_rounding_left_of_its_reserve():
+    limiter = Limiter(max_cost=0, reserved=-1e-19)
+    with limiter.asking(Price(1, 1)), pytest.raises(StoppedError, match="leaves no room"):
+        limiter.stop_if_due()

@@ -137,7 +137,9 @@ def _loading(checkpoint: Checkpoint) -> Iterator[None]:
         spills = "offload_folder" in str(error)
         if spills or (isinstance(error, RuntimeError) and is_out_of_memory(error)):
             raise _too_large(checkpoint) from None
-        raise HowsureError(f"cannot load {checkpoint.source}: {cause(error)}") from error
+        is_cut = checkpoint.gguf and isinstance(error, IndexError | ValueError)
+        mend = "; check that the file is whole" if is_cut else ""
+        raise HowsureError(f"cannot load {checkpoint.source}: {cause(error)}{mend}") from error
     finally:
         log.set_verbosity(level)
         if bars:

@@ -53,6 +53,8 @@ class EchoExchange(Exchange):
     words are first looked for among the likeliest tokens after the context, which needs no echo.
     """
 
+    _if_too_long = " (with a tokenizer, --max-length makes it fit)"
+
     def __init__(self, server: Server, prompts: Prompts) -> None:
         super().__init__(server)
         self._prompts, self._echoes = prompts, False

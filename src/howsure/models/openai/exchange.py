@@ -32,6 +32,8 @@ Outcome = Output | Failure | Fault | Adapted
 
 
 class Exchange(ABC):
+    _if_too_long = ""
+
     def __init__(self, server: Server) -> None:
         self._server, self._compatibility = server, server.compatibility
 
@@ -88,7 +90,7 @@ class Exchange(ABC):
         if self._adapt(error):
             return Adapted()
         if error.is_too_long:
-            return Failure(reason, permanent=True)
+            return Failure(reason + self._if_too_long, permanent=True)
         if not server.health.answered:  # after that, these are about one request
             if name := next(filter(error.names, server.options.further_fields), None):
                 raise refusal(f"the model's setting of {name}")
