@@ -47,6 +47,11 @@ def logprobs_of(output: Output) -> list[float]:
     return [logprob for call in every_call([output]) for logprob in call.get("logprobs", ())]
 
 
+def scored_in_windows(output: Output) -> bool:
+    """Whether it is a document's loss."""
+    return output.keys() >= {"tokens", "window", "stride"}
+
+
 def timed(batch: Batch, start: float, size: int = 1) -> Batch:
     """With each output's `latency` since `start`, and the `size` of a `batch` that shared it."""
     timing = {"latency": round(time.perf_counter() - start, 6)}

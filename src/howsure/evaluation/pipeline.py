@@ -13,6 +13,7 @@ from howsure.analysis.analyse import analyse, check_request
 from howsure.benchmarks.registry import SUITES
 from howsure.core.errors import HowsureError, StoppedError
 from howsure.core.metric import OfParts
+from howsure.core.model import scored_in_windows
 from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.prompt import Prompt
@@ -116,7 +117,8 @@ class Pipeline:
         parsing = _parsing(prepared, next(iter(outputs.values())).prompt, scored)
         setup = {"parsing": parsing, **job.description(), "items": len(prepared.items)}
         first = next(iter(next(iter(outputs.values())).calls), {})
-        setup |= {key: first[key] for key in ("window", "stride") if key in first}
+        if scored_in_windows(first):
+            setup |= {"window": first["window"], "stride": first["stride"]}
         left_out = job.failures if len(prepared.items) < len(job.prepared.items) else {}
         shared: dict[str, Any] = {
             "setup": setup,

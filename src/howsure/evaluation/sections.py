@@ -8,7 +8,7 @@ from typing import Any
 from howsure.core.errors import count, listing
 from howsure.core.findings import Findings
 from howsure.core.limiter import money
-from howsure.core.model import logprobs_of
+from howsure.core.model import logprobs_of, scored_in_windows
 from howsure.core.values import as_text
 from howsure.report.parts import Block, Text, TextTable, quote, say, unpublished
 from howsure.report.privacy import is_private
@@ -126,7 +126,7 @@ def _item(item: Row) -> Block:
     for text in prompts or map(as_text, item["inputs"]):
         shortened = text if len(text) < _LONGEST else f"…{text[-_LONGEST:]}"
         block += quote("prompt" if prompts else "input", shortened)
-    is_document = any("window" in output for output in outputs)
+    is_document = any(map(scored_in_windows, outputs))
     if item["references"] and not (is_document or any(map(_samples, item["answers"]))):
         block += quote("reference", " | ".join(dict.fromkeys(map(as_text, item["references"]))))
     for answer in item["answers"]:
@@ -150,7 +150,7 @@ def _answer(answer: Row) -> Block:
         return [Text(f"{label}:", "literal"), *code]
     prediction = answer["prediction"]
     said = "no answer" if prediction is None else as_text(prediction)
-    for output in (output for output in answer["outputs"] if "window" in output):
+    for output in filter(scored_in_windows, answer["outputs"]):
         said = _of_document(output)
     block = quote(label, said)
     if "failure" in answer:
