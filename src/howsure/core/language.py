@@ -9,11 +9,12 @@ from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, NamedTuple, Self
 
 from howsure.core.errors import HowsureError, cause, quoted, users_code
-from howsure.core.model import Batch, Failure, Output, timed
+from howsure.core.model import Batch, Failure, Output, joined_scores, timed
 from howsure.core.thinking import answer_spans
 from howsure.core.values import as_text, digest, json_value
 
-_ROUNDING = 1e-4
+ROUNDING = 1e-4
+"""How far above 0 a log-probability may be."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,6 +109,14 @@ class LogLikelihood(NamedTuple):
 
     logprob: float
     greedy: bool
+
+
+def scored_output(request: Request, parts: Sequence[Output]) -> Output:
+    """With the likeliest as its prediction. Only continuations say whether they are `greedy`."""
+    output = joined_scores(parts, request.continuations or request.choices)
+    if not request.continuations:
+        del output["greedy"]
+    return output
 
 
 def until_stop(text: str, stops: Sequence[str]) -> tuple[str, bool]:
@@ -329,7 +338,7 @@ def _checked(model: LanguageModel, request: Request, output: Output | Failure) -
     logprobs, greedy = checked.get("logprobs", ()), checked.get("greedy", ())
     if size and not len(logprobs) == len(greedy) == size:
         raise HowsureError(f"{model.name} must give logprobs and greedy for each continuation")
-    if any(logprob is not None and logprob > _ROUNDING for logprob in logprobs):
+    if any(logprob is not None and logprob > ROUNDING for logprob in logprobs):
         raise HowsureError(f"{model.name} gave a log-probability above 0, in {quoted(logprobs)}")
     return checked
 

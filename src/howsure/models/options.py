@@ -15,6 +15,7 @@ from howsure.core.settings import Setting, Settings
 SAMPLING_TEMPERATURE = 0.7
 """For `--samples`, which at temperature 0 would all be the same."""
 KEY_VARIABLE = "OPENAI_API_KEY"
+EVERY_GPU = "auto"
 _MOST_REPLIES = 10_000
 _OWN_FIELDS = ("model", "messages", "prompt", "stream", "n")
 _FIELDS_WITH_SETTINGS = ("max_tokens", "max_completion_tokens", "temperature", "top_p")

@@ -1,6 +1,5 @@
 """`kl` and `top1_agreement` against plain loops, and GGUF files."""
 
-import json
 from pathlib import Path
 
 import pytest
@@ -11,6 +10,7 @@ from pytest import approx
 import howsure
 from howsure import HowsureError
 from tests import tiny
+from tests.bridge.kit import task
 from tests.kit import codes, only, write
 from tests.models.hf.gguf_files import byte_llama, write_gguf
 from tests.models.hf.random_models import (
@@ -140,19 +140,12 @@ def test_runs_against_different_baselines_are_not_compared():
 
 
 def test_a_perplexity_task_of_the_harness():
-    write("d.jsonl", "".join(json.dumps({"text": text}) + "\n" for text in TEXTS))
-    task = {
-        "task": "texts",
-        "dataset_path": "json",
-        "dataset_kwargs": {"data_files": {"test": "d.jsonl"}},
-        "test_split": "test",
-        "output_type": "loglikelihood_rolling",
-        "doc_to_text": "",
-        "doc_to_target": "{{text}}",
-    }
+    whole = {"doc_to_text": "", "doc_to_target": "{{text}}", "generation_kwargs": None}
+    rolling = {"output_type": "loglikelihood_rolling", "metric_list": None}
+    spec = task("texts", [{"text": text} for text in TEXTS], **whole, **rolling)
     models = {"a": causal(), "b": noisy(0.02)}
     result = howsure.run(
-        f"lm-eval:{write('t.yaml', json.dumps(task))}",
+        spec,
         model={name: howsure.hf(model, tokenizer()) for name, model in models.items()},
         metric=[*BOTH, "bits_per_byte"],
     )

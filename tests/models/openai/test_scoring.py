@@ -1,6 +1,5 @@
 """Served log-likelihoods and perplexity against the same weights run locally."""
 
-import json
 from dataclasses import replace
 from functools import cache
 
@@ -16,6 +15,7 @@ from howsure.core.language import Request
 from howsure.core.limiter import Limiter, Price
 from howsure.models.registry import parse_system
 from tests import tiny
+from tests.bridge.kit import task
 from tests.kit import codes, note, only, write
 from tests.models.hf import random_models
 from tests.models.hf.random_models import local, ordered, stored_outputs
@@ -202,19 +202,11 @@ def test_echo_false_and_openai_itself_are_refused_before_any_request(server):
 
 def test_a_task_of_the_harness(server):
     server.script = Engine("sglang", *gpt2())
-    write("d.jsonl", "".join(json.dumps(row) + "\n" for row in reviews()))
-    task = {
-        "task": "reviews",
-        "dataset_path": "json",
-        "dataset_kwargs": {"data_files": {"test": "d.jsonl"}},
-        "test_split": "test",
-        "output_type": "multiple_choice",
-        "doc_to_text": "{{text}}\nIt was",
-        "doc_to_choice": ["good", "bad", "not so bad"],
-        "doc_to_target": "label",
-    }
+    asked = {"doc_to_text": "{{text}}\nIt was", "doc_to_choice": ["good", "bad", "not so bad"]}
+    scored = {"output_type": "multiple_choice", "generation_kwargs": None, "metric_list": None}
+    spec = task("reviews", reviews(), doc_to_target="label", **asked, **scored)
     models = {"here": howsure.hf(*gpt2()), "there": server.model}
-    howsure.run(f"lm-eval:{write('t.yaml', json.dumps(task))}", model=models)
+    howsure.run(spec, model=models)
     here, there = (sorted(stored_outputs(f"runs/{m}"), key=lambda o: o["prompt"]) for m in models)
     assert_same(there, here)
 

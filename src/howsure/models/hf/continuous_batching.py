@@ -5,15 +5,16 @@ from collections.abc import Generator, Sequence
 
 from howsure.core.model import Batch, timed
 from howsure.models.hf.attention import Segment
-from howsure.models.hf.decoder import Decoder, halved
+from howsure.models.hf.decoder import Decoder
+from howsure.models.hf.devices import halved
 from howsure.models.hf.prefix_cache import Prefix
 from howsure.models.hf.reply import Reply
 from howsure.models.hf.sampling import Sampler
 from howsure.models.hf.sequence_cache import SequenceCache
-from howsure.models.hf.shared_prefixes import prefix_groups, shared_start
+from howsure.models.hf.shared_prefixes import TOKENS_A_GROUP, prefix_groups, shared_start
 
-_TOKENS_A_GROUP, _TOKENS_A_STEP = 64, 16
-"""What a further group costs, in tokens of a prompt: for itself, and for each step of a reply."""
+_TOKENS_A_STEP = 16
+"""What a further group costs for each step of a reply, in tokens of a prompt."""
 _LONGEST_IN_A_TREE = 8192
 """A longer prompt is its own prefix, as a tree takes memory in the square of its length."""
 _MOST_GROUPS = 4
@@ -24,7 +25,7 @@ def generate_continuously(
     decoder: Decoder, sampler: Sampler, replies: Sequence[Reply], max_tokens: int
 ) -> Generator[Batch]:
     """After running out of memory, the unfinished replies start again, half as many at once."""
-    most = decoder.batch_size or decoder.budget // 8
+    most = decoder.most_replies
     while waiting := [reply for reply in replies if reply.output is None]:
         batch = _Batch(decoder, waiting, max_tokens, most)
         try:
@@ -66,7 +67,7 @@ class _Batch:
         self, decoder: Decoder, replies: Sequence[Reply], max_tokens: int, most: int
     ) -> None:
         self._decoder, self._max_tokens, self._most = decoder, max_tokens, most
-        overhead = _TOKENS_A_GROUP + _TOKENS_A_STEP * max_tokens
+        overhead = TOKENS_A_GROUP + _TOKENS_A_STEP * max_tokens
         groups = prefix_groups([reply.context for reply in replies], overhead, _LONGEST_IN_A_TREE)
         # Longest first, so that too little memory shows at once. A prompt's samples stay together.
         self._queue = deque(

@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 
 from howsure.core.errors import HowsureError
-from howsure.core.model import too_large
 from howsure.models.hf import architectures, devices
 from howsure.models.hf.attention import OnlyWhereRead, Segment, run_pass
 from howsure.models.hf.working_copy import replaced, with_quick_products
@@ -46,13 +45,14 @@ class Decoder:
         self.longest_in_company = architectures.longest_in_company(self.config)
         self.budget = 512 * devices.width(self.device)
         """About how many tokens' logits a pass gives."""
+        self.most_replies = options.batch_size or self.budget // 8
         if self.shares:
             model = replaced(model, self._only_where_read)
         room = devices.spare_memory(self._devices) if many_steps else 0
         self.model = with_quick_products(model, room)
         self.most_tokens = max(2048 if self.model is model else 512, self.budget)
         """In a pass. torch's products on a CPU grow quicker up to 2,048 rows. oneDNN's are at full
-        speed by 512, which leaves the rest of the work in the processor's cache."""
+        speed by 512, and the whole pass is then quickest."""
 
     def _only_where_read(self, name: str, part: Any) -> OnlyWhereRead | None:
         last = self.config.num_hidden_layers - 1
@@ -125,16 +125,7 @@ class Decoder:
             try:
                 results = run(batch)
             except RuntimeError as error:
-                self._largest_batch = halved(len(batch), error, too_much)
+                self._largest_batch = devices.halved(len(batch), error, too_much)
                 continue
             del waiting[: len(batch)]
             yield list(zip(batch, results, strict=True)), start
-
-
-def halved(size: int, error: RuntimeError, too_much: HowsureError | None = None) -> int:
-    """The size of batch to try after an error, which is raised unless a smaller one may help."""
-    if not devices.is_out_of_memory(error):
-        raise error
-    if size <= 1:
-        raise too_much or too_large("fewer --shots") from None
-    return size // 2

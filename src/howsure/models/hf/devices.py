@@ -15,8 +15,9 @@ import torch
 from filelock import FileLock, Timeout
 
 from howsure.core.errors import HowsureError, cause
+from howsure.core.model import too_large
+from howsure.models.options import EVERY_GPU
 
-EVERY_GPU = "auto"
 _OUT_OF_MEMORY = ("out of memory", "Invalid buffer size", "can't allocate memory")
 """On MPS and on a CPU the error is a plain RuntimeError, which says one of these."""
 _MOST_OF_THE_HOST = 8 << 30
@@ -100,3 +101,12 @@ def _spare(device: torch.device) -> int:
 def is_out_of_memory(error: RuntimeError) -> bool:
     said = str(error)
     return isinstance(error, torch.OutOfMemoryError) or any(s in said for s in _OUT_OF_MEMORY)
+
+
+def halved(size: int, error: RuntimeError, too_much: HowsureError | None = None) -> int:
+    """The size of batch to try after an error, which is raised unless a smaller one may help."""
+    if not is_out_of_memory(error):
+        raise error
+    if size <= 1:
+        raise too_much or too_large("fewer --shots") from None
+    return size // 2

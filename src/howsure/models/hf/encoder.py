@@ -8,7 +8,7 @@ import torch
 
 from howsure.core.errors import HowsureError, cause
 from howsure.core.model import too_large
-from howsure.models.hf.devices import is_out_of_memory
+from howsure.models.hf.devices import halved
 from howsure.models.hf.working_copy import with_quick_products
 from howsure.models.hf.wrappers import unwrapped
 
@@ -62,16 +62,13 @@ class Encoder:
 
     def forward(self, rows: Sequence[Tokens], *outputs: str) -> list[list[Any]]:
         """The named outputs of each row, as float32 arrays. Out of memory, the batch is halved."""
+        half = len(rows) // 2
         # A decoder used as a classifier finds its last token by the padding id in its config.
         if len(rows) == 1 or getattr(self.config, "pad_token_id", None) is not None:
             try:
                 return self._forward(rows, outputs)
             except RuntimeError as error:
-                if not is_out_of_memory(error):
-                    raise
-                if len(rows) == 1:
-                    raise too_large() from None
-        half = len(rows) // 2
+                half = halved(len(rows), error, too_large())
         return self.forward(rows[:half], *outputs) + self.forward(rows[half:], *outputs)
 
     def _forward(self, rows: Sequence[Tokens], outputs: Sequence[str]) -> list[list[Any]]:

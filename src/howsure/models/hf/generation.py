@@ -60,7 +60,7 @@ def _in_padded_batches(
         shapes = ((1, len(reply.context) + max_tokens) for reply in waiting)
         # All the prompts go through at once, which takes far more memory than their keys do.
         size = decoder.padded_size(shapes, min(16 * decoder.budget, decoder.cache_room()))
-        return min(size, decoder.batch_size or decoder.budget // 8)
+        return min(size, decoder.most_replies)
 
     def run(batch: Sequence[Reply]) -> list[Output | Failure]:
         _generate_with_transformers(decoder, sampler, batch, ending)

@@ -54,11 +54,10 @@ def _weights(checkpoint: Checkpoint, head: str, settings: dict[str, Any]) -> Any
         auto = transformers.AutoModel
     elif head == "generate":
         auto = _generator(checkpoint)
-    if checkpoint.base.gguf and hasattr(transformers, "GgufConfig"):
-        # Or it would fetch kernels from the hub, and run them.
-        settings["quantization_config"] = transformers.GgufConfig(dequantize=True)
     if checkpoint.base.gguf:
         settings["config"] = load_config(checkpoint)
+        if hasattr(transformers, "GgufConfig"):  # or it would fetch kernels, and run them
+            settings["quantization_config"] = transformers.GgufConfig(dequantize=True)
     where = checkpoint.base.location
     model, report = auto.from_pretrained(
         where.pop("pretrained_model_name_or_path"),

@@ -6,23 +6,25 @@ from itertools import accumulate, chain, islice
 
 import torch
 
-from howsure.core.language import LogLikelihood, Request
-from howsure.core.model import Batch, Failure, Output, gathered, joined_scores, timed
-from howsure.models.hf.decoder import Decoder, halved
+from howsure.core.language import LogLikelihood, Request, scored_output
+from howsure.core.model import Batch, Failure, Output, gathered, timed
+from howsure.models.hf.decoder import Decoder
+from howsure.models.hf.devices import halved
 from howsure.models.hf.prefix_cache import Prefix, Tree
-from howsure.models.hf.shared_prefixes import common_length, prefix_groups, shared_start
+from howsure.models.hf.shared_prefixes import (
+    TOKENS_A_GROUP,
+    common_length,
+    prefix_groups,
+    shared_start,
+)
 from howsure.models.hf.tokenization import Encoded, PromptTokenizer
 from howsure.models.hf.wrappers import NOT_FINITE
 
-_TOKENS_A_GROUP = 64
-"""What a further group costs, in tokens of a prompt."""
 _LONGEST_IN_A_TREE = 2048
 """A tree takes memory in the square of its length, so a longer prompt is its own prefix."""
 
 Option = tuple[Sequence[int], Sequence[int]]
 """Some tokens, and the rows of a batch's logits that predict them."""
-_Scorer = Callable[[Sequence[Encoded]], tuple[torch.Tensor, list[Option]]]
-_Sizer = Callable[[Sequence[Encoded]], int]
 
 
 def choose(
@@ -31,13 +33,11 @@ def choose(
     parts = list(map(tokenizer.for_scoring, requests))
 
     def join(place: int, outputs: list[Output]) -> Output:
-        request = requests[place]
-        output = joined_scores(outputs, request.continuations or request.choices)
-        if not request.continuations:
-            del output["greedy"]
-        return output
+        return scored_output(requests[place], outputs)
 
-    batches = _scored(decoder, list(chain.from_iterable(parts)))
+    encoded = list(chain.from_iterable(parts))
+    groups = _groups(decoder, encoded)
+    batches = (batch for group in groups for batch in _scored(decoder, encoded, *group))
     return gathered(batches, list(map(len, parts)), join)
 
 
@@ -57,35 +57,34 @@ def loglikelihoods(logits: torch.Tensor, options: Sequence[Option]) -> list[LogL
     return [LogLikelihood(math.fsum(logprobs[span]), all(greedy[span])) for span in spans]
 
 
-def _scored(decoder: Decoder, encoded: Sequence[Encoded]) -> Generator[Batch]:
-    for places, size_for, score in _groups(decoder, encoded):
+def _scored(
+    decoder: Decoder, encoded: Sequence[Encoded], places: list[int], layout: "_Trees | _Rows"
+) -> Iterator[Batch]:
+    def size_for(waiting: Sequence[int]) -> int:
+        return layout.size_for([encoded[place] for place in waiting])
 
-        def run(batch: Sequence[int], score: _Scorer = score) -> list[Output | Failure]:
-            asked = [encoded[place] for place in batch]
-            scores = iter(loglikelihoods(*score(asked)))
-            return [_output(each, list(islice(scores, len(each.options)))) for each in asked]
+    def run(batch: Sequence[int]) -> list[Output | Failure]:
+        asked = [encoded[place] for place in batch]
+        scores = iter(loglikelihoods(*layout.score(asked)))
+        return [_output(each, list(islice(scores, len(each.options)))) for each in asked]
 
-        def size(waiting: Sequence[int], size_for: _Sizer = size_for) -> int:
-            return size_for([encoded[place] for place in waiting])
-
-        for outputs, start in decoder.in_batches(places, size, run):
-            yield timed(outputs, start, len(outputs))
+    for outputs, start in decoder.in_batches(places, size_for, run):
+        yield timed(outputs, start, len(outputs))
 
 
 def _groups(
     decoder: Decoder, encoded: Sequence[Encoded]
-) -> Iterator[tuple[list[int], _Sizer, _Scorer]]:
+) -> Iterator[tuple[list[int], "_Trees | _Rows"]]:
     """Requests that share a prefix, in the order of their tokens; then the rest, longest first."""
     lengths = [len(each.context) + max(map(len, each.options)) - 1 for each in encoded]
     longest = decoder.longest_in_company if decoder.shares else 0
     sharing = [place for place, length in enumerate(lengths) if length <= longest]
     contexts = [encoded[place].context for place in sharing]
-    for group in prefix_groups(contexts, _TOKENS_A_GROUP, _LONGEST_IN_A_TREE):
+    for group in prefix_groups(contexts, TOKENS_A_GROUP, _LONGEST_IN_A_TREE):
         trees = _Trees(decoder, Prefix(shared_start([contexts[member] for member in group])))
-        yield [sharing[member] for member in group], trees.size_for, trees.score
+        yield [sharing[member] for member in group], trees
     rest = [place for place, length in enumerate(lengths) if length > longest]
-    rows = _Rows(decoder)
-    yield sorted(rest, key=lambda place: -lengths[place]), rows.size_for, rows.score
+    yield sorted(rest, key=lambda place: -lengths[place]), _Rows(decoder)
 
 
 def _output(encoded: Encoded, scores: list[LogLikelihood]) -> Output | Failure:

@@ -11,7 +11,7 @@ from howsure.core.task import Item, Task
 from howsure.core.values import digest
 from howsure.models.hf.checkpoint import Checkpoint
 from howsure.models.hf.wrappers import unwrapped
-from howsure.models.options import HfOptions
+from howsure.models.options import EVERY_GPU, HfOptions
 
 if TYPE_CHECKING:
     from howsure.parallel.dask_cluster import Cluster
@@ -199,7 +199,7 @@ class SavedModel(Transformer):
 
 def _device_type(name: str | None) -> str:
     """A named device may be another machine's, so it is not looked for."""
-    if name not in (None, "auto"):
+    if name not in (None, EVERY_GPU):
         return str(name).partition(":")[0]
     from howsure.models.hf.devices import device_named
 

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 Tokens = list[int]
+TOKENS_A_GROUP = 64
+"""What a further group costs, in tokens of a prompt."""
 
 
 @dataclass

@@ -47,8 +47,9 @@ def text_loss(
         for window, own in done:
             sums[window.text] += own
             began.setdefault(window.text, start)
+        together = len({window.text for window, _ in done})
         for place in (window.text for window, _ in done if window.is_last):
-            yield timed([answer(place)], began[place], len({window.text for window, _ in done}))
+            yield timed([answer(place)], began[place], together)
     yield [answer(place) for place in sorted(unanswered)]  # those with no token
 
 
@@ -73,8 +74,7 @@ def _sums(
 def _divergence(baseline: torch.Tensor, logits: torch.Tensor) -> NDArray[np.float64]:
     """At each position, KL(baseline ‖ system) in nats, and whether their likeliest tokens agree.
 
-    Adding Σ(q − p), which is 0, cancels the rounding of the two normalisers. In float32 that would
-    otherwise be as large as the divergence of good 8-bit weights.
+    Adding Σ(q − p), which is 0, cancels the rounding of the two normalisers in float32.
     """
     size = min(baseline.shape[-1], logits.shape[-1])  # past the vocabulary, an output is padding
     rows, parts = 16 if logits.is_cpu else 256, []

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
 SMALLEST = 1 << 16
-"""With fewer weights than this, calling oneDNN takes longer than the product."""
+"""Smaller layers, such as an adapter's, have little to gain."""
 _RECORDED = ("output_attentions", "output_hidden_states", "output_router_logits")
 
 
@@ -43,8 +43,8 @@ def _records_outputs(model: Any) -> bool:
 
 @cache
 def onednn_wins() -> bool:
-    """torch multiplies with Intel's MKL. oneDNN is far quicker on AMD's processors, and no quicker
-    on Intel's. A rule, and not a timing, so that a machine always gives the same digits."""
+    """torch multiplies with Intel's MKL. oneDNN is far quicker on AMD's processors, and at many
+    rows no quicker on Intel's. A rule, not a timing, so that a machine keeps its digits."""
     listing = Path("/proc/cpuinfo")
     processor = listing.read_text() if listing.exists() else platform.processor()
     return bool(torch.backends.mkldnn.is_available()) and "AuthenticAMD" in processor  # type: ignore[no-untyped-call]

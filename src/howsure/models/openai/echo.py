@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from howsure.core.language import LogLikelihood
+from howsure.core.language import ROUNDING, LogLikelihood
 from howsure.core.model import Failure, Output
 from howsure.models.hf.shared_prefixes import common_length
 from howsure.models.openai.exchange import Adapted, Exchange, Outcome
@@ -14,7 +14,6 @@ from howsure.models.openai.server_errors import ServerError
 
 _TOP = 20
 """The most that vLLM gives by default."""
-_ROUNDING = 1e-4
 NO_ECHO = "it sends no log-probabilities for the prompt's tokens"
 
 
@@ -89,7 +88,7 @@ class EchoExchange(Exchange):
             scores = [LogLikelihood(top[word], top[word] >= best) for word in self._prompts.words]
         if isinstance(scores, Failure):
             return scores
-        if not all(-math.inf < score.logprob <= _ROUNDING for score in scores):
+        if not all(-math.inf < score.logprob <= ROUNDING for score in scores):
             return Failure("a log-probability is not finite, or is above 0", permanent=True)
         logprobs, greedy = map(list, zip(*scores, strict=True))
         return {"prediction": None, "logprobs": logprobs, "greedy": greedy}

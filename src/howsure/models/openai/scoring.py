@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from howsure.core.errors import HowsureError, ServerDownError
-from howsure.core.language import Request
+from howsure.core.language import Request, scored_output
 from howsure.core.limiter import current_limiter
 from howsure.core.model import Batch, Failure, Output, gathered
 from howsure.models.hf.language_model import LocalModel
@@ -185,9 +185,4 @@ def _endings(request: Request) -> Sequence[str]:
 
 
 def _answered(request: Request, output: Output | Failure) -> Output | Failure:
-    if isinstance(output, Failure):
-        return output
-    best = output["logprobs"].index(max(output["logprobs"]))
-    if not request.continuations:
-        del output["greedy"]
-    return output | {"prediction": (request.continuations or request.choices)[best]}
+    return output if isinstance(output, Failure) else scored_output(request, [output])
