@@ -16,6 +16,7 @@ from simulations import (
     latencies,
     plans,
     raters,
+    structured,
     study,
 )
 from simulations.scenarios import BY_NAME, SCENARIOS, SIZES
@@ -142,9 +143,9 @@ def _answer_losses(found, **_):
     return _table(["Population", "n", *heads], rows), faults
 
 
-def _groups(found, **_):
+def _groups(found, broken_promises=groups.broken_promises, **_):
     rows = [[*cell, *map(_percent, shares.values())] for cell, shares in found.items()]
-    faults = [f for cell, shares in found.items() for f in groups.broken_promises(*cell, shares)]
+    faults = [f for cell, shares in found.items() for f in broken_promises(*cell, shares)]
     heads = ["Score", "Difference", "Power", "Textbook", "False verdicts"]
     return _table(["Population", "n", *heads], rows), faults
 
@@ -216,6 +217,11 @@ PARTS = {
         [((name, n), False) for name in divergences.SCENARIOS for n in SIZES],
         divergences.simulate,
         _groups,
+    ),
+    "Tags, speech, rankings, probabilities and label sets": Part(
+        [((name, n), name in structured.REAL) for name in structured.SCENARIOS for n in SIZES],
+        structured.simulate,
+        partial(_groups, broken_promises=structured.broken_promises),
     ),
     "Groups and a task's own aggregation": Part(
         [((name, n), False) for name, (*_, sizes) in groups.SCENARIOS.items() for n in sizes],

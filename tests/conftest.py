@@ -1,7 +1,9 @@
 import os
 import sys
+import tempfile
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_ASSETS_CACHE"] = (_ASSETS := tempfile.TemporaryDirectory()).name
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the test workers fill the cores
 
 import pytest

@@ -56,8 +56,8 @@ def test_every_note_code_is_listed():
 def test_every_setting_is_listed():
     names = {*declared(GenerationOptions, *BACK_END_OPTIONS)}
     assert all(f"`{name}`" in PAGES["lm-eval.md"] for name in declared(HarnessOptions))
-    for metric in METRICS.built_in.keys() - {"pass@K"}:
-        names |= registered(metric).parameters.keys()
+    for metric in METRICS.built_in:
+        names |= registered(metric.replace("@K", "@1")).parameters.keys()
     assert {name for name in names if f"`{name}`" not in PAGES["settings.md"]} == set()
 
 

@@ -23,7 +23,10 @@ SAMPLES = {
     "number": (RNG.integers(6, size=30).tolist(), RNG.normal(size=30).tolist()),
     "text": ([text if at % 3 else text[4:] + " cat" for at, text in enumerate(TEXTS)], TEXTS),
 }
-OF_PREDICTIONS = [name for name in registry.names() if name not in registry.USAGE]
+OF_PREDICTIONS = [
+    name for name in registry.names() if name not in registry.USAGE and "bert" not in name
+]
+"""BERTScore's own tests check it, with a small encoder."""
 EVERY = [*OF_PREDICTIONS, "rouge3_recall", "rougeL_precision", "pass@10", "bleu(smooth=floor)"]
 NO_COMMA = ([{"kind": "punctuation:no_comma"}],)
 OF_OPTIONS = (
@@ -44,6 +47,7 @@ OWN_CASES = {
     ),
     **{name: OF_INSTRUCTIONS for name in EVERY if name.endswith(("_strict", "_loose"))},
 }
+OWN_CASES |= dict.fromkeys(("wer", "cer"), ())
 SCORED = [
     name
     for name in EVERY

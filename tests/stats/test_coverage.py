@@ -15,6 +15,7 @@ from simulations import (
     latencies,
     plans,
     raters,
+    structured,
 )
 from simulations.parts import PARTS
 from simulations.scenarios import BY_NAME, SCENARIOS
@@ -117,3 +118,18 @@ def test_the_perplexity_of_an_answer(name):
 @pytest.mark.parametrize("name", divergences.SCENARIOS)
 def test_divergence_from_a_baseline(name):
     assert groups.broken_promises(name, 100, divergences.simulate(name, 100, 150), 0.06) == []
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "span_f1, near 0.9",
+        "wer, near 3%",
+        "auroc, in clusters",
+        "log_loss, calibrated",
+        "ece, both calibrated",
+        "macro_f1, 12 labels",
+    ],
+)
+def test_the_padded_jackknife(name):
+    assert structured.broken_promises(name, 100, structured.simulate(name, 100, 100), 0.07) == []

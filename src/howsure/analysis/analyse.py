@@ -49,6 +49,7 @@ def analyse(
     if complete and evidence:
         labels = [name for entry in evidence if isinstance(entry, Scores) for name in entry.labels]
         labels += [entry.metric.part for entry in evidence if isinstance(entry.metric, OfParts)]
+        labels += [entry.metric.breakdown for entry in evidence if entry.metric.breakdown]
         check_request(systems, labels, options)
     has_failed = not options.unpaired and failed_items.skipped_ids(evidence)
     rows = _rows(failed_items.without_failed(evidence) if has_failed else evidence, systems, asked)

@@ -7,10 +7,12 @@ import numpy as np
 
 from howsure.analysis.bootstrap_interval import bootstrap_interval
 from howsure.analysis.estimand import Estimand
+from howsure.analysis.padded_jackknife import bias_of, padded_jackknife
 from howsure.core.arrays import Floats
 from howsure.core.metric import Bounds
 from howsure.core.options import Options
 from howsure.metrics.divergence import Divergence
+from howsure.metrics.padded import Padded
 from howsure.stats import bootstrap_intervals, means, proportions, resampling
 from howsure.stats.distributions import critical
 from howsure.stats.inference import Inference, student, unvaried
@@ -21,6 +23,13 @@ _WEIGHT, _WARY_ITEMS = 0.25, 150
 
 
 def default_inference(quantity: Estimand, options: Options) -> Inference:
+    inference = _by_chance(quantity, options)
+    if not isinstance(quantity.metric, Padded):
+        return inference
+    return inference.allowing_for(bias_of(quantity), options.level).within(quantity.bounds)
+
+
+def _by_chance(quantity: Estimand, options: Options) -> Inference:
     if quantity.metric.kind == "resampled":
         interval = bootstrap_interval(quantity, options)
         return _never_a_point(interval, quantity, options.level).within(quantity.bounds)
@@ -60,7 +69,7 @@ def jackknife_t(quantity: Estimand, level: float) -> Inference:
 
 def _independent(quantity: Estimand, options: Options) -> Inference:
     kind, level = quantity.metric.kind, options.level
-    if kind == "mean":
+    if kind == "mean" and not isinstance(quantity.metric, Padded):
         inference = _mean(quantity, options)
     elif kind == "confusion":
         inference = _dirichlet(quantity, options)
@@ -80,6 +89,8 @@ def _independent(quantity: Estimand, options: Options) -> Inference:
 
 def _jackknife_on_its_scale(quantity: Estimand, level: float) -> Inference:
     """A divergence is skewed away from 0, and an agreement away from 1."""
+    if isinstance(quantity.metric, Padded):
+        return padded_jackknife(quantity, level)
     if quantity.metric.log_scale:
         return _exponential(quantity, level)
     if not isinstance(quantity.metric, Divergence) or quantity.baseline is not None:

@@ -12,6 +12,7 @@ from howsure.core.arrays import Floats, factorize
 from howsure.core.metric import Bounds, Metric
 from howsure.core.scores import Scores
 from howsure.core.statistic import Statistic, weighted_sum
+from howsure.metrics.probabilities import LogLoss
 from howsure.metrics.resampled import Resampled
 from howsure.stats.means import FEWEST_FOR_RANGE, Moments
 from howsure.stats.resampling import Design
@@ -64,6 +65,8 @@ class Estimand:
         metric = scores.metric
         if isinstance(metric, Resampled) and metric.groups_items and cluster is None:
             metric = replace(metric, has_interval=False)
+        if isinstance(metric, LogLoss) and scores.shown:
+            metric = metric.given_least(scores.shown.least_probability)
         return cls(metric, Design(cluster, strata), scores.rows, rows)
 
     @property

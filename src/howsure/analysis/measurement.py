@@ -103,8 +103,19 @@ def measure(scores: Scores, options: Options) -> Measurement:
             **scores.details,
             **scores.metric.details(np.concatenate(scores.rows)),
             **percentiles(scores, options.level),
+            **_beside(scores, options),
         },
     )
+
+
+def _beside(scores: Scores, options: Options) -> dict[str, float | None]:
+    """The figures that stand beside a score, such as an F1's precision, with their limits."""
+    details: dict[str, float | None] = {}
+    for name, metric in scores.metric.beside().items():
+        total = measure(replace(scores, metric=metric), options).total(options.level)
+        figures = {name: total.value, f"{name}_low": total.low, f"{name}_high": total.high}
+        details |= {key: x if math.isfinite(x) else None for key, x in figures.items()}
+    return details
 
 
 def paired(

@@ -8,16 +8,20 @@ from howsure.analysis import pairing
 from howsure.analysis.estimand import Estimand
 from howsure.analysis.limits import FEW_CLUSTERS
 from howsure.analysis.measurement_table import Pair, row_name
+from howsure.analysis.padded_jackknife import bias_of
 from howsure.core.arrays import Floats, groups
 from howsure.core.errors import count, listing
 from howsure.core.findings import Comparison, Estimate, Interval
-from howsure.core.notes import Note, Subject
+from howsure.core.notes import Note, RunName, Subject
 from howsure.core.options import Options
 from howsure.core.scores import Scores
+from howsure.metrics.padded import Padded
 from howsure.metrics.resampled import Resampled
 
 _SMALL = 100
 _SKEWED = 1.0
+_NOTABLE_BIAS = 0.05
+"""As a share of the value."""
 _ITEMS_PER_SKEW = 25
 """Cochran's (1977) rule: a mean is near enough normal past this many times skewness²."""
 
@@ -49,11 +53,29 @@ def item_notes(group: Sequence[Scores], pairs: Sequence[Pair], options: Options)
         if options.padded:
             message = "--method padded needs the scores' range, so t was used; pass --bounds."
             yield Note("not-computed", message)
+    yield from _about_bias(group)
     yield from _about_harness(first, options)
     varying = [scores for scores in group if not all(map(scores.metric.is_exact, scores.rows))]
     single_runs = [scores.system for scores in varying if len(scores.repeats) == 1]
     if 0 < len(single_runs) < len(varying):
         yield single_seed(single_runs)
+
+
+def _about_bias(group: Sequence[Scores]) -> Iterator[Note]:
+    """A note where a bias is large beside the value."""
+    first, biased = group[0], []
+    for scores in group if isinstance(first.metric, Padded) else ():
+        quantity = Estimand.of(scores)
+        high, low = bias_of(quantity)
+        if high + low > 0 and high + low > _NOTABLE_BIAS * quantity.statistic.value():
+            biased.append((scores.system, "high" if high > low else "low"))
+    if biased:
+        systems, name = listing(system for system, _ in biased), first.metric.label
+        gist = (
+            f"On so few items {name} tends to come out too {biased[0][1]}. The default interval "
+            "allows for that, and the value does not: {}."
+        )
+        yield RunName(systems, first.task).note("biased-estimate", gist)
 
 
 def _about_harness(scores: Scores, options: Options) -> Iterator[Note]:
@@ -125,7 +147,8 @@ def interval_notes(
         yield Note(
             "undefined",
             f"There is no value for {_names(valueless)}: it came out as not a number, as "
-            "a correlation does when one side never varies.",
+            "a correlation does when one side never varies, or AUROC when all items have one "
+            "class.",
         )
     intervals: list[Interval] = [*estimates, *comparisons]
     if limitless := [f for f in intervals if f.value is not None and f.low is None]:

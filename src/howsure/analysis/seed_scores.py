@@ -25,7 +25,8 @@ class SeedScores:
         """The noise is the jackknife variance of each seed's lead over the mean of them all."""
         statistics = [quantity.metric.statistic(rows) for rows in quantity.system]
         values, noise = np.array([statistic.value() for statistic in statistics]), 0.0
-        if statistics[0].terms is not None:  # otherwise the jackknife is quadratic in the items
+        # Otherwise the jackknife is quadratic in the items.
+        if statistics[0].terms is not None or statistics[0].left_out:
             left_out = np.array([resampling.jackknife(s, quantity.design) for s in statistics])
             leads = left_out - left_out.mean(axis=0)
             noise = sum(resampling.jackknife_se(lead) ** 2 for lead in leads) / (len(values) - 1)

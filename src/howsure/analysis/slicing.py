@@ -44,6 +44,19 @@ def measure_task(
         for value, cells in slices.items():
             place = replace(row, slice=f"{label}={value}", main=False)
             table.rows[place] = cells if asked else RowMeasurements(cells.scores)
+    if (label := first.metric.breakdown) and label not in first.labels:
+        # Every item is in each of these slices, so they have no average of independent parts.
+        for value, parts in _broken_down(systems).items():
+            place = replace(row, slice=f"{label}={value}", main=False)
+            table.rows[place] = cells_of(parts, pairs if label in options.by else (), options)
+
+
+def _broken_down(systems: Systems) -> dict[str, dict[str, Scores]]:
+    slices: dict[str, dict[str, Scores]] = {}
+    for name, scores in systems.items():
+        for value, rows in scores.metric.broken_down(scores.rows):
+            slices.setdefault(value, {})[name] = replace(scores, rows=rows)
+    return {value: slices[value] for value in sorted(slices, key=natural)}
 
 
 def cells_of(systems: Systems, pairs: Sequence[Pair], options: Options) -> RowMeasurements:

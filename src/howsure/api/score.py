@@ -1,6 +1,6 @@
 """`howsure score`: match predictions to a task's items, plan the jobs, and evaluate them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import EllipsisType
 from typing import Any, Unpack
@@ -71,7 +71,10 @@ def score(
     options = statistics_of(settings, ScoreArguments)
     roles, metrics = Roles.parse(column, options.labels), several(metric)
     flags = registry.checked_flags(only(MetricArguments, settings))
-    sources = named_sources(predictions)
+    sources = named_sources(
+        [_named(entry, references, n) for n, entry in enumerate(predictions, 1)]
+    )
+    rules = LabelRules.parse(labels)
     pipeline = Pipeline(
         options=options,
         unit_tests=UnitTests.of(settings, workers, fresh, progress),
@@ -92,7 +95,8 @@ def score(
             raise HowsureError(
                 "say how to score: --task (with any --data and --split), or --metric"
             )
-        work = list(ReferenceTasks(references, meta, metrics, roles, options.labels).tasks(sources))
+        by_metric = ReferenceTasks(references, meta, metrics, roles, options.labels, rules)
+        work = list(by_metric.tasks(sources))
     elif references is not None or meta is not None:
         raise HowsureError(
             "a --task has its own references and labels; leave out --references and --meta"
@@ -108,7 +112,7 @@ def score(
     )
     planner = plan_files.FilePlanner(
         roles=roles,
-        rules=LabelRules.parse(labels),
+        rules=rules,
         no_answer=plan_files.no_answer_sources(no_answer_scores, sources),
         metrics_chosen=bool(metrics),
         parser=parser,
@@ -139,3 +143,13 @@ def score(
         )
     pipeline.check(jobs)
     return pipeline.evaluate(jobs, [*notes, *task_notes(prepared, exported=True)])
+
+
+def _named(entry: Any, references: Any, number: int) -> Any:
+    """`{id: list}` beside references with those ids is one system's, and not several systems."""
+    if not (isinstance(entry, Mapping) and isinstance(references, Mapping)):
+        return entry
+    has_ids = (entry.keys() & references.keys()) - {"item", "id", "task"}
+    is_nested = all(isinstance(value, list | tuple | set | Mapping) for value in entry.values())
+    are_columns = references.keys() & Roles().names("reference", "item")
+    return {f"system{number}": entry} if has_ids and is_nested and not are_columns else entry

@@ -14,10 +14,11 @@ from howsure.core.metric import Metric
 from howsure.core.notes import Note
 from howsure.core.registry import Registry
 from howsure.core.task import DataRequest, Dataset, Task
+from howsure.io.conll import CONLL_SUFFIXES
 from howsure.io.files import File
 from howsure.io.table_reader import TABLE_SUFFIXES, is_path
 from howsure.metrics.precomputed import standard_name
-from howsure.metrics.registry import MetricLike
+from howsure.metrics.registry import MetricLike, choose, list_kind
 
 TASKS = Registry(
     "howsure.tasks",
@@ -182,8 +183,16 @@ def flattened(entries: Sequence[Any]) -> list[Any]:
 def is_table(entry: Any) -> bool:
     """Whether a task is given as a bare table."""
     if is_path(entry):
-        return File(str(entry)).suffix in TABLE_SUFFIXES
+        return File(str(entry)).suffix in (*TABLE_SUFFIXES, *CONLL_SUFFIXES)
     return not isinstance(entry, Task)
+
+
+def _is_tagged_text(entry: Any, metrics: Sequence[MetricLike]) -> bool:
+    """A CoNLL file may have any name."""
+    is_file = (
+        Path(entry).expanduser().is_file() if is_path(entry) and len(str(entry)) < 250 else False
+    )
+    return is_file and File(str(entry)).suffix != ".toml" and list_kind(choose(metrics)) == "tags"
 
 
 def with_metrics(task: Task, metrics: Sequence[MetricLike]) -> Task:
@@ -198,7 +207,7 @@ def _tasks(entry: Any, split: str | None, metrics: Sequence[MetricLike]) -> list
         return [entry]
     if is_task(entry):
         raise HowsureError(f"{entry} is prompted and graded by the harness; only run takes it")
-    if is_table(entry):
+    if is_table(entry) or _is_tagged_text(entry, metrics):
         return [user_tasks.from_table(entry, metrics)]
     name = str(entry)
     if File(name).suffix == ".toml":

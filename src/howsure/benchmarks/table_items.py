@@ -1,13 +1,16 @@
 """Items and their references from the rows of a table."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from howsure.core.arrays import factorize
+from howsure.core.arrays import TEXT, Coded, factorize
 from howsure.core.classes import Classes
 from howsure.core.errors import HowsureError, listing, quoted
+from howsure.core.item_columns import ItemColumns
 from howsure.core.metric import References
 from howsure.core.task import Item
 from howsure.core.values import as_text
@@ -18,7 +21,7 @@ from howsure.io.row import Row
 from howsure.io.table import Table
 
 
-def items_of(
+def columns_of(
     table: Table,
     *,
     ids: list[str],
@@ -26,40 +29,43 @@ def items_of(
     references: Sequence[References] | None,
     labels: Sequence[str],
     start: int = 0,
-    worked: Sequence[str] | None = None,
     json_values: bool = False,
-) -> list[Item]:
-    """With no `ids` columns, an item's id is its position, from `start`.
+) -> tuple[ItemColumns, Sequence[int]]:
+    """The items, and the row of each. With no `ids` columns, an id is a position, from `start`.
 
     Those of `labels` that the table has are kept for clusters and slices. Inputs are texts, unless
     they are to be `json_values`.
     """
     rows: Sequence[int] = range(len(table))
-    if (id_cells := item_ids(table, ids)) is None:
-        names = [str(start + row) for row in rows]
+    if (names := item_ids(table, ids)) is None:
+        names = np.arange(start, start + len(table)).astype(TEXT)
     else:
-        names = id_cells.tolist()
-        rows = first_rows(table, factorize(id_cells)[0], id_cells, list(table.columns)).tolist()
+        kept = first_rows(table, factorize(names)[0], names, list(table.columns))
+        if len(kept) < len(table):
+            table, names, rows = table.take(kept), names[kept], kept.tolist()
+            references = references and [references[row] for row in rows]
     if json_values:
         cells = [[_json(cell) for cell in table.values(column)] for column in inputs]
     else:
         cells = [table.text(column).tolist() for column in inputs]
-    label_values = {
-        name: item_labels(table, column).tolist()
-        for name in labels
-        if (column := table.find([name])) is not None
-    }
-    return [
-        Item(
-            names[row],
-            tuple(column[row] for column in cells),
-            None if references is None else references[row],
-            {name: values[row] for name, values in label_values.items()},
-            "" if worked is None else worked[row],
-            fields=Row(table, row),
-        )
-        for row in rows
-    ]
+    columns = ((name, table.find([name])) for name in labels)
+    items = ItemColumns(
+        ids=names,
+        inputs=cells,
+        references=references,
+        labels={name: item_labels(table, c) for name, c in columns if c is not None},
+        fields=partial(Row, table),
+        counted=not (ids or start),
+    )
+    return items, rows
+
+
+def items_of(table: Table, *, worked: Sequence[str] | None = None, **columns: Any) -> list[Item]:
+    """As `columns_of`, in a list, with any working of each row's answer."""
+    items, rows = columns_of(table, **columns)
+    if worked is None:
+        return list(items)
+    return [replace(item, worked=worked[row]) for item, row in zip(items, rows, strict=True)]
 
 
 def class_references(table: Table, column: str, classes: Classes) -> list[References]:
@@ -98,8 +104,20 @@ def text_references(table: Table, columns: Sequence[str]) -> list[References]:
     ]
 
 
+def label_references(table: Table, columns: Sequence[str]) -> Sequence[References]:
+    """As `text_references`, where there are few distinct ones."""
+    cells = table.columns[columns[0]]
+    if len(columns) > 1 or (cells.dtype == object and list in set(map(type, cells.tolist()))):
+        return text_references(table, columns)
+    codes, labels = factorize(cells if cells.dtype.kind == "i" else table.text(columns[0]))
+    return Coded(codes, [(text,) if text.strip() else () for text in map(str, labels)])
+
+
 def json_references(table: Table, columns: Sequence[str]) -> list[References]:
     """Each cell that is not empty is one reference, whatever it holds."""
+    first = table.columns[columns[0]].tolist()
+    if len(columns) == 1 and set(map(type, first)) == {list}:
+        return list(zip(first, strict=True))
     rows = zip(*map(table.values, columns), strict=True)
     return [tuple(_json(cell) for cell in cells if cell not in (None, "")) for cells in rows]
 

@@ -2,6 +2,7 @@
 
 import string
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import takewhile
@@ -11,31 +12,39 @@ from typing import Any
 import numpy as np
 
 from howsure.benchmarks import humaneval, multiple_choice, table_items
+from howsure.benchmarks.structured_items import holds_label_lists
 from howsure.core.classes import Classes, class_key
 from howsure.core.errors import HowsureError, listing
 from howsure.core.prompt import OWN, Prompt, inputs_named, lettered
 from howsure.core.scores import Layout
-from howsure.core.task import DataRequest, Dataset, Task
+from howsure.core.structured_types import STRUCTURED, Structured
+from howsure.core.task import TASK_TYPES, DataRequest, Dataset, Task
 from howsure.core.task_types import MathAnswer, MultipleChoice
 from howsure.io.column_roles import Roles
+from howsure.io.conll import CONLL_SUFFIXES, WORDS
 from howsure.io.dates import DATE, with_date
+from howsure.io.files import File
 from howsure.io.row import with_lists, with_objects
 from howsure.io.source_names import table_name
+from howsure.io.structured_tables import read_structured
 from howsure.io.table import Table, objects
-from howsure.io.table_reader import read_table
+from howsure.io.table_reader import is_path, read_table
 from howsure.io.toml_reader import prompt_keys, read_toml, settings_for
 from howsure.metrics import registry
 from howsure.metrics.custom import reads_references
 from howsure.metrics.pass_at_k import MEAN_ACCURACY
-from howsure.metrics.registry import MetricLike
+from howsure.metrics.registry import MetricLike, MetricSpec
 
 _ABILITIES: dict[str | None, str] = {
     "class": "classify",
     "number": "regress",
     "program": "program",
     "json": "json",
+    "probabilities": "classify",
 }
 """By what the main metric takes."""
+_INPUTS = {"tag": (WORDS, "words"), "rank": ("query",)}
+"""Further names for the column that a model is given."""
 _SPLIT = "eval"
 
 
@@ -77,7 +86,9 @@ def from_toml(path: Path, metrics: Sequence[MetricLike]) -> Task:
 
 def from_table(source: Any, metrics: Sequence[MetricLike]) -> Task:
     """Its columns go by their roles: `prompt` for the inputs, and `reference`."""
-    return _task(TaskFile(name=table_name(source, "data"), data=source), metrics)
+    file = TaskFile(name=table_name(source, "data"), data=source)
+    is_conll = is_path(source) and File(str(source)).suffix in CONLL_SUFFIXES
+    return _task(replace(file, metric=("span_f1",)) if is_conll else file, metrics)
 
 
 def _task(file: TaskFile, metrics: Sequence[MetricLike]) -> Task:
@@ -89,6 +100,10 @@ def _task(file: TaskFile, metrics: Sequence[MetricLike]) -> Task:
     ability = _ABILITIES.get(specs[0].takes if specs else None, "answer")
     continuation = file.prompt.get("continuation")
     ability = "classify" if file.labels or file.choices or continuation else ability
+    if kind := _structured_type(file, specs):
+        prompts = {OWN: Prompt(**file.prompt)} if file.prompt else {}
+        task = Task(**_task_fields(file, kind.name), prompts=prompts)
+        return replace(task, ability=replace(kind, numbered=file.labels))
     if file.prompt.get("parser") == "math" and not (file.tests or file.labels or file.choices):
         task = Task(**_task_fields(file, "answer"), prompts={OWN: Prompt(**file.prompt)})
         metrics = [MEAN_ACCURACY if metric == "accuracy" else metric for metric in file.metric]
@@ -107,6 +122,18 @@ def _task(file: TaskFile, metrics: Sequence[MetricLike]) -> Task:
     task = Task(**_task_fields(file, ability), prompts=prompts if file.prompt else {})
     has_own_options = len(file.choices) == 1 or file.shuffle or (continuation and file.choices)
     return replace(task, ability=MultipleChoice()) if has_own_options else task
+
+
+def _structured_type(file: TaskFile, specs: Sequence[MetricSpec]) -> Structured | None:
+    """Only the data says whether an F1 is of one label an item, or of several."""
+    sources = {spec.source for spec in specs}
+    if registry.may_take_label_sets(specs) and sources != {"exact_match"} and not file.choices:
+        with suppress(HowsureError):  # loading it will say what is wrong
+            table = read_table(file.data, [*file.label, *Roles().names("reference")])
+            gold = list(map(table.require, file.label)) or Roles().several(table, "reference")
+            if holds_label_lists(table, gold, joined="micro_f1" in sources):
+                return STRUCTURED["labels"]
+    return STRUCTURED.get(registry.list_kind(specs))
 
 
 def _has_references(file: TaskFile) -> bool:
@@ -144,8 +171,15 @@ def _load(file: TaskFile, ability: str, request: DataRequest) -> Dataset:
     columns = {role: ",".join(names) for role, names in by_role.items() if names}
     roles = Roles({**columns, **request.columns})
     wanted = [*inputs_named(file.prompt), *request.inputs]
-    table = read_table(source, [*roles.names("prompt", "reference"), *wanted])
-    table = with_objects(with_lists(table)) if ability == "json" else table
+    kind = TASK_TYPES[ability]
+    is_json = ability == "json" or isinstance(kind, Structured)
+    if isinstance(kind, Structured):
+        table = read_structured(source, kind.predicts, ("reference",), roles, "the data")
+        words = table.find(_INPUTS.get(ability, ()))
+        roles = replace(roles, given={"prompt": words, **roles.given}) if words else roles
+    else:
+        table = read_table(source, [*roles.names("prompt", "reference"), *wanted])
+        table = with_objects(with_lists(table)) if is_json else table
     declared = [name for name in (file.cluster, file.strata, *file.by) if name]
     if request.split != "train":
         for name in declared:
@@ -180,7 +214,7 @@ def _load(file: TaskFile, ability: str, request: DataRequest) -> Dataset:
             references = table_items.class_references(table, gold[0], classes)
         elif ability == "regress":
             references = table_items.number_references(table, gold[0])
-        elif ability == "json":
+        elif is_json:
             references = table_items.json_references(table, gold)
         else:
             references = table_items.text_references(table, gold)
@@ -191,7 +225,7 @@ def _load(file: TaskFile, ability: str, request: DataRequest) -> Dataset:
         inputs=list(inputs.values()),
         references=references,
         labels=(*labels, DATE),
-        json_values=ability == "json",
+        json_values=is_json,
     )
     guessed = ["reference"] if references else []
     if "prompt" in inputs and "prompt" not in wanted:

@@ -45,9 +45,10 @@ class _Score(Command):
     option(
         "--metric",
         "NAME",
-        "bleu, chrf, chrf++, rouge1, rouge2, rougeL, rougeLsum, exact_match, token_f1, accuracy, "
-        "f1, macro_f1, mcc, spearman, pearson, pass@K, or your own as module:name. Settings follow "
-        "in brackets, as in 'bleu(tokenize=zh)'.",
+        "bleu, chrf, chrf++, rouge1, rouge2, rougeL, rougeLsum, bertscore, exact_match, token_f1, "
+        "wer, cer, accuracy, f1, macro_f1, micro_f1, mcc, auroc, log_loss, brier, ece, span_f1, "
+        "map, mrr, ndcg@K, precision@K, recall@K, spearman, pearson, pass@K, or your own as "
+        "module:name. Settings follow in brackets, as in 'bleu(tokenize=zh)'.",
         many=True,
     ),
     option(
@@ -75,7 +76,8 @@ def score(predictions: tuple[str, ...], **flags: Any) -> None:
     """Score predictions that were made elsewhere, or a stored run again.
 
     They are text with a line for each item (- is standard input), a table, {id: answer} JSON, a
-    GLUE submission, or run folders. Of several, the first is the baseline.
+    CoNLL file, a TREC run, a GLUE submission, or run folders. Of several, the first is the
+    baseline.
 
     \b
     Examples:

@@ -71,8 +71,8 @@ class Classes:
     def find(self, label: object) -> str | None:
         return self.named(label) or self.numbered(label)
 
-    def positive_class(self) -> str:
-        """The class whose F1 is meant."""
+    def positive_class(self, needed_by: str = "f1", otherwise: str = "use macro_f1") -> str:
+        """The class whose F1 or probability is meant."""
         if self.positive is not None:
             if name := self.named(self.positive):
                 return name
@@ -80,7 +80,7 @@ class Classes:
         likely = [name for name in self.names if class_key(name) in _POSITIVE]
         if len(self.names) > 2 or len(likely) != 1:
             raise HowsureError(
-                f"f1 needs to know which of {listing(self.names)} is the positive class; "
-                "name it with --positive, or use macro_f1"
+                f"{needed_by} needs to know which of {listing(self.names)} is the positive class; "
+                f"name it with --positive, or {otherwise}"
             )
         return likely[0]

@@ -2,9 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -17,10 +17,31 @@ if TYPE_CHECKING:
     from howsure.core.task import Item
 
 Kind = Literal["mean", "confusion", "corpus", "pearson", "spearman", "function", "resampled"]
-PredictionKind = Literal["class", "number", "text", "json", "loss", "program"]
+PredictionKind = Literal[
+    "class",
+    "number",
+    "text",
+    "json",
+    "loss",
+    "program",
+    "tags",
+    "ranking",
+    "labels",
+    "probabilities",
+]
 Bounds = tuple[float, float]
 References = tuple[Any, ...]
 """An item's right answers, as JSON values. Empty if it has no answer."""
+
+
+class Caution(NamedTuple):
+    """What a metric has to say of some predictions, for a note."""
+
+    code: str
+    gist: str
+    """With `{}` where the system is to be named."""
+    items: int = 0
+    """How many it is about, if not all."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +57,8 @@ class Metric(ABC):
     """For a task's own version of a built-in metric, the name by which a run finds it again."""
     log_scale: ClassVar[bool] = False
     """Whether it is the exponential of a mean, whose interval is made for that mean."""
+    breakdown: ClassVar[str] = ""
+    """What `--by` calls the parts that `broken_down` gives."""
     name: str
     label: str = ""
     """The name as a person writes it, where that differs."""
@@ -100,6 +123,19 @@ class Metric(ABC):
     def details(self, rows: Floats) -> dict[str, Any]:
         """What an estimate carries beside its value."""
         return {"signature": self.signature} if self.signature else {}
+
+    def beside(self) -> Mapping[str, "Metric"]:
+        """Other metrics of the same rows that an estimate carries, each with its interval."""
+        return {}
+
+    def broken_down(self, rows: Floats) -> Iterator[tuple[str, Floats]]:
+        """Slices that part each item, as entity types do: each one's name, and its own rows."""
+        yield from ()
+
+    def cautions(
+        self, predictions: Sequence[Any], references: Sequence[References]
+    ) -> Iterator[Caution]:
+        yield from ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -65,10 +65,20 @@ class Shown:
     items: Sequence["Item"]
     outputs: Sequence[Any]
     """Of the first repeat."""
+    probabilities: Floats | None = None
+    classes: Sequence[str] = ()
+    """Items × classes, where a metric read those."""
 
     @cached_property
     def _places(self) -> dict[str, int]:
         return {item.id: index for index, item in enumerate(self.items)}
+
+    @cached_property
+    def least_probability(self) -> float:
+        """The median, over the items, of that of the least likely class."""
+        if self.probabilities is None:
+            return 1.0
+        return float(np.median(np.nan_to_num(self.probabilities.min(axis=1), nan=1.0)))
 
     def about(self, name: str) -> tuple["Item", Any] | None:
         index = self._places.get(name)

@@ -23,6 +23,8 @@ class Statistic:
     n: int
     evaluate: Callable[[Floats], Floats]
     terms: Floats | None = None
+    left_out: Callable[[Ints | None], Floats] | None = None
+    """If it has no terms, any quick way to its value without each cluster, or else each item."""
 
     def __call__(self, weights: Floats) -> Floats:
         return self.of(weights if self.terms is None else weights @ self.terms)
@@ -62,8 +64,17 @@ def weighted_sum(parts: Sequence[tuple[float, Statistic]]) -> Statistic:
             )
         else:
             values = np.array([part(batch) for _, part in parts])
+        return combined(values)
+
+    def combined(values: Floats) -> Floats:
         total = factors @ values
         # Equal systems must differ by exactly 0, whatever order their sums were taken in.
         return np.where(np.abs(total) <= 1e-13 * np.abs(values).max(axis=0), 0.0, total)
 
-    return Statistic(parts[0][1].n, evaluate, np.hstack(blocks) if additive else None)
+    quick = [part.left_out for _, part in parts if part.left_out]
+
+    def left_out(clusters: Ints | None) -> Floats:
+        return combined(np.array([of_part(clusters) for of_part in quick]))
+
+    terms = np.hstack(blocks) if additive else None
+    return Statistic(parts[0][1].n, evaluate, terms, left_out if len(quick) == len(parts) else None)

@@ -13,9 +13,11 @@ from howsure.core.metric import Metric, References
 from howsure.core.notes import Note
 from howsure.core.prompt import Prompt
 from howsure.core.scores import Layout
-from howsure.core.task_types import TASK_TYPES, TaskType
+from howsure.core.structured_types import STRUCTURED
+from howsure.core.task_types import PLAIN_TYPES, TaskType
 from howsure.core.values import json_value
 
+TASK_TYPES = {kind.name: kind for kind in (*PLAIN_TYPES, *STRUCTURED.values())}
 _SCALARS = frozenset((str, int, float))
 EXAMPLES = "examples"
 """As an `example_split`, one that is there only for prompts and so is none of `splits`."""
@@ -57,6 +59,10 @@ class Item:
             )
 
 
+class LazyItems(Sequence[Item]):
+    """Items that are known to be sound, and are made only when they are asked for."""
+
+
 @dataclass(frozen=True)
 class Dataset:
     """The items of one split, and where they came from."""
@@ -77,13 +83,16 @@ class Dataset:
     """If the options were shuffled: by item id, their letters in the order of the data."""
 
     def __post_init__(self) -> None:
-        if not (type(self.items) is list and all(type(item) is Item for item in self.items)):
+        is_list = type(self.items) is list and all(type(item) is Item for item in self.items)
+        if not (is_list or isinstance(self.items, LazyItems)):
             _make_tuple(self, "items", (Item,), "a Dataset")
         _make_tuple(self, "inputs", (str,), "a Dataset")
         if isinstance(self.classes, list | tuple):
             object.__setattr__(self, "classes", Classes(tuple(map(str, self.classes))))
         if not isinstance(self.classes, Classes | None):
             raise HowsureError(f"a Dataset's classes is a list of names, not {_kind(self.classes)}")
+        if isinstance(self.items, LazyItems):
+            return
         size = len(self.inputs or (self.items[0].inputs if self.items else ()))
         if odd := next((item for item in self.items if len(item.inputs) != size), None):
             raise HowsureError(
@@ -143,8 +152,8 @@ class Task:
     name: str
     load: Callable[[DataRequest], Dataset]
     ability: str | TaskType
-    """A `TaskType`, or `classify`, `regress`, `extract`, `answer`, `likelihood`, `program` or
-    `json`."""
+    """A `TaskType`, or `classify`, `regress`, `extract`, `answer`, `likelihood`, `program`,
+    `tag`, `rank`, `multilabel` or `json`."""
     metrics: tuple[str | Metric | Callable[..., Any], ...]
     """The first is the main one."""
     version: str = "1"

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from howsure.core.model import Output
     from howsure.core.task import Item
 
-Head = Literal["classifier", "regression", "span"]
+Head = Literal["classifier", "regression", "span", "token", "multilabel"]
 Calls = Generator["Request", "Output"]
 
 
@@ -164,7 +164,4 @@ class CodeCompletion(TaskType):
         )
 
 
-TASK_TYPES = {
-    kind.name: kind()
-    for kind in (Classify, Regress, Extract, Answer, TextLoss, CodeCompletion, TaskType)
-}
+PLAIN_TYPES = Classify(), Regress(), Extract(), Answer(), TextLoss(), CodeCompletion(), TaskType()

@@ -6,8 +6,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from howsure.core.arrays import mapped, pair_counts
 from howsure.core.classes import Classes
 from howsure.core.errors import HowsureError, count, listing, quoted
+from howsure.core.item_columns import references_of
 from howsure.core.model import Output
 from howsure.core.notes import Note, RunName
 from howsure.core.prompt import OWN
@@ -31,6 +33,9 @@ def diagnose(
 ) -> Iterator[Note]:
     """All the notes on one repeat, whose outputs were parsed into these predictions."""
     answers = predictions.compared(repeat)
+    if outputs.is_column:
+        yield from _of_column(prepared, who, outputs, answers)
+        return
     texts = spooled(map(_first_prediction, zip(*outputs.samples, strict=True)))
     if outputs.exported:  # a row with no answer is a reply that the run could not read
         pairs = zip(texts, outputs.samples[0], strict=True)
@@ -41,13 +46,14 @@ def diagnose(
         yield from unread_samples(who, predictions.answers(repeat))
     else:
         yield from unparsed(prepared, who, outputs, texts, answers)
-    yield from assumed_labels(prepared, who, outputs, texts, answers)
+    if prepared.classes and not any(map(is_structured, texts[:1])):
+        yield from assumed_labels(prepared, who, outputs, texts, answers)
     yield from how_it_was_asked(who, outputs.calls, prepared.is_timed)
     if not any(map(reads_references, prepared.metrics)) or prepared.scores_documents:
         return
     if outputs.prompt and outputs.prompt.continuation and not prepared.classes:
         return  # a prediction says only whether the reference was the greedy continuation
-    gold = [(item.references or ("",))[0] for item in prepared.items]
+    gold = _first_references(prepared)
     if prepared.task.type.predicts == "json" or any(map(is_structured, answers)):
         spelled = [None if answer is None else as_text(answer) for answer in answers]
         yield from constant_prediction(who, spelled, list(map(as_text, gold)))
@@ -59,6 +65,24 @@ def diagnose(
         yield from label_order(who, answers, gold, prepared.classes)
     elif prepared.task.type.predicts == "text":
         yield from unsuited_text(prepared, list(map(str, gold)))
+
+
+def _of_column(
+    prepared: PreparedTask, who: RunName, outputs: Outputs, answers: Sequence[Any]
+) -> Iterator[Note]:
+    if None in answers:
+        yield from missing_predictions(prepared, who, answers, outputs)
+    if not prepared.classes:
+        return
+    gold = _first_references(prepared)
+    if any(spec.takes == "class" for spec in prepared.specs):  # the others need no threshold
+        yield from constant_prediction(who, list(answers), list(gold))
+    if not prepared.ranks_only or len(prepared.classes.names) > 2:
+        yield from label_order(who, answers, gold, prepared.classes)
+
+
+def _first_references(prepared: PreparedTask) -> Sequence[Any]:
+    return mapped(lambda own: own[0] if own else "", references_of(prepared.items))
 
 
 def _first_prediction(samples: Sequence[Output | None]) -> Any:
@@ -89,7 +113,7 @@ def label_order(
     who: RunName, predictions: Sequence[Any], gold: Sequence[Any], classes: Classes
 ) -> Iterator[Note]:
     """A note if renaming the predicted classes would raise accuracy by far more than chance."""
-    table = Counter(zip(predictions, gold, strict=True))
+    table = pair_counts(predictions, gold)
     best: dict[str, str] = {}
     for (predicted, right), _ in table.most_common():
         best.setdefault(predicted, right)
@@ -139,6 +163,8 @@ def unsuited_text(prepared: PreparedTask, texts: Sequence[str]) -> Iterator[Note
                 f"not split into words, so the score means little. Pass "
                 f"--metric 'bleu(tokenize={name})'.",
             )
+        if "wer" in metrics:
+            yield Note("tokenizer", f"wer splits at spaces, which {language} lacks. Use cer.")
         if "token_f1" in metrics:
             advice = "rouge1 goes by character."
             yield Note("tokenizer", f"token_f1 splits at spaces, which {language} lacks. {advice}")
@@ -173,6 +199,11 @@ _FLAG_NOTES = {
         "seems to have seen only part of {share} prompts, by the server's count of their tokens. "
         "Give the server a longer context, then pass --fresh.",
         "By its count of their tokens, the server cut some prompts: {}.",
+    ),
+    "windows": (
+        "windowed",
+        "read {share} sentences in overlapping windows, as they are too long for it at once.",
+        "Sentences that are too long were read in overlapping windows: {}.",
     ),
     "batch": (
         "batched-latency",
@@ -232,6 +263,7 @@ def missing_predictions(
 ) -> Iterator[Note]:
     """A failed request has a note of its own."""
     rows = zip(prepared.items, answers, outputs.samples[0], strict=True)
+    worst = "0" if prepared.task.type.predicts == "ranking" else "wrong"
     if missing := [
         i.id for i, answer, out in rows if answer is None and "failure" not in (out or ())
     ]:
@@ -239,8 +271,8 @@ def missing_predictions(
             "missing-predictions",
             f"{who} has no prediction for {len(missing):,} of "
             f"{count(len(answers), prepared.layout.unit)} "
-            f"(such as {quoted(missing[0])}). They count as wrong.",
-            who.about("Missing predictions count as wrong: {}.", len(missing), len(answers)),
+            f"(such as {quoted(missing[0])}). They count as {worst}.",
+            who.about(f"Missing predictions count as {worst}: {{}}.", len(missing), len(answers)),
         )
 
 

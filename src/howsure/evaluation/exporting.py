@@ -18,6 +18,7 @@ from howsure.evaluation.option_files import sorted_letters
 from howsure.evaluation.prepare import PreparedTask
 from howsure.evaluation.score import ScoredRun
 from howsure.io.exports import CODE, JSON, MATH, NOTHING, NUMBER, ORDER, PARSED_AS, WORDS
+from howsure.io.probability_columns import PROBABILITIES
 from howsure.io.writing import (
     TABLE_EXPORTS,
     check_replaceable,
@@ -108,6 +109,8 @@ def _rows(run: ScoredRun, *, as_csv: bool) -> Iterator[dict[str, Any]]:
     places = {item.id: place for place, item in enumerate(predictions.items)}
     for row in predictions.rows([scores for scores in run.scores if scores.metric.kind == "mean"]):
         scores, prediction, answers = row.pop("scores"), row["prediction"], row.pop("answers", ())
+        if as_csv and row.get(PROBABILITIES):
+            row[PROBABILITIES] = json.dumps(row[PROBABILITIES])
         row |= _of_options(predictions, row["repeat"], places[row["item"]], as_csv=as_csv)
         kind = MATH if predictions.math else NUMBER if predictions.numbers else WORDS
         if prediction and predictions.kind == "program":  # a line a sample, for OpenAI's scorer

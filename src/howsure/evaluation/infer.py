@@ -10,8 +10,7 @@ from typing import Any, Self
 from howsure.core.errors import HowsureError, ServerDownError, StoppedError
 from howsure.core.limiter import Limiter, Price
 from howsure.core.model import Failure, Model, Output, Progress, is_served
-from howsure.core.task import Item, Task
-from howsure.core.task_types import TASK_TYPES
+from howsure.core.task import TASK_TYPES, Item, Task
 from howsure.core.values import digest
 from howsure.evaluation.failures import check_failed, is_only_thinking
 from howsure.evaluation.requests import Answers, ItemRequests, key_of, rounds, type_in_keys

@@ -91,8 +91,10 @@ class Job(ABC):
 
     def description(self) -> dict[str, Any]:
         """What run.json records of the task, the data and the models."""
-        described = {"system": self.system, "task": self.prepared.task.name}
+        described: dict[str, Any] = {"system": self.system, "task": self.prepared.task.name}
         described |= self.prepared.description
+        if self.folder:
+            described["data"] = {**described["data"], "hash": described["data"]["hash"]}
         return described | {"price": self.price} if self.price else described
 
     def begin(self) -> None:
@@ -138,7 +140,7 @@ class FileJob(Job):
             "system": self.system,
             "task": self.prepared.task.name,
             "folder": str(self.folder.path) if self.folder and self.saves else None,
-            "read": sum(answer is not None for answers in by_repeat for answer in answers),
+            "read": sum(len(answers) - answers.count(None) for answers in by_repeat),
         }
 
     def save(self, scored: ScoredRun, withheld: str) -> None:

@@ -9,6 +9,7 @@ from howsure.core.classes import Classes, bare_id, class_key
 from howsure.core.errors import HowsureError, listing, quoted
 from howsure.core.model import Output
 from howsure.core.options import several
+from howsure.core.tags import OUTSIDE, TAG
 from howsure.core.task import Task
 
 Labels = str | Sequence[str] | Mapping[Any, str] | None
@@ -17,6 +18,11 @@ Labels = str | Sequence[str] | Mapping[Any, str] | None
 def _key(label: object) -> str:
     index = bare_id(label)
     return class_key(label) if index is None else str(index)
+
+
+def _places(system: str, task: Task) -> set[str]:
+    """What a rule may start with, to be for this system and task."""
+    return {system, task.name, task.name.rpartition("/")[2], *task.checkpoints}
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,9 @@ class LabelMap:
         stated = self.overrides or self.classes.ordered or self.classes.named(label)
         numeric = all(name.isdigit() for name in self.classes.names)
         return not (stated or numeric) and self.classes.numbered(label) is not None
+
+    def renamed(self, name: str) -> str:
+        return self.overrides.get(_key(name), name)
 
     def __call__(self, output: Output) -> str | None:
         if self.by_logit and "logits" in output:
@@ -83,7 +92,7 @@ class LabelRules:
         self_named = names is not None and all(
             classes.named(n) and bare_id(n) is None for n in names
         )
-        places = {system, task.name, task.name.rpartition("/")[2], *task.checkpoints}
+        places = _places(system, task)
         overrides: dict[str, str] = {}
         for rule in self.rules:
             targets = {label: classes.find(name) for label, name in rule.targets.items()}
@@ -108,6 +117,26 @@ class LabelRules:
                 f"label in order, as in --labels {example}"
             )
         return LabelMap(classes, overrides, by_logit)
+
+    def renaming(self, system: str, task: Task, classes: Classes | None) -> LabelMap | None:
+        """For entity types, or several labels an item. What is renamed `O` is dropped."""
+        known = Classes((*(classes.names if classes else ()), OUTSIDE))
+        for rule in self.rules:
+            targets = {label: known.named(name) or name for label, name in rule.targets.items()}
+            if set(rule.scope) <= _places(system, task) and any(map(known.named, targets.values())):
+                rule.used = True
+                return LabelMap(known, targets)
+        return None
+
+    def numbered_tags(self) -> tuple[str, ...]:
+        """A list such as `O,B-PER,I-PER`, which says what numbers stand for."""
+        for rule in self.rules:
+            tags = tuple(rule.targets.values())
+            in_order = list(rule.targets) == list(map(str, range(len(tags))))
+            if in_order and not rule.scope and all(map(TAG.fullmatch, tags)):
+                rule.used = True
+                return tags
+        return ()
 
     def check_used(self) -> None:
         for rule in self.rules:

@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import compress
 from typing import Any, NamedTuple
 
+from howsure.core.arrays import Floats
 from howsure.core.classes import class_key
 from howsure.core.errors import HowsureError, users_code
 from howsure.core.language import until_stop
@@ -30,6 +31,18 @@ NOT_GREEDY = "(another text)"
 
 
 @dataclass(frozen=True)
+class _OutputColumn(Sequence[Output | None]):
+    predictions: Sequence[Any]
+
+    def __len__(self) -> int:
+        return len(self.predictions)
+
+    def __getitem__(self, index: Any) -> Any:
+        prediction = self.predictions[index]
+        return None if prediction is None else {"prediction": prediction}
+
+
+@dataclass(frozen=True)
 class Outputs:
     """One repeat of one system: its outputs, and how to read them."""
 
@@ -43,7 +56,18 @@ class Outputs:
     constant: bool = False
     """Whether they are the majority baseline's, which are references and answer no request."""
     parsed: "Parsed | None" = None
-    """Where a run has read them already, and no new parser is to."""
+    """Where they have been read already, and no new parser is to."""
+    probabilities: Floats | None = None
+    """Items × classes, where they are known."""
+
+    @classmethod
+    def of_column(cls, predictions: Sequence[Any]) -> "Outputs":
+        """From predictions that have been checked, and need no parsing."""
+        return cls([_OutputColumn(predictions)], parsed=Parsed(predictions))
+
+    @property
+    def is_column(self) -> bool:
+        return isinstance(self.samples[0], _OutputColumn)
 
     @property
     def fewest_samples(self) -> int:
@@ -92,6 +116,8 @@ class Parsed(NamedTuple):
 
 
 def parse(prepared: PreparedTask, outputs: Outputs) -> Parsed:
+    if outputs.parsed is not None and outputs.is_column:
+        return outputs.parsed
     if outputs.parsed is not None:
         canonical, stored = prepared.task.type.canonical, outputs.parsed
         predictions = (None if each is None else canonical(each) for each in stored.predictions)
@@ -178,7 +204,7 @@ def _answer(
         answer = after_thinking(until_stop(answer, stops)[0] if stops else answer)
         if answer is None:
             return None
-    if outputs.labels and not (is_reply or outputs.exported):
+    if outputs.labels and prepared.classes and not (is_reply or outputs.exported):
         name = _class_named(prepared, {**output, "prediction": answer}, outputs.labels, prompt)
         if name or not prompt:
             return name

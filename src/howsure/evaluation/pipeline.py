@@ -27,6 +27,7 @@ from howsure.evaluation.unit_tests import UnitTests
 from howsure.io.records import flat
 from howsure.report.result import Result
 from howsure.report.sections import Section
+from howsure.runs.probabilities import LOGIT_CLASSES
 from howsure.runs.resamples import as_resampled
 
 
@@ -42,6 +43,7 @@ class Pipeline:
         systems = list(dict.fromkeys(job.system for job in jobs))
         labels = [name for job in jobs for name in job.prepared.items[0].labels]
         labels += [m.part for job in jobs for m in job.prepared.metrics if isinstance(m, OfParts)]
+        labels += [m.breakdown for job in jobs for m in job.prepared.metrics if m.breakdown]
         fields = (name for job in jobs for name, _ in flat(job.prepared.items[0].fields))
         check_request(systems, labels, self.options, fields)
 
@@ -115,6 +117,8 @@ class Pipeline:
         else:
             scored = job.score(self.no_answer_threshold)
         parsing = _parsing(prepared, next(iter(outputs.values())).prompt, scored)
+        by_logit = {r: list(o.labels.by_logit) for r, o in outputs.items() if o.labels}
+        parsing |= {LOGIT_CLASSES: by_logit} if any(by_logit.values()) else {}
         setup = {"parsing": parsing, **job.description(), "items": len(prepared.items)}
         first = next(iter(next(iter(outputs.values())).calls), {})
         if scored_in_windows(first):
@@ -122,7 +126,7 @@ class Pipeline:
         left_out = job.failures if len(prepared.items) < len(job.prepared.items) else {}
         shared: dict[str, Any] = {
             "setup": setup,
-            "skipped": [i for i in job.prepared.items if i.id in left_out],
+            "skipped": [i for i in job.prepared.items if i.id in left_out] if left_out else [],
         }
         return replace(
             scored,

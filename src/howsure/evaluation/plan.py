@@ -11,6 +11,7 @@ from howsure.core.limiter import Price
 from howsure.core.model import Model
 from howsure.core.notes import Note
 from howsure.core.prompt import Prompt
+from howsure.core.structured_types import Structured
 from howsure.core.task import EXAMPLES, Task
 from howsure.core.task_types import TaskType
 from howsure.evaluation.infer import InferenceOptions, no_price
@@ -223,6 +224,12 @@ class Planner:
                 labels[repeat] = LabelMap(classes)
             elif classes:
                 labels[repeat] = self.rules.map_for(name, task, classes, model.class_names())
+            elif isinstance(task.type, Structured):
+                renaming = self.rules.renaming(name, task, prepared.context.classes)
+                labels |= {repeat: renaming} if renaming else {}
+            generates = isinstance(model, Prompted) and model.decoding is not None
+            if generates or isinstance(model, Majority):
+                prepared.without_probabilities(name)  # which refuses if nothing would be left
         price = Price(0, 0) if isinstance(system.source, Majority) else system.price
         if price is None and any(spec.is_usage and spec.source == COST for spec in prepared.specs):
             raise no_price("cost", system.name)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from types import EllipsisType
 from typing import Any
@@ -12,9 +13,10 @@ from howsure.core.errors import HowsureError, count, listing, unknown
 from howsure.core.grouping import grouped
 from howsure.core.notes import Note
 from howsure.core.prompt import Prompt
+from howsure.core.structured_types import Structured
 from howsure.core.task import Task
 from howsure.core.task_types import MultipleChoice
-from howsure.evaluation import glue_submission
+from howsure.evaluation import column_outputs, glue_submission
 from howsure.evaluation.jobs import FileJob
 from howsure.evaluation.label_mapping import LabelRules
 from howsure.evaluation.option_files import in_own_order, with_letters
@@ -29,8 +31,10 @@ from howsure.evaluation.prompts import check_golds, reading_prompt
 from howsure.evaluation.sample_rows import samples_for
 from howsure.io.column_roles import Roles
 from howsure.io.exports import CODE, MATH, NUMBER
+from howsure.io.probability_columns import Chances, class_columns, read_chances
 from howsure.io.source_names import NamedSource, named_sources
-from howsure.metrics.registry import takes_json
+from howsure.io.table import Table
+from howsure.metrics.registry import choose, column_kind, takes_json
 from howsure.runs.folder import OUTPUTS, RunFolder
 
 Work = list[tuple[Task, list[PredictionTable]]]
@@ -42,7 +46,10 @@ def tables_by_task(
     """The tasks that have predictions, and a note of any others."""
     names = [task.name for task in tasks]
     as_json = any(task.type.predicts == "json" or takes_json(task.metrics) for task in tasks)
-    tables = [t for s in sources for t in read_predictions(s, names, roles, json_values=as_json)]
+    kind = tasks[0].type.predicts if isinstance(tasks[0].type, Structured) else None
+    kind = kind or column_kind(choose(tasks[0].metrics))
+    read = partial(read_predictions, tasks=names, roles=roles, json_values=as_json, kind=kind)
+    tables = [table for source in sources for table in read(source)]
     if not tables:
         raise HowsureError(f"there are no predictions for {listing(names)}; check --task")
     by_task = grouped(tables, lambda table: table.task)
@@ -135,7 +142,6 @@ class FilePlanner:
         self, prepared: PreparedTask, tables: Sequence[PredictionTable]
     ) -> Iterator[tuple[str, str, Outputs, list[Note]]]:
         """Files that were given one label are that system's repeats."""
-        task, classes = prepared.task, prepared.classes
         for system, runs in grouped(tables, lambda table: table.system).items():
             no_answer = self.no_answer.get(system, ())
             if no_answer and len(no_answer) != len(runs):
@@ -149,24 +155,60 @@ class FilePlanner:
                         f"{run.table.name} was made for other items than {prepared.dataset.origin} "
                         "holds; give the same --data, and --split test if it is a test submission"
                     )
-                samples, notes = samples_for(prepared, run.table, self.roles)
-                if no_answer:
-                    add_no_answer_scores(prepared, samples[0], no_answer[index])
-                labels = self.rules.map_for(system, task, classes, None) if classes else None
-                prompt, exported = reading_prompt(prepared), bool(run.parsed_as - {CODE})
-                if exported:
-                    kinds = run.parsed_as & {NUMBER, MATH}
-                    prompt = Prompt(parser=kinds.pop()) if kinds else None
-                    if prepared.has_options:
-                        samples = in_own_order(prepared, samples, run.table.name)
-                elif isinstance(task.type, MultipleChoice):
-                    labelled = bool(labels and labels.overrides)
-                    samples = with_letters(prepared, samples, run.table.name, labelled=labelled)
-                if self.parser is not None:
-                    prompt, exported = replace(prompt or Prompt(), parser=self.parser), False
-                check_golds(prepared, prompt)
                 repeat = run.repeat if are_named else str(index + 1)
-                yield system, repeat, Outputs(samples, labels, prompt, exported), notes
+                scores = no_answer[index] if no_answer else None
+                yield system, repeat, *self._outputs(prepared, run, repeat, scores)
+
+    def _outputs(
+        self,
+        prepared: PreparedTask,
+        run: PredictionTable,
+        repeat: str,
+        no_answer: NamedSource | None,
+    ) -> tuple[Outputs, list[Note]]:
+        table, roles, who = run.table, self.roles, prepared.who(run.system, repeat)
+        if isinstance(prepared.task.type, Structured):
+            if self.parser is not None:
+                raise HowsureError(f"{table.name} is read as lists; leave out --parser")
+            return column_outputs.of_lists(prepared, who, table, roles, self.rules)
+        if not (chances := self._chances(prepared, table)):
+            return self._answers(prepared, run, no_answer)
+        labelled, notes = None, list[Note]()
+        if roles.find(table, "prediction") not in (None, *chances.columns):
+            labelled, notes = self._answers(prepared, run, no_answer)
+        outputs, more = column_outputs.of_chances(
+            prepared, who, table, roles, self.rules, chances, labelled
+        )
+        return outputs, [*notes, *more]
+
+    def _chances(self, prepared: PreparedTask, table: Table) -> Chances | None:
+        """Its probabilities, if a metric reads them or it has no other predictions."""
+        has_no_other = not self.roles.find(table, "prediction") and class_columns(table)
+        if not (prepared.classes and (prepared.reads_probabilities or has_no_other)):
+            return None
+        return read_chances(table, self.roles, any_scores=prepared.ranks_only)
+
+    def _answers(
+        self, prepared: PreparedTask, run: PredictionTable, no_answer: NamedSource | None
+    ) -> tuple[Outputs, list[Note]]:
+        task, classes, system = prepared.task, prepared.classes, run.system
+        samples, notes = samples_for(prepared, run.table, self.roles)
+        if no_answer:
+            add_no_answer_scores(prepared, samples[0], no_answer)
+        labels = self.rules.map_for(system, task, classes, None) if classes else None
+        prompt, exported = reading_prompt(prepared), bool(run.parsed_as - {CODE})
+        if exported:
+            kinds = run.parsed_as & {NUMBER, MATH}
+            prompt = Prompt(parser=kinds.pop()) if kinds else None
+            if prepared.has_options:
+                samples = in_own_order(prepared, samples, run.table.name)
+        elif isinstance(task.type, MultipleChoice):
+            labelled = bool(labels and labels.overrides)
+            samples = with_letters(prepared, samples, run.table.name, labelled=labelled)
+        if self.parser is not None:
+            prompt, exported = replace(prompt or Prompt(), parser=self.parser), False
+        check_golds(prepared, prompt)
+        return Outputs(samples, labels, prompt, exported), notes
 
     def _job(self, system: str, prepared: PreparedTask, repeats: Mapping[str, Outputs]) -> FileJob:
         out = self.out

@@ -9,9 +9,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from howsure.benchmarks.registry import part_names
-from howsure.core.arrays import factorize, groups
+from howsure.core.arrays import Ints, factorize, groups
 from howsure.core.errors import HowsureError, count, quoted
+from howsure.core.item_columns import ids_of
+from howsure.core.metric import PredictionKind
 from howsure.core.model import Output
 from howsure.core.names import fold
 from howsure.core.notes import Note
@@ -35,6 +39,7 @@ from howsure.io.metadata_columns import is_metadata_name
 from howsure.io.numbers import numbers
 from howsure.io.row import with_lists, with_objects
 from howsure.io.source_names import NamedSource
+from howsure.io.structured_tables import read_structured
 from howsure.io.table import UNNAMED, Table, objects
 from howsure.io.table_reader import TABLE_SUFFIXES, is_path, read_table
 
@@ -60,12 +65,19 @@ class PredictionTable:
 
 
 def read_predictions(
-    source: NamedSource, tasks: Sequence[str] | None, roles: Roles, *, json_values: bool = False
+    source: NamedSource,
+    tasks: Sequence[str] | None,
+    roles: Roles,
+    *,
+    json_values: bool = False,
+    kind: PredictionKind | None = None,
+    with_gold: bool = False,
 ) -> Iterator[PredictionTable]:
     """From a table, `{id: answer}`, a line per item, or a GLUE submission's zip or folder.
 
     Only those for `tasks` are kept. With None all are, and one that names no task has it empty.
-    With `json_values`, a list or an object is a prediction as it stands.
+    With `json_values`, a list or an object is a prediction as it stands. With a `kind` of list
+    or probabilities, the files of that field are read too; `with_gold`, for the references as well.
     """
     path = Path(source.data).expanduser() if is_path(source.data) else None
     if tasks and path and (parts := _parts_in(path, tasks, source.name, roles)):
@@ -77,10 +89,16 @@ def read_predictions(
                 table = table_of(file, source.name, roles)
                 yield PredictionTable(source.name, task, "", table, mark)
         return
-    table = table_of(source.data, source.name, roles, has_ids=tasks is not None)
+    if kind:
+        wanted = ("reference", "prediction") if with_gold else ("prediction",)
+        table = read_structured(source.data, kind, wanted, roles, source.name)
+    else:
+        table = table_of(source.data, source.name, roles, has_ids=tasks is not None)
     if not roles.id_columns(table):
         table = replace(table, columns={c: v for c, v in table.columns.items() if c != UNNAMED})
-    if PARSED_AS in table.columns and JSON in table.ids(PARSED_AS):
+    if kind:
+        table = without_formula_escapes(table) if PARSED_AS in table.columns else table
+    elif PARSED_AS in table.columns and JSON in table.ids(PARSED_AS):
         table = with_json_predictions(with_objects(table))
     elif json_values:
         table = with_objects(table if PARSED_AS in table.columns else with_lists(table))
@@ -245,8 +263,8 @@ def outputs_for(
     if (odds := table.find(_NO_ANSWER_NAMES)) is not None:
         for output, score in zip(outputs, numbers(table, odds).tolist(), strict=True):
             output[NO_ANSWER] = None if math.isnan(score) else score
-    rows, notes = _rows(prepared, table, ids, column)
-    matched = [None if row is None else outputs[row] for row in rows]
+    rows, notes = rows_for(prepared, table, ids, column)
+    matched = [None if row < 0 else outputs[row] for row in rows.tolist()]
     return matched, [*assumed_prediction(table, roles), *notes]
 
 
@@ -268,18 +286,18 @@ def add_no_answer_scores(
     roles = Roles()
     column = roles.require(table, "score", _NO_ANSWER_NAMES)
     scores = numbers(table, column)
-    rows, _ = _rows(prepared, table, roles.id_columns(table), column)
+    rows, _ = rows_for(prepared, table, roles.id_columns(table), column)
     for item, output, row in zip(prepared.items, outputs, rows, strict=True):
         if output is not None:
-            if row is None or math.isnan(scores[row]):
+            if row < 0 or math.isnan(scores[row]):
                 raise HowsureError(f"{table.name} has no score for {quoted(item.id)}; add it")
             output[NO_ANSWER] = float(scores[row])
 
 
-def _rows(
+def rows_for(
     prepared: PreparedTask, table: Table, columns: list[str], value: str
-) -> tuple[list[int | None], list[Note]]:
-    """The table's row for each item."""
+) -> tuple[Ints, list[Note]]:
+    """The table's row for each item, or −1."""
     all_items, name = prepared.dataset.items, prepared.task.name
     split = prepared.layout.split
     origin = f"{name} ({split})" if split else prepared.dataset.origin
@@ -291,12 +309,13 @@ def _rows(
                 f"{table.name} has {count(len(table), 'prediction')}, and {size}; "
                 "without ids they pair by position, so the counts must match"
             )
-        row_of = {item.id: row for row, item in enumerate(all_items)}
-        return [row_of[item.id] for item in prepared.items], []
+        ids = ids_of(all_items)
+    if prepared.items is all_items and np.array_equal(ids, ids_of(all_items)):
+        return np.arange(len(table)), []
     kept = first_rows(table, factorize(ids)[0], ids, [value])
     row_of = dict(zip(ids[kept].tolist(), kept.tolist(), strict=True))
-    known = {item.id for item in all_items}
-    places = {str(place): item.id for place, item in enumerate(all_items)}
+    places = {str(place): name for place, name in enumerate(ids_of(all_items).tolist())}
+    known = set(places.values())
     is_glue = name in glue_submission.SETS
     if is_glue and not row_of.keys() <= known and row_of.keys() == places.keys():
         row_of = {places[place]: row for place, row in row_of.items()}  # a submission counts from 0
@@ -308,7 +327,8 @@ def _rows(
         # Ids that merely count rows match by accident, so one too many means other data.
         parts = {key.partition("/")[0] for key in known} if prepared.task.examples_by else set()
         in_parts = [key for key in extra if key.partition("/")[0] in parts]
-        if len(extra) == len(row_of) or known == places.keys() or in_parts:
+        counted = known == places.keys() and prepared.task.type.predicts != "ranking"
+        if len(extra) == len(row_of) or counted or in_parts:
             extra = in_parts or extra
             raise HowsureError(
                 f"{table.place(row_of[extra[0]])}: no item has the id {quoted(extra[0])}; "
@@ -316,4 +336,4 @@ def _rows(
             )
         message = f"{table.name} has {count(len(extra), 'id')} that {name} lacks. They are ignored."
         notes.append(Note("extra-predictions", message))
-    return [row_of.get(item.id) for item in prepared.items], notes
+    return np.array([row_of.get(key, -1) for key in ids_of(prepared.items).tolist()]), notes

@@ -4,18 +4,22 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, Self
 
 from howsure.analysis.temporal_split import from_date
-from howsure.core.arrays import texts
+from howsure.benchmarks import structured_items
+from howsure.core.arrays import distinct, texts
 from howsure.core.classes import Classes
-from howsure.core.errors import HowsureError, NoDataError, quoted
+from howsure.core.errors import HowsureError, NoDataError, listing, quoted
 from howsure.core.harness import is_task
+from howsure.core.item_columns import ItemColumns, references_of
 from howsure.core.metric import Metric
-from howsure.core.notes import RunName
+from howsure.core.notes import Note, RunName
 from howsure.core.options import Options
 from howsure.core.prompt import OWN, Prompt, lettered
 from howsure.core.scores import Layout
+from howsure.core.structured_types import STRUCTURED, Structured
 from howsure.core.task import EXAMPLES, DataRequest, Dataset, Item, Task
 from howsure.core.values import as_text, digest, is_structured
 from howsure.evaluation.sampling import sample
@@ -30,8 +34,31 @@ from howsure.metrics.usage import LATENCY
 from howsure.runs.folder import STOPPED_EARLY
 from howsure.runs.predictions import Predictions
 
-_SUITED_METRICS = {"text": ("text", "class"), "json": ("text", "class", "number")}
+_SUITED_METRICS = {
+    "text": ("text", "class"),
+    "json": ("text", "class", "number"),
+    "class": ("class", "probabilities"),
+}
 """A text can be read as a class, and a JSON value may turn out to be any of these."""
+_PLURALS = {"tags": "tags or spans", "labels": "lists of labels"}
+
+
+class _Data(dict[str, Any]):
+    """A description of the data whose `hash` waits until it is asked for, as it is slow."""
+
+    unhashed: Sequence[Item]
+
+    def __missing__(self, key: str) -> str:
+        if key != "hash":
+            raise KeyError(key)
+        rows = [
+            [item.id, item.doc_hash] if item.doc_hash else [item.id, item.inputs, item.references]
+            for item in self.unhashed
+        ]
+        return self.setdefault(key, digest(rows))  # type: ignore[no-any-return]
+
+    def whole(self) -> dict[str, Any]:
+        return {**self, "hash": self["hash"]}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +98,15 @@ class PreparedTask:
     def takes_json(self) -> bool:
         """Whether a list or an object in a table is one prediction."""
         return self.task.type.predicts == "json" or any(s.takes == "json" for s in self.specs)
+
+    @property
+    def reads_probabilities(self) -> bool:
+        return any(spec.takes == "probabilities" for spec in self.specs)
+
+    @property
+    def ranks_only(self) -> bool:
+        """Whether any scores serve in place of probabilities, as only their order counts."""
+        return all(spec.source == "auroc" or spec.is_usage for spec in self.specs)
 
     @property
     def reads_usage(self) -> bool:
@@ -160,6 +196,19 @@ class PreparedTask:
             )
         return self if len(kept) == len(self.specs) else replace(self, specs=kept)
 
+    def without_probabilities(self, system: str) -> tuple[Self, list[Note]]:
+        """With only the metrics that need none, and a note of the others."""
+        kept = [spec for spec in self.specs if spec.takes != "probabilities"]
+        if not (names := listing(spec.name for spec in self.specs if spec not in kept)):
+            return self, []
+        if not kept:
+            raise HowsureError(
+                f"{names} needs a probability for each class, and {system} has none on "
+                f"{self.task.name}; give columns p0, p1, …, a list, a classifier, or scored choices"
+            )
+        gist = f"With no probabilities of the classes, there is no {names} for {{}}."
+        return replace(self, specs=kept), [self.who(system, "").note("no-probabilities", gist)]
+
     def who(self, system: str, repeat: str) -> RunName:
         return RunName(system, self.task.name, repeat)
 
@@ -178,18 +227,12 @@ class PreparedTask:
     @cached_property
     def description(self) -> dict[str, Any]:
         """What run.json records of the task."""
-        all_items = [
-            [item.id, item.doc_hash] if item.doc_hash else [item.id, item.inputs, item.references]
-            for item in self.dataset.items
-        ]
+        data = _Data(origin=self.dataset.origin, items=len(self.dataset.items))
+        data.unhashed = self.dataset.items
         return {
             "task_version": self.task.version,
             "predictions": self.task.type.predicts,
-            "data": {
-                "origin": self.dataset.origin,
-                "items": len(all_items),
-                "hash": digest(all_items),
-            },
+            "data": data if isinstance(data.unhashed, ItemColumns) else data.whole(),
             "items": len(self.items),
             "inputs": list(self.dataset.inputs),
         }
@@ -206,6 +249,9 @@ def prepare(
 ) -> PreparedTask:
     """`flags` are the command's options for metrics."""
     specs = registry.choose(task.metrics)
+    if task.ability == "json" and (kind := registry.list_kind(specs)):
+        task = replace(task, ability=STRUCTURED[kind])
+    specs = [spec.for_predictions(task.type.predicts) for spec in specs]
     file = request.path.name.lower() if request.path and request.path.is_file() else ""
     says_train = file.startswith("train") and "train" in task.splits
     split = task.split_named(request.split or ("train" if says_train else None))
@@ -214,16 +260,20 @@ def prepare(
     _check_ids(task, dataset.items)
     _check_metrics(task, specs, dataset.items)
     takes = {spec.takes for spec in specs if not spec.is_usage}
-    if takes and not takes & {None, "json"}:
+    if isinstance(task.type, Structured):
+        dataset = structured_items.standard(task.type, dataset)
+    elif takes and not takes & {None, "json"}:
         dataset = _with_canonical_references(task, dataset)
     classes = dataset.classes
     if task.type.predicts == "class" and classes is None:
         classes = Classes.of(label for item in dataset.items for label in item.references or ())
     if classes and positive:
         classes = replace(classes, positive=positive)
-    sizes = {max(1, len(item.references or ())) for item in dataset.items}
+    sizes = {size or 1 for size in set(map(len, distinct(references_of(dataset.items))))}
     labels = dataset.items[0].labels
     layout = replace(task.layout, split=split or None)
+    if isinstance(task.type, Structured) and layout.unit == Layout.unit:
+        layout = replace(layout, unit=task.type.unit)
     if task.card:  # a copy of a benchmark may lack the column that clusters its items
         layout = replace(layout, cluster=layout.cluster if layout.cluster in labels else None)
     layout = options.applied_to(layout, labels)
@@ -247,8 +297,10 @@ def check_metric_options(
 ) -> None:
     """Refuse an option that no metric reads, and a metric that cannot be built, before any work."""
     specs = [spec for prepared in tasks for spec in prepared.specs]
-    if positive and not any(spec.source == "f1" for spec in specs):
-        raise HowsureError("--positive changes nothing here, as it is for f1; leave it out")
+    if positive and not any(s.source == "f1" or s.takes == "probabilities" for s in specs):
+        raise HowsureError(
+            "--positive changes nothing here, as it is for f1 and probabilities; leave it out"
+        )
     registry.check_flags(flags, specs)
     for prepared in tasks:
         _ = prepared.metrics
@@ -288,7 +340,10 @@ def _with_labels(dataset: Dataset, names: Sequence[str]) -> Dataset:
 
 
 def _check_ids(task: Task, items: Sequence[Item]) -> None:
-    item_id, times = Counter(item.id for item in items).most_common(1)[0]
+    if isinstance(items, ItemColumns) and items.counted:
+        return
+    ids = items.ids.tolist() if isinstance(items, ItemColumns) else [item.id for item in items]
+    item_id, times = Counter(ids).most_common(1)[0]
     if times > 1:
         raise HowsureError(
             f"{task.name} has {times} items with the id {quoted(item_id)}; give each its own"
@@ -297,8 +352,9 @@ def _check_ids(task: Task, items: Sequence[Item]) -> None:
 
 def _check_metrics(task: Task, specs: Sequence[MetricSpec], items: Sequence[Item]) -> None:
     predicts = task.type.predicts
-    structured = (item for item in items if any(map(is_structured, item.references or ())))
-    nested = next(structured, None)
+    nested = None
+    if not isinstance(task.type, Structured) and _reference_types(items) & {list, dict}:
+        nested = next(item for item in items if any(map(is_structured, item.references or ())))
     for spec in specs:
         votes = spec.built_in and spec.takes == "program" and task.in_words and predicts != "json"
         if spec.takes in (None, "json") or votes or (spec.reads_logprobs and predicts != "program"):
@@ -306,9 +362,10 @@ def _check_metrics(task: Task, specs: Sequence[MetricSpec], items: Sequence[Item
         if spec.is_divergence and is_task(task.name):  # whose own loader has checked it
             continue
         if spec.takes not in _SUITED_METRICS.get(predicts, (predicts,)):
+            form = _PLURALS.get(predicts, f"each a {predicts}")
             raise HowsureError(
-                f"{spec.name} does not suit {task.name}, whose predictions are each a {predicts}; "
-                "choose another --metric"
+                f"{spec.name} does not suit {task.name}, whose predictions are {form}; choose "
+                "another --metric"
             )
         if nested:
             raise HowsureError(
@@ -317,10 +374,13 @@ def _check_metrics(task: Task, specs: Sequence[MetricSpec], items: Sequence[Item
             )
 
 
+def _reference_types(items: Sequence[Item]) -> set[type]:
+    return set(map(type, chain.from_iterable(distinct(references_of(items)))))
+
+
 def _with_canonical_references(task: Task, dataset: Dataset) -> Dataset:
     """A Python task may give a class as a number, which is then compared as a model writes it."""
-    kinds = {type(gold) for item in dataset.items for gold in item.references or ()}
-    if kinds <= {str} and task.type.predicts != "number":
+    if _reference_types(dataset.items) <= {str} and task.type.predicts != "number":
         return dataset
     items, canonical = list(dataset.items), task.type.canonical
     for position, item in enumerate(items):

@@ -2,28 +2,41 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from howsure.benchmarks import table_items
+from howsure.benchmarks.structured_items import holds_label_lists
+from howsure.core.arrays import distinct, mapped
 from howsure.core.classes import Classes
 from howsure.core.errors import HowsureError, count, listing, quoted
+from howsure.core.item_columns import ItemColumns, as_columns, references_of
 from howsure.core.metric import PredictionKind, References
 from howsure.core.names import fold
+from howsure.core.structured_types import STRUCTURED, Tagging
 from howsure.core.task import Dataset, Item, Task
+from howsure.core.task_types import TaskType
+from howsure.evaluation.label_mapping import LabelRules
 from howsure.evaluation.prediction_files import (
     PredictionTable,
     prediction_column,
     read_predictions,
     table_of,
 )
+from howsure.evaluation.probabilities import classes_with
 from howsure.io.column_roles import Roles, item_ids
+from howsure.io.conll import WORDS
 from howsure.io.dates import item_labels
 from howsure.io.line_reader import without_spare_lines
 from howsure.io.numbers import mostly_numbers
+from howsure.io.probability_columns import class_columns, class_names, has_probabilities
 from howsure.io.records import VALUE
 from howsure.io.row import Row, SharedRow, with_lists, with_objects
 from howsure.io.source_names import NamedSource, are_paths, distinct_names
+from howsure.io.structured_tables import read_structured
 from howsure.io.table import UNNAMED, Table
 from howsure.io.table_reader import is_path, read_table
 from howsure.metrics import registry
@@ -32,6 +45,8 @@ from howsure.metrics.registry import MetricLike, MetricSpec
 from howsure.metrics.rouge import words_of
 
 _UNNAMED = "data"
+_OF_CLASSES = {"class", "probabilities"}
+_NEED_CLASSES = ("f1", "macro_f1", "micro_f1", "mcc")
 _MOST_CLASSES = 50
 """With more distinct references than this, accuracy takes them for free answers."""
 
@@ -45,6 +60,7 @@ class ReferenceTasks:
     metrics: Sequence[MetricLike]
     roles: Roles
     labels: Sequence[str]
+    rules: LabelRules
 
     @cached_property
     def _specs(self) -> list[MetricSpec]:
@@ -58,15 +74,17 @@ class ReferenceTasks:
         self, predicted: Sequence[NamedSource]
     ) -> Iterator[tuple[Task, list[PredictionTable]]]:
         """A task for each that the predictions name, or one for all, each with its runs."""
-        as_json = "json" in self._kinds
-        runs: list[PredictionTable] = []
-        for source in predicted:
-            runs += read_predictions(source, None, self.roles, json_values=as_json)
+        as_json, kind = "json" in self._kinds, self._kind_of(predicted)
+        read = partial(read_predictions, tasks=None, roles=self.roles, json_values=as_json)
+        with_gold = self.references is None
+        runs = [run for own in predicted for run in read(own, kind=kind, with_gold=with_gold)]
         sources = []
         if self.references is not None:
             sources = list(self.references) if are_paths(self.references) else [self.references]
-        files = [table_of(source, "the references", self.roles, "reference") for source in sources]
-        files = [with_objects(with_lists(file)) for file in files] if as_json else files
+        files = [self._reference_table(source, kind) for source in sources]
+        if not kind and self._has_label_sets(files, [run.table for run in runs]):
+            kind, files = "labels", list(map(with_lists, files))
+            runs = [replace(run, table=with_lists(run.table)) for run in runs]
         meta = None
         if self.meta is not None:
             meta = read_table(self.meta, self.labels, name="the meta table")
@@ -77,10 +95,46 @@ class ReferenceTasks:
             references, predictions = tables[: len(files)], tables[len(files) :]
             pairs = zip(task_runs, predictions, strict=True)
             task_runs = [replace(run, task=task or name, table=table) for run, table in pairs]
-            yield self._task(task or name, references, predictions, meta), task_runs
+            yield self._task(task or name, references, predictions, meta, kind), task_runs
+
+    def _kind_of(self, predicted: Sequence[NamedSource]) -> PredictionKind | None:
+        """That of lists or probabilities, if the metrics or an indicator matrix settle it."""
+        is_matrix = any(
+            getattr(s.data, "ndim", 1) == 2 and not hasattr(s.data, "columns") for s in predicted
+        )
+        is_micro = any(spec.source == "micro_f1" for spec in self._specs)
+        if registry.may_take_label_sets(self._specs) and (is_micro or is_matrix):
+            return "labels"
+        return registry.column_kind(self._specs)
+
+    def _reference_table(self, source: Any, kind: PredictionKind | None) -> Table:
+        name = "the references"
+        if kind in STRUCTURED:
+            return read_structured(source, str(kind), ("reference",), self.roles, name)
+        table = table_of(source, name, self.roles, "reference")
+        return with_objects(with_lists(table)) if "json" in self._kinds else table
+
+    def _has_label_sets(self, files: list[Table], predicted: list[Table]) -> bool:
+        """Beside texts, a list of references is several right answers."""
+        if not registry.may_take_label_sets(self._specs):
+            return False
+        said = any(holds_label_lists(t, self.roles.several(t, "prediction")) for t in predicted)
+        gold = any(
+            holds_label_lists(
+                table, [VALUE] if files and table.bare else self.roles.several(table, "reference")
+            )
+            for table in files or predicted
+        )
+        is_f1 = any(spec.source == "macro_f1" for spec in self._specs)
+        return (said or gold) if is_f1 else (said and gold)
 
     def _task(
-        self, name: str, files: list[Table], predicted: list[Table], meta: Table | None
+        self,
+        name: str,
+        files: list[Table],
+        predicted: list[Table],
+        meta: Table | None,
+        kind: PredictionKind | None,
     ) -> Task:
         tables = files or [
             t for t in predicted if self._reference_columns(t, beside_predictions=True)
@@ -93,13 +147,15 @@ class ReferenceTasks:
                 "or name the column with --column reference=NAME"
             )
         columns = [self._reference_columns(table, beside_predictions=not files) for table in tables]
-        ability = self._ability(tables[0], columns[0])
+        ability = (
+            STRUCTURED[kind].name if kind in STRUCTURED else self._ability(tables[0], columns[0])
+        )
         by_table = [
             self._items(t, names, ability) for t, names in zip(tables, columns, strict=True)
         ]
-        items = _side_by_side(tables, by_table) if files else _merged(tables, by_table)
+        items = _side_by_side(tables, by_table) if files else self._merged(tables, by_table)
         is_bare_list = len(files) == 1 and list(files[0].columns) == [VALUE]
-        if is_bare_list and not files[0].is_text and ability != "json":
+        if is_bare_list and not files[0].is_text and ability in ("answer", "regress"):
             _check_nesting(items, predicted[0], self.roles)
         if files and not self.roles.id_columns(files[0]):
             items = self._with_ids(items, predicted, indexed=UNNAMED in files[0].columns)
@@ -108,34 +164,53 @@ class ReferenceTasks:
                 items = self._labelled(items, table, is_meta=False)
         if meta:
             items = self._labelled(items, meta, is_meta=True)
-        gold = [reference for item in items for reference in item.references or ()]
         classes = None
-        if ability == "answer" and "class" in self._kinds:
-            needs_classes = any(spec.source in ("f1", "macro_f1", "mcc") for spec in self._specs)
-            if needs_classes or len(set(gold)) <= _MOST_CLASSES:
-                classes = self._classes(gold, predicted)
-            single = all(len(item.references or ()) == 1 for item in items)
-            if classes and single and self._kinds == {"class"}:
-                ability = "classify"
-                pairs = zip(items, map(classes.named, gold), strict=True)
-                items = [replace(item, references=(label,)) for item, label in pairs]
-            elif needs_classes and not single:
-                raise HowsureError(
-                    f"{listing(spec.name for spec in self._specs)} need one reference for each "
-                    "item; fill in the empty ones"
-                )
+        if ability == "answer" and self._kinds & _OF_CLASSES:
+            ability, items, classes = self._classified(items, predicted)
         assumed = [note for table in tables for note in self.roles.assumed(table, "reference")]
         dataset = Dataset(items, listing(table.name for table in tables), classes, notes=assumed)
+        if kind in STRUCTURED:
+            numbered = self.rules.numbered_tags() if kind == "tags" else ()
+            return self._task_of(name, dataset, replace(STRUCTURED[kind], numbered=numbered))
         return self._task_of(name, dataset, ability)
+
+    def _classified(
+        self, items: ItemColumns, predicted: list[Table]
+    ) -> tuple[str, ItemColumns, Classes | None]:
+        """The type of task, the items and their classes, for metrics that take classes."""
+        references = references_of(items)
+        gold = list(dict.fromkeys(chain.from_iterable(distinct(references))))
+        needs_classes = any(
+            spec.source in _NEED_CLASSES or spec.takes == "probabilities" for spec in self._specs
+        )
+        has_classes = needs_classes or len(gold) <= _MOST_CLASSES
+        classes = self._classes(gold, predicted) if has_classes else None
+        single = set(map(len, distinct(references))) == {1}
+        if classes and single and (self._kinds <= _OF_CLASSES or "probabilities" in self._kinds):
+            named = mapped(lambda own: (classes.named(own[0]),), references)
+            return "classify", replace(items, references=named), classes
+        if needs_classes and not single:
+            raise HowsureError(
+                f"{listing(spec.name for spec in self._specs)} need one reference for each "
+                "item; fill in the empty ones"
+            )
+        return "answer", items, classes
+
+    def _merged(self, tables: list[Table], by_table: list[ItemColumns]) -> ItemColumns:
+        first, *others = by_table
+        reads_fields = others and any(reads_item(spec.maker) for spec in self._specs)
+        if not reads_fields and all(_are_alike(first, other) for other in others):
+            return first
+        return as_columns(_merged(tables, by_table))
 
     def _unreferenced(self, name: str, predicted: list[Table], meta: Table | None) -> Task:
         """For metrics that need no reference, the items are the predictions' own rows."""
-        items = _merged(predicted, [self._items(table, [], "answer") for table in predicted])
+        items = self._merged(predicted, [self._items(table, [], "answer") for table in predicted])
         items = self._labelled(items, meta, is_meta=True) if meta else items
         dataset = Dataset(items, listing(table.name for table in predicted))
         return self._task_of(name, dataset, "json" if "json" in self._kinds else "answer")
 
-    def _task_of(self, name: str, dataset: Dataset, ability: str) -> Task:
+    def _task_of(self, name: str, dataset: Dataset, ability: str | TaskType) -> Task:
         metrics = tuple(self.metrics)
         return Task(
             name=name, load=lambda _: dataset, ability=ability, metrics=metrics, splits=("",)
@@ -151,6 +226,12 @@ class ReferenceTasks:
         columns = self.roles.several(table, "reference")
         if "reference" not in self.roles.given and len(numbered) > 1:
             columns = [table.require(column) for column in numbered]
+        if (
+            beside_predictions
+            and has_probabilities(table)
+            and not self.roles.find(table, "prediction")
+        ):
+            return columns
         if beside_predictions:
             return [column for column in columns if column != prediction_column(table, self.roles)]
         return columns or [self.roles.require(table, "reference")]
@@ -168,44 +249,53 @@ class ReferenceTasks:
                 "spearman and pearson take numbers, and the other metrics do not; score them apart"
             )
         # A user's own metric gets numbers if it was given numbers, and otherwise text.
-        first = table.values(columns[0])[0]
+        first = table.take(np.arange(1)).values(columns[0])[0]
         typed = isinstance(first, int | float) and mostly_numbers(table, columns[0])
         return "regress" if "number" in kinds or (kinds == {None} and typed) else "answer"
 
-    def _items(self, table: Table, columns: list[str], ability: str) -> list[Item]:
-        references: list[References] | None
+    def _items(self, table: Table, columns: list[str], ability: str) -> ItemColumns:
+        references: Sequence[References] | None
         if not columns:
             references = None
         elif ability == "regress":
             references = table_items.number_references(table, columns[0])
-        elif ability == "json":
+        elif ability not in ("answer", "regress"):
             references = table_items.json_references(table, columns)
         elif table.is_text:
             references = [(line,) for line in table.values(columns[0])]
+        elif self._kinds <= _OF_CLASSES:
+            references = table_items.label_references(table, columns)
         else:
             references = table_items.text_references(table, columns)
         ids = self.roles.id_columns(table)
-        return table_items.items_of(
-            table, ids=ids, inputs=(), references=references, labels=self.labels
-        )
+        inputs = [WORDS] if ability == Tagging.name and WORDS in table.columns else []
+        return table_items.columns_of(
+            table,
+            ids=ids,
+            inputs=inputs,
+            references=references,
+            labels=self.labels,
+            json_values=True,
+        )[0]
 
-    def _with_ids(self, items: list[Item], predicted: list[Table], *, indexed: bool) -> list[Item]:
+    def _with_ids(
+        self, items: ItemColumns, predicted: list[Table], *, indexed: bool
+    ) -> ItemColumns:
         """References with no ids pair by position, and take the predictions' ids."""
-        lines = [item.id for item in items]
         for table in predicted:
             columns = self.roles.id_columns(table)
             if len(table) != len(items) or (cells := item_ids(table, columns)) is None:
                 continue
-            ids = cells.tolist()
+            ids, lines = cells.tolist(), items.ids.tolist()
             if ids != lines and set(ids) == set(lines) and (indexed or columns != [UNNAMED]):
                 raise HowsureError(
                     f"{table.name} has ids that may be the references' line numbers, in another "
                     "order; give the references ids too, or give the predictions none"
                 )
-            return [replace(item, id=name) for item, name in zip(items, ids, strict=True)]
+            return replace(items, ids=cells, counted=ids == lines and items.counted)
         return items
 
-    def _labelled(self, items: list[Item], table: Table, *, is_meta: bool) -> list[Item]:
+    def _labelled(self, items: ItemColumns, table: Table, *, is_meta: bool) -> ItemColumns:
         """With labels from another table: by id if it has the items' ids, and else by position."""
         named = {name: column for name in self.labels if (column := table.find([name])) is not None}
         if is_meta:  # all of its columns, so that a saved run can be sliced later
@@ -215,9 +305,10 @@ class ReferenceTasks:
             return items
         ids = item_ids(table, self.roles.id_columns(table))
         row_of = {} if ids is None else {name: row for row, name in enumerate(ids.tolist())}
-        counted = all(item.id == str(place) for place, item in enumerate(items))
-        if not counted and all(item.id in row_of for item in items):
-            rows: Sequence[int] = [row_of[item.id] for item in items]
+        names = items.ids.tolist()
+        counted = names == list(map(str, range(len(names))))
+        if not counted and all(name in row_of for name in names):
+            rows: Sequence[int] = [row_of[name] for name in names]
         elif len(table) == len(items) and (counted or ids is None or len(row_of) < len(table)):
             rows = range(len(items))
         elif is_meta:
@@ -228,20 +319,18 @@ class ReferenceTasks:
         else:
             return items
         cells = {
-            n: (item_labels(table, c) if n in self.labels else table.labels(c)).tolist()
+            n: (item_labels(table, c) if n in self.labels else table.labels(c))[rows]
             for n, c in named.items()
         }
-        return [
-            replace(
-                item,
-                labels={**item.labels, **{name: column[row] for name, column in cells.items()}},
-                fields=SharedRow(item.id, [item.fields, Row(table, row)]),
-            )
-            for item, row in zip(items, rows, strict=True)
-        ]
+        fields = partial(_shared_row, items, table, rows)
+        return replace(items, labels={**items.labels, **cells}, fields=fields)
 
     def _classes(self, gold: list[str], predicted: list[Table]) -> Classes:
-        classes = Classes.of(label for label in gold if label.strip())
+        gold = [label for label in gold if label.strip()]
+        if "probabilities" in self._kinds or class_columns(predicted[0]):
+            names = class_names(predicted[0], self.roles)
+            return classes_with(gold, names)
+        classes = Classes.of(gold)
         if len(classes.names) > 1:
             return classes
         columns = (table.text(prediction_column(table, self.roles)) for table in predicted)
@@ -249,24 +338,31 @@ class ReferenceTasks:
         return Classes.of(label for label in (*labels, *gold) if label.strip())
 
 
-def _side_by_side(files: list[Table], by_file: list[list[Item]]) -> list[Item]:
+def _side_by_side(files: list[Table], by_file: list[ItemColumns]) -> ItemColumns:
     """Several files of references for the same items."""
     if len(by_file) == 1:
         return by_file[0]
-    if any([i.id for i in items] != [i.id for i in by_file[0]] for items in by_file):
+    if not all(np.array_equal(items.ids, by_file[0].ids) for items in by_file):
         sizes = listing(
             f"{file.name} has {len(items):,}" for file, items in zip(files, by_file, strict=True)
         )
         raise HowsureError(
             f"the references do not line up ({sizes}); give each the same items in one order"
         )
-    return [
-        replace(copies[0], references=tuple(r for item in copies for r in item.references or ()))
-        for copies in zip(*by_file, strict=True)
-    ]
+    rows = zip(*map(references_of, by_file), strict=True)
+    return replace(by_file[0], references=[sum(row, ()) for row in rows])
 
 
-def _merged(tables: list[Table], by_table: list[list[Item]]) -> list[Item]:
+def _shared_row(items: ItemColumns, table: Table, rows: Sequence[int], position: int) -> SharedRow:
+    return SharedRow(items.ids[position], [items.fields(position), Row(table, rows[position])])
+
+
+def _are_alike(ours: ItemColumns, theirs: ItemColumns) -> bool:
+    same_ids = np.array_equal(ours.ids, theirs.ids)
+    return same_ids and list(references_of(ours)) == list(references_of(theirs))
+
+
+def _merged(tables: list[Table], by_table: list[ItemColumns]) -> list[Item]:
     """Each system's table brings its own copy of the references, and they must agree."""
     items: dict[str, Item] = {}
     for table, copies in zip(tables, by_table, strict=True):
@@ -294,8 +390,8 @@ def _plain(references: References | None) -> list[str]:
 
 def _check_nesting(items: Sequence[Item], predicted: Table, roles: Roles) -> None:
     """Refuse a list for each set of references, as sacreBLEU nests them, in place of each item."""
-    grid = [item.references or () for item in items]
-    if len(predicted) < 2 or any(len(row) != len(predicted) for row in grid):
+    grid = references_of(items)
+    if len(predicted) < 2 or any(len(row) != len(predicted) for row in distinct(grid)):
         return
     texts = predicted.text(prediction_column(predicted, roles)).tolist()
     predicted_words = [set(words_of(text)) for text in texts]

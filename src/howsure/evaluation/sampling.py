@@ -7,7 +7,9 @@ from howsure.core.task import Item
 from howsure.core.values import digest
 
 
-def sample(items: Sequence[Item], limit: int | None, seed: int, strata: str | None) -> list[Item]:
+def sample(
+    items: Sequence[Item], limit: int | None, seed: int, strata: str | None
+) -> Sequence[Item]:
     """`limit` items in their own order, shared among any strata in proportion to their sizes.
 
     Items are ranked by a hash of the seed and their id, so a file's order does not matter.
@@ -15,7 +17,7 @@ def sample(items: Sequence[Item], limit: int | None, seed: int, strata: str | No
     if limit is not None and limit < 1:
         raise HowsureError(f"--limit is {limit}; give 1 or more")
     if limit is None or limit >= len(items):
-        return list(items)
+        return items
     hashes = [digest([seed, item.id]) for item in items]
     groups: dict[str, list[int]] = {}
     for place in sorted(range(len(items)), key=hashes.__getitem__):

@@ -10,11 +10,13 @@ import numpy as np
 from howsure.core.arrays import Floats
 from howsure.core.grouping import grouped
 from howsure.core.model import Output
-from howsure.core.notes import Note
+from howsure.core.notes import Note, RunName
 from howsure.core.scores import Scores
-from howsure.evaluation import diagnostics, squad_threshold
-from howsure.evaluation.parse import Outputs, parse
+from howsure.core.structured_types import Structured
+from howsure.evaluation import diagnostics, squad_threshold, structured
+from howsure.evaluation.parse import Outputs, Parsed, parse
 from howsure.evaluation.prepare import PreparedTask
+from howsure.evaluation.probabilities import with_probabilities
 from howsure.metrics.precomputed import with_scale
 from howsure.metrics.resampled import sharing_records
 from howsure.metrics.usage import Usage
@@ -59,7 +61,15 @@ def score_outputs(
         if outputs.lacks_pattern:
             repeats[repeat] = replace(outputs, prompt=None)
             notes.append(diagnostics.taken_as_answers(prepared.who(system, repeat)))
-    parsed = {repeat: parse(prepared, outputs) for repeat, outputs in repeats.items()}
+    parsed = {}
+    for repeat in repeats:
+        who = prepared.who(system, repeat)
+        repeats[repeat], parsed[repeat], reading_notes = _read(prepared, who, repeats[repeat])
+        notes += reading_notes
+    chances = {r: o.probabilities for r, o in repeats.items() if o.probabilities is not None}
+    if len(chances) < len(repeats):
+        prepared, lacking = prepared.without_probabilities(system)
+        chances, notes = {}, [*notes, *lacking]
     needs_losses = not prepared.classes and any(spec.reads_logprobs for spec in prepared.specs)
     if needs_losses and any(None in each.predictions for each in parsed.values()):
         gist = "A failed item has no loss, so there is no perplexity for {}."
@@ -73,17 +83,30 @@ def score_outputs(
         winners={repeat: p.winners for repeat, p in parsed.items() if p.winners},
         samples={repeat: p.answers for repeat, p in parsed.items() if p.answers != ()},
         math=by_math,
+        probabilities=chances,
         usage=usage_by_repeat(prepared, repeats),
         numbers=by_number and not by_math and prepared.task.type.predicts != "number",
     )
     for repeat, outputs in repeats.items():
         who = prepared.who(system, repeat)
         notes += diagnostics.diagnose(prepared, who, outputs, predictions, repeat)
+        notes += predictions.cautions(prepared.metrics, repeat)
         if by_math:
             notes += diagnostics.unsettled(prepared, who, predictions.answers(repeat))
     scored = ScoredRun(predictions, predictions.scores(prepared.metrics), notes)
     no_answer = no_answer_scores(prepared, repeats)
     return scored if no_answer is None else _with_thresholds(prepared, scored, no_answer, threshold)
+
+
+def _read(
+    prepared: PreparedTask, who: RunName, outputs: Outputs
+) -> tuple[Outputs, Parsed, list[Note]]:
+    """The outputs with any probabilities, their predictions, and what reading them assumed."""
+    outputs, notes = with_probabilities(prepared, who, outputs)
+    parsed = parse(prepared, outputs)
+    if isinstance(prepared.task.type, Structured) and not outputs.is_column:
+        parsed, notes = structured.of_model(prepared, who, outputs, parsed)
+    return outputs, parsed, notes
 
 
 def _is_answer(output: Output | None) -> bool:

@@ -20,6 +20,7 @@ from howsure.evaluation.score import ScoredRun
 from howsure.io.spool import SpooledDict, spooled
 from howsure.runs.copying import copy_outputs
 from howsure.runs.folder import RunFolder
+from howsure.runs.probabilities import of_run
 from howsure.runs.run import Record, Run
 from howsure.runs.settings import parsing_of
 
@@ -141,7 +142,10 @@ def _outputs(
     ids, failures = [item.id for item in job.graded.items], job.failures
     drawn, predictions = dict[str, Sequence[Output]](), SpooledDict[Any]()
     winners, answers = dict.fromkeys(ids, 0), SpooledDict[Sequence[Any]]()
+    kept = {}
     for record in records:
+        if job.prepared.classes:
+            kept[record.item.id] = record
         drawn[record.item.id] = _samples(job, record, size)
         predictions[record.item.id], winners[record.item.id] = record.prediction, record.sample
         if record.answers:
@@ -166,7 +170,14 @@ def _outputs(
             answers.pick(ids, dict.fromkeys(ids, ())) if answers else None if size > 1 else (),
         )
     is_baseline = any(model.get("spec") == "baseline:majority" for model in job.run.manifest.models)
-    return Outputs(samples, prompt=prompt, constant=is_baseline, parsed=parsed)
+    chances = None
+    if (classes := job.prepared.classes) and kept.keys() >= set(ids):
+        own = [kept[item_id] for item_id in ids]
+        if job.prepared.reads_probabilities or own[0].probabilities:
+            chances = of_run(job.run, own, classes)
+    return Outputs(
+        samples, prompt=prompt, constant=is_baseline, parsed=parsed, probabilities=chances
+    )
 
 
 def _samples(job: StoredJob, record: Record, size: int) -> Sequence[Output]:

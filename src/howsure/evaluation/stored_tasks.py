@@ -12,6 +12,7 @@ from howsure.core.harness import is_task
 from howsure.core.metric import Metric
 from howsure.core.options import Options
 from howsure.core.settings import written
+from howsure.core.structured_types import STRUCTURED
 from howsure.core.task import DataRequest, Dataset, Task
 from howsure.core.task_types import MathAnswer
 from howsure.evaluation.prepare import PreparedTask, prepare
@@ -22,13 +23,14 @@ from howsure.runs.manifest import Manifest, StoredMetric
 from howsure.runs.run import Run
 from howsure.runs.stored_scores import stored_context
 
-_ABILITIES = {
+_ABILITIES: dict[str | None, str] = {
     "class": "classify",
     "number": "regress",
     "text": "answer",
     "json": "json",
     "loss": "likelihood",
     "program": "program",
+    **{kind: own.name for kind, own in STRUCTURED.items()},
 }
 """By what a prediction is."""
 

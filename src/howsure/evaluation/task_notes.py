@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from howsure.core.errors import count, listing
 from howsure.core.harness import is_task
+from howsure.core.item_columns import references_of
 from howsure.core.notes import Note, Subject
 from howsure.evaluation.prepare import PreparedTask, dated_from
 from howsure.metrics.custom import reads_references
@@ -57,7 +58,7 @@ def _other_size(prepared: PreparedTask) -> Iterator[Note]:
 
 def _empty_references(prepared: PreparedTask) -> Iterator[Note]:
     name = prepared.task.name
-    blank = sum(item.references in (None, (), ("",)) for item in prepared.items)
+    blank = sum(map(references_of(prepared.items).count, [(), ("",)]))
     if (
         blank
         and not is_task(name)

@@ -40,11 +40,15 @@ class Table:
     """Whether it is an object of objects, whose outer keys were made the column `item`."""
     nested: bool = False
     """Whether its rows hold objects."""
+    keys: Texts | None = None
+    """The ids of the items that the rows are, where a message should name those."""
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
 
     def place(self, row: int) -> str:
+        if self.keys is not None:
+            return f"{self.name} for item {self.keys[row]}"
         if self.lines is None:
             return f"{self.name} row {(row if self.rows is None else self.rows[row]) + 1}"
         return f"{self.name} line {self.lines[row]}"
@@ -76,7 +80,9 @@ class Table:
 
     def values(self, column: str) -> list[Any]:
         """The cells as Python values. A data frame's NaN is None."""
-        cells = self.columns[column].tolist()
+        cells: list[Any] = self.columns[column].tolist()
+        if self.columns[column].dtype.kind not in "fO":
+            return cells
         return [None if isinstance(c, float) and math.isnan(c) else c for c in cells]
 
     def text(self, column: str) -> Texts:
@@ -119,6 +125,9 @@ class Table:
     def labels(self, column: str) -> Texts:
         codes, names = self.coded(column)
         return texts(names)[codes]
+
+    def with_column(self, name: str, cells: NDArray[Any]) -> Self:
+        return replace(self, columns={**self.columns, name: cells})
 
     def take(self, rows: Ints) -> Self:
         columns = {name: cells[rows] for name, cells in self.columns.items()}

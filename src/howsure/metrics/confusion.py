@@ -95,6 +95,16 @@ def macro_f1(context: MetricContext) -> Confusion:
     return Confusion(name="macro_f1", label="macro F1", classes=classes, formula=formula)
 
 
+def micro_f1(context: MetricContext) -> Confusion:
+    """Of all the classes' counts together. With one label an item, it is accuracy."""
+
+    def formula(gold: Floats, predicted: Floats, both: Floats) -> Floats:
+        return _ratio(both.sum(axis=1), gold.sum(axis=1))
+
+    classes = context.known_classes()
+    return Confusion(name="micro_f1", label="micro F1", classes=classes, formula=formula)
+
+
 def mcc(context: MetricContext) -> Confusion:
     """Matthews' correlation, in Gorodkin's (2004) form for any number of classes."""
 

@@ -40,7 +40,7 @@ class MetricContext:
     def known_classes(self) -> Classes:
         if self.classes is None:
             raise HowsureError(
-                "f1, macro_f1 and mcc are for tasks with classes; for texts, use token_f1"
+                "f1, macro_f1, micro_f1 and mcc are for tasks with classes; for texts, use token_f1"
             )
         return self.classes
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
+from importlib import import_module
 from typing import Any
 
 from howsure.core.classes import Classes
@@ -23,6 +24,7 @@ from howsure.core.settings import (
     split_settings,
     written,
 )
+from howsure.core.structured_types import STRUCTURED
 from howsure.metrics import custom
 from howsure.metrics.context import ROUGE_NAME, MetricContext
 from howsure.metrics.precomputed import standard_name
@@ -42,6 +44,7 @@ METRICS = Registry(
         "majority": "howsure.metrics.short_answers:accuracy",
         "f1": "howsure.metrics.confusion:f1",
         "macro_f1": "howsure.metrics.confusion:macro_f1",
+        "micro_f1": "howsure.metrics.confusion:micro_f1",
         "mcc": "howsure.metrics.confusion:mcc",
         "spearman": "howsure.metrics.correlation:SPEARMAN",
         "pearson": "howsure.metrics.correlation:PEARSON",
@@ -55,6 +58,21 @@ METRICS = Registry(
         ),
         **{name: f"howsure.metrics.divergence:{name}" for name in DIVERGENCES},
         **dict.fromkeys(("rouge1", "rouge2", "rougeL", "rougeLsum"), "howsure.metrics.rouge:rouge"),
+        **dict.fromkeys(
+            ("bertscore", "bertscore_precision", "bertscore_recall"),
+            "howsure.metrics.bertscore:bertscore",
+        ),
+        **dict.fromkeys(("wer", "cer"), "howsure.metrics.error_rates:error_rate"),
+        **dict.fromkeys(
+            ("span_f1", "span_precision", "span_recall"), "howsure.metrics.spans:spans"
+        ),
+        **dict.fromkeys(
+            ("map", "map@K", "mrr", "mrr@K", "precision@K", "recall@K"),
+            "howsure.metrics.retrieval:binary",
+        ),
+        **dict.fromkeys(("ndcg", "ndcg@K"), "howsure.metrics.retrieval:ndcg"),
+        "auroc": "howsure.metrics.auroc:auroc",
+        **{name: f"howsure.metrics.probabilities:{name}" for name in ("log_loss", "brier", "ece")},
         "pass@K": "howsure.metrics.pass_at_k:pass_at_k",
         **{
             name: f"howsure.metrics.instructions:{name.upper()}"
@@ -63,6 +81,13 @@ METRICS = Registry(
         **{name: f"howsure.metrics.usage:{name}" for name in USAGE},
     },
 )
+_OF_LABEL_SETS = {
+    "micro_f1": "howsure.metrics.label_sets:MICRO_F1",
+    "macro_f1": "howsure.metrics.label_sets:macro_f1",
+    "exact_match": "howsure.metrics.label_sets:exact_match",
+}
+"""What these names mean where an item has several labels."""
+_SPELLINGS = {"auc": "auroc", "roc_auc": "auroc", "recip_rank": "mrr", "logloss": "log_loss"}
 NO_METRIC = "none"
 """Asks that a run's outputs be kept unscored."""
 MetricLike = str | Metric | Callable[..., Any]
@@ -94,6 +119,17 @@ class MetricSpec:
     @property
     def reads_logprobs(self) -> bool:
         return self.built_in and self.source in _OF_LOGPROBS
+
+    @property
+    def suits_label_sets(self) -> bool:
+        return self.built_in and self.source in _OF_LABEL_SETS
+
+    def for_predictions(self, kind: PredictionKind) -> "MetricSpec":
+        """In the version for this kind of prediction, if it has one."""
+        if kind != "labels" or not self.suits_label_sets:
+            return self
+        module, _, name = _OF_LABEL_SETS[self.source].partition(":")
+        return replace(self, maker=getattr(import_module(module), name))
 
     @property
     def parameters(self) -> dict[str, Parameter]:
@@ -139,7 +175,7 @@ class MetricSpec:
 
 
 def names() -> list[str]:
-    return [name.replace("pass@K", "pass@1") for name in METRICS.names()]
+    return [name.replace("pass@K", "pass@1").replace("@K", "@10") for name in METRICS.names()]
 
 
 def _entry(name: str) -> str:
@@ -190,12 +226,17 @@ def parse_metric(metric: MetricLike) -> MetricSpec:
             f"{quoted(metric)}: in the brackets write key=value, as bleu(tokenize=zh)"
         )
     else:
-        exact = is_built_in(source) or standard_name(source) == source
-        spec = registered(source if exact or is_registered(source) else standard_name(source))
+        spec = registered(_spelled(source))
     parameters = dict(spec.parameters)
     if _AT_K.search(spec.source):
         parameters.pop("k", None)
     return replace(spec, settings=read_settings(texts, parameters, spec.name))
+
+
+def _spelled(name: str) -> str:
+    """As it is registered: `ndcg@10`, for `nDCG@10`."""
+    lower = _SPELLINGS.get(name.lower(), re.sub("^p@", "precision@", name.lower()))
+    return next(filter(is_registered, (name, standard_name(name), lower)), standard_name(name))
 
 
 def _of_object(entry: object, source: str, place: str) -> MetricSpec:
@@ -231,6 +272,23 @@ def takes_json(metrics: Metrics) -> bool:
     return any(spec.takes == "json" for spec in choose(metrics))
 
 
+def list_kind(specs: Sequence[MetricSpec]) -> PredictionKind | None:
+    """The kind of list that any of these takes, such as tags."""
+    return next((spec.takes for spec in specs if spec.takes in STRUCTURED), None)
+
+
+def column_kind(specs: Sequence[MetricSpec]) -> PredictionKind | None:
+    """That, or probabilities: what a file must hold beyond a text or a number for each item."""
+    reads_chances = any(spec.takes == "probabilities" for spec in specs)
+    return list_kind(specs) or ("probabilities" if reads_chances else None)
+
+
+def may_take_label_sets(specs: Sequence[MetricSpec]) -> bool:
+    others = (spec for spec in specs if not (spec.suits_label_sets or spec.is_usage))
+    any_suits = any(spec.suits_label_sets for spec in specs)
+    return any_suits and all(spec.takes in (None, "json") for spec in others)
+
+
 def build(specs: Sequence[MetricSpec], context: MetricContext) -> list[Metric]:
     context = replace(context, shared={})
     return [spec.build(context) for spec in specs]
@@ -244,8 +302,9 @@ def built_in_flags() -> dict[str, tuple[Parameter, list[str]]]:
         if not isinstance(maker := METRICS.load(name), Metric):
             for flag, parameter in flags_of(maker).items():
                 owners = flags.setdefault(flag, (parameter, []))[1]
-                if maker.__name__ not in owners:
-                    owners.append(maker.__name__)
+                owner = maker.__name__ if name.startswith(maker.__name__) else name
+                if owner not in owners:
+                    owners.append(owner)
     return flags
 
 

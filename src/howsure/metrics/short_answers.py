@@ -29,7 +29,7 @@ def accuracy() -> Mean:
 def exact_match(
     *,
     normalize: Annotated[
-        bool, Setting("ignore case, punctuation and articles.", flag=True)
+        bool, Setting("ignore case and punctuation; for exact_match, articles too.", flag=True)
     ] = False,
 ) -> Mean:
     key: Callable[[str], object] = answer_words if normalize else str.strip

@@ -11,8 +11,7 @@ from typing import Any
 from howsure.core.errors import HowsureError
 from howsure.core.limiter import current_limiter
 from howsure.core.model import Batch, Model, Output
-from howsure.core.task import Dataset, Item, Task
-from howsure.core.task_types import TASK_TYPES
+from howsure.core.task import TASK_TYPES, Dataset, Item, Task
 from howsure.parallel.workers import SharedHandle, Workers
 
 _LARGEST_SHARD, _SHARDS_A_WORKER = 64, 4

@@ -48,9 +48,11 @@ class FunctionModel(Model):
             pass
 
     def answer(self, task: Task, requests: Sequence[Inputs]) -> Generator[Batch]:
+        kind = task.type.predicts
         for batch in self.call_on(requests):
-            for _, output in batch if task.type.predicts in ("class", "number", "program") else ():
-                if isinstance(output, dict) and is_structured(answer := output["prediction"]):
+            for _, output in batch if kind in ("class", "number", "program") else ():
+                answer = output["prediction"] if isinstance(output, dict) else None
+                if is_structured(answer) and not (kind == "class" and _are_numbers(answer)):
                     raise HowsureError(
                         f"{self.name} returned {quoted(answer)}; return a label, a number or a text"
                     )
@@ -85,6 +87,13 @@ class FunctionModel(Model):
                 f"{self.name} returned {error}; return a label, a number, a text, or lists and "
                 "dicts of those"
             ) from None
+
+
+def _are_numbers(answer: Any) -> bool:
+    """Whether it may be the classes' probabilities: a list or an object, or a pipeline's scores."""
+    values = list(answer.values()) if isinstance(answer, dict) else answer
+    scores = [value.get("score") if isinstance(value, dict) else value for value in values]
+    return len(scores) > 1 and all(type(score) in (int, float) for score in scores)
 
 
 def function(

@@ -1,16 +1,22 @@
-"""The figures of an HTML report: interval plots of scores and differences, confusion matrices."""
+"""The figures of an HTML report: interval plots, reliability diagrams and confusion matrices."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, TypeVar
 
+import numpy as np
+
+from howsure.core.arrays import groups
 from howsure.core.findings import Comparison, Estimate, Findings, Interval
 from howsure.core.grouping import grouped
+from howsure.core.item_columns import references_of
 from howsure.core.scores import Scores, Shown
+from howsure.metrics.probabilities import BINS, CalibrationError, bin_of
 from howsure.report import plots, wording
 from howsure.report.plots import Point
 from howsure.report.scores import FEW, Page
+from howsure.stats.proportions import wilson
 
 F = TypeVar("F", bound=Interval)
 _MOST_ROWS, _MOST_SERIES, _MOST_CLASSES = 60, 6, 12
@@ -73,6 +79,8 @@ def of_scores(findings: Findings, page: Page) -> Iterator[Picture]:
     else:
         for estimates in tasks:
             yield from of_task(page, page.ranked(estimates))
+    if len(systems) <= _MOST_SERIES and len(tasks) <= FEW:
+        yield from _reliability(findings, tasks[0][0].level if tasks else 0)
     if len(systems) <= _MOST_SERIES:
         for first, *_ in tasks:
             sliced = [e for e in page.estimates[first.place] if e.slice]
@@ -110,6 +118,36 @@ def _across(
     if len(pairs := grouped(comparisons, lambda c: (c.system, c.baseline))) <= FEW:
         for (system, baseline), of_pair in pairs.items():
             yield from _gaps(page, of_pair, name, f"{system} minus {baseline} on each {what}")
+
+
+def _reliability(findings: Findings, level: float) -> Iterator[Picture]:
+    runs = [s for s in findings.evidence if isinstance(s, Scores) and s.shown]
+    for task, group in grouped(runs, lambda scores: scores.task).items():
+        size = next((s.metric.bins for s in group if isinstance(s.metric, CalibrationError)), BINS)
+        shown = {s.system: s.shown for s in group if s.metric.takes == "probabilities" and s.shown}
+        bins = {system: _bins(own, size, level) for system, own in shown.items()}
+        if bins := {system: points for system, points in bins.items() if points}:
+            caption = (
+                f"Reliability on {task}: how often the likeliest class is right, in {size} bins of "
+                f"its probability, with {wording.percentage(level)} intervals for independent "
+                "items. Points below the line are overconfident."
+            )
+            yield Picture(plots.reliability(bins), caption)
+
+
+def _bins(shown: Shown, size: int, level: float) -> list[tuple[float, Point]]:
+    chances = shown.probabilities
+    if chances is None or (chances < 0).any():
+        return []
+    said = (shown.classes[column] for column in chances.argmax(axis=1).tolist())
+    pairs = zip(said, references_of(shown.items), strict=True)
+    right, confidence = np.array([name in golds for name, golds in pairs]), chances.max(axis=1)
+    known, points = ~np.isnan(confidence), []
+    for _, members in sorted(groups(bin_of(confidence[known], size)).items()):
+        rate = wilson(float(right[known][members].mean()), len(members), level).scaled(100)
+        point = Point("", rate.value, rate.low, rate.high)
+        points.append((100 * float(confidence[known][members].mean()), point))
+    return points
 
 
 def _confusions(findings: Findings) -> Iterator[Picture]:

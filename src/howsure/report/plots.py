@@ -151,6 +151,23 @@ def power_curve(sizes: Sequence[int], powers: Sequence[float], chosen: tuple[int
     return canvas.svg
 
 
+def reliability(bins: Mapping[str, Sequence[tuple[float, Point]]]) -> str:
+    """For each system: each bin's mean confidence, and its accuracy with an interval."""
+    with _canvas(4.6) as canvas:
+        axes, marks = canvas.axes, {}
+        axes.plot([0, 100], [0, 100], color="#444444", lw=0.8, ls="--")
+        for index, (system, points) in enumerate(bins.items()):
+            x, style = [confidence for confidence, _ in points], _style(index)
+            (marks[system],) = axes.plot(x, [p.value for _, p in points], ms=4, lw=1, **style)
+            lows, highs = [p.low for _, p in points], [p.high for _, p in points]
+            axes.vlines(x, lows, highs, color=style["color"], lw=1.4, alpha=0.6)
+        axes.set(xlim=(0, 102), ylim=(0, 102), aspect="equal")
+        axes.set(xlabel="confidence, %", ylabel="accuracy, %")
+        axes.grid()
+        _legend(canvas, marks)
+    return canvas.svg
+
+
 def histogram(counts: Sequence[int], axis: str) -> str:
     """Equal bins from 0 to 100."""
     with _canvas(2.4) as canvas:

@@ -9,6 +9,7 @@ from howsure.core.grouping import grouped
 from howsure.core.metric import Metric, OfParts
 from howsure.core.names import fold
 from howsure.core.scores import Layout, Scores
+from howsure.metrics.error_rates import EDITS
 from howsure.metrics.precomputed import UNNAMED_METRIC
 from howsure.report import leaderboard, wording
 from howsure.report.marks import Marks
@@ -80,7 +81,8 @@ class Page:
         self, estimates: Sequence[Estimate], comparisons: Sequence[Comparison], overview: bool
     ) -> Iterator[Block]:
         """Those that a task always has wait for -v, in an overview or where they are many."""
-        usual = self.layout(estimates[0]).slices
+        metric = self.metrics.get(estimates[0].place)
+        usual = (*self.layout(estimates[0]).slices, metric.breakdown if metric else "")
         asked = {_label(c) for c in comparisons if "=" in str(c.slice)}
         shown, waiting = list[Estimate](), list[Estimate]()
         for label, group in grouped((e for e in estimates if e.slice), _label).items():
@@ -93,7 +95,8 @@ class Page:
         for part in filter(None, (shown, waiting)):
             labels = set(map(_label, part))
             tested = [c for c in comparisons if _label(c) in labels]
-            blocks = [self._grid(part, _slice), *self._pairs(tested, _slice)]
+            beside = detail(self._shares(part, lambda f: f"{f.system} {f.slice}"))
+            blocks = [self._grid(part, _slice), beside, *self._pairs(tested, _slice)]
             yield from blocks if part is shown else map(detail, blocks)
 
     def main(self) -> list[list[Estimate]]:
@@ -176,7 +179,7 @@ class Page:
         if "precisions" in first.details:
             head = ["", "precisions", "brevity", "length ratio"]
             yield [TextTable(list(map(wording.bleu_parts, ranked)), "<>>>", head)]
-        yield self._percentiles(ranked, lambda f: f.system)
+        yield self._beside(ranked, lambda f: f.system)
         if "|" in first.details.get("signature", ""):
             yield say(first.details["signature"], "literal")
         if all_pairs:
@@ -219,19 +222,42 @@ class Page:
         yield self._grid(whole, name, marks) + say(marks.legend)
         if with_differences:
             yield from self._pairs(comparisons, name)
-            yield self._percentiles(whole, lambda f: f"{f.system} {f.task}")
+            yield self._beside(whole, lambda f: f"{f.system} {f.task}")
 
     def marks(self) -> Marks:
         systems = dict.fromkeys(e.system for group in self.estimates.values() for e in group)
         return Marks(list(systems), chain.from_iterable(self.comparisons.values()))
 
-    def _percentiles(self, estimates: Sequence[Estimate], name: Callable[[Interval], str]) -> Block:
-        rows = [
-            [name(e), *(wording.percentile(e, key, self.scale(e)) for key in ("median", "p95"))]
+    def _beside(self, estimates: Sequence[Estimate], name: Callable[[Interval], str]) -> Block:
+        """What some metrics' estimates carry: percentiles, precision and recall, or edits."""
+        head = ["latency", "median", "95th percentile"]
+        edits = [
+            [name(e), *(f"{e.details[key]:,}" for key in (*EDITS, "reference_length"))]
             for e in estimates
-            if "median" in e.details
+            if EDITS[0] in e.details
         ]
-        return [TextTable(rows, "<>>", ["latency", "median", "95th percentile"])] if rows else []
+        return [
+            *self._figures(estimates, name, ("median", "p95"), head),
+            *self._shares(estimates, name),
+            *([TextTable(edits, "<>>>>", ["", *EDITS, "out of"])] if edits else []),
+        ]
+
+    def _shares(self, estimates: Sequence[Estimate], name: Callable[[Interval], str]) -> Block:
+        return self._figures(estimates, name, ("precision", "recall"), ["", "precision", "recall"])
+
+    def _figures(
+        self,
+        estimates: Sequence[Estimate],
+        name: Callable[[Interval], str],
+        keys: Sequence[str],
+        head: Sequence[str],
+    ) -> Block:
+        rows = [
+            [name(e), *(wording.percentile(e, key, self.scale(e)) for key in keys)]
+            for e in estimates
+            if f"{keys[0]}_low" in e.details
+        ]
+        return [TextTable(rows, "<>>", head)] if rows else []
 
     def _grid(
         self,
@@ -241,7 +267,7 @@ class Page:
     ) -> Block:
         """A row for each task or slice, and a column for each system; or with many, the reverse."""
         sizes = {
-            row: f"{max(e.n for e in group):,}" for row, group in grouped(estimates, name).items()
+            row: f"{max(map(_size, group)):,}" for row, group in grouped(estimates, name).items()
         }
         signs = [marks.of(e) if marks else "" for e in estimates]
         width = max(map(len, signs))
@@ -307,6 +333,12 @@ class Page:
         covers = max((e.covers for e in everything), key=len)
         methods = "; ".join(dict.fromkeys(e.method for e in everything if e.slice is None))
         return wording.footer(wording.brackets(everything[0].level, covers), methods)
+
+
+def _size(estimate: Estimate) -> int:
+    """Every sentence is in the slice of an entity type, so that goes by its entities."""
+    is_type = _label(estimate) == "entity" and "entities" in estimate.details
+    return int(estimate.details["entities"]) if is_type else estimate.n
 
 
 def _slice(interval: Interval) -> str:

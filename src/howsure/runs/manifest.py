@@ -1,6 +1,7 @@
 """The manifest of a run, run.json, as typed values. docs/runs.md describes the file."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Self
@@ -9,6 +10,12 @@ from howsure.core.metric import Bounds, Kind, Metric, PredictionKind
 from howsure.core.scores import Layout
 from howsure.metrics import registry
 from howsure.metrics.direction import direction_of
+
+_FIRST_METRICS = re.compile(
+    r"accuracy|(macro_|token_)?f1|mcc|spearman|pearson|exact_match|bleu|chrf\+*|rouge.+|pass@.+"
+    r"|(word_)?perplexity|bits_per_byte|loss"
+)
+"""Those of the first release. In its runs any other name, such as `wer`, is the user's own."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +48,7 @@ class StoredMetric:
     def read(cls, entry: Mapping[str, Any]) -> Self:
         """Keys that the first release did not write get the values that it meant."""
         name = entry["name"]
-        built_in = registry.is_built_in(name)
+        built_in = bool(_FIRST_METRICS.fullmatch(name)) and registry.is_built_in(name)
         values = {"source": name if built_in else "", "settings": {}, "built_in": built_in, **entry}
         if "direction_assumed" not in entry:
             values["direction_assumed"] = False

@@ -9,15 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from howsure.core.arrays import Floats, texts
+from howsure.core.arrays import Floats, Ints, as_array, distinct, mapped, texts
 from howsure.core.classes import class_key
 from howsure.core.errors import HowsureError, quoted, users_code
+from howsure.core.item_columns import ids_of, inputs_of, labels_of, references_of
 from howsure.core.metric import Metric, PredictionKind, References
 from howsure.core.model import Output
+from howsure.core.notes import Note, RunName
 from howsure.core.scores import HARNESS, Layout, Scores, Shown
+from howsure.core.structured_types import STRUCTURED
 from howsure.core.task import Item
 from howsure.core.values import as_text, is_structured
+from howsure.io.probability_columns import PROBABILITIES
 from howsure.metrics import math_equality, registry
+from howsure.metrics.auroc import Auroc
 from howsure.metrics.context import MetricContext
 from howsure.metrics.pass_at_k import PassAtK
 from howsure.metrics.resampled import Resampled
@@ -55,6 +60,8 @@ class Predictions:
     """The same for expressions."""
     samples: Mapping[str, Sequence[Sequence[Any]] | None] = field(default_factory=dict)
     """Where several voted, each item's answers. None for a run that did not keep them."""
+    probabilities: Mapping[str, Floats] = field(default_factory=dict)
+    """Items × classes, with NaN where they are missing."""
 
     def compared(self, repeat: str) -> Sequence[Any]:
         """The predictions as a metric gets them: 0.5 as 0.50, beside a reference of 0.50."""
@@ -105,7 +112,7 @@ class Predictions:
         ]
 
     def scores(self, metrics: Sequence[Metric]) -> list[Scores]:
-        references = [item.references or () for item in self.items]
+        references = references_of(self.items)
         metrics = [m.fresh() if isinstance(m, Resampled) else m for m in metrics]
         rows: list[list[Floats]] = [[] for _ in metrics]
         for repeat in self.by_repeat:
@@ -119,8 +126,29 @@ class Predictions:
                 elif isinstance(metric, PassAtK) and self.kind != "program":
                     measured.append(metric.measure(self._outcomes(repeat), references))
                 else:
-                    measured.append(self._measure(metric, predictions, references, outputs))
+                    given = self._given(metric, repeat, predictions)
+                    measured.append(self._measure(metric, given, references, outputs))
         return self.with_rows(list(zip(metrics, rows, strict=True)))
+
+    def _given(self, metric: Metric, repeat: str, predictions: Sequence[Any]) -> Any:
+        """The predictions, or the probabilities if the metric takes those."""
+        chances = self.probabilities.get(repeat)
+        takes_any = metric.takes == "probabilities" and isinstance(metric, Auroc)
+        if chances is not None and not takes_any and (chances < 0).any():
+            raise HowsureError(
+                f"{self.system} has scores that are no probabilities, so it has no {metric.name}; "
+                "only auroc takes those"
+            )
+        return chances if metric.takes == "probabilities" else predictions
+
+    def cautions(self, metrics: Sequence[Metric], repeat: str) -> Iterator[Note]:
+        """What the metrics have to say of these predictions."""
+        who, size = RunName(self.system, self.task, repeat), len(self.items)
+        for metric in (m for m in metrics if type(m).cautions is not Metric.cautions):
+            given = self._given(metric, repeat, self.compared(repeat))
+            for code, gist, items in metric.cautions(given, references_of(self.items)):
+                whom = f"{who} ({items:,} of {size:,})" if items else str(who)
+                yield Note(code, gist.replace("{}", whom), who.about(gist, items, items and size))
 
     def _measure(
         self,
@@ -143,7 +171,8 @@ class Predictions:
         self, metrics: Sequence[Metric], predictions: Sequence[Any], golds: Sequence[References]
     ) -> None:
         """A list that is scored as a text, or against each element of a list, gives nonsense."""
-        if self.kind in ("program", "loss") or not {list, dict} & set(map(type, predictions)):
+        is_nested = self.kind in ("program", "loss", *STRUCTURED)
+        if is_nested or not {list, dict} & set(map(type, distinct(predictions))):
             return
         for metric in (metric for metric in metrics if not isinstance(metric, UsageMetric)):
             for item, prediction, references in zip(self.items, predictions, golds, strict=True):
@@ -165,18 +194,21 @@ class Predictions:
 
     def with_rows(self, measured: Sequence[tuple[Metric, Any]]) -> list[Scores]:
         """Scores from each metric's rows, which are repeats × items × statistics."""
-        names = dict.fromkeys(name for item in self.items for name in item.labels)
+        first = next(iter(self.by_repeat))
+        classes = self.context.classes.names if self.context.classes else ()
         shared: dict[str, Any] = {
             "system": self.system,
             "task": self.task,
-            "ids": texts(item.id for item in self.items),
+            "ids": ids_of(self.items),
             "repeats": tuple(self.by_repeat),
-            "labels": {n: texts(item.labels.get(n, "") for item in self.items) for n in names},
+            "labels": labels_of(self.items),
             "layout": self.layout,
-            "shown": Shown(self.items, next(iter(self.by_repeat.values()))),
+            "shown": Shown(
+                self.items, self.by_repeat[first], self.probabilities.get(first), classes
+            ),
             "setup": self.setup,
             "skipped": self.skipped,
-            "content": {"howsure": np.array(list(map(_checksum, self.items)))},
+            "content": {"howsure": _checksums(self.items)},
         }
         if self.items and self.items[0].doc_hash:  # whose wording is the prompt's, and may differ
             shared["content"] = {HARNESS: texts(item.doc_hash for item in self.items)}
@@ -230,6 +262,9 @@ class Predictions:
                         before = keys[repeat][: self.winners[repeat][position]]
                         line["sample"] = sum(item.id in sample for sample in before)
                 line["prediction"] = predictions[position]
+                if repeat in self.probabilities:
+                    chances = self.probabilities[repeat][position].tolist()
+                    line[PROBABILITIES] = None if math.isnan(chances[0]) else chances
                 if samples := self.samples.get(repeat):
                     line["answers"] = samples[position]
                 rows = ((name, rows[position]) for name, rows in measured.items())
@@ -248,7 +283,27 @@ def _by_number(references: Sequence[Any]) -> dict[str | None, str]:
     return {gold_number(text): text for text in map(str, references)}
 
 
-def _checksum(item: Item) -> int:
-    """It passes over spaces, in which two copies of a benchmark often differ."""
-    text = "\n".join([*map(str, item.inputs), *sorted(set(map(str, item.references or ())))])
+def _checksums(items: Sequence[Item]) -> Ints:
+    """They pass over spaces, in which two copies of a benchmark often differ."""
+    golds = mapped(_written, references_of(items))
+    if inputs := inputs_of(items):
+        golds = list(map("\n".join, zip(*(map(_plain, own) for own in inputs), golds, strict=True)))
+    return as_array(mapped(_checksum, golds), np.int64)
+
+
+def _checksum(text: str) -> int:
     return zlib.crc32(text.encode(errors="replace").translate(None, b" \t\r"))
+
+
+def _written(references: References) -> str:
+    if len(references) == 1:
+        return _plain(references[0])
+    return "\n".join(sorted(set(map(_plain, references))))
+
+
+def _plain(value: Any) -> str:
+    """Words and tags are joined, which is far quicker than writing out their list."""
+    try:
+        return "\x1f".join(value) if type(value) is list else str(value)
+    except TypeError:
+        return str(value)

@@ -33,6 +33,8 @@ class Record:
     """Which of those the prediction came from."""
     answers: Sequence[Any] = ()
     """What was read from each sample, where several voted."""
+    probabilities: Sequence[float] | None = None
+    """Of the task's classes, in their order, if the run kept them."""
 
 
 class Run:
@@ -137,6 +139,7 @@ class Run:
                     fields = {name: row[name] for name in ("prediction", "scores")}
                     fields |= {"item": item, "repeat": repeat, "sample": row.get("sample", 0)}
                     fields["answers"] = row.get("answers", ())
+                    fields["probabilities"] = row.get("probabilities")
                     yield fields, _StoredOutputs(self, _keys(row), repeat)
 
 

@@ -22,9 +22,13 @@ from howsure.metrics.resampled import row_keys
 from howsure.metrics.usage import Usage, usage_of
 from howsure.runs.manifest import Manifest, StoredMetric
 from howsure.runs.predictions import Predictions
+from howsure.runs.probabilities import of_run
 from howsure.runs.resamples import read_resamples
 from howsure.runs.run import Record, Run, damage_reported
 from howsure.runs.settings import parsing_of
+
+_OF_CHANCES = ("log_loss", "brier")
+"""Means that are more than their rows: they have an interval, or a diagram, of their own."""
 
 
 def stored_scores(run: Run, names: Sequence[str], code: Mapping[str, MetricSpec]) -> list[Scores]:
@@ -36,10 +40,17 @@ def stored_scores(run: Run, names: Sequence[str], code: Mapping[str, MetricSpec]
     if not (stored or any(name in registry.USAGE for name in names)):
         return []
     specs = {name: code.get(name) or _installed(name, stored.get(name)) for name in names or stored}
+    kind = run.manifest.predictions
+    specs = {name: spec and spec.for_predictions(kind) for name, spec in specs.items()}
+    reads_chances = any(spec and spec.takes == "probabilities" for spec in specs.values())
     reads_usage = any(spec and spec.is_usage for spec in specs.values())
-    reads_outputs = reads_usage or any(
-        spec and (not spec.built_in or (spec.reads_logprobs and name not in stored))
-        for name, spec in specs.items()
+    reads_outputs = (
+        reads_usage
+        or reads_chances
+        or any(
+            spec and (not spec.built_in or (spec.reads_logprobs and name not in stored))
+            for name, spec in specs.items()
+        )
     )
     by_repeat = grouped(run.records(outputs=reads_outputs), lambda record: record.repeat)
     evidence = []
@@ -48,11 +59,22 @@ def stored_scores(run: Run, names: Sequence[str], code: Mapping[str, MetricSpec]
         if reads_usage:
             usage = {name: _usage(run, group) for name, group in by_repeat.items()}
             predictions = replace(predictions, usage=usage)
+        keeps_chances = any(record.probabilities for record in next(iter(by_repeat.values())))
+        if (
+            (reads_chances or keeps_chances)
+            and (classes := predictions.context.classes)
+            and kind == "class"
+        ):
+            found = {repeat: of_run(run, group, classes) for repeat, group in by_repeat.items()}
+            chances = {repeat: own for repeat, own in found.items() if own is not None}
+            predictions = replace(
+                predictions, probabilities=chances if len(chances) == len(found) else {}
+            )
         for name, spec in specs.items():
             if name in stored and name not in code:
                 rows = [[record.scores[name] for record in group] for group in by_repeat.values()]
                 evidence += _restored(run, predictions, stored[name], spec, np.array(rows, float))
-            elif spec and _suits(spec, run):
+            elif spec and _suits(spec, run, has_chances=bool(predictions.probabilities)):
                 evidence += predictions.scores(registry.build([spec], predictions.context))
     return evidence
 
@@ -67,7 +89,8 @@ def _installed(name: str, stored: StoredMetric | None) -> MetricSpec | None:
     """The registered metric that a name stands for. A mean that is stored needs none."""
     if stored is None:
         return registry.registered(name) if registry.is_registered(name) else None
-    if stored.kind == "mean" or not (stored.source and registry.is_registered(stored.source)):
+    is_plain = stored.kind == "mean" and not (stored.built_in and stored.source in _OF_CHANCES)
+    if is_plain or not (stored.source and registry.is_registered(stored.source)):
         return None
     with suppress(HowsureError):  # a plug-in that no longer loads is as one that is gone
         spec = registry.registered(stored.source)
@@ -76,10 +99,12 @@ def _installed(name: str, stored: StoredMetric | None) -> MetricSpec | None:
     return None
 
 
-def _suits(spec: MetricSpec, run: Run) -> bool:
+def _suits(spec: MetricSpec, run: Run, *, has_chances: bool) -> bool:
     predicts = run.manifest.predictions
     if spec.is_usage or not run.manifest.metrics or is_task(run.manifest.task):
         return spec.is_usage
+    if spec.takes == "probabilities":
+        return has_chances
     if spec.reads_logprobs:
         return "continuation" in parsing_of(run.manifest.raw)
     if spec.built_in and spec.takes == "program" and predicts in ("text", "class"):
@@ -100,7 +125,7 @@ def _restored(
     if stored.source == SOURCE:
         (scores,) = predictions.with_rows([(_of_harness(run, stored), rows)])
         return [replace(scores, weighting=stored.settings.get("weighting"))]
-    if stored.kind == "mean":
+    if stored.kind == "mean" and spec is None:
         return predictions.with_rows([(Mean(**stored.metric_fields()), rows)])
     if spec is None:
         if stored.kind != "resampled":

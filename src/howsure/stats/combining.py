@@ -35,11 +35,13 @@ def independent_sum(parts: Sequence[tuple[float, Inference]], level: float) -> I
 
     Each limit is the further of Welch's and the one recovered from the parts' own intervals (Zou
     and Donner's MOVER). The first fails when parts show no variance, the second when many small
-    parts all lean the same way.
+    parts all lean the same way. The parts' biases add up, as they do not average out.
     """
     by_welch = welch(parts, level)
     value = by_welch.value
-    reaches = [sorted((w * (p.low - p.value), w * (p.high - p.value))) for w, p in parts]
+    reaches = [sorted(w * reach for reach in _without_bias(p)) for w, p in parts]
+    biases = [sorted((-w * p.bias[0], w * p.bias[1])) for w, p in parts]
+    below, above = (abs(math.fsum(side)) for side in zip(*biases, strict=True))
     down, up = (math.hypot(*side) for side in zip(*reaches, strict=True))
     if math.isnan(down + up):  # a part that never varied, and has no range
         return by_welch.unless_a_point()
@@ -47,7 +49,17 @@ def independent_sum(parts: Sequence[tuple[float, Inference]], level: float) -> I
     p = two_sided_p(value * critical(level) / towards_zero) if towards_zero else float(value == 0)
     name = "MOVER with Welch's t"
     recovered = replace(by_welch, low=value - down, high=value + up, p=p, method=name, test=name)
-    return recovered.widened(by_welch, level)
+    return recovered.widened(by_welch, level).allowing_for((below, above), level)
+
+
+def _without_bias(part: Inference) -> Bounds:
+    """How far its limits lie from its value by chance alone."""
+    low, high = part.low - part.value, part.high - part.value
+    return (
+        (min(0.0, low + part.bias[0]), max(0.0, high - part.bias[1]))
+        if any(part.bias)
+        else (low, high)
+    )
 
 
 def pooled(parts: Sequence[Moments]) -> Moments:

@@ -23,6 +23,8 @@ class Inference:
     test: str = ""
     opposed: bool = False
     """Whether the test's evidence points the other way from the value, as a rank test's can."""
+    bias: Bounds = (0.0, 0.0)
+    """How far the lower and the upper limit were moved out, for a bias of the value."""
     inverse: Callable[[float], float] | None = field(default=None, compare=False, repr=False)
     """The test that the interval inverts: the p-value of any point. Without it, `p_at` infers."""
 
@@ -72,6 +74,20 @@ class Inference:
             return max(self.p_at(point, level), other.p_at(point, level))
 
         return replace(self, low=low, high=high, p=max(self.p, other.p), inverse=inverse)
+
+    def allowing_for(self, bias: Bounds, level: float) -> Self:
+        """For a value that may be too high by the first of these, or too low by the second."""
+        if not any(bias) or math.isnan(self.low):
+            return self
+
+        def inverse(point: float) -> float:
+            if point < self.value:
+                return self.p_at(point + bias[0], level) if point + bias[0] < self.value else 1.0
+            return self.p_at(point - bias[1], level) if point - bias[1] > self.value else 1.0
+
+        p = self.p if math.isnan(self.p) else inverse(0.0)
+        low, high = self.low - bias[0], self.high + bias[1]
+        return replace(self, low=low, high=high, p=p, bias=bias, inverse=inverse)
 
     def unless_a_point(self) -> Self:
         """The same, with a zero-width interval undefined, and its p too unless the value is 0."""

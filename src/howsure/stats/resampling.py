@@ -129,6 +129,8 @@ def bootstrap(
 
 def jackknife(statistic: Statistic, design: Design) -> Floats:
     """The statistic with each unit left out in turn."""
+    if statistic.left_out:
+        return statistic.left_out(design.clusters)
     units = design.units(statistic.n)
     values = np.empty(units)
     if statistic.terms is not None:

@@ -16,6 +16,7 @@ from howsure.core.metric import PredictionKind
 from howsure.core.model import Output
 from howsure.core.options import Options
 from howsure.core.scores import Layout, Scores
+from howsure.core.structured_types import STRUCTURED
 from howsure.core.task import Item
 from howsure.metrics import registry
 from howsure.metrics.context import MetricContext
@@ -40,7 +41,7 @@ def check_metric(
 ) -> list[str]:
     """Check a metric: a name with any settings, a function, or a `Metric`.
 
-    Made-up items serve a metric of texts, classes or numbers. One that reads an item's fields, an
+    Made-up items serve a metric of any kind that `takes` names. One that reads an item's fields, an
     output or JSON values needs its own: ten or more `items`, and `predictions` of mixed quality.
     """
     spec = registry.parse_metric(metric)
@@ -49,16 +50,18 @@ def check_metric(
         raise HowsureError("check_metric takes predictions and items together, or neither")
     if predictions is None or items is None:
         predictions, items = _sample(kind)
+    chances = {"": np.array(predictions, dtype=float)} if kind == "probabilities" else {}
     golds = [gold for item in items for gold in item.references or ()]
     whole = Predictions(
         system="a",
         task="contract",
         items=items,
-        by_repeat={"": predictions},
+        by_repeat={"": [str(int(np.argmax(p))) for p in predictions] if chances else predictions},
+        probabilities=chances,
         outputs={"": outputs} if outputs else {},
-        kind=kind,
+        kind="class" if chances else kind,
         layout=Layout(),
-        context=MetricContext(classes=Classes.of(golds) if kind == "class" else None),
+        context=MetricContext(classes=_classes(kind, golds)),
         specs=[spec],
     )
     contract = Contract(f"the metric {spec.name}")
@@ -74,6 +77,12 @@ def check_metric(
     return contract.passed
 
 
+def _classes(kind: PredictionKind, golds: Sequence[Any]) -> Classes | None:
+    if kind in STRUCTURED:
+        return Classes(tuple(sorted(STRUCTURED[kind].names(golds))))
+    return Classes.of(golds) if kind in ("class", "probabilities") else None
+
+
 def _sample(kind: PredictionKind) -> tuple[list[Any], list[Item]]:
     rng = np.random.default_rng(0)
     texts = [" ".join(rng.choice(_WORDS, size)) for size in rng.integers(6, 12, _SIZE)]
@@ -82,10 +91,21 @@ def _sample(kind: PredictionKind) -> tuple[list[Any], list[Item]]:
         outcomes = ["passed" if rng.random() < number / _SIZE else "failed" for _ in range(100)]
         worse = text if number % 3 else f"{text.partition(' ')[2]} cat"
         loss = float(rng.uniform(20, 40))
+        chance = (number % 2 + 2 * (number * 7 % 11) / 10 + 0.1) / 3.2
         by_kind: dict[str, tuple[Any, list[Any]]] = {
             "text": (worse, [text]),
             "json": (worse.split(), [text.split()]),
             "class": (str(int(number % 2 == (number % 5 > 0))), [str(number % 2)]),
+            "tags": (
+                ["O", f"B-{'XY'[number % 3 > 0]}", "I-Y"],
+                [["B-X", "B-Y", "I-Y"]],
+            ),
+            "ranking": (
+                ["none", *dict.fromkeys(worse.split())],
+                [dict.fromkeys(text.split()[1::2], 1)],
+            ),
+            "labels": (worse.split()[:3], [text.split()[:3]]),
+            "probabilities": ([1 - chance, chance], [str(number % 2)]),
             "number": (number + 5 * rng.normal(), [float(number)]),
             "loss": ([loss, 12, loss / 50, 8 + number % 4], [len(text.split()), len(text)]),
             "program": ([{"completion": "", "outcome": outcome} for outcome in outcomes], ["", ""]),
@@ -117,6 +137,7 @@ def _check_weights(contract: Contract, whole: Predictions, scores: Scores) -> No
             items=[whole.items[position] for position in order],
             by_repeat={"": [whole.by_repeat[""][position] for position in order]},
             outputs={name: [own[p] for p in order] for name, own in whole.outputs.items()},
+            probabilities={name: own[list(order)] for name, own in whole.probabilities.items()},
         )
         return _value(_scores(part))
 
@@ -136,9 +157,13 @@ def _check_missing(contract: Contract, whole: Predictions) -> None:
     rule, best = "a missing prediction never helps, or is refused", whole.by_repeat[""]
     if whole.kind not in ("loss", "program") and reads_references(whole.specs[0].maker):
         best = [(item.references or ("",))[0] for item in whole.items]
+        best = list(map(list, best)) if whole.kind == "ranking" else best
+    gapped = {r: np.vstack([own[:-1], own[-1] * np.nan]) for r, own in whole.probabilities.items()}
     present = _scores(replace(whole, by_repeat={"": best}))
     try:
-        lacking = _value(_scores(replace(whole, by_repeat={"": [*best[:-1], None]})))
+        lacking = _value(
+            _scores(replace(whole, by_repeat={"": [*best[:-1], None]}, probabilities=gapped))
+        )
     except HowsureError:
         lacking = _value(present)
     gain = (lacking - _value(present)) * (1 if present.metric.higher_is_better else -1)

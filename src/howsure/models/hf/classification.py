@@ -12,9 +12,12 @@ from howsure.models.hf.wrappers import NOT_FINITE
 
 
 def classify(
-    encoder: Encoder, requests: Sequence[Inputs], names: Sequence[str]
+    encoder: Encoder, requests: Sequence[Inputs], names: Sequence[str], *, multilabel: bool = False
 ) -> Generator[Batch]:
-    """The logits of each request, with the likeliest class; or its one number."""
+    """The logits of each request, with the likeliest class; or its one number.
+
+    If it is `multilabel`, with every class whose probability is over a half.
+    """
 
     def tokenize(batch: Sequence[Inputs], **settings: Any) -> Any:
         return encoder.tokenizer(*map(list, zip(*batch, strict=True)), verbose=False, **settings)
@@ -30,16 +33,24 @@ def classify(
         tokens = tokenize(batch, truncation=True, max_length=encoder.max_length)
         rows = [dict(zip(tokens, row, strict=True)) for row in zip(*tokens.values(), strict=True)]
         outputs = [
-            (place, _output(logits, names, truncated=lengths[place] > encoder.max_length))
+            (
+                place,
+                _output(logits, names, multilabel, truncated=lengths[place] > encoder.max_length),
+            )
             for place, (logits,) in zip(places, encoder.forward(rows, "logits"), strict=True)
         ]
         yield timed(outputs, began, len(places))
 
 
-def _output(logits: Any, names: Sequence[str], *, truncated: bool) -> Output | Failure:
+def _output(
+    logits: Any, names: Sequence[str], multilabel: bool, *, truncated: bool
+) -> Output | Failure:
     if not np.isfinite(logits).all():
         return Failure(NOT_FINITE)
     output: Output = {"prediction": float(logits[0])}
-    if len(names) > 1:
+    if multilabel:
+        labels = [name for name, logit in zip(names, logits, strict=True) if logit > 0]
+        output = {"prediction": labels, "logits": logits.tolist()}
+    elif len(names) > 1:
         output = {"prediction": names[int(logits.argmax())], "logits": logits.tolist()}
     return {**output, "truncated": True} if truncated else output

@@ -1,6 +1,7 @@
 """Running an encoder on rows of tokens, in batches of like length."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,11 @@ class Encoder:
                 first = 0 if part.padding_idx is None else part.padding_idx + 1
                 return part.num_embeddings - first
         return int(getattr(self.config, "max_position_embeddings", 0) or 1 << 20)
+
+    @cached_property
+    def word_prefix(self) -> str:
+        """A space, where a word that follows one has other tokens, as in byte-level BPE."""
+        return " " if self.tokenizer.tokenize(" a") != self.tokenizer.tokenize("a") else ""
 
     def batches(
         self, lengths: Sequence[int], rows: Sequence[int] | None = None

@@ -47,8 +47,11 @@ def _from_gguf(auto: Any, checkpoint: Checkpoint) -> Any:
 
 def _weights(checkpoint: Checkpoint, head: str, settings: dict[str, Any]) -> Any:
     auto = transformers.AutoModelForQuestionAnswering
-    if head in ("classifier", "regression"):
+    if head in ("classifier", "regression", "multilabel"):
         auto = transformers.AutoModelForSequenceClassification
+        settings["id2label"] = dict(enumerate(checkpoint.class_names))
+    elif head == "token":
+        auto = transformers.AutoModelForTokenClassification
         settings["id2label"] = dict(enumerate(checkpoint.class_names))
     elif head == "embed":
         auto = transformers.AutoModel

@@ -5,8 +5,10 @@ from abc import abstractmethod
 from collections.abc import Callable, Generator, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from howsure.core.classes import bare_id
 from howsure.core.errors import HowsureError, listing, require_extra
 from howsure.core.model import Batch, Inputs, Model
+from howsure.core.tags import TAG, TAG_FORM
 from howsure.core.task import Item, Task
 from howsure.core.values import digest
 from howsure.models.hf.checkpoint import Checkpoint
@@ -22,6 +24,8 @@ _HALF = ("float16", "bfloat16")
 _CLASSIFIER = ("ForSequenceClassification", "SEQ_CLS")
 _GENERATOR = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration", "CAUSAL_LM", "SEQ_2_SEQ_LM")
 _READER = ("ForQuestionAnswering", "ForQuestionAnsweringSimple", "QUESTION_ANS")
+_TAGGER = ("ForTokenClassification", "TOKEN_CLS")
+_WANTED = {"span": ("a span-extraction model", _READER), "token": ("a token classifier", _TAGGER)}
 
 
 class Transformer(Model):
@@ -36,17 +40,29 @@ class Transformer(Model):
     @abstractmethod
     def class_names(self) -> tuple[str, ...]: ...
 
+    @abstractmethod
+    def problem_type(self) -> str | None:
+        """What its config says that a classifier was trained for."""
+
     def check(self, task: Task, item: Item) -> None:
         head, inputs = task.type.head, len(item.inputs)
         if task.in_words or head is None or task.type.has_own_requests:
             raise HowsureError(f"{task.name} needs a language model, and {self.name} is none")
         spans = head == "span"
-        wanted = "a span-extraction model" if spans else "a sequence classifier"
+        wanted, endings = _WANTED.get(head, ("a sequence classifier", _CLASSIFIER))
         heads = self.heads()
-        if heads and not any(name.endswith(_READER if spans else _CLASSIFIER) for name in heads):
+        if heads and not any(name.endswith(endings) for name in heads):
             raise HowsureError(
                 f"{task.name} needs {wanted}, and {self.name} is a {heads[0]}; "
                 "use a checkpoint that was fine-tuned for the task"
+            )
+        if head == "token":
+            return self._check_tagger(task, item)
+        if head == "multilabel" and self.problem_type() != "multi_label_classification":
+            raise HowsureError(
+                f"{task.name} has several labels an item, and {self.name} does not say that it was "
+                'trained so; if it was, set problem_type to "multi_label_classification" in its '
+                "config"
             )
         if not all(isinstance(value, str) for value in item.inputs):
             raise HowsureError(f"{self.name} takes texts, and {task.name} has other inputs")
@@ -63,6 +79,20 @@ class Transformer(Model):
             raise HowsureError(
                 f"{task.name} needs a classifier, and {self.name} has one numeric output; "
                 "use a checkpoint with a class for each label"
+            )
+        return None
+
+    def _check_tagger(self, task: Task, item: Item) -> None:
+        if len(item.inputs) != 1 or not isinstance(item.inputs[0], str | list):
+            raise HowsureError(
+                f"{self.name} takes a text or a list of words, and {task.name} has other inputs"
+            )
+        strange = [name for name in self.class_names() if not TAG.fullmatch(name)]
+        are_named_by_task = getattr(task.type, "numbered", ()) and isinstance(item.inputs[0], list)
+        if strange and not (are_named_by_task and bare_id(strange[0]) is not None):
+            raise HowsureError(
+                f"{self.name} has the labels {listing(strange, most=3)}; in its config's id2label, "
+                f"write {TAG_FORM}"
             )
 
     @property
@@ -92,12 +122,16 @@ class Transformer(Model):
         from howsure.models.hf.classification import classify
         from howsure.models.hf.encoder import Encoder
         from howsure.models.hf.span_extraction import extract
+        from howsure.models.hf.token_classification import tag
 
         def work(model: Any, tokenizer: Any) -> Generator[Batch]:
             encoder = Encoder(model, tokenizer, self.options.batch_size, self.options.max_length)
             if task.type.head == "span":
                 return extract(encoder, requests)
-            return classify(encoder, requests, self.class_names())
+            if task.type.head == "token":
+                return tag(encoder, requests, self.class_names())
+            multilabel = task.type.head == "multilabel"
+            return classify(encoder, requests, self.class_names(), multilabel=multilabel)
 
         return self.running(str(task.type.head), work)
 
@@ -137,6 +171,9 @@ class SavedModel(Transformer):
 
     def class_names(self) -> tuple[str, ...]:
         return self.checkpoint.class_names
+
+    def problem_type(self) -> str | None:
+        return self.checkpoint.config.get("problem_type")
 
     @property
     def _dtype(self) -> str:
@@ -238,6 +275,9 @@ class LiveModel(Transformer):
     def class_names(self) -> tuple[str, ...]:
         names = unwrapped(self.model).config.id2label
         return tuple(str(names[key]) for key in sorted(names, key=int))
+
+    def problem_type(self) -> str | None:
+        return getattr(unwrapped(self.model).config, "problem_type", None)
 
     def is_seq2seq(self) -> bool:
         return bool(unwrapped(self.model).config.is_encoder_decoder)

@@ -1,0 +1,69 @@
+"""F1, precision and recall of counts that are pooled over the items, as of entities or labels."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from howsure.core.arrays import Floats, Ints
+from howsure.core.errors import HowsureError
+from howsure.core.metric import Bounds
+from howsure.core.statistic import Statistic
+from howsure.metrics.padded import Padded
+
+Share = Literal["f1", "precision", "recall"]
+
+_WEIGHTS = {"f1": (0.5, 0.5), "precision": (0.0, 1.0), "recall": (1.0, 0.0)}
+"""Of what is gold and what is predicted, in the denominator."""
+_MOST_ITEMS_BY_CLASSES = 20_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class PooledF1(Padded):
+    """A row has how many of each class are gold, then predicted, and then both."""
+
+    bounds: Bounds | None = (0.0, 1.0)
+    percent: bool = True
+    share: Share = "f1"
+
+    def statistic(self, rows: Floats) -> Statistic:
+        terms = np.column_stack([totals(rows)[2], self.sizes(rows)])
+        return Statistic(len(rows), lambda sums: ratio(sums[:, 0], sums[:, 1]), terms)
+
+    def sizes(self, rows: Floats) -> Floats:
+        return np.asarray(np.array(_WEIGHTS[self.share]) @ totals(rows)[:2])
+
+    def reach(self, rows: Floats, value: float) -> Bounds:
+        sizes = self.sizes(rows)
+        if not sizes.any():
+            return np.inf, np.inf
+        weight = max(1.0, float(sizes @ sizes / sizes.sum())) / float(sizes.mean())
+        return value * weight, (1 - value) * weight
+
+
+def totals(rows: Floats) -> Floats:
+    """Gold, predicted and both, for each item."""
+    if rows.shape[1] == 3:
+        return rows.T
+    return np.kron(np.eye(3), np.ones(rows.shape[1] // 3)) @ rows.T
+
+
+def ratio(above: Floats, below: Floats) -> Floats:
+    """0 where there is nothing to divide by, as is the convention."""
+    return np.where(below > 0, above / below, 0.0)
+
+
+def count_rows(name: str, size: int, classes: int, *counted: Ints) -> Floats:
+    """Rows from what is gold, predicted and both: a pair of its item and its class for each thing.
+
+    Any class past the given number is counted in one further column.
+    """
+    if size * classes > _MOST_ITEMS_BY_CLASSES:
+        raise HowsureError(
+            f"{name} is limited to {_MOST_ITEMS_BY_CLASSES:,} items × classes, and this is "
+            f"{size:,} × {classes:,}; score fewer items"
+        )
+    rows = np.zeros((size, len(counted), classes + 1))
+    for part, pairs in enumerate(counted):
+        np.add.at(rows[:, part], (pairs[:, 0], pairs[:, 1].clip(max=classes)), 1)
+    return rows.reshape(size, -1)

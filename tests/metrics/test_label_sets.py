@@ -1,0 +1,82 @@
+"""Several labels an item, against scikit-learn."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+from sklearn import metrics as sklearn
+
+import howsure
+from howsure import HowsureError
+from tests import tiny
+from tests.kit import codes, write
+
+METRICS = ["micro_f1", "macro_f1", "exact_match"]
+GOLD, SAID = [["a", "b"], ["b"], []], [["b", "A"], ["a"], []]
+FIGURES = approx([2 / 3, 2 / 3, 2 / 3])
+MARKS = st.lists(st.integers(0, 1), min_size=3, max_size=3)
+
+
+def values(*sources, metric=METRICS, **options):
+    return [e.value for e in howsure.score(*sources, metric=metric, **options).estimates]
+
+
+def expected(gold, said):
+    return approx(
+        [
+            *(sklearn.f1_score(gold, said, average=kind) for kind in ("micro", "macro")),
+            sklearn.accuracy_score(gold, said),
+        ]
+    )
+
+
+@given(st.lists(st.tuples(MARKS, MARKS), min_size=1, max_size=8))
+def test_they_are_scikit_learns(pairs):
+    gold, said = (np.array(side) for side in zip(*pairs, ([1, 1, 1], [0, 1, 0]), strict=True))
+    assert values(said, references=gold) == expected(gold, said)
+    gold_lists, lists = ([["xyz"[at] for at in np.flatnonzero(r)] for r in s] for s in (gold, said))
+    assert values(lists, references=gold_lists) == expected(gold, said)
+
+
+def test_the_forms_of_label_sets():
+    assert values(list(map(set, SAID)), references=GOLD) == FIGURES
+    assert [values(SAID, references=GOLD, metric=name)[0] for name in METRICS] == FIGURES
+    lists = "reference,prediction\n\"['a', 'b']\",\"['b', 'a']\"\n['b'],['a']\n[],[]\n"
+    assert values(write("a.csv", lists), metric=METRICS[1:]) == approx([2 / 3, 2 / 3])
+    joined = howsure.score(
+        write("b.csv", 'id,label,pred\n1,a|b,"b, a"\n2,b,a\n3,,\n'), metric=METRICS
+    )
+    assert [e.value for e in joined.estimates] == FIGURES
+    assert "assumed-separator" in codes(joined)
+
+
+def test_one_label_an_item_is_as_before():
+    said, gold = list("aabc"), list("abbc")
+    assert values(said, references=gold, metric=["accuracy", "micro_f1"]) == [0.75, 0.75]
+    assert values(said, references=gold, metric="micro_f1") == [0.75]
+    assert values([["a"], ["c"]], references=[["a", "b"], ["b"]], metric="exact_match") == [0.5]
+
+
+def test_what_is_no_label():
+    with pytest.raises(HowsureError, match='row 1: "0.9" is no label'):
+        values([[0.9, 0.2]], references=[[1, 0]])
+    result = howsure.score([["a", "z"], ["a"]], references=[["a"], ["a"]], metric=METRICS[:2])
+    assert ([e.value for e in result.estimates], codes(result)) == ([0.8, 1], {"unknown-labels"})
+
+
+def test_a_multilabel_classifier():
+    import torch
+
+    model, texts = tiny.model(labels=list("xyz")), tiny.sentences(20)
+    gold = np.random.default_rng(0).integers(2, size=(20, 3))
+    table = {"text": texts, "labels": [["xyz"[at] for at in np.flatnonzero(r)] for r in gold]}
+    with pytest.raises(HowsureError, match="problem_type"):
+        howsure.run(table, model=f"hf:{tiny.save('single', model)}", metric=METRICS)
+    model.config.problem_type = "multi_label_classification"
+    with torch.no_grad():
+        said = [
+            model(**tiny.tokenizer()(text, return_tensors="pt")).logits[0] > 0 for text in texts
+        ]
+    result = howsure.run(table, model=f"hf:{tiny.save('multi', model)}", metric=METRICS)
+    assert [e.value for e in result.estimates] == expected(gold, np.array(said))
