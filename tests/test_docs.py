@@ -48,7 +48,7 @@ def test_every_option_is_documented_and_every_documented_one_exists():
 
 def test_every_note_code_is_listed():
     source = "\n".join(path.read_text() for path in ROOT.glob("src/**/*.py"))
-    codes = set(re.findall(r'[Nn]ote\(\s*"([a-z-]+)"', source))
+    codes = set(re.findall(r'(?:[Nn]ote|Caution)\(\s*"([a-z-]+)"', source))
     assert len(codes) > 30
     assert {code for code in codes if f"`{code}`" not in PAGES["results.md"]} == set()
 
@@ -57,7 +57,7 @@ def test_every_setting_is_listed():
     names = {*declared(GenerationOptions, *BACK_END_OPTIONS)}
     assert all(f"`{name}`" in PAGES["lm-eval.md"] for name in declared(HarnessOptions))
     for metric in METRICS.built_in:
-        names |= registered(metric.replace("@K", "@1")).parameters.keys()
+        names |= registered(metric.replace("@K", "@1")).parameters.keys() - {"k"}
     assert {name for name in names if f"`{name}`" not in PAGES["settings.md"]} == set()
 
 

@@ -143,6 +143,32 @@ def checkpoints():
             shutil.copytree(first, copy)
     for name in ("ck/bert", "ck/tiny", TUTORIAL_MODELS[1]):
         shutil.copytree("ck/sst2", name)
+    tiny.save("ck/ner", tiny.model("TokenClassification", labels=["O", "B-PER", "B-LOC", "B-MISC"]))
+
+
+def structured_files(rng):
+    """Of tags, rankings, probabilities, label sets and COMET's scores."""
+    tags = ["O", "B-person", "B-location"]
+    for name, columns in {"old": 1, "new": 1, "gold": 1, "both": 2}.items():
+        lines = (
+            [" ".join([word, *rng.choices(tags, k=columns)]) for word in text.split()]
+            for text in tiny.sentences(N)
+        )
+        write(f"{name}.conll", "\n\n".join(map("\n".join, lines)))
+    write("qrels.txt", "".join(f"{topic} 0 d{rng.randrange(3)} 2\n" for topic in IDS))
+    for name in ("bm25", "dense"):
+        lines = (f"{t} Q0 d{at} 0 {rng.random()} {name}\n" for t in IDS for at in range(3))
+        write(f"{name}.run", "".join(lines))
+    old, new = ([rng.random() for _ in IDS] for _ in range(2))
+    table("chances.csv", label=[0, 1] * (N // 2), p0=old, p1=[1 - p for p in old])
+    said, gold = ([rng.sample("abc", 2) for _ in IDS] for _ in range(2))
+    table("topics.jsonl", prediction=said, reference=gold)
+    table("comet.csv", old=old, new=new, doc_id=[at // 2 for at in range(N)])
+    segments = {
+        name: [{"src": "s", "mt": name, "ref": "r", "COMET": score} for score in scores]
+        for name, scores in {"old.de": old, "new.de": new}.items()
+    }
+    write("comet.json", json.dumps(segments))
 
 
 def files():
@@ -211,6 +237,7 @@ def files():
         model_b="new",
         winner=rng.choices(["old", "new"], k=N),
     )
+    structured_files(rng)
     tiny.glue("glue_data")
     table("predictions/RTE.tsv", index=range(6), prediction="entailment")
     howsure.run("glue", model="baseline:majority", split="test", export="submission.zip", out=None)

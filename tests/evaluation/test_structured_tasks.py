@@ -122,3 +122,34 @@ def test_in_a_run_of_the_first_release_wer_is_the_users_own():
         path.write_text(json.dumps(manifest | {"metrics": [metric | {"higher_is_better": True}]}))
     result = howsure.compare("runs")
     assert (result.comparisons[0].verdict, codes(result)) == ("worse", set())
+
+
+@pytest.mark.parametrize(
+    ("takes", "said", "gold", "seen"),
+    [
+        ("tags", "B-A O", ["O", "B-A"], (["B-A", "O"], ["O", "B-A"])),
+        ("ranking", {"a": 1.0, "b": 2.0}, ["a"], (["b", "a"], {"a": 1})),
+        ("labels", "b|a", ["a", "b"], (["a", "b"], ["a", "b"])),
+        ("probabilities", {"b": 0.75, "a": 0.25}, "a", ([0.25, 0.75], "a")),
+    ],
+)
+def test_a_users_metric_gets_the_values_in_one_form(takes, said, gold, seen):
+    calls = []
+
+    @howsure.metric(bounds=(0, 1), takes=takes)
+    def own(prediction, reference):
+        calls.append((list(prediction), reference))
+        return 1.0
+
+    howsure.score([{"prediction": said, "reference": gold}] * 3, metric=own)
+    assert calls[0] == seen
+
+
+def test_comets_file_is_compared_as_it_is():
+    scores = {"old.de": [0.5, 0.7, 0.6], "new.de": [0.6, 0.9, 0.6]}
+    rows = {
+        name: [{"src": f"s{at}", "mt": name, "ref": "r", "COMET": v} for at, v in enumerate(own)]
+        for name, own in scores.items()
+    }
+    c = only(howsure.compare(write("comet.json", json.dumps(rows))).comparisons)
+    assert (c.value, c.paired, c.n) == (approx(0.1), True, 3)

@@ -19,6 +19,8 @@ NAMES = {
     "recall@5": "recall_5", "recall@100": "recall_100",
 }  # fmt: skip
 DOCUMENTS = st.sampled_from([f"d.{number}" for number in range(12)])
+SCORES = st.builds(sum, st.tuples(st.integers(-3, 3), st.sampled_from([0.0, 1e-9, 1e-3])))
+"""Some are equal, and some only in single precision."""
 QRELS = "q1 0 a 1\nq1 0 b 0\nq2 0 c 2\n"
 RUN = "q1 Q0 b 1 2.0 x\nq1 Q0 a 2 1.0 x\nq2 Q0 c 1 0.5 x\n"
 """Its MRR is 0.75."""
@@ -37,7 +39,7 @@ def mrr(run, references):
     return howsure.score(run, references=references, metric="mrr").estimates[0].value
 
 
-@given(by_topics(st.integers(0, 3)), by_topics(st.integers(-3, 3).map(float)), st.integers(1, 2))
+@given(by_topics(st.integers(0, 3)), by_topics(SCORES), st.integers(1, 2))
 def test_they_are_trec_evals(qrels, run, level):
     peer = pytrec_eval.RelevanceEvaluator(qrels, set(NAMES.values()), level).evaluate(run)
     result = howsure.score(run, references=qrels, metric=list(at_level(level)))

@@ -126,7 +126,7 @@ def test_gold_and_prediction_in_one_file():
     printed = json.loads(cli("score", "both.txt", "--metric", "span_f1", "--json").stdout)
     assert printed["estimates"][0]["value"] == 0.5
     assert value("both.txt", metric="span_f1(scheme=strict)") == 0
-    with pytest.raises(HowsureError, match="line 1: there is no gold tag.*--references"):
+    with pytest.raises(HowsureError, match=r"line 1: there is no gold tag.*--references"):
         value(write("a.txt", SAID))
 
 
@@ -186,7 +186,7 @@ def test_other_types_are_wrong_until_they_are_mapped():
     assert result.estimates[0].value == approx(2 / 5)
     assert "(MISC, PER) in 30 sentences, first at system1 row 1" in note(result, "unknown-labels")
     assert value(said, references=gold, labels="PER=person,MISC=O") == 1
-    with pytest.raises(HowsureError, match="has the entity types PER.*--labels"):
+    with pytest.raises(HowsureError, match=r"has the entity types PER.*--labels"):
         value([["B-PER", "O", "O"]] * 30, references=gold)
 
 
@@ -203,7 +203,7 @@ def test_strictness_needs_one_scheme():
 
 def test_other_sentences_of_the_same_lengths_are_refused():
     gold, said = ("".join(f"{word}{n} O\n\n" for n in range(60)) for word in "ab")
-    with pytest.raises(HowsureError, match="most words of a.txt are not the references'"):
+    with pytest.raises(HowsureError, match=r"most words of a.txt are not the references'"):
         value(write("a.txt", said), references=write("gold", gold))
 
 

@@ -4,12 +4,13 @@ import json
 import math
 import re
 from abc import ABC, abstractmethod
+from array import array
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from howsure.core.classes import class_key
 from howsure.core.errors import HowsureError, count, quoted
@@ -252,12 +253,13 @@ def _judgments(cell: Any) -> dict[str, float]:
 
 
 def _ranking(cell: Any) -> list[str]:
-    """As trec_eval orders them: by score, and then by id, both from the highest."""
+    """As trec_eval orders them: by score in single precision, and then by id, from the highest."""
     _refuse_joined(cell)
     scores = _documents(cell)
     if None in scores.values():
         return list(scores)
-    return [name for _, name in sorted(zip(scores.values(), scores, strict=True), reverse=True)]
+    single = array("f", cast(Iterable[float], scores.values()))
+    return [name for _, name in sorted(zip(single, scores, strict=True), reverse=True)]
 
 
 def _refuse_joined(cell: Any) -> None:

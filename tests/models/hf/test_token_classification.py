@@ -73,7 +73,7 @@ def test_a_task_file_names_numbered_tags():
     howsure.run("t.toml", model=f"hf:{tiny.save('bare', model)}")
     numbers = plain(model, tiny.tokenizer(), ["cat", "sat"])
     assert predictions() == [[TAGS[int(name[-1])] for name in numbers]]
-    with pytest.raises(HowsureError, match="LABEL_0.*id2label"):
+    with pytest.raises(HowsureError, match=r"LABEL_0.*id2label"):
         howsure.run(write("g.conll", "cat B-X\nsat O\n"), model="hf:bare")
 
 
