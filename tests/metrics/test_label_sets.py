@@ -59,7 +59,7 @@ def test_one_label_an_item_is_as_before():
 
 
 def test_what_is_no_label():
-    with pytest.raises(HowsureError, match='row 1: "0.9" is no label'):
+    with pytest.raises(HowsureError, match=r'row 1: "0.9" is no label'):
         values([[0.9, 0.2]], references=[[1, 0]])
     result = howsure.score([["a", "z"], ["a"]], references=[["a"], ["a"]], metric=METRICS[:2])
     assert ([e.value for e in result.estimates], codes(result)) == ([0.8, 1], {"unknown-labels"})

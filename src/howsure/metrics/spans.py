@@ -75,9 +75,10 @@ class SpanF1(PooledF1):
         if self.scheme == LENIENT or not are_tags(golds := [gold[0] for gold in references]):
             return
         chunks = chunks_of(golds, Numbering())
-        if lost := len(chunks.entities) - len(chunks.valid_in(scheme := self._scheme([chunks]))):
-            gist = f"{lost:,} of the references' entities break {scheme.upper()}, and are left out: {{}}."
-            yield Caution("broken-references", gist)
+        scheme = self._scheme([chunks])
+        if lost := len(chunks.entities) - len(chunks.valid_in(scheme)):
+            fault = f"{lost:,} of the references' entities break {scheme.upper()}"
+            yield Caution("broken-references", fault + ", and are left out: {}.")
 
     def broken_down(self, rows: Floats) -> Iterator[tuple[str, Floats]]:
         by_type = rows.reshape(*rows.shape[:-1], 3, -1)
