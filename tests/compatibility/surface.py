@@ -86,7 +86,9 @@ def command_line():
 
 def vocabulary():
     source = "\n".join(path.read_text() for path in ROOT.glob("src/**/*.py"))
-    yield from (f"note {code}" for code in re.findall(r'(?:[Nn]ote|Caution)\(\s*"([a-z-]+)"', source))
+    yield from (
+        f"note {code}" for code in re.findall(r'(?:[Nn]ote|Caution)\(\s*"([a-z-]+)"', source)
+    )
     yield from (f"route {path}" for path in re.findall(r'Route\(\s*"([^"]+)"', source))
     yield from (f"task {name}" for name in (*installed()[0], *USUAL_SETS))
     yield from (f"metric {name}" for name in registry.names())
