@@ -219,7 +219,11 @@ PARTS = {
         _groups,
     ),
     "Tags, speech, rankings, probabilities and label sets": Part(
-        [((name, n), name in structured.REAL) for name in structured.SCENARIOS for n in SIZES],
+        [
+            ((name, n), name in structured.REAL)
+            for name in structured.SCENARIOS
+            for n in structured.OWN_SIZES.get(name, SIZES)
+        ],
         structured.simulate,
         partial(_groups, broken_promises=structured.broken_promises),
     ),

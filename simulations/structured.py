@@ -123,6 +123,16 @@ def _two_classes(name, share=0.5, gaps=(1.3, 1.6), heats=(1, 1)):
     return _measured(_metric(name, range(2)), gold.astype(int).astype(str), *systems)
 
 
+def _rare_positives():
+    """One item in fifty. The second system is as good, but blind to 15% of them."""
+    rng = np.random.default_rng(9)
+    gold = rng.random(_SIZE) < 0.02
+    noticed = gold, gold & (rng.random(_SIZE) > 0.15)
+    chances = (expit(rng.normal(size=_SIZE) + 4 * own - 4) for own in noticed)
+    systems = (np.column_stack([1 - chance, chance]) for chance in chances)
+    return _measured(_metric("auroc", range(2)), gold.astype(int).astype(str), *systems)
+
+
 def _label_sets(name):
     """12 labels, from 40% of the items to 3%. The rare ones are the harder."""
     rng, shares = np.random.default_rng(7), 0.4 / np.arange(1, 13)
@@ -150,12 +160,15 @@ MADE_UP = {
     "auroc, near 0.85": partial(_two_classes, "auroc"),
     "auroc, in clusters": partial(_two_classes, "auroc"),
     "auroc, 20% positive": partial(_two_classes, "auroc", 0.2, (2.0, 2.4)),
+    "auroc, 2% positive": _rare_positives,
     "log_loss, calibrated": partial(_two_classes, "log_loss"),
     "ece, both calibrated": partial(_two_classes, "ece", 0.5, (0.8, 3.0)),
     "ece, one overconfident": partial(_two_classes, "ece", 0.5, (1.6, 1.6), (0.3, 1)),
     **{f"{n}, 12 labels": partial(_label_sets, n) for n in ("micro_f1", "macro_f1", "exact_match")},
 }
 SCENARIOS = REAL | MADE_UP
+OWN_SIZES = {"auroc, 2% positive": (300, 1000, 3000)}
+"""With fewer items, many samples have no positive one, and so no value."""
 
 
 @cache

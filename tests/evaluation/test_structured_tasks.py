@@ -73,7 +73,11 @@ def test_every_command_gives_the_same_figures(metric):
     ):
         assert figures(other) == {key: approx(own) for key, own in figures(ran).items()}
     assert howsure.power("runs", effect=abs(c.value) / 4).extra["power"]["n"] > SIZE
-    assert howsure.compare("runs", test="permutation", resamples=200).comparisons[0].p < 0.05
+    if metric == "ece":
+        with pytest.raises(HowsureError, match="no account of ECE's bias"):
+            howsure.compare("runs", test="permutation")
+    else:
+        assert howsure.compare("runs", test="permutation", resamples=200).comparisons[0].p < 0.05
     assert howsure.compare("runs", unpaired=True).comparisons[0].verdict == "better"
     assert all("better" in text for text in (ran.to_html(), ran.to_markdown(), ran.to_latex()))
 
@@ -153,3 +157,11 @@ def test_comets_file_is_compared_as_it_is():
     }
     c = only(howsure.compare(write("comet.json", json.dumps(rows))).comparisons)
     assert (c.value, c.paired, c.n) == (approx(0.1), True, 3)
+
+
+def test_names_that_the_new_metrics_could_mistake():
+    table = {"system": list("aabb"), "item": [1, 2, 1, 2], "ndcg(k=10)": [0.5, 0.7, 0.6, 0.9]}
+    assert howsure.compare(table, metric="ndcg(k=10)").comparisons[0].value == approx(0.15)
+    said = {"1": {"1": "x", "2": "y"}, "2": {"1": "x", "2": "x"}}
+    result = howsure.score(said, references={"1": "x", "2": "y"}, metric="accuracy")
+    assert [e.value for e in result.estimates] == [1, 0.5]

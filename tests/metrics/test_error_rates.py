@@ -8,7 +8,7 @@ from pytest import approx
 
 import howsure
 from howsure import HowsureError
-from tests.kit import codes, only
+from tests.kit import codes, note, only
 
 WORDS = st.lists(st.sampled_from(["a", "A", "cat", "sät", "on,", "猫"]), max_size=8).map(" ".join)
 EDITS = ("substitutions", "deletions", "insertions")
@@ -79,3 +79,14 @@ def test_what_it_cannot_score_is_said():
         howsure.score(["a"], references=[["a", "b"]], metric="wer")
     with pytest.raises(HowsureError, match="limited to texts of 500,000 characters"):
         howsure.score(["a" * 500_001], references=["a"], metric="cer")
+
+
+def test_a_gate_that_rests_on_small_errors_says_so():
+    gold = ["a b c d e f g h i j"] * 300
+    slip = "x b c d e f g h i j"
+    said = {"old": [slip, *gold[1:]], "new": [*gold[1:], slip]}
+    options = {"references": gold, "metric": "wer", "margin": 0.005, "fail_on": "unproven"}
+    result = howsure.score(said, **options)
+    assert result.gate.passed
+    assert "worst possible score on 0.5% of items" in note(result, "rare-failures")
+    assert not howsure.score(said, method="padded", **options).gate.passed

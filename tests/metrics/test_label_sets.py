@@ -80,3 +80,25 @@ def test_a_multilabel_classifier():
         ]
     result = howsure.run(table, model=f"hf:{tiny.save('multi', model)}", metric=METRICS)
     assert [e.value for e in result.estimates] == expected(gold, np.array(said))
+
+
+def test_exact_match_alone_keeps_texts_as_texts_and_says_when_it_takes_sets():
+    texts = write("e.csv", 'prediction,reference\n"[2, 1]","[1, 2]"\n"[1, 1, 2]","[1, 2]"\n')
+    assert values(texts, metric="exact_match") == [0]
+    result = howsure.score([[2, 1], [1]], references=[[1, 2], [1]], metric="exact_match")
+    assert result.estimates[0].value == 1
+    assert "assumed-labels" in codes(result)
+
+
+def test_micro_f1_changes_no_other_metric():
+    said, gold = list("abb") * 6, list("aab") * 6
+    alone, beside = (
+        howsure.score(said, references=gold, metric=metrics).estimates[0]
+        for metrics in ("macro_f1", ["macro_f1", "micro_f1"])
+    )
+    assert (alone.low, alone.high) == (beside.low, beside.high)
+
+
+def test_references_with_no_label_at_all_are_refused():
+    with pytest.raises(HowsureError, match="has any label"):
+        values([["a"], []], references=[[], []], metric="macro_f1")

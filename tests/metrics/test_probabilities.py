@@ -246,3 +246,35 @@ def test_a_language_models_scored_choices():
     write("q.jsonl", "\n".join(map(json.dumps, rows)))
     result = howsure.run("q.jsonl", model=Lengths(), metric="log_loss")
     assert values(result) == approx([(np.log(2) + np.log(3)) / 2])
+
+
+def test_two_positives_prove_nothing_of_two_aurocs():
+    gold, old = [1, 1] + [0] * 998, [0.9, 0.8, *(at / 2000 for at in range(998))]
+    said = {"old": old, "new": [*old[:-1], 0.85]}
+    result = howsure.score(said, references=gold, metric="auroc", margin=0.1)
+    assert result.comparisons[0].verdict == "inconclusive"
+
+
+def test_auroc_parts_scores_that_are_all_but_certain():
+    logits = {"logit": [60.0, 50.0, 45.0, 40.0], "reference": [1, 1, 0, 0]}
+    assert howsure.score(logits, metric="auroc").estimates[0].value == 1
+    tiny_ones = {"prediction": [1e-18, 1e-19, 1e-20, 1e-21], "reference": list("aabb")}
+    assert howsure.score(tiny_ones, metric="auroc", positive="a").estimates[0].value == 1
+
+
+def test_columns_like_probabilities_leave_a_tables_own_labels_alone():
+    table = {"prediction": [0, 1, 2, 1] * 5, "reference": [0, 1, 1, 1] * 5}
+    for others in (
+        {"p0": [0.2] * 20, "p1": [0.5] * 20, "p2": [0.3] * 20},
+        {"p50": "x", "p95": "y"},
+    ):
+        columns = {name: list(own) * (20 // len(own)) for name, own in others.items()}
+        result = howsure.score(table | columns, metric="macro_f1")
+        assert result.estimates[0].value == approx((1 + 4 / 5) / 2)
+
+
+def test_an_average_of_log_losses_allows_for_an_unseen_mistake():
+    table = {"prediction": [0.001, 0.999] * 50, "reference": [0, 1] * 50, "s": list("aabb") * 25}
+    whole, macro, *_ = howsure.score(table, metric="log_loss", by="s").estimates
+    assert macro.slice == "macro over s"
+    assert macro.high >= whole.high > 0.02 * 6.9

@@ -36,7 +36,11 @@ def check(gold, said, metric, **mode):
     e = howsure.score(said, references=gold, metric=metric).estimates[0]
     functions = seqeval.f1_score, seqeval.precision_score, seqeval.recall_score
     expected = [function(gold, said, zero_division=0, **mode) for function in functions]
-    assert [e.value, e.details["precision"], e.details["recall"]] == approx(expected)
+    figures = [e.value, e.details["precision"], e.details["recall"]]
+    if e.details["entities"] or e.details["entities_found"]:
+        assert figures == approx(expected)
+    else:  # where seqeval warns, and gives 0
+        assert figures == [None] * 3
 
 
 @given(st.sampled_from(["BI", "BIES"]).flatmap(pairs_of))
@@ -220,3 +224,12 @@ def test_types_are_tested_only_when_asked_for():
     ]
     silent = only(plain.estimates, system="old", slice="entity=A").details
     assert (silent["precision_low"], silent["precision_high"]) == (0, 1)
+
+
+def test_a_slice_with_nothing_to_find_has_no_f1():
+    gold = [["B-A"], ["O"]] * 30
+    table = {"prediction": gold, "reference": gold, "side": ["x", "y"] * 30}
+    result = howsure.score(table, metric="span_f1", by="side")
+    values = {e.slice: e.value for e in result.estimates}
+    assert values == {None: 1, "side=x": 1, "side=y": None, "macro over side": None}
+    assert "nothing to find" in note(result, "undefined")

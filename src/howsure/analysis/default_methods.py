@@ -37,7 +37,7 @@ def _by_chance(quantity: Estimand, options: Options) -> Inference:
         return _from_exact(quantity, options)
     if quantity.design.clusters is None:
         return _independent(quantity, options).within(quantity.bounds)
-    inference = _jackknife_on_its_scale(quantity, options.level)
+    inference = _jackknife_on_its_scale(quantity, options)
     if quantity.metric.kind == "mean" and quantity.bounded and quantity.baseline is None:
         inference = _clustered_wilson(inference, quantity, options.level)
     inference = _never_a_point(inference, quantity, options.level)
@@ -48,7 +48,9 @@ def _by_chance(quantity: Estimand, options: Options) -> Inference:
 
 
 def narrows_range(quantity: Estimand) -> bool:
-    """Whether the default takes this mean's range from the data, where `padded` takes all."""
+    """Whether the default takes the items' range from the data, where `padded` takes all."""
+    if isinstance(quantity.metric, Padded) and quantity.metric.kind != "mean":
+        return quantity.baseline is not None or quantity.metric.stays_near
     if not (quantity.metric.kind == "mean" and quantity.bounds and quantity.bounded):
         return False
     if quantity.step:
@@ -83,14 +85,15 @@ def _independent(quantity: Estimand, options: Options) -> Inference:
     elif kind == "pearson" and quantity.baseline is None:
         inference = _fisher_jackknife(quantity, level, whole=options.padded)
     else:
-        inference = _jackknife_on_its_scale(quantity, level)
+        inference = _jackknife_on_its_scale(quantity, options)
     return _never_a_point(inference, quantity, level)
 
 
-def _jackknife_on_its_scale(quantity: Estimand, level: float) -> Inference:
+def _jackknife_on_its_scale(quantity: Estimand, options: Options) -> Inference:
     """A divergence is skewed away from 0, and an agreement away from 1."""
+    level = options.level
     if isinstance(quantity.metric, Padded):
-        return padded_jackknife(quantity, level)
+        return padded_jackknife(quantity, level, whole=options.padded)
     if quantity.metric.log_scale:
         return _exponential(quantity, level)
     if not isinstance(quantity.metric, Divergence) or quantity.baseline is not None:

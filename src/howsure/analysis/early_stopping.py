@@ -15,6 +15,7 @@ from howsure.core.metric import Bounds
 from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Scores
+from howsure.metrics.padded import Padded
 from howsure.stats import means, sequential
 from howsure.stats.inference import Inference
 
@@ -79,6 +80,8 @@ def _bounds(both: tuple[Scores, Scores], options: Options) -> Bounds:
         problem = f"serves means of per-item scores, and {both[0].task} averages its subtasks'"
     elif metric.kind != "mean":
         problem = f"serves means of per-item scores, which {metric.name} is not"
+    elif isinstance(metric, Padded):
+        problem = f"serves scores within a range, and {metric.name} has no worst"
     elif metric.bounds is None or not Estimand.of(both[0]).bounded:
         problem = f"needs the range of {metric.name}; pass --bounds LOW,HIGH"
     elif any(len(scores.repeats) > 1 for scores in both):

@@ -18,6 +18,7 @@ from howsure.core import defaults
 from howsure.core.metric import Bounds
 from howsure.core.options import Options
 from howsure.core.scores import Scores
+from howsure.metrics.padded import Padded
 from howsure.stats import combining, means, proportions
 from howsure.stats.inference import Inference
 from howsure.stats.log_scale import unpaired_on_log_scale
@@ -213,7 +214,8 @@ def difference_of(
 
 def _moments(quantity: Estimand, items: Inference, options: Options) -> Moments | None:
     """A mean's moments, with an unbiased variance, as many small parts' errors are added up."""
-    if quantity.metric.kind != "mean" or options.textbook or math.isnan(items.value):
+    is_plain = quantity.metric.kind == "mean" and not isinstance(quantity.metric, Padded)
+    if not is_plain or options.textbook or math.isnan(items.value):
         return None
     moments = quantity.moments
     # A lone score may vary as much as its range allows; a difference, by its own size.

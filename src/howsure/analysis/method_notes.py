@@ -50,7 +50,7 @@ def item_notes(group: Sequence[Scores], pairs: Sequence[Pair], options: Options)
         )
     if first.metric.log_scale or (first.metric.kind == "mean" and not quantity.bounded):
         yield from _about_skew(group, () if options.unpaired else pairs, options)
-        if options.padded:
+        if options.padded and not isinstance(first.metric, Padded):
             message = "--method padded needs the scores' range, so t was used; pass --bounds."
             yield Note("not-computed", message)
     yield from _about_bias(group)
@@ -147,8 +147,8 @@ def interval_notes(
         yield Note(
             "undefined",
             f"There is no value for {_names(valueless)}: it came out as not a number, as "
-            "a correlation does when one side never varies, or AUROC when all items have one "
-            "class.",
+            "a correlation does when one side never varies, AUROC when all items have one class, "
+            "or F1 with nothing to find.",
         )
     intervals: list[Interval] = [*estimates, *comparisons]
     if limitless := [f for f in intervals if f.value is not None and f.low is None]:

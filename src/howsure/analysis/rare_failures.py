@@ -1,5 +1,6 @@
 """The `rare-failures` note, for a verdict or a gate that rests on the scores' observed range."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -68,6 +69,7 @@ def _upsets(c: Comparison, contrast: Contrast, edge: float) -> Iterator[_Upset]:
     if c.value is None or contrast.system.bounds is None:
         return
     low, high = contrast.system.bounds
+    high = high if math.isfinite(high) else 1.0  # of an error rate, with every word wrong
     worst, best = (low, high) if c.higher_is_better else (high, low)
     for score in (worst, best):
         for system, gap in ((c.system, score - theirs), (c.baseline, ours - score)):

@@ -11,6 +11,7 @@ from howsure.analysis.estimand import Estimand
 from howsure.core.arrays import Floats
 from howsure.core.errors import HowsureError
 from howsure.core.options import Options
+from howsure.metrics.probabilities import CalibrationError
 from howsure.stats import bootstrap_intervals, combining, means, proportions, rank_tests, resampling
 from howsure.stats.inference import Inference, student
 
@@ -82,7 +83,9 @@ def _difference(values: list[float]) -> float:
 def _check(sample: Sample, test: str) -> None:
     first, paired = sample[0], len(sample) == 1
     per_item = test in ("mcnemar", "mcnemar-chi2", "wilcoxon", "mann-whitney")
-    if test != "t" and any(len(side) > 1 for quantity in sample for side in quantity.sides):
+    if isinstance(first.metric, CalibrationError):
+        problem = "takes no account of ECE's bias; leave it out"
+    elif test != "t" and any(len(side) > 1 for quantity in sample for side in quantity.sides):
         problem = "takes no account of seeds; leave it out, or use --test t"
     elif per_item and paired == (test == "mann-whitney"):
         problem = "is for independent samples; add --unpaired" if paired else "needs pairs; use t"

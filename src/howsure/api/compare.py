@@ -49,7 +49,8 @@ def compare(
     predictions. The other arguments are the command's options.
     """
     options = Options.parse(statistics, unpaired=unpaired, until_decided=until_decided)
-    names, code = names_and_code(metric)
+    named = named_sources(sources)
+    names, code = names_and_code(metric, of_runs=any(is_folder(own.data) for own in named))
     labels = options.labels if split_date is None else (*options.labels, DATE)
     tasks, task_code = named_with_code(several(task))
     read_options = ReadOptions(
@@ -63,7 +64,6 @@ def compare(
             lower_is_better=lower_is_better, higher_is_better=higher_is_better
         ),
     )
-    named = named_sources(sources)
     evidence, notes = merge_sources(named, read_options, several(system))
     systems = list(dict.fromkeys(entry.system for entry in evidence))
     unordered = len(named) == 1 and is_folder(named[0].data) and len(systems) > 1

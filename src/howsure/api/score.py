@@ -72,7 +72,7 @@ def score(
     roles, metrics = Roles.parse(column, options.labels), several(metric)
     flags = registry.checked_flags(only(MetricArguments, settings))
     sources = named_sources(
-        [_named(entry, references, n) for n, entry in enumerate(predictions, 1)]
+        [_named(entry, references, metrics, n) for n, entry in enumerate(predictions, 1)]
     )
     rules = LabelRules.parse(labels)
     pipeline = Pipeline(
@@ -145,9 +145,13 @@ def score(
     return pipeline.evaluate(jobs, [*notes, *task_notes(prepared, exported=True)])
 
 
-def _named(entry: Any, references: Any, number: int) -> Any:
+def _named(entry: Any, references: Any, metrics: registry.Metrics, number: int) -> Any:
     """`{id: list}` beside references with those ids is one system's, and not several systems."""
     if not (isinstance(entry, Mapping) and isinstance(references, Mapping)):
+        return entry
+    specs = registry.choose(metrics)
+    has_lists = any(isinstance(value, list | tuple | set) for value in references.values())
+    if not (registry.column_kind(specs) or (registry.may_take_label_sets(specs) and has_lists)):
         return entry
     has_ids = (entry.keys() & references.keys()) - {"item", "id", "task"}
     is_nested = all(isinstance(value, list | tuple | set | Mapping) for value in entry.values())

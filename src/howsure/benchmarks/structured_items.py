@@ -44,6 +44,8 @@ def standard(kind: Structured, dataset: Dataset) -> Dataset:
     if isinstance(kind, Tagging) and are_tags(values):
         items = _in_words(items, values)
     names = kind.names(values)
+    if isinstance(kind, MultiLabel) and not names:
+        raise HowsureError(f"no reference in {dataset.origin} has any label; check their column")
     classes = Classes.of(names) if isinstance(kind, MultiLabel) else None
     notes = [_SEPARATED] if isinstance(kind, MultiLabel) and any(map(is_joined, cells)) else []
     return replace(
@@ -77,10 +79,11 @@ def _in_words(items: Sequence[Item], tags: Sequence[Sequence[str]]) -> Sequence[
 
 
 def holds_label_lists(table: Table, columns: Sequence[str], *, joined: bool = False) -> bool:
-    """Whether an item has a list of other than one label; or, if `joined`, a text of several."""
+    """Whether an item has a list of other than one label; or, if `joined`, a text of such."""
     lists = with_lists(replace(table, columns={name: table.columns[name] for name in columns}))
     return any(
-        (isinstance(cell, list | tuple | set) and len(cell) != 1) or (joined and is_joined(cell))
+        (isinstance(cell, list | tuple | set) and len(cell) != 1)
+        or (joined and (cell == "" or is_joined(cell)))
         for name in columns
         if lists.columns[name].dtype.kind not in "biuf"
         for cell in lists.columns[name].tolist()

@@ -19,6 +19,7 @@ from howsure.evaluation.jobs import Job
 from howsure.evaluation.model_jobs import ModelJob
 from howsure.evaluation.prepare import PreparedTask
 from howsure.evaluation.score import ScoredRun, evidence_of
+from howsure.metrics.padded import Padded
 from howsure.report.result import Result
 
 _FIRST_ROUND = 16
@@ -28,7 +29,7 @@ _GROWTH = 1.15
 def in_random_order(prepared: PreparedTask, seed: int) -> PreparedTask:
     """The order of `compare --until-decided`. The run is kept apart from a whole one."""
     metric = prepared.metrics[0] if prepared.metrics else None
-    if not (metric and metric.kind == "mean" and metric.bounds):
+    if not (metric and metric.kind == "mean" and metric.bounds) or isinstance(metric, Padded):
         mend = ", of a group that is weighted by size" if prepared.layout.strata == SUBTASK else ""
         raise HowsureError(
             f"--until-decided serves bounded means of one score for each item, which "

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from howsure.benchmarks import table_items
-from howsure.benchmarks.structured_items import holds_label_lists
 from howsure.core.arrays import distinct, mapped
 from howsure.core.classes import Classes
 from howsure.core.errors import HowsureError, count, listing, quoted
@@ -19,6 +18,7 @@ from howsure.core.names import fold
 from howsure.core.structured_types import STRUCTURED, Tagging
 from howsure.core.task import Dataset, Item, Task
 from howsure.core.task_types import TaskType
+from howsure.evaluation import label_sets
 from howsure.evaluation.label_mapping import LabelRules
 from howsure.evaluation.prediction_files import (
     PredictionTable,
@@ -74,17 +74,10 @@ class ReferenceTasks:
         self, predicted: Sequence[NamedSource]
     ) -> Iterator[tuple[Task, list[PredictionTable]]]:
         """A task for each that the predictions name, or one for all, each with its runs."""
-        as_json, kind = "json" in self._kinds, self._kind_of(predicted)
-        read = partial(read_predictions, tasks=None, roles=self.roles, json_values=as_json)
-        with_gold = self.references is None
-        runs = [run for own in predicted for run in read(own, kind=kind, with_gold=with_gold)]
         sources = []
         if self.references is not None:
             sources = list(self.references) if are_paths(self.references) else [self.references]
-        files = [self._reference_table(source, kind) for source in sources]
-        if not kind and self._has_label_sets(files, [run.table for run in runs]):
-            kind, files = "labels", list(map(with_lists, files))
-            runs = [replace(run, table=with_lists(run.table)) for run in runs]
+        kind, files, runs = self._read(sources, predicted)
         meta = None
         if self.meta is not None:
             meta = read_table(self.meta, self.labels, name="the meta table")
@@ -97,15 +90,32 @@ class ReferenceTasks:
             task_runs = [replace(run, task=task or name, table=table) for run, table in pairs]
             yield self._task(task or name, references, predictions, meta, kind), task_runs
 
-    def _kind_of(self, predicted: Sequence[NamedSource]) -> PredictionKind | None:
-        """That of lists or probabilities, if the metrics or an indicator matrix settle it."""
-        is_matrix = any(
-            getattr(s.data, "ndim", 1) == 2 and not hasattr(s.data, "columns") for s in predicted
-        )
-        is_micro = any(spec.source == "micro_f1" for spec in self._specs)
-        if registry.may_take_label_sets(self._specs) and (is_micro or is_matrix):
-            return "labels"
-        return registry.column_kind(self._specs)
+    def _read(
+        self, sources: Sequence[Any], predicted: Sequence[NamedSource]
+    ) -> tuple[PredictionKind | None, list[Table], list[PredictionTable]]:
+        """The kind of list or probabilities, if any; the references; and the predictions."""
+
+        def read(kind: PredictionKind | None) -> tuple[list[Table], list[PredictionTable]]:
+            how = {"json_values": "json" in self._kinds, "with_gold": not sources}
+            each = (read_predictions(own, None, self.roles, kind=kind, **how) for own in predicted)
+            runs = list(chain.from_iterable(each))
+            return [self._reference_table(source, kind) for source in sources], runs
+
+        def are_sets(files: list[Table], runs: list[PredictionTable]) -> bool:
+            return label_sets.hold_label_sets(specs, self.roles, files, [r.table for r in runs])
+
+        specs = self._specs
+        if kind := registry.column_kind(specs):
+            return kind, *read(kind)
+        if label_sets.look_like_label_sets(specs, predicted):
+            if are_sets(*(tables := read("labels"))):
+                return "labels", *tables
+            return None, *read(None)
+        files, runs = read(None)
+        if not are_sets(files, runs):
+            return None, files, runs
+        runs = [replace(run, table=with_lists(run.table)) for run in runs]
+        return "labels", list(map(with_lists, files)), runs
 
     def _reference_table(self, source: Any, kind: PredictionKind | None) -> Table:
         name = "the references"
@@ -113,20 +123,6 @@ class ReferenceTasks:
             return read_structured(source, str(kind), ("reference",), self.roles, name)
         table = table_of(source, name, self.roles, "reference")
         return with_objects(with_lists(table)) if "json" in self._kinds else table
-
-    def _has_label_sets(self, files: list[Table], predicted: list[Table]) -> bool:
-        """Beside texts, a list of references is several right answers."""
-        if not registry.may_take_label_sets(self._specs):
-            return False
-        said = any(holds_label_lists(t, self.roles.several(t, "prediction")) for t in predicted)
-        gold = any(
-            holds_label_lists(
-                table, [VALUE] if files and table.bare else self.roles.several(table, "reference")
-            )
-            for table in files or predicted
-        )
-        is_f1 = any(spec.source == "macro_f1" for spec in self._specs)
-        return (said or gold) if is_f1 else (said and gold)
 
     def _task(
         self,
@@ -168,6 +164,8 @@ class ReferenceTasks:
         if ability == "answer" and self._kinds & _OF_CLASSES:
             ability, items, classes = self._classified(items, predicted)
         assumed = [note for table in tables for note in self.roles.assumed(table, "reference")]
+        if kind == "labels" and all(spec.source == "exact_match" for spec in self._specs):
+            assumed.append(label_sets.AS_SETS)
         dataset = Dataset(items, listing(table.name for table in tables), classes, notes=assumed)
         if kind in STRUCTURED:
             numbered = self.rules.numbered_tags() if kind == "tags" else ()
@@ -327,7 +325,8 @@ class ReferenceTasks:
 
     def _classes(self, gold: list[str], predicted: list[Table]) -> Classes:
         gold = [label for label in gold if label.strip()]
-        if "probabilities" in self._kinds or class_columns(predicted[0]):
+        has_labels = self.roles.find(predicted[0], "prediction")
+        if "probabilities" in self._kinds or (class_columns(predicted[0]) and not has_labels):
             names = class_names(predicted[0], self.roles)
             return classes_with(gold, names)
         classes = Classes.of(gold)

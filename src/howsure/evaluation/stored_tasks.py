@@ -107,9 +107,10 @@ def _again(run: Run, task: Task, stored: StoredMetric) -> MetricLike:
     for metric in task.metrics:
         if isinstance(metric, Metric) and metric.name == stored.name:
             return metric
-    if not (stored.source and registry.is_registered(stored.source)):
+    is_at_hand = stored.source and registry.is_registered(stored.source)
+    if not is_at_hand or registry.is_built_in(stored.source) != stored.built_in:
         raise HowsureError(
             f"{run.path} was scored by {stored.name}, whose code is not at hand; pass --metric "
-            f"{stored.source or 'module:name'}"
+            f"{'module:name' if is_at_hand or not stored.source else stored.source}"
         )
     return f"{stored.source}({written(stored.settings)})" if stored.settings else stored.source

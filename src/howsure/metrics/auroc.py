@@ -15,6 +15,9 @@ from howsure.metrics.padded import Padded
 from howsure.metrics.probabilities import OfProbabilities, classes_for
 from howsure.stats.resampling import Design
 
+_FEW_OF_A_CLASS = 20
+_ALL_BUT_CERTAIN = 1e-9
+
 
 class _Curve:
     """One class against the rest. A pair is won if its member of the class scores higher."""
@@ -75,7 +78,11 @@ class Auroc(OfProbabilities, Padded):
     percent: bool = True
 
     def rows_of(self, chances: Floats, gold: Ints) -> Floats:
-        return np.column_stack([gold, chances[:, 1:] if chances.shape[1] == 2 else chances])
+        if chances.shape[1] > 2:
+            return np.column_stack([gold, chances])
+        # Probabilities near 1 are rounded together, and their complements still part them.
+        doubt = chances[:, 0].clip(1e-300, _ALL_BUT_CERTAIN)
+        return np.column_stack([gold, chances[:, 1] - np.log(doubt / _ALL_BUT_CERTAIN)])
 
     def worst(self, gold: Ints) -> Floats:
         return np.where(np.eye(len(self.classes.names))[gold], -1e300, 1e300)
@@ -106,6 +113,12 @@ class Auroc(OfProbabilities, Padded):
         sizes = sizes[sizes > 0]
         weight = len(rows) / sizes.min() / (len(sizes) if len(sizes) > 2 else 1)
         return value * weight, (1 - value) * weight
+
+    def wariness(self, rows: Floats) -> float:
+        """However many items there are, a rare class's few say little of their own range."""
+        sizes = self._class_sizes(rows)
+        sizes = sizes[sizes > 0]
+        return min(1.0, _FEW_OF_A_CLASS / float(sizes.min() * max(1, len(sizes) - 1)))
 
 
 def auroc(context: MetricContext) -> Auroc:

@@ -26,6 +26,7 @@ _FEWEST_IDS = 5
 class ErrorRate(Padded):
     """A row is the substitutions, deletions and insertions, and the reference's length."""
 
+    stays_near = True  # or a few long texts would say nothing
     takes: PredictionKind | None = "text"
     bounds: Bounds | None = (0.0, math.inf)
     higher_is_better: bool = False
@@ -66,13 +67,8 @@ class ErrorRate(Padded):
         return rows[:, 3]
 
     def reach(self, rows: Floats, value: float) -> Bounds:
-        """An item of the usual length may be all right, or all wrong.
-
-        Where the texts are long, neither is taken to lie far beyond the items that were seen.
-        """
-        lengths = rows[:, 3]
-        seen = np.abs(rows[:, :3] @ np.ones(3) - value * lengths).max() / lengths.mean() or 1.0
-        return min(value, 1.3 * seen), min(max(0.0, 1 - value), 2 * seen)
+        """An item of the usual length may be all right, or all wrong."""
+        return value, max(0.0, 1 - value)
 
     def details(self, rows: Floats) -> dict[str, Any]:
         counts = map(int, rows.sum(axis=0))

@@ -27,7 +27,10 @@ class PooledF1(Padded):
     share: Share = "f1"
 
     def statistic(self, rows: Floats) -> Statistic:
+        """With nothing to find and nothing found, it is undefined."""
         terms = np.column_stack([totals(rows)[2], self.sizes(rows)])
+        if not rows.any():
+            return Statistic(len(rows), lambda sums: np.full(len(sums), np.nan), terms)
         return Statistic(len(rows), lambda sums: ratio(sums[:, 0], sums[:, 1]), terms)
 
     def sizes(self, rows: Floats) -> Floats:

@@ -67,7 +67,7 @@ class _WithNoWorst(OfProbabilities):
     def worst(self, gold: Ints) -> Floats:
         raise HowsureError(
             f"an item has no probabilities, and {self.name} has no worst score to give it; add "
-            "them, or use --failed skip"
+            "them, leave the item out, or in a run pass --failed skip"
         )
 
 

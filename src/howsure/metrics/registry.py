@@ -286,7 +286,7 @@ def column_kind(specs: Sequence[MetricSpec]) -> PredictionKind | None:
 def may_take_label_sets(specs: Sequence[MetricSpec]) -> bool:
     others = (spec for spec in specs if not (spec.suits_label_sets or spec.is_usage))
     any_suits = any(spec.suits_label_sets for spec in specs)
-    return any_suits and all(spec.takes in (None, "json") for spec in others)
+    return any_suits and all(spec.takes == "labels" for spec in others)
 
 
 def build(specs: Sequence[MetricSpec], context: MetricContext) -> list[Metric]:

@@ -13,25 +13,33 @@ from howsure.metrics.precomputed import is_known
 from howsure.metrics.registry import MetricLike, Metrics, MetricSpec, choose, is_registered
 
 
-def names_and_code(metrics: Metrics) -> tuple[list[str], dict[str, MetricSpec]]:
+def names_and_code(metrics: Metrics, *, of_runs: bool) -> tuple[list[str], dict[str, MetricSpec]]:
     """For scores that exist already: the metrics' names, and the specs of those that are code.
 
     A column may be called `acc:none` or `latency(ms)`, so a text is code only where it must be.
     """
     entries = several(metrics)
-    code = [entry for entry in entries if _is_code(entry)]
+    code = [entry for entry in entries if _is_code(entry, of_runs=of_runs)]
     specs = {spec.name: spec for spec in choose(code)}
     in_order = iter(specs)
     names = [next(in_order, "") if entry in code else entry for entry in entries]
     return list(filter(None, names)), specs
 
 
-def _is_code(entry: MetricLike) -> bool:
+def _has_its_settings(entry: str) -> bool:
+    try:
+        choose([entry])
+    except HowsureError:  # so it is a column's name, as ndcg(k=10) may be
+        return False
+    return True
+
+
+def _is_code(entry: MetricLike, *, of_runs: bool) -> bool:
     if not isinstance(entry, str):
         return True
     source = entry.partition("(")[0]
     if ":" not in source:
-        return "=" in entry and is_registered(source)
+        return "=" in entry and is_registered(source) and (of_runs or _has_its_settings(entry))
     module = source.rpartition(":")[0]
     if not _is_module(module):
         return False
