@@ -1,5 +1,7 @@
 """WER and CER against jiwer."""
 
+import json
+
 import jiwer
 import pytest
 from hypothesis import given
@@ -8,7 +10,7 @@ from pytest import approx
 
 import howsure
 from howsure import HowsureError
-from tests.kit import codes, note, only
+from tests.kit import codes, note, only, write
 
 WORDS = st.lists(st.sampled_from(["a", "A", "cat", "sät", "on,", "猫"]), max_size=8).map(" ".join)
 EDITS = ("substitutions", "deletions", "insertions")
@@ -90,3 +92,39 @@ def test_a_gate_that_rests_on_small_errors_says_so():
     assert result.gate.passed
     assert "worst possible score on 0.5% of items" in note(result, "rare-failures")
     assert not howsure.score(said, method="padded", **options).gate.passed
+
+
+@pytest.mark.parametrize("form", ["utt{} {}", "{1} (utt{0})"])
+def test_lines_with_ids_pair_by_those(form):
+    gold = [form.format(at, f"w{at} b c d") + "\n" for at in range(6)]
+    said = [form.format(0, "") + "\n", *gold[1:]]
+    files = write("hyp", "".join(said[::-1])), write("ref", "".join(gold))
+    result = howsure.score(files[0], references=files[1], metric="wer")
+    assert result.estimates[0].value == approx(4 / 24)
+    assert "assumed-ids" in codes(result)
+    bare = howsure.score(write("bare", "a\n" * 6), references=files[1], metric="wer")
+    assert "ids-as-words" in codes(bare)
+
+
+def test_nemos_manifests():
+    rows = [
+        json.dumps({"audio_filepath": f"{at}.wav", "text": f"w{at} b", "pred_text": f"w{at} c"})
+        for at in range(3)
+    ]
+    said, gold = write("said.json", "\n".join(rows[::-1])), write("gold.json", "\n".join(rows))
+    for references in (None, gold):
+        assert howsure.score(said, references=references, metric="wer").estimates[0].value == 0.5
+
+
+def test_accents_that_only_look_alike_are_noted():
+    options = {"references": ["caf\u00e9"], "metric": "wer"}
+    assert "unicode-forms" in codes(howsure.score(["cafe\u0301"], **options))
+    assert howsure.score(["cafe\u0301"], normalize=True, **options).estimates[0].value == 0
+
+
+def test_show_goes_by_each_items_errors():
+    said = {"a": ["x b", "A B", "a b"], "b": ["A b", "a b", "a"]}
+    howsure.score(said, references=["a b"] * 3, metric="wer", lowercase=True, out="runs")
+    for kind, ids in {"fixed": ["0"], "broken": ["2"], "right": ["1"]}.items():
+        shown = howsure.show("runs/a", "runs/b", only=kind).extra["items"]
+        assert [item["item"] for item in shown] == ids

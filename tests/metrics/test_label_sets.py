@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
@@ -10,7 +11,7 @@ from sklearn import metrics as sklearn
 import howsure
 from howsure import HowsureError
 from tests import tiny
-from tests.kit import codes, write
+from tests.kit import codes, note, write
 
 METRICS = ["micro_f1", "macro_f1", "exact_match"]
 GOLD, SAID = [["a", "b"], ["b"], []], [["b", "A"], ["a"], []]
@@ -102,3 +103,45 @@ def test_micro_f1_changes_no_other_metric():
 def test_references_with_no_label_at_all_are_refused():
     with pytest.raises(HowsureError, match="has any label"):
         values([["a"], []], references=[[], []], metric="macro_f1")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("['a' 'b']", "['b']", "[]"),
+        ("('a', 'b')", "('b',)", "()"),
+        ("{'a', 'b'}", "{'b'}", "set()"),
+        ("[np.str_('a'), np.str_('b')]", "[np.str_('b')]", "[]"),
+        ("[1 1 0]", "[0 1 0]", "[0 0 0]"),
+        ("1,1,0", "0,1,0", "0,0,0"),
+    ],
+)
+def test_lists_as_data_frames_write_them(cells):
+    both, one, none = cells
+    text = f'reference,prediction\n"{both}","{one}"\n"{one}","{one}"\n"{none}","{one}"\n'
+    assert values(write("a.csv", text), metric="micro_f1") == approx([2 * 2 / (3 + 3)])
+
+
+def test_a_column_for_each_label_and_a_sparse_matrix():
+    gold = write("gold.csv", "id,comment,a,b\nx,hi,1,1\ny,ho,0,1\nz,ha,0,0\n")
+    said = write("said.csv", "id,b,a\nz,True,False\ny,True,False\nx,True,False\n")
+    assert values(said, references=gold, metric="micro_f1") == approx([2 / 3])
+    matrices = (scipy.sparse.csr_matrix(rows) for rows in ([[0, 1]] * 3, [[1, 1], [0, 1], [0, 0]]))
+    assert values(next(matrices), references=next(matrices), metric="micro_f1") == approx([2 / 3])
+
+
+@pytest.mark.parametrize(
+    ("said", "message"),
+    [
+        ([[1, 0, 0, 0], [1, 0, 0]], "row 2: it has 3 marks for 4"),
+        ([[1, 0, 0]] * 2, "row 1"),
+    ],
+)
+def test_marks_of_another_width_are_refused(said, message):
+    with pytest.raises(HowsureError, match=message):
+        values(said, references=[[1, 1, 0, 0], [0, 0, 1, 1]])
+
+
+def test_a_joined_text_that_is_taken_for_one_label_is_noted():
+    result = howsure.score(["a", "b", "a"], references=["a", "b", "a|b"], metric="macro_f1")
+    assert "micro_f1" in note(result, "assumed-separator")

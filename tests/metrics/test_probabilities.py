@@ -256,7 +256,7 @@ def test_two_positives_prove_nothing_of_two_aurocs():
 
 
 def test_auroc_parts_scores_that_are_all_but_certain():
-    logits = {"logit": [60.0, 50.0, 45.0, 40.0], "reference": [1, 1, 0, 0]}
+    logits = write("a.csv", "logit,reference\n60,1\n50,1\n45,0\n40,0\n")
     assert howsure.score(logits, metric="auroc").estimates[0].value == 1
     tiny_ones = {"prediction": [1e-18, 1e-19, 1e-20, 1e-21], "reference": list("aabb")}
     assert howsure.score(tiny_ones, metric="auroc", positive="a").estimates[0].value == 1
@@ -270,7 +270,9 @@ def test_columns_like_probabilities_leave_a_tables_own_labels_alone():
     ):
         columns = {name: list(own) * (20 // len(own)) for name, own in others.items()}
         result = howsure.score(table | columns, metric="macro_f1")
-        assert result.estimates[0].value == approx((1 + 4 / 5) / 2)
+        assert (
+            result.estimates[0].value == howsure.score(table, metric="macro_f1").estimates[0].value
+        )
 
 
 def test_an_average_of_log_losses_allows_for_an_unseen_mistake():
@@ -278,3 +280,60 @@ def test_an_average_of_log_losses_allows_for_an_unseen_mistake():
     whole, macro, *_ = howsure.score(table, metric="log_loss", by="s").estimates
     assert macro.slice == "macro over s"
     assert macro.high >= whole.high > 0.02 * 6.9
+
+
+def log_loss(said, **options):
+    return howsure.score(said, metric="log_loss", **options).estimates[0].value
+
+
+@pytest.mark.parametrize("metric", ["auroc", "accuracy"])
+def test_a_shuffled_frame_beside_one_in_order(metric):
+    rows = [f"{at},{at // 2},{at // 2},{at / 4}\n" for at in range(4)]
+    head = ",label,prediction,probability\n"
+    files = write("b.csv", head + "".join(rows[::-1])), write("a.csv", head + "".join(rows))
+    assert [e.value for e in howsure.score(*files, metric=metric).estimates] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "label,cat,dog\ncat,0.8,0.2\ndog,0.2,0.8\n",
+        "y_true,dog_prob,cat_prob\ncat,0.2,0.8\ndog,0.8,0.2\n",
+        "label,0,1\n0,0.8,0.2\n1,0.2,0.8\n",
+        "label,prob_1\n0,0.2\n1,0.8\n",
+        "label,probs\n0,[0.8 0.2]\n1,[0.2 0.8]\n",
+        'label,probs\n0,"[np.float32(0.8), np.float32(0.2)]"\n1,"[0.2, 0.8]"\n',
+        "label,p0,p1\n-1,0.8,0.2\n1,0.2,0.8\n",
+        'label,probs\n-1,"[0.8, 0.2, 0]"\n0,"[0, 0.8, 0.2]"\n1,"[0, 0.2, 0.8]"\n',
+    ],
+)
+def test_more_forms_of_probabilities(text):
+    assert log_loss(write("a.csv", text)) == approx(-np.log(0.8))
+
+
+def test_arrays_as_other_libraries_give_them():
+    import torch
+
+    chances, expected = np.array([[0.75, 0.25], [0.25, 0.75]]), approx(-np.log(0.75))
+    assert log_loss(chances, references=["b", "a"], labels=np.array(["b", "a"])) == expected
+    assert log_loss(torch.tensor(chances, dtype=torch.bfloat16), references=[0, 1]) == expected
+    assert log_loss(chances[:, 1:], references=[0, 1]) == expected
+
+
+def test_classes_whose_order_is_in_doubt():
+    chances = np.array([[0.8, 0.1, 0.1], [0.1, 0.8, 0.1]])
+    result = howsure.score(chances, references=[1, 2], metric="log_loss")
+    assert "count from 1" in note(result, "assumed-labels")
+    assert log_loss(chances, references=[1, 2], labels="1,2,3") == approx(-np.log(0.8))
+    with pytest.raises(HowsureError, match="may be in the order"):
+        log_loss(np.eye(2), references=["Zoo", "ant"])
+
+
+def test_an_export_names_its_classes():
+    data = {"text": ["b", "a"], "label": ["b", "a"]}
+    for name in ("out.csv", "out.jsonl"):
+        model = {"m": lambda text: [0.8, 0.2] if text == "b" else [0.2, 0.8]}
+        howsure.run(data, model=model, metric="log_loss", labels="b,a", export=name)
+        result = howsure.score(name, references=data["label"], metric="log_loss")
+        assert result.estimates[0].value == approx(-np.log(0.8))
+        assert "assumed-labels" not in codes(result)

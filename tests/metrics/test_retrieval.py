@@ -119,7 +119,7 @@ def test_topics_with_no_judgments_are_left_out():
         (RUN + "q2 Q0 c 2 0.1 x\n", QRELS, 'run line 4: topic q2 has the document "c" twice'),
         (RUN.replace("1.0", "nan"), QRELS, 'run line 2: "nan" is not a number'),
         (RUN.replace("q", "t"), QRELS, 'no item has the id "t1"'),
-        ("q1\ta\t1\n", QRELS, "3 columns.*qid, docno and score or rank"),
+        ("q1\ta\t0.5\n", QRELS, "3 columns.*qid, docno and score or rank"),
     ],
 )
 def test_files_that_do_not_line_up(run, qrels, message):
@@ -132,3 +132,36 @@ def test_a_list_names_each_document_once():
         mrr([["a"], ["a", "a"]], [["a"], ["a"]])
     with pytest.raises(HowsureError, match="may be one document or several"):
         mrr(["a b"], [["a"]])
+
+
+def test_a_grade_is_never_passed_over():
+    run, rows = write("run", RUN), "q1,a,1\nq1,b,0\nq2,c,2\n"
+    assert mrr(run, write("a.csv", "qid,docno,grade\n" + rows)) == 0.75
+    stars = write("b.csv", "qid,docno,stars\n" + rows)
+    with pytest.raises(HowsureError, match="--column reference=stars"):
+        mrr(run, stars)
+    result = howsure.score(run, references=stars, metric="mrr", column="reference=stars")
+    assert result.estimates[0].value == 0.75
+
+
+def test_more_forms_of_runs():
+    qrels = write("qrels", QRELS)
+    assert mrr(write("marco.tsv", "q1\tb\t1\nq1\ta\t2\nq2\tc\t1\n"), qrels) == 0.75
+    assert mrr(write("a.csv", "qid,docno,score,label\n1,a,1,1\n1,b,2,0\n2,c,1,2\n"), None) == 0.75
+    assert mrr(write("b.csv", "qid,docno,score\n1,7.0,1\n1,8.0,2\n"), {"1": ["7"]}) == 0.5
+    topics = {"query": ["x", "y"], "qrels": [{"a": 2, "b": 0}, {"b": 1}]}
+    result = howsure.run(topics, model=lambda query: ["b", "a"], metric="mrr", out=None)
+    assert result.estimates[0].value == 0.75
+
+
+def test_runs_that_cannot_be_meant_are_noted():
+    distances = {"q1": {f"d{at}": at / 10 for at in range(30)}}
+    result = howsure.score(distances, references={"q1": ["D0"]}, metric="mrr")
+    assert {"rising-scores", "nothing-relevant"} <= codes(result)
+
+
+def test_a_saved_run_remembers_its_missing_topics():
+    run, qrels = write("run", RUN.partition("q2")[0]), write("qrels", QRELS)
+    howsure.score(run, references=qrels, metric="mrr", out="runs")
+    for result in (howsure.compare("runs"), howsure.score("runs")):
+        assert "1 of 2 topics" in note(result, "missing-predictions")

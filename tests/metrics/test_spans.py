@@ -233,3 +233,24 @@ def test_a_slice_with_nothing_to_find_has_no_f1():
     values = {e.slice: e.value for e in result.estimates}
     assert values == {None: 1, "side=x": 1, "side=y": None, "macro over side": None}
     assert "nothing to find" in note(result, "undefined")
+
+
+def test_a_row_for_each_word_is_refused():
+    with pytest.raises(HowsureError, match="a row seems to be a word"):
+        value(write("a.csv", "word,label,prediction\nAnn,B-PER,B-PER\nLee,I-PER,O\n"))
+
+
+def test_each_system_may_number_its_tags_its_own_way():
+    gold, labels = {"tokens": [["Ann", "Rome"]], "ner_tags": [[1, 2]]}, ["O,B-PER,B-LOC"]
+    own = [*labels, "m:O,B-LOC,B-PER"]
+    assert value({"m": [[2, 1]]}, references=gold, labels=own) == 1
+    ran = howsure.run(gold, model={"m": lambda words: [2, 1]}, metric="span_f1", labels=own)
+    assert ran.estimates[0].value == 1
+    assert value([[2, 1]], task=write("g.json", json.dumps(gold)), labels=labels) == 0
+
+
+def test_spans_as_annotation_tools_write_them():
+    prodigy = {"spans": [{"start": 0, "end": 3, "label": "PER"}], "answer": "accept"}
+    doccano = {"entities": [{"start_offset": 0, "end_offset": 3, "label": "PER"}]}
+    said, gold = write("a.jsonl", json.dumps(doccano)), write("b.jsonl", json.dumps(prodigy))
+    assert value(said, references=gold) == value(gold, references=said) == 1

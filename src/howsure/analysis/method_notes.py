@@ -70,7 +70,10 @@ def _about_bias(group: Sequence[Scores]) -> Iterator[Note]:
         if high + low > 0 and high + low > _NOTABLE_BIAS * quantity.statistic.value():
             biased.append((scores.system, "high" if high > low else "low"))
     if biased:
-        systems, name = listing(system for system, _ in biased), first.metric.label
+        systems, name = (
+            listing(system for system, _ in biased),
+            first.metric.label or first.metric.name,
+        )
         gist = (
             f"On so few items {name} tends to come out too {biased[0][1]}. The default interval "
             "allows for that, and the value does not: {}."

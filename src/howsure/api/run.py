@@ -119,7 +119,7 @@ def run(
     samples = min((planner.options_of(system).samples for system in systems), default=1)
     optional = registry.only_in_suites(tasks)
     prepared, notes = with_data(
-        chosen,
+        list(map(planner.rules.with_tags, chosen)),
         optional,
         lambda task: prepare(task, request, options, limit=limit, positive=positive),
     )

@@ -102,7 +102,7 @@ def score(
             "a --task has its own references and labels; leave out --references and --meta"
         )
     else:
-        tasks = resolve([task], split, metrics)
+        tasks = list(map(rules.with_tags, resolve([task], split, metrics)))
         work, notes = plan_files.tables_by_task(tasks, sources, roles)
     # The roles of items and predictions are the predictions' own; these describe a task's data.
     columns = {role: name for role, name in roles.given.items() if role in ("prompt", "reference")}

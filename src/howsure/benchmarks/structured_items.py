@@ -22,8 +22,8 @@ _SEPARATED = Note(
 )
 
 
-def standard(kind: Structured, dataset: Dataset) -> Dataset:
-    """Its classes are the entity types or labels that the references hold."""
+def standard(kind: Structured, dataset: Dataset) -> tuple[Structured, Dataset]:
+    """The type as it fits the data, whose classes are the references' entity types or labels."""
     items = dataset.items
 
     def place(position: int) -> str:
@@ -31,7 +31,7 @@ def standard(kind: Structured, dataset: Dataset) -> Dataset:
 
     references = references_of(items)
     if items[0].references is None:
-        return dataset
+        return kind, dataset
     if max(map(len, references)) > 1:
         raise HowsureError(
             f"{place(next(at for at, own in enumerate(references) if len(own) > 1))} has several "
@@ -48,7 +48,7 @@ def standard(kind: Structured, dataset: Dataset) -> Dataset:
         raise HowsureError(f"no reference in {dataset.origin} has any label; check their column")
     classes = Classes.of(names) if isinstance(kind, MultiLabel) else None
     notes = [_SEPARATED] if isinstance(kind, MultiLabel) and any(map(is_joined, cells)) else []
-    return replace(
+    return kind.fitted(cells), replace(
         dataset,
         items=items,
         classes=classes or Classes(tuple(sorted(names, key=natural)), ordered=False),

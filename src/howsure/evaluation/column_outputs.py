@@ -22,6 +22,7 @@ from howsure.io.conll import WORDS
 from howsure.io.exports import NOTHING, PARSED_AS
 from howsure.io.probability_columns import Chances
 from howsure.io.table import Table
+from howsure.metrics.probabilities import WithNoWorst
 
 _FEWEST_WORDS = 50
 
@@ -115,6 +116,14 @@ def of_chances(
     values, class_notes = probabilities.by_class(prepared, who, chances, rules)
     values = values.take(rows, axis=0)
     values[rows < 0] = np.nan
+    needs_all = [metric.name for metric in prepared.metrics if isinstance(metric, WithNoWorst)]
+    if needs_all and (missing := np.isnan(values[:, 0])).any():
+        at = int(missing.argmax())
+        place = table.place(rows[at]) if rows[at] >= 0 else f"item {prepared.items[at].id}"
+        raise HowsureError(
+            f"{place}: {who.system} has no probabilities, and {needs_all[0]} has no worst score to "
+            "give it; add them, or remove the item"
+        )
     assert prepared.classes is not None
     outputs = labelled or Outputs.of_column(probabilities.likeliest(values, prepared.classes))
     return replace(outputs, probabilities=values), [*notes, *class_notes]

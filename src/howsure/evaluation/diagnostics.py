@@ -46,7 +46,8 @@ def diagnose(
         yield from unread_samples(who, predictions.answers(repeat))
     else:
         yield from unparsed(prepared, who, outputs, texts, answers)
-    if prepared.classes and not any(map(is_structured, texts[:1])):
+    gives_chances = outputs.probabilities is not None and outputs.parsed is not None
+    if prepared.classes and not (gives_chances or any(map(is_structured, texts[:1]))):
         yield from assumed_labels(prepared, who, outputs, texts, answers)
     yield from how_it_was_asked(who, outputs.calls, prepared.is_timed)
     if not any(map(reads_references, prepared.metrics)) or prepared.scores_documents:

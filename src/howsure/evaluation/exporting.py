@@ -109,8 +109,9 @@ def _rows(run: ScoredRun, *, as_csv: bool) -> Iterator[dict[str, Any]]:
     places = {item.id: place for place, item in enumerate(predictions.items)}
     for row in predictions.rows([scores for scores in run.scores if scores.metric.kind == "mean"]):
         scores, prediction, answers = row.pop("scores"), row["prediction"], row.pop("answers", ())
-        if as_csv and row.get(PROBABILITIES):
-            row[PROBABILITIES] = json.dumps(row[PROBABILITIES])
+        if row.get(PROBABILITIES) and (classes := predictions.context.classes):
+            by_class = dict(zip(classes.names, row[PROBABILITIES], strict=True))
+            row[PROBABILITIES] = json.dumps(by_class, ensure_ascii=False) if as_csv else by_class
         row |= _of_options(predictions, row["repeat"], places[row["item"]], as_csv=as_csv)
         kind = MATH if predictions.math else NUMBER if predictions.numbers else WORDS
         if prediction and predictions.kind == "program":  # a line a sample, for OpenAI's scorer

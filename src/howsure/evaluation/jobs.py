@@ -108,7 +108,8 @@ class Job(ABC):
         if self.failures:
             reasons = {item_id: failure.reason for item_id, failure in self.failures.items()}
             description |= {"failed": self.failed, "failures": reasons}
-        description |= notes_to_save(self.result_notes())
+        missing = (note for note in scored.notes if note.code == "missing-predictions")
+        description |= notes_to_save([*self.result_notes(), *missing])
         if withheld:
             supersedes = self.superseded and int(self.superseded.name)
             description |= {"withheld": withheld, "supersedes": supersedes}

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from howsure.core.classes import Classes, bare_id, class_key
 from howsure.core.errors import HowsureError, listing, quoted
 from howsure.core.model import Output
 from howsure.core.options import several
+from howsure.core.structured_types import Tagging
 from howsure.core.tags import OUTSIDE, TAG
 from howsure.core.task import Task
 
@@ -33,6 +34,8 @@ class LabelMap:
     overrides: Mapping[str, str] = field(default_factory=dict)
     by_logit: Sequence[str] = ()
     """The class of each of a classifier's logits."""
+    numbered: tuple[str, ...] = ()
+    """The tags that a tagger's numbers stand for, where they are its own."""
 
     def guesses(self, label: object) -> bool:
         """Whether a label becomes a class only by its place in an order that no one stated."""
@@ -61,6 +64,16 @@ class _Rule:
     targets: dict[str, str]
     used: bool = False
 
+    @property
+    def listed(self) -> tuple[str, ...]:
+        """Its names, if it gives them in the order of their ids."""
+        in_order = list(self.targets) == list(map(str, range(len(self.targets))))
+        return tuple(self.targets.values()) if in_order else ()
+
+    @property
+    def lists_tags(self) -> bool:
+        return bool(self.listed) and all(map(TAG.fullmatch, self.listed))
+
 
 @dataclass
 class LabelRules:
@@ -73,7 +86,7 @@ class LabelRules:
         if isinstance(labels, Mapping):
             targets = {_key(label): name for label, name in labels.items()}
             return cls([_Rule(str(labels), [], targets)])
-        texts = list(several(labels))
+        texts = list(map(str, several(labels.tolist() if hasattr(labels, "tolist") else labels)))  # type: ignore[union-attr]
         if len(texts) > 1 and not any(mark in text for text in texts for mark in ",=:"):
             texts = [",".join(texts)]  # a plain list of classes
         rules = []
@@ -118,25 +131,36 @@ class LabelRules:
             )
         return LabelMap(classes, overrides, by_logit)
 
-    def renaming(self, system: str, task: Task, classes: Classes | None) -> LabelMap | None:
+    def renaming(self, system: str, task: Task, classes: Classes | None) -> LabelMap:
         """For entity types, or several labels an item. What is renamed `O` is dropped."""
         known = Classes((*(classes.names if classes else ()), OUTSIDE))
-        for rule in self.rules:
+        rules = [rule for rule in self.rules if set(rule.scope) <= _places(system, task)]
+        numbered = self._first_tags([rule for rule in rules if rule.scope])
+        for rule in (rule for rule in rules if not rule.lists_tags):
             targets = {label: known.named(name) or name for label, name in rule.targets.items()}
-            if set(rule.scope) <= _places(system, task) and any(map(known.named, targets.values())):
+            if any(map(known.named, targets.values())):
                 rule.used = True
-                return LabelMap(known, targets)
-        return None
+                return LabelMap(known, targets, numbered=numbered)
+        return LabelMap(known, numbered=numbered)
 
-    def numbered_tags(self) -> tuple[str, ...]:
-        """A list such as `O,B-PER,I-PER`, which says what numbers stand for."""
-        for rule in self.rules:
-            tags = tuple(rule.targets.values())
-            in_order = list(rule.targets) == list(map(str, range(len(tags))))
-            if in_order and not rule.scope and all(map(TAG.fullmatch, tags)):
-                rule.used = True
-                return tags
+    def with_tags(self, task: Task) -> Task:
+        """The task with any list such as `O,B-PER,I-PER`, which says what its numbers stand for."""
+        if not isinstance(task.type, Tagging):
+            return task
+        tags = self._first_tags([rule for rule in self.rules if not rule.scope])
+        return replace(task, ability=replace(task.type, numbered=tags)) if tags else task
+
+    def _first_tags(self, rules: Sequence[_Rule]) -> tuple[str, ...]:
+        for rule in (rule for rule in rules if rule.lists_tags):
+            rule.used = True
+            return rule.listed
         return ()
+
+    def classes_among(self, golds: Sequence[str]) -> tuple[str, ...]:
+        """Those of a list that has all of these, and perhaps some that no item has."""
+        wanted = set(map(class_key, golds))
+        lists = (rule.listed for rule in self.rules)
+        return next((names for names in lists if wanted <= set(map(class_key, names))), ())
 
     def check_used(self) -> None:
         for rule in self.rules:

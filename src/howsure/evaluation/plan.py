@@ -225,8 +225,7 @@ class Planner:
             elif classes:
                 labels[repeat] = self.rules.map_for(name, task, classes, model.class_names())
             elif isinstance(task.type, Structured):
-                renaming = self.rules.renaming(name, task, prepared.context.classes)
-                labels |= {repeat: renaming} if renaming else {}
+                labels[repeat] = self.rules.renaming(name, task, prepared.context.classes)
             generates = isinstance(model, Prompted) and model.decoding is not None
             if generates or isinstance(model, Majority):
                 prepared.without_probabilities(name)  # which refuses if nothing would be left

@@ -334,6 +334,9 @@ def rows_for(
                 f"{table.place(row_of[extra[0]])}: no item has the id {quoted(extra[0])}; "
                 f"{size}, the first being {quoted(all_items[0].id)}. Check the split and the data"
             )
-        message = f"{table.name} has {count(len(extra), 'id')} that {name} lacks. They are ignored."
+        message = (
+            f"{table.name} has {count(len(extra), 'id')} that {name} lacks, such as "
+            f"{quoted(extra[0])}. Those rows are ignored."
+        )
         notes.append(Note("extra-predictions", message))
     return np.array([row_of.get(key, -1) for key in ids_of(prepared.items).tolist()]), notes

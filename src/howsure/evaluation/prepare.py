@@ -261,7 +261,8 @@ def prepare(
     _check_metrics(task, specs, dataset.items)
     takes = {spec.takes for spec in specs if not spec.is_usage}
     if isinstance(task.type, Structured):
-        dataset = structured_items.standard(task.type, dataset)
+        kind_of_lists, dataset = structured_items.standard(task.type, dataset)
+        task = replace(task, ability=kind_of_lists)
     elif takes and not takes & {None, "json"}:
         dataset = _with_canonical_references(task, dataset)
     classes = dataset.classes

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from howsure.core.arrays import Coded, Floats, texts
+from howsure.core.arrays import Coded, Floats, distinct, texts
 from howsure.core.classes import Classes, class_key
 from howsure.core.errors import HowsureError, listing
+from howsure.core.item_columns import references_of
 from howsure.core.notes import Note, RunName
 from howsure.core.values import is_structured
 from howsure.evaluation.label_mapping import LabelRules
@@ -34,23 +35,49 @@ def by_class(
     """With a column for each of the task's classes, in their order."""
     classes, values = prepared.classes, chances.values
     assert classes is not None
-    if values.shape[1] == 1:
-        both = [1 - values[:, 0], values[:, 0]]
+    if len(chances.names) == 1:
+        both = [values[:, 0] if values.shape[1] == 2 else 1 - values[:, 0], values[:, -1]]
         return np.column_stack(both if _positive(classes, who) else both[::-1]), []
-    names, notes = list(chances.names), []
+    names, notes = list(chances.names), list[Note]()
     by_place = all(map(str.isdigit, names)) and not all(map(classes.named, names))
     if by_place:
         names = [f"LABEL_{place}" for place in range(len(names))]
     labels = rules.map_for(who.system, prepared.task, classes, names)
-    is_plain = {*map(class_key, classes.names)} == {"false", "true"}
-    if by_place and not is_plain and labels.guesses(names[0]):
+    order = labels.by_logit
+    if by_place and not (labels.overrides or classes.ordered):
+        order, notes = _sorted(classes.names, who)
+    elif "0" in names and not (labels.overrides or _has_gold(prepared, "0")):
         gist = (
-            f"The probabilities of {{}} are read in alphabetical order ({listing(classes.names)}). "
-            "Confirm or change that with --labels."
+            "No reference is 0, and the first probability of {} is still taken for that class. If "
+            "the classes count from 1, list them with --labels 1,2,…"
         )
         notes.append(who.note("assumed-labels", gist))
-    belongs = np.array([[own == name for name in classes.names] for own in labels.by_logit])
+    belongs = np.array([[own == name for name in classes.names] for own in order])
     return (values @ belongs).clip(max=1), notes
+
+
+def _sorted(names: Sequence[str], who: RunName) -> tuple[Sequence[str], list[Note]]:
+    """The order of classes that no one stated, which is scikit-learn's where that is plain."""
+    if _are_numbers(names) or {*map(class_key, names)} == {"false", "true"}:
+        return sorted(names, key=int) if _are_numbers(names) else names, []
+    if sorted(names) != list(names):
+        raise HowsureError(
+            f"the probabilities of {who} may be in the order {listing(names)} or "
+            f"{listing(sorted(names))}; state it with --labels CLASS,CLASS"
+        )
+    gist = (
+        f"The probabilities of {{}} are read in alphabetical order ({listing(names)}). "
+        "Confirm or change that with --labels."
+    )
+    return names, [who.note("assumed-labels", gist)]
+
+
+def _are_numbers(names: Sequence[str]) -> bool:
+    return all(name.removeprefix("-").isdecimal() for name in names)
+
+
+def _has_gold(prepared: PreparedTask, name: str) -> bool:
+    return (name,) in distinct(references_of(prepared.dataset.items))
 
 
 def _positive(classes: Classes, who: RunName) -> int:
@@ -61,8 +88,7 @@ def _positive(classes: Classes, who: RunName) -> int:
             f"{who} has one number for an item, and the classes are {listing(names)}; give a "
             "probability for each, as columns p0, p1, … or as a list"
         )
-    are_numbers = all(name.lstrip("-").isdigit() for name in names)
-    if are_numbers and set(names) not in _TWO_NUMBERS and classes.positive is None:
+    if _are_numbers(names) and set(names) not in _TWO_NUMBERS and classes.positive is None:
         raise HowsureError(f"say which of {listing(names)} the numbers are for, with --positive")
     return names.index(classes.positive_class("a single probability", "give both"))
 

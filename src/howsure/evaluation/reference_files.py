@@ -20,11 +20,10 @@ from howsure.core.task import Dataset, Item, Task
 from howsure.core.task_types import TaskType
 from howsure.evaluation import label_sets
 from howsure.evaluation.label_mapping import LabelRules
+from howsure.evaluation.metric_inputs import MetricInputs, read_inputs
 from howsure.evaluation.prediction_files import (
     PredictionTable,
     prediction_column,
-    read_predictions,
-    table_of,
 )
 from howsure.evaluation.probabilities import classes_with
 from howsure.io.column_roles import Roles, item_ids
@@ -34,9 +33,8 @@ from howsure.io.line_reader import without_spare_lines
 from howsure.io.numbers import mostly_numbers
 from howsure.io.probability_columns import class_columns, class_names, has_probabilities
 from howsure.io.records import VALUE
-from howsure.io.row import Row, SharedRow, with_lists, with_objects
+from howsure.io.row import Row, SharedRow
 from howsure.io.source_names import NamedSource, are_paths, distinct_names
-from howsure.io.structured_tables import read_structured
 from howsure.io.table import UNNAMED, Table
 from howsure.io.table_reader import is_path, read_table
 from howsure.metrics import registry
@@ -77,7 +75,8 @@ class ReferenceTasks:
         sources = []
         if self.references is not None:
             sources = list(self.references) if are_paths(self.references) else [self.references]
-        kind, files, runs = self._read(sources, predicted)
+        inputs = read_inputs(sources, predicted, self._specs, self.roles)
+        files, runs = inputs.files, inputs.runs
         meta = None
         if self.meta is not None:
             meta = read_table(self.meta, self.labels, name="the meta table")
@@ -88,41 +87,7 @@ class ReferenceTasks:
             references, predictions = tables[: len(files)], tables[len(files) :]
             pairs = zip(task_runs, predictions, strict=True)
             task_runs = [replace(run, task=task or name, table=table) for run, table in pairs]
-            yield self._task(task or name, references, predictions, meta, kind), task_runs
-
-    def _read(
-        self, sources: Sequence[Any], predicted: Sequence[NamedSource]
-    ) -> tuple[PredictionKind | None, list[Table], list[PredictionTable]]:
-        """The kind of list or probabilities, if any; the references; and the predictions."""
-
-        def read(kind: PredictionKind | None) -> tuple[list[Table], list[PredictionTable]]:
-            how = {"json_values": "json" in self._kinds, "with_gold": not sources}
-            each = (read_predictions(own, None, self.roles, kind=kind, **how) for own in predicted)
-            runs = list(chain.from_iterable(each))
-            return [self._reference_table(source, kind) for source in sources], runs
-
-        def are_sets(files: list[Table], runs: list[PredictionTable]) -> bool:
-            return label_sets.hold_label_sets(specs, self.roles, files, [r.table for r in runs])
-
-        specs = self._specs
-        if kind := registry.column_kind(specs):
-            return kind, *read(kind)
-        if label_sets.look_like_label_sets(specs, predicted):
-            if are_sets(*(tables := read("labels"))):
-                return "labels", *tables
-            return None, *read(None)
-        files, runs = read(None)
-        if not are_sets(files, runs):
-            return None, files, runs
-        runs = [replace(run, table=with_lists(run.table)) for run in runs]
-        return "labels", list(map(with_lists, files)), runs
-
-    def _reference_table(self, source: Any, kind: PredictionKind | None) -> Table:
-        name = "the references"
-        if kind in STRUCTURED:
-            return read_structured(source, str(kind), ("reference",), self.roles, name)
-        table = table_of(source, name, self.roles, "reference")
-        return with_objects(with_lists(table)) if "json" in self._kinds else table
+            yield self._task(task or name, references, predictions, meta, inputs), task_runs
 
     def _task(
         self,
@@ -130,8 +95,9 @@ class ReferenceTasks:
         files: list[Table],
         predicted: list[Table],
         meta: Table | None,
-        kind: PredictionKind | None,
+        inputs: MetricInputs,
     ) -> Task:
+        kind = inputs.kind
         tables = files or [
             t for t in predicted if self._reference_columns(t, beside_predictions=True)
         ]
@@ -164,12 +130,10 @@ class ReferenceTasks:
         if ability == "answer" and self._kinds & _OF_CLASSES:
             ability, items, classes = self._classified(items, predicted)
         assumed = [note for table in tables for note in self.roles.assumed(table, "reference")]
-        if kind == "labels" and all(spec.source == "exact_match" for spec in self._specs):
-            assumed.append(label_sets.AS_SETS)
+        assumed += [*inputs.notes, *label_sets.assumed(self._specs, kind, items)]
         dataset = Dataset(items, listing(table.name for table in tables), classes, notes=assumed)
         if kind in STRUCTURED:
-            numbered = self.rules.numbered_tags() if kind == "tags" else ()
-            return self._task_of(name, dataset, replace(STRUCTURED[kind], numbered=numbered))
+            return self.rules.with_tags(self._task_of(name, dataset, STRUCTURED[kind]))
         return self._task_of(name, dataset, ability)
 
     def _classified(
@@ -328,7 +292,8 @@ class ReferenceTasks:
         has_labels = self.roles.find(predicted[0], "prediction")
         if "probabilities" in self._kinds or (class_columns(predicted[0]) and not has_labels):
             names = class_names(predicted[0], self.roles)
-            return classes_with(gold, names)
+            stated = self.rules.classes_among(gold)
+            return classes_with(gold, stated if len(stated) == len(names) else names)
         classes = Classes.of(gold)
         if len(classes.names) > 1:
             return classes
@@ -367,7 +332,8 @@ def _merged(tables: list[Table], by_table: list[ItemColumns]) -> list[Item]:
     for table, copies in zip(tables, by_table, strict=True):
         if items and not any(item.id in items for item in copies):
             raise HowsureError(
-                f"{table.name} shares no item id with the others; check the item column"
+                f"{table.name} shares no item id with the others; check the item column, and "
+                "rename any such as fold, seed or model that only parts the items"
             )
         for item in copies:
             known = items.setdefault(item.id, item)

@@ -1,8 +1,11 @@
 """`howsure show`: a run's items with their answers, and the filter that chooses among them."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from statistics import fmean
 from typing import Any, Self
+
+import numpy as np
 
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, quoted, unknown
@@ -14,6 +17,9 @@ from howsure.core.prompt import options_of
 from howsure.core.task import Item
 from howsure.core.values import as_text
 from howsure.evaluation.sections import ItemsSection
+from howsure.metrics import registry
+from howsure.metrics.error_rates import ErrorRate
+from howsure.metrics.pooled_f1 import PooledF1
 from howsure.report.privacy import is_private
 from howsure.runs.folder import item_row
 from howsure.runs.manifest import StoredMetric
@@ -131,6 +137,7 @@ def run_items(runs: Sequence[Run], chosen: ItemFilter, limit: int) -> ItemsSecti
     records = [grouped(run.each_record(), lambda pair: pair[0].item.id) for run in runs]
     if main and main.source == SOURCE and main.kind == "mean":
         main = _with_range(main, (r for by_id in records for own in by_id.values() for r, _ in own))
+    errors = _error_counter(runs, main)
     names = [run.manifest.system for run in runs]
     names = names if len(set(names)) == len(runs) else [str(run.path) for run in runs]
     last_ids, items = {item.id for item in runs[-1].all_items}, []
@@ -139,7 +146,10 @@ def run_items(runs: Sequence[Run], chosen: ItemFilter, limit: int) -> ItemsSecti
         named = zip(runs, names, sides, strict=True)
         answers = [answer for run, name, own in named for answer in _answers(run, name, item, own)]
         graded = [[record for record, _ in own] for own in sides]
-        kinds = {*_graded_kinds(main, graded), *_faults(answers, looks_for=chosen.kind)}
+        grades = _graded_kinds(main, graded)
+        if errors:
+            grades = _kinds_by_errors([list(map(errors, own)) for own in graded])
+        kinds = {*grades, *_faults(answers, looks_for=chosen.kind)}
         items.append(AnsweredItem(item, answers, kinds))
     section = chosen.section(items, DIFFERENT if runs[1:] else "wrong" if main else ANY, limit)
     return replace(section, private=any(is_private(run.manifest.task) for run in runs))
@@ -211,6 +221,30 @@ def _graded_kinds(main: StoredMetric | None, sides: Sequence[Sequence[Record]]) 
         gain = sum(merits[1]) / len(merits[1]) - sum(merits[0]) / len(merits[0])
         gain = gain if main.higher_is_better or not by_score else -gain
         yield from ["fixed"] if gain > 0 else ["broken"] if gain < 0 else []
+
+
+def _error_counter(
+    runs: Sequence[Run], main: StoredMetric | None
+) -> Callable[[Record], float] | None:
+    """For a metric that pools each item's errors, as WER and span F1 do."""
+    manifest = runs[0].manifest
+    if not (main and main.built_in and main.kind == "corpus"):
+        return None
+    if manifest.predictions not in ("tags", "labels") and main.source not in ("wer", "cer"):
+        return None
+    spec = registry.registered(main.source).for_predictions(manifest.predictions)
+    metric = spec.build(stored_context(manifest))
+    assert isinstance(metric, ErrorRate | PooledF1)
+    return lambda record: float(metric.errors(np.array([record.scores[main.name]]))[0])
+
+
+def _kinds_by_errors(sides: Sequence[Sequence[float]]) -> Iterator[str]:
+    """An item that failed has no counts."""
+    yield "right" if all(own and not any(own) for own in sides) else "wrong"
+    if not all(sides):
+        yield from [DIFFERENT] if any(sides) else []
+    elif gain := fmean(sides[0]) - fmean(sides[-1]):
+        yield from (DIFFERENT, "fixed" if gain > 0 else "broken")
 
 
 def _merit(main: StoredMetric, record: Record) -> float:

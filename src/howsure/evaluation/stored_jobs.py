@@ -24,6 +24,7 @@ from howsure.runs.probabilities import of_run
 from howsure.runs.run import Record, Run
 from howsure.runs.settings import parsing_of
 
+_MADE_ANEW = ("failed-requests", "missing-predictions")
 _CARRIED_OVER = ("task_version", "data", "models", "price")
 
 
@@ -47,7 +48,7 @@ class StoredJob(FileJob):
     def result_notes(self) -> Iterator[Note]:
         if failures := self.failures:
             yield failures_note(self.who, failures, self.failed, len(self.prepared.items))
-        yield from (note for note in self.run.notes if note.code != "failed-requests")
+        yield from (note for note in self.run.notes if note.code not in _MADE_ANEW)
 
     def save(self, scored: ScoredRun, withheld: str) -> None:
         if self.folder:

@@ -145,7 +145,7 @@ def item_ids(table: Table, columns: list[str]) -> Texts | None:
     """Each row's id, from one column or several."""
     if not columns:
         return None
-    parts = [_whole(table.ids(column)) for column in columns]
+    parts = [whole_ids(table.ids(column)) for column in columns]
     for column, part in zip(columns, parts, strict=True):
         if (empty := part == "").any():
             raise HowsureError(
@@ -166,7 +166,7 @@ def refuse_totals(table: Table, names: Texts) -> None:
             )
 
 
-def _whole(ids: Texts) -> Texts:
+def whole_ids(ids: Texts) -> Texts:
     """The ids as 0, 1, 2, where a data frame saved them as 0.0, 1.0, 2.0."""
     if not np.strings.endswith(ids, ".0").all():
         return ids

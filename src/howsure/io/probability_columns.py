@@ -1,13 +1,14 @@
 """Class probabilities in a table: a column for each class, a list, an object or one number."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from howsure.core.arrays import Floats
+from howsure.core.classes import class_key
 from howsure.core.errors import HowsureError, count, listing, quoted
 from howsure.core.grouping import grouped
 from howsure.core.values import as_text, is_structured
@@ -20,8 +21,21 @@ OF_A_CLASS = re.compile(
     r"(p|probs?|probas?|probabilit(?:y|ies)|logits?|prediction(?=\.))(?:[_. ]?([0-9]+)|[_. ](.+))",
     re.IGNORECASE,
 )
-_OF_ONE = ("probability", "prob", "proba", "p1", "p", "logit", "score", "y_score", "y_prob")
+_OF_ONE: tuple[str, ...] = (
+    "probability",
+    "prob",
+    "proba",
+    "p1",
+    "p_1",
+    "prob1",
+    "prob_1",
+    "p",
+    "logit",
+    "score",
+)
+_OF_ONE += ("y_score", "y_prob", "y_proba", "confidence")
 ALL_NAMES = (PROBABILITIES, "probs", "probas", "logits", "scores", *_OF_ONE)
+_SUFFIX = re.compile(r"[_. ](?:p|prob|proba|probability)$", re.IGNORECASE)
 _ROUNDING, _MOST_SLACK = 0.005, 0.05
 """Each may have been rounded to two decimals."""
 _FEWEST_CONFIDENCES = 10
@@ -29,7 +43,7 @@ _FEWEST_CONFIDENCES = 10
 
 @dataclass(frozen=True)
 class Chances:
-    """Rows × classes, or a single column for the positive class. A missing row is NaN."""
+    """Rows × classes, or with one name, the positive class last. A missing row is NaN."""
 
     values: Floats
     names: tuple[str, ...]
@@ -45,6 +59,16 @@ def class_columns(table: Table) -> dict[str, str]:
     if all(match[2] for match in chosen):
         chosen = sorted(chosen, key=lambda match: int(match[2]))
     return {str(int(match[2])) if match[2] else match[3]: match[0] for match in chosen}
+
+
+def with_class_columns(table: Table, classes: Iterable[str]) -> Table:
+    """Where each of the classes has a column of its name, as `cat` or `cat_prob`, as `p_cat`."""
+    keys = set(map(class_key, classes))
+    names = {column: _SUFFIX.sub("", column) for column in table.columns}
+    named = {column: f"p_{name}" for column, name in names.items() if class_key(name) in keys}
+    if len(named) < max(2, len(keys)):
+        return table
+    return replace(table, columns={named.get(c, c): cells for c, cells in table.columns.items()})
 
 
 def has_probabilities(table: Table) -> bool:
@@ -81,9 +105,9 @@ def read_chances(table: Table, roles: Roles, *, any_scores: bool = False) -> Cha
 
 
 def softmax(logits: Floats) -> Floats:
-    """Of each row; of a single column, the logistic function."""
+    """Of each row. A single logit has 0 before it, for the other class."""
     if logits.shape[1] == 1:
-        return softmax(np.column_stack([np.zeros(len(logits)), logits]))[:, 1:]
+        logits = np.column_stack([np.zeros(len(logits)), logits])
     weights = np.exp(logits - logits.max(axis=1, keepdims=True))
     return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
@@ -147,7 +171,7 @@ def _scaled(table: Table, chances: Chances) -> Floats:
     is_single = values.shape[1] == 1
     sums = np.ones(len(values)) if is_single else values @ np.ones(values.shape[1])
     faults = {
-        "has a number outside 0 to 1; for logits, call the column logits": (
+        "has a number outside 0 to 1; give probabilities, or logits in a column of that name": (
             (values < 0) | (values > (1 if is_single else 1 + slack))
         ).any(axis=1),
         "lacks some of its probabilities; give all or none": gaps.any(axis=1) & ~gaps.all(axis=1),
@@ -157,6 +181,7 @@ def _scaled(table: Table, chances: Chances) -> Floats:
     for fault, rows in faults.items():
         if rows.any():
             row = int(rows.argmax())
-            raise HowsureError(f"{table.place(row)} {fault.format(sums[row])}")
+            where = f" (columns {listing(chances.columns)})" if chances.columns[1:] else ""
+            raise HowsureError(f"{table.place(row)} {fault.format(sums[row])}{where}")
     # Dividing by a sum that is 1 but for rounding would part equal probabilities.
     return np.asarray(values / np.where(np.abs(sums - 1) < 1e-12, 1, sums)[:, None])

@@ -86,12 +86,20 @@ def from_columns(name: str, data: Mapping[Any, Any]) -> Table:
     return Table(name, columns)
 
 
+def as_numpy(values: Any) -> NDArray[Any]:
+    """From a tensor, a sparse matrix or any array."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        values = values.float() if "bfloat16" in str(values.dtype) else values
+    return np.asarray(values.toarray() if hasattr(values, "toarray") else values)
+
+
 def _column(name: str, values: Any) -> NDArray[Any]:
     if not hasattr(values, "__array__"):
         return objects([v.item() if isinstance(v, np.generic) else v for v in values])
     if hasattr(values, "isna") and not isinstance(values.dtype, np.dtype):  # pandas' own types
         values = values.to_numpy(dtype=object, na_value=None)
-    array = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
+    array = as_numpy(values)
     if array.ndim != 1:
         raise HowsureError(f"{name} has the shape {array.shape}; give one value per item")
     if np.ma.is_masked(values):

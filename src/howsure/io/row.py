@@ -3,6 +3,7 @@
 import ast
 import json
 import math
+import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -13,6 +14,10 @@ from howsure.core.arrays import TEXT
 from howsure.core.errors import HowsureError, unknown
 from howsure.core.values import as_text, is_structured, json_value
 from howsure.io.table import UNNAMED, Table, objects
+
+_ELEMENT = r"""'[^']*'|"[^"]*"|-?[0-9][0-9.e+-]*"""
+_NUMPY_ARRAY = re.compile(rf"\[\s*(?:{_ELEMENT})(?:\s+(?:{_ELEMENT}))+\s*\]")
+_NUMPY_SCALAR = re.compile(rf"(?<=[\[ ])np\.(?:float|int|str_)[0-9]*\(({_ELEMENT})\)")
 
 
 class NoColumnError(HowsureError, KeyError):
@@ -100,7 +105,7 @@ def _parts(table: Table, name: str) -> dict[str, list[str]]:
 
 
 def with_lists(table: Table, *, whole_columns: bool = False) -> Table:
-    """A CSV holds a list or an object as text: JSON, or Python's source as pandas writes it.
+    """A CSV holds a list or an object as text: JSON, or as pandas writes Python's and NumPy's.
 
     With `whole_columns`, a column is read so only if each of its cells that is not empty is one.
     """
@@ -116,12 +121,15 @@ def with_lists(table: Table, *, whole_columns: bool = False) -> Table:
 
 def _from_text(cell: str) -> Any:
     if cell.lstrip()[:1] in ("[", "{"):
+        source = _NUMPY_SCALAR.sub(r"\1", cell.strip()) if "np." in cell else cell.strip()
+        if _NUMPY_ARRAY.fullmatch(source):  # in which Python would join the texts
+            source = f"[{', '.join(re.findall(_ELEMENT, source))}]"
         for read in (json.loads, ast.literal_eval):
             with (
                 suppress(MemoryError, RecursionError, SyntaxError, TypeError, ValueError),
                 warnings.catch_warnings(action="ignore"),
             ):
-                return json_value(read(cell.strip()))
+                return json_value(read(source))
     return cell
 
 

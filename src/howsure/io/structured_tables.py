@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -19,16 +20,18 @@ from howsure.io.files import File
 from howsure.io.json_reader import holds_lines, read_json, read_json_lines
 from howsure.io.line_reader import read_lines
 from howsure.io.probability_columns import ALL_NAMES, OF_A_CLASS
-from howsure.io.records import VALUE, from_columns, from_records
+from howsure.io.records import VALUE, as_numpy, from_columns, from_records
 from howsure.io.row import with_lists
-from howsure.io.table import Table, objects
+from howsure.io.table import UNNAMED, Table, objects
 from howsure.io.table_reader import JSON, TABLE_SUFFIXES, is_path, read_table
 
 _ALSO: dict[str, dict[str, tuple[str, ...]]] = {
-    "tags": {"reference": ("ner_tags", "tags", "spans", "entities")},
+    "tags": {"reference": ("ner_tags", "tags", "spans", "entities", "ents")},
+    "probabilities": {"reference": ("y_true",)},
     "ranking": {"reference": ("relevant", "qrels"), "prediction": ("ranking", "retrieved")},
 }
 """Further names for a role's column, by what a prediction is."""
+_YES, _NO = ["1", "1.0", "true"], ["0", "0.0", "false"]
 
 
 def read_structured(
@@ -48,9 +51,16 @@ def read_structured(
     if PARSED_AS in table.columns and MARKED_JSON in table.ids(PARSED_AS):
         return with_lists(with_json_predictions(table))
     if kind == "ranking":
-        table = trec.by_topic(table, wanted[-1])
+        table = trec.by_topic(table, wanted, roles)
     table = with_lists(table)
-    return table if kind == "probabilities" else _with_usual_names(table, kind, wanted, roles)
+    if kind == "probabilities":
+        return _with_usual_names(table, kind, wanted[:-1], roles)
+    table = _with_usual_names(table, kind, wanted, roles)
+    return (
+        _with_marked_labels(table, wanted[0], roles)
+        if kind == "labels" and not wanted[1:]
+        else table
+    )
 
 
 def _is_headless(file: File, kind: str, expect: list[str]) -> bool:
@@ -76,7 +86,9 @@ def _table(source: Any, kind: str, expect: set[str], name: str) -> Table:
             return _unwrapped(from_records(source.name, records, numbered=True))
         source, name = read_json(source), source.name
     if hasattr(source, "shape") and not hasattr(source, "columns") and len(source.shape) == 2:
-        array = np.asarray(source.detach().cpu() if hasattr(source, "detach") else source)
+        array = as_numpy(source)
+        if array.shape[1] == 1 and kind == "probabilities":
+            return Table(name, {VALUE: array[:, 0]}, bare=True)
         if kind == "probabilities":
             return from_columns(name, {f"p{index}": own for index, own in enumerate(array.T)})
         source = array.tolist()
@@ -89,7 +101,11 @@ def _table(source: Any, kind: str, expect: set[str], name: str) -> Table:
             return Table(name, {VALUE: _cells(source)}, bare=True)
         records = ((row, _kept(record, kind)) for row, record in enumerate(source))
         return _unwrapped(from_records(name, records, numbered=False))
-    return read_table(source, expect, name=name)
+    if isinstance(source, Mapping) and all(type(own) is list for own in source.values()):
+        source = {
+            key: list(_kept(dict(enumerate(own)), kind).values()) for key, own in source.items()
+        }
+    return _unwrapped(read_table(source, expect, name=name))
 
 
 def _is_by_id(source: Mapping[Any, Any], kind: str, expect: set[str]) -> bool:
@@ -144,7 +160,7 @@ def _kept(record: Any, kind: str) -> Any:
 
 def _unwrapped(table: Table) -> Table:
     for name, cells in table.columns.items():
-        if _Whole in set(map(type, values := cells.tolist())):
+        if cells.dtype == object and _Whole in set(map(type, values := cells.tolist())):
             values = [cell[0] if type(cell) is _Whole else cell for cell in values]
             table = table.with_column(name, objects(values))
     return table
@@ -158,6 +174,23 @@ def _with_usual_names(table: Table, kind: str, wanted: tuple[str, ...], roles: R
         names["prediction"] += (*also.get("reference", ()), *ROLES["reference"])
     names["item"] = trec.TOPICS if kind == "ranking" else ()
     for role, others in names.items():
-        if not roles.find(table, role) and (column := table.find(others)):
+        found = roles.find(table, role)
+        is_weak = role not in roles.given and found == "answer"  # which is Prodigy's "accept"
+        if (not found or is_weak) and (column := table.find(others)):
             table = table.with_column(role, table.columns[column])
     return table
+
+
+def _with_marked_labels(table: Table, role: str, roles: Roles) -> Table:
+    """From a column of 0 and 1 for each label, if it has no other."""
+    if table.bare or roles.find(table, role):
+        return table
+    others = {UNNAMED, *roles.id_columns(table), *roles.labels}
+    cells = {
+        name: np.strings.lower(table.ids(name)) for name in table.columns if name not in others
+    }
+    marks = {n: np.isin(own, _YES) for n, own in cells.items() if np.isin(own, _YES + _NO).all()}
+    if len(marks) < 2:
+        return table
+    rows = np.column_stack(list(marks.values())).tolist()
+    return table.with_column(role, objects([list(compress(marks, row)) for row in rows]))

@@ -1,20 +1,28 @@
 """Reader of TREC's run and qrels files, and of tables with a row for each topic and document."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from howsure.core.arrays import texts
 from howsure.core.errors import HowsureError, count, quoted
+from howsure.io.column_roles import Roles, whole_ids
 from howsure.io.files import File
 from howsure.io.numbers import numbers
-from howsure.io.table import Table, objects
+from howsure.io.table import UNNAMED, Table, objects
 
 TOPIC = "topic"
 TOPICS = (TOPIC, "query_id", "qid", "q_id", "topic_id")
 DOCUMENTS = ("doc_id", "docno", "docid", "corpus_id", "document", "pid")
-_NUMBERS = {"prediction": ("score", "rank"), "reference": ("relevance", "rel", "label", "score")}
+_NUMBERS = {
+    "prediction": ("score", "rank"),
+    "reference": ("relevance", "rel", "label", "grade", "judgment", "judgement", "score"),
+}
+_UNREAD = ("iteration", "iter", "q0", "rank", "query")
 _FORMS = {
     "prediction": "a run's line is TOPIC Q0 DOCUMENT RANK SCORE NAME",
     "reference": "a qrels line is TOPIC 0 DOCUMENT RELEVANCE",
@@ -29,11 +37,15 @@ def read_trec(file: File, role: str) -> Table:
 
 
 def _entries(file: File, role: str) -> Iterator[_Entry]:
-    """A run's rank goes unread, as trec_eval orders by score."""
-    is_run = role == "prediction"
+    """Beside a score, a run's rank goes unread, as in trec_eval."""
+    is_run, counts = role == "prediction", Counter[str]()
     for number, line in enumerate(file.lines(""), 1):
         cells = line.split()
         if not cells or cells[0].startswith("#"):
+            continue
+        if is_run and len(cells) == 3 and cells[2] == str(counts[cells[0]] + 1):  # MS MARCO's
+            counts[cells[0]] += 1
+            yield number, cells[0], cells[1], -counts[cells[0]]
             continue
         if len(cells) < 5 if is_run else len(cells) != 4:
             raise HowsureError(
@@ -52,22 +64,43 @@ def _entries(file: File, role: str) -> Iterator[_Entry]:
         yield number, cells[0], cells[2], value
 
 
-def by_topic(table: Table, role: str) -> Table:
+def by_topic(table: Table, wanted: Sequence[str], roles: Roles) -> Table:
     """The same from a table with a topic and a document in each row. Any other stays as it is."""
     topic, document = table.find(TOPICS), table.find(DOCUMENTS)
     if topic is None or document is None:
         return table
-    values = np.ones(len(table))
-    if (column := table.find(_NUMBERS[role])) is not None:
-        values = numbers(table, column) * (-1 if column.casefold() == "rank" else 1)
-    elif role == "prediction":
-        raise HowsureError(f"{table.name} has no score or rank for its documents; add that column")
-    if (empty := np.isnan(values) | (table.ids(topic) == "") | (table.ids(document) == "")).any():
-        raise HowsureError(f"{table.place(int(empty.argmax()))} has an empty cell; fill it")
     lines = np.arange(1, len(table) + 1) if table.lines is None else table.lines
-    columns = (column.tolist() for column in (lines, table.ids(topic), table.ids(document), values))
-    unit = "row" if table.lines is None else "line"
-    return _by_topic(table.name, zip(*columns, strict=True), role, unit)
+    topics, documents = (whole_ids(table.ids(column)) for column in (topic, document))
+    taken, columns = {UNNAMED, topic, document}, dict[str, Any]()
+    for role in reversed(wanted):
+        column = _number_column(table, role, roles, taken)
+        if column is None and columns:  # a run with no judgments beside it
+            break
+        values = np.ones(len(table)) if column is None else numbers(table, column)
+        values = -values if column and column.casefold() == "rank" else values
+        if (empty := np.isnan(values) | (topics == "") | (documents == "")).any():
+            raise HowsureError(f"{table.place(int(empty.argmax()))} has an empty cell; fill it")
+        entries = zip(*(own.tolist() for own in (lines, topics, documents, values)), strict=True)
+        joined = _by_topic(table.name, entries, role, "row" if table.lines is None else "line")
+        columns |= {**joined.columns, roles.given.get(role, role): joined.columns[role]}
+        taken.add(column or UNNAMED)
+    return replace(joined, columns=columns)
+
+
+def _number_column(table: Table, role: str, roles: Roles, taken: set[str]) -> str | None:
+    """That of the scores or the grades. With none, every document that is judged is relevant."""
+    if role in roles.given:
+        return table.require(roles.given[role])
+    column = table.find(name for name in _NUMBERS[role] if table.find([name]) not in taken)
+    if column is None and role == "prediction":
+        raise HowsureError(f"{table.name} has no score or rank for its documents; add that column")
+    others = (c for c in table.columns if c not in taken and c.casefold() not in _UNREAD)
+    if column is None and (other := next(others, None)):
+        raise HowsureError(
+            f"{table.name} has no relevance column; if it is {other}, pass --column "
+            f"reference={other}, and otherwise add one"
+        )
+    return column
 
 
 def _by_topic(name: str, entries: Iterable[_Entry], role: str, unit: str) -> Table:

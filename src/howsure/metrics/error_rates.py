@@ -4,6 +4,7 @@ import math
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, product
 from typing import Annotated, Any
 
 import numpy as np
@@ -60,11 +61,14 @@ class ErrorRate(Padded):
         return text.split() if self.by_word else text.strip()
 
     def statistic(self, rows: Floats) -> Statistic:
-        terms = np.column_stack([rows[:, :3] @ np.ones(3), rows[:, 3]])
+        terms = np.column_stack([self.errors(rows), rows[:, 3]])
         return Statistic(len(rows), lambda s: np.where(s[:, 1], s[:, 0] / s[:, 1], np.nan), terms)
 
     def sizes(self, rows: Floats) -> Floats:
         return rows[:, 3]
+
+    def errors(self, rows: Floats) -> Floats:
+        return np.asarray(rows[:, :3] @ np.ones(3))
 
     def reach(self, rows: Floats, value: float) -> Bounds:
         """An item of the usual length may be all right, or all wrong."""
@@ -80,15 +84,23 @@ class ErrorRate(Padded):
     ) -> Iterator[Caution]:
         sample = range(0, len(references), max(1, len(references) // 200))
         pairs = [(predictions[at] or "", (references[at] or ("",))[0]) for at in sample]
-        for end in (0, -1):
-            ends = [[(text.split() or [""])[end] for text in pair] for pair in pairs]
-            ids = {said for said, gold in ends if said == gold and any(map(str.isdigit, gold))}
-            if len(ids) == len(pairs) >= _FEWEST_IDS:
+        for side, end in product(zip(*pairs, strict=True), (0, -1)):
+            ends = ((text.split() or [""])[end] for text in side)
+            ids = {word for word in ends if any(map(str.isdigit, word))}
+            if len(ids) == len(side) >= _FEWEST_IDS:
                 gist = (
-                    f"Each text of {{}} {'ends' if end else 'starts'} with what looks like its id, "
-                    "which counts as a right word. Give a table with the ids in a column."
+                    f"Each text or reference of {{}} {'ends' if end else 'starts'} with what looks "
+                    "like its id, which counts as a word. Give a table with the ids in a column."
                 )
                 yield Caution("ids-as-words", gist)
+        whole = " ".join(chain.from_iterable(pairs))
+        has_odd_spaces = "\xa0" in whole and not self.by_word
+        if not self.normalize and (has_odd_spaces or not unicodedata.is_normalized("NFC", whole)):
+            gist = (
+                "The texts of {} have decomposed accents or no-break spaces, which differ from the "
+                "usual characters that look the same. --normalize makes them alike."
+            )
+            yield Caution("unicode-forms", gist)
 
 
 def _without_punctuation(text: str) -> str:

@@ -36,6 +36,10 @@ class PooledF1(Padded):
     def sizes(self, rows: Floats) -> Floats:
         return np.asarray(np.array(_WEIGHTS[self.share]) @ totals(rows)[:2])
 
+    def errors(self, rows: Floats) -> Floats:
+        gold, predicted, both = totals(rows)
+        return np.asarray(gold + predicted - 2 * both)
+
     def reach(self, rows: Floats, value: float) -> Bounds:
         sizes = self.sizes(rows)
         if not sizes.any():

@@ -63,11 +63,11 @@ class OfProbabilities(Metric):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _WithNoWorst(OfProbabilities):
+class WithNoWorst(OfProbabilities):
     def worst(self, gold: Ints) -> Floats:
         raise HowsureError(
             f"an item has no probabilities, and {self.name} has no worst score to give it; add "
-            "them, leave the item out, or in a run pass --failed skip"
+            "them, or use --failed skip"
         )
 
 
@@ -83,7 +83,7 @@ class Brier(OfProbabilities, Mean):
 
 
 @dataclass(frozen=True, kw_only=True)
-class LogLoss(_WithNoWorst, Mean, Padded):
+class LogLoss(WithNoWorst, Mean, Padded):
     """In nats."""
 
     kind = "mean"
@@ -114,7 +114,7 @@ class LogLoss(_WithNoWorst, Mean, Padded):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CalibrationError(_WithNoWorst, Padded):
+class CalibrationError(WithNoWorst, Padded):
     """A row is the probability of the likeliest class, and whether that is right."""
 
     bins: int

@@ -1,16 +1,33 @@
 """Metrics of a ranking, as trec_eval defines them: MAP, MRR, nDCG, precision and recall."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
+from howsure.core.metric import Bounds, Caution, PredictionKind, References
 from howsure.core.settings import Setting
 from howsure.metrics.context import MetricContext
 from howsure.metrics.mean import Mean
 
 Judgments = Mapping[str, float]
 _LABELS = {"map": "MAP", "mrr": "MRR"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class OfRanking(Mean):
+    takes: PredictionKind | None = "ranking"
+    bounds: Bounds | None = (0.0, 1.0)
+    percent: bool = True
+
+    def cautions(
+        self, predictions: Sequence[Any], references: Sequence[References]
+    ) -> Iterator[Caution]:
+        topics = zip(predictions, references, strict=True)
+        if not any(self.measure([ranking], [judged]).any() for ranking, judged in topics):
+            gist = "No topic of {} scores above 0. Check the documents' ids, and any relevance."
+            yield Caution("nothing-relevant", gist)
 
 
 def _by_relevance(
@@ -50,24 +67,18 @@ def binary(
 ) -> Mean:
     """The metrics for which a document is relevant or not."""
     kind, at, depth = context.name.partition("@")
-    return Mean(
+    return OfRanking(
         name=context.name,
         label=_LABELS.get(kind, kind) + at + depth,
         signature=f"relevance:{relevance:g}",
         score=partial(_by_relevance, kind=kind, k=_depth(context), least=relevance),
-        takes="ranking",
-        bounds=(0.0, 1.0),
-        percent=True,
     )
 
 
 def ndcg(context: MetricContext) -> Mean:
     """A document's gain is its grade, and not 2 to that power."""
-    return Mean(
+    return OfRanking(
         name=context.name,
         label=context.name.replace("ndcg", "nDCG"),
         score=partial(_ndcg, k=_depth(context)),
-        takes="ranking",
-        bounds=(0.0, 1.0),
-        percent=True,
     )

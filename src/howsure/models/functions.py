@@ -14,6 +14,8 @@ from howsure.core.model import Batch, Failure, Inputs, Model, Output, timed
 from howsure.core.task import Item, Task
 from howsure.core.values import as_text, digest, is_structured, json_value
 
+_OF_CLASSES = ", or every class's probability. For several labels an item, use --metric micro_f1"
+
 
 @dataclass
 class FunctionModel(Model):
@@ -55,6 +57,7 @@ class FunctionModel(Model):
                 if is_structured(answer) and not (kind == "class" and _are_numbers(answer)):
                     raise HowsureError(
                         f"{self.name} returned {quoted(answer)}; return a label, a number or a text"
+                        + (_OF_CLASSES if kind == "class" else "")
                     )
             yield batch
 
