@@ -13,7 +13,8 @@ from howsure.io.records import VALUE
 from howsure.io.table import Table, objects
 
 _ID = r"(?P<id>(?=[^\s()]*[0-9])[^\s()]*[^\s().,:;])"
-_LINES = (re.compile(rf"\s*{_ID}(?:\s(?P<text>.*))?"), re.compile(rf"(?P<text>.*)\({_ID}\)\s*"))
+_LINES = (re.compile(rf"(?P<text>.*)\({_ID}\)\s*"), re.compile(rf"\s*{_ID}(?:\s(?P<text>.*))?"))
+"""Brackets come first, as a transcript may well start with a number, and hardly ends in those."""
 _FEWEST = 5
 """Fewer lines may start with numbers by chance."""
 
@@ -29,7 +30,7 @@ def by_id(tables: Sequence[Table]) -> list[Table] | None:
 
 
 def _by_id(table: Table) -> Table | None:
-    """An id starts its line, or ends it in brackets."""
+    """An id ends its line in brackets, or starts it."""
     lines = table.values(VALUE) if table.is_text else []
     filled = [at for at, line in enumerate(lines) if line.strip()]
     for form in _LINES:

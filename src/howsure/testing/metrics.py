@@ -21,6 +21,7 @@ from howsure.core.task import Item
 from howsure.metrics import registry
 from howsure.metrics.context import MetricContext
 from howsure.metrics.custom import reads_references
+from howsure.metrics.probabilities import CalibrationError
 from howsure.metrics.resampled import sharing_records
 from howsure.runs.folder import RunFolder
 from howsure.runs.predictions import Predictions
@@ -172,7 +173,8 @@ def _check_missing(contract: Contract, whole: Predictions) -> None:
 
 def _check_against_itself(contract: Contract, whole: Predictions) -> None:
     evidence = sharing_records([_scores(whole), _scores(replace(whole, system="b"))])
-    for test in (None, "permutation"):
+    refuses_tests = isinstance(evidence[0].metric, CalibrationError)
+    for test in (None,) if refuses_tests else (None, "permutation"):
         result = analyse(evidence, Options(test=test, resamples=200))
         gap, estimate = result.comparisons[0], result.estimates[0]
         contract.require("a system equals itself", (gap.value, gap.p) == (0, 1), (gap.value, gap.p))
