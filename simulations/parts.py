@@ -201,7 +201,7 @@ PARTS = {
         [((name,), False) for name in gates.SCENARIOS], partial(gates.simulate, run_on=True), _gates
     ),
     "Planned sizes": Part(
-        [((name,), plan.real) for name, plan in plans.SCENARIOS.items()], plans.simulate, _plans
+        [((name,), plan.real) for name, plan in plans.PLANS.items()], plans.simulate, _plans
     ),
     "Latency": Part(
         [((name, n), False) for name in latencies.SCENARIOS for n in SIZES],

@@ -9,7 +9,7 @@ from statistics import fmean, median
 import numpy as np
 
 import howsure
-from simulations import draws, populations
+from simulations import draws, populations, structured
 from simulations.draws import means
 from simulations.scenarios import FIVE, HIGH, PROBLEMS, SIMILARITIES, TEN
 
@@ -24,6 +24,7 @@ class Plan:
     stated: dict | None = None
     """What `power` is told in place of a pilot."""
     real: bool = False
+    pilot_size: int = PILOT_SIZE
 
 
 def _of(population, stated=None, *, real=False, **options):
@@ -59,14 +60,42 @@ SCENARIOS = {
     "clusters, SQuAD articles": Plan(draws.articles, real=True),
     "5 seeds": Plan(draws.seeds((5, 5), (0.05, 0.05))),
 }
+_POOLED = (
+    "span_f1, WNUT17",
+    "span_f1, in clusters",
+    "wer, near 3%",
+    "cer, Earnings-21",
+    "map",
+    "ndcg@10",
+    "auroc, IMDB",
+    "auroc, 20 Newsgroups",
+    "auroc, in clusters",
+    "auroc, 2% positive",
+    "log_loss, IMDB",
+    "log_loss, 20 Newsgroups",
+    "brier, IMDB",
+    "ece, IMDB",
+    "ece, 20 Newsgroups",
+    "ece, one overconfident",
+    "micro_f1, 12 labels",
+    "macro_f1, 12 labels",
+)
+PLANS = SCENARIOS | {
+    name: Plan(
+        partial(structured.experiment, name),
+        real=name in structured.REAL,
+        pilot_size=3000 if name in structured.OWN_SIZES else PILOT_SIZE,
+    )
+    for name in _POOLED
+}
 
 
 def simulate(name, replications, pilots=PILOTS):
     """The median size that `power` gave, and how often `compare` then found the true gap."""
-    plan, rng = SCENARIOS[name], np.random.default_rng(zlib.crc32(name.encode()))
+    plan, rng = PLANS[name], np.random.default_rng(zlib.crc32(name.encode()))
     sizes, found = [], []
     for _ in range(pilots):
-        pilot = plan.draw(rng, PILOT_SIZE, False)
+        pilot = plan.draw(rng, plan.pilot_size, False)
         a, b = pilot.truths["score"]
         sources = () if plan.stated else pilot.call.args
         given = plan.stated or pilot.call.keywords

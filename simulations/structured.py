@@ -20,7 +20,7 @@ from howsure.io.conll import read_conll
 from howsure.io.files import File
 from howsure.metrics import registry
 from howsure.metrics.context import MetricContext
-from simulations.experiments import swapped
+from simulations.experiments import Experiment, comparing, swapped
 from simulations.populations import DATA
 from simulations.targets import missed
 
@@ -182,6 +182,24 @@ def _population(name):
     return metric, pair, [metric.statistic(rows).value() for rows in pair]
 
 
+def _sample(name, rng, n):
+    """Both systems' rows, and any clusters. Then `n` counts those, of five items each."""
+    pair = _population(name)[1]
+    items = rng.integers(pair.shape[1], size=n)
+    if not name.endswith("in clusters"):
+        return pair[:, items], None
+    items = (items // _PER_CLUSTER * _PER_CLUSTER)[:, None] + np.arange(_PER_CLUSTER)
+    return pair[:, items.ravel()], np.arange(n).repeat(_PER_CLUSTER)
+
+
+def experiment(name, rng, n, null):
+    """For the study of `power`, to which the higher truth is the better."""
+    (metric, _, truths), (sample, clusters) = _population(name), _sample(name, rng, n)
+    grouping = {} if clusters is None else {"labels": {"doc": clusters}, "cluster": "doc"}
+    call = comparing(swapped(sample, rng, null, clusters)[:, None], metric=metric, **grouping)
+    return Experiment(call, {"score": [t if metric.higher_is_better else -t for t in truths]})
+
+
 def _compared(metric, pair, clusters, **options):
     grouping = {}
     if clusters is not None:
@@ -204,10 +222,9 @@ def broken_promises(name, n, shares, slack=0.0):
 
 
 def simulate(name, n, replications):
-    """In clusters, `n` counts those, of five items each. No interval counts as a miss."""
-    metric, pair, (a, b) = _population(name)
-    rng, seen, size = np.random.default_rng([zlib.crc32(name.encode()), n]), [], pair.shape[1]
-    clusters = np.arange(n).repeat(_PER_CLUSTER) if name.endswith("in clusters") else None
+    """No interval counts as a miss."""
+    metric, _, (a, b) = _population(name)
+    rng, seen = np.random.default_rng([zlib.crc32(name.encode()), n]), []
 
     def covers(figure, truth):
         return figure.low is not None and figure.low <= truth <= figure.high
@@ -216,10 +233,7 @@ def simulate(name, n, replications):
         return figure.low is not None and (figure.low > 0 if b > a else figure.high < 0)
 
     for _ in range(replications):
-        items = rng.integers(size, size=n)
-        if clusters is not None:
-            items = (items // _PER_CLUSTER * _PER_CLUSTER)[:, None] + np.arange(_PER_CLUSTER)
-        sample = pair[:, items.ravel()]
+        sample, clusters = _sample(name, rng, n)
         e, c = _compared(metric, sample, clusters)
         textbook = _compared(metric, sample, clusters, method="normal")[1]
         null = _compared(metric, swapped(sample, rng, True, clusters), clusters)[1]

@@ -122,3 +122,25 @@ def test_no_answer_lies_outside_the_range():
     with pytest.raises(howsure.HowsureError, match="from 1 to 5"):
         howsure.power(sd=1, paired=True, effect=7, bounds=(1, 5))
     assert (plan(sd=1, paired=True, n=3, bounds=(1, 5))["effect"] or 0) < 4
+
+
+def test_an_error_rate_of_equal_lengths_is_sized_as_the_mean_that_it_is():
+    errors = np.random.default_rng(0).binomial(20, [[0.12], [0.1]], (2, 400))
+    said = [[" ".join("x" * k + "a" * (20 - k)) for k in own] for own in errors]
+    gold = [" ".join("a" * 20)] * 400
+    pilot = howsure.score(dict(zip("ab", said, strict=True)), references=gold, metric="wer")
+    rates = {"a": errors[0] / 20, "b": errors[1] / 20}
+    found = plan(pilot, effect=0.02)
+    assert found["method"] == "padded jackknife"
+    assert found["n"] == approx(plan(rates, effect=0.02)["n"], abs=1)
+    assert found["n"] > (Z * np.std(rates["a"] - rates["b"], ddof=1) / 0.02) ** 2
+
+
+def test_the_size_for_ece_allows_for_its_bias_whichever_system_is_first():
+    rng = np.random.default_rng(0)
+    chances = rng.random(1000)
+    gold = (rng.random(1000) < chances).astype(int)
+    systems = [("a", chances), ("b", chances**3 / (chances**3 + (1 - chances) ** 3))]
+    pilots = [howsure.score(dict(systems[::way]), references=gold, metric="ece") for way in (1, -1)]
+    first, second = (plan(pilot, effect=0.1)["n"] for pilot in pilots)
+    assert first == second > 1.5 * 1000 * (Z * pilots[0].comparisons[0].se / 0.1) ** 2

@@ -65,9 +65,11 @@ def test_gates_seldom_err(name):
     assert gates.broken_promises(name, gates.simulate(name, 50), 2 * SLACK) == []
 
 
-@pytest.mark.parametrize("name", plans.SCENARIOS)
+@pytest.mark.parametrize(
+    "name", [*plans.SCENARIOS, "log_loss, 20 Newsgroups", "ece, 20 Newsgroups"]
+)
 def test_power_delivers(name, request):
-    if plans.SCENARIOS[name].real:
+    if plans.PLANS[name].real:
         request.getfixturevalue("data")
     _, delivered = plans.simulate(name, REPLICATIONS, pilots=10)
     assert plans.broken_promises(name, delivered, 1.5 * SLACK) == []

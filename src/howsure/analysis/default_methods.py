@@ -26,7 +26,7 @@ def default_inference(quantity: Estimand, options: Options) -> Inference:
     inference = _by_chance(quantity, options)
     if not isinstance(quantity.metric, Padded):
         return inference
-    return inference.allowing_for(bias_of(quantity), options.level).within(quantity.bounds)
+    return inference.allowing_for(bias_of(quantity)(1), options.level).within(quantity.bounds)
 
 
 def _by_chance(quantity: Estimand, options: Options) -> Inference:

@@ -66,7 +66,7 @@ def _about_bias(group: Sequence[Scores]) -> Iterator[Note]:
     first, biased = group[0], []
     for scores in group if isinstance(first.metric, Padded) else ():
         quantity = Estimand.of(scores)
-        high, low = bias_of(quantity)
+        high, low = bias_of(quantity)(1)
         if high + low > 0 and high + low > _NOTABLE_BIAS * quantity.statistic.value():
             biased.append((scores.system, "high" if high > low else "low"))
     if biased:

@@ -1,13 +1,15 @@
 """The default interval for span F1, error rates, AUROC and other smooth functions of the items."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from howsure.analysis.estimand import Estimand
 from howsure.core.metric import Bounds
-from howsure.metrics.padded import Padded
+from howsure.metrics.padded import Bias, Padded, unbiased
 from howsure.stats import means, resampling
 from howsure.stats.inference import Inference, student
 
@@ -36,7 +38,7 @@ def padded_jackknife(quantity: Estimand, level: float, *, whole: bool) -> Infere
     centre = float(left_out.mean())
     ends = (value + (units - 1) * (centre - end) for end in (left_out.max(), left_out.min()))
     seen = means.Moments(units, value, se**2 * (units - 1), *ends)
-    span = _span(quantity, metric, seen, whole=whole)
+    span = Padding(quantity, metric, value, whole).span(seen)
     if not math.isfinite(se + span[1]):
         return _anywhere(quantity, by_t)
     return by_t.widened(means.padded_beta(seen, span, level), level) if span[0] < span[1] else by_t
@@ -50,38 +52,67 @@ def _anywhere(quantity: Estimand, by_t: Inference) -> Inference:
     return replace(by_t, low=low, high=high, se=math.nan, p=1.0, inverse=lambda _: 1.0)
 
 
-def _span(quantity: Estimand, metric: Padded, seen: means.Moments, *, whole: bool) -> Bounds:
+@dataclass(frozen=True, eq=False)
+class Padding:
     """How far the pseudo-value of an unseen item, or cluster, is taken to lie."""
-    if quantity.baseline is not None:
-        reach = max(seen.most, -seen.least)
-        if share := 1.0 if whole else metric.wariness(quantity.runs[0]):
-            reach = max(reach, share * sum(_reach(quantity, metric, seen)))
-        return -reach, reach
-    below, above = _reach(quantity, metric, seen)
-    if metric.stays_near and seen.varies and not whole:
-        farthest = max(seen.most - seen.mean, seen.mean - seen.least)
-        below, above = min(below, _BELOW * farthest), min(above, _ABOVE * farthest)
-    return min(seen.least, seen.mean - below), max(seen.most, seen.mean + above)
+
+    quantity: Estimand
+    metric: Padded
+    value: float
+    whole: bool
+
+    @classmethod
+    def of(cls, quantity: Estimand, *, whole: bool) -> Self | None:
+        """None for a metric that has another interval."""
+        if not isinstance(quantity.metric, Padded):
+            return None
+        return cls(quantity, quantity.metric, quantity.statistic.value(), whole)
+
+    def span(self, seen: means.Moments) -> Bounds:
+        """For the quantity's own sample, or for one like it of another size."""
+        if self.quantity.baseline is not None:
+            reach = max(seen.most, -seen.least)
+            if share := 1.0 if self.whole else min(1.0, self._wary_units / seen.n):
+                reach = max(reach, share * sum(self._reach))
+            return -reach, reach
+        below, above = self._reach
+        if self.metric.stays_near and seen.varies and not self.whole:
+            farthest = max(seen.most - seen.mean, seen.mean - seen.least)
+            below, above = min(below, _BELOW * farthest), min(above, _ABOVE * farthest)
+        return min(seen.least, seen.mean - below), max(seen.most, seen.mean + above)
+
+    @cached_property
+    def bias(self) -> Bias:
+        return bias_of(self.quantity)
+
+    @cached_property
+    def units_per_item(self) -> float:
+        return self.quantity.design.units(self.quantity.n) / self.quantity.n
+
+    @cached_property
+    def _wary_units(self) -> float:
+        return self.metric.wary_items(self.quantity.runs[0]) * self.units_per_item
+
+    @cached_property
+    def _reach(self) -> Bounds:
+        """A cluster's pseudo-value moves by its share of what an item's would."""
+        metric, runs = self.metric, self.quantity.runs
+        values = [metric.statistic(rows).value() for rows in runs] if runs[1:] else [self.value]
+        reaches = np.mean(list(map(metric.reach, runs, values)), axis=0)
+        below, above = (reaches * self.units_per_item).tolist()
+        return below, above
 
 
-def _reach(quantity: Estimand, metric: Padded, seen: means.Moments) -> Bounds:
-    """A cluster's pseudo-value moves by its share of what an item's would."""
-    runs = quantity.runs
-    values = [metric.statistic(rows).value() for rows in runs] if runs[1:] else [seen.mean]
-    reaches = np.mean(list(map(metric.reach, runs, values)), axis=0)
-    below, above = (reaches * seen.n / quantity.n).tolist()
-    return below, above
-
-
-def bias_of(quantity: Estimand) -> Bounds:
-    """How far it may be too high, and too low. A baseline's bias counts the other way round."""
+def bias_of(quantity: Estimand) -> Bias:
+    """A baseline's bias counts the other way round."""
     metric = quantity.metric
     assert isinstance(metric, Padded)
-    if quantity.baseline is not None and np.array_equal(quantity.system, quantity.baseline):
-        return 0.0, 0.0
-    system, *baseline = (
-        np.mean([metric.bias(rows, quantity.design) for rows in side], axis=0)
-        for side in quantity.sides
-    )
-    high, low = (system + baseline[0][::-1] if baseline else system).tolist()
-    return high, low
+    sides = [[metric.bias(rows, quantity.design) for rows in side] for side in quantity.sides]
+
+    def bias(times: float) -> Bounds:
+        system, *baseline = (np.mean([own(times) for own in side], axis=0) for side in sides)
+        high, low = (system + baseline[0][::-1] if baseline else system).tolist()
+        return high, low
+
+    is_itself = quantity.baseline is not None and np.array_equal(quantity.system, quantity.baseline)
+    return unbiased if is_itself else bias

@@ -114,11 +114,11 @@ class Auroc(OfProbabilities, Padded):
         weight = len(rows) / sizes.min() / (len(sizes) if len(sizes) > 2 else 1)
         return value * weight, (1 - value) * weight
 
-    def wariness(self, rows: Floats) -> float:
+    def wary_items(self, rows: Floats) -> float:
         """However many items there are, a rare class's few say little of their own range."""
         sizes = self._class_sizes(rows)
         sizes = sizes[sizes > 0]
-        return min(1.0, _FEW_OF_A_CLASS / float(sizes.min() * max(1, len(sizes) - 1)))
+        return _FEW_OF_A_CLASS * len(rows) / float(sizes.min() * max(1, len(sizes) - 1))
 
 
 def auroc(context: MetricContext) -> Auroc:

@@ -13,6 +13,7 @@ from howsure.core.statistic import Statistic
 from howsure.core.tags import Numbering
 from howsure.metrics.context import MetricContext
 from howsure.metrics.mean import Mean, rate
+from howsure.metrics.padded import Bias
 from howsure.metrics.pooled_f1 import PooledF1, count_rows, ratio
 from howsure.stats import resampling
 
@@ -56,12 +57,12 @@ class MacroF1(MicroF1):
         scores, weights = both[seen] / sizes[seen], len(rows) / (sizes[seen] + 1) / seen.sum()
         return float((scores * weights).max()), float(((1 - scores) * weights).max())
 
-    def bias(self, rows: Floats, design: resampling.Design) -> Bounds:
+    def bias(self, rows: Floats, design: resampling.Design) -> Bias:
         """The F1 of a label with few items is too low on average. This is Quenouille's estimate."""
         statistic = self.statistic(rows)
         left_out = resampling.jackknife(statistic, design)
         bias = (len(left_out) - 1) * float(left_out.mean() - statistic.value())
-        return max(0.0, bias), max(0.0, -bias)
+        return lambda times: (max(0.0, bias) / times, max(0.0, -bias) / times)
 
 
 def _by_label(rows: Floats) -> tuple[Floats, Floats]:

@@ -16,7 +16,7 @@ from howsure.core.settings import Setting
 from howsure.core.statistic import Statistic
 from howsure.metrics.context import MetricContext
 from howsure.metrics.mean import Mean
-from howsure.metrics.padded import Padded
+from howsure.metrics.padded import Bias, Padded
 from howsure.stats.resampling import Design
 
 BINS = 15
@@ -136,16 +136,22 @@ class CalibrationError(WithNoWorst, Padded):
     def reach(self, rows: Floats, value: float) -> Bounds:
         return value + 1, 1 - value
 
-    def bias(self, rows: Floats, design: Design) -> Bounds:
+    def bias(self, rows: Floats, design: Design) -> Bias:
         """Noise adds to a bin's absolute gap, by less the further its true gap is from 0.
 
-        That is taken to be one standard error nearer than it was seen.
+        That is taken to be one standard error nearer than it was seen. With more items, only the
+        part of a gap that is beyond its noise grows.
         """
         gaps = design.totals(self._gaps(rows))
         errors = np.sqrt(len(gaps) * gaps.var(axis=0))
         sizes = np.abs(gaps.sum(axis=0))[errors > 0] / errors[errors > 0]
-        excess = [_folded_excess(max(0.0, size - 1)) for size in sizes.tolist()]
-        return float(errors[errors > 0] @ excess) / len(rows), 0.0
+
+        def bias(times: float) -> Bounds:
+            seen = np.sqrt(1 + times * (sizes**2 - 1).clip(min=0))
+            excess = list(map(_folded_excess, (seen - 1).tolist()))
+            return float(errors[errors > 0] @ excess) / len(rows) / math.sqrt(times), 0.0
+
+        return bias
 
 
 def _folded_excess(mean: float) -> float:

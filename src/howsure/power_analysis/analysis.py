@@ -193,7 +193,7 @@ def _method(noise: Noise, problem: PowerProblem) -> str:
     if noise.seeds:
         return "items and seeds in quadrature"
     if noise.shapes:
-        return "padded Beta" if noise.shapes[0].whole else "padded Beta on the range seen"
+        return noise.shapes[0].method
     return "normal approximation" if noise.units_per_item is None else "t"
 
 

@@ -8,53 +8,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy
 
-from howsure.core.arrays import Floats, Ints
-from howsure.core.metric import Bounds
-from howsure.stats.distributions import boundary, critical, quantile
-from howsure.stats.means import Moments, difference_range, group_range, padded_within
+from howsure.core.arrays import Ints
+from howsure.power_analysis.shapes import Shape
+from howsure.stats.distributions import boundary, critical
 from howsure.stats.proportions import tango_variance
 from howsure.stats.seed_variance import SeedSpread, seeds_reach
 
 LARGEST_N = 10**10
 _EXACT_UP_TO = 5000
 """With more discordant items than this, the normal approximation is as good as summing."""
-_BEYOND_EXTREME = 0.4
-"""The largest of n values typically has about this over n of the population beyond it."""
 _SEED_STEPS = 12
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Shape:
-    """How bounded scores or differences lie about their mean, which sets how they are padded."""
-
-    variance: float
-    bounds: Bounds
-    mean: float | None = None
-    """Of one group's scores. None for differences, whose mean is the effect."""
-    deviations: Floats | None = None
-    """A pilot's, in order. Without them the shape is normal."""
-    whole: bool = False
-
-    def reach(self, n: int, effect: float, alpha: float, side: int) -> float:
-        """How far below (−1) or above (+1) its mean a typical sample's interval ends."""
-        mean, (low, high) = effect if self.mean is None else self.mean, self.bounds
-        if not low < mean < high:
-            return 0.0
-        beyond = _BEYOND_EXTREME / n
-        if self.deviations is None:
-            least = quantile(beyond) * math.sqrt(self.variance)
-            most = -least
-        else:
-            at = int(beyond * len(self.deviations))
-            least, most = float(self.deviations[at]), float(self.deviations[-1 - at])
-        ends = max(low, mean + least), min(high, mean + most)
-        seen = Moments(n, mean, self.variance * (n - 1) / n, *ends)
-        span = self.bounds
-        if not self.whole:
-            paired = self.mean is None
-            span = difference_range(seen, span) if paired else group_range(seen, seen, span)
-        found = padded_within(seen, span, self.bounds, 1 - alpha)
-        return mean - found.low if side < 0 else found.high - mean
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +32,7 @@ class Noise:
     kurtosis: float = 3.0
     """Of the items' differences. They set how the interval's width varies with its centre."""
     shapes: tuple[Shape, ...] = ()
-    """For bounded scores: of the paired differences, or of the system and its baseline."""
+    """Where `compare` pads: of the paired differences, or of the system and its baseline."""
     seeds: tuple[SeedSpread, ...] = ()
     """With the noise that one item would give."""
     discordance: float | None = None
@@ -86,7 +49,8 @@ class Noise:
     def largest_effect(self) -> float | None:
         if self.shapes:
             low, high = self.shapes[0].bounds
-            return (1 - 1e-9) * (high if self.shapes[0].mean is None else high - low)
+            most = high if self.shapes[0].mean is None else high - low
+            return (1 - 1e-9) * most if math.isfinite(most) else None
         return None if self.discordance is None else self.discordance * self.step
 
     def textbook(self) -> "Noise":
@@ -118,21 +82,18 @@ class Noise:
         error = math.sqrt(max(per_item / n, 1e-300))
         df = math.inf if self.units_per_item is None else max(1.0, n * self.units_per_item - 1)
         reach = critical(1 - alpha, df) * error
-        if self.shapes:
-            each = zip(self.shapes, (side, -side), strict=False)
-            reach = max(reach, math.hypot(*(s.reach(n, effect, alpha, way) for s, way in each)))
+        each = list(zip(self.shapes, (side, -side), strict=False))
+        reach = max(reach, math.hypot(*(s.reach(n, effect, alpha, way) for s, way in each)))
+        room = side * (point - effect) - sum(s.lost_to_bias(n, way) for s, way in each)
         # The limit varies with the sample's mean, and with its SD, which skew ties to the mean.
         wobble = critical(1 - alpha, df) * error / math.sqrt(df) / 2
         variance = error**2 + 2 * side * self.skewness * error * wobble
         variance = max(error**2 / 4, variance + (self.kurtosis - 1) * wobble**2)
         reach *= 1 - min(0.25, (self.kurtosis - 1) / 8 / df)
         if not self.seeds:
-            return _normal((side * (point - effect) - reach) / math.sqrt(variance))
+            return _normal((room - reach) / math.sqrt(variance))
         chances = [
-            _normal(
-                (side * (point - effect) - math.hypot(reach, own))
-                / math.sqrt(variance + self.fixed)
-            )
+            _normal((room - math.hypot(reach, own)) / math.sqrt(variance + self.fixed))
             for own in self._seeds_reaches(n, alpha)
         ]
         return sum(chances) / len(chances)

@@ -11,12 +11,15 @@ from howsure.analysis import measurement, pairing, seed_scores
 from howsure.analysis.default_methods import narrows_range
 from howsure.analysis.estimand import Estimand, difference_bounds
 from howsure.analysis.measurement_table import pairs_of
+from howsure.analysis.padded_jackknife import Padding
 from howsure.core.arrays import Floats
 from howsure.core.errors import HowsureError, listing
 from howsure.core.metric import Bounds
 from howsure.core.options import Options
 from howsure.core.scores import Scores
-from howsure.power_analysis.noise import Noise, Shape
+from howsure.power_analysis.noise import Noise
+from howsure.power_analysis.pseudo_values import pseudo_values
+from howsure.power_analysis.shapes import Shape
 from howsure.report.result import Result
 from howsure.stats import proportions, resampling
 from howsure.stats.distributions import critical
@@ -118,6 +121,8 @@ def _skewness_and_kurtosis(values: Floats) -> tuple[float, float]:
 def _shapes(quantities: Sequence[Estimand], sign: int, options: Options) -> tuple[Shape, ...]:
     """None unless `compare` would pad."""
     first = quantities[0]
+    if paddings := [own for q in quantities if (own := Padding.of(q, whole=options.padded))]:
+        return tuple(pseudo_values(padding, sign) for padding in paddings)
     if not (first.metric.kind == "mean" and first.bounds and first.bounded):
         return ()
     if all(q.step and q.design.clusters is None for q in quantities) and not (
