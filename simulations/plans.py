@@ -79,12 +79,14 @@ _POOLED = (
     "ece, one overconfident",
     "micro_f1, 12 labels",
     "macro_f1, 12 labels",
+    "macro_f1, 50 labels",
 )
+_WITH_RARE_CLASSES = ("auroc, 2% positive", "macro_f1, 50 labels")
 PLANS = SCENARIOS | {
     name: Plan(
         partial(structured.experiment, name),
         real=name in structured.REAL,
-        pilot_size=3000 if name in structured.OWN_SIZES else PILOT_SIZE,
+        pilot_size=3000 if name in _WITH_RARE_CLASSES else PILOT_SIZE,
     )
     for name in _POOLED
 }

@@ -133,15 +133,15 @@ def _rare_positives():
     return _measured(_metric("auroc", range(2)), gold.astype(int).astype(str), *systems)
 
 
-def _label_sets(name):
-    """12 labels, from 40% of the items to 3%. The rare ones are the harder."""
-    rng, shares = np.random.default_rng(7), 0.4 / np.arange(1, 13)
-    gold, shared, systems = rng.random((50_000, 12)) < shares, rng.normal(size=(50_000, 12)), []
-    for gap in (2.0, 2.2):
+def _label_sets(name, size=12, gaps=(2.0, 2.2)):
+    """The kth label is on 40/k% of the items. The rare ones are the harder."""
+    rng, shares = np.random.default_rng(7), 0.4 / np.arange(1, size + 1)
+    gold, shared, systems = rng.random((50_000, size)) < shares, rng.normal(size=(50_000, size)), []
+    for gap in gaps:
         scores = gap * (gold - 0.5) + 0.8 * shared + 0.6 * rng.normal(size=gold.shape)
         systems.append(gap * scores + np.log(shares / (1 - shares)) > 0)
     lists = ([list(map(str, np.flatnonzero(row))) for row in own] for own in (gold, *systems))
-    return _measured(_metric(name, range(12), "labels"), *lists)
+    return _measured(_metric(name, range(size), "labels"), *lists)
 
 
 _OF_CHANCES = ("auroc", "log_loss", "brier", "ece")
@@ -165,6 +165,7 @@ MADE_UP = {
     "ece, both calibrated": partial(_two_classes, "ece", 0.5, (0.8, 3.0)),
     "ece, one overconfident": partial(_two_classes, "ece", 0.5, (1.6, 1.6), (0.3, 1)),
     **{f"{n}, 12 labels": partial(_label_sets, n) for n in ("micro_f1", "macro_f1", "exact_match")},
+    "macro_f1, 50 labels": partial(_label_sets, "macro_f1", 50, (3.0, 3.6)),
 }
 SCENARIOS = REAL | MADE_UP
 OWN_SIZES = {"auroc, 2% positive": (300, 1000, 3000)}

@@ -4,7 +4,7 @@ from pytest import approx
 from scipy import stats
 
 import howsure
-from tests.kit import codes, paired
+from tests.kit import codes, note, paired
 
 Z = stats.norm.ppf(0.975) + stats.norm.ppf(0.8)
 
@@ -144,3 +144,17 @@ def test_the_size_for_ece_allows_for_its_bias_whichever_system_is_first():
     pilots = [howsure.score(dict(systems[::way]), references=gold, metric="ece") for way in (1, -1)]
     first, second = (plan(pilot, effect=0.1)["n"] for pilot in pilots)
     assert first == second > 1.5 * 1000 * (Z * pilots[0].comparisons[0].se / 0.1) ** 2
+
+
+def test_what_a_pilot_of_error_rates_cannot_plan():
+    said = {"a": ["a x", "a b", "x x", "a b"] * 10, "b": ["a b", "a b", "a x", "x b"] * 10}
+    meta = {"doc": [at // 5 for at in range(40)], "all": [0] * 40}
+    pilot = howsure.score(said, references=["a b"] * 40, metric="wer", meta=meta, by=list(meta))
+    assert "truly worse by 0.01" in str(howsure.power(pilot, margin=0.05, effect=-0.01))
+    assert "at least the margin" in note(
+        howsure.power(pilot, margin=0.05, effect=-0.1), "undefined"
+    )
+    assert "at most 0.375" in note(howsure.power(pilot, effect=0.4), "impossible-effect")
+    assert plan(pilot, cluster="doc", n=5, effect=0.3)["power"] == 0
+    with pytest.raises(howsure.HowsureError, match="rests on one cluster"):
+        plan(pilot, cluster="all", effect=0.1)

@@ -66,7 +66,7 @@ def test_gates_seldom_err(name):
 
 
 @pytest.mark.parametrize(
-    "name", [*plans.SCENARIOS, "log_loss, 20 Newsgroups", "ece, 20 Newsgroups"]
+    "name", [*plans.SCENARIOS, "log_loss, 20 Newsgroups", "macro_f1, 50 labels"]
 )
 def test_power_delivers(name, request):
     if plans.PLANS[name].real:

@@ -55,7 +55,9 @@ def power(
         unpaired=unpaired,
     )
     goal = Goal(n=n, effect=effect, power=power, comparisons=comparisons)
-    if sum((bool(sources), sd is not None, agreement is not None)) != 1 or (paired and unpaired):
+    if paired and unpaired:
+        raise HowsureError("give one of --paired and --unpaired")
+    if sum((bool(sources), sd is not None, agreement is not None)) != 1:
         raise HowsureError("give one of --sd (with --paired or not), --agreement, or pilot sources")
     if not sources:
         stated = parse_bounds(bounds)

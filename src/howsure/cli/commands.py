@@ -77,7 +77,9 @@ def list_runs(**flags: Any) -> None:
 
 @click.command()
 @options.argument("sources", metavar="[SOURCE...]", nargs=-1)
-@option("--effect", "X", "The true difference, as a fraction: 0.02 is 2 points.", float)
+@option(
+    "--effect", "X", "The true gain, as a fraction: 0.02 is 2 points. A loss is negative.", float
+)
 @option("--n", "N", "The items for each system.", int)
 @option(
     "--power", "P", f"The chance of a verdict; {defaults.POWER} unless it is solved for.", float

@@ -181,9 +181,17 @@ def _answer(
     )
     if found[solved] is None:
         why = "change the effect, the margin or n"
-        if noise.fixed:
+        if problem.margin is not None and effect is not None and effect <= -problem.margin:
+            why = "the effect is a loss of at least the margin"
+        elif noise.fixed:
             why = "seeds vary too much; add seeds"
         notes.append(Note("undefined", f"No {solved} reaches this power: {why}."))
+    elif pilot and found["effect"] > pilot.room + 1e-9:
+        message = (
+            f"The effect is {found['effect']:.4g}, and a perfect {pilot.scores.metric.name} would "
+            f"beat the pilot's by at most {pilot.room:.4g}."
+        )
+        notes.append(Note("impossible-effect", message))
     return Result(notes=tuple(notes), sections=(section,))
 
 
@@ -202,7 +210,7 @@ def _about_pilot(
 ) -> PilotSummary:
     ends = [problem.solve(noise)[solved] for noise in limits]
     return PilotSummary(
-        limits=ends[::-1] if solved == "power" else ends,
+        limits=sorted(ends) if solved == "power" and None not in ends else ends,
         clusters=math.ceil(n / pilot.items_per_cluster) if n and pilot.items_per_cluster else None,
         task=pilot.scores.task,
         metric=pilot.scores.metric.name,

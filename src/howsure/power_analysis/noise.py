@@ -76,6 +76,8 @@ class Noise:
 
     def _clears(self, n: int, effect: float, alpha: float, point: float, side: int) -> float:
         """The chance that the lower (−1) or upper (+1) limit stops short of a point."""
+        if self.units_per_item is not None and n * self.units_per_item <= 1 + 1e-9:
+            return 0.0  # one cluster has no interval
         per_item = self.per_item
         if self.discordance is not None:
             per_item = self.discordance * self.step**2 - effect**2
@@ -84,12 +86,16 @@ class Noise:
         reach = critical(1 - alpha, df) * error
         each = list(zip(self.shapes, (side, -side), strict=False))
         reach = max(reach, math.hypot(*(s.reach(n, effect, alpha, way) for s, way in each)))
-        room = side * (point - effect) - sum(s.lost_to_bias(n, way) for s, way in each)
         # The limit varies with the sample's mean, and with its SD, which skew ties to the mean.
         wobble = critical(1 - alpha, df) * error / math.sqrt(df) / 2
         variance = error**2 + 2 * side * self.skewness * error * wobble
         variance = max(error**2 / 4, variance + (self.kurtosis - 1) * wobble**2)
         reach *= 1 - min(0.25, (self.kurtosis - 1) / 8 / df)
+        bias = sum(s.lost_to_bias(n, way) for s, way in each)
+        if each:
+            distance, sd = np.linalg.norm([s.tried(n, alpha, way) for s, way in each], axis=0)
+            reach, variance = max(reach, distance - bias), max(variance, sd**2)
+        room = side * (point - effect) - bias
         if not self.seeds:
             return _normal((room - reach) / math.sqrt(variance))
         chances = [

@@ -38,6 +38,14 @@ class Pilot:
     baseline_value: float
     items_per_cluster: float | None
 
+    @property
+    def room(self) -> float:
+        """How much better than the weaker of its systems a score could be."""
+        metric = self.scores.metric
+        low, high = metric.bounds or (-math.inf, math.inf)
+        values = self.baseline_value, self.baseline_value + (self.gap or 0.0)
+        return high - min(values) if metric.higher_is_better else max(values) - low
+
 
 def _noise_of_sd(sd: float, bounds: Bounds | None, options: Options, *, paired: bool) -> Noise:
     """Of normal scores in the middle of their range; `paired`, of normal differences."""
@@ -69,6 +77,11 @@ def _pilot_of(sides: Sequence[Scores], options: Options) -> Pilot:
     per_item = sum(
         q.n * resampling.jackknife_se(v) ** 2 for q, v in zip(quantities, left_out, strict=True)
     )
+    if math.isnan(per_item) and first.n > 1:
+        raise HowsureError(
+            f"the pilot's {first.metric.name} on {sides[0].task} has no standard error, as when it "
+            "rests on one cluster or one item of a class, or never varies; use a larger pilot"
+        )
     if not per_item > 0:
         raise HowsureError(
             f"the pilot shows no variation on {sides[0].task}; use more items, or pass --sd or "
@@ -122,7 +135,7 @@ def _shapes(quantities: Sequence[Estimand], sign: int, options: Options) -> tupl
     """None unless `compare` would pad."""
     first = quantities[0]
     if paddings := [own for q in quantities if (own := Padding.of(q, whole=options.padded))]:
-        return tuple(pseudo_values(padding, sign) for padding in paddings)
+        return tuple(pseudo_values(padding, sign, options) for padding in paddings)
     if not (first.metric.kind == "mean" and first.bounds and first.bounded):
         return ()
     if all(q.step and q.design.clusters is None for q in quantities) and not (

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from howsure.analysis.padded_jackknife import NAME, Padding
+from howsure.core.arrays import Floats
+from howsure.core.options import Options
 from howsure.power_analysis.shapes import Shape
+from howsure.power_analysis.subsamples import Subsamples
 from howsure.stats import resampling
 from howsure.stats.inference import Inference
 from howsure.stats.means import padded_beta
@@ -17,6 +20,7 @@ class PseudoValues(Shape):
     """The deviations are those of the pilot's items, or of its clusters."""
 
     padding: Padding
+    subsamples: Subsamples
     sign: int
     """−1 where the deviations are those of the baseline less the system."""
 
@@ -29,6 +33,12 @@ class PseudoValues(Shape):
         high, low = self.padding.bias(n / self.padding.quantity.n)
         return low if side * self.sign < 0 else high
 
+    def tried(self, n: int, alpha: float, side: int) -> Floats:
+        assert self.deviations is not None
+        scale = math.sqrt(self.variance / self.deviations.var(ddof=1)) if self.variance else 1.0
+        units = n * self.padding.units_per_item
+        return scale * self.subsamples.distance(units, 1 - alpha, side * self.sign)
+
     def _interval(self, n: int, mean: float, level: float) -> Inference | None:
         units = max(2.0, n * self.padding.units_per_item)
         seen = self._typical(units, mean, (-math.inf, math.inf))
@@ -36,7 +46,7 @@ class PseudoValues(Shape):
         return padded_beta(seen, (low, high), level) if 0 < high - low < math.inf else None
 
 
-def pseudo_values(padding: Padding, sign: int) -> PseudoValues:
+def pseudo_values(padding: Padding, sign: int, options: Options) -> PseudoValues:
     quantity = padding.quantity
     left_out = resampling.jackknife(quantity.statistic, quantity.design)
     is_score = quantity.baseline is None
@@ -48,5 +58,6 @@ def pseudo_values(padding: Padding, sign: int) -> PseudoValues:
         mean=padding.value if is_score else None,
         deviations=np.sort(deviations),
         padding=padding,
+        subsamples=Subsamples(quantity, options),
         sign=sign,
     )

@@ -55,6 +55,14 @@ class PowerSection(Section):
         yield from super().blocks(findings)
         yield say(" ".join(self._sentences()), "verdict")
 
+    @property
+    def _truth(self) -> str:
+        """Beside a margin an effect is a gain, which lowers an error rate."""
+        effect = self.effect or 0.0
+        if self.margin is None or not effect:
+            return f"the true difference is {effect:.4g}"
+        return f"the system is truly {'better' if effect > 0 else 'worse'} by {abs(effect):.4g}"
+
     def _sentences(self) -> Iterator[str]:
         """Effects are in the metric's own units, as the options take them."""
         solved, n, effect, margin = self.solved, self.n, self.effect, self.margin
@@ -67,9 +75,7 @@ class PowerSection(Section):
         chance = f"{self.power:.0%} power" if self.power < 0.995 else "over 99% power"
         goal = f"find a difference of {abs(effect):.4g}"
         if margin is not None:
-            goal = (
-                f"show a loss of no more than {margin:.4g}, if the true difference is {effect:.4g}"
-            )
+            goal = f"show a loss of no more than {margin:.4g}, if {self._truth}"
         if solved == "n":
             yield f"You need {items} for {chance} to {goal}."
         else:
@@ -94,5 +100,5 @@ class PowerSection(Section):
             sizes, powers = ([point[key] for point in self.curve] for key in ("n", "power"))
             yield Picture(
                 plots.power_curve(sizes, powers, (self.n, self.power)),
-                f"The chance of a verdict, if the true difference is {self.effect:.4g}.",
+                f"The chance of a verdict, if {self._truth}.",
             )

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from howsure.core.arrays import Floats
 from howsure.core.metric import Bounds
 from howsure.stats.distributions import quantile
@@ -40,6 +42,10 @@ class Shape:
     def lost_to_bias(self, n: int, side: int) -> float:
         """How much further that limit typically lies from the truth."""
         return 0.0
+
+    def tried(self, n: int, alpha: float, side: int) -> Floats:
+        """The mean and SD of that limit's distance from the truth, on any parts of the pilot."""
+        return np.zeros(2)
 
     def _interval(self, n: int, mean: float, level: float) -> Inference | None:
         if not self.bounds[0] < mean < self.bounds[1]:
