@@ -28,13 +28,14 @@ class PooledF1(Padded):
 
     def statistic(self, rows: Floats) -> Statistic:
         """With nothing to find and nothing found, it is undefined."""
-        terms = np.column_stack([totals(rows)[2], self.sizes(rows)])
-        if not rows.any():
+        counts = totals(rows)
+        terms = np.array([counts[2], _WEIGHTS[self.share] @ counts[:2]]).T  # columns sum quickest
+        if not counts.any():
             return Statistic(len(rows), lambda sums: np.full(len(sums), np.nan), terms)
         return Statistic(len(rows), lambda sums: ratio(sums[:, 0], sums[:, 1]), terms)
 
     def sizes(self, rows: Floats) -> Floats:
-        return np.asarray(np.array(_WEIGHTS[self.share]) @ totals(rows)[:2])
+        return np.asarray(_WEIGHTS[self.share] @ totals(rows)[:2])
 
     def errors(self, rows: Floats) -> Floats:
         gold, predicted, both = totals(rows)

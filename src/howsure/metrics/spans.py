@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
+import numpy as np
+
 from howsure.core.arrays import Floats
 from howsure.core.errors import HowsureError
 from howsure.core.metric import Caution, Metric, PredictionKind, References
@@ -82,8 +84,10 @@ class SpanF1(PooledF1):
 
     def broken_down(self, rows: Floats) -> Iterator[tuple[str, Floats]]:
         by_type = rows.reshape(*rows.shape[:-1], 3, -1)
+        counts = np.ones(rows.size // rows.shape[-1]) @ rows.reshape(-1, rows.shape[-1])
+        occurs = counts.reshape(3, -1).sum(axis=0) > 0
         for column, name in enumerate([*self.types, "(other)"]):
-            if len(self.types) + by_type[..., -1].any() > 1 and by_type[..., column].any():
+            if len(self.types) + occurs[-1] > 1 and occurs[column]:
                 yield name, by_type[..., column].copy()
 
     def beside(self) -> Mapping[str, Metric]:
