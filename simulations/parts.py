@@ -143,9 +143,27 @@ def _answer_losses(found, **_):
     return _table(["Population", "n", *heads], rows), faults
 
 
-def _groups(found, broken_promises=groups.broken_promises, **_):
+def _groups(found, **_):
     rows = [[*cell, *map(_percent, shares.values())] for cell, shares in found.items()]
-    faults = [f for cell, shares in found.items() for f in broken_promises(*cell, shares)]
+    faults = [f for cell, shares in found.items() for f in groups.broken_promises(*cell, shares)]
+    heads = ["Score", "Difference", "Power", "Textbook", "False verdicts"]
+    return _table(["Population", "n", *heads], rows), faults
+
+
+def _structured(found, **_):
+    """A row for each population, with a power that misses its target in bold."""
+    figures, faults = {}, []
+    for (name, n), shares in found.items():
+        broken = structured.broken_promises(name, n, shares)
+        texts = {key: _percent(share) for key, share in shares.items()}
+        if any("power is" in fault for fault in broken):
+            texts["power"] = f"**{texts['power']}**"
+        figures.setdefault(name, {})[str(n)] = texts.values()
+        faults += broken
+    rows = [
+        [name, ", ".join(own), *map(" ".join, zip(*own.values(), strict=True))]
+        for name, own in figures.items()
+    ]
     heads = ["Score", "Difference", "Power", "Textbook", "False verdicts"]
     return _table(["Population", "n", *heads], rows), faults
 
@@ -225,7 +243,7 @@ PARTS = {
             for n in structured.OWN_SIZES.get(name, SIZES)
         ],
         structured.simulate,
-        partial(_groups, broken_promises=structured.broken_promises),
+        _structured,
     ),
     "Groups and a task's own aggregation": Part(
         [((name, n), False) for name, (*_, sizes) in groups.SCENARIOS.items() for n in sizes],
