@@ -10,6 +10,7 @@ import numpy as np
 from howsure.contamination.matches import CLEAN, LABEL, SYSTEM, Checked
 from howsure.core.arrays import texts
 from howsure.core.errors import HowsureError, count, listing, quoted
+from howsure.core.item_columns import ids_of
 from howsure.core.notes import Note
 from howsure.core.scores import Evidence, Scores
 from howsure.evaluation.prepare import PreparedTask
@@ -91,7 +92,7 @@ def _labelled(scores: Scores, checked: Checked) -> tuple[Scores, list[Note]]:
                 f"{scores.system} has {count(scores.n, 'score')} with no ids, and {name} has "
                 f"{count(len(prepared.items), 'item')}; add an item column"
             )
-        scores = replace(scores.in_given_order(), ids=texts(item.id for item in prepared.items))
+        scores = replace(scores.in_given_order(), ids=ids_of(prepared.items))
     assert scores.ids is not None
     places, ids = {item.id: at for at, item in enumerate(prepared.items)}, scores.ids.tolist()
     if "harness" in scores.content and name.startswith("mmlu"):

@@ -15,7 +15,7 @@ OUTSIDE, LENIENT = "O", "conlleval"
 TAG = re.compile(r"O|([BIESLUM])(?:-(\S(?:.*\S)?))?")
 TAG_FORM = "O, or B, I, E or S and then a hyphen and the type, as in B-PER"
 _O, _B, _I, _E, _S = range(5)
-_PREFIXES = {None: _O, "B": _B, "I": _I, "M": _I, "E": _E, "L": _E, "S": _S, "U": _S}
+_PREFIXES = {"B": _B, "I": _I, "M": _I, "E": _E, "L": _E, "S": _S, "U": _S}
 """BILOU and BMES are IOBES in other letters."""
 FEWEST_FOR_SCHEME = 20
 """So many entities show whether tags with no `E-` or `S-` are in IOB1 or IOB2."""

@@ -51,9 +51,9 @@ def of_lists(
 def _check_sentences(prepared: PreparedTask, table: Table, cells: Sequence[Any]) -> None:
     """Where the counts differ, say where the files first part."""
     items = prepared.dataset.items
-    golds = (
-        [own[0] if own else () for own in references_of(items)] if len(cells) != len(items) else []
-    )
+    if len(cells) == len(items):
+        return
+    golds = [own[0] if own else () for own in references_of(items)]
     if not (are_tags(golds) and all(isinstance(cell, list) for cell in cells) and are_tags(cells)):
         return
     pairs = enumerate(zip(cells, golds, strict=False))

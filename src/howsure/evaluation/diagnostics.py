@@ -16,7 +16,7 @@ from howsure.core.prompt import OWN
 from howsure.core.thinking import after_thinking
 from howsure.core.values import as_text, is_structured
 from howsure.evaluation.cut_prompts import PromptSize, cut_prompts
-from howsure.evaluation.parse import Outputs
+from howsure.evaluation.parse import Outputs, first_prediction
 from howsure.evaluation.prepare import PreparedTask
 from howsure.io.spool import spooled
 from howsure.metrics import math_equality
@@ -36,7 +36,7 @@ def diagnose(
     if outputs.is_column:
         yield from _of_column(prepared, who, outputs, answers)
         return
-    texts = spooled(map(_first_prediction, zip(*outputs.samples, strict=True)))
+    texts = spooled(map(first_prediction, zip(*outputs.samples, strict=True)))
     if outputs.exported:  # a row with no answer is a reply that the run could not read
         pairs = zip(texts, outputs.samples[0], strict=True)
         texts = ["" if text is None and output else text for text, output in pairs]
@@ -84,10 +84,6 @@ def _of_column(
 
 def _first_references(prepared: PreparedTask) -> Sequence[Any]:
     return mapped(lambda own: own[0] if own else "", references_of(prepared.items))
-
-
-def _first_prediction(samples: Sequence[Output | None]) -> Any:
-    return next((o["prediction"] for o in samples if o and o["prediction"] is not None), None)
 
 
 def constant_prediction(

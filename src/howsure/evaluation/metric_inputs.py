@@ -76,7 +76,9 @@ def read_inputs(
     if kind := column_kind(specs):
         inputs = read(kind)
     elif label_sets.look_like_label_sets(specs, predicted):
-        inputs = inputs if are_sets(inputs := read("labels")) else read(None)
+        inputs = read("labels")
+        if not are_sets(inputs):
+            inputs = read(None)
     elif are_sets(inputs := read(None)):
         lists = map(with_lists, inputs.files), map(with_lists, inputs.predicted)
         inputs = replace(inputs.with_tables(*lists), kind="labels")

@@ -115,6 +115,10 @@ class Parsed(NamedTuple):
     """And each item's answers in them all. None if a run did not keep those."""
 
 
+def first_prediction(outputs: Sequence[Output | None]) -> Any:
+    return next((o["prediction"] for o in outputs if o and o["prediction"] is not None), None)
+
+
 def parse(prepared: PreparedTask, outputs: Outputs) -> Parsed:
     if outputs.parsed is not None and outputs.is_column:
         return outputs.parsed

@@ -299,6 +299,7 @@ def rows_for(
 ) -> tuple[Ints, list[Note]]:
     """The table's row for each item, or −1."""
     all_items, name = prepared.dataset.items, prepared.task.name
+    all_ids = ids_of(all_items)
     split = prepared.layout.split
     origin = f"{name} ({split})" if split else prepared.dataset.origin
     size = f"{origin} has {len(all_items):,}"
@@ -309,12 +310,12 @@ def rows_for(
                 f"{table.name} has {count(len(table), 'prediction')}, and {size}; "
                 "without ids they pair by position, so the counts must match"
             )
-        ids = ids_of(all_items)
-    if prepared.items is all_items and np.array_equal(ids, ids_of(all_items)):
+        ids = all_ids
+    if prepared.items is all_items and np.array_equal(ids, all_ids):
         return np.arange(len(table)), []
     kept = first_rows(table, factorize(ids)[0], ids, [value])
     row_of = dict(zip(ids[kept].tolist(), kept.tolist(), strict=True))
-    places = {str(place): name for place, name in enumerate(ids_of(all_items).tolist())}
+    places = {str(place): name for place, name in enumerate(all_ids.tolist())}
     known = set(places.values())
     is_glue = name in glue_submission.SETS
     if is_glue and not row_of.keys() <= known and row_of.keys() == places.keys():

@@ -1,17 +1,15 @@
 """Preparing a task: loading and sampling its items, and building its metrics."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
 from typing import Any, Self
 
 from howsure.analysis.temporal_split import from_date
 from howsure.benchmarks import structured_items
 from howsure.core.arrays import distinct, texts
 from howsure.core.classes import Classes
-from howsure.core.errors import HowsureError, NoDataError, listing, quoted
+from howsure.core.errors import HowsureError, NoDataError, listing
 from howsure.core.harness import is_task
 from howsure.core.item_columns import ItemColumns, references_of
 from howsure.core.metric import Metric
@@ -21,10 +19,10 @@ from howsure.core.prompt import OWN, Prompt, lettered
 from howsure.core.scores import Layout
 from howsure.core.structured_types import STRUCTURED, Structured
 from howsure.core.task import EXAMPLES, DataRequest, Dataset, Item, Task
-from howsure.core.values import as_text, digest, is_structured
+from howsure.core.values import digest
+from howsure.evaluation import task_data
 from howsure.evaluation.sampling import sample
 from howsure.io.dates import DATE
-from howsure.io.records import flat
 from howsure.metrics import registry
 from howsure.metrics.context import MetricContext
 from howsure.metrics.custom import reads_item
@@ -33,14 +31,6 @@ from howsure.metrics.registry import MetricLike, MetricSpec
 from howsure.metrics.usage import LATENCY
 from howsure.runs.folder import STOPPED_EARLY
 from howsure.runs.predictions import Predictions
-
-_SUITED_METRICS = {
-    "text": ("text", "class"),
-    "json": ("text", "class", "number"),
-    "class": ("class", "probabilities"),
-}
-"""A text can be read as a class, and a JSON value may turn out to be any of these."""
-_PLURALS = {"tags": "tags or spans", "labels": "lists of labels"}
 
 
 class _Data(dict[str, Any]):
@@ -168,7 +158,7 @@ class PreparedTask:
         elif task.example_split not in (*task.splits, EXAMPLES) or one_table:
             raise NoDataError(f"{task.name} has no {task.example_split} split here for {purpose}")
         try:
-            return _load(task, replace(request, split=task.example_split, labels=()))
+            return task_data.load(task, replace(request, split=task.example_split, labels=()))
         except NoDataError as error:
             raise NoDataError(f"{error}, for {purpose}") from None
 
@@ -256,15 +246,17 @@ def prepare(
     says_train = file.startswith("train") and "train" in task.splits
     split = task.split_named(request.split or ("train" if says_train else None))
     request = replace(request, split=split, seed=options.seed)
-    dataset = _with_labels(_load(task, request), [*request.labels, *_layout_labels(task.layout)])
-    _check_ids(task, dataset.items)
-    _check_metrics(task, specs, dataset.items)
+    dataset = task_data.with_labels(
+        task_data.load(task, request), [*request.labels, *_layout_labels(task.layout)]
+    )
+    task_data.check_ids(task, dataset.items)
+    task_data.check_metrics(task, specs, dataset.items)
     takes = {spec.takes for spec in specs if not spec.is_usage}
     if isinstance(task.type, Structured):
         kind_of_lists, dataset = structured_items.standard(task.type, dataset)
         task = replace(task, ability=kind_of_lists)
     elif takes and not takes & {None, "json"}:
-        dataset = _with_canonical_references(task, dataset)
+        dataset = task_data.with_canonical_references(task, dataset)
     classes = dataset.classes
     if task.type.predicts == "class" and classes is None:
         classes = Classes.of(label for item in dataset.items for label in item.references or ())
@@ -307,91 +299,8 @@ def check_metric_options(
         _ = prepared.metrics
 
 
-def _load(task: Task, request: DataRequest) -> Dataset:
-    dataset = task.load(request) if callable(task.load) else None
-    if not isinstance(dataset, Dataset):
-        raise HowsureError(
-            f"{task.name}: load must be a function that returns a howsure.Dataset, as "
-            "lambda request: howsure.Dataset(items)"
-        )
-    if not dataset.items:
-        raise HowsureError(f"{task.name} has no items")
-    return dataset
-
-
 def _layout_labels(layout: Layout) -> list[str]:
     return [name for name in (layout.cluster, layout.strata, *layout.slices) if name]
-
-
-def _with_labels(dataset: Dataset, names: Sequence[str]) -> Dataset:
-    """Any of an item's fields can serve to cluster or slice by, and so can a key within one."""
-    first = dataset.items[0]
-    names = [name for name in names if name not in first.labels]
-    outer = [name for name in names if name in first.fields]
-    inner = [name for name in names if name not in outer and name in dict(flat(first.fields))]
-    if not (outer or inner):
-        return dataset
-    items = []
-    for item in dataset.items:
-        keys = dict(flat(item.fields)) if inner else {}
-        values = {n: item.fields.get(n) for n in outer} | {n: keys.get(n) for n in inner}
-        labels = {name: as_text(value).strip() for name, value in values.items()}
-        items.append(replace(item, labels={**item.labels, **labels}))
-    return replace(dataset, items=items)
-
-
-def _check_ids(task: Task, items: Sequence[Item]) -> None:
-    if isinstance(items, ItemColumns) and items.counted:
-        return
-    ids = items.ids.tolist() if isinstance(items, ItemColumns) else [item.id for item in items]
-    item_id, times = Counter(ids).most_common(1)[0]
-    if times > 1:
-        raise HowsureError(
-            f"{task.name} has {times} items with the id {quoted(item_id)}; give each its own"
-        )
-
-
-def _check_metrics(task: Task, specs: Sequence[MetricSpec], items: Sequence[Item]) -> None:
-    predicts = task.type.predicts
-    nested = None
-    if not isinstance(task.type, Structured) and _reference_types(items) & {list, dict}:
-        nested = next(item for item in items if any(map(is_structured, item.references or ())))
-    for spec in specs:
-        votes = spec.built_in and spec.takes == "program" and task.in_words and predicts != "json"
-        if spec.takes in (None, "json") or votes or (spec.reads_logprobs and predicts != "program"):
-            continue
-        if spec.is_divergence and is_task(task.name):  # whose own loader has checked it
-            continue
-        if spec.takes not in _SUITED_METRICS.get(predicts, (predicts,)):
-            form = _PLURALS.get(predicts, f"each a {predicts}")
-            raise HowsureError(
-                f"{spec.name} does not suit {task.name}, whose predictions are {form}; choose "
-                "another --metric"
-            )
-        if nested:
-            raise HowsureError(
-                f"{spec.name} takes texts or numbers, and a reference of item {nested.id} is a "
-                'list or an object; use a metric of your own with takes="json"'
-            )
-
-
-def _reference_types(items: Sequence[Item]) -> set[type]:
-    return set(map(type, chain.from_iterable(distinct(references_of(items)))))
-
-
-def _with_canonical_references(task: Task, dataset: Dataset) -> Dataset:
-    """A Python task may give a class as a number, which is then compared as a model writes it."""
-    if _reference_types(dataset.items) <= {str} and task.type.predicts != "number":
-        return dataset
-    items, canonical = list(dataset.items), task.type.canonical
-    for position, item in enumerate(items):
-        references = tuple(map(canonical, item.references or ()))
-        if None in references:
-            raise HowsureError(f"item {item.id} of {task.name} needs a number as its reference")
-        # Numbers stay as they were given, as the data's hash holds them.
-        if references != (item.references or ()) and task.type.predicts != "number":
-            items[position] = replace(item, references=references)
-    return replace(dataset, items=items)
 
 
 def dated_from(day: str, task: Task, dataset: Dataset) -> list[Item]:

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from howsure.core.arrays import Coded, Floats, distinct, texts
+from howsure.core.arrays import Coded, Floats, distinct
 from howsure.core.classes import Classes, class_key
 from howsure.core.errors import HowsureError, listing
-from howsure.core.item_columns import references_of
+from howsure.core.item_columns import ids_of, references_of
 from howsure.core.notes import Note, RunName
 from howsure.core.values import is_structured
 from howsure.evaluation.label_mapping import LabelRules
-from howsure.evaluation.parse import Outputs, Parsed
+from howsure.evaluation.parse import Outputs, Parsed, first_prediction
 from howsure.evaluation.prepare import PreparedTask
 from howsure.io.column_roles import Roles
 from howsure.io.probability_columns import Chances, read_chances
@@ -105,7 +105,7 @@ def with_probabilities(
     classes, first = prepared.classes, outputs.samples[0]
     if not classes or outputs.probabilities is not None or outputs.parsed or outputs.constant:
         return outputs, []
-    answer = next((o["prediction"] for o in first if o and o["prediction"] is not None), None)
+    answer = first_prediction(first)
     if is_structured(answer) or (prepared.reads_probabilities and isinstance(answer, float)):
         return _returned(prepared, who, outputs)
     if not prepared.reads_probabilities or len(outputs.samples) > 1:
@@ -118,8 +118,7 @@ def with_probabilities(
 def _returned(prepared: PreparedTask, who: RunName, outputs: Outputs) -> tuple[Outputs, list[Note]]:
     """Of a function that returns them."""
     cells = objects([output and output["prediction"] for output in outputs.samples[0]])
-    ids = texts(item.id for item in prepared.items)
-    table = Table(f"the output of {who}", {"prediction": cells}, keys=ids)
+    table = Table(f"the output of {who}", {"prediction": cells}, keys=ids_of(prepared.items))
     chances = read_chances(table, Roles(), any_scores=prepared.ranks_only)
     assert chances is not None
     assert prepared.classes is not None

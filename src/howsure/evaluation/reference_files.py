@@ -221,7 +221,7 @@ class ReferenceTasks:
             references = None
         elif ability == "regress":
             references = table_items.number_references(table, columns[0])
-        elif ability not in ("answer", "regress"):
+        elif ability != "answer":
             references = table_items.json_references(table, columns)
         elif table.is_text:
             references = [(line,) for line in table.values(columns[0])]

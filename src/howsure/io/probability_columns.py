@@ -21,7 +21,7 @@ OF_A_CLASS = re.compile(
     r"(p|probs?|probas?|probabilit(?:y|ies)|logits?|prediction(?=\.))(?:[_. ]?([0-9]+)|[_. ](.+))",
     re.IGNORECASE,
 )
-_OF_ONE: tuple[str, ...] = (
+_OF_ONE = (
     "probability",
     "prob",
     "proba",
@@ -32,8 +32,11 @@ _OF_ONE: tuple[str, ...] = (
     "p",
     "logit",
     "score",
+    "y_score",
+    "y_prob",
+    "y_proba",
+    "confidence",
 )
-_OF_ONE += ("y_score", "y_prob", "y_proba", "confidence")
 ALL_NAMES = (PROBABILITIES, "probs", "probas", "logits", "scores", *_OF_ONE)
 _SUFFIX = re.compile(r"[_. ](?:p|prob|proba|probability)$", re.IGNORECASE)
 _ROUNDING, _MOST_SLACK = 0.005, 0.05

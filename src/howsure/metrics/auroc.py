@@ -27,22 +27,21 @@ class _Curve:
         ordered = scores[order]
         self.ranks = np.empty(len(scores), dtype=np.int64)
         self.ranks[order] = np.cumsum(np.append(False, ordered[1:] != ordered[:-1]))
+        self.size = int(self.ranks.max()) + 1
+        self.cells = self.ranks + self.size * members
 
     def areas(self, weights: Floats) -> Floats:
-        size = int(self.ranks.max()) + 1
-        cells = self.ranks + size * self.members
-        counts = np.array([np.bincount(cells, row, 2 * size) for row in weights])
-        rest, own = counts[:, :size], counts[:, size:]
+        counts = np.array([np.bincount(self.cells, row, 2 * self.size) for row in weights])
+        rest, own = counts[:, : self.size], counts[:, self.size :]
         won = np.einsum("ij,ij->i", own, rest.cumsum(axis=1) - rest / 2)
         return np.asarray(won / (own.sum(axis=1) * rest.sum(axis=1)))
 
     @cached_property
     def won(self) -> Floats:
         """Of the pairs that each item is in. A tie is half."""
-        size = int(self.ranks.max()) + 1
-        cells = self.ranks + size * self.members
-        rest, own = np.bincount(cells, minlength=2 * size).reshape(2, size)
-        return np.concatenate([own.sum() - own.cumsum() + own / 2, rest.cumsum() - rest / 2])[cells]
+        rest, own = np.bincount(self.cells, minlength=2 * self.size).reshape(2, self.size)
+        by_cell = np.concatenate([own.sum() - own.cumsum() + own / 2, rest.cumsum() - rest / 2])
+        return by_cell[self.cells]
 
     def left_out(self, clusters: Ints | None) -> Floats:
         """The area without each unit, from DeLong's placements and with no further sorting."""

@@ -66,7 +66,7 @@ class Confusion(Metric):
         return self.formula(gold, predicted, cells.diagonal(axis1=1, axis2=2))
 
 
-def _ratio(above: Floats, below: Floats) -> Floats:
+def ratio(above: Floats, below: Floats) -> Floats:
     """0 where there is nothing to divide by, as is the convention for F1 and MCC."""
     return np.where(below > 0, above / below, 0.0)
 
@@ -78,7 +78,7 @@ def f1(context: MetricContext, *, positive: str | None = None) -> Confusion:
     index = classes.names.index(positive)
 
     def formula(gold: Floats, predicted: Floats, both: Floats) -> Floats:
-        return _ratio(2 * both[:, index], gold[:, index] + predicted[:, index])
+        return ratio(2 * both[:, index], gold[:, index] + predicted[:, index])
 
     signature = f"positive:{positive}"
     return Confusion(name="f1", label="F1", signature=signature, classes=classes, formula=formula)
@@ -89,7 +89,7 @@ def macro_f1(context: MetricContext) -> Confusion:
 
     def formula(gold: Floats, predicted: Floats, both: Floats) -> Floats:
         present = (gold + predicted > 0).sum(axis=1)
-        return _ratio(_ratio(2 * both, gold + predicted).sum(axis=1), present)
+        return ratio(ratio(2 * both, gold + predicted).sum(axis=1), present)
 
     classes = context.known_classes()
     return Confusion(name="macro_f1", label="macro F1", classes=classes, formula=formula)
@@ -99,7 +99,7 @@ def micro_f1(context: MetricContext) -> Confusion:
     """Of all the classes' counts together. With one label an item, it is accuracy."""
 
     def formula(gold: Floats, predicted: Floats, both: Floats) -> Floats:
-        return _ratio(both.sum(axis=1), gold.sum(axis=1))
+        return ratio(both.sum(axis=1), gold.sum(axis=1))
 
     classes = context.known_classes()
     return Confusion(name="micro_f1", label="micro F1", classes=classes, formula=formula)
@@ -114,7 +114,7 @@ def mcc(context: MetricContext) -> Confusion:
         unanswered = total - predicted @ ones
         covariance = (both @ ones) * total - (gold * predicted) @ ones
         spreads = (total**2 - gold**2 @ ones) * (total**2 - predicted**2 @ ones - unanswered**2)
-        return np.clip(_ratio(covariance, np.sqrt(spreads)), -1, 1)
+        return np.clip(ratio(covariance, np.sqrt(spreads)), -1, 1)
 
     classes = context.known_classes()
     return Confusion(name="mcc", label="MCC", classes=classes, formula=formula, bounds=(-1.0, 1.0))

@@ -11,10 +11,11 @@ from howsure.core.classes import class_key
 from howsure.core.metric import Bounds, PredictionKind, References
 from howsure.core.statistic import Statistic
 from howsure.core.tags import Numbering
+from howsure.metrics.confusion import ratio
 from howsure.metrics.context import MetricContext
 from howsure.metrics.mean import Mean, rate
 from howsure.metrics.padded import Bias
-from howsure.metrics.pooled_f1 import PooledF1, count_rows, ratio
+from howsure.metrics.pooled_f1 import PooledF1, count_rows
 from howsure.stats import resampling
 
 

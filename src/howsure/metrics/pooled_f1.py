@@ -9,6 +9,7 @@ from howsure.core.arrays import Floats, Ints
 from howsure.core.errors import HowsureError
 from howsure.core.metric import Bounds
 from howsure.core.statistic import Statistic
+from howsure.metrics.confusion import ratio
 from howsure.metrics.padded import Padded
 
 Share = Literal["f1", "precision", "recall"]
@@ -54,11 +55,6 @@ def totals(rows: Floats) -> Floats:
     if rows.shape[1] == 3:
         return rows.T
     return np.kron(np.eye(3), np.ones(rows.shape[1] // 3)) @ rows.T
-
-
-def ratio(above: Floats, below: Floats) -> Floats:
-    """0 where there is nothing to divide by, as is the convention."""
-    return np.where(below > 0, above / below, 0.0)
 
 
 def count_rows(name: str, size: int, classes: int, *counted: Ints) -> Floats:

@@ -1,11 +1,11 @@
 """The registry of metrics, and what `--metric` names: `NAME`, `module:name`, `NAME(key=value)`."""
 
 import inspect
+import pkgutil
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from importlib import import_module
 from typing import Any
 
 from howsure.core.classes import Classes
@@ -128,8 +128,7 @@ class MetricSpec:
         """In the version for this kind of prediction, if it has one."""
         if kind != "labels" or not self.suits_label_sets:
             return self
-        module, _, name = _OF_LABEL_SETS[self.source].partition(":")
-        return replace(self, maker=getattr(import_module(module), name))
+        return replace(self, maker=pkgutil.resolve_name(_OF_LABEL_SETS[self.source]))
 
     @property
     def parameters(self) -> dict[str, Parameter]:

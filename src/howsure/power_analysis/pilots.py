@@ -97,7 +97,7 @@ def _pilot_of(sides: Sequence[Scores], options: Options) -> Pilot:
         units_per_item=first.effective_units / first.n * len(quantities),
         skewness=skewness if paired else 0.0,
         kurtosis=kurtosis,
-        shapes=_shapes(quantities if upwards else quantities[::-1], sign, options),
+        shapes=_shapes(quantities[::sign], left_out[::sign], sign, options),
         seeds=tuple(
             replace(s, variance=s.added / s.weight, noise=s.noise * first.n)
             for s in (own.spread for own in seeds * (3 - len(sides)))
@@ -131,11 +131,14 @@ def _skewness_and_kurtosis(values: Floats) -> tuple[float, float]:
     return float((standard**3).mean()), float((standard**4).mean())
 
 
-def _shapes(quantities: Sequence[Estimand], sign: int, options: Options) -> tuple[Shape, ...]:
+def _shapes(
+    quantities: Sequence[Estimand], left_out: Sequence[Floats], sign: int, options: Options
+) -> tuple[Shape, ...]:
     """None unless `compare` would pad."""
     first = quantities[0]
     if paddings := [own for q in quantities if (own := Padding.of(q, whole=options.padded))]:
-        return tuple(pseudo_values(padding, sign, options) for padding in paddings)
+        pairs = zip(paddings, left_out, strict=True)
+        return tuple(pseudo_values(padding, own, sign, options) for padding, own in pairs)
     if not (first.metric.kind == "mean" and first.bounds and first.bounded):
         return ()
     if all(q.step and q.design.clusters is None for q in quantities) and not (

@@ -10,7 +10,6 @@ from howsure.core.arrays import Floats
 from howsure.core.options import Options
 from howsure.power_analysis.shapes import Shape
 from howsure.power_analysis.subsamples import Subsamples
-from howsure.stats import resampling
 from howsure.stats.inference import Inference
 from howsure.stats.means import padded_beta
 
@@ -46,9 +45,8 @@ class PseudoValues(Shape):
         return padded_beta(seen, (low, high), level) if 0 < high - low < math.inf else None
 
 
-def pseudo_values(padding: Padding, sign: int, options: Options) -> PseudoValues:
+def pseudo_values(padding: Padding, left_out: Floats, sign: int, options: Options) -> PseudoValues:
     quantity = padding.quantity
-    left_out = resampling.jackknife(quantity.statistic, quantity.design)
     is_score = quantity.baseline is None
     sign = 1 if is_score else sign
     deviations = sign * (len(left_out) - 1) * (left_out.mean() - left_out)

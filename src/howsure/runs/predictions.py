@@ -133,8 +133,7 @@ class Predictions:
     def _given(self, metric: Metric, repeat: str, predictions: Sequence[Any]) -> Any:
         """The predictions, or the probabilities if the metric takes those."""
         chances = self.probabilities.get(repeat)
-        takes_any = metric.takes == "probabilities" and isinstance(metric, Auroc)
-        if chances is not None and not takes_any and (chances < 0).any():
+        if chances is not None and not isinstance(metric, Auroc) and (chances < 0).any():
             raise HowsureError(
                 f"{self.system} has scores that are no probabilities, so it has no {metric.name}; "
                 "only auroc takes those"
