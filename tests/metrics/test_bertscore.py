@@ -4,6 +4,8 @@ import gzip
 import json
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from pytest import approx
 
 import howsure
@@ -11,9 +13,10 @@ from howsure import HowsureError
 from howsure.models.hf.token_matching import TokenMatcher
 from howsure.testing import check_metric
 from tests import tiny
-from tests.kit import note
+from tests.kit import note, only
 
 PARTS = ("bertscore_precision", "bertscore_recall", "bertscore")
+TEXTS = st.lists(st.sampled_from(tiny.WORDS), min_size=1, max_size=12).map(" ".join)
 
 
 def plain(name, layer, pairs, **settings):
@@ -35,8 +38,8 @@ def plain(name, layer, pairs, **settings):
         yield p, r, 2 * p * r / (p + r)
 
 
-def by_item(said, gold, settings):
-    metrics = [f"{name}({settings})" for name in PARTS]
+def by_item(said, gold, options):
+    metrics = [f"{name}({options})" for name in PARTS]
     frame = howsure.score(said, references=gold, metric=metrics).to_frame("scores")
     return list(zip(*(frame.score[frame.metric == name] for name in PARTS), strict=True))
 
@@ -53,6 +56,29 @@ def test_it_is_the_definition_at_each_items_best_reference(encoder, layer):
     best = [approx(list(map(max, a, b)), abs=1e-5) for a, b in zip(*each, strict=True)]
     gold = list(map(list, zip(first, second, strict=True)))
     assert list(map(list, by_item(said, gold, f"model=hf:{encoder}, layer={layer}"))) == best
+
+
+@settings(max_examples=15)
+@given(st.lists(st.tuples(TEXTS, TEXTS), min_size=1, max_size=5), st.integers(0, 1))
+def test_it_is_the_definition_however_texts_are_batched(encoder, pairs, layer):
+    expected = [approx(own, abs=1e-5) for own in plain(encoder, layer, pairs)]
+    said, gold = map(list, zip(*pairs, strict=True))
+    assert by_item(said, gold, f"model=hf:{encoder}, layer={layer}") == expected
+
+
+def test_it_works_in_run_compare_and_power_with_clusters_and_slices(encoder):
+    texts = tiny.sentences(60)
+    table = {"text": texts, "reference": texts, "doc": [at // 2 for at in range(60)]}
+    table["side"] = list("xy") * 30
+    systems = {"a": lambda text: text.split()[0], "b": lambda text: text}
+    options = {"cluster": "doc", "by": "side"}
+    ran = howsure.run(table, model=systems, metric=f"bertscore(model=hf:{encoder})", **options)
+    c = only(ran.comparisons)
+    assert (c.verdict, c.clusters) == ("better", 30)
+    assert only(ran.estimates, system="b", slice="side=x").value == approx(1)
+    assert howsure.compare("runs", **options).comparisons == ran.comparisons
+    assert howsure.power("runs", effect=c.se).extra["power"]["n"] > 60
+    assert "BERTScore F" in ran.to_html()
 
 
 @pytest.mark.parametrize("size", [6, pytest.param(100, marks=pytest.mark.slow)])
