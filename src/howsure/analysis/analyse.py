@@ -15,13 +15,14 @@ from howsure.analysis import (
     slicing,
     verdicts,
 )
+from howsure.analysis.floors import with_floors
 from howsure.analysis.gate import assumed_directions, gate_of
 from howsure.analysis.macro_average import add_average
 from howsure.analysis.measurement_table import MeasurementTable, RowKey, RowMeasurements, pairs_of
 from howsure.analysis.missing_items import CAUSES, Measure, checked_for_missing
 from howsure.analysis.rare_failures import rare_failures
 from howsure.core.errors import HowsureError, listing, unknown
-from howsure.core.findings import Comparison
+from howsure.core.findings import Comparison, Estimate
 from howsure.core.metric import Metric, OfParts
 from howsure.core.notes import Note, Subject
 from howsure.core.options import Options
@@ -87,9 +88,11 @@ def analyse(
     if complete and options.fail_on:
         gate = gate_of(estimates, comparisons, [*uncompared, *unproven], options)
         notes.extend(assumed_directions(evidence))
+    if complete and options.floors:
+        gate = with_floors(gate, estimates, evidence, options, partial(_alone, options=options))
     rivals = None
     if options.baseline is not None and len(systems) > 2:
-        all_pairs_options = replace(options, baseline=None, fail_on=None, by=())
+        all_pairs_options = replace(options.ungated, baseline=None, by=())
         rivals = partial(_all_pairs, evidence, all_pairs_options, suites, asked)
     return Result(
         rivals=rivals,
@@ -100,6 +103,10 @@ def analyse(
         complete=complete,
         evidence=tuple(evidence),
     )
+
+
+def _alone(scores: Scores, options: Options) -> Sequence[Estimate]:
+    return analyse([scores], replace(options.ungated, baseline=None, margin=None, by=())).estimates
 
 
 def _uncompared(rows: _Rows, systems: Sequence[str], asked: Sequence[str]) -> list[str]:

@@ -126,7 +126,7 @@ def _filled_pair(
         if scores.skipped:
             if (rows := _extreme_rows(scores, best=side == favoured)) is None:
                 return None
-            scores = _extended(scores, rows)
+            scores = with_skipped(scores, rows)
         filled.append(scores)
     return {scores.system: scores for scores in pairing.align_items(filled, options)[0]}
 
@@ -145,7 +145,8 @@ def _extreme_rows(scores: Scores, *, best: bool) -> Floats | None:
     return None
 
 
-def _extended(scores: Scores, rows: Floats) -> Scores:
+def with_skipped(scores: Scores, rows: Floats) -> Scores:
+    """With its skipped items put back, as these rows."""
     items, in_every_repeat = scores.skipped, np.broadcast_to(rows, (len(scores.rows), *rows.shape))
     return replace(
         scores,
@@ -156,5 +157,6 @@ def _extended(scores: Scores, rows: Floats) -> Scores:
             for name, values in scores.labels.items()
         },
         content={},
+        by_check={},
         places=None,
     )

@@ -7,6 +7,7 @@ is compared on the rest alone, and looks better than it is.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -136,7 +137,8 @@ def _on_items_of(scores: Scores, rival: Scores) -> Scores:
     _, ours, theirs = np.intersect1d(scores.ids, rival.ids, True, return_indices=True)
     rows = np.full((len(scores.rows), rival.n, scores.rows.shape[2]), np.nan)
     rows[:, theirs] = scores.rows[:, ours]
-    return replace(scores, rows=rows, ids=rival.ids, labels=rival.labels, content={}, places=None)
+    unplaced: dict[str, Any] = {"content": {}, "by_check": {}, "places": None}
+    return replace(scores, rows=rows, ids=rival.ids, labels=rival.labels, **unplaced)
 
 
 def _worst(scores: Scores, rival: Scores) -> Floats | float | None:

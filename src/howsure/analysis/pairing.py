@@ -8,7 +8,7 @@ import numpy as np
 from howsure.core.errors import HowsureError, count, listing, quoted
 from howsure.core.notes import Note, Subject
 from howsure.core.options import Options
-from howsure.core.scores import HARNESS, OTHER_ID, Layout, Scores
+from howsure.core.scores import CHECKS, HARNESS, OTHER_ID, Layout, Scores
 
 
 def align_items(group: Sequence[Scores], options: Options) -> tuple[list[Scores], list[Note]]:
@@ -85,13 +85,15 @@ def check_same_items(system: Scores, baseline: Scores, options: Options) -> None
         # Systems may have their own prompts or ids, but the same ones in another order are a slip.
         may_differ = kind == "prompt" or kind.startswith(OTHER_ID)
         if not may_differ or ours is theirs or np.array_equal(np.sort(ours), np.sort(theirs)):
-            field = f"the {kind}" if may_differ or kind == "reference" else "the text"
+            field = f"the {kind}" if may_differ or kind in ("reference", CHECKS) else "the text"
             checks.append((field, ours, theirs))
     for field, ours, theirs in checks:
         if ours is not theirs and (differs := ours != theirs).any():
             mend = "evaluate both on the same data"
             if field.startswith(f"the {OTHER_ID}"):
                 mend = "name the items' column with --column item=NAME"
+            elif field == f"the {CHECKS}":
+                field, mend = "what is checked", "run both with the same checks and judge"
             elif field == "the reference":
                 mend += ", name the right answers with --column reference=NAME"
             raise HowsureError(

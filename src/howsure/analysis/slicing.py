@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from howsure.analysis import macro_average, pairing, subtask_average
 from howsure.analysis.measurement_table import MeasurementTable, Pair, RowKey, RowMeasurements
 from howsure.analysis.parts import by_part
@@ -45,7 +47,7 @@ def measure_task(
             place = replace(row, slice=f"{label}={value}", main=False)
             table.rows[place] = cells if asked else RowMeasurements(cells.scores)
     if (label := first.metric.breakdown) and label not in first.labels:
-        # Every item is in each of these slices, so they have no average of independent parts.
+        # An item is in several of these slices, so they have no average of independent parts.
         for value, parts in _broken_down(systems).items():
             place = replace(row, slice=f"{label}={value}", main=False)
             table.rows[place] = cells_of(parts, pairs if label in options.by else (), options)
@@ -56,6 +58,10 @@ def _broken_down(systems: Systems) -> dict[str, dict[str, Scores]]:
     for name, scores in systems.items():
         for value, rows in scores.metric.broken_down(scores.rows):
             slices.setdefault(value, {})[name] = replace(scores, rows=rows)
+        for value, own in scores.by_check.items():
+            if len(having := np.flatnonzero(~np.isnan(own).any(axis=0))):
+                part = replace(scores, rows=own[:, :, None], by_check={}).take(having)
+                slices.setdefault(value, {})[name] = part
     return {value: slices[value] for value in sorted(slices, key=natural)}
 
 

@@ -4,10 +4,12 @@ The keyword arguments here stand for settings, whose owners give their defaults,
 A new setting needs no line here, as it is written in brackets after its model or metric.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from typing import Any, Protocol, TypedDict
 
+from howsure.core.language import LanguageModel
+from howsure.core.model import Model
 from howsure.core.options import Data, Options, PathName, Statistics, check_names
 from howsure.core.prompt import Prompt
 from howsure.core.task import Task
@@ -28,6 +30,7 @@ Prompts = (
     | Sequence[PathName | Prompt]
     | Mapping[str, PathName | Prompt | Mapping[str, Any]]
 )
+Judge = str | LanguageModel | Model | Callable[..., Any]
 Day = str | date
 Scheduler = PathName | DaskClient | None
 

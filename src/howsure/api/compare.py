@@ -51,6 +51,10 @@ def compare(
     options = Options.parse(statistics, unpaired=unpaired, until_decided=until_decided)
     named = named_sources(sources)
     names, code = names_and_code(metric, of_runs=any(is_folder(own.data) for own in named))
+    if split_date is not None and options.floors:
+        raise HowsureError(
+            f"--split-date compares two periods; leave out {options.floors[0].option}"
+        )
     labels = options.labels if split_date is None else (*options.labels, DATE)
     tasks, task_code = named_with_code(several(task))
     read_options = ReadOptions(

@@ -14,7 +14,7 @@ from howsure.report.result import Result
 def examples(
     folder: str | Path = "howsure-examples", *, report: Reports = None, verbose: bool = False
 ) -> Result:
-    """Copy the example task and studies into a folder. No file that differs is replaced."""
+    """Copy the example tasks and studies into a folder. No file that differs is replaced."""
     files = {
         Path(folder).expanduser() / file.name: file.read_bytes()
         for file in resources.files("howsure").joinpath("examples").iterdir()

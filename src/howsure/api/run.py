@@ -7,6 +7,7 @@ from typing import Unpack
 
 from howsure.api.arguments import (
     Day,
+    Judge,
     Prompts,
     RunArguments,
     Scheduler,
@@ -37,9 +38,10 @@ from howsure.evaluation.unit_tests import UnitTests
 from howsure.io.column_roles import Columns, Roles
 from howsure.io.dates import DATE, parse_day
 from howsure.io.source_names import split_label
+from howsure.judging.checks import ChecksJudge
 from howsure.metrics.registry import Metrics
 from howsure.models.options import GenerationOptions
-from howsure.models.registry import Models, back_end_flags, parse_system
+from howsure.models.registry import Models, back_end_flags, parse_system, with_threads
 from howsure.report.result import Result
 from howsure.runs.settings import different_settings
 
@@ -55,6 +57,7 @@ def run(
     after: Day | None = None,
     examples: Data | None = None,
     metric: Metrics = None,
+    judge: Judge | None = None,
     labels: Labels = None,
     positive: str | None = None,
     column: Columns = None,
@@ -80,7 +83,8 @@ def run(
     file, a template, a `Prompt`, a task's own prompt's name, or several; in a mapping it may be a
     dict of a prompt file's keys. Outputs are kept under `out`, and the same call resumes from them;
     with `out=None` nothing is written. `progress` is called with a label, the items done and their
-    total. `scheduler` may be a Dask `Client`. The rest are the command's options.
+    total. `scheduler` may be a Dask `Client`. `judge` is the model that answers a task's judged
+    checks. The rest are the command's options.
     """
     options = statistics_of(settings, RunArguments, until_decided=until_decided)
     flags = back_end_flags(settings)
@@ -100,6 +104,7 @@ def run(
     )
     named = model.items() if isinstance(model, Mapping) else map(split_label, several(model))
     systems = [parse_system(spec, str(label) if label else label, flags) for label, spec in named]
+    systems = with_threads(systems, flags)
     chosen = resolve_tasks(
         tasks,
         split,
@@ -129,6 +134,7 @@ def run(
         unit_tests=UnitTests.of(settings, workers, fresh, progress),
         no_answer_threshold=no_answer_threshold or 0.0,
         export=None if export is None else Path(export),
+        judge=ChecksJudge(judge, flags, planner.inference, out),
     )
     if not dry_run:
         pipeline.unit_tests.check(prepared)
@@ -145,7 +151,8 @@ def run(
     if until_decided:
         early_stopping.check_jobs(jobs, options)
     if dry_run:
-        return preview(jobs, [*notes, *plan_notes])
+        is_judged = bool(pipeline.judge and pipeline.judge.is_needed)
+        return preview(jobs, [*notes, *plan_notes], is_judged=is_judged)
     if scheduler is None:  # only the workers may be able to reach a server
         check_servers(jobs)
     with on_cluster(jobs, scheduler):

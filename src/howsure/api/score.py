@@ -1,11 +1,13 @@
 """`howsure score`: match predictions to a task's items, plan the jobs, and evaluate them."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from types import EllipsisType
 from typing import Any, Unpack
 
 from howsure.api.arguments import (
+    Judge,
     MetricArguments,
     ScoreArguments,
     TaskLike,
@@ -14,11 +16,13 @@ from howsure.api.arguments import (
 )
 from howsure.api.reporting import Reports, reported
 from howsure.benchmarks.registry import resolve, share_data
+from howsure.core import defaults
 from howsure.core.errors import HowsureError
 from howsure.core.model import Progress
 from howsure.core.options import Data, several
 from howsure.core.task import DataRequest
 from howsure.evaluation import plan_files
+from howsure.evaluation.checking import CheckJudge
 from howsure.evaluation.jobs import Job
 from howsure.evaluation.label_mapping import LabelRules, Labels
 from howsure.evaluation.pipeline import Pipeline
@@ -43,6 +47,7 @@ def score(
     metric: registry.Metrics = None,
     parser: str | Callable[[str], Any] | None = None,
     failed: str | None = None,
+    judge: Judge | None = None,
     references: Data | None = None,
     meta: Data | None = None,
     column: Columns = None,
@@ -82,7 +87,8 @@ def score(
     )
     runs, notes = stored_runs(sources, [getattr(each, "name", each) for each in several(task)])
     if runs:
-        of_files = {"data": data, "split": split, "references": references, "meta": meta}
+        of_files: dict[str, Any] = {"data": data, "split": split, "references": references}
+        of_files |= {"meta": meta, "judge": judge}
         of_files |= {"column": column, "labels": labels, "no-answer-scores": no_answer_scores}
         if given := [name for name, value in of_files.items() if value is not None]:
             raise HowsureError(f"a run keeps its own items and outputs; leave out --{given[0]}")
@@ -141,8 +147,22 @@ def score(
             "a no-answer threshold needs squad/v2 and a score for each question; "
             "pass --task squad/v2 and --no-answer-scores FILE"
         )
+    if judge is not None or any(each.has_checks for each in prepared):
+        pipeline = replace(pipeline, judge=_checks_judge(judge, out, fresh, progress))
     pipeline.check(jobs)
     return pipeline.evaluate(jobs, [*notes, *task_notes(prepared, exported=True)])
+
+
+def _checks_judge(judge: Any, out: Any, fresh: bool, progress: Progress | None) -> CheckJudge:
+    """Its replies are kept unless `out` is None, as they are paid for."""
+    from howsure.evaluation.infer import InferenceOptions
+    from howsure.judging.checks import ChecksJudge
+
+    out = defaults.OUT if out is ... else out
+    inference = InferenceOptions.parse(
+        out=out, failed="retry", max_cost=None, fresh=fresh, dry_run=False, progress=progress
+    )
+    return ChecksJudge(judge, {}, inference, out)
 
 
 def _named(entry: Any, references: Any, metrics: registry.Metrics, number: int) -> Any:

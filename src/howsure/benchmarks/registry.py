@@ -43,6 +43,7 @@ TASKS = Registry(
         "aime25": "howsure.benchmarks.aime:AIME25",
         "mgsm": "howsure.benchmarks.mgsm:TASKS",
         "ifeval": "howsure.benchmarks.ifeval:TASK",
+        "bfcl": "howsure.benchmarks.bfcl:TASKS",
         "humaneval": "howsure.benchmarks.humaneval:HUMANEVAL",
         "humaneval+": "howsure.benchmarks.evalplus:HUMANEVAL_PLUS",
         "mbpp": "howsure.benchmarks.mbpp:TASK",

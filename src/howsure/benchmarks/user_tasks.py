@@ -11,10 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from howsure.benchmarks import humaneval, multiple_choice, table_items
+from howsure.applications.assembly import KEYS, Application
+from howsure.applications.cases import Case
+from howsure.benchmarks import case_tables, humaneval, multiple_choice, table_items
+from howsure.benchmarks.case_tables import CaseColumns
 from howsure.benchmarks.structured_items import holds_label_lists
 from howsure.core.classes import Classes, class_key
 from howsure.core.errors import HowsureError, listing
+from howsure.core.notes import Note
 from howsure.core.prompt import OWN, Prompt, inputs_named, lettered
 from howsure.core.scores import Layout
 from howsure.core.structured_types import STRUCTURED, Structured
@@ -64,6 +68,7 @@ class TaskFile:
     choices: tuple[str, ...] = ()
     shuffle: bool = False
     prompt: dict[str, Any] = field(default_factory=dict)
+    prompts: dict[str, Any] = field(default_factory=dict)
     tests: str = ""
     entry_point: str = ""
     positive: str = ""
@@ -72,8 +77,19 @@ class TaskFile:
     by: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True, kw_only=True)
+class _UserTask(TaskFile):
+    application: Application | None = None
+    """Where the file has any of an application's keys."""
+    folder: Path | None = None
+    """That of the TOML file, if there is one."""
+    metric_chosen: bool = False
+
+
 def from_toml(path: Path, metrics: Sequence[MetricLike]) -> Task:
-    settings = {"name": path.stem, **settings_for(TaskFile, read_toml(path), path)}
+    given = read_toml(path)
+    keys = {key: given.pop(key) for key in KEYS if key in given}
+    settings = {"name": path.stem, **settings_for(TaskFile, given, path, also=KEYS)}
     if not settings.get("data"):
         raise HowsureError(f'{path} names no data; add a line such as data = "items.csv"')
     for key in settings.keys() & {"data", "train"}:
@@ -81,18 +97,32 @@ def from_toml(path: Path, metrics: Sequence[MetricLike]) -> Task:
     if settings.get("tests"):
         settings.setdefault("metric", ("pass@1",))
     settings["prompt"] = prompt_keys(settings.get("prompt", {}), path)
-    return _task(TaskFile(**settings), metrics)
+    for name, own in settings.get("prompts", {}).items():
+        if not isinstance(own, dict):
+            raise HowsureError(f"{path}: each of prompts is a table, as [prompts.{name}]")
+        settings["prompts"][name] = prompt_keys(own, f"{path}, prompt {name}")
+    application = Application.read(keys, path) if keys else None
+    chosen = "metric" in settings
+    file = _UserTask(**settings, application=application, folder=path.parent, metric_chosen=chosen)
+    return _with_named_prompts(_task(file, metrics), file)
+
+
+def _with_named_prompts(task: Task, file: TaskFile) -> Task:
+    """Each has the keys of `[prompt]` that it does not set. The first is the default."""
+    named = {name: Prompt(**file.prompt | own) for name, own in file.prompts.items()}
+    return replace(task, prompts={OWN: next(iter(named.values())), **named}) if named else task
 
 
 def from_table(source: Any, metrics: Sequence[MetricLike]) -> Task:
     """Its columns go by their roles: `prompt` for the inputs, and `reference`."""
-    file = TaskFile(name=table_name(source, "data"), data=source)
+    file = _UserTask(name=table_name(source, "data"), data=source)
     is_conll = is_path(source) and File(str(source)).suffix in CONLL_SUFFIXES
     return _task(replace(file, metric=("span_f1",)) if is_conll else file, metrics)
 
 
-def _task(file: TaskFile, metrics: Sequence[MetricLike]) -> Task:
+def _task(file: _UserTask, metrics: Sequence[MetricLike]) -> Task:
     own, file = file.metric, replace(file, metric=tuple(metrics or file.metric))
+    file = replace(file, metric_chosen=file.metric_chosen or bool(metrics))
     chosen = registry.choose(file.metric)
     specs = [spec for spec in chosen if not spec.is_usage]
     if chosen and not specs and _has_references(file):  # timing it must not change what is asked
@@ -100,6 +130,8 @@ def _task(file: TaskFile, metrics: Sequence[MetricLike]) -> Task:
     ability = _ABILITIES.get(specs[0].takes if specs else None, "answer")
     continuation = file.prompt.get("continuation")
     ability = "classify" if file.labels or file.choices or continuation else ability
+    if file.application or (ability == "program" and not file.tests and _has_checks(file)):
+        return Task(**_task_fields(file, "answer"), prompts={OWN: Prompt(**file.prompt)})
     if kind := _structured_type(file, specs):
         prompts = {OWN: Prompt(**file.prompt)} if file.prompt else {}
         task = Task(**_task_fields(file, kind.name), prompts=prompts)
@@ -140,7 +172,17 @@ def _has_references(file: TaskFile) -> bool:
     return bool(file.label or Roles().several(read_table(file.data), "reference"))
 
 
-def _task_fields(file: TaskFile, ability: str) -> dict[str, Any]:
+def _has_checks(file: TaskFile) -> bool:
+    """Only the data says whether `pass@1` is of code, or of an application's cases."""
+    if any(spec.source == "checks" for spec in registry.choose(file.metric)):
+        return True
+    with suppress(HowsureError):  # loading it will say what is wrong
+        table = read_table(file.data, case_tables.COLUMNS)
+        return bool(CaseColumns.find(table, Roles(), (), declared=False).columns)
+    return False
+
+
+def _task_fields(file: _UserTask, ability: str) -> dict[str, Any]:
     return {
         "name": file.name,
         "version": file.version,
@@ -157,7 +199,7 @@ def _task_fields(file: TaskFile, ability: str) -> dict[str, Any]:
     }
 
 
-def _load(file: TaskFile, ability: str, request: DataRequest) -> Dataset:
+def _load(file: _UserTask, ability: str, request: DataRequest) -> Dataset:
     source = file.train if request.split == "train" else file.data
     if request.data is not None:
         if not request.alone:
@@ -170,7 +212,9 @@ def _load(file: TaskFile, ability: str, request: DataRequest) -> Dataset:
     }
     columns = {role: ",".join(names) for role, names in by_role.items() if names}
     roles = Roles({**columns, **request.columns})
-    wanted = [*inputs_named(file.prompt), *request.inputs]
+    prompts = (file.prompt, *file.prompts.values())
+    wanted = [*(name for keys in prompts for name in inputs_named(keys)), *request.inputs]
+    found = CaseColumns({})
     kind = TASK_TYPES[ability]
     is_json = ability == "json" or isinstance(kind, Structured)
     if isinstance(kind, Structured):
@@ -178,13 +222,19 @@ def _load(file: TaskFile, ability: str, request: DataRequest) -> Dataset:
         words = table.find(_INPUTS.get(ability, ()))
         roles = replace(roles, given={"prompt": words, **roles.given}) if words else roles
     else:
-        table = read_table(source, [*roles.names("prompt", "reference"), *wanted])
-        table = with_objects(with_lists(table)) if is_json else table
+        expected = [*roles.names("prompt", "reference"), *wanted, *case_tables.COLUMNS[:2]]
+        table = read_table(source, expected)
+        if ability != "program":
+            found = CaseColumns.find(table, roles, wanted, declared=bool(file.application))
+        if is_json and not (file.application or found.columns):
+            table = with_objects(with_lists(table))
     declared = [name for name in (file.cluster, file.strata, *file.by) if name]
     if request.split != "train":
         for name in declared:
             table.require(name)
     labels = (*declared, *request.labels)
+    if file.application or found.columns:
+        return _cases(file, table, found, roles, wanted, labels, source)
     if ability == "program":
         return humaneval.problems_of(
             table, roles, labels, entry_point=file.entry_point, inputs=wanted
@@ -197,10 +247,7 @@ def _load(file: TaskFile, ability: str, request: DataRequest) -> Dataset:
     specs = registry.choose(file.metric)
     gold = roles.several(table, "reference") if specs else []
     if not gold and any(reads_references(spec.maker) for spec in specs):
-        raise HowsureError(
-            f"{table.name} has no reference column (it has {table.header()}); name one with "
-            "--column reference=NAME, or pass --metric none to keep the outputs unscored"
-        )
+        _require_references(table, roles)
     if gold:
         if ability not in ("answer", "json") and len(gold) > 1:
             raise HowsureError(f"{file.name} takes one label column, not {len(gold)}")
@@ -230,12 +277,69 @@ def _load(file: TaskFile, ability: str, request: DataRequest) -> Dataset:
     guessed = ["reference"] if references else []
     if "prompt" in inputs and "prompt" not in wanted:
         guessed.append("prompt")
-    dataset = Dataset(items, table.name, classes, tuple(inputs), roles.assumed(table, *guessed))
+    notes = [*found.notes, *roles.assumed(table, *guessed)]
+    dataset = Dataset(items, table.name, classes, tuple(inputs), notes)
     if file.shuffle and not lettered(inputs):
         raise HowsureError(f"{file.name} has no options to shuffle; name them as choices")
     if len(file.choices) == 1 or file.shuffle:
         multiple_choice.check_golds(dataset)
     return multiple_choice.shuffled(dataset, request.seed) if file.shuffle else dataset
+
+
+def _cases(
+    file: _UserTask,
+    table: Table,
+    found: CaseColumns,
+    roles: Roles,
+    wanted: Sequence[str],
+    labels: Sequence[str],
+    source: Any,
+) -> Dataset:
+    for key in ("choices", "labels", "tests", "train"):
+        if getattr(file, key):
+            raise HowsureError(
+                f"{file.name} has conversations, tools or checks, which do not go with {key}; "
+                "leave that out, and check a label with equals"
+            )
+    chat = [
+        found.columns[k] for k in (case_tables.MESSAGES, case_tables.TURNS) if k in found.columns
+    ]
+    if chat:
+        prompt = None if "prompt" in roles.given else roles.find(table, "prompt")
+        inputs = {prompt: prompt} if prompt and prompt not in chat else {}
+    else:
+        inputs = _inputs(table, roles, (), wanted)
+    application = file.application or Application(folder=file.folder or case_tables.beside(source))
+    dataset = case_tables.cases_of(
+        table, application, found, roles, inputs=inputs, labels=labels, trusted=not is_path(source)
+    )
+    cases = [item for item in dataset.items if isinstance(item, Case)]
+    if file.metric_chosen:
+        if not cases[0].references and any(map(_needs_references, registry.choose(file.metric))):
+            _require_references(table, roles)
+        return dataset
+    metrics = ["checks"] if cases[0].checks else []
+    if all(case.references for case in cases) and (file.label or not metrics):
+        metrics.append("accuracy")
+    if metrics:
+        return replace(dataset, metrics=tuple(metrics))
+    message = (
+        f"{file.name} has no checks, and no reference for each item, so its replies are only kept. "
+        "howsure judge takes them from there."
+    )
+    return replace(dataset, metrics=(), notes=[*dataset.notes, Note("unscored", message)])
+
+
+def _needs_references(spec: MetricSpec) -> bool:
+    return spec.takes != "program" and reads_references(spec.maker)
+
+
+def _require_references(table: Table, roles: Roles) -> None:
+    if not roles.several(table, "reference"):
+        raise HowsureError(
+            f"{table.name} has no reference column (it has {table.header()}); name one with "
+            "--column reference=NAME, or pass --metric none to keep the outputs unscored"
+        )
 
 
 def _with_option_columns(table: Table, name: str, gold: Sequence[str]) -> tuple[Table, list[str]]:

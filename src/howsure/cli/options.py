@@ -85,6 +85,16 @@ fail_on = choice(
     defaults.GATES,
     "Exit with status 1 if a system is shown to be worse, or unless it is shown not to be",
 )
+floors = together(
+    option(
+        "--fail-under",
+        "METRIC=X",
+        "Exit with status 1 unless a metric, or a check, is shown to be over X.",
+        many=True,
+    ),
+    option("--fail-over", "METRIC=X", "The same, unless it is shown to be under X.", many=True),
+    choice("--gate-by", defaults.GATE_BY, "What must be past X, by default the first"),
+)
 correction = choice(
     "--correction",
     defaults.CORRECTIONS,
@@ -123,6 +133,7 @@ scoring = together(
         "task.",
         many=True,
     ),
+    option("--judge", "SPEC", "The model that answers a task's judged checks."),
     option("--positive", "CLASS", "The class whose f1 is meant."),
     option(
         "--no-answer-threshold",
@@ -156,6 +167,7 @@ statistics = together(
     baseline,
     margin,
     fail_on,
+    floors,
     level,
     choice("--method", defaults.METHODS, "A textbook interval, or padded for rare failures"),
     choice("--test", defaults.TESTS, "A test by name"),

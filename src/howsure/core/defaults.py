@@ -20,6 +20,8 @@ METHODS = ("normal", "bootstrap", "bca", PADDED)
 TESTS = ("mcnemar", "mcnemar-chi2", "wilcoxon", "t", "permutation", "bootstrap", "mann-whitney")
 CORRECTIONS = ("holm", "bh", "none")
 GATES = ("worse", "unproven")
+GATE_BY = ("interval", "score")
+"""What must clear a floor. The first is the default."""
 
 RANK_METHODS = ("sandwich", "bootstrap")
 RANK_RESAMPLES, MOST_RANK_RESAMPLES = 1000, 100_000
@@ -30,10 +32,11 @@ NEGLIGIBLE_SHARE = 0.01
 """Of items that are contaminated, or duplicates."""
 TOP = 10
 
-MAX_TOKENS = 256
+MAX_TOKENS, CONVERSATION_TOKENS = 256, 1024
+MAX_STEPS = 10
 MOST_TOKENS, HIGHEST_TEMPERATURE = 10_000_000, 100
 SHOWN = 10
-KINDS_SHOWN = ("wrong", "right", "unparsed", "cut", "failed", "fixed", "broken")
+KINDS_SHOWN = ("wrong", "right", "unparsed", "cut", "failed", "fixed", "broken", "flaky")
 JUDGE_TOKENS = 1024
 CRITERIA = 6
 

@@ -1,9 +1,10 @@
 """The data of a result: estimates, comparisons, notes and the outcome of a gate."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal
 
+from howsure.core import tracker_keys
 from howsure.core.call import Call
 from howsure.core.notes import Note, merge_notes
 from howsure.core.scores import Evidence
@@ -100,6 +101,26 @@ class Comparison(Interval):
         return self.p_adjusted is not None and self.p_adjusted < round(1 - self.level, 12)
 
 
+@dataclass(frozen=True, kw_only=True)
+class FloorOutcome:
+    """One system against one floor or ceiling. Items with no score count against it here."""
+
+    option: str
+    limit: float
+    by: str
+    system: str
+    task: str
+    metric: str
+    slice: str | None
+    value: float | None
+    low: float | None
+    high: float | None
+    n: int
+    passed: bool
+    items_needed: int | None
+    """About how many would clear it with 80% power, if the score is the true one."""
+
+
 @dataclass(frozen=True)
 class Gate:
     """The outcome of a gate: the value of its `option`, and a sentence for each failure."""
@@ -109,6 +130,15 @@ class Gate:
     option: str = "--fail-on"
     tolerated: tuple[str, ...] = ()
     """A sentence for each system that is worse, and passes only because of the margin."""
+    floors: tuple[FloorOutcome, ...] = ()
+    cleared: tuple[str, ...] = ()
+    """A sentence for each floor that was passed."""
+    asked: str = ""
+    """All of its options, where there are floors."""
+
+    @property
+    def title(self) -> str:
+        return self.asked or f"{self.option} {self.fail_on}"
 
     @property
     def passed(self) -> bool:
@@ -146,6 +176,7 @@ class Findings:
                 "passed": self.gate.passed,
                 "failures": list(self.gate.failures),
                 "tolerated": list(self.gate.tolerated),
+                **({"floors": list(map(asdict, self.gate.floors))} if self.gate.asked else {}),
             }
         return {
             "estimates": [estimate.to_dict() for estimate in self.estimates],
@@ -159,19 +190,23 @@ class Findings:
             "complete": self.complete,
         }
 
-    def metrics(self) -> dict[str, float]:
+    def metrics(self, *, plain_keys: bool = False) -> dict[str, float]:
         """A flat dict for Trainer or a tracker: `accuracy`, `accuracy_low`, `accuracy_high`.
 
         The system and the task go in front (`bert/glue/sst2/accuracy`) only where there are
-        several, so that a key stays the same from one checkpoint to the next.
+        several, so that a key stays the same from one checkpoint to the next. With
+        `plain_keys`, MLflow takes every key: `pass@1` is `pass_at_1`, `chrf++` is `chrf_plus_plus`
+        and `topic=law/accuracy` is `topic/law/accuracy`.
         """
         many_systems = len({estimate.system for estimate in self.estimates}) > 1
         many_tasks = len({estimate.task for estimate in self.estimates}) > 1
-        flat = {}
+        keyed, flat = {}, {}
         for e in self.estimates:
             system, task = e.system if many_systems else "", e.task if many_tasks else ""
-            key = "/".join(filter(None, (system, task, e.slice, e.metric)))
+            keyed["/".join(filter(None, (system, task, e.slice, e.metric)))] = e
+        names = tracker_keys.plain_keys(keyed) if plain_keys else {key: key for key in keyed}
+        for key, e in keyed.items():
             for suffix, value in (("", e.value), ("_low", e.low), ("_high", e.high)):
                 if value is not None:
-                    flat[key + suffix] = value
+                    flat[names[key] + suffix] = value
         return flat

@@ -2,6 +2,8 @@
 
 import importlib
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -17,13 +19,29 @@ def import_object(reference: str) -> Any:
     module, _, name = reference.rpartition(":")
     if not (module and name):
         raise HowsureError(f"{quoted(reference)} names no object; write module:name")
+    with _loading(reference):
+        return reduce(getattr, name.split("."), _module(module))
+
+
+def import_module(reference: str) -> Any:
+    """The module named by `module` or `path/to/file.py`."""
+    with _loading(reference):
+        return _module(reference)
+
+
+def _module(module: str) -> Any:
     folder = Path.cwd()
     if module.endswith(".py"):
         folder, module = Path(module).resolve().parent, Path(module).stem
     if str(folder) not in sys.path:
         sys.path.insert(0, str(folder))
+    return importlib.import_module(module)
+
+
+@contextmanager
+def _loading(reference: str) -> Iterator[None]:
     try:
-        return reduce(getattr, name.split("."), importlib.import_module(module))
+        yield
     except (Exception, SystemExit) as error:
         raise HowsureError(
             f"cannot load {reference}: {type(error).__name__}: {cause(error)}"

@@ -9,9 +9,16 @@ from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, NamedTuple, Self
 
 from howsure.core.errors import HowsureError, cause, quoted, users_code
+from howsure.core.messages import (
+    schema_in_words,
+    text_of,
+    tools_in_words,
+    with_system,
+    without_tool_roles,
+)
 from howsure.core.model import Batch, Failure, Output, joined_scores, timed
 from howsure.core.thinking import answer_spans
-from howsure.core.values import as_text, digest, json_value
+from howsure.core.values import digest, json_value
 
 ROUNDING = 1e-4
 """How far above 0 a log-probability may be."""
@@ -43,6 +50,10 @@ class Request:
     verbatim: bool = False
     """Whether a local model tokenizes it, cuts it to fit and decodes its reply by the rules of
     lm-evaluation-harness, and not by howsure's."""
+    tools: Sequence[Mapping[str, Any]] = ()
+    """Those that the model may call, in OpenAI's form. The output then has its `tool_calls`."""
+    schema: Mapping[str, Any] | None = None
+    """A JSON schema for the reply."""
 
     def __post_init__(self) -> None:
         if (self.text is not None) + bool(self.messages) + bool(self.question) > 1:
@@ -64,12 +75,28 @@ class Request:
     def without_first_example(self) -> Self:
         return replace(self, examples=self.examples[1:])
 
+    def in_words(self, *, tools: bool, schema: bool) -> Self:
+        """With its tools, its schema or both in the system message, for a model that takes none."""
+        said = (
+            tools_in_words(self.tools if tools else ()),
+            schema_in_words(self.schema if schema else None),
+        )
+        words = "\n\n".join(filter(None, said))
+        bare = replace(self, tools=() if tools else self.tools)
+        bare = replace(bare, schema=None) if schema else bare
+        if self.messages:
+            messages = without_tool_roles(self.messages) if tools else self.messages
+            return replace(bare, messages=with_system(messages, after=words))
+        if self.text is not None:
+            return replace(bare, text="\n\n".join(filter(None, (words, self.text))))
+        return replace(bare, system="\n\n".join(filter(None, (self.system, words))))
+
     def as_text(self) -> str:
         """For a model that continues a text. Messages are written out as `User: …` turns."""
         if self.text is not None:
             return self.text
         if self.messages:
-            turns = (f"{m['role'].title()}: {as_text(m.get('content'))}" for m in self.messages)
+            turns = (f"{m['role'].title()}: {text_of(m)}" for m in self.messages)
             return "\n\n".join([*turns, "Assistant:"])
         solved = (f"{question}{self.gap(question)}{answer}" for question, answer in self.examples)
         return "\n\n".join(filter(None, (self.system, self.header, *solved, self.question)))
@@ -237,6 +264,17 @@ class LanguageModel:
     def chats(self) -> bool:
         """Whether it generates replies to messages, and not continuations of a text."""
         return True
+
+    def takes_tools(self) -> bool:
+        """Whether it is given a request's `tools`, and puts its `tool_calls` in the output.
+
+        If not, they are described in its prompt, and its calls are read from its reply.
+        """
+        return False
+
+    def takes_schema(self) -> bool:
+        """The same for a request's `schema`."""
+        return False
 
     def context_length(self) -> int | None:
         """The most tokens in a prompt and its reply together, if that is known."""

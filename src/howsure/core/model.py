@@ -26,6 +26,19 @@ class Failure:
     """Whether asking again would fail again, as when a content filter refuses the prompt."""
 
 
+class ToolStep(ABC):
+    """The running of a reply's tool calls. It is stored as a request is, and asks no model."""
+
+    @abstractmethod
+    def content(self) -> Any:
+        """As JSON, all that decides its output."""
+
+    @abstractmethod
+    def run(self) -> Output:
+        """With a text for each call under `tool_results`."""
+
+
+TOOL_RESULTS = "tool_results"
 Batch = list[tuple[int, Output | Failure]]
 Progress = Callable[[str, int, int], None]
 """Called with a label, how much is done, and the total."""
@@ -37,9 +50,15 @@ def with_earlier(outputs: Sequence[Output]) -> Output:
     return {**last, "earlier": earlier} if earlier else last
 
 
+def every_step(output: Output) -> tuple[Output, ...]:
+    """The outputs of an item's requests, with the results of any tools between them."""
+    return (*output.get("earlier", ()), output)
+
+
 def every_call(outputs: Iterable[Output | None]) -> Iterator[Output]:
-    """The output of each request behind some items' outputs."""
-    return (call for output in outputs if output for call in (*output.get("earlier", ()), output))
+    """The output of each request to the model behind some items' outputs."""
+    steps = (step for output in outputs if output for step in every_step(output))
+    return (step for step in steps if TOOL_RESULTS not in step)
 
 
 def logprobs_of(output: Output) -> list[float]:

@@ -51,6 +51,51 @@ class Margin:
         return cls(amount / 100 if relative else amount, relative)
 
 
+Limits = str | Sequence[str] | Mapping[str, float | str] | None
+"""`"checks=0.9"`, several of those, or `{"checks": 0.9}`."""
+
+
+@dataclass(frozen=True)
+class Floor:
+    """What `--fail-under` says of a metric or a check; or as a ceiling, what `--fail-over` does."""
+
+    metric: str
+    limit: float
+    is_ceiling: bool = False
+
+    @classmethod
+    def parse(cls, given: Limits, *, is_ceiling: bool) -> list[Self]:
+        texts = [f"{k}={v}" for k, v in given.items()] if isinstance(given, Mapping) else given
+        floors = []
+        for text in map(str, several(texts)):
+            metric, _, number = map(str.strip, text.rpartition("="))
+            try:
+                limit = float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
+            except ValueError:
+                limit = math.nan
+            floors.append(floor := cls(metric, limit, is_ceiling))
+            if not (metric and math.isfinite(limit)):
+                example = "latency=2" if is_ceiling else "checks=0.9"
+                raise HowsureError(f"{floor.option} {quoted(text)}: write METRIC=X, as {example}")
+        return floors
+
+    @property
+    def check(self) -> str:
+        """The name of the check that it may be for, which its slice writes as `check=json`."""
+        return self.metric.removeprefix("check=")
+
+    @property
+    def option(self) -> str:
+        return "--fail-over" if self.is_ceiling else "--fail-under"
+
+    @property
+    def written(self) -> str:
+        return f"{self.metric}={self.limit:g}"
+
+    def __str__(self) -> str:
+        return f"{self.option} {self.written}"
+
+
 class Statistics(TypedDict, total=False):
     """The keyword arguments that `run`, `score` and `compare` share."""
 
@@ -63,6 +108,9 @@ class Statistics(TypedDict, total=False):
     baseline: str | None
     margin: float | str | None
     fail_on: str | None
+    fail_under: Limits
+    fail_over: Limits
+    gate_by: str
     cluster: str | None
     strata: str | None
     by: str | Sequence[str] | None
@@ -81,6 +129,8 @@ class Options:
     baseline: str | None = None
     margin: Margin | None = None
     fail_on: str | None = None
+    floors: tuple[Floor, ...] = ()
+    gate_by: str = defaults.GATE_BY[0]
     cluster: str | None = None
     strata: str | None = None
     by: tuple[str, ...] = ()
@@ -96,6 +146,12 @@ class Options:
         fields.update(margin=Margin.parse(arguments.get("margin")), by=several(arguments.get("by")))
         if arguments.get("baseline") is not None:
             fields["baseline"] = str(arguments["baseline"])
+        fields["floors"] = (
+            *Floor.parse(fields.pop("fail_under", None), is_ceiling=False),
+            *Floor.parse(fields.pop("fail_over", None), is_ceiling=True),
+        )
+        if fields.get("gate_by") == "score" and not fields["floors"]:
+            raise HowsureError("--gate-by is for --fail-under and --fail-over; leave it out")
         return cls(**fields)
 
     def __post_init__(self) -> None:
@@ -122,6 +178,7 @@ class Options:
             ("--test", self.test, defaults.TESTS),
             ("--correction", self.correction, defaults.CORRECTIONS),
             ("--fail-on", self.fail_on, defaults.GATES),
+            ("--gate-by", self.gate_by, defaults.GATE_BY),
         ):
             if value is not None and value not in known:
                 raise unknown(flag, value, known)
@@ -130,6 +187,15 @@ class Options:
                 "--until-decided has its own paired test and interval; "
                 "leave out --method, --test and --unpaired"
             )
+        if self.until_decided and self.floors:
+            raise HowsureError(
+                f"--until-decided stops on a difference, and so gives no score for "
+                f"{self.floors[0].option}; leave one out"
+            )
+
+    @property
+    def ungated(self) -> Self:
+        return replace(self, fail_on=None, floors=(), gate_by=defaults.GATE_BY[0])
 
     @property
     def alpha(self) -> float:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 
 from howsure.core.arrays import Floats, Ints, Texts
+from howsure.core.checked import CheckedItem
 from howsure.core.errors import HowsureError
 from howsure.core.metric import Metric
 from howsure.core.notes import Note
@@ -20,6 +21,8 @@ SUBTASK = "subtask"
 """The label that says which task of an lm-evaluation-harness group an item is from."""
 HARNESS = "harness"
 """The kind of `content` that is that tool's hash of each document."""
+CHECKS = "checks"
+"""The kind of `content` that is a hash of each item's checks."""
 Weighting = Literal["equal", "size"]
 
 
@@ -68,6 +71,8 @@ class Shown:
     probabilities: Floats | None = None
     classes: Sequence[str] = ()
     """Items × classes, where a metric read those."""
+    checked: Sequence[CheckedItem] = ()
+    """Of the first repeat, where the items have checks."""
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -79,6 +84,10 @@ class Shown:
         if self.probabilities is None:
             return 1.0
         return float(np.median(np.nan_to_num(self.probabilities.min(axis=1), nan=1.0)))
+
+    def checks_of(self, name: str) -> CheckedItem | None:
+        index = self._places.get(name)
+        return None if index is None or not self.checked else self.checked[index]
 
     def about(self, name: str) -> tuple["Item", Any] | None:
         index = self._places.get(name)
@@ -121,6 +130,8 @@ class Scores:
     """What was saved with the run that they were read from."""
     weighting: Weighting | None = None
     """For a group, how the scores of its subtasks make its own."""
+    by_check: Mapping[str, Floats] = field(default_factory=dict)
+    """Each check's own scores, as repeats × items, with NaN for an item that lacks it."""
 
     @property
     def is_averaged(self) -> bool:
@@ -144,6 +155,7 @@ class Scores:
             places=index if self.places is None else self.places[index],
             labels={name: values[index] for name, values in self.labels.items()},
             content={name: values[index] for name, values in self.content.items()},
+            by_check={name: values[:, index] for name, values in self.by_check.items()},
         )
 
     def without(self, ids: Collection[str]) -> Self:

@@ -81,6 +81,8 @@ class Dataset:
     """For prompts, where they came in one table with the items."""
     shuffled: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """If the options were shuffled: by item id, their letters in the order of the data."""
+    metrics: tuple[str, ...] | None = None
+    """In place of the task's own, where only the items show which suit them."""
 
     def __post_init__(self) -> None:
         is_list = type(self.items) is list and all(type(item) is Item for item in self.items)

@@ -35,6 +35,8 @@ class TaskType:
     """For a prompt that names none."""
     head: ClassVar[Head | None] = None
     """The head of an encoder that can do the task, if one can."""
+    converses: ClassVar[bool] = False
+    """Whether its items are an application's cases: conversations, tools and checks."""
 
     def requests(self, item: "Item", request: "Request") -> Calls:
         """Yield each request for a language model; `yield` gives back that request's output.
@@ -73,7 +75,8 @@ class TaskType:
     @property
     def has_own_requests(self) -> bool:
         """Whether only a language model can do it, as it is not given the inputs as they are."""
-        return type(self).requests not in (TaskType.requests, CodeCompletion.requests)
+        usual = TaskType.requests, CodeCompletion.requests
+        return type(self).requests not in usual and not self.converses
 
 
 class Answer(TaskType):

@@ -34,8 +34,22 @@ def json_value(value: Any) -> Any:
     raise TypeError(f"a value of type {type(value).__name__}")
 
 
+def strict_json(text: str) -> Any:
+    """It raises ValueError also for NaN and for endless nesting, which Python's reader does not."""
+    try:
+        return json_value(json.loads(text))
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
 def is_structured(value: object) -> bool:
     return isinstance(value, _STRUCTURES)
+
+
+def as_json(value: Any, most: int = 60) -> str:
+    """For a message: on one line, with a text in its quotes, and not too long."""
+    text = json.dumps(value, ensure_ascii=False, default=str)
+    return text if len(text) <= most else f"{text[:most]}…"
 
 
 def single_spaced(value: Any) -> str:

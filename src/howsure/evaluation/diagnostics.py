@@ -20,7 +20,6 @@ from howsure.evaluation.parse import Outputs, first_prediction
 from howsure.evaluation.prepare import PreparedTask
 from howsure.io.spool import spooled
 from howsure.metrics import math_equality
-from howsure.metrics.custom import reads_references
 from howsure.runs.predictions import Predictions
 
 _UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff]")  # Thai, Lao, Tibetan, Burmese, Khmer
@@ -50,7 +49,7 @@ def diagnose(
     if prepared.classes and not (gives_chances or any(map(is_structured, texts[:1]))):
         yield from assumed_labels(prepared, who, outputs, texts, answers)
     yield from how_it_was_asked(who, outputs.calls, prepared.is_timed)
-    if not any(map(reads_references, prepared.metrics)) or prepared.scores_documents:
+    if not prepared.reads_references or outputs.checked or prepared.scores_documents:
         return
     if outputs.prompt and outputs.prompt.continuation and not prepared.classes:
         return  # a prediction says only whether the reference was the greedy continuation

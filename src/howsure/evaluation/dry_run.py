@@ -13,11 +13,13 @@ from howsure.models.majority import Majority
 from howsure.report.result import Result
 
 
-def preview(jobs: Sequence[ModelJob], notes: Sequence[Note]) -> Result:
+def preview(jobs: Sequence[ModelJob], notes: Sequence[Note], *, is_judged: bool) -> Result:
     notes = list(notes)
+    if is_judged:
+        notes.append(Note("later-requests", "The requests to the checks' judge are not counted."))
     for job in jobs:
         task = job.prepared.task
-        items = job.prepared.items if task.type.has_own_requests else ()
+        items = job.prepared.items if task.type.has_own_requests or task.type.converses else ()
         if any(has_later_requests(job.first_model, task, item) for item in items):
             message = (
                 f"{task.name} makes further requests that depend on the replies. Only each item's "

@@ -7,11 +7,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from howsure.core.checked import CheckedItem
 from howsure.core.errors import HowsureError
 from howsure.core.grouping import grouped
 from howsure.core.model import logprobs_of
 from howsure.core.notes import Note
 from howsure.core.prompt import lettered
+from howsure.core.scores import CHECKS
 from howsure.core.values import is_structured
 from howsure.evaluation import glue_submission
 from howsure.evaluation.option_files import sorted_letters
@@ -109,6 +111,7 @@ def _rows(run: ScoredRun, *, as_csv: bool) -> Iterator[dict[str, Any]]:
     places = {item.id: place for place, item in enumerate(predictions.items)}
     for row in predictions.rows([scores for scores in run.scores if scores.metric.kind == "mean"]):
         scores, prediction, answers = row.pop("scores"), row["prediction"], row.pop("answers", ())
+        checked = CheckedItem.read(row.pop(CHECKS)) if CHECKS in row else None
         if row.get(PROBABILITIES) and (classes := predictions.context.classes):
             by_class = dict(zip(classes.names, row[PROBABILITIES], strict=True))
             row[PROBABILITIES] = json.dumps(by_class, ensure_ascii=False) if as_csv else by_class
@@ -121,6 +124,7 @@ def _rows(run: ScoredRun, *, as_csv: bool) -> Iterator[dict[str, Any]]:
         elif answers and any(isinstance(each.metric, PassAtK) for each in run.scores):
             for number, answer in enumerate(answers):
                 marked = {"sample": number, PARSED_AS: NOTHING if answer is None else kind}
+                marked |= _of_checks(checked, number, as_csv=as_csv)
                 yield {**names, **row, "prediction": answer, **marked}
         elif (is_structured(prediction) and predictions.kind != "loss") or (
             predictions.kind == "json" and isinstance(prediction, int | float)
@@ -128,7 +132,18 @@ def _rows(run: ScoredRun, *, as_csv: bool) -> Iterator[dict[str, Any]]:
             cell = json.dumps(prediction, ensure_ascii=False) if as_csv else prediction
             yield {**names, **row, "prediction": cell, **scores, PARSED_AS: JSON}
         else:
+            row |= _of_checks(checked, 0, as_csv=as_csv)
             yield {**names, **row, **scores, PARSED_AS: NOTHING if prediction is None else kind}
+
+
+def _of_checks(checked: CheckedItem | None, sample: int, *, as_csv: bool) -> dict[str, Any]:
+    """A sample's tool calls, which `score` reads back, and why it failed."""
+    if checked is None:
+        return {}
+    own = checked.samples[sample]
+    failed = (f"{r.name}: {r.reason}" for r in own.results if r.passed is False)
+    calls = json.dumps(own.tool_calls, ensure_ascii=False) if as_csv else own.tool_calls
+    return {"tool_calls": calls, "failed_checks": "; ".join(failed)}
 
 
 def _of_options(run: Predictions, repeat: str, place: int, *, as_csv: bool) -> dict[str, Any]:

@@ -92,7 +92,7 @@ def cut_note(who: RunName, why: str) -> Note:
 def is_only_thinking(output: Output) -> bool:
     """Whether it ran out of tokens with nothing else written."""
     written = after_thinking(as_text(output["prediction"])) if output.get("cut") else "whole"
-    return not (written or "").strip()
+    return not ((written or "").strip() or output.get("tool_calls"))
 
 
 def _cut_early(answers: Iterable[tuple[Output | None, Any]], by_parser: bool) -> int:

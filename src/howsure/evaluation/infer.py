@@ -9,11 +9,18 @@ from typing import Any, Self
 
 from howsure.core.errors import HowsureError, ServerDownError, StoppedError
 from howsure.core.limiter import Limiter, Price
-from howsure.core.model import Failure, Model, Output, Progress, is_served
+from howsure.core.model import TOOL_RESULTS, Failure, Model, Output, Progress, ToolStep, is_served
 from howsure.core.task import TASK_TYPES, Item, Task
 from howsure.core.values import digest
 from howsure.evaluation.failures import check_failed, is_only_thinking
-from howsure.evaluation.requests import Answers, ItemRequests, key_of, rounds, type_in_keys
+from howsure.evaluation.requests import (
+    Answers,
+    ItemRequests,
+    content_of,
+    key_of,
+    rounds,
+    type_in_keys,
+)
 from howsure.io.spool import SpooledDict
 from howsure.runs.catalogue import Catalogue
 from howsure.runs.folder import RunFolder
@@ -105,6 +112,8 @@ class Collector:
     _failures: dict[str, Failure] = field(default_factory=dict)
     _stored_as: dict[str, str] = field(default_factory=dict)
     """For each output that was reused, the key that the journal has it under."""
+    _steps: set[str] = field(default_factory=set)
+    """The keys that are of tools' results, and not of requests to the model."""
 
     def __post_init__(self) -> None:
         origin = self.model.lending_scope()
@@ -150,7 +159,7 @@ class Collector:
         for answers in all_answers:
             answers.stopped = stopped
             for keys in answers.keys.values():
-                answers.reused += sum(key in self._stored_as for key in keys)
+                answers.reused += sum(k in self._stored_as and k not in self._steps for k in keys)
                 keys[:] = [self._stored_as.get(key, key) for key in keys]
         all_answers[0].spent = limiter.spent - spent_before
         return all_answers
@@ -159,8 +168,8 @@ class Collector:
         """The distinct requests that `collect` would make next, and how many the store spares."""
         lacking: dict[str, Any] = {}
         for waiting in self._rounds(self.model, items, Answers()):
-            lacking |= {key: each.request for key, each in waiting.items()}
-        return lacking, len(self._outputs)
+            lacking |= {k: each.request for k, each in waiting.items() if k not in self._steps}
+        return lacking, len(self._outputs.keys() - self._steps)
 
     def only_thinks(self) -> bool:
         if self.needs_answers and len(self._outputs) >= _HOPELESS:
@@ -171,6 +180,7 @@ class Collector:
     def _rounds(self, model: Model, items: Sequence[Item], answers: Answers) -> Iterator[Waiting]:
         """In each, the requests that must be sent."""
         for waiting in rounds(model, self.task, items, self._outputs, self._failures, answers):
+            self._steps.update(k for k in waiting if isinstance(waiting[k].request, ToolStep))
             if self.store:
                 self._look_up(self.store, model, waiting)
             yield {key: each for key, each in waiting.items() if not self._is_settled(key)}
@@ -199,7 +209,7 @@ class Collector:
         for name in dict.fromkeys([self.task.type.name, *TASK_TYPES]):
             if name != usual:
                 yield {
-                    key_of(fingerprint, name, model.content(each.request)): key
+                    key_of(fingerprint, name, content_of(model, each.request)): key
                     for key, each in waiting.items()
                     if key not in self._outputs
                 }
@@ -219,6 +229,12 @@ class Collector:
 
     def _ask_all(self, waiting: Waiting) -> Generator[int]:
         """Those that have failed before go last, and are no sign that a server is down."""
+        for key in filter(self._steps.__contains__, waiting):
+            if self.options.limiter.is_interrupted:
+                raise KeyboardInterrupt
+            self._keep(waiting, [(key, waiting[key].request.run())])
+            yield 1
+        waiting = {key: each for key, each in waiting.items() if key not in self._steps}
         failed = [key for key in waiting if key in self._failures]
         failed.sort(key=lambda key: self._failures[key].permanent)
         yield from self._ask(
@@ -259,5 +275,6 @@ class Collector:
                 continue
             self._outputs[key] = output
             self._failures.pop(key, None)
-            self.options.limiter.charge(output)
-            self.options.limiter.check_counted(self.label)
+            if TOOL_RESULTS not in output:
+                self.options.limiter.charge(output)
+                self.options.limiter.check_counted(self.label)

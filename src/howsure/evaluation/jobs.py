@@ -50,6 +50,11 @@ class Job(ABC):
             prepared = replace(prepared, context=replace(prepared.context, price=self.price))
         return prepared
 
+    def check_names(self) -> Iterator[str]:
+        """Of the checks that its items have."""
+        for item in self.prepared.items if self.prepared.has_checks else ():
+            yield from (check.name for check in getattr(item, "checks", ()))
+
     def start(self) -> None:  # noqa: B027
         """Every job starts before any model is asked."""
 

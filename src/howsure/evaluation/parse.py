@@ -8,12 +8,14 @@ from itertools import compress
 from typing import Any, NamedTuple
 
 from howsure.core.arrays import Floats
+from howsure.core.checked import CheckedItem
 from howsure.core.classes import class_key
 from howsure.core.errors import HowsureError, users_code
 from howsure.core.language import until_stop
 from howsure.core.model import Output, every_call, logprobs_of
 from howsure.core.parsers import read_reply
 from howsure.core.prompt import Prompt, options_of
+from howsure.core.replies import answer_key, answer_of
 from howsure.core.task import Item
 from howsure.core.thinking import after_thinking
 from howsure.core.values import as_text, is_structured, json_value
@@ -59,6 +61,8 @@ class Outputs:
     """Where they have been read already, and no new parser is to."""
     probabilities: Floats | None = None
     """Items × classes, where they are known."""
+    checked: Sequence[CheckedItem] = ()
+    """For each item, once its checks have been run."""
 
     @classmethod
     def of_column(cls, predictions: Sequence[Any]) -> "Outputs":
@@ -167,7 +171,11 @@ def _prediction(
     task, task_type = prepared.task, prepared.task.type
     if outputs.prompt and outputs.prompt.continuation:
         return _likeliest(prepared, item, output, words)
-    answer = _answer(prepared, output, outputs, words)
+    if task_type.converses:
+        output = {**output, "prediction": as_text(answer_of(output["prediction"]))}
+    elif answer_key(output["prediction"]) and not prepared.reads_whole_values:
+        output = {**output, "prediction": answer_of(output["prediction"])}
+    answer = None if output["prediction"] is None else _answer(prepared, output, outputs, words)
     if task_type.has_own_parser and not (outputs.exported or outputs.constant):
         with users_code(f"{task.name}: parsing the output of item {item.id}"):
             try:

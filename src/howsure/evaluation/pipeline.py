@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from howsure.analysis.analyse import analyse, check_request
+from howsure.analysis.floors import check_floors
 from howsure.benchmarks.registry import SUITES
 from howsure.core.errors import HowsureError, StoppedError
 from howsure.core.metric import OfParts
@@ -18,10 +19,11 @@ from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.prompt import Prompt
 from howsure.core.scores import Scores
+from howsure.evaluation.checking import CheckJudge, with_checks
 from howsure.evaluation.failures import stopped_note
 from howsure.evaluation.jobs import Job
 from howsure.evaluation.prepare import PreparedTask
-from howsure.evaluation.score import ScoredRun, evidence_of
+from howsure.evaluation.score import ScoredRun, evidence_of, score_outputs
 from howsure.evaluation.sections import ExportSection, RunsSection
 from howsure.evaluation.unit_tests import UnitTests
 from howsure.io.records import flat
@@ -37,6 +39,7 @@ class Pipeline:
     unit_tests: UnitTests
     no_answer_threshold: float | None
     export: Path | None = None
+    judge: CheckJudge | None = None
 
     def check(self, jobs: Sequence[Job]) -> None:
         """Refuse what would otherwise fail only after the work was done."""
@@ -46,6 +49,13 @@ class Pipeline:
         labels += [m.breakdown for job in jobs for m in job.prepared.metrics if m.breakdown]
         fields = (name for job in jobs for name, _ in flat(job.prepared.items[0].fields))
         check_request(systems, labels, self.options, fields)
+        if self.judge:
+            self.judge.check([job.prepared for job in jobs])
+        if self.options.floors:
+            metrics = [metric for job in jobs for metric in job.prepared.metrics]
+            check_floors(
+                self.options, metrics, (name for job in jobs for name in job.check_names())
+            )
 
     def evaluate(self, jobs: Sequence[Job], notes: Sequence[Note]) -> Result:
         """Each job is saved as it finishes. A note says what stopped any that did not."""
@@ -66,6 +76,9 @@ class Pipeline:
             run = scored.get(position)
             accounts.append({**job.account(run), **(run.account if run else {})})
             notes += [*(job.result_notes() if run else ()), *job.notes()]
+        if self.judge:
+            judges, judges_notes = self.judge.finish()
+            accounts, notes = [*accounts, *judges], [*notes, *judges_notes]
         sections: list[Section] = [RunsSection(accounts)]
         notes += [note for run in runs for note in run.notes]
         if self.export and complete:
@@ -114,6 +127,9 @@ class Pipeline:
         prepared, outputs = job.graded, job.outputs()
         if prepared.runs_code:
             scored = self.unit_tests.score(prepared, job.system, outputs, job.folder)
+        elif prepared.has_checks:
+            outputs = with_checks(prepared, job.system, outputs, self.judge)
+            scored = score_outputs(prepared, job.system, outputs, None)
         else:
             scored = job.score(self.no_answer_threshold)
         parsing = _parsing(prepared, next(iter(outputs.values())).prompt, scored)
@@ -137,7 +153,7 @@ class Pipeline:
     def _resampled(self, job: Job, scored: ScoredRun) -> list[Scores]:
         """So that a user's corpus metric reopens without its code, as asked for and by default."""
         kept = as_resampled(scored.scores, scored.predictions.specs) if job.folder else []
-        alone = replace(self.options, baseline=None, fail_on=None, margin=None, until_decided=False)
+        alone = replace(self.options.ungated, baseline=None, margin=None, until_decided=False)
         for scores in kept:
             for options in dict.fromkeys([Options(), alone]):
                 with suppress(HowsureError):  # the analysis proper says what is wrong

@@ -14,6 +14,7 @@ from howsure.core.prompt import Prompt
 from howsure.core.structured_types import Structured
 from howsure.core.task import EXAMPLES, Task
 from howsure.core.task_types import TaskType
+from howsure.evaluation.application_plan import check_application
 from howsure.evaluation.infer import InferenceOptions, no_price
 from howsure.evaluation.label_mapping import LabelMap, LabelRules
 from howsure.evaluation.model_jobs import ModelJob
@@ -28,6 +29,7 @@ from howsure.evaluation.prompts import (
     reading_prompt,
 )
 from howsure.metrics.usage import COST
+from howsure.models.functions import FunctionModel
 from howsure.models.hf.back_end import Checkpoints
 from howsure.models.hf.divergence import AgainstBaseline
 from howsure.models.hf.language_model import LocalModel
@@ -44,6 +46,11 @@ _FLATTERED = Note(
     "Where there is no training split to read, baseline:majority takes its answer from the scored "
     "split, which can only flatter it.",
 )
+
+
+def _takes_samples(model: AnyModel, prepared: PreparedTask) -> bool:
+    """An application may vary by itself, so it is called again for each sample."""
+    return isinstance(model, FunctionModel) and prepared.task.type.converses
 
 
 class OwnJobs(TaskType, ABC):
@@ -115,6 +122,8 @@ class Planner:
         if not jobs:
             raise HowsureError("name a model, such as --model hf:NAME")
         unseeded = replace(self.generation, repeats=1, model_seed=0)
+        if all(_takes_samples(job.first_model, job.prepared) for job in jobs):
+            unseeded = replace(unseeded, samples=1)
         has_language_model = any(isinstance(job.first_model.engine, LanguageModel) for job in jobs)
         if not has_language_model and (self.prompts or unseeded != GenerationOptions()):
             raise HowsureError(
@@ -167,7 +176,9 @@ class Planner:
         self, system: System, prepared: PreparedTask, by_seed: Mapping[str, AnyModel]
     ) -> ModelJob:
         options = self.options_of(system)
-        if unused := [name for name in system.generation if name not in _SEEDS_ONLY]:
+        is_sampled = all(_takes_samples(model, prepared) for model in by_seed.values())
+        taken = (*_SEEDS_ONLY, "samples") if is_sampled else _SEEDS_ONLY
+        if unused := [name for name in system.generation if name not in taken]:
             raise HowsureError(
                 f"{listing(unused)} is for a language model with a prompt, and {system.name} is "
                 "none; leave it out"
@@ -181,6 +192,8 @@ class Planner:
             raise HowsureError(
                 f"{system.name} needs a prompt to draw --samples; pass --prompt complete"
             )
+        if options.samples > 1 and is_sampled and isinstance(system.source, FunctionModel):
+            models = {"": [replace(system.source, sample=n) for n in range(options.samples)]}
         if options.repeats > 1:
             models = dict.fromkeys(options.seeds, next(iter(models.values())))
         return self.job(system, system.name, prepared, models, reading_prompt(prepared))
@@ -215,6 +228,7 @@ class Planner:
         prompt: Prompt | None,
     ) -> ModelJob:
         check_golds(prepared, prompt)
+        check_application(prepared, name, next(iter(models.values()))[0], prompt)
         if not (prompt and prompt.continuation):
             prepared = prepared.without_logprobs(name)
         task, classes, labels = prepared.task, prepared.classes, {}

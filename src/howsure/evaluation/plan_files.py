@@ -16,7 +16,7 @@ from howsure.core.prompt import Prompt
 from howsure.core.structured_types import Structured
 from howsure.core.task import Task
 from howsure.core.task_types import MultipleChoice
-from howsure.evaluation import column_outputs, glue_submission
+from howsure.evaluation import column_outputs, glue_submission, reply_files
 from howsure.evaluation.jobs import FileJob
 from howsure.evaluation.label_mapping import LabelRules
 from howsure.evaluation.option_files import in_own_order, with_letters
@@ -192,7 +192,10 @@ class FilePlanner:
         self, prepared: PreparedTask, run: PredictionTable, no_answer: NamedSource | None
     ) -> tuple[Outputs, list[Note]]:
         task, classes, system = prepared.task, prepared.classes, run.system
-        samples, notes = samples_for(prepared, run.table, self.roles)
+        if task.type.converses:
+            samples, notes = reply_files.replies_for(prepared, run.table, self.roles)
+        else:
+            samples, notes = samples_for(prepared, run.table, self.roles)
         if no_answer:
             add_no_answer_scores(prepared, samples[0], no_answer)
         labels = self.rules.map_for(system, task, classes, None) if classes else None

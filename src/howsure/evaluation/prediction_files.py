@@ -80,6 +80,12 @@ def read_predictions(
     or probabilities, the files of that field are read too; `with_gold`, for the references as well.
     """
     path = Path(source.data).expanduser() if is_path(source.data) else None
+    if tasks and path and tasks[0].startswith("bfcl/") and (files := _of_bfcl(path, tasks)):
+        folder = (path if path.is_dir() else path.parent).resolve().name
+        system = source.name if source.labelled else folder
+        for task, result in files.items():
+            yield PredictionTable(system, task, "", table_of(result, system, roles))
+        return
     if tasks and path and (parts := _parts_in(path, tasks, source.name, roles)):
         yield from parts
         return
@@ -123,6 +129,12 @@ def read_predictions(
         if (column := roles.find(table, role)) is not None:
             parts = [part for whole in parts for part in _split(whole, role, column, source, tasks)]
     yield from (part for part in parts if tasks is None or part.task in tasks)
+
+
+def _of_bfcl(path: Path, tasks: Sequence[str]) -> dict[str, Path]:
+    from howsure.benchmarks.bfcl import result_files
+
+    return result_files(path, tasks)
 
 
 def _parts_in(

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from howsure.analysis.temporal_split import from_date
+from howsure.applications.cases import CONVERSATION, Case
 from howsure.benchmarks import structured_items
 from howsure.core.arrays import distinct, texts
 from howsure.core.classes import Classes
@@ -25,7 +26,7 @@ from howsure.evaluation.sampling import sample
 from howsure.io.dates import DATE
 from howsure.metrics import registry
 from howsure.metrics.context import MetricContext
-from howsure.metrics.custom import reads_item
+from howsure.metrics.custom import reads_item, reads_references
 from howsure.metrics.pass_at_k import MEAN_ACCURACY, USUAL_K, PassAtK
 from howsure.metrics.registry import MetricLike, MetricSpec
 from howsure.metrics.usage import LATENCY
@@ -90,6 +91,18 @@ class PreparedTask:
         return self.task.type.predicts == "json" or any(s.takes == "json" for s in self.specs)
 
     @property
+    def reads_whole_values(self) -> bool:
+        """Whether a dict that a function returns is its prediction, and not only its `answer`."""
+        is_plain = self.task.type.predicts in ("text", "class", "number")
+        takes_any = any(spec.takes in (None, "json") and not spec.is_usage for spec in self.specs)
+        return takes_any or not (is_plain and self.specs) or self.task.type.has_own_parser
+
+    @property
+    def has_checks(self) -> bool:
+        """Whether its cases' checks are to be run, as a metric counts them."""
+        return self.grades_samples and bool(getattr(self.items[0], "checks", ()))
+
+    @property
     def reads_probabilities(self) -> bool:
         return any(spec.takes == "probabilities" for spec in self.specs)
 
@@ -97,6 +110,13 @@ class PreparedTask:
     def ranks_only(self) -> bool:
         """Whether any scores serve in place of probabilities, as only their order counts."""
         return all(spec.source == "auroc" or spec.is_usage for spec in self.specs)
+
+    @property
+    def reads_references(self) -> bool:
+        """Where there are checks, `pass@k` counts those."""
+        by_checks = self.task.type.converses and getattr(self.items[0], "checks", True)
+        metrics = (m for m in self.metrics if not (by_checks and isinstance(m, PassAtK)))
+        return any(map(reads_references, metrics))
 
     @property
     def reads_usage(self) -> bool:
@@ -165,12 +185,15 @@ class PreparedTask:
     def with_samples(self, samples: int, *, metrics_chosen: bool) -> Self:
         """With this many samples of each problem. Unasked, it gets the usual metrics of those."""
         prepared, usual = self, list[MetricLike]()
-        if self.task.metrics == ("pass@1",):
+        if self.has_checks:
+            usual += [*self.task.metrics, f"pass^{samples}"] if samples > 1 else []
+        elif self.task.metrics == ("pass@1",):
             usual += [f"pass@{k}" for k in USUAL_K if k <= samples]
         elif self.task.metrics == (MEAN_ACCURACY,) and samples > 1:
             usual += [MEAN_ACCURACY, f"pass@{samples}", "majority"]
         if usual and not metrics_chosen:
-            prepared = replace(self, specs=registry.choose(usual))
+            gated = [spec for spec in self.specs if spec.is_usage and spec.name not in usual]
+            prepared = replace(self, specs=[*registry.choose(usual), *gated])
         for metric in prepared.metrics:
             if isinstance(metric, PassAtK):
                 metric.check(samples)
@@ -225,6 +248,7 @@ class PreparedTask:
             "data": data if isinstance(data.unhashed, ItemColumns) else data.whole(),
             "items": len(self.items),
             "inputs": list(self.dataset.inputs),
+            **({"converses": True} if self.task.type.converses else {}),
         }
 
 
@@ -249,6 +273,11 @@ def prepare(
     dataset = task_data.with_labels(
         task_data.load(task, request), [*request.labels, *_layout_labels(task.layout)]
     )
+    if isinstance(dataset.items, list | tuple) and isinstance(dataset.items[0], Case):
+        metrics = task.metrics if dataset.metrics is None else dataset.metrics
+        task = replace(task, ability=CONVERSATION, in_words=True, metrics=metrics)
+        specs = registry.choose(task.metrics)
+    specs = _with_gated_usage(specs, options)
     task_data.check_ids(task, dataset.items)
     task_data.check_metrics(task, specs, dataset.items)
     takes = {spec.takes for spec in specs if not spec.is_usage}
@@ -283,6 +312,12 @@ def prepare(
             classes=classes, references=min(sizes) if len(sizes) == 1 else None, flags=flags or {}
         ),
     )
+
+
+def _with_gated_usage(specs: list[MetricSpec], options: Options) -> list[MetricSpec]:
+    """A ceiling on latency, tokens or cost brings in that metric."""
+    names = {floor.metric for floor in options.floors} - {spec.name for spec in specs}
+    return specs + registry.choose([name for name in registry.USAGE if name in names])
 
 
 def check_metric_options(

@@ -148,6 +148,8 @@ def chosen_prompt(
         return replace(prompt, max_tokens=None)
     is_tasks_own = task.card and not (isinstance(choice, Mapping) and choice.get("max_tokens"))
     most = _fitting(prompt.max_tokens, model) if is_tasks_own else prompt.max_tokens
+    if task.type.converses and not most:
+        most = _fitting(defaults.CONVERSATION_TOKENS, model)
     return replace(prompt, max_tokens=options.max_tokens or most)
 
 
@@ -182,7 +184,7 @@ def prompted(
             f"{name}'s choices are scored, not sampled; pass --max-tokens to generate them"
         )
     whole_texts = prompt.parser == "text" and not prepared.task.type.has_own_parser
-    if options.samples > 1 and whole_texts and not prepared.runs_code:
+    if options.samples > 1 and whole_texts and not (prepared.runs_code or prepared.has_checks):
         mend = f"run {name} apart, without it" if prepared.task.card else "give the prompt a parser"
         raise HowsureError(f"--samples votes on the answers, and whole texts seldom agree; {mend}")
     pool, models = _examples(prepared, prompt, words), {}

@@ -8,7 +8,7 @@ from typing import Any
 
 from howsure.core.errors import HowsureError, ServerDownError, StoppedError
 from howsure.core.limiter import Price
-from howsure.core.model import Failure, Model, Output, every_call, with_earlier
+from howsure.core.model import Failure, Model, Output, ToolStep, every_call, with_earlier
 from howsure.core.task import Item, Task
 from howsure.core.task_types import Answer
 from howsure.core.values import digest
@@ -80,6 +80,10 @@ def key_of(fingerprint: str | None, task_type: str, content: Any) -> str:
     return digest([fingerprint, task_type, content])
 
 
+def content_of(model: Model, request: Any) -> Any:
+    return request.content() if isinstance(request, ToolStep) else model.content(request)
+
+
 def type_in_keys(model: Model, task: Task) -> str:
     """One name for all types that the model cannot tell apart, as a metric may change a table's."""
     return task.type.name if model.reads_task else Answer.name
@@ -102,7 +106,7 @@ def rounds(
     while waiting := [each for each in active if _goes_on(each, task, outputs, answers)]:
         distinct: dict[str, ItemRequests] = {}
         for each in waiting:
-            each.keys.append(key := key_of(fingerprint, task_type, model.content(each.request)))
+            each.keys.append(key := key_of(fingerprint, task_type, content_of(model, each.request)))
             if key not in outputs:
                 distinct.setdefault(key, each)  # equal requests are sent once
         if len(waiting[0].keys) > MOST_CALLS:
@@ -137,6 +141,8 @@ def _goes_on(
 
 def has_later_requests(model: Model, task: Task, item: Item) -> bool:
     """Whether a reply leads to another request, which no dry run can count."""
+    if getattr(item, "functions", None):
+        return True
     requests = model.requests(task, item)
     next(requests, None)
     with suppress(StopIteration, HowsureError):

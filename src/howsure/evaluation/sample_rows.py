@@ -30,7 +30,7 @@ def samples_for(
     """
     code = prepared.runs_code
     is_read = default_prompt(prepared).parser != "text" or prepared.task.type.has_own_parser
-    votes = code or (prepared.expects_replies and is_read)
+    votes = code or prepared.has_checks or (prepared.expects_replies and is_read)
     own_id = prepared.dataset.id_column and table.find([prepared.dataset.id_column])
     if own_id and "item" not in roles.given:
         roles = replace(roles, given={**roles.given, "item": own_id})

@@ -14,6 +14,7 @@ from howsure.core.notes import Note, RunName
 from howsure.core.scores import Scores
 from howsure.core.structured_types import Structured
 from howsure.evaluation import diagnostics, squad_threshold, structured
+from howsure.evaluation.application_notes import application_notes
 from howsure.evaluation.parse import Outputs, Parsed, parse
 from howsure.evaluation.prepare import PreparedTask
 from howsure.evaluation.probabilities import with_probabilities
@@ -84,6 +85,7 @@ def score_outputs(
         samples={repeat: p.answers for repeat, p in parsed.items() if p.answers != ()},
         math=by_math,
         probabilities=chances,
+        checked={repeat: o.checked for repeat, o in repeats.items() if o.checked},
         usage=usage_by_repeat(prepared, repeats),
         numbers=by_number and not by_math and prepared.task.type.predicts != "number",
     )
@@ -91,8 +93,11 @@ def score_outputs(
         who = prepared.who(system, repeat)
         notes += diagnostics.diagnose(prepared, who, outputs, predictions, repeat)
         notes += predictions.cautions(prepared.metrics, repeat)
+        if prepared.task.type.converses:
+            notes += application_notes(prepared, who, outputs)
         if by_math:
             notes += diagnostics.unsettled(prepared, who, predictions.answers(repeat))
+    notes += predictions.flaky_notes()
     scored = ScoredRun(predictions, predictions.scores(prepared.metrics), notes)
     no_answer = no_answer_scores(prepared, repeats)
     return scored if no_answer is None else _with_thresholds(prepared, scored, no_answer, threshold)

@@ -8,7 +8,9 @@ from typing import Any
 from howsure.core.errors import count, listing
 from howsure.core.findings import Findings
 from howsure.core.limiter import money
-from howsure.core.model import logprobs_of, scored_in_windows
+from howsure.core.messages import as_reply, is_conversation, readable, split_turns
+from howsure.core.model import every_step, logprobs_of, scored_in_windows
+from howsure.core.replies import answer_key, continuation
 from howsure.core.values import as_text
 from howsure.report.parts import Block, Text, TextTable, quote, say, unpublished
 from howsure.report.privacy import is_private
@@ -121,16 +123,17 @@ class ItemsSection(Section):
 def _item(item: Row) -> Block:
     """An item's prompts or inputs, its references, and each system's answer."""
     outputs = [output for answer in item["answers"] for output in answer["outputs"]]
-    prompts = dict.fromkeys(_prompt(output["prompt"]) for output in outputs if "prompt" in output)
+    firsts = (every_step(o)[0] if _converses(item, o) else o for o in outputs)
+    prompts = dict.fromkeys(readable(output["prompt"]) for output in firsts if "prompt" in output)
     block = say(f"item {item['item']}", "heading")
-    for text in prompts or map(as_text, item["inputs"]):
+    for text in prompts or map(readable, _opening(item)):
         shortened = text if len(text) < _LONGEST else f"…{text[-_LONGEST:]}"
         block += quote("prompt" if prompts else "input", shortened)
     is_document = any(map(scored_in_windows, outputs))
     if item["references"] and not (is_document or any(map(_samples, item["answers"]))):
         block += quote("reference", " | ".join(dict.fromkeys(map(as_text, item["references"]))))
     for answer in item["answers"]:
-        block += _answer(answer)
+        block += _conversation(item, answer) or _answer(answer)
     for verdict in item.get("verdicts", ()):
         said = "no verdict" if verdict["verdict"] is None else as_text(verdict["verdict"])
         about = " ".join([" against ".join(verdict["systems"]), verdict["criterion"]]).strip()
@@ -140,12 +143,47 @@ def _item(item: Row) -> Block:
     return block
 
 
-def _answer(answer: Row) -> Block:
+def _converses(item: Row, output: Row) -> bool:
+    return "tool_calls" in output or any(map(is_conversation, item["inputs"]))
+
+
+def _opening(item: Row) -> list[Any]:
+    return [split_turns(each)[0] if is_conversation(each) else each for each in item["inputs"]]
+
+
+def _conversation(item: Row, answer: Row) -> Block:
+    """All that followed the prompt, in each sample, with the checks that it failed."""
+    outputs, checks = answer["outputs"], answer.get("checks", ())
+    if not (checks or any(_converses(item, output) for output in outputs)):
+        return []
+    later = split_turns(item["inputs"][0])[1] if is_conversation(item["inputs"][0]) else []
+    block: Block = []
+    size = max(len(outputs), len(checks))
+    for number in range(size):
+        sample = checks[number] if checks else {"results": (), "tool_calls": ()}
+        output = {"prediction": answer["prediction"], "tool_calls": sample["tool_calls"]}
+        output = dict(outputs[number]) if len(outputs) == size else output
+        name = _label(answer) if not number else ""
+        name += f"{', ' if name else '  '}sample {number + 1}" if size > 1 else ""
+        block += quote(name, as_reply(continuation(output, later)) or "no answer")
+        if isinstance(returned := output["prediction"], dict) and answer_key(returned):
+            block += quote("  it returned", as_text(returned)[:_LONGEST])
+        for result in (result for result in sample["results"] if not result["passed"]):
+            block += quote(f"  it failed {result['name']}", result["reason"])
+    return block
+
+
+def _label(answer: Row) -> str:
     numbers = {name: v for name, v in answer["scores"].items() if isinstance(v, int | float)}
     scores = (f"{name} {value:.3g}" for name, value in numbers.items())
     label = " ".join(filter(None, (answer["system"], answer["repeat"])))
     if grades := ", ".join(scores):
         label += f" ({grades})"
+    return label
+
+
+def _answer(answer: Row) -> Block:
+    label = _label(answer)
     if code := _samples(answer):
         return [Text(f"{label}:", "literal"), *code]
     prediction = answer["prediction"]
@@ -162,6 +200,8 @@ def _answer(answer: Row) -> Block:
             block += quote(
                 "  log-probabilities", "\n".join(f"{x:.2f}  {text}" for text, x in pairs)
             )
+        elif answer_key(output["prediction"]) and output["prediction"] != prediction:
+            block += quote("  it returned", as_text(output["prediction"])[:_LONGEST])
         elif "prompt" in output and reply != str(prediction):
             block += quote("  it wrote", reply)
     return block
@@ -188,9 +228,3 @@ def _samples(answer: Row) -> Block:
         if sample.get("detail"):
             lines += quote("  which ended in", sample["detail"])
     return lines
-
-
-def _prompt(prompt: Any) -> str:
-    if isinstance(prompt, str):
-        return prompt
-    return "\n".join(f"[{message['role']}] {message['content']}" for message in prompt)

@@ -39,6 +39,7 @@ _WHICH = {
     "failed": "failed",
     "fixed": "are better in the second",
     "broken": "are worse in the second",
+    "flaky": "pass only sometimes",
 }
 
 
@@ -132,7 +133,7 @@ def run_items(runs: Sequence[Run], chosen: ItemFilter, limit: int) -> ItemsSecti
     main = next((metric for metric in runs[0].manifest.metrics if metric.name in shared), None)
     if chosen.kind in ("fixed", "broken") and len(runs) == 1:
         raise HowsureError(f"--only {chosen.kind} needs two runs, the earlier one first")
-    if chosen.kind in ("wrong", "right", "fixed", "broken") and main is None:
+    if chosen.kind in ("wrong", "right", "fixed", "broken", "flaky") and main is None:
         raise HowsureError(f"--only {chosen.kind} needs a metric that each run was scored by")
     records = [grouped(run.each_record(), lambda pair: pair[0].item.id) for run in runs]
     if main and main.source == SOURCE and main.kind == "mean":
@@ -150,6 +151,7 @@ def run_items(runs: Sequence[Run], chosen: ItemFilter, limit: int) -> ItemsSecti
         if errors:
             grades = _kinds_by_errors([list(map(errors, own)) for own in graded])
         kinds = {*grades, *_faults(answers, looks_for=chosen.kind)}
+        kinds |= {"flaky"} if main and any(_is_flaky(main, own) for own in graded) else set()
         items.append(AnsweredItem(item, answers, kinds))
     section = chosen.section(items, DIFFERENT if runs[1:] else "wrong" if main else ANY, limit)
     return replace(section, private=any(is_private(run.manifest.task) for run in runs))
@@ -178,6 +180,7 @@ def _answers(
             "prediction": record.prediction,
             "scores": record.scores,
             "outputs": outputs,
+            **({"checks": record.checks.to_json()["samples"]} if record.checks else {}),
             **failure,
             **scored,
         }
@@ -201,6 +204,14 @@ def _faults(answers: Sequence[Mapping[str, Any]], looks_for: str | None) -> Iter
         # Outputs are on disk, and are read only if they must be.
         if looks_for == "cut" and any(output.get("cut") for output in answer["outputs"]):
             yield "cut"
+
+
+def _is_flaky(main: StoredMetric, records: Sequence[Record]) -> bool:
+    """Whether an item is right in some of its samples or seeds, and wrong in others."""
+    passes = {passed for record in records if record.checks for passed in record.checks.passes()}
+    if passes or not (main.binary and records):
+        return len(passes) > 1
+    return 0 < fmean(_merit(main, record) for record in records) < 1
 
 
 def _graded_kinds(main: StoredMetric | None, sides: Sequence[Sequence[Record]]) -> Iterator[str]:

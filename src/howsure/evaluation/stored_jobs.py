@@ -6,6 +6,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from howsure.core.checked import CheckedItem
 from howsure.core.errors import HowsureError
 from howsure.core.limiter import Price
 from howsure.core.model import Failure, Output
@@ -37,6 +38,10 @@ class StoredJob(FileJob):
     @property
     def failures(self) -> Mapping[str, Failure]:
         return {item_id: Failure(reason, True) for item_id, reason in self.run.failures.items()}
+
+    def check_names(self) -> Iterator[str]:
+        for outputs in self.repeats.values():
+            yield from (name for item in outputs.checked for name in item.names)
 
     def description(self) -> dict[str, Any]:
         raw = self.run.manifest.raw
@@ -143,10 +148,12 @@ def _outputs(
     ids, failures = [item.id for item in job.graded.items], job.failures
     drawn, predictions = dict[str, Sequence[Output]](), SpooledDict[Any]()
     winners, answers = dict.fromkeys(ids, 0), SpooledDict[Sequence[Any]]()
-    kept = {}
+    kept, checks = {}, dict[str, CheckedItem]()
     for record in records:
         if job.prepared.classes:
             kept[record.item.id] = record
+        if record.checks:
+            checks[record.item.id] = record.checks
         drawn[record.item.id] = _samples(job, record, size)
         predictions[record.item.id], winners[record.item.id] = record.prediction, record.sample
         if record.answers:
@@ -176,8 +183,17 @@ def _outputs(
         own = [kept[item_id] for item_id in ids]
         if job.prepared.reads_probabilities or own[0].probabilities:
             chances = of_run(job.run, own, classes)
+    if checks and not checks.keys() >= set(ids):
+        raise HowsureError(
+            f"{job.run.path} has not checked its failed items; repeat its run with --failed wrong"
+        )
     return Outputs(
-        samples, prompt=prompt, constant=is_baseline, parsed=parsed, probabilities=chances
+        samples,
+        prompt=prompt,
+        constant=is_baseline,
+        parsed=parsed,
+        probabilities=chances,
+        checked=[checks[item_id] for item_id in ids] if checks else (),
     )
 
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from howsure.applications.cases import CONVERSATION
 from howsure.benchmarks.registry import registered_task, with_metrics
 from howsure.core.classes import Classes
 from howsure.core.errors import HowsureError
@@ -51,6 +52,8 @@ def stored_task(
             "in its YAML file and repeat its run, which asks nothing twice"
         )
     task = _installed(manifest) or _bare(manifest, metrics)
+    if manifest.raw.get("converses"):
+        task = replace(task, ability=CONVERSATION)
     if manifest.raw.get("math") and manifest.predictions == "text":
         task = replace(task, ability=MathAnswer())
     if not metrics:

@@ -8,7 +8,6 @@ from howsure.core.harness import is_task
 from howsure.core.item_columns import references_of
 from howsure.core.notes import Note, Subject
 from howsure.evaluation.prepare import PreparedTask, dated_from
-from howsure.metrics.custom import reads_references
 
 _TOO_MANY_FOR_CHANCE = 4
 
@@ -59,12 +58,7 @@ def _other_size(prepared: PreparedTask) -> Iterator[Note]:
 def _empty_references(prepared: PreparedTask) -> Iterator[Note]:
     name = prepared.task.name
     blank = sum(map(references_of(prepared.items).count, [(), ("",)]))
-    if (
-        blank
-        and not is_task(name)
-        and any(map(reads_references, prepared.metrics))
-        and not prepared.task.may_abstain
-    ):
+    if blank and not is_task(name) and prepared.reads_references and not prepared.task.may_abstain:
         message = f"{name} has an empty reference for {count(blank, 'item')}."
         gist = "Some items of {} have an empty reference."
         ending = " They are scored against it."

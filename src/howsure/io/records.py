@@ -23,11 +23,15 @@ def from_records(name: str, records: Iterable[tuple[int, Any]], *, numbered: boo
     """A row for each object. Objects within them become columns such as `answers.text`."""
     columns: dict[str, list[Any]] = {}
     lines: list[int] = []
-    bare, top_keys = False, set[Any]()
+    bare, top_keys, kept = False, set[Any](), dict[str, dict[int, Any]]()
     for line, record in records:
         if not isinstance(record, Mapping):
             record, bare = {VALUE: record}, True
         top_keys.update(record)
+        if dict in map(type, record.values()):
+            for key, value in record.items():
+                if type(value) is dict and not _is_plain(value):
+                    kept.setdefault(str(key), {})[len(lines)] = value
         for key, value in flat(record):
             column = columns.setdefault(key, [])
             if len(column) > len(lines):  # as from {"a.b": 1, "a": {"b": 1}}
@@ -48,7 +52,15 @@ def from_records(name: str, records: Iterable[tuple[int, Any]], *, numbered: boo
     first_cells = [cells[0] for cells in columns.values() if isinstance(cells[0], list)]
     holds_rows = any(isinstance(row, dict) for cell in first_cells for row in cell)
     nested = holds_rows or not columns.keys() <= set(map(str, top_keys))
-    return Table(name, padded, np.array(lines) if numbered else None, bare=bare, nested=nested)
+    wholes = {key: objects(list(map(own.get, range(len(lines))))) for key, own in kept.items()}
+    numbers = np.array(lines) if numbered else None
+    return Table(name, padded, numbers, bare=bare, nested=nested, wholes=wholes)
+
+
+def _is_plain(value: Mapping[Any, Any]) -> bool:
+    """Whether columns hold all there is to it."""
+    is_deep = any(inner is None or type(inner) is dict for inner in value.values())
+    return bool(value) and not is_deep and not any("." in str(key) for key in value)
 
 
 def unknown_nesting(name: str, keys: Iterable[Any]) -> HowsureError:

@@ -112,14 +112,15 @@ def with_lists(table: Table, *, whole_columns: bool = False) -> Table:
     columns = dict(table.columns)
     for name, cells in table.columns.items():
         if table.is_text or cells.dtype == TEXT:
-            values = list(map(_from_text, cells.tolist()))
+            values = list(map(from_text, cells.tolist()))
             are_values = [is_structured(value) for value in values if value != ""]
             if any(are_values) and (all(are_values) or not whole_columns):
                 columns[name] = objects(values)
     return replace(table, columns=columns)
 
 
-def _from_text(cell: str) -> Any:
+def from_text(cell: str) -> Any:
+    """The list or the object that a cell spells, or else the cell."""
     if cell.lstrip()[:1] in ("[", "{"):
         source = _NUMPY_SCALAR.sub(r"\1", cell.strip()) if "np." in cell else cell.strip()
         if _NUMPY_ARRAY.fullmatch(source):  # in which Python would join the texts
@@ -142,3 +143,23 @@ def with_objects(table: Table) -> Table:
         wholes = [Row(table, index)._object(parts) for index in range(len(table))]
         columns[name] = objects([whole or cell for whole, cell in zip(wholes, plain, strict=True)])
     return replace(table, columns=columns)
+
+
+def with_whole_objects(table: Table) -> Table:
+    """As `with_objects`, with their nulls and the order of their keys, where those are known."""
+    parts = tuple(f"{name}." for name in table.wholes)
+    columns = dict(with_objects(replace(table, columns=_plain_parts(table, parts))).columns)
+    for name, wholes in table.wholes.items():
+        plain = columns.get(name, [None] * len(table))
+        columns[name] = objects([p if w is None else w for w, p in zip(wholes, plain, strict=True)])
+    return replace(table, columns={**table.columns, **columns}, wholes={})
+
+
+def _plain_parts(table: Table, starts: tuple[str, ...]) -> dict[str, Any]:
+    """The columns, without the parts of the objects that are kept whole."""
+    columns = dict(table.columns)
+    for column in (column for column in columns if column.startswith(starts)):
+        wholes = next(w for name, w in table.wholes.items() if column.startswith(f"{name}."))
+        cells = zip(columns[column], wholes, strict=True)
+        columns[column] = objects([cell if whole is None else None for cell, whole in cells])
+    return columns

@@ -2,8 +2,8 @@
 
 import math
 import unicodedata
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -42,6 +42,8 @@ class Table:
     """Whether its rows hold objects."""
     keys: Texts | None = None
     """The ids of the items that the rows are, where a message should name those."""
+    wholes: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    """JSON objects as they were given, where their columns alone would lose a null or an order."""
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
@@ -133,7 +135,8 @@ class Table:
         columns = {name: cells[rows] for name, cells in self.columns.items()}
         lines = None if self.lines is None else self.lines[rows]
         origins = rows if self.rows is None else self.rows[rows]
-        return replace(self, columns=columns, lines=lines, rows=origins)
+        wholes = {name: cells[rows] for name, cells in self.wholes.items()}
+        return replace(self, columns=columns, lines=lines, rows=origins, wholes=wholes)
 
 
 def spelling_key(label: str) -> str:

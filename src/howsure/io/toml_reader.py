@@ -2,7 +2,7 @@
 
 import math
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, fields
 from pathlib import Path
 from typing import Any, get_args, get_origin
@@ -19,10 +19,13 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise HowsureError(f"{path} is not valid TOML: {cause(error)}") from None
 
 
-def settings_for(kind: Any, given: dict[str, Any], place: object) -> dict[str, Any]:
+def settings_for(
+    kind: Any, given: dict[str, Any], place: object, also: Sequence[str] = ()
+) -> dict[str, Any]:
     """The values by key, each checked against the type of that field's default.
 
-    Where a list of texts is taken, so is one text. Tables are left for the caller to check.
+    Where a list of texts is taken, so is one text. Tables are left for the caller to check, who
+    has `also` taken some keys out.
     """
     defaults = {
         field.name: field.default if field.default_factory is MISSING else field.default_factory()
@@ -31,7 +34,7 @@ def settings_for(kind: Any, given: dict[str, Any], place: object) -> dict[str, A
     kinds, settings = {field.name: field.type for field in fields(kind)}, {}
     for key, value in given.items():
         if key not in defaults:
-            raise unknown("key", key, defaults, place=str(place))
+            raise unknown("key", key, [*defaults, *also], place=str(place))
         settings[key], wanted = _checked(value, defaults[key], kinds[key])
         if wanted:
             raise HowsureError(f"{place}: {key} must be {wanted}")

@@ -20,6 +20,7 @@ from howsure.evaluation.sampling import sample
 from howsure.io.column_roles import Roles
 from howsure.io.source_names import NamedSource, named_sources
 from howsure.io.table_reader import is_folder
+from howsure.judging.conversations import judged_prompt, judged_reply, with_transcripts
 from howsure.runs.folder import RunFolder
 from howsure.runs.run import Run
 from howsure.runs.selection import without_stopped_twins
@@ -120,7 +121,8 @@ def _runs(source: NamedSource, roles: Roles) -> Iterator[_Run]:
             yield replace(run, system=source.name) if source.labelled else run
         return
     for part in read_predictions(source, None, roles):
-        table, ids = part.table, roles.id_columns(part.table)
+        table = with_transcripts(part.table, roles)
+        ids = roles.id_columns(table)
         answer = prediction_column(table, roles)
         notes = [*assumed_prediction(table, roles), *roles.assumed(table, "prompt", "reference")]
         prompt, gold = (
@@ -144,10 +146,7 @@ def _runs(source: NamedSource, roles: Roles) -> Iterator[_Run]:
 
 def _of_folder(run: Run, notes: Sequence[Note]) -> _Run:
     system, records = run.manifest.system, run.records()
-    items = [
-        replace(i, inputs=("\n\n".join(map(as_text, i.inputs)),) if any(i.inputs) else ())
-        for i in run.all_items
-    ]
+    items = [replace(i, inputs=(judged_prompt(i),) if any(i.inputs) else ()) for i in run.all_items]
     repeat, texts = records[0].repeat, {}
     if any(record.repeat != repeat or len(record.outputs) > 1 for record in records):
         message = f"Of {system}'s seeds or samples, only the first is judged."
@@ -158,6 +157,8 @@ def _of_folder(run: Run, notes: Sequence[Note]) -> _Run:
         said = output["prediction"] if "prompt" in output else record.prediction
         if isinstance(said, list) and said and isinstance(said[0], dict):
             said = said[0].get("completion", said)
+        if output and run.manifest.raw.get("converses"):
+            said = judged_reply(record.item, output)
         if said is not None:
             texts[record.item.id] = as_judged(as_text(said))
     return _Run(system, run.manifest.task, items, texts, notes)

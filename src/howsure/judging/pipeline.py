@@ -83,7 +83,7 @@ def judge_outputs(
     if settings.dry_run:
         previews = [loop.preview() for loop in loops]
         return Result(notes=tuple(notes), sections=(DryRunSection(previews),))
-    description, who = _description(blank, prompt, judges, criteria), RunName(f"judge {mode}")
+    description, who = description_of(blank, prompt, judges, criteria), RunName(f"judge {mode}")
     with asking(folder, store):
         if folder:
             folder.start(description)
@@ -125,7 +125,7 @@ def _to_browse(
         )
 
 
-def _description(
+def description_of(
     blank: Verdicts, prompt: JudgePrompt, judges: Sequence[Judge], criteria: Sequence[Criterion]
 ) -> dict[str, Any]:
     return {

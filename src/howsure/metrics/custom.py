@@ -14,7 +14,7 @@ from howsure.core.metric import Metric, PredictionKind, References
 from howsure.core.model import Output
 from howsure.core.settings import Parameter, changed, declared, is_group, written
 from howsure.core.task import Item
-from howsure.metrics import usage
+from howsure.metrics import checks, usage
 from howsure.metrics.direction import direction_of
 from howsure.metrics.mean import Mean
 from howsure.metrics.precomputed import parse_bounds
@@ -241,6 +241,8 @@ def reads_item(metric: object) -> bool:
 def reads_references(metric: object) -> bool:
     """Of a metric, or of the function that makes one."""
     if isinstance(metric, usage.UsageMetric) or any(metric is maker for maker in usage.MAKERS):
+        return False
+    if isinstance(metric, checks.Checks) or metric is checks.checks:
         return False
     return not isinstance(metric, FunctionMetric) or metric.function.takes_reference
 

@@ -1,10 +1,10 @@
-"""pass@k: the chance that at least one of k samples of a problem is right."""
+"""pass@k and pass^k: the chances that at least one of k samples is right, and that all are."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -27,14 +27,15 @@ def pass_at(k: int, samples: int, passed: int) -> float:
 class PassAtK(Mean):
     """A prediction is a problem's samples, each with its `outcome`."""
 
+    sign: ClassVar[str] = "@"
     k: int
 
     def check(self, samples: int) -> None:
         if samples < self.k:
             raise HowsureError(
                 f"{self.name} cannot be estimated from {count(samples, 'sample')} of a problem; "
-                f"draw {self.k:,} or more, or ask for pass@{samples}. Rows with different seeds "
-                "are separate runs, unless --column sample=seed"
+                f"draw {self.k:,} or more, or ask for pass{self.sign}{samples}. Rows with "
+                "different seeds are separate runs, unless --column sample=seed"
             )
 
     def measure(self, predictions: Sequence[Any], references: Sequence[References]) -> Floats:
@@ -44,6 +45,17 @@ class PassAtK(Mean):
 
     def _estimate(self, samples: Sequence[Any]) -> float:
         return pass_at(self.k, len(samples), sum(s["outcome"] == "passed" for s in samples))
+
+
+@dataclass(frozen=True, kw_only=True)
+class PassAllK(PassAtK):
+    """The unbiased estimator of Yao et al. (2024): the share of sets of k samples that all pass."""
+
+    sign = "^"
+
+    def _estimate(self, samples: Sequence[Any]) -> float:
+        passed = sum(sample["outcome"] == "passed" for sample in samples)
+        return math.comb(passed, self.k) / math.comb(len(samples), self.k)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,4 +72,10 @@ MEAN_ACCURACY = _MeanOverSamples(
 def pass_at_k(*, k: int = 1) -> PassAtK:
     return PassAtK(
         name=f"pass@{k}", k=k, takes="program", bounds=(0.0, 1.0), percent=True, binary=True
+    )
+
+
+def pass_all_k(*, k: int = 1) -> PassAtK:
+    return PassAllK(
+        name=f"pass^{k}", k=k, takes="program", bounds=(0.0, 1.0), percent=True, binary=True
     )

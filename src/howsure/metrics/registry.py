@@ -74,6 +74,8 @@ METRICS = Registry(
         "auroc": "howsure.metrics.auroc:auroc",
         **{name: f"howsure.metrics.probabilities:{name}" for name in ("log_loss", "brier", "ece")},
         "pass@K": "howsure.metrics.pass_at_k:pass_at_k",
+        "pass^K": "howsure.metrics.pass_at_k:pass_all_k",
+        "checks": "howsure.metrics.checks:checks",
         **{
             name: f"howsure.metrics.instructions:{name.upper()}"
             for name in ("prompt_strict", "prompt_loose", "instruction_strict", "instruction_loose")
@@ -93,7 +95,7 @@ NO_METRIC = "none"
 MetricLike = str | Metric | Callable[..., Any]
 Metrics = MetricLike | Sequence[MetricLike] | None
 
-_AT_K = re.compile(r"(?<=@)[1-9][0-9]{0,8}$")
+_AT_K = re.compile(r"(?<=[@^])[1-9][0-9]{0,8}$")
 _ANY_TASK = MetricContext(classes=Classes(("0", "1")))
 
 
@@ -174,7 +176,8 @@ class MetricSpec:
 
 
 def names() -> list[str]:
-    return [name.replace("pass@K", "pass@1").replace("@K", "@10") for name in METRICS.names()]
+    usual = {"pass@K": "pass@1", "pass^K": "pass^3"}
+    return [usual.get(name, name).replace("@K", "@10") for name in METRICS.names()]
 
 
 def _entry(name: str) -> str:
@@ -183,7 +186,7 @@ def _entry(name: str) -> str:
 
 
 def is_built_in(name: str) -> bool:
-    return _entry(name) in METRICS.built_in and not name.endswith("@K")
+    return _entry(name) in METRICS.built_in and not name.endswith(("@K", "^K"))
 
 
 def is_registered(name: str) -> bool:

@@ -12,7 +12,7 @@ from howsure.core.arrays import Floats
 from howsure.core.errors import HowsureError
 from howsure.core.limiter import Price
 from howsure.core.metric import References
-from howsure.core.model import Output, every_call
+from howsure.core.model import Output, every_call, every_step
 from howsure.metrics.context import MetricContext
 from howsure.metrics.mean import Mean
 
@@ -22,11 +22,11 @@ Usage = Mapping[str, float]
 
 
 def usage_of(samples: Sequence[Output | None]) -> Usage:
-    """Tokens add up over all its requests. Latency adds up within a sample, and is their mean."""
-    by_sample = [list(every_call([output])) for output in samples]
-    calls, usage = [call for sample in by_sample for call in sample], {}
+    """Tokens add up over all its requests. Latency, with its tools', is the samples' mean."""
+    calls, usage = list(every_call(samples)), {}
     if calls and all("latency" in call for call in calls):
-        usage["latency"] = fmean(sum(call["latency"] for call in one) for one in by_sample if one)
+        by_sample = (every_step(output) for output in samples if output)
+        usage["latency"] = fmean(sum(step["latency"] for step in steps) for steps in by_sample)
     if calls and all("prompt_tokens" in call for call in calls):
         for name in ("prompt_tokens", "output_tokens"):
             usage[name] = sum(call.get(name, 0) for call in calls)

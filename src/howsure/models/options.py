@@ -119,7 +119,9 @@ class HfOptions(Settings):
 class ServerOptions(Settings):
     """How a server is reached."""
 
-    concurrency: Annotated[int, Setting("Requests at once.", "N", True, (1, 1000))] = 8
+    concurrency: Annotated[
+        int, Setting("Requests, or calls of a function, at once.", "N", True, (1, 1000))
+    ] = 8
     timeout: Annotated[
         float, Setting("The deadline for a whole request.", "SECONDS", True, (0.001, 10**6))
     ] = 300.0
@@ -156,6 +158,15 @@ class ServerOptions(Settings):
     def further_fields(self) -> dict[str, Any]:
         effort = {"reasoning_effort": self.reasoning_effort} if self.reasoning_effort else {}
         return {**effort, **(self.extra_body or {})}
+
+
+@dataclass(frozen=True, kw_only=True)
+class FunctionOptions(Settings):
+    """How a Python function is called."""
+
+    concurrency: Annotated[
+        int | None, Setting("Calls at once: 8 if it is async, and else 1.", within=(1, 1000))
+    ] = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,10 +11,13 @@ from typing import Any
 from howsure.core.errors import HowsureError, users_code
 from howsure.core.grouping import grouped
 from howsure.core.language import Decoding, LanguageModel, Request, checked_batches
-from howsure.core.model import Batch, Inputs, Model, Output, is_served
+from howsure.core.messages import uses_tools
+from howsure.core.model import Batch, Failure, Inputs, Model, Output, is_served
 from howsure.core.prompt import OPTION, Prompt, fill, lettered, options_of, placeholders
 from howsure.core.task import Item, Task
-from howsure.core.values import digest
+from howsure.core.thinking import answer_spans
+from howsure.core.tool_calls import calls_in_text, tool_call
+from howsure.core.values import as_text, digest
 from howsure.models.hf.windows import LONGEST_WINDOW
 
 
@@ -169,6 +172,9 @@ class Prompted(OnLanguageModel):
         parts: list[Any] = [request.system, request.header, request.examples, request.question]
         if request.text is not None or request.messages or request.continuations:
             parts.append([request.text, request.messages, request.continuations])
+        if request.tools or request.schema is not None:
+            # As text, since the order of a schema's keys is that of the reply's.
+            parts.append(as_text([list(request.tools), request.schema]))
         if self.decoding is None:
             return [*parts, request.choices]
         sampled = self.decoding.temperature and not request.continuations
@@ -182,13 +188,43 @@ class Prompted(OnLanguageModel):
     def answer(self, task: Task, requests: Sequence[Request]) -> Generator[Batch]:
         by_kind = grouped(range(len(requests)), lambda i: bool(requests[i].continuations))
         for positions in by_kind.values():
-            asked = [requests[position] for position in positions]
+            given = [requests[position] for position in positions]
+            asked = self._as_taken(given)
             with closing(checked_batches(self.model, asked, self.decoding)) as batches:
                 for batch in batches:
-                    yield [(positions[place], output) for place, output in batch]
+                    yield [(positions[i], _with_calls(given[i], asked[i], o)) for i, o in batch]
+
+    def _as_taken(self, requests: Sequence[Request]) -> list[Request]:
+        """Tools and schemas that the model has no place for go into its prompt."""
+        has_tools = any(request.tools or uses_tools(request.messages) for request in requests)
+        has_schema = any(request.schema is not None for request in requests)
+        tools = has_tools and not self.model.takes_tools()
+        schema = has_schema and not self.model.takes_schema()
+        if not (tools or schema):
+            return list(requests)
+        return [request.in_words(tools=tools, schema=schema) for request in requests]
 
     def preview(self, requests: Sequence[Request]) -> dict[str, Any]:
-        return self.model.cost(requests, self.decoding)
+        return self.model.cost(self._as_taken(requests), self.decoding)
+
+
+def _with_calls(given: Request, asked: Request, output: Output | Failure) -> Output | Failure:
+    """With the tool calls that its text holds, unless the back end has read them."""
+    if isinstance(output, Failure) or not (given.tools or given.schema is not None):
+        return output
+    if given.schema is not None:
+        output = {**output, "schema": "prompted" if asked.schema is None else "sent"}
+    if not given.tools:
+        return output
+    output = output if asked.tools else {**output, "prompted_tools": True}
+    if "tool_calls" in output:
+        return {**output, "tool_calls": list(map(tool_call, output["tool_calls"] or ()))}
+    if isinstance(output["prediction"], dict):  # a function's, which reports its own calls
+        return output
+    text = as_text(output["prediction"])
+    start = spans[-1][0] if (spans := answer_spans(text)) else len(text)  # after any thinking
+    rest, calls = calls_in_text(text[start:], given.tools)
+    return {**output, "tool_calls": calls} | ({"prediction": text[:start] + rest} if calls else {})
 
 
 @dataclass

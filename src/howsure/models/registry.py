@@ -7,10 +7,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from howsure.core.awaiting import is_async
 from howsure.core.errors import HowsureError, quoted, unknown, users_code
 from howsure.core.language import LanguageModel
 from howsure.core.limiter import Price
-from howsure.core.model import Model
+from howsure.core.model import Model, is_served
 from howsure.core.registry import Registry
 from howsure.core.settings import (
     call_with,
@@ -22,10 +23,12 @@ from howsure.core.settings import (
     written,
 )
 from howsure.core.task import Task
-from howsure.models.functions import FunctionModel, PromptedFunction, function
+from howsure.models.functions import FunctionModel, function
 from howsure.models.hf.back_end import Checkpoints, by_head
+from howsure.models.hf.language_model import LocalModel
 from howsure.models.hf.models import Transformer
 from howsure.models.options import BACK_END_OPTIONS, GenerationOptions, PriceOptions
+from howsure.models.prompted_function import PromptedFunction
 
 BACK_ENDS = Registry(
     "howsure.models",
@@ -63,7 +66,7 @@ class System:
         if isinstance(self.source, Checkpoints):
             return self.source.for_task(task)
         if isinstance(self.source, FunctionModel) and (prompted or task.type.has_own_requests):
-            return {"": PromptedFunction(self.source)}
+            return {"": PromptedFunction(self.source, task.type.converses)}
         return {"": self.source}
 
 
@@ -95,11 +98,30 @@ def parse_system(model: ModelLike, label: str | None, flags: Mapping[str, Any]) 
         name = _with_settings(source.name, settings)
         generation = {k: v for k, v in settings.items() if k in declared(GenerationOptions)}
         price = PriceOptions(price=settings.get("price")).price
+    if isinstance(source, FunctionModel) and is_async(source.call):
+        source = _allowed(source, flags)
     if isinstance(source, Transformer):
         source = by_head(source, flags.get("chat"))
     return System(
         label or name, source, generation, Price(*price) if price else None, flags.get("chat")
     )
+
+
+def with_threads(systems: Sequence[System], flags: Mapping[str, Any]) -> list[System]:
+    """`--concurrency` lets plain functions run on threads, unless it may be meant for a server."""
+    models = [system.source for system in systems if isinstance(system.source, LanguageModel)]
+    if "concurrency" not in flags or any(
+        not isinstance(model, LocalModel) and is_served(model.identity()) for model in models
+    ):
+        return list(systems)
+    return [
+        replace(s, source=_allowed(s.source, flags)) if isinstance(s.source, FunctionModel) else s
+        for s in systems
+    ]
+
+
+def _allowed(model: FunctionModel, flags: Mapping[str, Any]) -> FunctionModel:
+    return replace(model, concurrency=model.concurrency or flags.get("concurrency"))
 
 
 def _from_spec(
@@ -120,7 +142,8 @@ def _from_spec(
     parameters = declared(GenerationOptions, PriceOptions, back_end)
     settings = read_settings(texts, parameters, f"{prefix}:{name}")
     if prefix in BACK_ENDS.built_in:
-        return call_with(back_end, {**flags, **settings}, name), settings
+        values = settings if prefix == "python" else {**flags, **settings}
+        return call_with(back_end, values, name), settings
     return _from_plug_in(prefix, back_end, name, {**flags, **settings}), settings
 
 

@@ -7,10 +7,14 @@ from typing import Any
 import numpy as np
 
 from howsure.core.arrays import Floats
+from howsure.core.checked import CheckedItem
 from howsure.core.errors import count
 from howsure.core.findings import Comparison, Findings
+from howsure.core.messages import readable
 from howsure.core.scores import Scores
+from howsure.core.tool_calls import written_call
 from howsure.core.values import as_text
+from howsure.report.failed_checks import with_checks
 from howsure.report.parts import Quote
 from howsure.report.privacy import is_private
 
@@ -34,7 +38,8 @@ class ItemList:
     total: int
 
 
-def item_lists(findings: Findings) -> Iterator[ItemList]:
+def item_lists(findings: Findings, *, only_losses: bool = False) -> Iterator[ItemList]:
+    """With `only_losses`, just the items on which a baseline does better."""
     evidence = [s for s in reversed(findings.evidence) if isinstance(s, Scores)]
     by_task = {(s.system, s.task): s for s in evidence}
     exact = {(s.system, s.task, s.metric.name): s for s in evidence if not s.variant}
@@ -49,7 +54,22 @@ def item_lists(findings: Findings) -> Iterator[ItemList]:
         ours, theirs = (
             exact.get((name, *c.place), by_task[name, c.task]) for name in (c.system, c.baseline)
         )
-        yield from _lists(c, ours, theirs, MOST_ITEMS // (2 * len(pairs)))
+        signs = (-1,) if only_losses else (1, -1)
+        yield from _lists(c, ours, theirs, MOST_ITEMS // (2 * len(pairs)), signs)
+
+
+def failing_lists(findings: Findings) -> Iterator[ItemList]:
+    """Each system's items that fail a check, with what it said."""
+    evidence = with_checks(findings)
+    for scores in evidence if len(evidence) <= _MOST_PAIRS else ():
+        assert scores.shown is not None
+        places = enumerate(scores.names())
+        failing = [(i, n) for i, n in places if (c := scores.shown.checks_of(n)) and c.share() < 1]
+        most, values = MOST_ITEMS // len(evidence), _values(scores)
+        items = [_shown(name, [(scores, place, values)]) for place, name in failing[:most]]
+        if items:
+            title = f"{scores.task}: {scores.system} fails {count(len(failing), 'item')}"
+            yield ItemList(title, items, len(failing))
 
 
 def _values(scores: Scores) -> Floats | None:
@@ -59,7 +79,9 @@ def _values(scores: Scores) -> Floats | None:
     return scores.rows[..., 0].mean(axis=0) if scores.metric.kind == "mean" else None
 
 
-def _lists(c: Comparison, ours: Scores, theirs: Scores, most: int) -> Iterator[ItemList]:
+def _lists(
+    c: Comparison, ours: Scores, theirs: Scores, most: int, signs: Sequence[int]
+) -> Iterator[ItemList]:
     by_place = ours.ids is None or theirs.ids is None
     ours, theirs = ours.in_given_order(), theirs.in_given_order()
     places = {name: i for i, name in enumerate(theirs.names())}
@@ -80,7 +102,8 @@ def _lists(c: Comparison, ours: Scores, theirs: Scores, most: int) -> Iterator[I
             yield ItemList(title, items(chosen), len(chosen))
         return
     gaps = (values[0][first] - values[1][second]) * (1 if c.higher_is_better else -1)
-    for sign, (ahead, behind) in ((1, (c.system, c.baseline)), (-1, (c.baseline, c.system))):
+    for sign in signs:
+        ahead, behind = (c.system, c.baseline)[::sign]
         order = np.argsort(-sign * gaps, kind="stable")
         if len(chosen := order[sign * gaps[order] > 1e-12]):
             title = f"{c.task}: {ahead} does better than {behind} on {count(len(chosen), 'item')}"
@@ -89,7 +112,7 @@ def _lists(c: Comparison, ours: Scores, theirs: Scores, most: int) -> Iterator[I
 
 def _shown(name: str, sides: Sequence[tuple[Scores, int, Floats | None]]) -> ShownItem:
     question: list[Quote] = []
-    answers, values = [], []
+    answers, values = list[Quote](), []
     private = any(is_private(scores.task) for scores, _, _ in sides)
     for scores, index, item_scores in sides:
         if item_scores is not None:
@@ -97,13 +120,25 @@ def _shown(name: str, sides: Sequence[tuple[Scores, int, Floats | None]]) -> Sho
         item_id = name if scores.ids is None else str(scores.ids[index])
         if scores.shown and not private and (texts := scores.shown.about(item_id)):
             item, output = texts
-            question = [Quote("input", _cut(as_text(text))) for text in item.inputs if text]
+            question = [Quote("input", _cut(readable(text))) for text in item.inputs if text]
             if reference := " | ".join(dict.fromkeys(map(as_text, item.references or ()))):
                 question.append(Quote("reference", _cut(reference)))
             seed = f" (seed {scores.repeats[0]})" if len(scores.repeats) > 1 else ""
-            answers.append(Quote(scores.system + seed, _cut(_as_text(output))))
+            checked = scores.shown.checks_of(item_id)
+            answers += _answer(scores.system + seed, output, checked)
     start = question[0].text[:160] if question else ""
     return ShownItem(name, ", ".join(values), start, [*question, *answers])
+
+
+def _answer(system: str, output: Any, checked: CheckedItem | None) -> Iterator[Quote]:
+    if not checked:
+        yield Quote(system, _cut(_as_text(output)))
+        return
+    calls = [written_call(dict(call)) for call in checked.samples[0].tool_calls]
+    yield from [Quote(f"{system} called", _cut("\n".join(calls)))] if calls else []
+    yield from [Quote(system, _cut(_as_text(output)))] if output or not calls else []
+    if failures := [f"{check}: {reason}" for check, reason in checked.failures()]:
+        yield Quote(f"{system} failed", _cut("\n".join(failures)))
 
 
 def _as_text(output: Any) -> str:

@@ -40,6 +40,10 @@ def render(result: Result, *, embedded: bool = False) -> str:
     return _TEMPLATES.get_template("article.html" if embedded else "page.html").render(
         document=document,
         pictures=list(islice(result.lead.pictures(result, document.page), _MOST_FIGURES)),
-        item_lists=[*result.lead.item_lists(), *differing.item_lists(result)],
+        item_lists=[
+            *result.lead.item_lists(),
+            *differing.item_lists(result),
+            *differing.failing_lists(result),
+        ],
         signed=SIGNED,
     )

@@ -19,11 +19,14 @@ def gate(result: Result) -> Block:
         return []
     outcome = "passed" if check.passed else "FAILED"
     baselines = {c.baseline for c in result.comparisons}
-    if len(baselines) == 1 and result.lead.scored:
+    if len(baselines) == 1 and check.option == "--fail-on" and result.lead.scored:
         outcome += f", with {baselines.pop()} as the baseline"
     if check.passed and any(note.code == "missing-items" for note in result.notes):
         outcome += "; see the note on missing items"
     return [
-        Text(f"The gate {check.option} {check.fail_on} {outcome}.", "verdict"),
-        *(Text(failure, "bullet") for failure in check.failures or check.tolerated),
+        Text(f"The gate {check.title} {outcome}.", "verdict"),
+        *(
+            Text(failure, "bullet")
+            for failure in check.failures or (*check.tolerated, *check.cleared)
+        ),
     ]

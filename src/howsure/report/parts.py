@@ -41,6 +41,8 @@ class TextTable:
     """Whether each column after the first can stand without the others."""
     brief: Sequence[int] | None = None
     """The rows that a terminal shows without `-v`, if that is fewer; perhaps none."""
+    as_lines: bool = False
+    """Whether a terminal gives each row as a sentence, since its last cell is long."""
 
     def in_parts(self, starts: Sequence[int]) -> list["TextTable"]:
         """A table from each of these columns on, with the first column in all."""

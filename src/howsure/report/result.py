@@ -11,6 +11,7 @@ from howsure.core.errors import HowsureError, unknown
 from howsure.core.findings import Findings
 from howsure.core.scores import Scores
 from howsure.io.writing import replacing, writable
+from howsure.report import failed_checks
 from howsure.report.parts import SIGNED
 from howsure.report.sections import Section
 
@@ -57,7 +58,16 @@ class Result(Findings):
 
     def to_dict(self) -> dict[str, Any]:
         """The result as `--json` prints it."""
-        return {**super().to_dict(), **self.extra}
+        return {**super().to_dict(), **failed_checks.to_json(self), **self.extra}
+
+    def assert_passed(self) -> None:
+        """Fail a test unless the gate passed, with the verdict and the items that broke.
+
+        An unfinished run fails too. A result with no gate is refused, as it could never fail.
+        """
+        __tracebackhide__ = True  # pytest then points at the caller
+        if failure := import_module("howsure.report.assertion").failure_of(self):
+            raise AssertionError(failure)
 
     def to_text(self, *, verbose: bool = False) -> str:
         """What the command line prints; with `verbose`, what it does with `-v`."""

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from howsure.core.errors import listing
 from howsure.core.findings import Findings
-from howsure.report import figures, methods
+from howsure.report import failed_checks, figures, methods
 from howsure.report.differing import ItemList
 from howsure.report.figures import Picture
 from howsure.report.headlines import headlines
@@ -50,7 +50,8 @@ class Section:
         return Page(findings) if self.scored else None
 
     def blocks(self, findings: Findings) -> Iterator[Block]:
-        yield from Page(findings).blocks()
+        blocks = list(Page(findings).blocks())
+        yield from (*blocks[:-1], *failed_checks.blocks(findings), *blocks[-1:])
 
     def headlines(self, findings: Findings, page: Page | None) -> Iterable[str]:
         """What a report says first, after the verdicts among the blocks."""

@@ -43,6 +43,9 @@ def _lines(part: Part) -> list[str]:
             return columns.paragraph(text, "  " if role in ("heading", "point") else "")
         case Quote():
             return _quote(part)
+        case TextTable(as_lines=True):
+            points = (f"- {', '.join(row[:-1])}: {row[-1]}" for row in part.rows)
+            return [line for point in points for line in columns.paragraph(point, "  ")]
         case TextTable(divisible=True):
             return [line for table in columns.divided(part) for line in ("", *_table(table))][1:]
         case _:

@@ -3,30 +3,33 @@
 import math
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from howsure.core.arrays import Floats, Ints, as_array, distinct, mapped, texts
+from howsure.core.checked import CheckedItem
 from howsure.core.classes import class_key
 from howsure.core.errors import HowsureError, quoted, users_code
 from howsure.core.item_columns import ids_of, inputs_of, labels_of, references_of
 from howsure.core.metric import Metric, PredictionKind, References
 from howsure.core.model import Output
 from howsure.core.notes import Note, RunName
-from howsure.core.scores import HARNESS, Layout, Scores, Shown
+from howsure.core.scores import CHECKS, HARNESS, Layout, Scores, Shown
 from howsure.core.structured_types import STRUCTURED
 from howsure.core.task import Item
 from howsure.core.values import as_text, is_structured
 from howsure.io.probability_columns import PROBABILITIES
 from howsure.metrics import math_equality, registry
 from howsure.metrics.auroc import Auroc
+from howsure.metrics.checks import Checks
 from howsure.metrics.context import MetricContext
 from howsure.metrics.pass_at_k import PassAtK
 from howsure.metrics.resampled import Resampled
 from howsure.metrics.usage import Usage, UsageMetric
+from howsure.runs import check_scores
 from howsure.runs.folder import RunFolder
 from howsure.runs.manifest import StoredMetric
 
@@ -62,6 +65,7 @@ class Predictions:
     """Where several voted, each item's answers. None for a run that did not keep them."""
     probabilities: Mapping[str, Floats] = field(default_factory=dict)
     """Items × classes, with NaN where they are missing."""
+    checked: Mapping[str, Sequence[CheckedItem]] = field(default_factory=dict)
 
     def compared(self, repeat: str) -> Sequence[Any]:
         """The predictions as a metric gets them: 0.5 as 0.50, beside a reference of 0.50."""
@@ -123,12 +127,19 @@ class Predictions:
             for metric, measured in zip(metrics, rows, strict=True):
                 if isinstance(metric, UsageMetric):
                     measured.append(metric.measure_usage(self.system, self.usage.get(repeat, ())))
+                elif isinstance(metric, PassAtK) and (self.checked or isinstance(metric, Checks)):
+                    measured.append(
+                        check_scores.rows_of(metric, self.task, self.checked.get(repeat))
+                    )
                 elif isinstance(metric, PassAtK) and self.kind != "program":
                     measured.append(metric.measure(self._outcomes(repeat), references))
                 else:
                     given = self._given(metric, repeat, predictions)
                     measured.append(self._measure(metric, given, references, outputs))
         return self.with_rows(list(zip(metrics, rows, strict=True)))
+
+    def flaky_notes(self) -> Iterator[Note]:
+        return check_scores.flaky_notes(RunName(self.system, self.task), self.items, self.checked)
 
     def _given(self, metric: Metric, repeat: str, predictions: Sequence[Any]) -> Any:
         """The predictions, or the probabilities if the metric takes those."""
@@ -195,6 +206,7 @@ class Predictions:
         """Scores from each metric's rows, which are repeats × items × statistics."""
         first = next(iter(self.by_repeat))
         classes = self.context.classes.names if self.context.classes else ()
+        checked = self.checked.get(first, ())
         shared: dict[str, Any] = {
             "system": self.system,
             "task": self.task,
@@ -203,7 +215,7 @@ class Predictions:
             "labels": labels_of(self.items),
             "layout": self.layout,
             "shown": Shown(
-                self.items, self.by_repeat[first], self.probabilities.get(first), classes
+                self.items, self.by_repeat[first], self.probabilities.get(first), classes, checked
             ),
             "setup": self.setup,
             "skipped": self.skipped,
@@ -211,10 +223,17 @@ class Predictions:
         }
         if self.items and self.items[0].doc_hash:  # whose wording is the prompt's, and may differ
             shared["content"] = {HARNESS: texts(item.doc_hash for item in self.items)}
-        return [
-            Scores(metric=metric, rows=np.array(rows, dtype=float), **shared)
-            for metric, rows in measured
-        ]
+        evidence = []
+        for metric, rows in measured:
+            scores = Scores(metric=metric, rows=np.array(rows, dtype=float), **shared)
+            if checked and isinstance(metric, PassAtK):
+                content = {**scores.content, CHECKS: texts(item.hash for item in checked)}
+                by_check = (
+                    check_scores.each_check(self.checked) if isinstance(metric, Checks) else {}
+                )
+                scores = replace(scores, content=content, by_check=by_check)
+            evidence.append(scores)
+        return evidence
 
     def save(
         self,
@@ -266,6 +285,8 @@ class Predictions:
                     line[PROBABILITIES] = None if math.isnan(chances[0]) else chances
                 if samples := self.samples.get(repeat):
                     line["answers"] = samples[position]
+                if checked := self.checked.get(repeat):
+                    line[CHECKS] = checked[position].to_json()
                 rows = ((name, rows[position]) for name, rows in measured.items())
                 line["scores"] = {name: _stored(row, name in means) for name, row in rows}
                 yield line

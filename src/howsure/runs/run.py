@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from howsure.core.checked import CheckedItem
 from howsure.core.errors import HowsureError, cause, listing
 from howsure.core.model import Output, with_earlier
 from howsure.core.notes import Note
@@ -35,6 +36,8 @@ class Record:
     """What was read from each sample, where several voted."""
     probabilities: Sequence[float] | None = None
     """Of the task's classes, in their order, if the run kept them."""
+    checks: CheckedItem | None = None
+    """If the item has checks: under `samples`, each one's `results` and `tool_calls`."""
 
 
 class Run:
@@ -140,6 +143,7 @@ class Run:
                     fields |= {"item": item, "repeat": repeat, "sample": row.get("sample", 0)}
                     fields["answers"] = row.get("answers", ())
                     fields["probabilities"] = row.get("probabilities")
+                    fields["checks"] = CheckedItem.read(row["checks"]) if "checks" in row else None
                     yield fields, _StoredOutputs(self, _keys(row), repeat)
 
 

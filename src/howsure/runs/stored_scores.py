@@ -27,8 +27,8 @@ from howsure.runs.resamples import read_resamples
 from howsure.runs.run import Record, Run, damage_reported
 from howsure.runs.settings import parsing_of
 
-_OF_CHANCES = ("log_loss", "brier")
-"""Means that are more than their rows: they have an interval, or a diagram, of their own."""
+_MORE_THAN_ROWS = ("log_loss", "brier", "checks")
+"""Means that have an interval, a diagram or slices of their own."""
 
 
 def stored_scores(run: Run, names: Sequence[str], code: Mapping[str, MetricSpec]) -> list[Scores]:
@@ -74,7 +74,7 @@ def stored_scores(run: Run, names: Sequence[str], code: Mapping[str, MetricSpec]
             if name in stored and name not in code:
                 rows = [[record.scores[name] for record in group] for group in by_repeat.values()]
                 evidence += _restored(run, predictions, stored[name], spec, np.array(rows, float))
-            elif spec and _suits(spec, run, has_chances=bool(predictions.probabilities)):
+            elif spec and _suits(spec, run, predictions):
                 evidence += predictions.scores(registry.build([spec], predictions.context))
     return evidence
 
@@ -89,7 +89,8 @@ def _installed(name: str, stored: StoredMetric | None) -> MetricSpec | None:
     """The registered metric that a name stands for. A mean that is stored needs none."""
     if stored is None:
         return registry.registered(name) if registry.is_registered(name) else None
-    is_plain = stored.kind == "mean" and not (stored.built_in and stored.source in _OF_CHANCES)
+    is_more = stored.source in _MORE_THAN_ROWS or stored.source.startswith(("pass@", "pass^"))
+    is_plain = stored.kind == "mean" and not (stored.built_in and is_more)
     if is_plain or not (stored.source and registry.is_registered(stored.source)):
         return None
     with suppress(HowsureError):  # a plug-in that no longer loads is as one that is gone
@@ -99,18 +100,20 @@ def _installed(name: str, stored: StoredMetric | None) -> MetricSpec | None:
     return None
 
 
-def _suits(spec: MetricSpec, run: Run, *, has_chances: bool) -> bool:
+def _suits(spec: MetricSpec, run: Run, predictions: Predictions) -> bool:
     predicts = run.manifest.predictions
     if spec.is_usage or not run.manifest.metrics or is_task(run.manifest.task):
         return spec.is_usage
     if spec.takes == "probabilities":
-        return has_chances
+        return bool(predictions.probabilities)
     if spec.reads_logprobs:
         return "continuation" in parsing_of(run.manifest.raw)
     if spec.built_in and spec.takes == "program" and predicts in ("text", "class"):
-        return any(metric.source.startswith("pass@") for metric in run.manifest.metrics) or (
-            len({model.get("sample") for model in run.manifest.models}) > 1
-        )
+        sources = [metric.source for metric in run.manifest.metrics]
+        is_graded = any(source.startswith(("pass@", "pass^", "checks")) for source in sources)
+        if spec.source == "checks":
+            return bool(predictions.checked)
+        return is_graded or len({model.get("sample") for model in run.manifest.models}) > 1
     return spec.takes == predicts or (spec.takes in (None, "json") and predicts != "loss")
 
 
@@ -171,6 +174,11 @@ def _predictions(run: Run, by_repeat: Mapping[str, Sequence[Record]]) -> Predict
             repeat: spooled(next(iter(record.outputs[record.sample :]), None) for record in records)
             for repeat, records in by_repeat.items()
             if all(record.outputs or record.item.id in failures for record in records)
+        },
+        checked={
+            repeat: checked
+            for repeat, records in by_repeat.items()
+            if (checked := [record.checks for record in records if record.checks])
         },
         kind=manifest.predictions,
         layout=manifest.layout,

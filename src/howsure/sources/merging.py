@@ -213,7 +213,10 @@ def _as_repeats(runs: Sequence[Evidence]) -> Evidence:
     rows = np.concatenate([run.rows for run in itemised])
     metric = replace(first.metric, binary=all(run.metric.binary for run in itemised))
     repeats = tuple(map(str, range(1, len(rows) + 1)))
-    return replace(first, metric=metric, rows=rows, repeats=repeats, skipped=[*skipped.values()])
+    names = (name for name in first.by_check if all(name in run.by_check for run in itemised))
+    by_check = {name: np.concatenate([run.by_check[name] for run in itemised]) for name in names}
+    merged = replace(first, metric=metric, rows=rows, repeats=repeats, by_check=by_check)
+    return replace(merged, skipped=[*skipped.values()])
 
 
 def _unlike_scales(group: Sequence[Scores]) -> list[Note]:

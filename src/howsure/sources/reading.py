@@ -32,7 +32,7 @@ from howsure.runs.folder import MANIFEST, RunFolder
 from howsure.runs.run import Run
 from howsure.runs.selection import fuller_result_note, without_stopped_twins
 from howsure.runs.stored_scores import stored_scores
-from howsure.sources import evalplus, inspect_logs, lm_eval
+from howsure.sources import evalplus, inspect_logs, lm_eval, promptfoo
 from howsure.sources.aggregate_tables import aggregate_scores, has_no_items
 from howsure.sources.score_tables import item_scores
 from howsure.sources.table_layout import ROLES_OF_SCORES, layout_of
@@ -92,7 +92,9 @@ def _logs(path: Path) -> Iterator[Path]:
 
 def _is_log(path: Path) -> bool:
     kinds = lm_eval.is_results_file, inspect_logs.is_log, evalplus.is_results_file
-    return path.name == MANIFEST or any(is_kind(path) for is_kind in kinds)
+    return path.name == MANIFEST or any(
+        is_it(path) for is_it in (*kinds, promptfoo.is_results_file)
+    )
 
 
 def _of_logs(root: Path, logs: Sequence[Path], options: ReadOptions) -> tuple[Parts, list[Note]]:
@@ -140,6 +142,8 @@ def _of_log(path: Path, options: ReadOptions) -> tuple[Sequence[Evidence], list[
             return lm_eval.read_lm_eval(path, options.tasks, options.task_code)
         if evalplus.is_results_file(path):
             return evalplus.read_results(path, options.metrics), []
+        if promptfoo.is_results_file(path):
+            return promptfoo.read_results(path, options.metrics)
         return inspect_logs.read_log(path)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise HowsureError(

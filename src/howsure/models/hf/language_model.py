@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from howsure.core.errors import HowsureError
 from howsure.core.language import Decoding, LanguageModel, LogLikelihood, Request
 from howsure.core.model import Batch, Failure
 from howsure.core.values import digest
+from howsure.models.hf.chat_template import teaches_tools
 from howsure.models.hf.tokenization import PromptTokenizer, context_limit
 from howsure.models.hf.verbatim import VerbatimTokenizer
 from howsure.models.hf.windows import Windows, WindowsFor, rolling_windows, usual_windows
@@ -102,6 +104,10 @@ class LocalModel(LanguageModel):
         if self.chat is not None:
             return self.chat
         return self._tokenizer(*self.source.config_and_tokenizer(), generating=True).chat
+
+    def takes_tools(self) -> bool:
+        prompts = self._tokenizer(*self.source.config_and_tokenizer(), generating=True)
+        return prompts.chat and teaches_tools(prompts.tokenizer, partial(prompts.reply, chat=True))
 
     def context_length(self) -> int | None:
         tokenizer = self._tokenizer(*self.source.config_and_tokenizer(), generating=True)

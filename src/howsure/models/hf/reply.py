@@ -55,3 +55,4 @@ class Reply:
             usage = {"prompt_tokens": len(self.context), "output_tokens": len(self.tokens)}
             cut = {} if ended or stopped else {"cut": True}
             self.output = {"prediction": text, **cut, **self._encoded.record, **usage}
+            self.output |= tokenizer.tool_calls(self.tokens, self._encoded)

@@ -9,6 +9,8 @@ from howsure.core.errors import HowsureError, cause
 from howsure.core.language import Request, until_stop
 from howsure.core.model import Output
 from howsure.core.thinking import is_mark, opening_think_tag
+from howsure.core.tool_calls import Tool
+from howsure.models.hf.chat_template import parsed_reply, rendered
 from howsure.models.hf.shared_prefixes import common_length
 
 
@@ -19,6 +21,7 @@ class Encoded:
     """The tokens that each choice adds."""
     record: Output
     """What the output says of how the request was put."""
+    tools: Sequence[Tool] = ()
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class PromptTokenizer:
 
     def chats(self, request: Request) -> bool:
         """Verbatim text never gets the chat template."""
-        if request.messages and self.chat_for_messages:
+        if (request.messages or request.tools) and self.chat_for_messages:
             return True
         return self.chat and request.text is None
 
@@ -41,8 +44,7 @@ class PromptTokenizer:
         if not self.tokenizer.chat_template:
             raise HowsureError("the model has no chat template; leave out --chat")
         try:
-            template = self.tokenizer.apply_chat_template
-            return str(template(request.as_messages(), tokenize=False, add_generation_prompt=True))
+            return rendered(self.tokenizer, request.as_messages(), request.tools)
         except Exception as error:  # a template may raise anything, as some do at a system message
             raise HowsureError(
                 f"the model's chat template refuses the prompt: {cause(error)}"
@@ -75,7 +77,7 @@ class PromptTokenizer:
             context, record["truncated"] = context[-max(1, room - extra) :], True
         if self.tokenizer.chat_template and not self.chats(request) and request.text is None:
             record["unused_template"] = True
-        return Encoded(context, options, record)
+        return Encoded(context, options, record, request.tools)
 
     def for_scoring(self, request: Request) -> list[Encoded]:
         """The request's options in order, with the context that each is scored after."""
@@ -95,6 +97,12 @@ class PromptTokenizer:
         """A reply's text up to its first stop string, and whether it has come to one."""
         opening = opening_think_tag(encoded.record["prompt"])
         return until_stop(opening + self.reply(tokens, chat=encoded.record["chat"]), stops)
+
+    def tool_calls(self, tokens: Sequence[int], encoded: Encoded) -> Output:
+        """Where the tokenizer says how to read them: a reply's calls, and its text without."""
+        if not encoded.tools:
+            return {}
+        return parsed_reply(self.tokenizer, tokens, encoded.context, encoded.tools)
 
     def reply(self, tokens: Sequence[int], *, chat: bool) -> str:
         """A continuation is decoded after a word, or some tokenizers would drop its first space."""

@@ -49,6 +49,12 @@ class ApiModel(LanguageModel):
     def chats(self) -> bool:
         return self._server.compatibility.chat
 
+    def takes_tools(self) -> bool:
+        return self.chats()
+
+    def takes_schema(self) -> bool:
+        return self.chats()
+
     def generate(self, requests: Sequence[Request], decoding: Decoding) -> Generator[Batch]:
         exchanges = (GenerationExchange(self._server, request, decoding) for request in requests)
         return Dispatcher(self._server, exchanges).batches()

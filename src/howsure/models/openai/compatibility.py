@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from howsure.core.language import Decoding, Request
+from howsure.core.tool_calls import protocol_name
 
 if TYPE_CHECKING:
     from howsure.models.openai.server_errors import ServerError
@@ -52,11 +53,12 @@ class ServerCompatibility:
             body.update(top if self.chat else {"logprobs": _FEW_TOP})
         if decoding.stop and not (self.chat or self.thinks):  # or it might stop the thinking
             body["stop"] = list(decoding.stop[:4])
+        body |= _tools_and_schema(request)
         is_renamed = "max_tokens" in self.refused or "max_tokens" in self.further_fields
         limit = "max_completion_tokens" if is_renamed else "max_tokens"
         body[limit] = decoding.max_tokens + (attempt.thinking or 0)
         body = {k: v for k, v in body.items() if k not in self.refused} | dict(self.further_fields)
-        prompt = {"messages": request.as_messages()} if self.chat else {"prompt": request.as_text()}
+        prompt = {"messages": _messages(request)} if self.chat else {"prompt": request.as_text()}
         return {**prompt, **{name: value for name, value in body.items() if value is not None}}
 
     def mend(
@@ -84,6 +86,31 @@ class ServerCompatibility:
             self.refused.add(name)
             return attempt
         return None
+
+
+def _tools_and_schema(request: Request) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    if request.tools:
+        fields["tools"] = list(map(_renamed, request.tools))
+    if request.schema is not None:
+        schema = {"name": "reply", "schema": request.schema}
+        fields["response_format"] = {"type": "json_schema", "json_schema": schema}
+    return fields
+
+
+def _messages(request: Request) -> list[dict[str, Any]]:
+    return [
+        message | {"tool_calls": list(map(_renamed, calls))}
+        if (calls := message.get("tool_calls"))
+        else message
+        for message in request.as_messages()
+    ]
+
+
+def _renamed(entry: Mapping[str, Any]) -> dict[str, Any]:
+    """A tool, or a call of one, under the name that the protocol allows."""
+    function = entry["function"]
+    return {**entry, "function": {**function, "name": protocol_name(function["name"])}}
 
 
 def _halved(thinking: int) -> int:

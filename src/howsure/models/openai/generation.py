@@ -8,6 +8,7 @@ from howsure.core.choice_parser import read_choice
 from howsure.core.language import Decoding, Request, until_stop
 from howsure.core.model import Failure, Output
 from howsure.core.thinking import has_thinking
+from howsure.core.tool_calls import tool_call, with_declared_names
 from howsure.models.openai.compatibility import RequestAttempt
 from howsure.models.openai.exchange import Adapted, Exchange, Fault, Outcome
 from howsure.models.openai.logprobs import choice_chances, last_word_logprobs
@@ -61,17 +62,21 @@ class GenerationExchange(Exchange):
         if reason in _BROKEN_OFF:
             return Fault(f"the server broke off its reply ({reason})")
         text, has_thinking_part = _text(message.get("content") or choice.get("text") or "")
-        cut = reason in _CUT
+        cut, tools = reason in _CUT, self._request.tools
+        calls = with_declared_names(list(map(tool_call, message.get("tool_calls") or ())), tools)
         reasoning = message.get("reasoning_content") or message.get("reasoning")
-        spent_unseen = tokens.get("thinking_tokens") or (cut and compatibility.chat and not text)
+        is_blank = not (text or calls)
+        spent_unseen = tokens.get("thinking_tokens") or (cut and compatibility.chat and is_blank)
         thought = bool(reasoning or has_thinking_part or spent_unseen or has_thinking(text))
         compatibility.thinks |= thought
         # Without the chat template, a server may have removed a stop string and all that follows.
         maybe_stopped = decoding.stop and not compatibility.chat and tokens.get("output_tokens")
-        if not (text.strip() or cut or maybe_stopped):
+        if not (text.strip() or calls or cut or maybe_stopped):
             return Failure("the reply is empty", permanent=True)
         text, stopped = until_stop(text, decoding.stop)
         output: Output = {"prediction": text, **({"cut": True} if cut and not stopped else {})}
+        if tools or calls:
+            output["tool_calls"] = calls
         logprobs = choice.get("logprobs") or {}
         if self._choices:
             output = self._chosen(text, {} if thought else logprobs) or output | {"generated": True}
@@ -103,7 +108,8 @@ class GenerationExchange(Exchange):
 
 def most_prompt_tokens(request: Request) -> int:
     """No token is shorter than a byte."""
-    return len(str(request.as_messages()).encode(errors="replace")) + _TEMPLATE_TOKENS
+    parts = filter(None, (request.as_messages(), request.tools, request.schema))
+    return sum(len(str(part).encode(errors="replace")) for part in parts) + _TEMPLATE_TOKENS
 
 
 def _text(content: Any) -> tuple[str, bool]:

@@ -1,0 +1,285 @@
+"""Grading a system's replies by a check. Each kind gives the reason for a failure, or nothing."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import regex
+
+from howsure.applications.call_matching import (
+    ExpectedCall,
+    called,
+    json_difference,
+    same_json,
+    take_match,
+)
+from howsure.applications.cases import Case
+from howsure.applications.checks import FINISHED, OWN_RULE, Check
+from howsure.applications.placeholders import NotReturnedError, joined, part_of
+from howsure.applications.schemas import violation
+from howsure.core import awaiting
+from howsure.core.errors import HowsureError, cause, count, listing, quoted
+from howsure.core.messages import Message
+from howsure.core.model import Output, every_step
+from howsure.core.replies import Reply, answer_key, continuation, replies_of
+from howsure.core.tool_calls import ToolCall, by_name, typed_argument, with_declared_names
+from howsure.core.values import as_text, strict_json
+
+_PATTERN_SECONDS = 2
+
+
+class FailedError(Exception):
+    """What a check looks at is not there. The reason is its argument."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One sample of a system on a case."""
+
+    case: Case
+    output: Output
+
+    @cached_property
+    def replies(self) -> list[Reply]:
+        return replies_of(self.output)
+
+    def reply(self, turn: int | None) -> Reply:
+        """That of a turn, or the last."""
+        if turn is None:
+            return self.replies[-1]
+        if len(self.replies) == len(self.case.turns[1]) + 1 or self.output.get("tool_calls"):
+            if turn > len(self.replies):
+                raise FailedError(f"it never came to turn {turn}")
+            return self.replies[turn - 1]
+        raise HowsureError(
+            f"a check is for turn {turn} of item {self.case.id}, and these outputs hold only the "
+            "last reply; use howsure run"
+        )
+
+    def calls(self, turn: int | None = None) -> list[ToolCall]:
+        replies = self.replies if turn is None else [self.reply(turn)]
+        return with_declared_names([c for r in replies for c in r.tool_calls], self.case.tools)
+
+    def messages(self) -> list[Message]:
+        """The whole conversation, without any prompt that was put around it."""
+        opening, later = self.case.turns
+        asked = {"role": "user", "content": "\n\n".join(map(as_text, self.case.inputs))}
+        return [*(opening or [asked]), *continuation(self.output, later)]
+
+    def looked_at(self, check: Check) -> Any:
+        """The reply's text, or the check's field of it."""
+        reply = self.reply(check.turn)
+        if not check.field:
+            return reply.text
+        with suppress(NotReturnedError):
+            return part_of(reply.returned, check.field)
+        try:
+            return part_of(reply.returned if _is_prose(reply) else _parsed(reply), check.field)
+        except NotReturnedError:
+            raise FailedError(f"the reply has no {check.field}") from None
+
+    def as_json(self, check: Check, keys: Any = ()) -> Any:
+        """A function's dict is meant whole if `keys`, of what is expected, name its answer."""
+        reply = self.reply(check.turn)
+        if check.field:
+            return self.looked_at(check)
+        is_whole = isinstance(keys, Mapping) and answer_key(reply.returned) in keys
+        return dict(reply.returned) if is_whole else _parsed(reply)
+
+
+def _is_prose(reply: Reply) -> bool:
+    return bool(reply.returned) and not reply.text.startswith(("{", "["))
+
+
+def _parsed(reply: Reply) -> Any:
+    try:
+        return strict_json(reply.text)
+    except ValueError as error:
+        if not reply.text:
+            instead = f"; {called(reply.tool_calls)}" if reply.tool_calls else ""
+            raise FailedError(f"the reply has no text{instead}") from None
+        why = "it is in a code fence" if reply.text.startswith("```") else cause(error)
+        why = "it ran out of tokens" if reply.output.get("cut") else why
+        raise FailedError(f"the reply is not JSON ({why}): {quoted(reply.text, 40)}") from None
+
+
+def reason_against(check: Check, attempt: Attempt) -> str:
+    """Why a check that is filled for its item fails, if it does. A judge's is not graded here."""
+    try:
+        return _KINDS[check.kind](check, attempt)
+    except FailedError as failure:
+        return str(failure)
+
+
+def _subject(check: Check) -> str:
+    return check.field or "the reply"
+
+
+def _cased(check: Check, text: str) -> str:
+    return text.casefold() if check.ignore_case else text
+
+
+def _equals(check: Check, attempt: Attempt) -> str:
+    """A field that is a number or a truth value equals any way of writing it."""
+    value = attempt.looked_at(check)
+    text = joined(value).strip()
+    for expected in check.value:
+        if _cased(check, text) == _cased(check, expected.strip()):
+            return ""
+        with suppress(ValueError):
+            if not isinstance(value, str) and same_json(value, strict_json(expected.lower())):
+                return ""
+    return f"{_subject(check)} is {quoted(text)}, not {' or '.join(map(quoted, check.value))}"
+
+
+def _contains(check: Check, attempt: Attempt) -> str:
+    text = _cased(check, joined(attempt.looked_at(check)))
+    lacking = [quoted(part) for part in check.value if _cased(check, part) not in text]
+    return f"{_subject(check)} lacks {listing(lacking)}" if lacking else ""
+
+
+def _not_contains(check: Check, attempt: Attempt) -> str:
+    text = _cased(check, joined(attempt.looked_at(check)))
+    held = [quoted(part) for part in check.value if _cased(check, part) in text]
+    return f"{_subject(check)} contains {listing(held)}" if held else ""
+
+
+def _pattern(check: Check, attempt: Attempt) -> str:
+    text, flags = joined(attempt.looked_at(check)), regex.IGNORECASE if check.ignore_case else 0
+    try:
+        match = regex.search(check.value, text, flags, timeout=_PATTERN_SECONDS)
+    except TimeoutError:
+        raise HowsureError(
+            f"the pattern {quoted(check.value)} takes over {_PATTERN_SECONDS} seconds on item "
+            f"{attempt.case.id}; write a simpler one"
+        ) from None
+    return "" if match else f"{_subject(check)} does not match {quoted(check.value)}"
+
+
+def _json(check: Check, attempt: Attempt) -> str:
+    if isinstance(value := attempt.as_json(check), str) and check.field:
+        _parsed(Reply(value, (), {}))
+    return ""
+
+
+def _schema(check: Check, attempt: Attempt) -> str:
+    schema = attempt.case.schema if check.value is True else check.value
+    assert schema is not None
+    return violation(attempt.as_json(check, schema.get("properties")), schema)
+
+
+def _json_equals(check: Check, attempt: Attempt) -> str:
+    return json_difference(attempt.as_json(check, check.value), check.value, check.field)
+
+
+def _tool(check: Check, attempt: Attempt) -> str:
+    tool = by_name(attempt.case.tools).get(check.value)
+
+    def accepts(key: str, given: Any, allowed: Sequence[Any]) -> bool:
+        if isinstance(given, str) and isinstance(allowed[0], str):
+            return _cased(check, given) == _cased(check, allowed[0])
+        # With no declaration, a cell's text stands for whatever it spells.
+        declared = tool or {"parameters": {"properties": {key: {"type": "any"}}}}
+        return same_json(given, typed_argument(allowed[0], declared, key))
+
+    allowed = {key: [_as_declared(value, tool, key)] for key, value in check.arguments.items()}
+    expected = ExpectedCall(name=check.value, allowed=allowed, accepts=accepts)
+    return take_match(attempt.calls(check.turn), expected)
+
+
+def _as_declared(value: Any, tool: Mapping[str, Any] | None, key: str) -> Any:
+    """A number in a table is the text that a tool declares, and a text its number."""
+    declared = ((tool or {}).get("parameters") or {}).get("properties", {}).get(key)
+    is_text = isinstance(declared, Mapping) and declared.get("type") == "string"
+    is_number = type(value) in (int, float)
+    return as_text(value) if is_text and is_number else typed_argument(value, tool, key)
+
+
+def _no_tool(check: Check, attempt: Attempt) -> str:
+    calls = attempt.calls(check.turn)
+    made = [call for call in calls if check.value is True or call["name"] in check.value]
+    return called(made) if made else ""
+
+
+def _max_size(check: Check, attempt: Attempt) -> str:
+    text, by_words = joined(attempt.looked_at(check)), check.kind == "max_words"
+    size, unit = (len(text.split()), "word") if by_words else (len(text), "character")
+    is_over = size > check.value
+    return f"{_subject(check)} has {count(size, unit)}, over {check.value:g}" if is_over else ""
+
+
+def _max_latency(check: Check, attempt: Attempt) -> str:
+    times = [step.get("latency") for step in every_step(attempt.output)]
+    if None in times:
+        raise HowsureError(
+            f"the check {check.name} needs each reply's time, and that of item {attempt.case.id} "
+            "is not known; use howsure run, or add a latency column in seconds"
+        )
+    seconds = sum(filter(None, times))
+    return f"it took {seconds:.3g} s, over {check.value:g}" if seconds > check.value else ""
+
+
+def _python(check: Check, attempt: Attempt) -> str:
+    """The errors that a bad reply raises fail the check. Any other is the function's own."""
+    assert check.function is not None
+    supplies: dict[str, Callable[[], Any]] = {
+        "row": lambda: attempt.case.fields,
+        "item": lambda: attempt.case,
+        "output": lambda: attempt.reply(check.turn).output,
+        "messages": attempt.messages,
+        "tool_calls": lambda: attempt.calls(check.turn),
+    }
+    names = list(inspect.signature(check.function).parameters)[1:]
+    keywords = {name: supplies[name]() for name in names if name in supplies}
+    value, place = attempt.looked_at(check), f"the check {check.name}, on item {attempt.case.id},"
+    try:
+        returned = awaiting.settled(check.function(value, **keywords))
+    except AssertionError as error:
+        return cause(error)
+    except (LookupError, ValueError) as error:
+        return f"{type(error).__name__}: {cause(error)}"
+    except (Exception, SystemExit) as error:
+        raise HowsureError(f"{place} failed: {type(error).__name__}: {cause(error)}") from error
+    is_pair = isinstance(returned, tuple) and len(returned) == 2
+    passed, reason = returned if is_pair else (returned, "")
+    if type(getattr(passed, "item", lambda: passed)()) is not bool:  # NumPy has its own
+        raise HowsureError(
+            f"{place} returned {quoted(repr(returned))}; return True, False or (False, reason)"
+        )
+    return "" if passed else str(reason or f"{check.value.rpartition(':')[2]} returned False")
+
+
+def _finished(_: Check, attempt: Attempt) -> str:
+    case, calls = attempt.case, attempt.output.get("tool_calls")
+    if calls and case.functions:
+        return f"it was still calling tools at the limit of {count(case.max_steps, 'step')}"
+    if calls and (turn := len(attempt.replies)) <= len(case.turns[1]):
+        return f"in turn {turn} {called(calls)}, and there are no functions to go on with"
+    return ""
+
+
+def _own_rule(check: Check, attempt: Attempt) -> str:
+    assert check.function is not None
+    return str(check.function(attempt))
+
+
+_KINDS: Mapping[str, Callable[[Check, Attempt], str]] = {
+    "equals": _equals,
+    "contains": _contains,
+    "not_contains": _not_contains,
+    "pattern": _pattern,
+    "json": _json,
+    "schema": _schema,
+    "json_equals": _json_equals,
+    "tool": _tool,
+    "no_tool": _no_tool,
+    "max_length": _max_size,
+    "max_words": _max_size,
+    "max_latency": _max_latency,
+    "python": _python,
+    FINISHED: _finished,
+    OWN_RULE: _own_rule,
+}

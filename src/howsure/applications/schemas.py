@@ -1,0 +1,99 @@
+"""JSON schemas: refusing a malformed one, and saying where a value breaks one."""
+
+import json
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import Any
+
+from howsure.core.errors import HowsureError, cause, quoted
+from howsure.core.values import as_text
+
+_NULL_IS_MEANT = ("const", "default")
+_NAMED = ("properties", "patternProperties", "$defs", "definitions")
+
+
+def checked_schema(given: Any, what: str) -> dict[str, Any]:
+    """`what` names it, with its place."""
+    if not isinstance(given, dict):
+        raise HowsureError(f"{what} is {quoted(as_text(given))}; give a JSON object")
+    wrapped = given.get("json_schema", given)  # as in a request's response_format
+    if isinstance(wrapped, dict) and isinstance(wrapped.get("schema"), dict):
+        given = wrapped["schema"]
+    schema: dict[str, Any] = _without_padding(given)
+    if fault := _fault(json.dumps(schema, default=as_text)):
+        raise HowsureError(f"{what}: not a valid JSON schema ({fault})")
+    return schema
+
+
+def constrains(schema: Mapping[str, Any]) -> bool:
+    """An object with no keyword of JSON Schema, such as a sample reply, would allow anything."""
+    return bool(schema.keys() & _validator(json.dumps(schema, default=as_text)).VALIDATORS.keys())
+
+
+def violation(value: Any, schema: Mapping[str, Any]) -> str:
+    """The main way in which the value breaks it, if it does."""
+    from jsonschema.exceptions import best_match
+
+    error = best_match(_validator(json.dumps(schema, default=as_text)).iter_errors(value))
+    if error is None:
+        return ""
+    where = ".".join(map(str, error.absolute_path))
+    return f"{where}: {error.message[:200]}" if where else str(error.message[:200])
+
+
+def _without_padding(schema: Any, *, of_names: bool = False) -> Any:
+    """Parquet gives every row the keys of all rows, with nulls."""
+    if isinstance(schema, list):
+        return list(map(_without_padding, schema))
+    if not isinstance(schema, dict):
+        return schema
+    kept: dict[str, Any] = {}
+    for key, value in schema.items():
+        if not of_names and key in (*_NULL_IS_MEANT, "enum", "examples"):
+            kept |= {key: value} if value is not None or key in _NULL_IS_MEANT else {}
+        elif value is not None:
+            kept[key] = _without_padding(value, of_names=not of_names and key in _NAMED)
+    return kept
+
+
+@lru_cache(maxsize=1024)
+def _validator(text: str) -> Any:
+    from jsonschema import Draft202012Validator, validators
+    from referencing import Registry
+
+    schema = json.loads(text)
+    kind = validators.validator_for(schema, Draft202012Validator)
+    # With a registry of its own, it fetches no address that a $ref names.
+    return kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
+
+
+@lru_cache(maxsize=1024)
+def _fault(text: str) -> str:
+    from jsonschema import SchemaError
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+    from referencing.jsonschema import DRAFT202012
+
+    schema = json.loads(text)
+    try:
+        _validator(text).check_schema(schema)
+    except SchemaError as error:
+        where = ".".join(map(str, error.absolute_path))
+        return f"at {where}: {cause(error)}" if where else cause(error)
+    except (AttributeError, TypeError) as error:  # a $schema that is no text
+        return cause(error)
+    resolver = Registry().resolver_with_root(DRAFT202012.create_resource(schema))
+    for reference in _references(schema):
+        try:
+            resolver.lookup(reference)
+        except Unresolvable:
+            return f"its $ref {quoted(reference)} is not within it, and nothing is fetched"
+    return ""
+
+
+def _references(schema: Any) -> Iterator[str]:
+    if isinstance(schema, dict) and isinstance(schema.get("$ref"), str):
+        yield schema["$ref"]
+    if isinstance(schema, dict | list):
+        for inner in schema.values() if isinstance(schema, dict) else schema:
+            yield from _references(inner)

@@ -1,0 +1,199 @@
+"""Reader of promptfoo's results, as `promptfoo eval --output` writes them in JSON or JSON Lines."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from howsure.core.checked import CheckedItem, CheckedSample, CheckResult
+from howsure.core.errors import HowsureError, count, quoted
+from howsure.core.grouping import grouped
+from howsure.core.metric import Metric
+from howsure.core.notes import Note, RunName
+from howsure.core.scores import Layout, Scores
+from howsure.core.task import Item
+from howsure.core.values import as_text, digest
+from howsure.io.files import File
+from howsure.io.json_reader import read_json, read_json_lines
+from howsure.metrics import registry
+from howsure.metrics.context import MetricContext
+from howsure.runs.predictions import Predictions
+
+Row = Mapping[str, Any]
+TASK = "promptfoo"
+_START = re.compile(
+    rb'\W*(?:evalId"\s*:\s*(?:"[^"]*"|null)\s*,\s*")?results"\s*:\s*\{\s*"version"\s*:\s*\d'
+)
+_ERROR = 2
+"""The `failureReason` of a test whose provider failed."""
+_LONGEST_NAME = 40
+
+
+def is_results_file(path: Path) -> bool:
+    suffix = File(path.name).suffix
+    if suffix not in (".json", ".jsonl") or not path.is_file():
+        return False
+    with File(str(path)).open() as stream:
+        start = stream.read(500) if suffix == ".json" else stream.readline(1 << 22)
+    keys = (b'"promptIdx"', b'"testIdx"', b'"success"', b'"testCase"')
+    return bool(_START.match(start)) if suffix == ".json" else all(key in start for key in keys)
+
+
+def read_results(path: Path, metrics: Sequence[str]) -> tuple[list[Scores], list[Note]]:
+    """Each prompt and provider is a system. The repeats of a test are samples of one item."""
+    file = File.at(path)
+    if file.suffix == ".jsonl":
+        rows = [row for _, row in read_json_lines(file)]
+    else:
+        rows = read_json(file)["results"]["results"]
+    if not rows or not all("testCase" in row for row in rows):
+        raise HowsureError(
+            f"{path} holds no results with their tests; write it with a newer promptfoo"
+        )
+    rows.sort(key=lambda row: (row["promptIdx"], row["testIdx"]))
+    columns = grouped(rows, lambda row: row["promptIdx"])
+    ids, evidence, notes = _ids(rows), [], list[Note]()
+    for system, own in zip(
+        _names([own[0] for own in columns.values()]), columns.values(), strict=True
+    ):
+        by_test = grouped(own, _test_key)
+        predictions = _predictions(system, {ids[key]: tries for key, tries in by_test.items()})
+        evidence += predictions.scores(_metrics(metrics, min(map(len, by_test.values()))))
+        notes += _notes(RunName(system or path.name), own, predictions)
+    return evidence, notes
+
+
+def _test_key(row: Row) -> str:
+    """promptfoo numbers each repeat as a new test, and its numbers move when one is added."""
+    test = row["testCase"]
+    given = {k: v for k, v in (test.get("vars") or {}).items() if not k.startswith("__")}
+    return digest([given, test.get("description"), test.get("assert")])
+
+
+def _ids(rows: Sequence[Row]) -> dict[str, str]:
+    """A test's description, or else its variables; with a hash where those do not tell it apart."""
+    names = {}
+    for row in rows:
+        test = row["testCase"]
+        given = " ".join(map(as_text, _variables(row).values()))
+        names[_test_key(row)] = " ".join(str(test.get("description") or given).split()) or "test"
+    times = Counter(names.values())
+    keys = {_test_key(row): digest(_variables(row)) for row in rows}
+    alike = Counter((names[key], keys[key]) for key in names)
+    return {
+        key: name
+        if times[name] == 1 and len(name) <= _LONGEST_NAME
+        else f"{name[:_LONGEST_NAME]} {(keys[key] if alike[name, keys[key]] == 1 else key)[:6]}"
+        for key, name in names.items()
+    }
+
+
+def _variables(row: Row) -> dict[str, Any]:
+    given = row["testCase"].get("vars") or {}
+    return {name: given[name] for name in sorted(given) if not name.startswith("__")}
+
+
+def _names(firsts: Sequence[Row]) -> list[str]:
+    """By what differs among them. A lone one goes by its file."""
+    providers = [row["provider"].get("label") or row["provider"]["id"] for row in firsts]
+    labels = [str(row["prompt"].get("label") or "") for row in firsts]
+    numbers = {label: n for n, label in enumerate(dict.fromkeys(labels), 1)}
+    prompts = [_prompt_name(label) or f"prompt{numbers[label]}" for label in labels]
+    parts = [own for own in (providers, prompts) if len(set(own)) > 1]
+    names = ["/".join(own) for own in zip(*parts, strict=True)] or [""] * len(firsts)
+    if len(set(names)) < len(names):
+        return [f"{name or providers[n - 1]} ({n})" for n, name in enumerate(names, 1)]
+    return names
+
+
+def _prompt_name(label: str) -> str:
+    """A prompt with no label of its own has its text as one, after any file's name."""
+    name = re.split(r": |\n", label, maxsplit=1)[0] if re.match(r"\S+\.\w+: ", label) else label
+    return name if len(name) <= _LONGEST_NAME and "{{" not in name and "\n" not in name else ""
+
+
+def _predictions(system: str, tests: Mapping[str, Sequence[Row]]) -> Predictions:
+    items, checked = [], []
+    for name, tries in tests.items():
+        test = tries[0]["testCase"]
+        plain = {k: v for k, v in (test.get("metadata") or {}).items() if isinstance(v, str | int)}
+        shown = "\n".join(f"{key}: {as_text(value)}" for key, value in _variables(tries[0]).items())
+        items.append(Item(name, (shown,), (), {key: as_text(v) for key, v in plain.items()}))
+        asserted = digest([test.get("assert"), test.get("threshold")])[:12]
+        checked.append(CheckedItem(list(map(_sample, tries)), asserted))
+    replies = [as_text((tries[0].get("response") or {}).get("output")) for tries in tests.values()]
+    return Predictions(
+        system=system,
+        task=TASK,
+        items=items,
+        by_repeat={"": replies},
+        kind="text",
+        layout=Layout(unit="test"),
+        context=MetricContext(),
+        checked={"": checked},
+        usage={"": list(map(_usage, tests.values()))},
+    )
+
+
+def _usage(tries: Sequence[Row]) -> dict[str, float]:
+    """A reply from promptfoo's cache has no time of its own."""
+    timed = (r for r in tries if r.get("response") and not r["response"].get("cached"))
+    times = [row["latencyMs"] / 1000 for row in timed if row.get("latencyMs") is not None]
+    return {"latency": float(np.mean(times))} if times else {}
+
+
+def _sample(row: Row) -> CheckedSample:
+    """promptfoo's own verdict stands, as a threshold may pass a test that fails an assertion."""
+    graded = row.get("gradingResult") or {}
+    results = list(_results(graded.get("componentResults") or ()))
+    if not (results or row["success"]):  # its provider failed, and so do all its assertions
+        why = " ".join(str(row.get("error") or graded.get("reason") or "it failed").split())[:200]
+        names = dict.fromkeys(map(_check_name, row["testCase"].get("assert") or [{}]))
+        results = [CheckResult(name, False, why) for name in names]
+    if not row["success"] and all(result.passed for result in results):
+        results.append(CheckResult("threshold", False, str(graded.get("reason", ""))))
+    return CheckedSample(results, overall=bool(row["success"]))
+
+
+def _results(components: Sequence[Row]) -> Iterator[CheckResult]:
+    """A set's members are listed again after it, and count only through it."""
+    members = 0
+    for component in components:
+        if members:
+            members -= 1
+            continue
+        is_set = component.get("metadata", {}).get("assertionSet")
+        members = len(component.get("componentResults") or ()) if is_set else 0
+        name, passed = _check_name(component.get("assertion") or is_set or {}), component["pass"]
+        reason = "" if passed else " ".join(str(component.get("reason", "")).split())[:300]
+        yield CheckResult(name, bool(passed), reason)
+
+
+def _check_name(assertion: Row) -> str:
+    return str(assertion.get("metric") or assertion.get("type") or "test")
+
+
+def _metrics(names: Sequence[str], samples: int) -> list[Metric]:
+    usual = ["checks", f"pass^{samples}"] if samples > 1 else ["checks"]
+    suited = [n for n in names if re.fullmatch(r"checks|latency|pass[@^][1-9]\d{0,8}", n)]
+    return registry.build(registry.choose(suited or usual), MetricContext())
+
+
+def _notes(who: RunName, rows: Sequence[Row], predictions: Predictions) -> Iterator[Note]:
+    if errors := [row for row in rows if row.get("failureReason") == _ERROR]:
+        yield Note(
+            "failed-requests",
+            f"{who} ended in an error {count(len(errors), 'time')}, such as "
+            f"{quoted(errors[0].get('error'))}. Those count as failed, as in promptfoo.",
+            who.about("Errors count as failed, as in promptfoo: {}.", len(errors), len(rows)),
+        )
+    if bare := sum(not item.names for item in predictions.checked[""]):
+        gist = "Tests with no assertion pass whatever is said, as in promptfoo: {}."
+        size = len(predictions.items)
+        yield Note(
+            "no-checks", gist.format(f"{who} ({bare:,} of {size:,})"), who.about(gist, bare, size)
+        )
+    yield from predictions.flaky_notes()

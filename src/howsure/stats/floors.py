@@ -1,0 +1,51 @@
+"""Whether a share of items is shown to be above a floor, and how many items that would take."""
+
+import math
+from bisect import bisect_left
+
+import scipy
+
+from howsure.stats.distributions import critical, quantile
+from howsure.stats.proportions import wilson_limits
+
+MOST_ITEMS = 10**9
+
+
+def _at_least(passed: int, n: int, rate: float) -> float:
+    """The chance of so many passes, or more."""
+    if not 0 < passed <= n:
+        return float(passed <= 0)
+    return float(scipy.special.betainc(passed, n - passed + 1, rate))
+
+
+def clears(passed: int, n: int, floor: float, level: float) -> bool:
+    """Wilson's lower limit must be above the floor, and the exact binomial test must agree.
+
+    With few items or a low floor, the limit alone lets a system at the floor through too often: 4
+    of 4 clear 0.5, which happens 6.25% of the time.
+    """
+    low, _ = wilson_limits(passed / n, n, critical(level))
+    return low > floor and _at_least(passed, n, floor) <= 1 - level
+
+
+def items_to_clear(rate: float, floor: float, level: float, power: float) -> int | None:
+    """About the fewest items on which a system of this true rate clears, with that chance."""
+
+    def is_enough(n: int) -> bool:
+        fewest = bisect_left(range(n + 1), True, key=lambda k: clears(k, n, floor, level))
+        return _at_least(fewest, n, rate) >= power
+
+    n = 1
+    while rate > floor and n < MOST_ITEMS:  # in steps, as the power is jagged
+        if is_enough(n):
+            return n
+        n = max(n + 1, math.floor(n * 1.01))
+    return None
+
+
+def items_for_gap(n: int, gap: float, reach: float, level: float, power: float) -> int | None:
+    """The same for any score that is `gap` past the floor, with an interval of that `reach`."""
+    if not gap > 0 or not math.isfinite(reach):
+        return None
+    z = critical(level)
+    return min(MOST_ITEMS, math.ceil(n * (reach / z * (z + quantile(power)) / gap) ** 2))
