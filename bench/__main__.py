@@ -6,6 +6,7 @@ from pathlib import Path
 
 from bench import (
     annotation,
+    applications,
     bridge,
     code,
     contamination,
@@ -52,6 +53,7 @@ BENCHMARKS = (
     raters.ranking,
     raters.alpha,
     judging.concurrency,
+    applications.functions,
     annotation.voting,
     contamination.scan,
     growth.tenfold,

@@ -10,6 +10,7 @@ from simulations import (
     answer_losses,
     clustered_groups,
     divergences,
+    floors,
     gates,
     groups,
     judges,
@@ -122,6 +123,17 @@ def _gates(found, **_):
     return _table(["Error", "Runs"], rows), faults
 
 
+def _floors(found, **_):
+    rows = [
+        [name, *(" ".join(_percent(found[name, n][key]) for n in floors.SIZES) for key in shares)]
+        for (name, n), shares in found.items()
+        if n == floors.SIZES[0]
+    ]
+    faults = [f for cell, shares in found.items() for f in floors.broken_promises(*cell, shares)]
+    heads = ["Passes", "Textbook", "By score", "Power", "Textbook's power"]
+    return _table([f"Population; n = {', '.join(map(str, floors.SIZES))}", *heads], rows), faults
+
+
 def _plans(found, **_):
     rows = [[name, f"{n:,}", _percent(share)] for (name,), (n, share) in found.items()]
     faults = [f for (name,), own in found.items() for f in plans.broken_promises(name, own[1])]
@@ -217,6 +229,16 @@ PARTS = {
     ),
     "Gates": Part(
         [((name,), False) for name in gates.SCENARIOS], partial(gates.simulate, run_on=True), _gates
+    ),
+    "Floors": Part(
+        [((name, n), False) for name in floors.SCENARIOS for n in floors.SIZES],
+        floors.simulate,
+        _floors,
+    ),
+    "All of K tries": Part(
+        [((name, n), False) for name in floors.ALL_OF_K for n in SIZES],
+        floors.simulate_all_of_k,
+        _groups,
     ),
     "Planned sizes": Part(
         [((name,), plan.real) for name, plan in plans.PLANS.items()], plans.simulate, _plans

@@ -12,7 +12,7 @@ from howsure import testing
 from howsure.bridge.selection import HarnessOptions
 from howsure.core.settings import declared
 from howsure.metrics.registry import METRICS, registered
-from howsure.models.options import BACK_END_OPTIONS, GenerationOptions
+from howsure.models.options import BACK_END_OPTIONS, FunctionOptions, GenerationOptions
 from tests import workspace
 from tests.kit import COMMANDS, ROOT, write
 
@@ -54,10 +54,10 @@ def test_every_note_code_is_listed():
 
 
 def test_every_setting_is_listed():
-    names = {*declared(GenerationOptions, *BACK_END_OPTIONS)}
+    names = {*declared(GenerationOptions, FunctionOptions, *BACK_END_OPTIONS)}
     assert all(f"`{name}`" in PAGES["lm-eval.md"] for name in declared(HarnessOptions))
     for metric in METRICS.built_in:
-        names |= registered(metric.replace("@K", "@1")).parameters.keys() - {"k"}
+        names |= registered(re.sub("K$", "1", metric)).parameters.keys() - {"k"}
     assert {name for name in names if f"`{name}`" not in PAGES["settings.md"]} == set()
 
 

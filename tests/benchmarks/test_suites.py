@@ -89,7 +89,8 @@ def test_tasks_are_searched():
 def test_every_task_has_a_page():
     for name in names():
         (page,) = howsure.tasks(name).extra["tasks"]
-        assert name == "perplexity" or (page["licence"] and len(page["revision"]) == 40)
+        digits = 8 if name.startswith("bfcl/") else 40  # which is not on the hub
+        assert name == "perplexity" or (page["licence"] and len(page["revision"]) == digits)
     text = str(howsure.tasks("arc/challenge"))
     for fact in ("allenai/ai2_arc", "CC BY-SA", "1,172 questions", "Question: {question}", "norm"):
         assert fact in text

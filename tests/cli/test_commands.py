@@ -150,7 +150,7 @@ def test_light_commands_import_nothing_heavy():
     [
         ("ju", ["plain,judge"]),
         ("study ch", ["plain,check"]),
-        ("compare a --fail", ["plain,--fail-on"]),
+        ("compare a --fail-on", ["plain,--fail-on"]),
         ("compare a --correction h", ["plain,holm"]),
         ("run squad/", ["plain,squad/v1", "plain,squad/v2"]),
         ("run ./my", ["file,./my"]),

@@ -27,6 +27,7 @@ OF_PREDICTIONS = [
     name for name in registry.names() if name not in registry.USAGE and "bert" not in name
 ]
 """BERTScore's own tests check it, with a small encoder."""
+OF_PREDICTIONS.remove("checks")  # which is of a task's checks: see tests/applications
 EVERY = [*OF_PREDICTIONS, "rouge3_recall", "rougeL_precision", "pass@10", "bleu(smooth=floor)"]
 NO_COMMA = ([{"kind": "punctuation:no_comma"}],)
 OF_OPTIONS = (

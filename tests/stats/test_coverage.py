@@ -9,6 +9,7 @@ from simulations import (
     answer_losses,
     clustered_groups,
     divergences,
+    floors,
     gates,
     groups,
     judges,
@@ -104,6 +105,16 @@ def test_latency(name):
 @pytest.mark.parametrize("name", ["accuracy, equal weights", "TER, by size"])
 def test_a_group_of_subtasks(name):
     assert groups.broken_promises(name, 100, groups.simulate(name, 100, 100), 0.06) == []
+
+
+@pytest.mark.parametrize("name", ["0/1 at 0.9", "5 samples, some items flaky"])
+def test_a_system_at_its_floor(name):
+    assert floors.broken_promises(name, 60, floors.simulate(name, 60, 100), 0.03) == []
+
+
+def test_all_of_k_tries():
+    name = next(iter(floors.ALL_OF_K))
+    assert groups.broken_promises(name, 100, floors.simulate_all_of_k(name, 100, 100), 0.07) == []
 
 
 def test_subtasks_as_clusters():

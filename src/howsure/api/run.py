@@ -129,12 +129,13 @@ def run(
         lambda task: prepare(task, request, options, limit=limit, positive=positive),
     )
     prepared = [each.with_samples(samples, metrics_chosen=bool(metric)) for each in prepared]
+    checks_judge = ChecksJudge(judge, flags, planner.inference, out).for_tasks(prepared)
     pipeline = Pipeline(
         options=options,
         unit_tests=UnitTests.of(settings, workers, fresh, progress),
         no_answer_threshold=no_answer_threshold or 0.0,
         export=None if export is None else Path(export),
-        judge=ChecksJudge(judge, flags, planner.inference, out),
+        judge=checks_judge,
     )
     if not dry_run:
         pipeline.unit_tests.check(prepared)
@@ -147,12 +148,13 @@ def run(
     if until_decided:
         prepared = [early_stopping.in_random_order(task, options.seed) for task in prepared]
     jobs, plan_notes = planner.plan(systems, prepared, options.baseline)
+    priced = [(job.label, job.first_model, job.price) for job in jobs]
+    planner.inference.check_prices([*priced, *checks_judge.models])
     pipeline.check(jobs)
     if until_decided:
         early_stopping.check_jobs(jobs, options)
     if dry_run:
-        is_judged = bool(pipeline.judge and pipeline.judge.is_needed)
-        return preview(jobs, [*notes, *plan_notes], is_judged=is_judged)
+        return preview(jobs, [*notes, *plan_notes], is_judged=bool(checks_judge.models))
     if scheduler is None:  # only the workers may be able to reach a server
         check_servers(jobs)
     with on_cluster(jobs, scheduler):

@@ -27,7 +27,7 @@ from howsure.evaluation.jobs import Job
 from howsure.evaluation.label_mapping import LabelRules, Labels
 from howsure.evaluation.pipeline import Pipeline
 from howsure.evaluation.plan_stored import Regrading, stored_runs
-from howsure.evaluation.prepare import check_metric_options, prepare
+from howsure.evaluation.prepare import PreparedTask, check_metric_options, prepare
 from howsure.evaluation.reference_files import ReferenceTasks
 from howsure.evaluation.score import no_answer_scores as stored_no_answer_scores
 from howsure.evaluation.task_notes import task_notes
@@ -148,12 +148,14 @@ def score(
             "pass --task squad/v2 and --no-answer-scores FILE"
         )
     if judge is not None or any(each.has_checks for each in prepared):
-        pipeline = replace(pipeline, judge=_checks_judge(judge, out, fresh, progress))
+        pipeline = replace(pipeline, judge=_checks_judge(judge, prepared, out, fresh, progress))
     pipeline.check(jobs)
     return pipeline.evaluate(jobs, [*notes, *task_notes(prepared, exported=True)])
 
 
-def _checks_judge(judge: Any, out: Any, fresh: bool, progress: Progress | None) -> CheckJudge:
+def _checks_judge(
+    judge: Any, tasks: Sequence[PreparedTask], out: Any, fresh: bool, progress: Progress | None
+) -> CheckJudge:
     """Its replies are kept unless `out` is None, as they are paid for."""
     from howsure.evaluation.infer import InferenceOptions
     from howsure.judging.checks import ChecksJudge
@@ -162,7 +164,7 @@ def _checks_judge(judge: Any, out: Any, fresh: bool, progress: Progress | None) 
     inference = InferenceOptions.parse(
         out=out, failed="retry", max_cost=None, fresh=fresh, dry_run=False, progress=progress
     )
-    return ChecksJudge(judge, {}, inference, out)
+    return ChecksJudge(judge, {}, inference, out).for_tasks(tasks)
 
 
 def _named(entry: Any, references: Any, metrics: registry.Metrics, number: int) -> Any:

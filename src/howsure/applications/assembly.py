@@ -18,7 +18,7 @@ from howsure.applications.placeholders import OUTPUT, BlankCellError, Values, is
 from howsure.applications.schemas import checked_schema, constrains
 from howsure.applications.tools import ToolFunctions, checked_tools
 from howsure.core import defaults
-from howsure.core.errors import HowsureError, check_range, unknown
+from howsure.core.errors import HowsureError, check_range, count, unknown
 from howsure.core.imports import import_module
 from howsure.core.item_columns import place_of
 from howsure.core.task import Item
@@ -87,7 +87,10 @@ class Application:
             "judge": self.judge,
         }
         bare = Case(**settings)
-        checks = list(_applying([*self.checks, *named_for_item(checks, self.checks)], bare))
+        checks = [
+            *_applying(self.checks, bare, are_own=False),
+            *_applying(named_for_item(checks, self.checks), bare, are_own=True),
+        ]
         if checks and bare.may_not_finish:
             checks.append(Check(name=FINISHED, kind=FINISHED))
         return Case(**settings, checks=checks)
@@ -100,21 +103,28 @@ def _reply_schema(given: Any, place: str) -> Mapping[str, Any]:
     return schema
 
 
-def _applying(checks: Sequence[Check], case: Case) -> Iterator[Check]:
+def _applying(checks: Sequence[Check], case: Case, *, are_own: bool) -> Iterator[Check]:
     """Those that are for this case, each tried as far as it can be without a reply."""
     values = Values(case.fields)
     for check in checks:
         try:
             filled = check.for_item(values)
-            if filled.value is True and check.kind == "schema" and case.schema is None:
-                continue
-            if (check.turn or 1) <= len(case.turns[1]) + 1:
+            if not (lack := _lack(filled, case)):
                 _check_names(filled, case)
                 yield check
+            elif are_own:
+                raise HowsureError(f"{lack}; mend it, or remove it")
         except BlankCellError:
             continue
         except HowsureError as error:
             raise HowsureError(f"{place_of(case)}, check {check.name}: {error}") from None
+
+
+def _lack(check: Check, case: Case) -> str:
+    if check.value is True and check.kind == "schema" and case.schema is None:
+        return "the item has no schema"
+    turns = len(case.turns[1]) + 1
+    return f"the item has {count(turns, 'turn')}" if (check.turn or 1) > turns else ""
 
 
 def _check_names(check: Check, case: Case) -> None:

@@ -27,6 +27,7 @@ from howsure.core.model import Output, every_step
 from howsure.core.replies import Reply, answer_key, continuation, replies_of
 from howsure.core.tool_calls import ToolCall, by_name, typed_argument, with_declared_names
 from howsure.core.values import as_text, strict_json
+from howsure.io.row import as_given
 
 _PATTERN_SECONDS = 2
 
@@ -226,7 +227,7 @@ def _python(check: Check, attempt: Attempt) -> str:
     """The errors that a bad reply raises fail the check. Any other is the function's own."""
     assert check.function is not None
     supplies: dict[str, Callable[[], Any]] = {
-        "row": lambda: attempt.case.fields,
+        "row": lambda: as_given(attempt.case.fields),
         "item": lambda: attempt.case,
         "output": lambda: attempt.reply(check.turn).output,
         "messages": attempt.messages,

@@ -1,7 +1,8 @@
 """An application's cases from a table: its conversations, and its items' own tools and checks."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,9 @@ from howsure.applications.checks import FINISHED
 from howsure.applications.conversations import conversation_of
 from howsure.applications.placeholders import is_blank
 from howsure.benchmarks import table_items
+from howsure.benchmarks.case_columns import MESSAGES, TURNS, CaseColumns
 from howsure.core.errors import HowsureError, count
 from howsure.core.item_columns import place_of
-from howsure.core.messages import is_conversation
 from howsure.core.metric import References
 from howsure.core.notes import Note
 from howsure.core.task import Dataset, Item
@@ -24,88 +25,7 @@ from howsure.io.json_reader import parse
 from howsure.io.row import from_text, with_whole_objects
 from howsure.io.table import Table, objects
 
-MESSAGES, TURNS = "messages", "turns"
-COLUMNS = (MESSAGES, TURNS, "checks", "tools", "schema")
-_OF_SCHEMAS = {"$schema", "$ref", "type", "properties", "anyOf", "oneOf", "json_schema"}
-
-
-@dataclass(frozen=True)
-class CaseColumns:
-    """The columns that say how an item is asked and checked, by what each one is."""
-
-    columns: Mapping[str, str]
-    notes: Sequence[Note] = ()
-
-    @classmethod
-    def find(
-        cls, table: Table, roles: Roles, wanted: Sequence[str], *, declared: bool
-    ) -> "CaseColumns":
-        """A column that a template shows, or that holds something else, is only a column.
-
-        `declared` is whether the task's file has said that it is an application's.
-        """
-        shown = {table.find([name]) for name in wanted}
-        named = [name for name in roles.given.get("prompt", "").split(",") if name]
-        inputs = {table.find([name]) for name in named}
-        found = {}
-        for role in COLUMNS:
-            column = table.find([role]) or _flattened(table, role)
-            is_input = column in shown or (column in inputs and role not in (MESSAGES, TURNS))
-            if column and not is_input and (declared or _holds(role, table, column)):
-                found[role] = column
-        chat = {role: found.pop(role) for role in (MESSAGES, TURNS) if role in found}
-        prompt = None if wanted or len(named) > 1 else roles.find(table, "prompt")
-        if prompt and prompt not in chat.values() and _holds_messages(table, prompt):
-            return cls({**chat, MESSAGES: prompt, **found})
-        if wanted or (named and not inputs <= set(chat.values())):
-            return cls(found)
-        if chat and prompt and not named and not (declared or found or _has_blanks(table, prompt)):
-            column = next(iter(chat.values()))
-            message = (
-                f"Column {prompt} is taken for the prompt, and not the conversation in {column}. "
-                f"--column prompt={column} sends that."
-            )
-            return cls({}, [Note("assumed-column", message)])
-        return cls(chat | found)
-
-
-def _flattened(table: Table, name: str) -> str | None:
-    """A column of objects has been read as one for each of their keys."""
-    has_parts = name in table.wholes or any(c.startswith(f"{name}.") for c in table.columns)
-    return name if has_parts else None
-
-
-def _first_cell(table: Table, column: str) -> Any:
-    if column not in table.columns or column in table.wholes:
-        table = with_whole_objects(table)
-    cell = next((cell for cell in table.columns[column] if not _is_empty(cell)), None)
-    return from_text(cell) if isinstance(cell, str) else cell
-
-
-def _is_empty(cell: Any) -> bool:
-    return (isinstance(cell, float) and cell != cell) or (
-        isinstance(cell, str | list | None) and is_blank(cell)
-    )
-
-
-def _holds(role: str, table: Table, column: str) -> bool:
-    """By its first cell that is filled. One that starts as JSON does counts, however it goes on."""
-    cell = _first_cell(table, column)
-    if role == "schema":
-        return isinstance(cell, dict) and bool(cell.keys() & _OF_SCHEMAS)
-    if isinstance(cell, str):
-        return cell.lstrip().startswith(("[{", "{") if role == "tools" else ("[", "{"))
-    if role == "tools" and isinstance(cell, list):
-        return isinstance(cell[0], dict)
-    return is_structured(cell)
-
-
-def _holds_messages(table: Table, column: str) -> bool:
-    return is_conversation(_first_cell(table, column))
-
-
-def _has_blanks(table: Table, column: str) -> bool:
-    return any(map(is_blank, table.values(column)))
+_LOOKS_LIKE_JSON = re.compile(r"""\s*(?:\{|\[\s*[\]{"'])""")
 
 
 def cases_of(
@@ -116,37 +36,61 @@ def cases_of(
     *,
     inputs: Mapping[str, str],
     labels: Sequence[str],
+    json_references: bool,
     trusted: bool,
 ) -> Dataset:
     """`inputs` are the columns by the names that a prompt knows, unless it is a conversation."""
     table = _with_values(with_whole_objects(table), found.columns.values())
-    gold = roles.several(table, "reference")
+    gold, chat = roles.several(table, "reference"), found.of_conversation
+    prompt = (
+        roles.find(table, "prompt") if chat and "," not in roles.given.get("prompt", "") else None
+    )
+    if chat:
+        inputs = {prompt: prompt} if prompt and prompt not in chat else {}
+    read = table_items.json_references if json_references else table_items.text_references
     items = table_items.items_of(
         with_date(table, roles, labels),
         ids=roles.id_columns(table),
         inputs=list(inputs.values()),
-        references=table_items.text_references(table, gold) if gold else None,
+        references=read(table, gold) if gold else None,
         labels=(*labels, DATE),
     )
-    is_chat = bool(found.columns.keys() & {MESSAGES, TURNS})
     cases = []
     for item in items:
         cells = {role: item.fields[column] for role, column in found.columns.items()}
-        if is_chat:
-            item = _as_conversation(item, cells, gold)
+        is_mixed = prompt and prompt == found.columns.get(MESSAGES) != MESSAGES
+        if is_mixed and type(cells[MESSAGES]) is str:  # a plain prompt, among conversations
+            item, cells[MESSAGES] = replace(item, inputs=(cells[MESSAGES],)), None
+        if chat:
+            item = _as_conversation(item, cells, () if json_references else gold)
         elif not any(text.strip() for text in item.inputs):
             raise HowsureError(f"{place_of(item)}: the input is empty; fill it, or remove the row")
         cases.append(application.case(item, cells, trusted=trusted))
     _check_all_used(application, cases, table.name)
     notes = [*found.notes, *roles.assumed(table, *(["reference"] if gold else []))]
-    return Dataset(cases, table.name, None, (MESSAGES,) if is_chat else tuple(inputs), notes)
+    return Dataset(cases, table.name, None, (MESSAGES,) if chat else tuple(inputs), notes)
+
+
+def with_usual_metrics(dataset: Dataset, name: str, *, has_label: bool) -> Dataset:
+    """Its checks; and accuracy if there are none, or if the task's file names a label."""
+    cases = [item for item in dataset.items if isinstance(item, Case)]
+    metrics = ["checks"] if cases[0].checks else []
+    if all(case.references for case in cases) and (has_label or not metrics):
+        metrics.append("accuracy")
+    if metrics:
+        return replace(dataset, metrics=tuple(metrics))
+    message = (
+        f"{name} has no checks, and not every item has a reference, so its replies are only kept. "
+        "howsure judge takes them from there."
+    )
+    return replace(dataset, metrics=(), notes=[*dataset.notes, Note("unscored", message)])
 
 
 def _with_values(table: Table, columns: Collection[str]) -> Table:
     """A CSV or a sheet holds them as JSON, or as pandas writes Python's own."""
 
     def value(cell: Any, row: int, column: str) -> Any:
-        if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):
+        if isinstance(cell, str) and _LOOKS_LIKE_JSON.match(cell):
             if is_structured(read := from_text(cell)):
                 return read
             try:

@@ -12,13 +12,11 @@ from typing import Any
 import numpy as np
 
 from howsure.applications.assembly import KEYS, Application
-from howsure.applications.cases import Case
 from howsure.benchmarks import case_tables, humaneval, multiple_choice, table_items
-from howsure.benchmarks.case_tables import CaseColumns
+from howsure.benchmarks.case_columns import OF_CONVERSATIONS, OF_SETTINGS, CaseColumns
 from howsure.benchmarks.structured_items import holds_label_lists
 from howsure.core.classes import Classes, class_key
 from howsure.core.errors import HowsureError, listing
-from howsure.core.notes import Note
 from howsure.core.prompt import OWN, Prompt, inputs_named, lettered
 from howsure.core.scores import Layout
 from howsure.core.structured_types import STRUCTURED, Structured
@@ -177,8 +175,8 @@ def _has_checks(file: TaskFile) -> bool:
     if any(spec.source == "checks" for spec in registry.choose(file.metric)):
         return True
     with suppress(HowsureError):  # loading it will say what is wrong
-        table = read_table(file.data, case_tables.COLUMNS)
-        return bool(CaseColumns.find(table, Roles(), (), declared=False).columns)
+        table = read_table(file.data, [*OF_CONVERSATIONS, *OF_SETTINGS])
+        return bool(CaseColumns.find(table, Roles()).columns)
     return False
 
 
@@ -214,7 +212,7 @@ def _load(file: _UserTask, ability: str, request: DataRequest) -> Dataset:
     roles = Roles({**columns, **request.columns})
     prompts = (file.prompt, *file.prompts.values())
     wanted = [*(name for keys in prompts for name in inputs_named(keys)), *request.inputs]
-    found = CaseColumns({})
+    found = CaseColumns()
     kind = TASK_TYPES[ability]
     is_json = ability == "json" or isinstance(kind, Structured)
     if isinstance(kind, Structured):
@@ -222,18 +220,18 @@ def _load(file: _UserTask, ability: str, request: DataRequest) -> Dataset:
         words = table.find(_INPUTS.get(ability, ()))
         roles = replace(roles, given={"prompt": words, **roles.given}) if words else roles
     else:
-        expected = [*roles.names("prompt", "reference"), *wanted, *case_tables.COLUMNS[:2]]
+        expected = [*roles.names("prompt", "reference"), *wanted, *OF_CONVERSATIONS]
         table = read_table(source, expected)
-        if ability != "program":
-            found = CaseColumns.find(table, roles, wanted, declared=bool(file.application))
-        if is_json and not (file.application or found.columns):
+        if ability != "program" and request.split != "train":
+            found = _case_columns(file, table, roles, wanted)
+        if is_json and not found.columns:
             table = with_objects(with_lists(table))
     declared = [name for name in (file.cluster, file.strata, *file.by) if name]
     if request.split != "train":
         for name in declared:
             table.require(name)
     labels = (*declared, *request.labels)
-    if file.application or found.columns:
+    if (file.application or found.columns) and request.split != "train":
         return _cases(file, table, found, roles, wanted, labels, source)
     if ability == "program":
         return humaneval.problems_of(
@@ -286,6 +284,23 @@ def _load(file: _UserTask, ability: str, request: DataRequest) -> Dataset:
     return multiple_choice.shuffled(dataset, request.seed) if file.shuffle else dataset
 
 
+def _case_columns(
+    file: _UserTask, table: Table, roles: Roles, wanted: Sequence[str]
+) -> CaseColumns:
+    """A task of classes is an application's only if it says so, or would send a conversation."""
+    of_classes = [key for key in ("choices", "labels", "tests") if getattr(file, key)]
+    looked_for = (*OF_CONVERSATIONS, *(() if of_classes else OF_SETTINGS))
+    found = CaseColumns.find(
+        table, roles, wanted, declared=bool(file.application), looked_for=looked_for
+    )
+    if of_classes and (file.application or found.columns):
+        raise HowsureError(
+            f"{file.name} has conversations, tools or checks, which do not go with "
+            f"{of_classes[0]}; check a label with equals, or show the conversation in a template"
+        )
+    return found
+
+
 def _cases(
     file: _UserTask,
     table: Table,
@@ -295,39 +310,22 @@ def _cases(
     labels: Sequence[str],
     source: Any,
 ) -> Dataset:
-    for key in ("choices", "labels", "tests", "train"):
-        if getattr(file, key):
-            raise HowsureError(
-                f"{file.name} has conversations, tools or checks, which do not go with {key}; "
-                "leave that out, and check a label with equals"
-            )
-    chat = [
-        found.columns[k] for k in (case_tables.MESSAGES, case_tables.TURNS) if k in found.columns
-    ]
-    if chat:
-        prompt = None if "prompt" in roles.given else roles.find(table, "prompt")
-        inputs = {prompt: prompt} if prompt and prompt not in chat else {}
-    else:
-        inputs = _inputs(table, roles, (), wanted)
-    application = file.application or Application(folder=file.folder or case_tables.beside(source))
+    specs = registry.choose(file.metric)
     dataset = case_tables.cases_of(
-        table, application, found, roles, inputs=inputs, labels=labels, trusted=not is_path(source)
+        table,
+        file.application or Application(folder=file.folder or case_tables.beside(source)),
+        found,
+        roles,
+        inputs={} if found.of_conversation else _inputs(table, roles, (), wanted),
+        labels=labels,
+        json_references=any(spec.takes == "json" for spec in specs),
+        trusted=not is_path(source),
     )
-    cases = [item for item in dataset.items if isinstance(item, Case)]
-    if file.metric_chosen:
-        if not cases[0].references and any(map(_needs_references, registry.choose(file.metric))):
-            _require_references(table, roles)
-        return dataset
-    metrics = ["checks"] if cases[0].checks else []
-    if all(case.references for case in cases) and (file.label or not metrics):
-        metrics.append("accuracy")
-    if metrics:
-        return replace(dataset, metrics=tuple(metrics))
-    message = (
-        f"{file.name} has no checks, and no reference for each item, so its replies are only kept. "
-        "howsure judge takes them from there."
-    )
-    return replace(dataset, metrics=(), notes=[*dataset.notes, Note("unscored", message)])
+    if not file.metric_chosen:
+        return case_tables.with_usual_metrics(dataset, file.name, has_label=bool(file.label))
+    if any(map(_needs_references, specs)):
+        _require_references(table, roles)
+    return dataset
 
 
 def _needs_references(spec: MetricSpec) -> bool:

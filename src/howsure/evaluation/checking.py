@@ -11,7 +11,8 @@ from howsure.applications.grading import Attempt, FailedError, reason_against
 from howsure.applications.placeholders import NotReturnedError, Values
 from howsure.core.checked import NO_REPLY, CheckedItem, CheckedSample, CheckResult
 from howsure.core.errors import HowsureError
-from howsure.core.model import Output
+from howsure.core.limiter import Price
+from howsure.core.model import Model, Output
 from howsure.core.notes import Note
 from howsure.core.values import as_text, digest
 from howsure.evaluation.parse import Outputs
@@ -32,14 +33,10 @@ class Question:
 class CheckJudge(ABC):
     """Answers the judge's checks of one command. It lies with the other judges."""
 
-    @abstractmethod
-    def check(self, tasks: Sequence[PreparedTask]) -> None:
-        """Refuse, before any request, if there is a question and no judge for it."""
-
     @property
     @abstractmethod
-    def is_needed(self) -> bool:
-        """Whether any task that it has checked has a question for it."""
+    def models(self) -> list[tuple[str, Model, Price | None]]:
+        """Those that are to be asked, each with its name and price."""
 
     @abstractmethod
     def identity(self, prepared: PreparedTask) -> Any:

@@ -172,7 +172,8 @@ def _prediction(
     if outputs.prompt and outputs.prompt.continuation:
         return _likeliest(prepared, item, output, words)
     if task_type.converses:
-        output = {**output, "prediction": as_text(answer_of(output["prediction"]))}
+        said = answer_of(output["prediction"])
+        output = {**output, "prediction": said if prepared.takes_json else as_text(said)}
     elif answer_key(output["prediction"]) and not prepared.reads_whole_values:
         output = {**output, "prediction": answer_of(output["prediction"])}
     answer = None if output["prediction"] is None else _answer(prepared, output, outputs, words)

@@ -49,8 +49,6 @@ class Pipeline:
         labels += [m.breakdown for job in jobs for m in job.prepared.metrics if m.breakdown]
         fields = (name for job in jobs for name, _ in flat(job.prepared.items[0].fields))
         check_request(systems, labels, self.options, fields)
-        if self.judge:
-            self.judge.check([job.prepared for job in jobs])
         if self.options.floors:
             metrics = [metric for job in jobs for metric in job.prepared.metrics]
             check_floors(

@@ -136,7 +136,6 @@ class Planner:
                 raise HowsureError(
                     f"two models are called {job.system}; name each with LABEL= in front"
                 )
-        self.inference.check_prices([(job.label, job.first_model, job.price) for job in jobs])
         baselines = (job.first_model for job in jobs if isinstance(job.first_model, Majority))
         return jobs, [_FLATTERED] if any(b.from_scored_split for b in baselines) else []
 

@@ -34,9 +34,11 @@ from howsure.io.exports import (
     without_formula_escapes,
 )
 from howsure.io.files import File
+from howsure.io.json_reader import read_json_lines
 from howsure.io.line_reader import read_lines, without_spare_lines
 from howsure.io.metadata_columns import is_metadata_name
 from howsure.io.numbers import numbers
+from howsure.io.records import from_records
 from howsure.io.row import with_lists, with_objects
 from howsure.io.source_names import NamedSource
 from howsure.io.structured_tables import read_structured
@@ -84,7 +86,8 @@ def read_predictions(
         folder = (path if path.is_dir() else path.parent).resolve().name
         system = source.name if source.labelled else folder
         for task, result in files.items():
-            yield PredictionTable(system, task, "", table_of(result, system, roles))
+            rows = read_json_lines(File.at(result))
+            yield PredictionTable(system, task, "", from_records(str(result), rows, numbered=True))
         return
     if tasks and path and (parts := _parts_in(path, tasks, source.name, roles)):
         yield from parts

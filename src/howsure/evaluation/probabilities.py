@@ -10,6 +10,7 @@ from howsure.core.classes import Classes, class_key
 from howsure.core.errors import HowsureError, listing
 from howsure.core.item_columns import ids_of, references_of
 from howsure.core.notes import Note, RunName
+from howsure.core.replies import answer_key
 from howsure.core.values import is_structured
 from howsure.evaluation.label_mapping import LabelRules
 from howsure.evaluation.parse import Outputs, Parsed, first_prediction
@@ -106,6 +107,8 @@ def with_probabilities(
     if not classes or outputs.probabilities is not None or outputs.parsed or outputs.constant:
         return outputs, []
     answer = first_prediction(first)
+    if answer_key(answer) and not all(type(value) in (int, float) for value in answer.values()):
+        return outputs, []
     if is_structured(answer) or (prepared.reads_probabilities and isinstance(answer, float)):
         return _returned(prepared, who, outputs)
     if not prepared.reads_probabilities or len(outputs.samples) > 1:

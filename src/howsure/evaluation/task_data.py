@@ -14,6 +14,7 @@ from howsure.core.task import DataRequest, Dataset, Item, Task
 from howsure.core.values import as_text, is_structured
 from howsure.io.records import flat
 from howsure.metrics.registry import MetricSpec
+from howsure.runs.check_scores import no_checks
 
 _SUITED_METRICS = {
     "text": ("text", "class"),
@@ -70,6 +71,8 @@ def check_metrics(task: Task, specs: Sequence[MetricSpec], items: Sequence[Item]
     if not isinstance(task.type, Structured) and _reference_types(items) & {list, dict}:
         nested = next(item for item in items if any(map(is_structured, item.references or ())))
     for spec in specs:
+        if spec.built_in and spec.source == "checks" and not task.type.converses:
+            raise no_checks(task.name)
         votes = spec.built_in and spec.takes == "program" and task.in_words and predicts != "json"
         if spec.takes in (None, "json") or votes or (spec.reads_logprobs and predicts != "program"):
             continue

@@ -163,3 +163,12 @@ def _plain_parts(table: Table, starts: tuple[str, ...]) -> dict[str, Any]:
         cells = zip(columns[column], wholes, strict=True)
         columns[column] = objects([cell if whole is None else None for cell, whole in cells])
     return columns
+
+
+def as_given(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """A row as a dict, with each JSON object whole, and not as the columns of its parts."""
+    if not (isinstance(fields, Row) and fields.table.nested):
+        return dict(fields)
+    row = {name: fields[name] for name in dict.fromkeys(name.partition(".")[0] for name in fields)}
+    wholes = ((name, cells[fields.index]) for name, cells in fields.table.wholes.items())
+    return row | {name: whole for name, whole in wholes if whole is not None}

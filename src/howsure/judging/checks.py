@@ -3,17 +3,19 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from howsure.applications.cases import Case
 from howsure.core.checked import CheckResult
 from howsure.core.errors import HowsureError, StoppedError, count
+from howsure.core.limiter import Price
+from howsure.core.model import Model
 from howsure.core.notes import Note
 from howsure.core.task import Item
 from howsure.core.thinking import after_thinking
 from howsure.core.values import as_text
 from howsure.evaluation.checking import CheckJudge, Question
-from howsure.evaluation.infer import InferenceOptions
+from howsure.evaluation.infer import Collector, InferenceOptions
 from howsure.evaluation.prepare import PreparedTask
 from howsure.judging import loop
 from howsure.judging.answers import SystemAnswers
@@ -24,6 +26,7 @@ from howsure.judging.prompts import PROMPTS, fence
 from howsure.judging.store import JudgeFolder, asking
 from howsure.judging.verdicts import Judgment, Verdicts, texts_digest
 from howsure.runs.folder import superseded_note
+from howsure.runs.output_store import OutputStore
 
 FOLDER = "judge-checks"
 _PROMPT = PROMPTS["checklist"]
@@ -40,8 +43,8 @@ class _Task:
     rows: dict[str, list[Judgment]] = field(default_factory=dict)
     texts: dict[str, dict[str, str]] = field(default_factory=dict)
     loops: list[loop.JudgeLoop] = field(default_factory=list)
-    collector: Any = None
-    store: Any = None
+    collector: Collector | None = None
+    store: OutputStore | None = None
 
 
 @dataclass
@@ -53,13 +56,15 @@ class ChecksJudge(CheckJudge):
     out: str | Path | None
     _tasks: dict[str, _Task] = field(default_factory=dict)
 
-    def check(self, tasks: Sequence[PreparedTask]) -> None:
+    def for_tasks(self, tasks: Sequence[PreparedTask]) -> Self:
+        """It refuses if there is a question and no judge for it, or a judge and no question."""
         for prepared in (p for p in tasks if p.has_checks and p.task.name not in self._tasks):
             cases = [item for item in prepared.items if isinstance(item, Case)]
             if names := [c.name for case in cases for c in case.checks if c.kind == "judge"]:
                 self._add(prepared, self.given or cases[0].judge, names[0])
         if self.given is not None and not self._tasks:
             raise HowsureError("--judge is for checks that put a question to one; leave it out")
+        return self
 
     def _add(self, prepared: PreparedTask, spec: Any, check: str) -> None:
         if not spec:
@@ -70,13 +75,12 @@ class ChecksJudge(CheckJudge):
         judge, *others = judges_of(spec, _PROMPT, self.flags, None)
         if others:
             raise HowsureError("checks take one --judge; for several, use howsure judge checklist")
-        self.inference.check_prices([(judge.name, judge, judge.price)] if judge.is_served else [])
         folder = self.out and JudgeFolder.under(self.out, FOLDER, prepared.folder_name)
         self._tasks[prepared.task.name] = _Task(prepared, judge, folder or None)
 
     @property
-    def is_needed(self) -> bool:
-        return bool(self._tasks)
+    def models(self) -> list[tuple[str, Model, Price | None]]:
+        return [(task.judge.name, task.judge, task.judge.price) for task in self._tasks.values()]
 
     def identity(self, prepared: PreparedTask) -> Any:
         """Without its address, as one model may be reached at several."""
@@ -158,7 +162,7 @@ def _keep(task: _Task) -> list[Note]:
     rows = [row for own in task.rows.values() for row in own]
     ending = ""
     notes = []
-    if task.folder:
+    if task.folder and task.store:
         items = [Item(i.id, (judged_prompt(i),), None, i.labels) for i in task.prepared.items]
         verdicts = Verdicts(task=name, mode="checklist", rows=rows, systems=list(task.rows))
         description = description_of(verdicts, _PROMPT, [task.judge], [])

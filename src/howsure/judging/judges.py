@@ -8,7 +8,7 @@ from howsure.core import defaults
 from howsure.core.errors import HowsureError, check_range, listing
 from howsure.core.language import Decoding, LanguageModel, Request, checked_batches
 from howsure.core.limiter import Price
-from howsure.core.model import Batch, Inputs, Model, is_served
+from howsure.core.model import Batch, Inputs, Model
 from howsure.core.options import several
 from howsure.core.task import Dataset, Item, Task
 from howsure.core.values import digest
@@ -36,10 +36,6 @@ class Judge(Model):
 
     def identity(self) -> dict[str, Any]:
         return {**self.model.identity(), "decoding": self.decoding and asdict(self.decoding)}
-
-    @property
-    def is_served(self) -> bool:
-        return is_served(self.model.identity())
 
     def fingerprint(self) -> str | None:
         settings = [self.system, self.verdicts, self.decoding and asdict(self.decoding)]

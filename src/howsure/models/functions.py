@@ -19,6 +19,7 @@ from howsure.core.model import Batch, Failure, Inputs, Model, Output, ToolStep, 
 from howsure.core.replies import answer_key, calls_of
 from howsure.core.task import Item, Task
 from howsure.core.values import as_text, digest, is_structured, json_value
+from howsure.io.row import as_given
 from howsure.models.concurrent_calls import at_once
 from howsure.models.function_arguments import FunctionCall, Wanted, invoke
 from howsure.models.options import FunctionOptions, ServerOptions
@@ -186,9 +187,9 @@ def _call_for(wanted: Wanted, item: Item, request: Request, *, converses: bool) 
     """Where an item's input is a conversation, that is the messages so far."""
     supplied = supplied_by(request)
     if "row" in wanted.names:
-        cells = {
-            name: cell for name, cell in item.fields.items() if name != "checks" or not converses
-        }
+        cells = as_given(item.fields)
+        if converses:  # so that a change to them asks for nothing again
+            cells.pop("checks", None)
         supplied["row"] = json.loads(json.dumps(cells, default=as_text))
     is_chat = converses and is_conversation(item.inputs[0])
     inputs = [supplied["messages"]] if is_chat else item.inputs

@@ -138,12 +138,12 @@ def _of_run(folder: RunFolder, options: ReadOptions) -> tuple[Sequence[Evidence]
 
 def _of_log(path: Path, options: ReadOptions) -> tuple[Sequence[Evidence], list[Note]]:
     try:
+        if promptfoo.is_results_file(path):  # whose usual name is that of lm-eval's too
+            return promptfoo.read_results(path, options.metrics)
         if lm_eval.is_results_file(path):
             return lm_eval.read_lm_eval(path, options.tasks, options.task_code)
         if evalplus.is_results_file(path):
             return evalplus.read_results(path, options.metrics), []
-        if promptfoo.is_results_file(path):
-            return promptfoo.read_results(path, options.metrics)
         return inspect_logs.read_log(path)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise HowsureError(

@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from operator import mul
 
 import scipy
 
@@ -35,8 +36,12 @@ def items_to_clear(rate: float, floor: float, level: float, power: float) -> int
         fewest = bisect_left(range(n + 1), True, key=lambda k: clears(k, n, floor, level))
         return _at_least(fewest, n, rate) >= power
 
-    n = 1
-    while rate > floor and n < MOST_ITEMS:  # in steps, as the power is jagged
+    if not rate > floor:
+        return None
+    spreads = (math.sqrt(share * (1 - share)) for share in (floor, rate))
+    reach = sum(map(mul, (critical(level), quantile(power)), spreads))
+    n = math.ceil(0.9 * (reach / (rate - floor)) ** 2)  # from under the normal approximation
+    while n < MOST_ITEMS:  # in steps, as the power is jagged
         if is_enough(n):
             return n
         n = max(n + 1, math.floor(n * 1.01))

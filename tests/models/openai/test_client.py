@@ -246,6 +246,9 @@ def test_a_real_server(data, monkeypatch):
             }
             chosen = howsure.run("mmlu/management", data=data / "mmlu", **options)
             solved = howsure.run("gsm8k", data=data / "gsm8k", max_tokens=16, **options)
+            questions = (data / "mt-bench/question.jsonl").read_text().splitlines(keepends=True)
+            models = [options["model"], f"here=hf:{name}"]
+            howsure.run(write("mt.jsonl", "".join(questions[:10])), model=models, max_tokens=8)
         finally:
             process.kill()
     assert (chosen.estimates[0].n, solved.estimates[0].n, "generated-choice" in codes(chosen)) == (
@@ -262,3 +265,10 @@ def test_a_real_server(data, monkeypatch):
         for item in shown
     )
     assert here.extra["runs"][0]["prompt_tokens"] == solved.extra["runs"][0]["prompt_tokens"]
+    for system in ("m", "here"):
+        for record in howsure.read_run(f"runs/{system}/mt").records():
+            (first,), second = record.outputs[0]["earlier"], record.outputs[0]["prompt"]
+            held = second if system == "here" else second[1]["content"]
+            assert first["prediction"].strip() in held != ""
+    rated = howsure.judge_rate("runs/m/mt", "runs/here/mt", judge=lambda _: "[[5]]")
+    assert [(e.value, e.n) for e in rated.estimates] == [(5, 10)] * 2

@@ -1,0 +1,61 @@
+"""promptfoo 0.121 wrote promptfoo/results.json from the YAML file beside it, with --repeat 2."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import howsure
+from howsure import HowsureError
+from tests.applications.kit import cases, reasons
+from tests.kit import codes, note, only, write
+
+FILE = Path(__file__).with_name("promptfoo") / "results.json"
+
+
+def changed(name, change):
+    whole = json.loads(FILE.read_text())
+    whole["results"]["results"] = change(whole["results"]["results"])
+    return write(name, json.dumps(whole, indent=2))
+
+
+def test_each_prompt_has_promptfoos_own_pass_rate_and_repeats_are_no_more_items():
+    result = howsure.compare(FILE)
+    counts = [prompt["metrics"] for prompt in json.loads(FILE.read_text())["results"]["prompts"]]
+    rates = [c["testPassCount"] / (c["testPassCount"] + c["testFailCount"]) for c in counts]
+    ours = [only(result.estimates, system=s, metric="checks") for s in ("plain", "prompt2")]
+    assert [(e.value, e.n) for e in ours] == [(rate, 3) for rate in rates]
+    assert reasons(result)["Ann", "greets"] == 'Expected output to contain "Hello"'
+    assert only(result.estimates, system="plain", slice="check=contains").n == 1  # not the set's
+
+
+def test_json_lines_slices_and_latency():
+    lines = cases(json.loads(FILE.read_text())["results"]["results"], "results.jsonl")
+    assert howsure.compare(lines).estimates == howsure.compare(FILE).estimates
+    by_topic = howsure.compare(FILE, by="topic", metric="checks").estimates
+    assert only(by_topic, system="plain", slice="topic=b").value == 0.5
+    assert all(0 <= e.value < 1 for e in howsure.compare(FILE, metric="latency").estimates)
+
+
+def test_two_files_pair_by_their_tests_and_not_their_numbers():
+    def shifted(rows):
+        return [row | {"testIdx": 9 - row["testIdx"]} for row in rows if row["promptIdx"] == 1]
+
+    main = changed("main.json", lambda rows: [row for row in rows if row["promptIdx"] == 0])
+    (c,) = howsure.compare(main, changed("branch.json", shifted), metric="checks").comparisons
+    assert (c.system, c.details["system_only"], c.details["baseline_only"]) == ("branch", 0, 1)
+
+
+def test_an_error_counts_as_failed_with_a_note():
+    def erring(rows):
+        failed = {"success": False, "gradingResult": None, "response": None, "failureReason": 2}
+        return [r | failed | {"error": "HTTP 500"} if r["testIdx"] == 4 else r for r in rows]
+
+    result = howsure.compare(changed("r.json", erring), metric="checks")
+    assert only(result.estimates, system="plain").value == 0.5
+    assert ("1 of 6" in note(result, "failed-requests"), "flaky" in codes(result)) == (True, True)
+
+
+def test_a_damaged_file_is_refused():
+    with pytest.raises(HowsureError, match="not in the layout that its tool writes"):
+        howsure.compare(changed("r.json", lambda rows: [{"testCase": {}}]))
