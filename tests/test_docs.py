@@ -29,7 +29,9 @@ each_page = pytest.mark.parametrize(
 
 @pytest.mark.parametrize("code", EXAMPLES, ids=range(len(EXAMPLES)))
 def test_python_examples_print_an_interval(code, capsys):
-    exec(code, {})
+    exec(code, names := {})
+    for name in filter(re.compile("test_").match, list(names)):
+        names[name]()
     assert re.search(r"\[-?[\d.]+, [\d.]+\]", capsys.readouterr().out)
 
 

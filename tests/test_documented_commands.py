@@ -2,19 +2,23 @@
 
 import contextlib
 import csv
+import os
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+import yaml
 from click.testing import CliRunner
 
 from howsure.annotation.server import Serving
 from howsure.cli.app import app
 from tests import workspace
 from tests.annotation.raters import raters
-from tests.kit import COMMANDS, ROOT, cli
+from tests.kit import COMMANDS, ROOT, cli, write
 from tests.servers import says
 
 LINE = re.compile(r"^ *(?:\$ )?howsure ([a-z].*?)(?:  +#.*)?$|`howsure ([^`]+)`", re.MULTILINE)
@@ -81,16 +85,37 @@ def test_the_commands_run_in_their_order(page, prepared, server, sandbox, monkey
             Path(words[words.index("--export") + 1]).unlink(missing_ok=True)
         words += ["--port", "0", "--min-seconds", "0"] * (words[:2] == ["annotate", "serve"])
         words += ["--max-tokens", "4"] * (
-            words[0] == "run" and words[1] in ("gsm8k", "humaneval", "quiz.csv", "suite/base")
+            words[0] == "run"
+            and words[1] in ("gsm8k", "humaneval", "quiz.csv", "suite/base", "support.toml")
         )
+        words += ["--failed", "wrong"] * (words[:2] == ["run", "support.toml"])  # it may be mute
         done = CliRunner().invoke(app, words, catch_exceptions=False)
-        has_gate = {"--fail-on", "--min-agreement", "check"} & set(words)
+        has_gate = {"--fail-on", "--fail-under", "--min-agreement", "check"} & set(words)
         assert done.exit_code in ((0, 1) if has_gate else (0,)), (line, done.output[-600:])
         assert done.stdout.strip(), line
-        if words[:2] == ["judge", "sample"]:
+        if words[:2] == ["judge", "sample"] and "checks" not in line:
             fill_in_sheet(words[-1])
         elif words[:2] == ["study", "new"]:
             workspace.fill_in_study()
+
+
+def test_the_steps_of_the_job_for_github_actions():
+    text = re.search(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/ci.md").read_text())[1]
+    _, running, comparing, summing = (
+        step["run"] for step in yaml.safe_load(text)["jobs"]["compare"]["steps"] if "run" in step
+    )
+    workspace.table("branch/evals/cases.csv", id=workspace.IDS, prompt=range(workspace.N))
+    write("branch/evals/support.toml", 'data = "cases.csv"\nchecks = {json = true}')
+    write("main/app.py", "def answer(text):\n    return text")
+    write("branch/app.py", "def answer(text):\n    return text if int(text) < 12 else 'Sure!'")
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    env = {**os.environ, "PATH": path, "GITHUB_STEP_SUMMARY": "summary.md"}
+    statuses = [
+        subprocess.run(["bash", "-e", "-c", step], env=env, capture_output=True).returncode
+        for step in (running, comparing, summing)
+    ]
+    assert statuses == [0, 1, 0]
+    assert "| q12 | json | the reply is not JSON" in Path("summary.md").read_text()
 
 
 def follow_tutorial():

@@ -12,7 +12,7 @@ import pyzstd
 import howsure
 from howsure.benchmarks import registry
 from tests import stand_ins, tiny
-from tests.kit import write
+from tests.kit import ROOT, write
 
 N = 24
 IDS = [f"q{at}" for at in range(N)]
@@ -171,6 +171,20 @@ def structured_files(rng):
     write("comet.json", json.dumps(segments))
 
 
+def application_files():
+    """The manual's own blocks give the application and its judged check."""
+    page = (ROOT / "docs/applications.md").read_text()
+    save_modules(page)
+    judged = re.search(r"```toml\n(judge = .*?)```", page, re.DOTALL)[1]
+    write("rag.toml", f'data = "quiz.csv"\n{judged}')
+    table("question.jsonl", turns=[[text, "again"] for text in tiny.sentences(3)])
+    tool = {"name": "f", "parameters": {"type": "dict", "properties": {"a": {"type": "integer"}}}}
+    one = {"id": ["simple_0"]}
+    table("bfcl/simple.jsonl", **one, question=["?"], function=[tool])
+    table("bfcl/possible_answer/simple.jsonl", **one, ground_truth=[{"f": {"a": [1]}}])
+    table("results/my-model/simple_result.jsonl", **one, result=["f(a=1)"])
+
+
 def files():
     """Call `serve_hub` first."""
     rng, texts = random.Random(0), tiny.sentences(N)
@@ -238,6 +252,7 @@ def files():
         winner=rng.choices(["old", "new"], k=N),
     )
     structured_files(rng)
+    application_files()
     tiny.glue("glue_data")
     table("predictions/RTE.tsv", index=range(6), prediction="entailment")
     howsure.run("glue", model="baseline:majority", split="test", export="submission.zip", out=None)

@@ -29,6 +29,24 @@ def test_a_system_at_the_floor_passes_at_most_one_time_in_twenty(floor):
         assert stats.binom.pmf(passing, n, floor).sum() <= 0.05 + 1e-12
 
 
+@given(st.integers(1, 200), st.floats(0, 1), st.sampled_from([0.5, 0.9, 0.95]))
+def test_the_gate_is_that_rule_and_its_caution_is_clopper_and_pearsons(n, share, floor):
+    right = round(n * share)
+    passed = gated(right, n, fail_under={"score": floor}, bounds=(0, 1)).gate.passed
+    assert passed == floors.clears(right, n, floor, 0.95)
+    exact = stats.binomtest(right, n, alternative="greater").proportion_ci().low
+    marks = np.arange(n) < right
+    assert floors.cautious_limit(0.7 * marks, 0.95) == approx(0.7 * exact, abs=1e-9)
+
+
+def test_scores_that_hardly_vary_may_have_missed_rare_failures():
+    """One item in 25 that scored 0 would go unseen here 9% of the time."""
+    scores = {"app": np.random.default_rng(0).normal(0.8, 0.001, 60)}
+    result = howsure.compare(scores, fail_under={"score": 0.8 * 0.96})
+    assert "may have missed rare failures" in result.gate.failures[0]
+    assert howsure.compare(scores, fail_under={"score": 0.8 * 0.94}).gate.passed
+
+
 def test_the_interval_must_clear_the_floor_or_by_choice_the_score():
     assert gated(35, 35, fail_under="score=0.9").gate.passed  # 35 / (35 + 1.96²) = 0.901
     assert not gated(34, 34, fail_under="score=0.9").gate.passed

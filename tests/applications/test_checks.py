@@ -189,6 +189,13 @@ def test_a_function_is_found_beside_its_task_and_its_own_faults_stop_the_run():
         reason({"python": lambda reply: None}, "a")
 
 
+def test_two_tasks_may_each_have_a_file_of_one_name():
+    for folder, verdict in (("one", True), ("two", False)):
+        write(f"{folder}/twin.py", f"def fine(reply):\n    return {verdict}")
+        file = cases([{"prompt": "?", "checks": {"python": "twin.py:fine"}}], f"{folder}/c.jsonl")
+        assert howsure.run(file, model=str, out=None).estimates[0].value == verdict
+
+
 def test_a_pattern_that_never_ends_is_refused(monkeypatch):
     monkeypatch.setattr("howsure.applications.grading._PATTERN_SECONDS", 0.05)
     with pytest.raises(HowsureError, match="write a simpler one"):

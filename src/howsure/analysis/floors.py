@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from howsure.analysis.failed_items import with_skipped
 from howsure.analysis.measurement_table import row_name
 from howsure.core import defaults
+from howsure.core.arrays import Floats
 from howsure.core.checked import CHECK
 from howsure.core.errors import HowsureError, count, listing
 from howsure.core.findings import Estimate, FloorOutcome, Gate
@@ -20,6 +21,7 @@ from howsure.stats import floors
 
 Alone = Callable[[Scores], Sequence[Estimate]]
 """Gives the estimates of one system's scores."""
+_UNBOUNDED = (-math.inf, math.inf)
 
 
 def check_floors(options: Options, metrics: Sequence[Metric], checks: Iterable[str]) -> None:
@@ -34,7 +36,7 @@ def check_floors(options: Options, metrics: Sequence[Metric], checks: Iterable[s
                 + (f"choose from {known}, or " if known else "")
                 + "add it with --metric"
             )
-        low, high = (named[0].bounds or (-math.inf, math.inf)) if named else (0.0, 1.0)
+        low, high = (named[0].bounds or _UNBOUNDED) if named else (0.0, 1.0)
         if not low <= floor.limit <= high:
             as_fraction = f", such as {floor.limit / 100:g}" if 1 == high < floor.limit else ""
             raise HowsureError(f"{floor}: give a number from {low:g} to {high:g}{as_fraction}")
@@ -72,9 +74,9 @@ def with_floors(
             failures.append(f"{floor}: no system that is gated has a score by {floor.metric}.")
         for estimate in own:
             scores = (s for s in itemised if (s.system, s.task, s.metric.name) == _key(estimate))
-            worst, lacking = _at_worst(estimate, next(scores, None), floor, alone)
-            outcomes.append(outcome := _outcome(worst, floor, options))
-            sentence = _sentence(worst, floor, outcome, lacking, options)
+            held = _held(estimate, next(scores, None), floor, alone)
+            outcomes.append(outcome := _outcome(held, floor, options))
+            sentence = _sentence(held, floor, outcome)
             (cleared if outcome.passed else failures).append(sentence)
     first = options.floors[0]
     gate = gate or Gate(first.written, (), first.option)
@@ -98,22 +100,42 @@ def _estimates_for(floor: Floor, estimates: Sequence[Estimate]) -> Iterator[Esti
     yield from whole or (e for e in estimates if e.slice == f"{CHECK}={floor.check}")
 
 
-def _at_worst(
-    estimate: Estimate, scores: Scores | None, floor: Floor, alone: Alone
-) -> tuple[Estimate, int]:
-    """With any items that have no score counted against it, and how many those are."""
-    if scores is None or scores.metric.kind != "mean" or not scores.metric.bounds:
-        return estimate, 0
-    if not math.isfinite(worst := scores.metric.bounds[floor.is_ceiling]):
-        return estimate, 0
+@dataclass(frozen=True)
+class _Held:
+    """What is held to a floor: a score, with any items that have none counted against it."""
+
+    estimate: Estimate
+    unscored: int = 0
+    worst: float = math.nan
+    merits: Floats | None = None
+    """If the metric is a mean: how far each item is from the worst score."""
+
+
+def _held(estimate: Estimate, scores: Scores | None, floor: Floor, alone: Alone) -> _Held:
+    if scores is None or scores.metric.kind != "mean":
+        return _Held(estimate)
+    if not math.isfinite(worst := (scores.metric.bounds or _UNBOUNDED)[floor.is_ceiling]):
+        return _Held(estimate, merits=_merits(scores, worst))
     if estimate.slice is not None:
         scores = _of_check(scores, floor.check)
-    lacking = int(np.isnan(scores.rows).any(axis=(0, 2)).sum()) + len(scores.skipped)
-    if not lacking and scores.n == estimate.n:  # or some were left out for another system's sake
-        return estimate, 0
-    scores = with_skipped(scores, np.full((len(scores.skipped), scores.rows.shape[2]), worst))
-    filled = replace(scores, rows=np.where(np.isnan(scores.rows), worst, scores.rows), skipped=())
-    return replace(alone(filled)[0], slice=estimate.slice), lacking
+    unscored = int(np.isnan(scores.rows).any(axis=(0, 2)).sum()) + len(scores.skipped)
+    if unscored or scores.n != estimate.n:  # some may have been left out for another system's sake
+        scores = with_skipped(scores, np.full((len(scores.skipped), scores.rows.shape[2]), worst))
+        rows = np.where(np.isnan(scores.rows), worst, scores.rows)
+        scores = replace(scores, rows=rows, skipped=())
+        estimate = replace(alone(scores)[0], slice=estimate.slice)
+    return _Held(estimate, unscored, worst, _merits(scores, worst))
+
+
+def _merits(scores: Scores, worst: float) -> Floats | None:
+    """Where no score is the worst that there can be, the worst that was seen stands for it."""
+    values: Floats = scores.rows[..., 0].mean(axis=0)
+    values = values[~np.isnan(values)]
+    if scores.is_averaged or not len(values):
+        return None
+    if math.isinf(worst):
+        worst = values.max() if worst > 0 else values.min()
+    return np.abs(values - worst)
 
 
 def _of_check(scores: Scores, name: str) -> Scores:
@@ -126,61 +148,59 @@ def _of_check(scores: Scores, name: str) -> Scores:
     return replace(scores, rows=own[:, :, None], by_check={}).take(np.flatnonzero(has_it))
 
 
-def _outcome(e: Estimate, floor: Floor, options: Options) -> FloorOutcome:
-    sign, end = (-1, e.high) if floor.is_ceiling else (1, e.low)
+def _outcome(held: _Held, floor: Floor, options: Options) -> FloorOutcome:
+    e, sign = held.estimate, -1 if floor.is_ceiling else 1
+    end = e.high if floor.is_ceiling else e.low
     passed, needed = False, None
     if e.value is not None and options.gate_by == "score":
         passed = sign * (e.value - floor.limit) >= -1e-12
     elif e.value is not None and end is not None:
-        passed = sign * (end - floor.limit) > 0
-        if e.method == "Wilson" and 0 <= (e.low or 0) <= (e.high or 0) <= 1 and _is_share(e):
-            rate, bar = (1 - x if floor.is_ceiling else x for x in (e.value, floor.limit))
-            passed = passed and floors.clears(round(rate * e.n), e.n, bar, e.level)
-            needed = None if passed else floors.items_to_clear(rate, bar, e.level, defaults.POWER)
-        elif not passed and e.covers == "items":
-            gap, reach = sign * (e.value - floor.limit), abs(e.value - end)
-            needed = floors.items_for_gap(e.n, gap, reach, e.level, defaults.POWER)
+        gap, reach = sign * (e.value - floor.limit), abs(e.value - end)
+        if held.merits is not None:
+            reach = max(reach, held.merits.mean() - floors.cautious_limit(held.merits, e.level))
+        passed = bool(gap > reach)
+        needed = None if passed else _items_needed(held, floor, gap, reach)
+    shared = ("system", "task", "metric", "slice", "value", "low", "high", "n")
     return FloorOutcome(
         option=floor.option,
         limit=floor.limit,
         by=options.gate_by,
-        **{
-            key: getattr(e, key)
-            for key in ("system", "task", "metric", "slice", "value", "low", "high", "n")
-        },
+        **{key: getattr(e, key) for key in shared},
         passed=passed,
         items_needed=needed and max(needed, e.n + 1),
     )
 
 
-def _is_share(e: Estimate) -> bool:
-    """Wilson's interval also serves scores of two other values than 0 and 1."""
-    return e.value is not None and math.isclose(e.value * e.n, round(e.value * e.n), abs_tol=1e-6)
+def _items_needed(held: _Held, floor: Floor, gap: float, reach: float) -> int | None:
+    """More items do not settle what the seeds leave open."""
+    e, merits = held.estimate, held.merits
+    is_share = e.method == "Wilson" and math.isfinite(held.worst)
+    if is_share and merits is not None and set(merits.tolist()) <= {0, 1}:
+        bar = abs(floor.limit - held.worst)
+        return floors.items_to_clear(float(merits.mean()), bar, e.level, defaults.POWER)
+    if e.covers != "items":
+        return None
+    return floors.items_for_gap(e.n, gap, reach, e.level, defaults.POWER)
 
 
-def _sentence(
-    e: Estimate, floor: Floor, outcome: FloorOutcome, lacking: int, options: Options
-) -> str:
-    good, bad, noun = (
-        ("under", "over", "ceiling") if floor.is_ceiling else ("over", "under", "floor")
-    )
-    limit = f"the {noun} of {floor.limit:g}"
-    if e.value is None or (options.gate_by == "interval" and e.low is None):
+def _sentence(held: _Held, floor: Floor, outcome: FloorOutcome) -> str:
+    e, sign, by_score = held.estimate, -1 if floor.is_ceiling else 1, outcome.by == "score"
+    good, bad = ("over", "under")[::sign]
+    limit = f"the {'ceiling' if floor.is_ceiling else 'floor'} of {floor.limit:g}"
+    end = e.high if floor.is_ceiling else e.low
+    if e.value is None or (end is None and not by_score):
         return f"{row_name(e)}: {e.system} cannot be held to {limit}, as there is no interval."
     interval = "" if e.low is None else f" [{e.low:.4g}, {e.high:.4g}]"
     start = f"{row_name(e)}: {e.system} scores {e.value:.4g}{interval}"
-    if lacking:
-        start += f" with its {count(lacking, 'unscored item')} counted as the worst"
+    if held.unscored:
+        start += f" with its {count(held.unscored, 'unscored item')} counted as the worst"
     if outcome.passed:
-        return f"{start}, which {'meets' if options.gate_by == 'score' else 'clears'} {limit}."
-    if (e.value > floor.limit if floor.is_ceiling else e.value < floor.limit) or (
-        options.gate_by == "score"
-    ):
+        return f"{start}, which {'meets' if by_score else 'clears'} {limit}."
+    if by_score or sign * (e.value - floor.limit) < 0:
         return f"{start}, {bad} {limit}."
-    take = "No number of items would, at this score."
+    why = ", as they may have missed rare failures" if sign * ((end or 0) - floor.limit) > 0 else ""
+    take = "No number of items would, at this score." if e.covers == "items" else ""
     if outcome.items_needed:
         take = f"At this score that would take about {outcome.items_needed:,}."
-    return (
-        f"{start}. Its {count(e.n, 'item')} cannot show that it is {good} {limit}. {take} "
-        "--gate-by score asks only that the score be."
-    )
+    shows = f"Its {count(e.n, 'item')} cannot show that it is {good} {limit}{why}."
+    return " ".join(filter(None, (f"{start}.", shows, take, "--gate-by score asks for less.")))

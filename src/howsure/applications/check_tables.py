@@ -1,6 +1,7 @@
 """Reading checks from a task's TOML or an item's cell, and refusing those that are malformed."""
 
 import re
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -95,9 +96,14 @@ class CheckReader:
         function = import_object(f"{path or module}:{name}")
         if not callable(function):
             raise HowsureError(f"{reference} is a {type(function).__name__}; name a function")
-        if not (self.trusted or (path and getattr(function, "__module__", "") == path.stem)):
+        if not (self.trusted or (path and _is_defined_in(function, path))):
             raise refusal
         return function  # type: ignore[no-any-return]
+
+
+def _is_defined_in(function: Any, path: Path) -> bool:
+    module = sys.modules.get(getattr(function, "__module__", ""))
+    return Path(getattr(module, "__file__", None) or "").resolve() == path.resolve()
 
 
 def module_path(folder: Path, module: str) -> Path | None:

@@ -1,6 +1,7 @@
 """Importing a user's own object by `module:name`."""
 
 import importlib
+import importlib.util
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from howsure.core.errors import HowsureError, cause, quoted
+from howsure.core.values import digest
 
 
 def import_object(reference: str) -> Any:
@@ -30,12 +32,32 @@ def import_module(reference: str) -> Any:
 
 
 def _module(module: str) -> Any:
-    folder = Path.cwd()
+    folder, path = Path.cwd(), None
     if module.endswith(".py"):
-        folder, module = Path(module).resolve().parent, Path(module).stem
+        path = Path(module).resolve()
+        folder, module = path.parent, path.stem
     if str(folder) not in sys.path:
         sys.path.insert(0, str(folder))
-    return importlib.import_module(module)
+    loaded = importlib.import_module(module)
+    if path is None or Path(getattr(loaded, "__file__", None) or "").resolve() == path:
+        return loaded
+    return _by_path(path)
+
+
+def _by_path(path: Path) -> Any:
+    """A file whose name another module has taken, as when two tasks each have a checks.py."""
+    name = f"{path.stem}_{digest(str(path))[:8]}"
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, path)
+        assert spec is not None
+        assert spec.loader is not None
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(sys.modules[name])
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
 
 
 @contextmanager

@@ -4,8 +4,10 @@ import math
 from bisect import bisect_left
 from operator import mul
 
+import numpy as np
 import scipy
 
+from howsure.core.arrays import Floats
 from howsure.stats.distributions import critical, quantile
 from howsure.stats.proportions import wilson_limits
 
@@ -27,6 +29,20 @@ def clears(passed: int, n: int, floor: float, level: float) -> bool:
     """
     low, _ = wilson_limits(passed / n, n, critical(level))
     return low > floor and _at_least(passed, n, floor) <= 1 - level
+
+
+def cautious_limit(values: Floats, level: float) -> float:
+    """A one-sided lower limit for the mean of scores of 0 or more, that allows for unseen zeros.
+
+    It is Gaffke's (2005) bound, the mean under Dirichlet weights with one further item at 0, by a
+    Beta of the same two moments. For scores of 0 and 1 it is Clopper and Pearson's.
+    """
+    if not (top := float(values.max())) > 0:
+        return 0.0
+    padded = np.append(values / top, 0.0)
+    mean, variance = float(padded.mean()), float(padded.var()) / (len(padded) + 1)
+    size = mean * (1 - mean) / variance - 1
+    return top * float(scipy.special.betaincinv(mean * size, (1 - mean) * size, 1 - level))
 
 
 def items_to_clear(rate: float, floor: float, level: float, power: float) -> int | None:
