@@ -81,7 +81,7 @@ SCENARIOS = {
     "`pass^3` of 5 samples": System(_sampled(_flaky, 5, 3), lambda: pass_all_k(k=3)),
     "0/1 in clusters of 2": System(_clustered, cluster_size=2),
     "latency, log-normal, σ = 0.5": System(_seconds(0), latency),
-    "latency, the same with 2% stalls": System(_seconds(0.02), latency, exempt_up_to=1000),
+    "latency, the same with 2% stalls": System(_seconds(0.02), latency, exempt_up_to=100),
 }
 
 

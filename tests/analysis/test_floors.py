@@ -102,6 +102,17 @@ def test_items_with_no_score_count_against_it():
     assert not howsure.compare("runs", fail_under="accuracy=0.9").gate.passed
 
 
+def test_a_ceiling_on_a_score_with_no_bound_allows_for_one_more_of_the_worst_seen():
+    """One slow reply in 30: the mean's limit is then Clopper and Pearson's for slow ones."""
+    seconds = {"app": [1.5] * 29 + [11.5]}
+    limit = 1.5 + 10 * stats.beta.ppf(0.95, 2, 29)
+    under, over = (
+        howsure.compare(seconds, fail_over={"score": limit + gap}) for gap in (-0.01, 0.01)
+    )
+    assert under.estimates[0].high < limit - 0.01
+    assert (under.gate.passed, over.gate.passed) == (False, True)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
