@@ -65,6 +65,13 @@ def _clustered(rng, n, cut):
     return (rng.random(n) < np.repeat(_flaky(rng, n // 2, cut), 2)).astype(float)
 
 
+def _broken_clusters(size):
+    def draw(rng, n, cut):
+        return (rng.random(n) < np.repeat(_broken(rng, n // size, cut), size)).astype(float)
+
+    return draw
+
+
 def _seconds(stalls):
     def draw(rng, n, cut):
         return (1 + cut) / 2 * rng.lognormal(0, 0.5, n) * np.where(rng.random(n) < stalls, 10, 1)
@@ -80,6 +87,7 @@ SCENARIOS = {
     "32 samples, 4% of items broken": System(_sampled(_broken, 32)),
     "`pass^3` of 5 samples": System(_sampled(_flaky, 5, 3), lambda: pass_all_k(k=3)),
     "0/1 in clusters of 2": System(_clustered, cluster_size=2),
+    "0/1 in clusters of 5, 4% of them broken": System(_broken_clusters(5), cluster_size=5),
     "latency, log-normal, σ = 0.5": System(_seconds(0), latency),
     "latency, the same with 2% stalls": System(_seconds(0.02), latency, exempt_up_to=100),
 }

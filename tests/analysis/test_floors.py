@@ -36,7 +36,7 @@ def test_the_gate_is_that_rule_and_its_caution_is_clopper_and_pearsons(n, share,
     assert passed == floors.clears(right, n, floor, 0.95)
     exact = stats.binomtest(right, n, alternative="greater").proportion_ci().low
     marks = np.arange(n) < right
-    assert floors.cautious_limit(0.7 * marks, 0.95) == approx(0.7 * exact, abs=1e-9)
+    assert floors.cautious_limit(0.7 * marks, np.ones(n), 0.95) == approx(0.7 * exact, abs=1e-9)
 
 
 def test_scores_that_hardly_vary_may_have_missed_rare_failures():
@@ -80,7 +80,45 @@ def test_a_ceiling_on_a_mean():
         )
         assert result.gate.passed == passed
     needed = 50 * ((1.96 + 0.84) / 1.96) ** 2
-    assert result.gate.floors[0].items_needed == approx(needed, rel=0.05)
+    assert needed < result.gate.floors[0].items_needed < 1.15 * needed  # the caution takes more
+
+
+def clustered(right, clusters, size):
+    n = clusters * size
+    passed = np.random.default_rng(0).random(n) < right / 100
+    marks = {"item": range(n), "score": passed, "doc": np.arange(n) // size}
+    return howsure.compare({"app": marks}, cluster="doc", fail_under="score=0.9")
+
+
+def test_with_clusters_it_allows_for_a_whole_one_that_fails():
+    """If 7% of clusters fail wholly, 20 hold none of those nearly one time in four."""
+    nearly = clustered(98, 20, 100)
+    assert (nearly.estimates[0].low > 0.9, nearly.gate.passed) == (True, False)
+    assert clustered(98, 60, 100).gate.passed
+    few = clustered(100, 5, 40)
+    assert few.gate.floors[0].items_needed == approx(40 * np.log(0.025) / np.log(0.9), rel=0.03)
+    assert "in more clusters" in few.gate.failures[0]
+
+
+def test_a_floor_the_wrong_way_round_is_refused():
+    rows = [{"prompt": "a", "reference": "b"}]
+    with pytest.raises(HowsureError, match=r"lower is better for wer; write --fail-over wer=0\.1"):
+        howsure.run(rows, model=str, metric="wer", fail_under="wer=0.1")
+    with pytest.raises(HowsureError, match="write --fail-under accuracy"):
+        howsure.run(rows, model=str, fail_over="accuracy=0.9")
+
+
+def test_what_a_system_lacks_does_not_let_it_pass():
+    def app(text):
+        return int(text) % 2 if int(text) < 200 else 1 / 0
+
+    rows = [{"prompt": str(at), "label": at % 2} for at in range(400)]
+    result = howsure.run(rows, model=app, metric="mcc", failed="skip", fail_under="mcc=0.9")
+    assert "while 200 items that it failed on are left out" in result.gate.failures[0]
+    runs = [(s, t, at) for s, t in ("ax", "ay", "bx") for at in range(40)]
+    write("s.csv", "system,task,item,score\n" + "".join(f"{s},{t},{at},1\n" for s, t, at in runs))
+    (failure,) = howsure.compare("s.csv", bounds=(0, 1), fail_under="score=0.5").gate.failures
+    assert "b has no score on y" in failure
 
 
 def test_a_baseline_is_not_held_to_the_floor():

@@ -14,7 +14,7 @@ import howsure
 from howsure import HowsureError
 from howsure.applications.call_matching import same_json
 from tests.applications.kit import ADD, calls, cases, reason, reasons, task
-from tests.kit import cli, codes, note, only, write
+from tests.kit import cli, note, only, write
 from tests.servers import error, says
 
 PERSON = {"type": "object", "properties": {"age": {"type": "integer"}}, "required": ["age"]}
@@ -69,7 +69,7 @@ def test_each_kind_passes_and_fails(check, passing, failing, why):
 
 def test_a_limit_on_latency():
     rows = [{"prompt": seconds, "checks": {"max_latency": 0.2}} for seconds in ("0", "0.21")]
-    result = howsure.run(rows, model=lambda seconds: time.sleep(float(seconds)) or "")
+    result = howsure.run(rows, model=lambda seconds: time.sleep(float(seconds)) or "ok")
     assert reasons(result).get(("1", "max_latency"), "").endswith("over 0.2")
 
 
@@ -81,7 +81,7 @@ def test_values_name_the_items_columns_and_stay_text():
     assert reason({"contains": "{{a}}"}, "{a}") == ""
     assert reason({"json_equals": "{gold}"}, '{"a": null}', gold={"a": None}) == ""
     assert reason({"contains": "{output.passages.1}"}, RAG) == 'the reply lacks "Other."'
-    with pytest.raises(HowsureError, match=r"names output\.pasages, which lambda never gives"):
+    with pytest.raises(HowsureError, match=r"names output\.pasages, which is never given"):
         reason({"contains": "{output.pasages}"}, RAG)
 
 
@@ -168,7 +168,7 @@ def test_a_malformed_check_is_refused_with_its_row_before_any_request(server, ch
         ('checks = [{contains = "{output.x}"}]', "only a Python function can return"),
         ('checks = [{judge = "Is it good?"}]', "needs a judge"),
         ('metric = "checks"', "has no checks"),
-        ("max_steps = 3\nchecks = {json = true}", "for use with functions"),
+        ("max_steps = 3\nchecks = {json = true}", "needs functions"),
         ('labels = ["a"]\nchecks = {json = true}', "do not go with labels"),
     ],
 )
@@ -183,8 +183,10 @@ def test_a_function_is_found_beside_its_task_and_its_own_faults_stop_the_run():
     cases([{"prompt": "abc", "most": 3}, {"prompt": "a", "most": 3}], "suite/cases.jsonl")
     write("suite/app.toml", 'data = "cases.jsonl"\n[[checks]]\npython = "mine.py:short"')
     assert list(reasons(howsure.run("suite/app.toml", model=str.upper))) == [("0", "short")]
-    with pytest.raises(HowsureError, match="on item 0, failed: TypeError"):
+    with pytest.raises(HowsureError, match=r"on every reply of lambda.* TypeError"):
         reason({"python": lambda reply: reply + 1}, "a")
+    with pytest.raises(HowsureError, match="on item 0, failed: ZeroDivisionError"):
+        reason({"python": lambda reply: 1 / 0}, "a")
     with pytest.raises(HowsureError, match='returned "None"'):
         reason({"python": lambda reply: None}, "a")
 
@@ -202,10 +204,31 @@ def test_a_pattern_that_never_ends_is_refused(monkeypatch):
         reason({"pattern": "^(a|aa)+$"}, "a" * 60 + "b")
 
 
-def test_runs_with_other_checks_are_not_compared():
-    for name, word in (("old", "a"), ("new", "b")):
-        file = task([{"prompt": "ab"}], f'checks = {{contains = "{word}"}}')
-        howsure.run(file, model={name: str})
+def lenient(reply):
+    return True
+
+
+def strict(reply):
+    return "b" in reply
+
+
+strict.__name__ = strict.__qualname__ = "lenient"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ([{"contains": "a"}], [{"contains": "b"}]),
+        ([strict], [lenient]),
+        (
+            [{"name": "x", "contains": "a"}, {"name": "y", "contains": "b"}],
+            [{"name": "x", "contains": "b"}, {"name": "y", "contains": "a"}],
+        ),
+    ],
+)
+def test_runs_with_other_checks_are_not_compared(old, new):
+    for name, checks in (("old", old), ("new", new)):
+        howsure.run([{"prompt": "a", "checks": checks}], model={name: str})
     with pytest.raises(HowsureError, match="what is checked differs on 1 id"):
         howsure.compare("runs")
 
@@ -260,29 +283,6 @@ def test_a_servers_samples_are_whole_conversations_of_their_own(server):
     assert (
         len({body["messages"][1]["content"] for body in server.bodies if body["messages"][1:]}) == 3
     )
-
-
-@pytest.mark.parametrize("export", ["out.csv", "out.jsonl"])
-def test_an_export_scores_as_its_run_did(server, export):
-    server.script = lambda question, _: (
-        calls(("add", {"a": int(question)})) if question != "0" else says("=1")
-    )
-    check = {"tool": "add", "arguments": {"a": 1}}
-    file = task([{"prompt": str(at), "tools": [ADD], "checks": check} for at in range(3)])
-    result = howsure.run(file, model=server.spec, export=export)
-    assert "a=2, not 1" in Path(export).read_text()
-    assert reasons(howsure.score(export, task=file)) == reasons(result) != {}
-
-
-def test_replies_from_a_file_bring_their_other_columns():
-    listed = '{contains = "{output.source}"}, {max_latency = 1}, {json = true, field = "raw"}'
-    file = task([{"id": name, "prompt": "?"} for name in "abc"], f"checks = [{listed}]")
-    write("said.csv", "id,output,source,latency,raw\na,x y,x,0.5,1\nb,z,x,2,{\n")
-    result = howsure.score("said.csv", task=file)
-    assert [key[0] for key in reasons(result)] == [*"bbbccc"]
-    assert "missing-predictions" in codes(result)
-    with pytest.raises(HowsureError, match="needs each reply's time"):
-        howsure.score(write("bare.csv", "id,output,source,raw\na,x,x,1\n"), task=file)
 
 
 def test_the_example_runs_from_thirty_lines_and_its_reports_say_what_broke(server):

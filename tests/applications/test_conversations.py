@@ -97,6 +97,27 @@ def test_columns_of_those_names_that_mean_something_else_stay_columns(server):
 
 
 @pytest.mark.parametrize(
+    ("cells", "options"),
+    [
+        ({"prompt": [user("Hi"), assistant("Yes")]}, {}),
+        ({"prompt": [user("Hi")]}, {"metric": "macro_f1"}),
+        ({"messages": ["Hi", "Ho"]}, {"column": "prompt=messages"}),
+        ({"messages": "{name}, hi"}, {"column": "prompt=messages"}),
+        ({"prompt": "?", "tools": [{"name": "hammer", "price": 3}]}, {}),
+        ({"prompt": "?", "checks": {"reviewed": True}, "schema": {"type": "sqlite"}}, {}),
+        ({"prompt": "?", "tools": [ADD]}, {"metric": "macro_f1"}),
+    ],
+)
+def test_a_table_to_classify_is_no_applications(cells, options):
+    rows = [{**cells, "id": label, "label": label} for label in ("safe", "harmful")]
+    given = []
+    result = howsure.run(cases(rows), model=lambda text: given.append(text) or "safe", **options)
+    first = next(iter(cells.values()))
+    assert given[0] == (first if isinstance(first, str) else json.dumps(first))
+    assert result.estimates[0].n == 2
+
+
+@pytest.mark.parametrize(
     ("row", "message"),
     [
         ({"messages": [user("Hi"), assistant("Yes")]}, "ends with the assistant's"),

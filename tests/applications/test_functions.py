@@ -13,7 +13,7 @@ import howsure
 from howsure import HowsureError
 from tests.applications.kit import assistant, cases, task, user
 from tests.kit import cli, note, started, write
-from tests.servers import echo_task
+from tests.servers import echo_task, says
 
 
 class Crowd:
@@ -63,6 +63,13 @@ def test_as_many_run_at_once_as_are_allowed(kind, own, flag, most):
 def test_a_servers_concurrency_puts_no_function_on_threads(server):
     crowd = Crowd(1)
     howsure.run(echo_task(), model=[server.spec, crowd.plain], concurrency=4)
+    assert crowd.most == 1
+
+
+def test_nor_does_a_judges(server):
+    crowd, rows = Crowd(1), [{"prompt": str(at), "checks": {"judge": "Fine?"}} for at in range(8)]
+    server.script = lambda *_: says("[[yes]]")
+    howsure.run(rows, model=crowd.plain, judge=server.spec, concurrency=4)
     assert crowd.most == 1
 
 

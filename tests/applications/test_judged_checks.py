@@ -81,6 +81,27 @@ def test_an_unread_verdict_is_neither_a_pass_nor_a_failure_but_counts_against_a_
     assert [(floor.value, floor.passed) for floor in result.gate.floors] == [(0.5, False)] * 2
 
 
+def test_an_unread_verdict_on_a_later_sample_leaves_its_item_with_no_score():
+    tries = iter(["fine"] * 41 + ["garbage"] * 39)
+    result = howsure.run(
+        questions(40, 'checks = {judge = "Fine?"}'),
+        model=lambda _: next(tries),
+        judge=lambda prompt: "Hm." if "garbage" in prompt else "[[yes]]",
+        samples=2,
+        fail_under="checks=0.5",
+    )
+    assert (result.estimates[0].n, result.gate.passed) == (1, False)
+    assert "on 39 checks" in note(result, "unparsed")
+
+
+def test_runs_with_other_versions_of_a_judge_are_not_compared():
+    for version in "12":
+        versioned = howsure.function(judge, version=version)
+        howsure.run(questions(2), model={version: rag(4)}, judge=versioned)
+    with pytest.raises(HowsureError, match="what is checked differs"):
+        howsure.compare("runs/1", "runs/2")
+
+
 def test_a_judge_that_fails_holds_up_the_score_and_is_asked_only_what_is_missing(server):
     def script(_, body):
         prompt = body["messages"][0]["content"]

@@ -119,6 +119,19 @@ def test_tools_run_again_once_their_file_has_changed(server):
     assert (Path("ran.txt").read_text(), len(server.bodies)) == ("x" * 6, 7)
 
 
+def test_a_tool_runs_once_it_has_been_declared():
+    def app(messages, *, tools):
+        is_back = messages[-1]["role"] == "tool"
+        return messages[-1]["content"] if is_back else {"tool_calls": [{"name": "b"}]}
+
+    write("ab.py", "def a():\n    return 'A'\ndef b():\n    return 'B'")
+    for names in ("a", "ab"):
+        row = {"prompt": "?", "tools": [{"name": name} for name in names]}
+        file = task([row], 'functions = "ab.py"\nchecks = {equals = "B"}')
+        result = howsure.run(file, model=howsure.function(app, version="1"))
+        assert result.estimates[0].value == ("b" in names)
+
+
 def test_errors_go_back_to_the_model_and_only_declared_tools_run(server):
     wrong = ("add", {"a": -1, "b": 1}), ("secret", {}), ("add", "{a"), ("add", {"c": 1})
     server.script = lambda _, body: says("done") if body["messages"][1:] else calls(*wrong)

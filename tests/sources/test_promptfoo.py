@@ -25,7 +25,8 @@ def test_each_prompt_has_promptfoos_own_pass_rate_and_repeats_are_no_more_items(
     rates = [c["testPassCount"] / (c["testPassCount"] + c["testFailCount"]) for c in counts]
     ours = [only(result.estimates, system=s, metric="checks") for s in ("plain", "prompt2")]
     assert [(e.value, e.n) for e in ours] == [(rate, 3) for rate in rates]
-    assert reasons(result)["Ann", "greets"] == 'Expected output to contain "Hello"'
+    why = [reason for (item, check), reason in reasons(result).items() if check == "greets"]
+    assert why == ['Expected output to contain "Hello"']
     assert only(result.estimates, system="plain", slice="check=contains").n == 1  # not the set's
 
 
@@ -44,6 +45,32 @@ def test_two_files_pair_by_their_tests_and_not_their_numbers():
     main = changed("main.json", lambda rows: [row for row in rows if row["promptIdx"] == 0])
     (c,) = howsure.compare(main, changed("branch.json", shifted), metric="checks").comparisons
     assert (c.system, c.details["system_only"], c.details["baseline_only"]) == ("branch", 0, 1)
+
+
+def first_prompt(rows, **test):
+    return [r | {"testCase": r["testCase"] | test} for r in rows if r["promptIdx"] == 0]
+
+
+def test_new_tests_of_the_same_description_leave_the_others_paired():
+    def grown(rows):
+        return first_prompt(rows) + [
+            r | {"testCase": r["testCase"] | {"vars": {"n": r["testCase"]["vars"]}}}
+            for r in first_prompt(rows)
+        ]
+
+    files = changed("main.json", first_prompt), changed("branch.json", grown)
+    assert howsure.compare(*files, metric="checks").comparisons[0].n == 3
+
+
+def test_another_grader_makes_another_check():
+    other = changed("branch.json", lambda rows: first_prompt(rows, options={"provider": "x"}))
+    with pytest.raises(HowsureError, match="what is checked differs"):
+        howsure.compare(changed("main.json", first_prompt), other)
+
+
+def test_a_threshold_is_a_check_of_every_test_that_has_one():
+    result = howsure.compare(changed("r.json", lambda rows: first_prompt(rows, threshold=0.5)))
+    assert only(result.estimates, slice="check=threshold").n == 3
 
 
 def test_an_error_counts_as_failed_with_a_note():

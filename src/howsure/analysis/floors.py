@@ -1,27 +1,21 @@
 """The gates of `--fail-under` and `--fail-over`, which hold one system to a floor or a ceiling."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
-import numpy as np
-
-from howsure.analysis.failed_items import with_skipped
+from howsure.analysis.held_scores import UNBOUNDED, Alone, Held, held_to
 from howsure.analysis.measurement_table import row_name
 from howsure.core import defaults
-from howsure.core.arrays import Floats
 from howsure.core.checked import CHECK
 from howsure.core.errors import HowsureError, count, listing
 from howsure.core.findings import Estimate, FloorOutcome, Gate
+from howsure.core.grouping import grouped
 from howsure.core.metric import Metric
 from howsure.core.options import Floor, Options
 from howsure.core.scores import Evidence, Scores
 from howsure.metrics.precomputed import standard_name
 from howsure.stats import floors
-
-Alone = Callable[[Scores], Sequence[Estimate]]
-"""Gives the estimates of one system's scores."""
-_UNBOUNDED = (-math.inf, math.inf)
 
 
 def check_floors(options: Options, metrics: Sequence[Metric], checks: Iterable[str]) -> None:
@@ -36,7 +30,9 @@ def check_floors(options: Options, metrics: Sequence[Metric], checks: Iterable[s
                 + (f"choose from {known}, or " if known else "")
                 + "add it with --metric"
             )
-        low, high = (named[0].bounds or _UNBOUNDED) if named else (0.0, 1.0)
+        if named:
+            _check_direction(floor, named[0])
+        low, high = (named[0].bounds or UNBOUNDED) if named else (0.0, 1.0)
         if not low <= floor.limit <= high:
             as_fraction = f", such as {floor.limit / 100:g}" if 1 == high < floor.limit else ""
             raise HowsureError(f"{floor}: give a number from {low:g} to {high:g}{as_fraction}")
@@ -47,6 +43,17 @@ def check_floors(options: Options, metrics: Sequence[Metric], checks: Iterable[s
                 f"{floor}: no number of items shows that a system never fails; give a number such "
                 f"as {0.05 if floor.is_ceiling else 0.95}, or pass --gate-by score"
             )
+
+
+def _check_direction(floor: Floor, metric: Metric) -> None:
+    """The options name what fails, and are easily read as naming what passes."""
+    if metric.direction_assumed or floor.is_ceiling != metric.higher_is_better:
+        return
+    better, other = ("higher", "under") if floor.is_ceiling else ("lower", "over")
+    raise HowsureError(
+        f"{floor} would fail the good systems, as {better} is better for {metric.name}; write "
+        f"--fail-{other} {floor.written}"
+    )
 
 
 def _is_named(floor: Floor, metric: str) -> bool:
@@ -72,9 +79,10 @@ def with_floors(
         own = list(_estimates_for(floor, gated))
         if not own:
             failures.append(f"{floor}: no system that is gated has a score by {floor.metric}.")
+        failures += _lacking(floor, list(_estimates_for(floor, estimates)), own)
         for estimate in own:
             scores = (s for s in itemised if (s.system, s.task, s.metric.name) == _key(estimate))
-            held = _held(estimate, next(scores, None), floor, alone)
+            held = held_to(floor, estimate, next(scores, None), alone)
             outcomes.append(outcome := _outcome(held, floor, options))
             sentence = _sentence(held, floor, outcome)
             (cleared if outcome.passed else failures).append(sentence)
@@ -90,6 +98,14 @@ def with_floors(
     )
 
 
+def _lacking(floor: Floor, every: Sequence[Estimate], gated: Sequence[Estimate]) -> Iterator[str]:
+    """A system must not pass by having no run of a task that another has."""
+    tasks = dict.fromkeys(estimate.task for estimate in every)
+    for system, own in grouped(gated, lambda estimate: estimate.system).items():
+        if absent := [task for task in tasks if task not in {e.task for e in own}]:
+            yield f"{floor}: {system} has no score on {listing(absent)}."
+
+
 def _key(estimate: Estimate) -> tuple[str, str, str]:
     return estimate.system, estimate.task, estimate.metric
 
@@ -100,64 +116,18 @@ def _estimates_for(floor: Floor, estimates: Sequence[Estimate]) -> Iterator[Esti
     yield from whole or (e for e in estimates if e.slice == f"{CHECK}={floor.check}")
 
 
-@dataclass(frozen=True)
-class _Held:
-    """What is held to a floor: a score, with any items that have none counted against it."""
-
-    estimate: Estimate
-    unscored: int = 0
-    worst: float = math.nan
-    merits: Floats | None = None
-    """If the metric is a mean: how far each item is from the worst score."""
-
-
-def _held(estimate: Estimate, scores: Scores | None, floor: Floor, alone: Alone) -> _Held:
-    if scores is None or scores.metric.kind != "mean":
-        return _Held(estimate)
-    if not math.isfinite(worst := (scores.metric.bounds or _UNBOUNDED)[floor.is_ceiling]):
-        return _Held(estimate, merits=_merits(scores, worst))
-    if estimate.slice is not None:
-        scores = _of_check(scores, floor.check)
-    unscored = int(np.isnan(scores.rows).any(axis=(0, 2)).sum()) + len(scores.skipped)
-    if unscored or scores.n != estimate.n:  # some may have been left out for another system's sake
-        scores = with_skipped(scores, np.full((len(scores.skipped), scores.rows.shape[2]), worst))
-        rows = np.where(np.isnan(scores.rows), worst, scores.rows)
-        scores = replace(scores, rows=rows, skipped=())
-        estimate = replace(alone(scores)[0], slice=estimate.slice)
-    return _Held(estimate, unscored, worst, _merits(scores, worst))
-
-
-def _merits(scores: Scores, worst: float) -> Floats | None:
-    """Where no score is the worst that there can be, the worst that was seen stands for it."""
-    values: Floats = scores.rows[..., 0].mean(axis=0)
-    values = values[~np.isnan(values)]
-    if scores.is_averaged or not len(values):
-        return None
-    if math.isinf(worst):
-        worst = values.max() if worst > 0 else values.min()
-    return np.abs(values - worst)
-
-
-def _of_check(scores: Scores, name: str) -> Scores:
-    """On the items that have it, whether or not a judge gave its verdict."""
-    own = scores.by_check[name]
-    has_it = np.array(~np.isnan(own).all(axis=0))
-    for place in np.flatnonzero(~has_it) if scores.shown else ():
-        checked = scores.shown and scores.shown.checks_of(scores.names()[place])
-        has_it[place] = bool(checked and name in checked.names)
-    return replace(scores, rows=own[:, :, None], by_check={}).take(np.flatnonzero(has_it))
-
-
-def _outcome(held: _Held, floor: Floor, options: Options) -> FloorOutcome:
+def _outcome(held: Held, floor: Floor, options: Options) -> FloorOutcome:
     e, sign = held.estimate, -1 if floor.is_ceiling else 1
     end = e.high if floor.is_ceiling else e.low
     passed, needed = False, None
-    if e.value is not None and options.gate_by == "score":
+    if e.value is None or held.is_open:
+        pass
+    elif options.gate_by == "score":
         passed = sign * (e.value - floor.limit) >= -1e-12
-    elif e.value is not None and end is not None:
+    elif end is not None:
         gap, reach = sign * (e.value - floor.limit), abs(e.value - end)
-        if held.merits is not None:
-            reach = max(reach, held.merits.mean() - floors.cautious_limit(held.merits, e.level))
+        if own := held.merits:
+            reach = max(reach, own.mean - floors.cautious_limit(own.means, own.sizes, e.level))
         passed = bool(gap > reach)
         needed = None if passed else _items_needed(held, floor, gap, reach)
     shared = ("system", "task", "metric", "slice", "value", "low", "high", "n")
@@ -171,25 +141,31 @@ def _outcome(held: _Held, floor: Floor, options: Options) -> FloorOutcome:
     )
 
 
-def _items_needed(held: _Held, floor: Floor, gap: float, reach: float) -> int | None:
+def _items_needed(held: Held, floor: Floor, gap: float, reach: float) -> int | None:
     """More items do not settle what the seeds leave open."""
     e, merits = held.estimate, held.merits
     is_share = e.method == "Wilson" and math.isfinite(held.worst)
-    if is_share and merits is not None and set(merits.tolist()) <= {0, 1}:
+    if is_share and merits and set(merits.means.tolist()) <= {0, 1}:
         bar = abs(floor.limit - held.worst)
-        return floors.items_to_clear(float(merits.mean()), bar, e.level, defaults.POWER)
+        return floors.items_to_clear(merits.mean, bar, e.level, defaults.POWER)
     if e.covers != "items":
         return None
+    if merits:
+        copies = floors.copies_to_clear(merits.means, merits.sizes, gap, e.level, defaults.POWER)
+        return math.ceil(copies * e.n) if copies else None
     return floors.items_for_gap(e.n, gap, reach, e.level, defaults.POWER)
 
 
-def _sentence(held: _Held, floor: Floor, outcome: FloorOutcome) -> str:
+def _sentence(held: Held, floor: Floor, outcome: FloorOutcome) -> str:
     e, sign, by_score = held.estimate, -1 if floor.is_ceiling else 1, outcome.by == "score"
     good, bad = ("over", "under")[::sign]
     limit = f"the {'ceiling' if floor.is_ceiling else 'floor'} of {floor.limit:g}"
     end = e.high if floor.is_ceiling else e.low
     if e.value is None or (end is None and not by_score):
         return f"{row_name(e)}: {e.system} cannot be held to {limit}, as there is no interval."
+    if held.is_open:
+        lack = f"{count(held.unscored, 'item')} that it failed on are left out"
+        return f"{row_name(e)}: {e.system} cannot be held to {limit} while {lack}."
     interval = "" if e.low is None else f" [{e.low:.4g}, {e.high:.4g}]"
     start = f"{row_name(e)}: {e.system} scores {e.value:.4g}{interval}"
     if held.unscored:
@@ -201,6 +177,7 @@ def _sentence(held: _Held, floor: Floor, outcome: FloorOutcome) -> str:
     why = ", as they may have missed rare failures" if sign * ((end or 0) - floor.limit) > 0 else ""
     take = "No number of items would, at this score." if e.covers == "items" else ""
     if outcome.items_needed:
-        take = f"At this score that would take about {outcome.items_needed:,}."
+        more = ", in more clusters" if e.clusters else ""
+        take = f"At this score that would take about {outcome.items_needed:,}{more}."
     shows = f"Its {count(e.n, 'item')} cannot show that it is {good} {limit}{why}."
     return " ".join(filter(None, (f"{start}.", shows, take, "--gate-by score asks for less.")))

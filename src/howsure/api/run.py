@@ -104,7 +104,6 @@ def run(
     )
     named = model.items() if isinstance(model, Mapping) else map(split_label, several(model))
     systems = [parse_system(spec, str(label) if label else label, flags) for label, spec in named]
-    systems = with_threads(systems, flags)
     chosen = resolve_tasks(
         tasks,
         split,
@@ -130,6 +129,7 @@ def run(
     )
     prepared = [each.with_samples(samples, metrics_chosen=bool(metric)) for each in prepared]
     checks_judge = ChecksJudge(judge, flags, planner.inference, out).for_tasks(prepared)
+    systems = systems if checks_judge.is_served else with_threads(systems, flags)
     pipeline = Pipeline(
         options=options,
         unit_tests=UnitTests.of(settings, workers, fresh, progress),

@@ -65,8 +65,10 @@ class Application:
             module = import_module(str(module_path(folder, name) or name))
             settings["functions"] = ToolFunctions.of(module, name)
         if "max_steps" in keys:
-            if type(keys["max_steps"]) is not int or not name:
-                raise HowsureError(f"{place}: max_steps is a whole number, for use with functions")
+            if not name:
+                raise HowsureError(f"{place}: max_steps needs functions for the tools; add those")
+            if type(keys["max_steps"]) is not int:
+                raise HowsureError(f"{place}: max_steps must be a whole number")
             check_range(f"{place}: max_steps", keys["max_steps"], 1, _MOST_STEPS)
         return cls(folder=folder, **settings)
 

@@ -4,9 +4,10 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from howsure.applications.placeholders import CellText
 from howsure.core.errors import count, listing
 from howsure.core.tool_calls import ToolCall, written_call
-from howsure.core.values import as_json
+from howsure.core.values import as_json, spelled
 
 
 def same_json(one: Any, other: Any) -> bool:
@@ -17,6 +18,8 @@ def same_json(one: Any, other: Any) -> bool:
 def json_difference(given: Any, expected: Any, path: str = "") -> str:
     """The first place at which two values differ, in words. The order of keys does not count."""
     at = f"{path}." if path else ""
+    if isinstance(expected, CellText) and not isinstance(given, str):
+        expected = spelled(expected)
     if isinstance(given, dict) and isinstance(expected, dict):
         if lacking := [key for key in expected if key not in given]:
             return f"{at}{lacking[0]} is missing"

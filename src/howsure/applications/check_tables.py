@@ -1,5 +1,6 @@
 """Reading checks from a task's TOML or an item's cell, and refusing those that are malformed."""
 
+import inspect
 import re
 import sys
 from collections import Counter
@@ -39,8 +40,9 @@ class CheckReader:
 
     def read(self, given: Any, place: str) -> list[Check]:
         """From a list of tables, or one. A table may hold several kinds, unless it has a name."""
-        tables = [given] if isinstance(given, dict) else given
-        if not (isinstance(tables, list | tuple) and all(isinstance(t, dict) for t in tables)):
+        listed = given if isinstance(given, list | tuple) else [given]
+        tables = [{"python": entry} if callable(entry) else entry for entry in listed]
+        if not all(isinstance(table, dict) for table in tables):
             raise HowsureError(
                 f"{place}: checks is {quoted(as_text(given))}; give a list such as {_EXAMPLE}"
             )
@@ -76,7 +78,9 @@ class CheckReader:
         value = check.value
         if check.kind == "python":
             function = value if callable(value) else self._function(value)
-            return replace(check, value=qualified_name(function), function=function)
+            return replace(
+                check, value=qualified_name(function), function=function, source=_source(function)
+            )
         is_file = isinstance(value, str) and not value.lstrip().startswith("{")
         if check.kind == "schema" and is_file and not lone_placeholder(value):
             return replace(check, value=read_json(File.at(self.folder / value)))
@@ -99,6 +103,14 @@ class CheckReader:
         if not (self.trusted or (path and _is_defined_in(function, path))):
             raise refusal
         return function  # type: ignore[no-any-return]
+
+
+def _source(function: Callable[..., Any]) -> str:
+    """Where its text is not to be had, as at a prompt, its name stands for that."""
+    try:
+        return inspect.getsource(function)
+    except (OSError, TypeError):
+        return qualified_name(function).rpartition(":")[2]
 
 
 def _is_defined_in(function: Any, path: Path) -> bool:

@@ -35,6 +35,8 @@ class Check:
     ignore_case: bool = False
     turn: int | None = None
     function: Callable[..., Any] | None = field(default=None, compare=False)
+    source: str = ""
+    """The function's own text, and not its file's, which may also be the application's."""
     field: str = ""
     """The part of a JSON reply, or of a function's dict, that it looks at."""
 
@@ -47,11 +49,17 @@ class Check:
             return self
         is_lone = lone_placeholder(self.value)
         if self.kind == "pattern":
-            value = values.filled(self.value, lambda _, text: regex.escape(text))
+            value = values.filled(_own_braces(self.value), lambda _, text: regex.escape(text))
         elif self.kind == "schema" and not is_lone:
             value = self.value
+        elif self.kind == "json_equals" or (self.kind == "equals" and self.field and is_lone):
+            value = values.as_json(self.value)
+        elif isinstance(self.value, list):
+            value = values.any_filled(self.value)
         else:
             value = values.filled(self.value)
+        if self.kind == "equals" and self.field and value in ([], "[]"):
+            return replace(self, value=[])
         arguments = {}
         for key, argument in self.arguments.items():
             try:
@@ -63,9 +71,17 @@ class Check:
         return replace(self, value=_FORMS[self.kind](value, bool(is_lone)), arguments=arguments)
 
 
+def _own_braces(pattern: Any) -> Any:
+    r"""Those of an escape, such as `\p{L}`, name no column."""
+    is_text = isinstance(pattern, str)
+    return regex.sub(r"(?<=\\[pPNx])\{([\w =-]+)\}", r"{{\1}}", pattern) if is_text else pattern
+
+
 def _texts(value: Any, is_cell: bool) -> list[str]:
     """A CSV holds a list of texts as JSON."""
     listed = from_text(value) if is_cell and isinstance(value, str) else value
+    if is_cell and listed == []:
+        raise BlankCellError
     if not (isinstance(listed, list) and all(isinstance(text, str) for text in listed)):
         listed = value if isinstance(value, list) else [value]
     if not listed or any(isinstance(text, dict | list) or as_text(text) == "" for text in listed):
@@ -109,7 +125,7 @@ def _json(value: Any, is_cell: bool) -> Any:
 def _schema(value: Any, is_cell: bool) -> Any:
     if value is True:
         return value
-    schema = checked_schema(_json(value, is_cell), "it")
+    schema = checked_schema(_json(value, is_cell), "its value")
     if not constrains(schema):
         raise HowsureError("it has no keyword of JSON Schema, such as type, so all would pass")
     return schema

@@ -1,7 +1,7 @@
 """Grading a system's replies by a check. Each kind gives the reason for a failure, or nothing."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,21 +19,36 @@ from howsure.applications.call_matching import (
 from howsure.applications.cases import Case
 from howsure.applications.checks import FINISHED, OWN_RULE, Check
 from howsure.applications.placeholders import NotReturnedError, joined, part_of
-from howsure.applications.schemas import violation
+from howsure.applications.schemas import property_names, violation
 from howsure.core import awaiting
 from howsure.core.errors import HowsureError, cause, count, listing, quoted
 from howsure.core.messages import Message
 from howsure.core.model import Output, every_step
-from howsure.core.replies import Reply, answer_key, continuation, replies_of
-from howsure.core.tool_calls import ToolCall, by_name, typed_argument, with_declared_names
-from howsure.core.values import as_text, strict_json
+from howsure.core.replies import CELLS, Reply, answer_key, continuation, replies_of
+from howsure.core.tool_calls import (
+    ToolCall,
+    by_name,
+    declared_types,
+    typed_argument,
+    with_declared_names,
+)
+from howsure.core.values import as_json, as_text, spelled, strict_json
 from howsure.io.row import as_given
 
 _PATTERN_SECONDS = 2
+_MET_BY_SILENCE = ("not_contains", "no_tool", "max_length", "max_words", "max_latency")
+"""An application that is down would pass these."""
 
 
 class FailedError(Exception):
     """What a check looks at is not there. The reason is its argument."""
+
+
+class SuspectError(Exception):
+    """A failure that is the check's own fault, if every reply ends in one."""
+
+    def __init__(self, reason: str, if_always: str) -> None:
+        self.reason, self.if_always = reason, if_always
 
 
 @dataclass(frozen=True)
@@ -79,16 +94,22 @@ class Attempt:
             return part_of(reply.returned, check.field)
         try:
             return part_of(reply.returned if _is_prose(reply) else _parsed(reply), check.field)
-        except NotReturnedError:
-            raise FailedError(f"the reply has no {check.field}") from None
+        except (FailedError, NotReturnedError) as error:
+            reason = str(error) if type(error) is FailedError else f"the reply has no {check.field}"
+        if check.field in reply.output.get(CELLS, ()) and check.field not in self.case.fields:
+            raise SuspectError(
+                reason,
+                f"the check {check.name} finds no {check.field}, as a field is a part of the reply "
+                "and no column; put the whole dict in the reply's cell",
+            )
+        raise FailedError(reason)
 
-    def as_json(self, check: Check, keys: Any = ()) -> Any:
+    def as_json(self, check: Check, keys: Collection[str] = ()) -> Any:
         """A function's dict is meant whole if `keys`, of what is expected, name its answer."""
         reply = self.reply(check.turn)
         if check.field:
             return self.looked_at(check)
-        is_whole = isinstance(keys, Mapping) and answer_key(reply.returned) in keys
-        return dict(reply.returned) if is_whole else _parsed(reply)
+        return dict(reply.returned) if answer_key(reply.returned) in keys else _parsed(reply)
 
 
 def _is_prose(reply: Reply) -> bool:
@@ -110,6 +131,9 @@ def _parsed(reply: Reply) -> Any:
 def reason_against(check: Check, attempt: Attempt) -> str:
     """Why a check that is filled for its item fails, if it does. A judge's is not graded here."""
     try:
+        reply = attempt.reply(check.turn)
+        if check.kind in _MET_BY_SILENCE and not (check.field or reply.text or reply.tool_calls):
+            return "the reply is empty"
         return _KINDS[check.kind](check, attempt)
     except FailedError as failure:
         return str(failure)
@@ -124,16 +148,25 @@ def _cased(check: Check, text: str) -> str:
 
 
 def _equals(check: Check, attempt: Attempt) -> str:
-    """A field that is a number or a truth value equals any way of writing it."""
+    """A field that is no text equals any way of writing it, and a list only the whole list."""
     value = attempt.looked_at(check)
-    text = joined(value).strip()
-    for expected in check.value:
-        if _cased(check, text) == _cased(check, expected.strip()):
+
+    def is_same(given: Any, expected: str) -> bool:
+        if isinstance(given, str):
+            return _cased(check, given.strip()) == _cased(check, expected.strip())
+        return same_json(given, spelled(expected.strip()))
+
+    if isinstance(value, list) or not check.value:
+        listed = isinstance(value, list) and len(value) == len(check.value)
+        if listed and all(map(is_same, value, check.value)):
             return ""
-        with suppress(ValueError):
-            if not isinstance(value, str) and same_json(value, strict_json(expected.lower())):
-                return ""
-    return f"{_subject(check)} is {quoted(text)}, not {' or '.join(map(quoted, check.value))}"
+        if len(check.value) == 1 and is_same(value, check.value[0]):
+            return ""
+        return f"{_subject(check)} is {as_json(value)}, not {as_json(check.value)}"
+    if any(is_same(value, expected) for expected in check.value):
+        return ""
+    text = quoted(joined(value).strip())
+    return f"{_subject(check)} is {text}, not {' or '.join(map(quoted, check.value))}"
 
 
 def _contains(check: Check, attempt: Attempt) -> str:
@@ -169,11 +202,12 @@ def _json(check: Check, attempt: Attempt) -> str:
 def _schema(check: Check, attempt: Attempt) -> str:
     schema = attempt.case.schema if check.value is True else check.value
     assert schema is not None
-    return violation(attempt.as_json(check, schema.get("properties")), schema)
+    return violation(attempt.as_json(check, property_names(schema)), schema)
 
 
 def _json_equals(check: Check, attempt: Attempt) -> str:
-    return json_difference(attempt.as_json(check, check.value), check.value, check.field)
+    keys = check.value if isinstance(check.value, dict) else ()
+    return json_difference(attempt.as_json(check, keys), check.value, check.field)
 
 
 def _tool(check: Check, attempt: Attempt) -> str:
@@ -182,9 +216,8 @@ def _tool(check: Check, attempt: Attempt) -> str:
     def accepts(key: str, given: Any, allowed: Sequence[Any]) -> bool:
         if isinstance(given, str) and isinstance(allowed[0], str):
             return _cased(check, given) == _cased(check, allowed[0])
-        # With no declaration, a cell's text stands for whatever it spells.
-        declared = tool or {"parameters": {"properties": {key: {"type": "any"}}}}
-        return same_json(given, typed_argument(allowed[0], declared, key))
+        may_be_other = isinstance(allowed[0], str) and declared_types(tool, key) != {"string"}
+        return same_json(given, spelled(allowed[0]) if may_be_other else allowed[0])
 
     allowed = {key: [_as_declared(value, tool, key)] for key, value in check.arguments.items()}
     expected = ExpectedCall(name=check.value, allowed=allowed, accepts=accepts)
@@ -193,9 +226,7 @@ def _tool(check: Check, attempt: Attempt) -> str:
 
 def _as_declared(value: Any, tool: Mapping[str, Any] | None, key: str) -> Any:
     """A number in a table is the text that a tool declares, and a text its number."""
-    declared = ((tool or {}).get("parameters") or {}).get("properties", {}).get(key)
-    is_text = isinstance(declared, Mapping) and declared.get("type") == "string"
-    is_number = type(value) in (int, float)
+    is_text, is_number = declared_types(tool, key) == {"string"}, type(value) in (int, float)
     return as_text(value) if is_text and is_number else typed_argument(value, tool, key)
 
 
@@ -242,13 +273,17 @@ def _python(check: Check, attempt: Attempt) -> str:
         return cause(error)
     except (LookupError, ValueError) as error:
         return f"{type(error).__name__}: {cause(error)}"
+    except (AttributeError, TypeError) as error:  # as where JSON is a list, and no object
+        reason = f"{type(error).__name__}: {cause(error)}"
+        raise SuspectError(reason, f"the check {check.name} ends in an error: {reason}") from None
     except (Exception, SystemExit) as error:
         raise HowsureError(f"{place} failed: {type(error).__name__}: {cause(error)}") from error
     is_pair = isinstance(returned, tuple) and len(returned) == 2
     passed, reason = returned if is_pair else (returned, "")
     if type(getattr(passed, "item", lambda: passed)()) is not bool:  # NumPy has its own
         raise HowsureError(
-            f"{place} returned {quoted(repr(returned))}; return True, False or (False, reason)"
+            f"{place} returned {quoted(repr(returned))}; return True, False or (False, reason), "
+            "also after any assert"
         )
     return "" if passed else str(reason or f"{check.value.rpartition(':')[2]} returned False")
 

@@ -1,6 +1,8 @@
 """`{column}` and `{output.key}` in a check's value."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +12,8 @@ from howsure.core.values import as_text
 
 OUTPUT = "output."
 """Before a key of the dict that a function returns."""
+_DOUBLED = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
+"""As promptfoo and Jinja name a variable."""
 
 
 class BlankCellError(Exception):
@@ -18,6 +22,12 @@ class BlankCellError(Exception):
 
 class NotReturnedError(Exception):
     """The check names a key that the function did not return. It is the argument."""
+
+
+class CellText(str):
+    """A cell's text within expected JSON. A CSV does not say whether `3` is a text or a number."""
+
+    __slots__ = ()
 
 
 @dataclass(frozen=True)
@@ -41,6 +51,35 @@ class Values:
             raise BlankCellError
         return self.row[name]
 
+    def any_filled(self, values: Sequence[Any]) -> list[Any]:
+        """Without the entries that name an empty cell, unless all do."""
+        kept = []
+        for value in values:
+            with suppress(BlankCellError):
+                kept.append(self.filled(value))
+        if values and not kept:
+            raise BlankCellError
+        return kept
+
+    def as_json(self, value: Any) -> Any:
+        """Expected JSON, in which an empty cell is null unless all that it names are empty."""
+        names = [name for name in placeholders(as_text(value)) if name in self.row]
+        if names and all(is_blank(self.row[name]) and self.row[name] != [] for name in names):
+            raise BlankCellError
+        return self._json(value, is_inner=False)
+
+    def _json(self, value: Any, *, is_inner: bool = True) -> Any:
+        if isinstance(value, list):
+            return list(map(self._json, value))
+        if isinstance(value, dict):
+            return {key: self._json(element) for key, element in value.items()}
+        if not (name := lone_placeholder(value)) or name not in self.row:
+            return self.filled(value)
+        cell = self.row[name]
+        if is_inner and isinstance(cell, str):
+            return CellText(cell) if cell.strip() else None
+        return cell
+
     def filled(self, value: Any, embed: Callable[[str, str], str] = lambda _, text: text) -> Any:
         """A text that is just one placeholder becomes the value itself, be it a list or a number.
 
@@ -52,6 +91,11 @@ class Values:
             return {key: self.filled(element, embed) for key, element in value.items()}
         if not isinstance(value, str):
             return value
+        for name in _DOUBLED.findall(value):
+            if name in self.row or name.startswith(OUTPUT):
+                raise HowsureError(
+                    f"{{{{{name}}}}} is plain braces; for the value of {name}, write {{{name}}}"
+                )
         if name := lone_placeholder(value):
             return self.of(name)
         return fill(value, {n: embed(n, joined(self.of(n))) for n in placeholders(value)})

@@ -96,7 +96,8 @@ class RunTools(ToolStep):
     """The conversation so far, which ends in the calls."""
 
     def content(self) -> Any:
-        return {"functions": self.functions.version, "after": self.messages}
+        names = list(by_name(self.tools))
+        return {"functions": self.functions.version, "tools": names, "after": self.messages}
 
     def run(self) -> Output:
         began, calls = time.perf_counter(), map(tool_call, self.messages[-1]["tool_calls"])

@@ -5,9 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from howsure.applications.checks import KINDS
 from howsure.applications.placeholders import is_blank
+from howsure.core.errors import listing
 from howsure.core.messages import is_conversation
 from howsure.core.notes import Note
+from howsure.core.options import several
+from howsure.core.values import as_text
 from howsure.io.column_roles import Roles
 from howsure.io.row import from_text, with_whole_objects
 from howsure.io.table import Table
@@ -15,8 +19,32 @@ from howsure.io.table import Table
 MESSAGES, TURNS = "messages", "turns"
 OF_CONVERSATIONS = (MESSAGES, TURNS)
 OF_SETTINGS = ("checks", "tools", "schema")
-_OF_SCHEMAS = {"$schema", "$ref", "type", "properties", "anyOf", "oneOf", "json_schema"}
-_OBJECTS = re.compile(r"\s*\[?\s*\{")
+_NEAR_CHECKS = ("check", "assert", "asserts", "assertions")
+_JSON = re.compile(r"\s*(?:\[\s*)?\{|[^\n]*\.json\Z")
+"""An object, a list of them, or the name of a file."""
+
+
+def _with_key(*keys: str, otherwise: str = "(?!)") -> re.Pattern[str]:
+    """Of JSON that has one of these keys, even with a slip in it."""
+    named = "|".join(map(re.escape, keys))
+    return re.compile(rf"""(?s)\A\s*[\[{{].*?(?<![\w$])(?:{named})["']?\s*:|{otherwise}""")
+
+
+_SIGNS = {
+    MESSAGES: _with_key("role", "content", "from"),
+    TURNS: re.compile(r"\A\s*\["),
+    "checks": _with_key(*KINDS),
+    "tools": _with_key("function", "description", "parameters", "input_schema", "inputSchema"),
+    "schema": _with_key(
+        *("$schema", "$ref", "properties", "anyOf", "oneOf", "json_schema"),
+        otherwise=r"""\A\s*\{.*?type["']\s*:\s*["'](?:object|array|string|number|integer|bool)""",
+    ),
+}
+"""What shows that a column is an application's, in a table that would also serve without it."""
+_ANY_FORM = {
+    **dict.fromkeys((MESSAGES, TURNS, "checks", "tools"), re.compile(r"[^\d\s]")),
+    "schema": re.compile(r"\A\s*\{|\.json\s*\Z"),
+}
 
 
 @dataclass(frozen=True)
@@ -33,42 +61,74 @@ class CaseColumns:
         wanted: Sequence[str] = (),
         *,
         declared: bool = False,
-        looked_for: Sequence[str] = (*OF_CONVERSATIONS, *OF_SETTINGS),
+        of_classes: bool = False,
+        is_scored: bool = True,
     ) -> Self:
         """A column that a template shows, or that holds something else, is only a column.
 
-        `declared` is whether the task's file has said that it is an application's.
+        `declared` is whether the task's file has said that it is an application's. A task
+        `of_classes` that has a prompt is otherwise none. `is_scored` is whether it has
+        references or a metric, and so would serve without such columns.
         """
-        shown = {table.find([name]) for name in wanted}
         named = roles.several(table, "prompt") if "prompt" in roles.given else []
+        prompt = named[0] if len(named) == 1 else None if named else roles.find(table, "prompt")
+        holds_chat = bool(prompt and not wanted and _has_conversations(table, prompt))
+        if of_classes and not declared and (named or prompt or wanted):
+            return cls({}, [_as_text_note(prompt)] if prompt and holds_chat else [])
         found: dict[str, str] = {}
-        for role in looked_for:
-            column = table.find([role]) or _flattened(table, role)
-            is_input = column in shown or (column in named and role in OF_SETTINGS)
-            is_meant = declared or (role == "schema" and bool(found))
-            if column and not is_input and _holds(role, _cells(table, column), is_meant=is_meant):
+        for role, column in _candidates(table, wanted, named).items():
+            cells = _cells(table, column)
+            if role in OF_CONVERSATIONS:
+                is_meant = not (named or prompt or wanted)
+            else:
+                is_meant = bool(found or not is_scored) and _has_json(cells)
+            if _holds(role, cells, is_meant=declared or is_meant):
                 found[role] = column
         chat = {role: found.pop(role) for role in OF_CONVERSATIONS if role in found}
+        may_be_plain = holds_chat and is_scored and not (declared or found)
+        if prompt and may_be_plain and _are_transcripts(table, prompt):
+            return cls({}, [_as_text_note(prompt)])
+        unread = [name for name in OF_SETTINGS if name not in found]
+        unread += _NEAR_CHECKS if declared or found or chat else ()
+        notes = _passed_over(table, [name for name in unread if name not in (*wanted, *named)])
         if wanted:
-            return cls(found)
-        prompt = named[0] if len(named) == 1 else None if named else roles.find(table, "prompt")
-        if prompt and prompt not in chat.values() and _has_conversations(table, prompt):
-            return cls({**chat, MESSAGES: prompt, **found})
+            return cls(found, notes)
+        if prompt and holds_chat and prompt not in chat.values():
+            return cls({**chat, MESSAGES: prompt, **found}, notes)
         if not set(named) <= set(chat.values()):
-            return cls(found)
+            return cls(found, notes)
         is_clear = named or declared or found or not (chat and prompt)
         if is_clear or any(map(is_blank, table.values(prompt or ""))):
-            return cls(chat | found)
+            return cls(chat | found, notes)
         column = next(iter(chat.values()))
         message = (
             f"Column {prompt} is taken for the prompt, and not the conversation in {column}. "
             f"--column prompt={column} sends that."
         )
-        return cls({}, [Note("assumed-column", message)])
+        return cls({}, [*notes, Note("assumed-column", message)])
 
     @property
     def of_conversation(self) -> list[str]:
         return [self.columns[role] for role in OF_CONVERSATIONS if role in self.columns]
+
+
+def _candidates(table: Table, wanted: Sequence[str], named: Sequence[str]) -> dict[str, str]:
+    """The columns of those names, apart from any that is an input."""
+    shown = {table.find([name]) for name in wanted}
+    columns = {role: _column(table, role) for role in (*OF_CONVERSATIONS, *OF_SETTINGS)}
+    return {
+        role: column
+        for role, column in columns.items()
+        if column and column not in shown and not (column in named and role in OF_SETTINGS)
+    }
+
+
+def _column(table: Table, name: str) -> str | None:
+    return table.find([name]) or _flattened(table, name)
+
+
+def _has_json(cells: Sequence[Any]) -> bool:
+    return any(_JSON.match(as_text(cell)) for cell in cells)
 
 
 def _flattened(table: Table, name: str) -> str | None:
@@ -84,20 +144,34 @@ def _cells(table: Table, column: str) -> list[Any]:
 
 def _holds(role: str, cells: Sequence[Any], *, is_meant: bool) -> bool:
     """One cell of the right form is enough, so that the others are refused and not passed over."""
+    if role == "checks" and any(callable(each) for cell in cells for each in several(cell)):
+        return True
+    texts = (as_text(cell) for cell in cells if isinstance(cell, str | list | dict))
+    sign = _ANY_FORM[role] if is_meant else _SIGNS[role]
+    return any(sign.search(text) for text in texts)
 
-    def fits(cell: Any) -> bool:
-        if role == "schema":
-            return isinstance(cell, dict) and (is_meant or bool(cell.keys() & _OF_SCHEMAS))
-        if isinstance(cell, str):  # JSON with a slip in it
-            return cell.lstrip().startswith("[") if role == TURNS else bool(_OBJECTS.match(cell))
-        if role in OF_CONVERSATIONS:
-            return isinstance(cell, list)
-        return isinstance(cell, dict) or (isinstance(cell, list) and isinstance(cell[0], dict))
 
-    if is_meant and role != "schema" and any(isinstance(cell, str | list | dict) for cell in cells):
-        return role != TURNS or not all(str(cell).strip().isdecimal() for cell in cells)
-    values = (from_text(cell) if isinstance(cell, str) else cell for cell in cells)
-    return any(fits(value) for value in values if not is_blank(value))
+def _are_transcripts(table: Table, column: str) -> bool:
+    """Whether each of its conversations ends in a reply, as for a classifier of those."""
+    cells = (from_text(c) if isinstance(c, str) else c for c in table.values(column))
+    endings = {str(cell[-1]["role"]) for cell in cells if is_conversation(cell)}
+    return endings == {"assistant"}
+
+
+def _as_text_note(column: str) -> Note:
+    message = f"The conversations in column {column} are given as text, and not sent as messages."
+    return Note("assumed-column", message)
+
+
+def _passed_over(table: Table, names: Sequence[str]) -> list[Note]:
+    """On columns that look like an application's, and are not read as such."""
+    columns = filter(None, (_column(table, name) for name in names))
+    odd = [column for column in columns if _has_json(_cells(table, column))]
+    message = (
+        f"Nothing is checked or sent from {listing(odd)}. Checks, tools and schemas stand in "
+        "columns of just those names, in the forms that the manual gives."
+    )
+    return [Note("assumed-column", message)] if odd else []
 
 
 def _has_conversations(table: Table, column: str) -> bool:

@@ -94,7 +94,7 @@ def _with_values(table: Table, columns: Collection[str]) -> Table:
             if is_structured(read := from_text(cell)):
                 return read
             try:
-                return parse(cell, "it")
+                return parse(cell, "its text,")
             except HowsureError as error:
                 raise HowsureError(f"{table.place(row)}: column {column}: {error}") from None
         return cell if column == "checks" or isinstance(cell, str) else _plain(cell)

@@ -47,6 +47,7 @@ _ABILITIES: dict[str | None, str] = {
 """By what the main metric takes."""
 _INPUTS = {"tag": (WORDS, "words"), "rank": ("query",)}
 """Further names for the column that a model is given."""
+_OF_CLASSES = ("class", "number", "probabilities")
 _SPLIT = "eval"
 
 
@@ -287,11 +288,15 @@ def _load(file: _UserTask, ability: str, request: DataRequest) -> Dataset:
 def _case_columns(
     file: _UserTask, table: Table, roles: Roles, wanted: Sequence[str]
 ) -> CaseColumns:
-    """A task of classes is an application's only if it says so, or would send a conversation."""
     of_classes = [key for key in ("choices", "labels", "tests") if getattr(file, key)]
-    looked_for = (*OF_CONVERSATIONS, *(() if of_classes else OF_SETTINGS))
+    specs = (spec for spec in registry.choose(file.metric) if spec.source != "accuracy")
     found = CaseColumns.find(
-        table, roles, wanted, declared=bool(file.application), looked_for=looked_for
+        table,
+        roles,
+        wanted,
+        declared=bool(file.application),
+        of_classes=bool(of_classes) or any(spec.takes in _OF_CLASSES for spec in specs),
+        is_scored=file.metric_chosen or bool(roles.several(table, "reference")),
     )
     if of_classes and (file.application or found.columns):
         raise HowsureError(

@@ -53,8 +53,12 @@ class CheckedItem:
         outcomes = (sample.passed(name) for sample in self.samples)
         return [outcome for outcome in outcomes if outcome is not None]
 
+    def is_settled(self, name: str | None = None) -> bool:
+        """Whether every sample has an outcome. Those that lack one may well be the failures."""
+        return all(sample.passed(name) is not None for sample in self.samples)
+
     def share(self, name: str | None = None) -> float:
-        return fmean(passes) if (passes := self.passes(name)) else float("nan")
+        return fmean(self.passes(name)) if self.is_settled(name) else float("nan")
 
     def failures(self) -> Iterator[tuple[str, str]]:
         """Each check that failed, with its first reason, and how often where that is not always."""

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from howsure.core.errors import quoted
 from howsure.core.messages import Message
 from howsure.core.model import TOOL_RESULTS, Output, every_step
 from howsure.core.thinking import after_thinking
@@ -12,6 +13,8 @@ from howsure.core.values import as_text
 
 ANSWER_KEYS = ("answer", "output", "content")
 """In a dict that a function returns, the first of these holds its reply."""
+CELLS = "cells"
+"""In an output that was read from a table, the other cells of its row."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,12 @@ class Reply:
         return prediction if isinstance(prediction, dict) else {}
 
 
+def reported(output: Output) -> Mapping[str, Any]:
+    """What came with a reply: in a function's dict, or in the other cells of its row."""
+    prediction = output["prediction"]
+    return {**output.get(CELLS, {}), **(prediction if isinstance(prediction, dict) else {})}
+
+
 def answer_key(prediction: Any) -> str | None:
     keys = ANSWER_KEYS if isinstance(prediction, dict) else ()
     return next((key for key in keys if key in prediction), None)
@@ -50,9 +59,12 @@ def said_in(output: Output) -> str:
 
 def calls_of(output: Output) -> list[ToolCall]:
     """Those that a model asks for, or that a function says it has made."""
-    if "tool_calls" in output or not isinstance(output["prediction"], dict):
-        return list(output.get("tool_calls", ()))
-    return list(map(tool_call, output["prediction"].get("tool_calls") or ()))
+    if "tool_calls" in output:
+        return list(output["tool_calls"])
+    made = reported(output).get("tool_calls") or []
+    if not isinstance(made, list):
+        raise ValueError(f"tool_calls that are {quoted(as_text(made))}, and no list")
+    return list(map(tool_call, made))
 
 
 def assistant_message(output: Output, step: int) -> Message:

@@ -14,7 +14,7 @@ from operator import add, mul, sub, truediv
 from typing import Any
 
 from howsure.core.errors import quoted
-from howsure.core.values import as_text, json_value, strict_json
+from howsure.core.values import as_text, json_value, spelled, strict_json
 
 ToolCall = dict[str, Any]
 Tool = Mapping[str, Any]
@@ -26,7 +26,7 @@ _ECHOED = ("id", "extra_content")
 _TAGGED = re.compile(r"<tool_call>(.*?)(?:</tool_call>|(?=<tool_call>)|\Z)", re.DOTALL)
 _XML_CALL = re.compile(r"\s*<function=([^>\n]+)>(.*?)(?:</function>\s*)?", re.DOTALL)
 _XML_ARGUMENT = re.compile(r"<parameter=([^>\n]+)>\n?(.*?)\n?</parameter>", re.DOTALL)
-_START = re.compile(r"^[ \t]*(?:```\w*\s*)?(?=[\w.-]*[\[{])", re.MULTILINE)
+_START = re.compile(r"^[ \t]*(?:```\w*\s*)?(?=[\w.-]*[\[{(])", re.MULTILINE)
 _NAME_BEFORE = re.compile(r"[\s;,]*([\w.-]*)")
 _ARITHMETIC: Mapping[type, Callable[[Any, Any], Any]] = {
     ast.Add: add,
@@ -88,14 +88,20 @@ def with_declared_names(calls: Sequence[ToolCall], tools: Sequence[Tool]) -> lis
     return [{**call, "name": declared.get(call["name"], call["name"])} for call in calls]
 
 
+def declared_types(tool: Mapping[str, Any] | None, key: str) -> set[str]:
+    """Those that an argument may have, apart from null. None, if the tool does not say."""
+    declared = ((tool or {}).get("parameters") or {}).get("properties", {}).get(key)
+    if not isinstance(declared, Mapping):
+        return set()
+    options = [declared, *declared.get("anyOf", ()), *declared.get("oneOf", ())]
+    named = (option.get("type", []) for option in options if isinstance(option, Mapping))
+    return {kind for own in named for kind in ([own] if isinstance(own, str) else own)} - {"null"}
+
+
 def typed_argument(value: Any, tool: Mapping[str, Any] | None, key: str) -> Any:
     """A text as the number, truth value or list that the tool declares, if it declares one."""
-    declared = ((tool or {}).get("parameters") or {}).get("properties", {}).get(key)
-    kinds = declared.get("type", "string") if isinstance(declared, Mapping) else "string"
-    if isinstance(value, str) and "string" not in kinds:
-        with suppress(ValueError):
-            return strict_json(value.lower() if value.lower() in ("true", "false") else value)
-    return value
+    kinds = declared_types(tool, key)
+    return spelled(value) if isinstance(value, str) and kinds and "string" not in kinds else value
 
 
 def calls_in_text(text: str, tools: Sequence[Tool]) -> tuple[str, list[ToolCall]]:

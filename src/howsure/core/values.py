@@ -23,6 +23,8 @@ def json_value(value: Any) -> Any:
     """
     if hasattr(value, "tolist"):  # NumPy, pandas, torch
         value = value.tolist()
+    elif hasattr(value, "model_dump"):  # pydantic
+        value = value.model_dump(mode="json")
     if isinstance(value, float) and not math.isfinite(value):
         raise ValueError(str(value))
     if value is None or isinstance(value, str | int | float):
@@ -40,6 +42,14 @@ def strict_json(text: str) -> Any:
         return json_value(json.loads(text))
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
+
+
+def spelled(text: str) -> Any:
+    """The number, truth value or other JSON that a text spells, or else the text."""
+    try:
+        return strict_json(text.lower() if text.lower() in ("true", "false") else text)
+    except ValueError:
+        return text
 
 
 def is_structured(value: object) -> bool:

@@ -62,7 +62,7 @@ def application_notes(prepared: PreparedTask, who: RunName, outputs: Outputs) ->
         yield Note(
             "tool-errors",
             f"Tools that {who} called ended in errors, which went back to it, such as "
-            f"{quoted(error, 100)}.",
+            f"{quoted(error, 100)}. They are stored like other results; --fresh tries again.",
             who.about("Tools ended in errors, which went back to the model: {}."),
         )
 

@@ -1,5 +1,7 @@
 """What is refused of a system on an application's cases, before any request."""
 
+import re
+
 from howsure.applications.cases import Case
 from howsure.applications.placeholders import OUTPUT
 from howsure.core.errors import HowsureError
@@ -40,6 +42,13 @@ def _check_prompt(prepared: PreparedTask, prompt: Prompt) -> None:
         raise HowsureError(
             f"the replies to {name} are generated; leave out continuation and choice"
         )
+    for column in prepared.input_names:
+        is_doubled = re.search(rf"{{{{\s*{re.escape(column)}\s*}}}}", prompt.template)
+        if is_doubled and column not in placeholders(prompt.template):
+            raise HowsureError(
+                f"in the template of {name}, {{{{{column}}}}} is plain braces; for the value of "
+                f"{column}, write {{{column}}}"
+            )
     has_template = set(placeholders(prompt.template)) != set(prepared.input_names) or (
         prompt.template not in (default_prompt(prepared).template, "{messages}")
     )

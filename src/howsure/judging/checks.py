@@ -1,5 +1,6 @@
 """A judge's answers to a task's checks, kept as a checklist's verdicts so as to be audited."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,11 +10,11 @@ from howsure.applications.cases import Case
 from howsure.core.checked import CheckResult
 from howsure.core.errors import HowsureError, StoppedError, count
 from howsure.core.limiter import Price
-from howsure.core.model import Model
+from howsure.core.model import Model, is_served
 from howsure.core.notes import Note
 from howsure.core.task import Item
 from howsure.core.thinking import after_thinking
-from howsure.core.values import as_text
+from howsure.core.values import as_text, single_spaced
 from howsure.evaluation.checking import CheckJudge, Question
 from howsure.evaluation.infer import Collector, InferenceOptions
 from howsure.evaluation.prepare import PreparedTask
@@ -45,6 +46,8 @@ class _Task:
     loops: list[loop.JudgeLoop] = field(default_factory=list)
     collector: Collector | None = None
     store: OutputStore | None = None
+    unread: int = 0
+    """Verdicts that could not be read, of all samples."""
 
 
 @dataclass
@@ -79,13 +82,17 @@ class ChecksJudge(CheckJudge):
         self._tasks[prepared.task.name] = _Task(prepared, judge, folder or None)
 
     @property
+    def is_served(self) -> bool:
+        return any(is_served(task.judge.identity()) for task in self._tasks.values())
+
+    @property
     def models(self) -> list[tuple[str, Model, Price | None]]:
         return [(task.judge.name, task.judge, task.judge.price) for task in self._tasks.values()]
 
     def identity(self, prepared: PreparedTask) -> Any:
         """Without its address, as one model may be reached at several."""
         task = self._tasks.get(prepared.task.name)
-        return task and task.judge.model.name
+        return task and [task.judge.model.name, task.judge.identity().get("version")]
 
     def answer(
         self, prepared: PreparedTask, system: str, questions: Sequence[Question]
@@ -103,6 +110,7 @@ class ChecksJudge(CheckJudge):
         if work.unfinished:
             why = work.stopped or work.failed_on()
             raise StoppedError(f"the judge of {prepared.task.name} did not finish ({why})")
+        task.unread += sum(row.said is None for row in rows)
         firsts = [place for place, question in enumerate(questions) if question.is_first]
         task.prepared, task.rows[system] = prepared, [rows[place] for place in firsts]
         task.texts[system] = {
@@ -152,7 +160,7 @@ def _result(question: Question, row: Judgment, *, is_wrong: bool) -> CheckResult
     name = question.check.name
     if row.said is None:
         return CheckResult(name, False if is_wrong else None, "the judge gave no verdict")
-    reasons = " ".join((after_thinking(row.reply or "") or "").replace("[[no]]", "").split())
+    reasons = single_spaced(re.sub(r"(?i)\[\[no]]", "", after_thinking(row.reply or "") or ""))
     why = f": {reasons[:_LONGEST_REASON]}" if reasons else ""
     return CheckResult(name, bool(row.said), "" if row.said else f"the judge said no{why}")
 
@@ -170,10 +178,10 @@ def _keep(task: _Task) -> list[Note]:
             kept = task.folder.keep(description, verdicts, SystemAnswers(name, items, task.texts))
             task.store.finish()
         notes += [superseded_note(task.prepared.who(FOLDER, ""), kept)] if kept else []
-        ending = f" howsure judge audit and judge sample take {task.folder.path}."
+        ending = f" To measure those, start with howsure judge sample {task.folder.path}."
     message = f"Some checks of {name} rest on {judge}, whose own errors no interval here covers."
     notes.append(Note("judged-checks", message + ending))
-    if unread := sum(row.said is None for row in rows):
+    if unread := task.unread:
         message = (
             f"{judge} gave no verdict that can be read on {count(unread, 'check')} of {name}. An "
             "item that fails no other has no score."

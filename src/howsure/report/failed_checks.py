@@ -79,8 +79,13 @@ def blocks(findings: Findings) -> Iterator[Block]:
         if broken:
             title = f"{system} breaks {_size(broken)} that {baseline} passes{where}"
             yield _block(title, broken, is_brief=is_brief)
+        verb = "also fails" if broken else "fails"
+        if system in baselines:  # what it has in common with the others stands under them
+            others = (f for (s, t), run in by_run.items() if s != system and t == task for f in run)
+            shared = {(failure.item, failure.check) for failure in others}
+            verb, rest = "alone fails", [f for f in rest if (f.item, f.check) not in shared]
         if rest:
-            title = f"{system} {'also ' if broken else ''}fails {_size(rest)}{where}"
+            title = f"{system} {verb} {_size(rest)}{where}"
             yield _block(title, rest, is_brief=is_brief and not broken)
 
 

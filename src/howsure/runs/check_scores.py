@@ -22,7 +22,7 @@ def no_checks(task: str) -> HowsureError:
 
 
 def rows_of(metric: PassAtK, task: str, checked: Sequence[CheckedItem] | None) -> Floats:
-    """An item has no score if a judge left too few of its samples with an outcome."""
+    """An item has no score if a judge left any of its samples with no outcome."""
     if not checked:
         raise no_checks(task)
     answered = [item for item in checked if not item.is_missing]
@@ -32,7 +32,7 @@ def rows_of(metric: PassAtK, task: str, checked: Sequence[CheckedItem] | None) -
         outcomes = [{"outcome": "passed" if passed else "failed"} for passed in item.passes()]
         if item.is_missing:
             rows[place] = 0.0
-        elif len(outcomes) >= metric.k:
+        elif item.is_settled():
             rows[place] = metric.measure([outcomes], ())[0]
     return rows
 

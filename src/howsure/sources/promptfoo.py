@@ -15,7 +15,7 @@ from howsure.core.metric import Metric
 from howsure.core.notes import Note, RunName
 from howsure.core.scores import Layout, Scores
 from howsure.core.task import Item
-from howsure.core.values import as_text, digest
+from howsure.core.values import as_text, digest, single_spaced
 from howsure.io.files import File
 from howsure.io.json_reader import read_json, read_json_lines
 from howsure.metrics import registry
@@ -68,27 +68,26 @@ def read_results(path: Path, metrics: Sequence[str]) -> tuple[list[Scores], list
 
 def _test_key(row: Row) -> str:
     """promptfoo numbers each repeat as a new test, and its numbers move when one is added."""
-    test = row["testCase"]
-    given = {k: v for k, v in (test.get("vars") or {}).items() if not k.startswith("__")}
-    return digest([given, test.get("description"), test.get("assert")])
+    return digest([_variables(row), row["testCase"].get("description"), _grading(row)])
+
+
+def _grading(row: Row) -> str:
+    """Its options may name the grader, or change the output first."""
+    return digest([row["testCase"].get(key) or None for key in ("assert", "threshold", "options")])
 
 
 def _ids(rows: Sequence[Row]) -> dict[str, str]:
-    """A test's description, or else its variables; with a hash where those do not tell it apart."""
-    names = {}
-    for row in rows:
-        test = row["testCase"]
-        given = " ".join(map(as_text, _variables(row).values()))
-        names[_test_key(row)] = " ".join(str(test.get("description") or given).split()) or "test"
-    times = Counter(names.values())
-    keys = {_test_key(row): digest(_variables(row)) for row in rows}
-    alike = Counter((names[key], keys[key]) for key in names)
-    return {
-        key: name
-        if times[name] == 1 and len(name) <= _LONGEST_NAME
-        else f"{name[:_LONGEST_NAME]} {(keys[key] if alike[name, keys[key]] == 1 else key)[:6]}"
-        for key, name in names.items()
-    }
+    """A test's description or variables, and their hash, so that no other test bears on it.
+
+    Tests that differ only in their assertions are numbered.
+    """
+    ids, times = {}, Counter[str]()
+    for key, (row, *_) in grouped(rows, _test_key).items():
+        given, description = _variables(row), row["testCase"].get("description")
+        words = single_spaced(description or " ".join(map(as_text, given.values()))) or "test"
+        times[name := f"{words[:_LONGEST_NAME]} #{digest([given, description])[:6]}"] += 1
+        ids[key] = name if times[name] == 1 else f"{name} ({times[name]})"
+    return ids
 
 
 def _variables(row: Row) -> dict[str, Any]:
@@ -122,8 +121,7 @@ def _predictions(system: str, tests: Mapping[str, Sequence[Row]]) -> Predictions
         plain = {k: v for k, v in (test.get("metadata") or {}).items() if isinstance(v, str | int)}
         shown = "\n".join(f"{key}: {as_text(value)}" for key, value in _variables(tries[0]).items())
         items.append(Item(name, (shown,), (), {key: as_text(v) for key, v in plain.items()}))
-        asserted = digest([test.get("assert"), test.get("threshold")])[:12]
-        checked.append(CheckedItem(list(map(_sample, tries)), asserted))
+        checked.append(CheckedItem(list(map(_sample, tries)), _grading(tries[0])[:12]))
     replies = [as_text((tries[0].get("response") or {}).get("output")) for tries in tests.values()]
     return Predictions(
         system=system,
@@ -153,8 +151,10 @@ def _sample(row: Row) -> CheckedSample:
         why = " ".join(str(row.get("error") or graded.get("reason") or "it failed").split())[:200]
         names = dict.fromkeys(map(_check_name, row["testCase"].get("assert") or [{}]))
         results = [CheckResult(name, False, why) for name in names]
-    if not row["success"] and all(result.passed for result in results):
-        results.append(CheckResult("threshold", False, str(graded.get("reason", ""))))
+    is_unexplained = not row["success"] and all(result.passed for result in results)
+    if is_unexplained or row["testCase"].get("threshold") is not None:
+        why = "" if row["success"] else single_spaced(graded.get("reason") or row.get("error"))
+        results.append(CheckResult("threshold", bool(row["success"]), why[:200]))
     return CheckedSample(results, overall=bool(row["success"]))
 
 

@@ -22,8 +22,9 @@ def _at_least(passed: int, n: int, rate: float) -> float:
 
 
 def clears(passed: int, n: int, floor: float, level: float) -> bool:
-    """Wilson's lower limit must be above the floor, and the exact binomial test must agree.
+    """The gate's rule for right-or-wrong scores, in a form that is quick enough to plan with.
 
+    Wilson's lower limit must be above the floor, and the exact binomial test must agree.
     With few items or a low floor, the limit alone lets a system at the floor through too often: 4
     of 4 clear 0.5, which happens 6.25% of the time.
     """
@@ -31,18 +32,37 @@ def clears(passed: int, n: int, floor: float, level: float) -> bool:
     return low > floor and _at_least(passed, n, floor) <= 1 - level
 
 
-def cautious_limit(values: Floats, level: float) -> float:
+def cautious_limit(means: Floats, sizes: Floats, level: float, copies: float = 1) -> float:
     """A one-sided lower limit for the mean of scores of 0 or more, that allows for unseen zeros.
 
-    It is Gaffke's (2005) bound, the mean under Dirichlet weights with one further item at 0, by a
-    Beta of the same two moments. For scores of 0 and 1 it is Clopper and Pearson's.
+    It is Gaffke's (2005) bound, the mean under Dirichlet weights with one further unit at 0, by a
+    Beta of the same two moments. For scores of 0 and 1 it is Clopper and Pearson's. A unit is an
+    item or a cluster, with its mean and its size. `copies` asks what more such data would give.
     """
-    if not (top := float(values.max())) > 0:
+    if not (top := float(means.max())) > 0:
         return 0.0
-    padded = np.append(values / top, 0.0)
-    mean, variance = float(padded.mean()), float(padded.var()) / (len(padded) + 1)
+    scores, sizes = np.append(means / top, 0.0), np.append(sizes, sizes @ sizes / sizes.sum())
+    times = np.append(np.full(len(means), copies), 1.0)
+    shares, units = sizes / (times @ sizes), times.sum()
+    mean = float(times @ (shares * scores))
+    variance = float(times @ (shares * (scores - mean)) ** 2) * units / (units + 1)
     size = mean * (1 - mean) / variance - 1
     return top * float(scipy.special.betaincinv(mean * size, (1 - mean) * size, 1 - level))
+
+
+def copies_to_clear(
+    means: Floats, sizes: Floats, gap: float, level: float, power: float
+) -> float | None:
+    """About how many times these units would show a mean that is `gap` past the floor."""
+    mean = float(np.average(means, weights=sizes))
+    error = float(np.linalg.norm(sizes * (means - mean)) / sizes.sum())
+    copies = 1.0
+    while gap > 0 and copies < MOST_ITEMS:
+        reach = mean - cautious_limit(means, sizes, (1 + level) / 2, copies)
+        if reach + quantile(power) * error / math.sqrt(copies) < gap:
+            return copies
+        copies *= 1.02
+    return None
 
 
 def items_to_clear(rate: float, floor: float, level: float, power: float) -> int | None:
