@@ -68,7 +68,11 @@ def with_floors(
     alone: Alone,
 ) -> Gate:
     """A baseline is not held to them, or one that is too low would keep out its own mend."""
-    itemised = [entry for entry in evidence if isinstance(entry, Scores) and not entry.variant]
+    itemised = [
+        replace(entry, layout=options.applied_to(entry.layout, entry.labels))
+        for entry in evidence
+        if isinstance(entry, Scores) and not entry.variant
+    ]
     checks = (name for scores in itemised for name in scores.by_check)
     check_floors(options, [entry.metric for entry in evidence], checks)
     systems = list(dict.fromkeys(entry.system for entry in evidence))
