@@ -62,7 +62,8 @@ def vote(serving):
 def fill_in_sheet(name):
     with Path(name).open(encoding="utf-8-sig", newline="") as stream:
         rows = list(csv.DictReader(stream))
-    workspace.table(name, **{key: [row[key] for row in rows] for key in rows[0]} | {"winner": "a"})
+    label = {"winner": "a"} if "winner" in rows[0] else {list(rows[0])[-1]: "yes"}
+    workspace.table(name, **{key: [row[key] for row in rows] for key in rows[0]} | label)
 
 
 @pytest.mark.parametrize("page", [name for name, lines in PAGES.items() if lines])
@@ -93,7 +94,7 @@ def test_the_commands_run_in_their_order(page, prepared, server, sandbox, monkey
         has_gate = {"--fail-on", "--fail-under", "--min-agreement", "check"} & set(words)
         assert done.exit_code in ((0, 1) if has_gate else (0,)), (line, done.output[-600:])
         assert done.stdout.strip(), line
-        if words[:2] == ["judge", "sample"] and "checks" not in line:
+        if words[:2] == ["judge", "sample"]:
             fill_in_sheet(words[-1])
         elif words[:2] == ["study", "new"]:
             workspace.fill_in_study()

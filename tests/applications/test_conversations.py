@@ -203,3 +203,12 @@ def test_a_task_may_name_its_prompts(server):
     howsure.run("quiz.toml", model=server.spec, out=None)
     sent = [[m["content"] for m in body["messages"]] for body in server.bodies]
     assert sent == [["T", "q0"], ["S", "A q0"], ["S", "A q0"]]
+
+
+def test_overlap_looks_for_what_is_said_and_not_for_roles_or_a_shared_system_message():
+    policy = {"role": "system", "content": " ".join(f"rule{n}" for n in range(60))}
+    asked = [" ".join(f"{word}{n}" for n in range(14)) for word in ("seen", "new")]
+    file = cases([{"messages": [policy, user(text)]} for text in asked])
+    corpus = write("corpus.txt", f"{policy['content']}\n{asked[0]}\n")
+    result = howsure.overlap(file, corpus)
+    assert (result.estimates[0].value, "Item 0 (line 1): 100%" in str(result)) == (0.5, True)

@@ -5,7 +5,7 @@ import pytest
 
 import howsure
 from howsure import HowsureError
-from tests.applications.kit import ADD, calls, cases, reasons, task
+from tests.applications.kit import ADD, calls, cases, reasons, task, user
 from tests.kit import codes, write
 from tests.servers import says
 from tests.workspace import table
@@ -69,3 +69,9 @@ def test_a_file_with_no_replies_or_no_list_of_calls_is_refused(text, message):
     file = task([{"id": "a", "prompt": "?"}], 'checks = {not_contains = "x"}')
     with pytest.raises(HowsureError, match=message):
         howsure.score(write("said.csv", text), task=file)
+
+
+def test_replies_with_no_ids_find_their_conversations_by_what_was_asked():
+    file = task([{"messages": [user(f"q{n}")], "checks": {"equals": f"a{n}"}} for n in range(3)])
+    said = write("said.csv", "prompt,output\nq2,a2\nq0,a0\nq1,a1\n")
+    assert howsure.score(said, task=file).estimates[0].value == 1

@@ -123,9 +123,10 @@ def _parsed(reply: Reply) -> Any:
         if not reply.text:
             instead = f"; {called(reply.tool_calls)}" if reply.tool_calls else ""
             raise FailedError(f"the reply has no text{instead}") from None
-        why = "it is in a code fence" if reply.text.startswith("```") else cause(error)
-        why = "it ran out of tokens" if reply.output.get("cut") else why
-        raise FailedError(f"the reply is not JSON ({why}): {quoted(reply.text, 40)}") from None
+        why = f" ({cause(error)})" if reply.text.startswith(("{", "[")) else ""
+        why = " (it is in a code fence)" if reply.text.startswith("```") else why
+        why = " (it ran out of tokens)" if reply.output.get("cut") else why
+        raise FailedError(f"the reply is not JSON{why}: {quoted(reply.text, 40)}") from None
 
 
 def reason_against(check: Check, attempt: Attempt) -> str:

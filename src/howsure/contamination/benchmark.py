@@ -5,6 +5,7 @@ from typing import Any
 
 from howsure.benchmarks import registry
 from howsure.contamination.passages import Entry
+from howsure.core.messages import words_of
 from howsure.core.options import Options
 from howsure.core.prompt import lettered
 from howsure.core.task import DataRequest, Item
@@ -37,7 +38,7 @@ def entries_of(prepared: PreparedTask) -> list[Entry]:
     has_options = {"A", "B"} <= set(names)
     entries = []
     for item in prepared.items:
-        inputs = dict(zip(names, map(as_text, item.inputs), strict=True))
+        inputs = dict(zip(names, map(words_of, item.inputs), strict=True))
         options = lettered(inputs) if has_options else {}
         texts = [t for name, t in inputs.items() if name not in options and name not in item.labels]
         answers = [as_text(reference) for reference in item.references or ()]

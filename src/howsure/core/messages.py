@@ -62,6 +62,14 @@ def readable(value: Any) -> str:
     return transcript(value) if is_conversation(value) else as_text(value)
 
 
+def words_of(value: Any) -> str:
+    """An input's own words: of a conversation, without its roles or the system's instructions."""
+    if not is_conversation(value):
+        return as_text(value)
+    said = (message for message in value if message["role"] not in ("system", "developer"))
+    return "\n\n".join(map(text_of, said))
+
+
 def with_system(messages: Sequence[Message], before: str = "", after: str = "") -> list[Message]:
     """With more in the system message, as many chat templates take only one."""
     if not (before or after):

@@ -8,6 +8,7 @@ import numpy as np
 
 from howsure.core.arrays import texts
 from howsure.core.errors import HowsureError, count
+from howsure.core.messages import words_of
 from howsure.core.notes import Note
 from howsure.core.values import single_spaced
 from howsure.evaluation.prepare import PreparedTask
@@ -50,7 +51,7 @@ def _questions(
     """The rows' texts and the items', for a prompt and for each long column of the data's own."""
     items = prepared.dataset.items
     if column := roles.find(table, "prompt"):
-        yield _plain(table.text(column).tolist()), _plain(item.inputs[0] for item in items)
+        yield _plain(table.text(column).tolist()), _plain(words_of(i.inputs[0]) for i in items)
     for name in items[0].fields:
         if (column := table.find([name])) in (None, roles.find(table, "prediction")):
             continue
