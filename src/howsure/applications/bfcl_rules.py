@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from howsure.applications.attempts import Attempt
 from howsure.applications.call_matching import ExpectedCall, called, unmatched
-from howsure.applications.grading import Attempt
 from howsure.core.errors import quoted
 from howsure.core.tool_calls import ToolCall, python_calls
 

@@ -1,14 +1,12 @@
 """Grading a system's replies by a check. Each kind gives the reason for a failure, or nothing."""
 
 import inspect
-from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import regex
 
+from howsure.applications.attempts import Attempt, FailedError, SuspectError, parsed
 from howsure.applications.call_matching import (
     ExpectedCall,
     called,
@@ -16,117 +14,24 @@ from howsure.applications.call_matching import (
     same_json,
     take_match,
 )
-from howsure.applications.cases import Case
 from howsure.applications.checks import FINISHED, OWN_RULE, Check
-from howsure.applications.placeholders import NotReturnedError, joined, part_of
+from howsure.applications.placeholders import joined
 from howsure.applications.schemas import property_names, violation
 from howsure.core import awaiting
 from howsure.core.errors import HowsureError, cause, count, listing, quoted
-from howsure.core.messages import Message
-from howsure.core.model import Output, every_step
-from howsure.core.replies import CELLS, Reply, answer_key, continuation, replies_of
+from howsure.core.model import every_step
+from howsure.core.replies import Reply
 from howsure.core.tool_calls import (
-    ToolCall,
     by_name,
     declared_types,
     typed_argument,
-    with_declared_names,
 )
-from howsure.core.values import as_json, as_text, spelled, strict_json
+from howsure.core.values import as_json, as_text, spelled
 from howsure.io.row import as_given
 
 _PATTERN_SECONDS = 2
 _MET_BY_SILENCE = ("not_contains", "no_tool", "max_length", "max_words", "max_latency")
 """An application that is down would pass these."""
-
-
-class FailedError(Exception):
-    """What a check looks at is not there. The reason is its argument."""
-
-
-class SuspectError(Exception):
-    """A failure that is the check's own fault, if every reply ends in one."""
-
-    def __init__(self, reason: str, if_always: str) -> None:
-        self.reason, self.if_always = reason, if_always
-
-
-@dataclass(frozen=True)
-class Attempt:
-    """One sample of a system on a case."""
-
-    case: Case
-    output: Output
-
-    @cached_property
-    def replies(self) -> list[Reply]:
-        return replies_of(self.output)
-
-    def reply(self, turn: int | None) -> Reply:
-        """That of a turn, or the last."""
-        if turn is None:
-            return self.replies[-1]
-        if len(self.replies) == len(self.case.turns[1]) + 1 or self.output.get("tool_calls"):
-            if turn > len(self.replies):
-                raise FailedError(f"it never came to turn {turn}")
-            return self.replies[turn - 1]
-        raise HowsureError(
-            f"a check is for turn {turn} of item {self.case.id}, and these outputs hold only the "
-            "last reply; use howsure run"
-        )
-
-    def calls(self, turn: int | None = None) -> list[ToolCall]:
-        replies = self.replies if turn is None else [self.reply(turn)]
-        return with_declared_names([c for r in replies for c in r.tool_calls], self.case.tools)
-
-    def messages(self) -> list[Message]:
-        """The whole conversation, without any prompt that was put around it."""
-        opening, later = self.case.turns
-        asked = {"role": "user", "content": "\n\n".join(map(as_text, self.case.inputs))}
-        return [*(opening or [asked]), *continuation(self.output, later)]
-
-    def looked_at(self, check: Check) -> Any:
-        """The reply's text, or the check's field of it."""
-        reply = self.reply(check.turn)
-        if not check.field:
-            return reply.text
-        with suppress(NotReturnedError):
-            return part_of(reply.returned, check.field)
-        try:
-            return part_of(reply.returned if _is_prose(reply) else _parsed(reply), check.field)
-        except (FailedError, NotReturnedError) as error:
-            reason = str(error) if type(error) is FailedError else f"the reply has no {check.field}"
-        if check.field in reply.output.get(CELLS, ()) and check.field not in self.case.fields:
-            raise SuspectError(
-                reason,
-                f"the check {check.name} finds no {check.field}, as a field is a part of the reply "
-                "and no column; put the whole dict in the reply's cell",
-            )
-        raise FailedError(reason)
-
-    def as_json(self, check: Check, keys: Collection[str] = ()) -> Any:
-        """A function's dict is meant whole if `keys`, of what is expected, name its answer."""
-        reply = self.reply(check.turn)
-        if check.field:
-            return self.looked_at(check)
-        return dict(reply.returned) if answer_key(reply.returned) in keys else _parsed(reply)
-
-
-def _is_prose(reply: Reply) -> bool:
-    return bool(reply.returned) and not reply.text.startswith(("{", "["))
-
-
-def _parsed(reply: Reply) -> Any:
-    try:
-        return strict_json(reply.text)
-    except ValueError as error:
-        if not reply.text:
-            instead = f"; {called(reply.tool_calls)}" if reply.tool_calls else ""
-            raise FailedError(f"the reply has no text{instead}") from None
-        why = f" ({cause(error)})" if reply.text.startswith(("{", "[")) else ""
-        why = " (it is in a code fence)" if reply.text.startswith("```") else why
-        why = " (it ran out of tokens)" if reply.output.get("cut") else why
-        raise FailedError(f"the reply is not JSON{why}: {quoted(reply.text, 40)}") from None
 
 
 def reason_against(check: Check, attempt: Attempt) -> str:
@@ -196,7 +101,7 @@ def _pattern(check: Check, attempt: Attempt) -> str:
 
 def _json(check: Check, attempt: Attempt) -> str:
     if isinstance(value := attempt.as_json(check), str) and check.field:
-        _parsed(Reply(value, (), {}))
+        parsed(Reply(value, (), {}))
     return ""
 
 

@@ -79,7 +79,7 @@ class CaseColumns:
         for role, column in _candidates(table, wanted, named).items():
             cells = _cells(table, column)
             if role in OF_CONVERSATIONS:
-                is_meant = not (named or prompt or wanted)
+                is_meant = not (named or wanted or (prompt and _is_filled(table, prompt)))
             else:
                 is_meant = bool(found or not is_scored) and _has_json(cells)
             if _holds(role, cells, is_meant=declared or is_meant):
@@ -98,7 +98,7 @@ class CaseColumns:
         if not set(named) <= set(chat.values()):
             return cls(found, notes)
         is_clear = named or declared or found or not (chat and prompt)
-        if is_clear or any(map(is_blank, table.values(prompt or ""))):
+        if is_clear or not _is_filled(table, prompt or ""):
             return cls(chat | found, notes)
         column = next(iter(chat.values()))
         message = (
@@ -125,6 +125,10 @@ def _candidates(table: Table, wanted: Sequence[str], named: Sequence[str]) -> di
 
 def _column(table: Table, name: str) -> str | None:
     return table.find([name]) or _flattened(table, name)
+
+
+def _is_filled(table: Table, column: str) -> bool:
+    return not any(map(is_blank, table.values(column)))
 
 
 def _has_json(cells: Sequence[Any]) -> bool:

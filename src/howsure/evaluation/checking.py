@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from howsure.applications.attempts import Attempt, FailedError, SuspectError
 from howsure.applications.cases import Case
 from howsure.applications.checks import Check
-from howsure.applications.grading import Attempt, FailedError, SuspectError, reason_against
+from howsure.applications.grading import reason_against
 from howsure.applications.placeholders import BlankCellError, NotReturnedError, Values
 from howsure.core.checked import NO_REPLY, CheckedItem, CheckedSample, CheckResult
 from howsure.core.errors import HowsureError
