@@ -2,12 +2,14 @@
 
 import json
 
+import duckdb
+import pandas as pd
 import pydantic
 import pytest
 
 import howsure
 from howsure import HowsureError
-from tests.applications.kit import cases, reason, reasons, task
+from tests.applications.kit import cases, reason, reasons, task, user
 from tests.kit import note, write
 from tests.workspace import table
 
@@ -43,6 +45,11 @@ PAIR = {"json_equals": {"a": "{gold}", "b": "{other}"}}
         (PAIR, {"gold": "007", "other": None}, {"a": "007", "b": None}, {"a": 7, "b": None}),
         ({"not_contains": ["sorry", "{gold}"]}, {"gold": None}, "fine", "sorry"),
         ({"contains": ["{gold}", "refund"]}, {"gold": None}, "refund", "no"),
+        ({"not_contains": "{gold}"}, {"gold": [1234, 5678]}, "pin", "pin 1234"),
+        ({"not_contains": ["{gold}", "sorry"]}, {"gold": ["aa", None]}, "bb", "aa"),
+        ({"contains": "{gold}"}, {"gold": "[1]"}, "See [1]", "See 1"),
+        ({"equals": "{gold}"}, {"gold": "True"}, True, False),
+        (TAGS, {"gold": {"x": "Oslo"}}, {"tags": {"x": "Oslo"}}, {"tags": {}}),
         ({"pattern": r"^.\p{Lu}{gold}"}, {"gold": "x"}, "Ax", "ax"),
     ],
 )
@@ -69,6 +76,36 @@ def test_a_cells_text_is_the_number_that_a_tool_takes(declared):
 @pytest.mark.parametrize("check", [{"not_contains": "x"}, LONG, {"no_tool": True}])
 def test_saying_nothing_passes_no_check(check, reply):
     assert reason(check, reply) == "the reply is empty"
+
+
+def test_nor_does_an_empty_field_of_an_empty_reply():
+    assert reason({"field": "answer", **LONG}, {"answer": None}) == "the reply is empty"
+    assert reason({"field": "why", **LONG}, {"answer": None, "why": "It is not known"}) == ""
+
+
+def test_a_truth_value_is_json():
+    assert reason({"json_equals": True}, True) == ""
+
+
+def test_cells_within_a_tools_arguments():
+    check = {"tool": "f", "arguments": {"a": {"k": ["{gold}"]}, "b": "{other}"}}
+    calls = [{"name": "f", "arguments": {"a": {"k": [1]}, "b": b}} for b in ([], [1])]
+    for saved_as in ("csv", "jsonl"):
+        outcomes = [passes(check, {"tool_calls": [c]}, saved_as, gold=1, other=[]) for c in calls]
+        assert outcomes == [True, False]
+
+
+@pytest.mark.parametrize("saved_as", ["csv", "parquet"])
+def test_a_frame_with_empty_cells(saved_as):
+    frame = pd.DataFrame({"prompt": ["3", "x"], "n": [3, None], "prices": [[1, 2], None]})
+    if saved_as == "csv":
+        frame.to_csv("cases.csv", index=False)
+    else:
+        duckdb.from_df(frame).write_parquet("cases.parquet")
+    write("sums.py", "def adds(reply, *, row):\n    return sum(row['prices'] or [3]) == 3")
+    checks = '[{equals = "{n}"}, {python = "sums.py:adds"}, {not_contains = "{prices}"}]'
+    file = write("app.toml", f'data = "cases.{saved_as}"\nchecks = {checks}')
+    assert howsure.run(file, model=str).estimates[0].value == 1
 
 
 def test_a_variable_as_promptfoo_writes_it_is_refused(server):
@@ -121,7 +158,16 @@ def test_a_pydantic_model_is_a_dict_and_its_schema_is_about_all_of_it():
 def test_what_looks_like_checks_or_a_schema_is_not_passed_over_in_silence():
     toml = "checks = {max_words = 9}"
     result = howsure.run(task([{"prompt": "?", "assert": [{"contains": "x"}]}], toml), model=str)
-    assert "Nothing is checked or sent from assert" in note(result, "assumed-column")
+    assert "Nothing is checked or sent from column assert" in note(result, "assumed-column")
+    row = {"prompt": "?", "label": "a", "checks": {"json": True}}
+    classified = howsure.run(task([row], 'labels = ["a", "b"]'), model=lambda _: "a")
+    assert "from column checks" in note(classified, "assumed-column")
+    asked = task([{"q": "?", "messages": [user("Hi")]}], f'inputs = "q"\n{toml}')
+    assert "from column messages" in note(howsure.run(asked, model=str), "assumed-column")
+    with pytest.raises(HowsureError, match="kind is its key"):
+        howsure.run([row | {"checks": [{"type": "contains", "value": "x"}]}], model=str)
+    with pytest.raises(HowsureError, match=r"checks is under \[prompt"):
+        howsure.run(task([row], f"[prompt]\n{toml}"), model=str)
     write("person.json", '{"type": "object"}')
     with pytest.raises(HowsureError, match=r"line 1: schema is .person\.json"):
         howsure.run(task([{"prompt": "?", "schema": "person.json"}], toml), model=str)

@@ -75,3 +75,15 @@ def test_replies_with_no_ids_find_their_conversations_by_what_was_asked():
     file = task([{"messages": [user(f"q{n}")], "checks": {"equals": f"a{n}"}} for n in range(3)])
     said = write("said.csv", "prompt,output\nq2,a2\nq0,a0\nq1,a1\n")
     assert howsure.score(said, task=file).estimates[0].value == 1
+
+
+@pytest.mark.parametrize("export", ["out.csv", "out.jsonl"])
+@pytest.mark.parametrize("samples", [1, 2])
+def test_an_export_does_not_hide_the_items_that_were_skipped(export, samples):
+    def app(text):
+        return text if int(text) % 2 else 1 / 0
+
+    file = task([{"prompt": str(at)} for at in range(10)], "checks = {json = true}")
+    howsure.run(file, model=app, failed="skip", samples=samples, export=export)
+    scored = howsure.score(export, task=file).estimates[0]
+    assert (scored.value, scored.n) == (0.5, 10)

@@ -15,7 +15,7 @@ from howsure.applications.placeholders import NotReturnedError, part_of
 from howsure.core.errors import HowsureError, cause, quoted
 from howsure.core.messages import Message
 from howsure.core.model import Output
-from howsure.core.replies import CELLS, Reply, answer_key, continuation, replies_of
+from howsure.core.replies import CELLS, Reply, answer_key, answer_of, continuation, replies_of
 from howsure.core.tool_calls import (
     ToolCall,
     with_declared_names,
@@ -100,8 +100,9 @@ def _is_prose(reply: Reply) -> bool:
 
 
 def parsed(reply: Reply) -> Any:
+    answer = answer_of(reply.output.get("prediction"))
     try:
-        return strict_json(reply.text)
+        return answer if isinstance(answer, bool) else strict_json(reply.text)
     except ValueError as error:
         if not reply.text:
             instead = f"; {called(reply.tool_calls)}" if reply.tool_calls else ""

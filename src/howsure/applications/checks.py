@@ -10,9 +10,12 @@ import regex
 from howsure.applications.placeholders import OUTPUT, BlankCellError, Values, lone_placeholder
 from howsure.applications.schemas import checked_schema, constrains
 from howsure.core.errors import HowsureError, cause, quoted
+from howsure.core.options import several
 from howsure.core.values import as_text, is_structured, strict_json
 from howsure.io.row import from_text
 
+FOOTNOTE = regex.compile(r"\[\d+\]")
+_YES, _NO = ("true", "yes", "1", "1.0"), ("false", "no", "0", "0.0")
 OF_TEXT = ("equals", "contains", "not_contains", "pattern")
 KINDS = (
     *OF_TEXT,
@@ -55,7 +58,7 @@ class Check:
         elif self.kind == "json_equals" or (self.kind == "equals" and self.field and is_lone):
             value = values.as_json(self.value)
         elif isinstance(self.value, list):
-            value = values.any_filled(self.value)
+            value = values.any_filled(self.value, _entries)
         else:
             value = values.filled(self.value)
         if self.kind == "equals" and self.field and value in ([], "[]"):
@@ -63,7 +66,7 @@ class Check:
         arguments = {}
         for key, argument in self.arguments.items():
             try:
-                arguments[key] = values.filled(argument)
+                arguments[key] = values.as_json(argument)
             except BlankCellError:
                 continue
         if values.returned is None and is_lone and is_lone.startswith(OUTPUT):
@@ -77,14 +80,17 @@ def _own_braces(pattern: Any) -> Any:
     return regex.sub(r"(?<=\\[pPNx])\{([\w =-]+)\}", r"{{\1}}", pattern) if is_text else pattern
 
 
+def _entries(cell: Any) -> list[Any]:
+    """A CSV holds a list as JSON. A text such as `[1]` is more likely just that."""
+    listed = from_text(cell) if isinstance(cell, str) and not FOOTNOTE.fullmatch(cell) else cell
+    return [entry for entry in listed if entry is not None] if type(listed) is list else [cell]
+
+
 def _texts(value: Any, is_cell: bool) -> list[str]:
-    """A CSV holds a list of texts as JSON."""
-    listed = from_text(value) if is_cell and isinstance(value, str) else value
-    if is_cell and listed == []:
+    listed = _entries(value) if is_cell else several(value)
+    if is_cell and not listed:
         raise BlankCellError
-    if not (isinstance(listed, list) and all(isinstance(text, str) for text in listed)):
-        listed = value if isinstance(value, list) else [value]
-    if not listed or any(isinstance(text, dict | list) or as_text(text) == "" for text in listed):
+    if not listed or any(isinstance(text, list) or as_text(text) == "" for text in listed):
         raise HowsureError(f"{quoted(as_text(value))} is not a text, or a list of texts")
     return [str(text).lower() if isinstance(text, bool) else as_text(text) for text in listed]
 
@@ -104,9 +110,9 @@ def _pattern(value: Any, is_cell: bool) -> str:
 
 def _switch(value: Any, is_cell: bool) -> bool:
     word = as_text(value).strip().lower()
-    if word in ("true", "yes", "1"):
+    if word in _YES:
         return True
-    if is_cell and word in ("false", "no", "0"):
+    if is_cell and word in _NO:
         raise BlankCellError
     raise HowsureError(f"{quoted(as_text(value))} is not true; write true, or leave it out")
 
@@ -133,7 +139,7 @@ def _schema(value: Any, is_cell: bool) -> Any:
 
 def _no_tool(value: Any, is_cell: bool) -> Any:
     """True for any tool, or else their names."""
-    is_switch = as_text(value).strip().lower() in ("true", "yes", "1", "false", "no", "0")
+    is_switch = as_text(value).strip().lower() in (*_YES, *_NO)
     return (_switch if is_switch else _texts)(value, is_cell)
 
 

@@ -15,7 +15,7 @@ from howsure.applications.call_matching import (
     take_match,
 )
 from howsure.applications.checks import FINISHED, OWN_RULE, Check
-from howsure.applications.placeholders import joined
+from howsure.applications.placeholders import is_blank, joined
 from howsure.applications.schemas import property_names, violation
 from howsure.core import awaiting
 from howsure.core.errors import HowsureError, cause, count, listing, quoted
@@ -38,7 +38,8 @@ def reason_against(check: Check, attempt: Attempt) -> str:
     """Why a check that is filled for its item fails, if it does. A judge's is not graded here."""
     try:
         reply = attempt.reply(check.turn)
-        if check.kind in _MET_BY_SILENCE and not (check.field or reply.text or reply.tool_calls):
+        is_silent = check.kind in _MET_BY_SILENCE and not (reply.text or reply.tool_calls)
+        if is_silent and is_blank(attempt.looked_at(check)):
             return "the reply is empty"
         return _KINDS[check.kind](check, attempt)
     except FailedError as failure:
@@ -58,9 +59,12 @@ def _equals(check: Check, attempt: Attempt) -> str:
     value = attempt.looked_at(check)
 
     def is_same(given: Any, expected: str) -> bool:
-        if isinstance(given, str):
-            return _cased(check, given.strip()) == _cased(check, expected.strip())
-        return same_json(given, spelled(expected.strip()))
+        meant = spelled(expected.strip())
+        if not isinstance(given, str):
+            return same_json(given, meant)
+        if isinstance(meant, bool | dict):  # which each kind of file spells in its own way
+            return same_json(spelled(given.strip()), meant)
+        return _cased(check, given.strip()) == _cased(check, expected.strip())
 
     if isinstance(value, list) or not check.value:
         listed = isinstance(value, list) and len(value) == len(check.value)

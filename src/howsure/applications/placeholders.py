@@ -51,12 +51,13 @@ class Values:
             raise BlankCellError
         return self.row[name]
 
-    def any_filled(self, values: Sequence[Any]) -> list[Any]:
-        """Without the entries that name an empty cell, unless all do."""
+    def any_filled(self, values: Sequence[Any], entries: Callable[[Any], list[Any]]) -> list[Any]:
+        """With the `entries` of each cell that is named, and without any that is empty."""
         kept = []
         for value in values:
             with suppress(BlankCellError):
-                kept.append(self.filled(value))
+                filled = self.filled(value)
+                kept += entries(filled) if lone_placeholder(value) else [filled]
         if values and not kept:
             raise BlankCellError
         return kept

@@ -1,13 +1,12 @@
 """Finding the columns of a table that hold conversations, tools, schemas and checks."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 from howsure.applications.checks import KINDS
 from howsure.applications.placeholders import is_blank
-from howsure.core.errors import listing
 from howsure.core.messages import is_conversation
 from howsure.core.notes import Note
 from howsure.core.options import several
@@ -27,13 +26,13 @@ _JSON = re.compile(r"\s*(?:\[\s*)?\{|[^\n]*\.json\Z")
 def _with_key(*keys: str, otherwise: str = "(?!)") -> re.Pattern[str]:
     """Of JSON that has one of these keys, even with a slip in it."""
     named = "|".join(map(re.escape, keys))
-    return re.compile(rf"""(?s)\A\s*[\[{{].*?(?<![\w$])(?:{named})["']?\s*:|{otherwise}""")
+    return re.compile(rf"""(?s)\A\s*[\[{{].*?(?<![\w$])(?:{named})["'”]?\s*:|{otherwise}""")
 
 
 _SIGNS = {
     MESSAGES: _with_key("role", "content", "from"),
     TURNS: re.compile(r"\A\s*\["),
-    "checks": _with_key(*KINDS),
+    "checks": _with_key(*KINDS, "contain", "equal", "regex", "value"),
     "tools": _with_key("function", "description", "parameters", "input_schema", "inputSchema"),
     "schema": _with_key(
         *("$schema", "$ref", "properties", "anyOf", "oneOf", "json_schema"),
@@ -72,40 +71,34 @@ class CaseColumns:
         """
         named = roles.several(table, "prompt") if "prompt" in roles.given else []
         prompt = named[0] if len(named) == 1 else None if named else roles.find(table, "prompt")
-        holds_chat = bool(prompt and not wanted and _has_conversations(table, prompt))
-        if of_classes and not declared and (named or prompt or wanted):
-            return cls({}, [_as_text_note(prompt)] if prompt and holds_chat else [])
-        found: dict[str, str] = {}
-        for role, column in _candidates(table, wanted, named).items():
-            cells = _cells(table, column)
-            if role in OF_CONVERSATIONS:
-                is_meant = not (named or wanted or (prompt and _is_filled(table, prompt)))
-            else:
-                is_meant = bool(found or not is_scored) and _has_json(cells)
-            if _holds(role, cells, is_meant=declared or is_meant):
-                found[role] = column
+        candidates, found = _candidates(table, wanted, named), dict[str, str]()
+        if declared or not (of_classes and (named or prompt or wanted)):
+            for role, column in candidates.items():
+                cells = _cells(table, column)
+                if role in OF_CONVERSATIONS:
+                    is_meant = not (named or wanted or (prompt and _is_filled(table, prompt)))
+                else:
+                    is_meant = bool(found or not is_scored) and _has_json(cells)
+                if _holds(role, cells, is_meant=declared or is_meant):
+                    found[role] = column
         chat = {role: found.pop(role) for role in OF_CONVERSATIONS if role in found}
-        may_be_plain = holds_chat and is_scored and not (declared or found)
-        if prompt and may_be_plain and _are_transcripts(table, prompt):
-            return cls({}, [_as_text_note(prompt)])
-        unread = [name for name in OF_SETTINGS if name not in found]
-        unread += _NEAR_CHECKS if declared or found or chat else ()
-        notes = _passed_over(table, [name for name in unread if name not in (*wanted, *named)])
+        is_sure, notes = bool(declared or found), []
         if wanted:
-            return cls(found, notes)
-        if prompt and holds_chat and prompt not in chat.values():
-            return cls({**chat, MESSAGES: prompt, **found}, notes)
-        if not set(named) <= set(chat.values()):
-            return cls(found, notes)
-        is_clear = named or declared or found or not (chat and prompt)
-        if is_clear or not _is_filled(table, prompt or ""):
-            return cls(chat | found, notes)
-        column = next(iter(chat.values()))
-        message = (
-            f"Column {prompt} is taken for the prompt, and not the conversation in {column}. "
-            f"--column prompt={column} sends that."
-        )
-        return cls({}, [*notes, Note("assumed-column", message)])
+            chat = {}
+        elif prompt and _has_conversations(table, prompt):
+            if not is_sure and (of_classes or (is_scored and _are_transcripts(table, prompt))):
+                chat, notes = {}, [_as_text_note(prompt)]
+            elif prompt not in chat.values():
+                chat[MESSAGES] = prompt
+        elif not set(named) <= set(chat.values()) or (
+            prompt and chat and not (named or is_sure) and _is_filled(table, prompt)
+        ):
+            chat = {}
+        found = chat | found
+        near = (_column(table, name) for name in _NEAR_CHECKS) if declared or found else ()
+        used = {*found.values(), *named, *wanted, prompt}
+        unread = [c for c in (*candidates.values(), *near) if c and c not in used]
+        return cls(found, [*notes, *_passed_over(table, unread)])
 
     @property
     def of_conversation(self) -> list[str]:
@@ -167,15 +160,22 @@ def _as_text_note(column: str) -> Note:
     return Note("assumed-column", message)
 
 
-def _passed_over(table: Table, names: Sequence[str]) -> list[Note]:
+def _passed_over(table: Table, columns: Sequence[str]) -> Iterator[Note]:
     """On columns that look like an application's, and are not read as such."""
-    columns = filter(None, (_column(table, name) for name in names))
-    odd = [column for column in columns if _has_json(_cells(table, column))]
-    message = (
-        f"Nothing is checked or sent from {listing(odd)}. Checks, tools and schemas stand in "
-        "columns of just those names, in the forms that the manual gives."
-    )
-    return [Note("assumed-column", message)] if odd else []
+    for column in columns:
+        cells = _cells(table, column)
+        if column.casefold() in OF_CONVERSATIONS:
+            mend = f"--column prompt={column} sends the conversations in it"
+            is_odd = _holds(column.casefold(), cells, is_meant=False)
+        else:
+            mend = (
+                "Checks, tools and schemas need columns of those names, and a task with no classes"
+            )
+            is_odd = _has_json(cells)
+        if is_odd:
+            yield Note(
+                "assumed-column", f"Nothing is checked or sent from column {column}. {mend}."
+            )
 
 
 def _has_conversations(table: Table, column: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 from howsure.applications.assembly import Application
 from howsure.applications.cases import Case
-from howsure.applications.checks import FINISHED
+from howsure.applications.checks import FINISHED, FOOTNOTE
 from howsure.applications.conversations import conversation_of
 from howsure.applications.placeholders import is_blank
 from howsure.benchmarks import table_items
@@ -25,6 +25,8 @@ from howsure.io.json_reader import parse
 from howsure.io.row import from_text, with_whole_objects
 from howsure.io.table import Table, objects
 
+_PADDED_INTEGER = re.compile(r"-?\d+\.0")
+"""In a column that has an empty cell."""
 _LOOKS_LIKE_JSON = re.compile(r"""\s*(?:\{|\[\s*[\]{"'])""")
 
 
@@ -38,6 +40,7 @@ def cases_of(
     labels: Sequence[str],
     json_references: bool,
     trusted: bool,
+    is_untyped: bool,
 ) -> Dataset:
     """`inputs` are the columns by the names that a prompt knows, unless it is a conversation."""
     table = _with_values(with_whole_objects(table), found.columns.values())
@@ -47,6 +50,9 @@ def cases_of(
     )
     if chat:
         inputs = {prompt: prompt} if prompt and prompt not in chat else {}
+    if is_untyped:
+        own = {*inputs.values(), *gold, *roles.id_columns(table), *labels, *found.columns.values()}
+        table = _with_types(table, [column for column in table.columns if column not in own])
     read = table_items.json_references if json_references else table_items.text_references
     items = table_items.items_of(
         with_date(table, roles, labels),
@@ -104,6 +110,23 @@ def _with_values(table: Table, columns: Collection[str]) -> Table:
         for column in columns
     }
     return replace(table, columns={**table.columns, **read})
+
+
+def _with_types(table: Table, columns: Sequence[str]) -> Table:
+    """A CSV's columns that hold only lists or objects, or whole numbers as pandas writes them."""
+    typed = {}
+    for column in columns:
+        cells = table.values(column)
+        texts = [cell for cell in cells if not is_blank(cell)]
+        if not (texts and all(isinstance(text, str) for text in texts)):
+            continue
+        if len(texts) < len(cells) and all(map(_PADDED_INTEGER.fullmatch, texts)):
+            typed[column] = [cell and cell.removesuffix(".0") for cell in cells]
+        elif all(is_structured(from_text(t)) for t in texts) and not all(
+            map(FOOTNOTE.fullmatch, texts)
+        ):
+            typed[column] = [cell and from_text(cell) for cell in cells]
+    return replace(table, columns=table.columns | {c: objects(own) for c, own in typed.items()})
 
 
 def _plain(cell: Any) -> Any:

@@ -20,6 +20,7 @@ from howsure.core.task import TASK_TYPES, DataRequest, Dataset
 from howsure.io.column_roles import Roles
 from howsure.io.conll import WORDS
 from howsure.io.dates import DATE, with_date
+from howsure.io.files import File
 from howsure.io.row import with_lists, with_objects
 from howsure.io.structured_tables import read_structured
 from howsure.io.table import Table, objects
@@ -30,6 +31,7 @@ from howsure.metrics.registry import MetricSpec
 
 _INPUTS = {"tag": (WORDS, "words"), "rank": ("query",)}
 """Further names for the column that a model is given."""
+_TYPED = (".json", ".jsonl", ".ndjson", ".parquet")
 _OF_CLASSES = ("class", "number", "probabilities")
 
 
@@ -158,6 +160,7 @@ def _cases(
         labels=labels,
         json_references=any(spec.takes == "json" for spec in specs),
         trusted=not is_path(source),
+        is_untyped=is_path(source) and File(str(source)).suffix not in _TYPED,
     )
     if not file.metric_chosen:
         return case_tables.with_usual_metrics(dataset, file.name, has_label=bool(file.label))

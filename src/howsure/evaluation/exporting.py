@@ -4,6 +4,7 @@ import json
 import os
 import zipfile
 from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -134,6 +135,9 @@ def _rows(run: ScoredRun, *, as_csv: bool) -> Iterator[dict[str, Any]]:
         else:
             row |= _of_checks(checked, 0, as_csv=as_csv)
             yield {**names, **row, **scores, PARSED_AS: NOTHING if prediction is None else kind}
+    # Without them, a floor would take the rest for a sample, and pass a system that often fails.
+    for item, repeat in product(predictions.skipped, predictions.checked):
+        yield {**names, "item": item.id, "repeat": repeat, "prediction": None, PARSED_AS: NOTHING}
 
 
 def _of_checks(checked: CheckedItem | None, sample: int, *, as_csv: bool) -> dict[str, Any]:

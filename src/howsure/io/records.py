@@ -115,7 +115,7 @@ def _column(name: str, values: Any) -> NDArray[Any]:
     if array.ndim != 1:
         raise HowsureError(f"{name} has the shape {array.shape}; give one value per item")
     if np.ma.is_masked(values):
-        return objects(values.tolist())
+        return objects([c.tolist() if isinstance(c, np.ndarray) else c for c in values.tolist()])
     if array.dtype.kind == "M":
         return objects(array.astype("datetime64[us]").tolist())
     if array.dtype == object and not set(map(type, array.tolist())) <= {str}:

@@ -20,6 +20,7 @@ from howsure.io.files import File
 from howsure.io.json_reader import read_json, read_json_lines
 from howsure.metrics import registry
 from howsure.metrics.context import MetricContext
+from howsure.runs.check_scores import flaky_notes
 from howsure.runs.predictions import Predictions
 
 Row = Mapping[str, Any]
@@ -82,7 +83,7 @@ def _ids(rows: Sequence[Row]) -> dict[str, str]:
     Tests that differ only in their assertions are numbered.
     """
     ids, times = {}, Counter[str]()
-    for key, (row, *_) in grouped(rows, _test_key).items():
+    for key, (row, *_) in sorted(grouped(rows, _test_key).items()):
         given, description = _variables(row), row["testCase"].get("description")
         words = single_spaced(description or " ".join(map(as_text, given.values()))) or "test"
         times[name := f"{words[:_LONGEST_NAME]} #{digest([given, description])[:6]}"] += 1
@@ -118,7 +119,11 @@ def _predictions(system: str, tests: Mapping[str, Sequence[Row]]) -> Predictions
     items, checked = [], []
     for name, tries in tests.items():
         test = tries[0]["testCase"]
-        plain = {k: v for k, v in (test.get("metadata") or {}).items() if isinstance(v, str | int)}
+        plain = {
+            k: v
+            for k, v in (test.get("metadata") or {}).items()
+            if isinstance(v, str | int | float)
+        }
         shown = "\n".join(f"{key}: {as_text(value)}" for key, value in _variables(tries[0]).items())
         items.append(Item(name, (shown,), (), {key: as_text(v) for key, v in plain.items()}))
         checked.append(CheckedItem(list(map(_sample, tries)), _grading(tries[0])[:12]))
@@ -196,4 +201,4 @@ def _notes(who: RunName, rows: Sequence[Row], predictions: Predictions) -> Itera
         yield Note(
             "no-checks", gist.format(f"{who} ({bare:,} of {size:,})"), who.about(gist, bare, size)
         )
-    yield from predictions.flaky_notes()
+    yield from flaky_notes(who, predictions.items, predictions.checked)

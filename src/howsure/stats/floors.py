@@ -80,7 +80,7 @@ def items_to_clear(rate: float, floor: float, level: float, power: float) -> int
     while n < MOST_ITEMS:  # in steps, as the power is jagged
         if is_enough(n):
             return n
-        n = max(n + 1, math.floor(n * 1.01))
+        n = max(n + 1, math.floor(n * 1.002))
     return None
 
 
