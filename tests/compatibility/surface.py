@@ -14,8 +14,9 @@ from pathlib import Path
 import howsure
 from howsure import testing
 from howsure.annotation.server import Serving
-from howsure.benchmarks import user_tasks
+from howsure.applications import assembly, checks
 from howsure.benchmarks.registry import USUAL_SETS, installed
+from howsure.benchmarks.task_file import TaskFile
 from howsure.core.prompt import Prompt
 from howsure.io.column_roles import ROLES
 from howsure.metrics import registry
@@ -93,11 +94,13 @@ def vocabulary():
     yield from (f"task {name}" for name in (*installed()[0], *USUAL_SETS))
     yield from (f"metric {name}" for name in registry.names())
     yield from (f"role {role}" for role in ROLES)
+    yield from (f"toml task {key}" for key in assembly.KEYS)
+    yield from (f"toml check {kind}" for kind in checks.KINDS)
     for name, kind in {
         "study": plan._Top,
         "study system": plan.PlannedSystem,
         "study hypothesis": plan.Hypothesis,
-        "task": user_tasks.TaskFile,
+        "task": TaskFile,
         "prompt": Prompt,
     }.items():
         yield from (f"toml {name} {field.name}" for field in dataclasses.fields(kind))

@@ -124,12 +124,11 @@ def _outcome(held: Held, floor: Floor, options: Options) -> FloorOutcome:
     e, sign = held.estimate, -1 if floor.is_ceiling else 1
     end = e.high if floor.is_ceiling else e.low
     passed, needed = False, None
-    if e.value is None or held.is_open:
-        pass
-    elif options.gate_by == "score":
-        passed = sign * (e.value - floor.limit) >= -1e-12
-    elif end is not None:
-        gap, reach = sign * (e.value - floor.limit), abs(e.value - end)
+    value = None if held.is_open else e.value
+    if value is not None and options.gate_by == "score":
+        passed = sign * (value - floor.limit) >= -1e-12
+    elif value is not None and end is not None:
+        gap, reach = sign * (value - floor.limit), abs(value - end)
         if own := held.merits:
             reach = max(reach, own.mean - floors.cautious_limit(own.means, own.sizes, e.level))
         passed = bool(gap > reach)
