@@ -77,9 +77,8 @@ def _merits(scores: Scores, worst: float) -> Merits | None:
 
 def _of_check(scores: Scores, name: str) -> Scores:
     """On the items that have it, whether or not a judge gave its verdict."""
-    own = scores.by_check[name]
-    has_it = np.array(~np.isnan(own).all(axis=0))
+    has_it, items = np.array(~np.isnan(scores.by_check[name]).all(axis=0)), scores.names()
     for place in np.flatnonzero(~has_it) if scores.shown else ():
-        checked = scores.shown and scores.shown.checks_of(scores.names()[place])
+        checked = scores.shown and scores.shown.checks_of(items[place])
         has_it[place] = bool(checked and name in checked.names)
-    return replace(scores, rows=own[:, :, None], by_check={}).take(np.flatnonzero(has_it))
+    return scores.of_check(name, np.flatnonzero(has_it))

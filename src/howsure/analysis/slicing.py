@@ -60,8 +60,7 @@ def _broken_down(systems: Systems) -> dict[str, dict[str, Scores]]:
             slices.setdefault(value, {})[name] = replace(scores, rows=rows)
         for value, own in scores.by_check.items():
             if len(having := np.flatnonzero(~np.isnan(own).any(axis=0))):
-                part = replace(scores, rows=own[:, :, None], by_check={}).take(having)
-                slices.setdefault(value, {})[name] = part
+                slices.setdefault(value, {})[name] = scores.of_check(value, having)
     return {value: slices[value] for value in sorted(slices, key=natural)}
 
 

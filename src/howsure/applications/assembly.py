@@ -21,6 +21,7 @@ from howsure.core import defaults
 from howsure.core.errors import HowsureError, check_range, count, unknown
 from howsure.core.imports import import_module
 from howsure.core.item_columns import place_of
+from howsure.core.options import several
 from howsure.core.task import Item
 from howsure.core.tool_calls import Tool, by_name
 from howsure.io.files import File
@@ -136,7 +137,7 @@ def _check_names(check: Check, case: Case) -> None:
     offered = by_name(case.tools)
     if not offered or check.kind not in ("tool", "no_tool") or check.value is True:
         return
-    for name in [check.value] if isinstance(check.value, str) else check.value:
+    for name in several(check.value):
         if name not in offered and not name.startswith(f"{{{OUTPUT}"):
             raise unknown("tool", name, offered)
     declared = check.arguments and offered[check.value]["parameters"].get("properties")

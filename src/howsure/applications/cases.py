@@ -1,6 +1,6 @@
 """A case, which is an item with tools and checks, and the task type that plays it out."""
 
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
@@ -8,7 +8,7 @@ from howsure.applications.checks import Check
 from howsure.applications.tools import RunTools, ToolFunctions
 from howsure.core import defaults
 from howsure.core.language import Request
-from howsure.core.messages import Message, is_conversation, split_turns, with_system
+from howsure.core.messages import Message, turns_of, with_system
 from howsure.core.model import Output
 from howsure.core.replies import assistant_message, tool_messages
 from howsure.core.task import Item
@@ -27,12 +27,12 @@ class Case(Item):
     """Without them, its calls are only recorded."""
     max_steps: int = defaults.MAX_STEPS
     """The most requests to the model in one turn."""
-    judge: str | Callable[..., Any] = field(default="", compare=False)
+    judge: str = field(default="", compare=False)
 
     @property
     def turns(self) -> tuple[list[Message], list[Message]]:
         """Its opening messages, if it has any, and the user's later turns."""
-        return split_turns(self.inputs[0]) if is_conversation(self.inputs[0]) else ([], [])
+        return turns_of(self.inputs)
 
     @property
     def may_not_finish(self) -> bool:

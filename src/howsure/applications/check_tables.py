@@ -13,6 +13,7 @@ from howsure.applications.checks import FINISHED, KINDS, OF_TEXT, Check
 from howsure.applications.placeholders import lone_placeholder
 from howsure.core.errors import HowsureError, listing, quoted, unknown
 from howsure.core.imports import import_object, qualified_name
+from howsure.core.options import several
 from howsure.core.values import as_text
 from howsure.io.files import File
 from howsure.io.json_reader import read_json
@@ -39,9 +40,8 @@ class CheckReader:
     """Whether any module may be named. Data may name only a file that lies with it."""
 
     def read(self, given: Any, place: str) -> list[Check]:
-        """From a list of tables, or one. A table may hold several kinds, unless it has a name."""
-        listed = given if isinstance(given, list | tuple) else [given]
-        tables = [{"python": entry} if callable(entry) else entry for entry in listed]
+        """From a list of tables, or one. A table may hold several kinds."""
+        tables = [{"python": entry} if callable(entry) else entry for entry in several(given)]
         if not all(isinstance(table, dict) for table in tables):
             raise HowsureError(
                 f"{place}: checks is {quoted(as_text(given))}; give a list such as {_EXAMPLE}"

@@ -1,11 +1,10 @@
 """A check: its keys as users write them, and its value for one item."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
-
-import regex
 
 from howsure.applications.placeholders import OUTPUT, BlankCellError, Values, lone_placeholder
 from howsure.applications.schemas import checked_schema, constrains
@@ -14,7 +13,7 @@ from howsure.core.options import several
 from howsure.core.values import as_text, is_structured, strict_json
 from howsure.io.row import from_text
 
-FOOTNOTE = regex.compile(r"\[\d+\]")
+FOOTNOTE = re.compile(r"\[\d+\]")
 _YES, _NO = ("true", "yes", "1", "1.0"), ("false", "no", "0", "0.0")
 OF_TEXT = ("equals", "contains", "not_contains", "pattern")
 KINDS = (
@@ -52,7 +51,7 @@ class Check:
             return self
         is_lone = lone_placeholder(self.value)
         if self.kind == "pattern":
-            value = values.filled(_own_braces(self.value), lambda _, text: regex.escape(text))
+            value = values.filled(_own_braces(self.value), _literally)
         elif self.kind == "schema" and not is_lone:
             value = self.value
         elif self.kind == "json_equals" or (self.kind == "equals" and self.field and is_lone):
@@ -74,10 +73,16 @@ class Check:
         return replace(self, value=_FORMS[self.kind](value, bool(is_lone)), arguments=arguments)
 
 
+def _literally(_: str, text: str) -> str:
+    import regex
+
+    return str(regex.escape(text))
+
+
 def _own_braces(pattern: Any) -> Any:
     r"""Those of an escape, such as `\p{L}`, name no column."""
     is_text = isinstance(pattern, str)
-    return regex.sub(r"(?<=\\[pPNx])\{([\w =-]+)\}", r"{{\1}}", pattern) if is_text else pattern
+    return re.sub(r"(?<=\\[pPNx])\{([\w =-]+)\}", r"{{\1}}", pattern) if is_text else pattern
 
 
 def _entries(cell: Any) -> list[Any]:
@@ -102,6 +107,8 @@ def _text(value: Any, _: bool) -> str:
 
 
 def _pattern(value: Any, is_cell: bool) -> str:
+    import regex
+
     try:
         return str(regex.compile(_text(value, is_cell)).pattern)
     except regex.error as error:

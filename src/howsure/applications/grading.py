@@ -4,8 +4,6 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import regex
-
 from howsure.applications.attempts import Attempt, FailedError, SuspectError, parsed
 from howsure.applications.call_matching import (
     ExpectedCall,
@@ -19,7 +17,6 @@ from howsure.applications.placeholders import is_blank, joined
 from howsure.applications.schemas import property_names, violation
 from howsure.core import awaiting
 from howsure.core.errors import HowsureError, cause, count, listing, quoted
-from howsure.core.model import every_step
 from howsure.core.replies import Reply
 from howsure.core.tool_calls import (
     by_name,
@@ -28,6 +25,7 @@ from howsure.core.tool_calls import (
 )
 from howsure.core.values import as_json, as_text, spelled
 from howsure.io.row import as_given
+from howsure.metrics.usage import usage_of
 
 _PATTERN_SECONDS = 2
 _MET_BY_SILENCE = ("not_contains", "no_tool", "max_length", "max_words", "max_latency")
@@ -92,6 +90,8 @@ def _not_contains(check: Check, attempt: Attempt) -> str:
 
 
 def _pattern(check: Check, attempt: Attempt) -> str:
+    import regex
+
     text, flags = joined(attempt.looked_at(check)), regex.IGNORECASE if check.ignore_case else 0
     try:
         match = regex.search(check.value, text, flags, timeout=_PATTERN_SECONDS)
@@ -154,13 +154,11 @@ def _max_size(check: Check, attempt: Attempt) -> str:
 
 
 def _max_latency(check: Check, attempt: Attempt) -> str:
-    times = [step.get("latency") for step in every_step(attempt.output)]
-    if None in times:
+    if (seconds := usage_of([attempt.output]).get("latency")) is None:
         raise HowsureError(
             f"the check {check.name} needs each reply's time, and that of item {attempt.case.id} "
             "is not known; use howsure run, or add a latency column in seconds"
         )
-    seconds = sum(filter(None, times))
     return f"it took {seconds:.3g} s, over {check.value:g}" if seconds > check.value else ""
 
 

@@ -150,7 +150,7 @@ def _holds(role: str, cells: Sequence[Any], *, is_meant: bool) -> bool:
 
 def _are_transcripts(table: Table, column: str) -> bool:
     """Whether each of its conversations ends in a reply, as for a classifier of those."""
-    cells = (from_text(c) if isinstance(c, str) else c for c in table.values(column))
+    cells = map(from_text, table.values(column))
     endings = {str(cell[-1]["role"]) for cell in cells if is_conversation(cell)}
     return endings == {"assistant"}
 
@@ -181,4 +181,4 @@ def _passed_over(table: Table, columns: Sequence[str]) -> Iterator[Note]:
 def _has_conversations(table: Table, column: str) -> bool:
     cells = table.columns[column].tolist()
     lists = (c for c in cells if type(c) is list or (type(c) is str and c.startswith("[")))
-    return any(is_conversation(from_text(c) if type(c) is str else c) for c in lists)
+    return any(is_conversation(from_text(c)) for c in lists)

@@ -152,8 +152,7 @@ def _as_conversation(item: Item, cells: Mapping[str, Any], gold: Sequence[str]) 
         )
     conversation = conversation_of(messages, [prompt] if prompt else turns, place_of(item))
     references: References | None = item.references
-    by_turn = item.fields[gold[0]] if len(gold) == 1 else None
-    by_turn = from_text(by_turn) if isinstance(by_turn, str) else by_turn
+    by_turn = from_text(item.fields[gold[0]]) if len(gold) == 1 else None
     if turns and isinstance(by_turn, list) and len(by_turn) == len(turns) > 1:  # as in MT-Bench
         references = () if is_blank(by_turn[-1]) else (str(by_turn[-1]),)
     return replace(item, inputs=(conversation,), references=references)

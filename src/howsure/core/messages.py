@@ -32,6 +32,12 @@ def split_turns(conversation: Sequence[Message]) -> tuple[list[Message], list[Me
     return opening, list(later)
 
 
+def turns_of(inputs: Sequence[Any]) -> tuple[list[Message], list[Message]]:
+    """The same of an item. There are none unless its one input is a conversation."""
+    is_chat = len(inputs) == 1 and is_conversation(inputs[0])
+    return split_turns(inputs[0]) if is_chat else ([], [])
+
+
 def text_of(message: Message) -> str:
     """Its content, which may be a list of parts. One that is no text is only named."""
     content = message.get("content")

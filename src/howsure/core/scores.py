@@ -147,6 +147,10 @@ class Scores:
         """The ids, or else the positions from 1."""
         return list(map(str, range(1, self.n + 1) if self.ids is None else self.ids.tolist()))
 
+    def of_check(self, name: str, index: Ints) -> Self:
+        """One check's own scores, on these items."""
+        return replace(self, rows=self.by_check[name][:, :, None], by_check={}).take(index)
+
     def take(self, index: Ints) -> Self:
         return replace(
             self,

@@ -89,7 +89,7 @@ def with_declared_names(calls: Sequence[ToolCall], tools: Sequence[Tool]) -> lis
 
 
 def declared_types(tool: Mapping[str, Any] | None, key: str) -> set[str]:
-    """Those that an argument may have, apart from null. None, if the tool does not say."""
+    """Those that an argument may have, apart from null. Empty, if the tool does not say."""
     declared = ((tool or {}).get("parameters") or {}).get("properties", {}).get(key)
     if not isinstance(declared, Mapping):
         return set()

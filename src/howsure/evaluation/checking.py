@@ -89,7 +89,8 @@ def with_checks(
         answered = (next(answers) if isinstance(r, Question) else r for r in own)
         return CheckedSample([r.failure if isinstance(r, _Suspect) else r for r in answered], calls)
 
-    hashes = [_hash(case, judge and judge.identity(prepared)) for case in cases]
+    who_judges = judge and judge.identity(prepared)
+    hashes = [_hash(case, who_judges) for case in cases]
     return {
         repeat: replace(
             outputs,

@@ -8,7 +8,7 @@ from typing import Any
 from howsure.core.errors import count, listing
 from howsure.core.findings import Findings
 from howsure.core.limiter import money
-from howsure.core.messages import as_reply, is_conversation, readable, split_turns
+from howsure.core.messages import as_reply, is_conversation, readable, split_turns, turns_of
 from howsure.core.model import every_step, logprobs_of, scored_in_windows
 from howsure.core.replies import answer_key, continuation
 from howsure.core.values import as_text
@@ -156,7 +156,7 @@ def _conversation(item: Row, answer: Row) -> Block:
     outputs, checks = answer["outputs"], answer.get("checks", ())
     if not (checks or any(_converses(item, output) for output in outputs)):
         return []
-    later = split_turns(item["inputs"][0])[1] if is_conversation(item["inputs"][0]) else []
+    later = turns_of(item["inputs"])[1]
     block: Block = []
     size = max(len(outputs), len(checks))
     for number in range(size):

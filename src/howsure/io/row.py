@@ -119,9 +119,9 @@ def with_lists(table: Table, *, whole_columns: bool = False) -> Table:
     return replace(table, columns=columns)
 
 
-def from_text(cell: str) -> Any:
+def from_text(cell: Any) -> Any:
     """The list or the object that a cell spells, or else the cell."""
-    if cell.lstrip()[:1] in ("[", "{"):
+    if isinstance(cell, str) and cell.lstrip()[:1] in ("[", "{"):
         source = _NUMPY_SCALAR.sub(r"\1", cell.strip()) if "np." in cell else cell.strip()
         if _NUMPY_ARRAY.fullmatch(source):  # in which Python would join the texts
             source = f"[{', '.join(re.findall(_ELEMENT, source))}]"

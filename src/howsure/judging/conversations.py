@@ -2,13 +2,12 @@
 
 from howsure.core.errors import HowsureError
 from howsure.core.messages import (
-    Message,
     as_reply,
     is_conversation,
     readable,
-    split_turns,
     text_of,
     transcript,
+    turns_of,
 )
 from howsure.core.model import Output
 from howsure.core.replies import continuation
@@ -18,13 +17,8 @@ from howsure.io.row import from_text
 from howsure.io.table import Table, objects
 
 
-def _turns(item: Item) -> tuple[list[Message], list[Message]]:
-    is_chat = len(item.inputs) == 1 and is_conversation(item.inputs[0])
-    return split_turns(item.inputs[0]) if is_chat else ([], [])
-
-
 def judged_prompt(item: Item) -> str:
-    opening, later = _turns(item)
+    opening, later = turns_of(item.inputs)
     if not opening:
         return "\n\n".join(map(readable, item.inputs))
     return text_of(opening[0]) if len(opening) == 1 and not later else transcript(opening)
@@ -32,19 +26,19 @@ def judged_prompt(item: Item) -> str:
 
 def judged_reply(item: Item, output: Output, last_turn: int | None = None) -> str:
     """Later turns are part of it, as each follows the system's own reply."""
-    return as_reply(continuation(output, _turns(item)[1], last_turn))
+    return as_reply(continuation(output, turns_of(item.inputs)[1], last_turn))
 
 
 def with_transcripts(table: Table, roles: Roles) -> Table:
     """A column of messages becomes the prompt. With no prediction, its replies become that."""
     column = roles.find(table, "prompt") or table.find(["messages", "conversation"])
     first = next(iter(table.values(column)), None) if column else None
-    if not (column and is_conversation(from_text(first) if isinstance(first, str) else first)):
+    if not (column and is_conversation(from_text(first))):
         return table
     has_answers = roles.find(table, "prediction") is not None
     prompts, answers = [], []
     for row, cell in enumerate(table.values(column)):
-        messages = from_text(cell) if isinstance(cell, str) else cell
+        messages = from_text(cell)
         if not is_conversation(messages):
             raise HowsureError(f"{table.place(row)}: column {column} is no list of messages")
         speakers = [message["role"] for message in messages]

@@ -153,7 +153,7 @@ def _sample(row: Row) -> CheckedSample:
     graded = row.get("gradingResult") or {}
     results = list(_results(graded.get("componentResults") or ()))
     if not (results or row["success"]):  # its provider failed, and so do all its assertions
-        why = " ".join(str(row.get("error") or graded.get("reason") or "it failed").split())[:200]
+        why = single_spaced(row.get("error") or graded.get("reason") or "it failed")[:200]
         names = dict.fromkeys(map(_check_name, row["testCase"].get("assert") or [{}]))
         results = [CheckResult(name, False, why) for name in names]
     is_unexplained = not row["success"] and all(result.passed for result in results)
@@ -173,7 +173,7 @@ def _results(components: Sequence[Row]) -> Iterator[CheckResult]:
         is_set = component.get("metadata", {}).get("assertionSet")
         members = len(component.get("componentResults") or ()) if is_set else 0
         name, passed = _check_name(component.get("assertion") or is_set or {}), component["pass"]
-        reason = "" if passed else " ".join(str(component.get("reason", "")).split())[:300]
+        reason = "" if passed else single_spaced(component.get("reason"))[:300]
         yield CheckResult(name, bool(passed), reason)
 
 
