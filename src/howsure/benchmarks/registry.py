@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from howsure.benchmarks import glue, user_tasks
+from howsure.benchmarks import glue
 from howsure.core.errors import HowsureError, UnknownTaskError, unknown, users_code
 from howsure.core.harness import PREFIX, is_task
 from howsure.core.imports import import_object
@@ -209,10 +209,14 @@ def _tasks(entry: Any, split: str | None, metrics: Sequence[MetricLike]) -> list
     if is_task(entry):
         raise HowsureError(f"{entry} is prompted and graded by the harness; only run takes it")
     if is_table(entry) or _is_tagged_text(entry, metrics):
-        return [user_tasks.from_table(entry, metrics)]
+        from howsure.benchmarks.user_tasks import from_table
+
+        return [from_table(entry, metrics)]
     name = str(entry)
     if File(name).suffix == ".toml":
-        return [user_tasks.from_toml(Path(name), metrics)]
+        from howsure.benchmarks.user_tasks import from_toml
+
+        return [from_toml(Path(name), metrics)]
     if (bare := _MISSPELLED_PREFIX.sub("", name)) != name or name.endswith((".yaml", ".yml")):
         raise HowsureError(f"a task of lm-evaluation-harness's is written {PREFIX}{bare}")
     if ":" in name:
