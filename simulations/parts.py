@@ -8,6 +8,7 @@ from statistics import fmean
 
 from simulations import (
     answer_losses,
+    choosing,
     clustered_groups,
     divergences,
     floors,
@@ -221,6 +222,36 @@ def _biases(found, **_):
     return _table(["Event", "Items", "Runs"], rows), faults
 
 
+_CHOOSING = {
+    "pick-best": ["Benchmark", "Work", "Best kept", "Its score is covered"],
+    "history": [
+        *("Benchmark", "n", "Gain", "Plain items, per item", "Width", "Covers"),
+        *("Difference", "Its gain"),
+    ],
+    "winner": ["Systems, on 200 items", "Covers", "Plain", "Width", "All ranks hold"],
+    "stopping": ["Benchmark", "Decided", "Items", "Covers", "Decided without it", "Items"],
+    "sampled": ["Rate", "n of 500", "Score", "Difference", "Power", "Textbook", "False verdicts"],
+    "plateau": ["Too late", "At the fourth", "Its bound holds", "A false gain by plain t tests"],
+}
+
+
+def _choosing(found, **_):
+    def shown(key, value):
+        if key.endswith("items"):
+            return f"{value:.0f}"
+        return f"{value:.2f}" if key.endswith(("gain", "worth", "width")) else _percent(value)
+
+    tables = [
+        _table(
+            _CHOOSING[kind],
+            [[*cell[1:], *map(shown, found[cell], found[cell].values())] for cell in cells],
+        )
+        for kind, cells in groupby(found, lambda cell: cell[0])
+    ]
+    faults = [f for cell, own in found.items() for f in choosing.broken_promises(cell, own)]
+    return "\n\n".join(tables), faults
+
+
 PARTS = {
     "Scores and differences": Part(
         [((s.name, n), s.real) for s in SCENARIOS for n in s.sizes],
@@ -277,6 +308,7 @@ PARTS = {
         clustered_groups.simulate,
         _groups,
     ),
+    "Choosing among many": Part(choosing.CELLS, choosing.simulate, _choosing),
     "Ratings and agreement": Part(
         [((s.name, n), s.real) for s in raters.SCENARIOS for n in SIZES],
         lambda name, n, replications: raters.simulate(

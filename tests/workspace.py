@@ -143,6 +143,8 @@ def checkpoints():
             shutil.copytree(first, copy)
     for name in ("ck/bert", "ck/tiny", TUTORIAL_MODELS[1]):
         shutil.copytree("ck/sst2", name)
+    for step in (1, 2):
+        tiny.save(f"out/checkpoint-{step}", tiny.model(seed=step))
     tiny.save("ck/ner", tiny.model("TokenClassification", labels=["O", "B-PER", "B-LOC", "B-MISC"]))
 
 
@@ -210,6 +212,8 @@ def files():
         "problems.toml", 'data = "dated.csv"\ninputs = "text"\nlabel = "label"\nmetric = "accuracy"'
     )
     table("scores.csv", item=IDS, date=days, score=[rng.randint(0, 1) for _ in IDS])
+    table("sweep.csv", item=IDS, **{name: rng.choices([0, 1], k=N) for name in "abc"})
+    table("sample.csv", item=IDS[::2], score=rng.choices([0, 1], k=N // 2))
     table("gold.csv", prompt=["?"], answer_a=["right"], answer_b=["wrong"], winner=["a"])
     for name, text in (("ask.txt", "{question}"), ("guide.md", "Be fair."), ("rubric.md", "Good.")):
         write(name, text)

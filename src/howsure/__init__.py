@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from howsure.api.show import show
     from howsure.api.study import study_check, study_new, study_run
     from howsure.api.tasks import tasks
+    from howsure.api.trainer import trainer_callback
     from howsure.benchmarks.data_files import load_rows
     from howsure.core.findings import Comparison, Estimate
     from howsure.core.language import Decoding, LanguageModel, LogLikelihood, Request
@@ -108,6 +109,7 @@ __all__ = [
     "study_new",
     "study_run",
     "tasks",
+    "trainer_callback",
 ]
 
 _HOMES = {

@@ -51,7 +51,9 @@ EXTENDED = {
 
 def parameters(name, function):
     for at, each in enumerate(inspect.signature(function).parameters.values()):
-        if each.kind is each.VAR_KEYWORD:
+        if each.kind is each.VAR_KEYWORD and each.annotation is typing.Any:
+            yield f"python {name}(**)"
+        elif each.kind is each.VAR_KEYWORD:
             keys = typing.get_args(each.annotation)[0].__annotations__
             yield from (f"python {name}({key}=)" for key in keys)
         elif each.kind is each.VAR_POSITIONAL:

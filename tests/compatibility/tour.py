@@ -24,6 +24,10 @@ TOUR = [
     ("compare", RUNS, {"by": "half", "level": 0.9}),
     ("compare", ("paper.csv",), {"metric": "accuracy"}),
     ("compare", ("field.csv",), {"split_date": "2024-01-01"}),
+    ("run", ("parity.toml",), {**BOTH, "pick_best": True, "out": "early"}),
+    ("compare", ("field.csv",), {"pick_best": True}),
+    ("compare", ("sample.csv",), {"history": "field.csv"}),
+    ("compare", ("steps.csv",), {"x": "step"}),
     ("show", ("runs/old/parity", "runs/new/parity"), {}),
     ("list", ("runs",), {}),
     ("score", RUNS, {"metric": "f1", "positive": "odd"}),
@@ -85,6 +89,8 @@ def prepare():
             for at, name in enumerate(systems)
         },
     )
+    workspace.table("sample.csv", item=list(N)[::2], x=[0, 1] * 5, y=[1, 1, 0, 1, 1] * 2)
+    workspace.table("steps.csv", step=range(4), accuracy=[0.5, 0.7, 0.71, 0.7], n=500)
     a, b = zip(*(rng.sample(systems, 2) for _ in range(200)), strict=True)
     lengths = {f"length_{side}": rng.choices(range(50, 500), k=200) for side in "ab"}
     workspace.table("votes.csv", a=a, b=b, winner=rng.choices(["a", "b", "tie"], k=200), **lengths)

@@ -238,4 +238,4 @@ def test_a_leaderboard_over_documents(data):
         )
         == 2037
     )
-    assert "share a letter" in str(result)
+    assert "pairs can be told apart" in str(result)

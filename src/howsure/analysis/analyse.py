@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import combinations
 
 from howsure.analysis import (
     aggregate_scores,
     early_stopping,
     failed_items,
+    finite,
     measurement,
     method_notes,
     pairing,
@@ -28,6 +29,7 @@ from howsure.core.notes import Note, Subject
 from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores, Suite
 from howsure.report.result import Result
+from howsure.stats.inference import EXACT
 
 _Rows = dict[RowKey, list[Evidence]]
 
@@ -40,11 +42,13 @@ def analyse(
     suites: Iterable[Suite] = (),
     asked: Sequence[str] = (),
     complete: bool = True,
+    estimator: Measure | None = None,
 ) -> Result:
     """Estimate every score and compare the systems.
 
     A task's main metric is the first that was `asked` for, or else the first that most systems
-    have. Evidence that is not `complete` gets no gate, and may lack the baseline.
+    have. Evidence that is not `complete` gets no gate, and may lack the baseline. An `estimator`
+    takes the place of the default methods, for evidence that lacks items by design.
     """
     systems = list(dict.fromkeys(entry.system for entry in evidence))
     if complete and evidence:
@@ -54,19 +58,18 @@ def analyse(
         check_request(systems, labels, options)
     has_failed = not options.unpaired and failed_items.skipped_ids(evidence)
     rows = _rows(failed_items.without_failed(evidence) if has_failed else evidence, systems, asked)
-    table, measurement_notes = _measure(rows, options)
-    notes = [*notes, *measurement_notes]
+    sizes = finite.sizes_of(evidence) if options.finite and not estimator else {}
+    measure = estimator or _method(rows, sizes, options)
+    table, measurement_notes = _measure(rows, measure, options)
+    notes = [*finite.notes_on(sizes), *notes, *measurement_notes]
     suites = () if options.until_decided else tuple(suites)
     for suite in suites:
         notes += add_average(table, suite, options)
     estimates = verdicts.estimates_of(table, options, evidence)
     comparisons = aggregate_scores.with_overlap(verdicts.comparisons_of(table, options), options)
-    measure: Measure = partial(slicing.measure_task, options=options)
-    if options.until_decided:
-        measure = partial(
-            early_stopping.replay, family=_family_size(rows, options), options=options
-        )
-    if any(note.code in CAUSES for note in notes):
+    if estimator:
+        notes = [note for note in notes if note.code != "different-items"]
+    elif any(note.code in CAUSES for note in notes):
         comparisons, missing_notes = checked_for_missing(
             table, rows, comparisons, measure=measure, suites=suites, options=options
         )
@@ -93,7 +96,7 @@ def analyse(
     rivals = None
     if options.baseline is not None and len(systems) > 2:
         all_pairs_options = replace(options.ungated, baseline=None, by=())
-        rivals = partial(_all_pairs, evidence, all_pairs_options, suites, asked)
+        rivals = cache(partial(_all_pairs, evidence, all_pairs_options, suites, asked, estimator))
     return Result(
         rivals=rivals,
         estimates=tuple(estimates),
@@ -128,15 +131,35 @@ def _uncompared(rows: _Rows, systems: Sequence[str], asked: Sequence[str]) -> li
 
 
 def _all_pairs(
-    evidence: Sequence[Evidence], options: Options, suites: Iterable[Suite], asked: Sequence[str]
+    evidence: Sequence[Evidence],
+    options: Options,
+    suites: Iterable[Suite],
+    asked: Sequence[str],
+    estimator: Measure | None,
 ) -> Sequence[Comparison]:
+    """Of whole tasks alone."""
+    whole = [
+        replace(e, layout=replace(e.layout, slices=())) if isinstance(e, Scores) else e
+        for e in evidence
+    ]
     try:
-        return analyse(evidence, options, suites=suites, asked=asked).comparisons
+        return analyse(whole, options, suites=suites, asked=asked, estimator=estimator).comparisons
     except HowsureError:  # two systems may each share items with the baseline, and none together
         return ()
 
 
-def _measure(rows: _Rows, options: Options) -> tuple[MeasurementTable, list[Note]]:
+def _method(rows: _Rows, sizes: finite.Sizes, options: Options) -> Measure:
+    if options.until_decided:
+        family = _family_size(rows, options)
+        return partial(early_stopping.replay, family=family, options=options, sizes=sizes)
+    if options.finite:
+        return partial(finite.measure_task, sizes=sizes, options=options)
+    return partial(slicing.measure_task, options=options)
+
+
+def _measure(
+    rows: _Rows, measure: Measure, options: Options
+) -> tuple[MeasurementTable, list[Note]]:
     table, notes = MeasurementTable(), list[Note]()
     pairs = {row: pairs_of([e.system for e in rows[row]], options.baseline) for row in rows}
     if options.until_decided and not any(pairs[row] for row in rows if row.main):
@@ -160,16 +183,15 @@ def _measure(rows: _Rows, options: Options) -> tuple[MeasurementTable, list[Note
         row_pairs = [(a, b) for a, b in row_pairs if not _asked_unlike(systems[a], systems[b])]
         if options.until_decided:
             if row.main and row_pairs:
-                notes += early_stopping.replay(
-                    table, row, systems, row_pairs, _family_size(rows, options), options
-                )
+                notes += measure(table, row, systems, row_pairs) or ()
         elif row.slice is not None:
             table.rows[row] = RowMeasurements(
                 {n: measurement.measure(s, options) for n, s in systems.items()}
             )
         elif systems:
-            slicing.measure_task(table, row, systems, row_pairs, options)
-            notes.extend(method_notes.item_notes(list(systems.values()), row_pairs, options))
+            notes += measure(table, row, systems, row_pairs) or ()
+            if any(each.items.method != EXACT for each in table.rows[row].scores.values()):
+                notes.extend(method_notes.item_notes(list(systems.values()), row_pairs, options))
         if len(itemised) < len(group):
             all_systems = {entry.system: systems.get(entry.system, entry) for entry in group}
             notes += aggregate_scores.measure_summaries(
@@ -194,6 +216,12 @@ def _family_size(rows: _Rows, options: Options) -> int:
         return 1
     groups = (group for row, group in rows.items() if row.main)
     return sum(len(pairs_of([e.system for e in group], options.baseline)) for group in groups)
+
+
+def main_evidence(evidence: Sequence[Evidence], asked: Sequence[str]) -> list[list[Evidence]]:
+    """For each task, the systems' evidence by its main metric."""
+    systems = list(dict.fromkeys(entry.system for entry in evidence))
+    return [group for row, group in _rows(evidence, systems, asked).items() if row.main]
 
 
 def _rows(evidence: Sequence[Evidence], systems: list[str], asked: Sequence[str]) -> _Rows:

@@ -15,7 +15,7 @@ from howsure.metrics.divergence import Divergence
 from howsure.metrics.padded import Padded
 from howsure.stats import bootstrap_intervals, means, proportions, resampling
 from howsure.stats.distributions import critical
-from howsure.stats.inference import Inference, student, unvaried
+from howsure.stats.inference import EXACT, Inference, student, unvaried
 from howsure.stats.log_scale import on_log_scale
 
 _WEIGHT, _WARY_ITEMS = 0.25, 150
@@ -179,7 +179,7 @@ def _never_a_point(inference: Inference, quantity: Estimand, level: float) -> In
     if not inference.high - inference.low <= 1e-12 * abs(inference.value):
         return inference
     if all(map(quantity.metric.is_exact, quantity.runs)):
-        return replace(inference, method="exact", inverse=lambda x: float(x == inference.value))
+        return replace(inference, method=EXACT, inverse=lambda x: float(x == inference.value))
     return unvaried(inference, quantity.effective_units, _reach(quantity), level)
 
 

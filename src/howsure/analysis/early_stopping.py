@@ -11,6 +11,7 @@ from howsure.analysis.measurement import Contrast, Measurement
 from howsure.analysis.measurement_table import MeasurementTable, Pair, RowKey, RowMeasurements
 from howsure.core.arrays import Floats
 from howsure.core.errors import HowsureError
+from howsure.core.findings import OWN_ITEMS
 from howsure.core.metric import Bounds
 from howsure.core.notes import Note
 from howsure.core.options import Options
@@ -30,13 +31,20 @@ def replay(
     pairs: Sequence[Pair],
     family: int,
     options: Options,
+    sizes: Mapping[str, int],
 ) -> list[Note]:
-    """Run each pair's test, which stops at α/`family` so that its verdict survives correction."""
+    """Run each pair's test, which stops at α/`family` so that its verdict survives correction.
+
+    With `--finite`, `sizes` has how many items each task has.
+    """
     cells = table.rows[row] = RowMeasurements()
+    size = sizes.get(row.task)
     for pair in pairs:
         both = pairing.shared(systems[pair[0]], systems[pair[1]])
         pairing.check_same_items(*both, options)
-        bounds = _bounds(both, options)
+        bounds = bounds_of_mean(both, "--until-decided")
+        if options.by:
+            raise HowsureError("--until-decided stops too soon to judge slices; leave out --by")
         order = np.random.default_rng(options.seed).permutation(both[0].n)
         if both[0].layout.stopped_early and ORDER_LABEL in both[0].labels:
             order = np.argsort(both[0].labels[ORDER_LABEL].astype(np.int64))
@@ -49,14 +57,17 @@ def replay(
         point = 0.0
         if options.fail_on:
             point = -edge if row.higher_is_better else edge
-        rule = sequential.stopping_time_in_range_seen
-        if options.padded:
-            rule = sequential.stopping_time
-        stop = rule(gaps / width, options.alpha / family, edge, point)
+        test = gaps / width, options.alpha / family, edge, point
+        if options.padded or size:
+            stop = sequential.stopping_time(*test, size=size)
+        else:
+            stop = sequential.stopping_time_in_range_seen(*test)
         used = stop or len(order)
-        system, baseline = (_measured(values[:used], bounds, options) for values in (ours, theirs))
+        system, baseline = (
+            at_any_stop(values[:used], bounds, options, size) for values in (ours, theirs)
+        )
         difference = replace(
-            _measured(gaps[:used], (-width, width), options, difference=True),
+            at_any_stop(gaps[:used], (-width, width), options, size, difference=True),
             details={"decided": stop is not None, "items_available": len(order)},
         )
         cells.contrasts[pair] = Contrast(difference, system, baseline, paired=True, margin=margin)
@@ -68,34 +79,38 @@ def replay(
         f"Scores on {row.task} are of the items seen before stopping, not of the whole benchmark, "
         "and a gap at the moment of stopping tends to be too large; its interval allows for that."
     )
-    if first.layout.cluster:
+    if first.layout.cluster and not size:
         message += f" The verdict is about these items, not a new draw by {first.layout.cluster}."
-    stopped = any(contrast.difference.details["decided"] for contrast in cells.contrasts.values())
+    gaps_seen = (contrast.difference for contrast in cells.contrasts.values())
+    stopped = any(gap.details["decided"] and gap.n != size for gap in gaps_seen)
     return [Note("stopped-early", message)] if stopped else []
 
 
-def _bounds(both: tuple[Scores, Scores], options: Options) -> Bounds:
-    metric = both[0].metric
-    if both[0].is_averaged:
-        problem = f"serves means of per-item scores, and {both[0].task} averages its subtasks'"
+def bounds_of_mean(group: Sequence[Scores], option: str) -> Bounds:
+    """The scores' range. It refuses what is no bounded mean of one run, as `option` needs that."""
+    metric = group[0].metric
+    if group[0].is_averaged:
+        problem = f"serves means of per-item scores, and {group[0].task} averages its subtasks'"
     elif metric.kind != "mean":
         problem = f"serves means of per-item scores, which {metric.name} is not"
     elif isinstance(metric, Padded):
         problem = f"serves scores within a range, and {metric.name} has no worst"
-    elif metric.bounds is None or not Estimand.of(both[0]).bounded:
+    elif metric.bounds is None or not Estimand.of(group[0]).bounded:
         problem = f"needs the range of {metric.name}; pass --bounds LOW,HIGH"
-    elif any(len(scores.repeats) > 1 for scores in both):
+    elif any(len(scores.repeats) > 1 for scores in group):
         problem = "takes no account of seeds; give one run of each system"
-    elif options.by:
-        problem = "stops too soon to judge slices; leave out --by"
     else:
         return metric.bounds
-    raise HowsureError(f"--until-decided {problem}")
+    raise HowsureError(f"{option} {problem}")
 
 
-def _measured(
-    values: Floats, bounds: Bounds, options: Options, *, difference: bool = False
+def at_any_stop(
+    values: Floats, bounds: Bounds, options: Options, size: int | None, *, difference: bool = False
 ) -> Measurement:
+    """The mean of these values, whenever they ended; with a `size`, that of so many items."""
+    if size:
+        items = _sequence(values, bounds, options, size)
+        return Measurement(items=items, n=len(values), bounds=bounds, covers=OWN_ITEMS)
     span = bounds
     if len(values) >= sequential.WARY_ITEMS and not options.padded:
         range_of = means.difference_range if difference else means.score_range
@@ -105,8 +120,8 @@ def _measured(
     return Measurement(items=items, padded=padded, n=len(values), bounds=bounds)
 
 
-def _sequence(values: Floats, span: Bounds, options: Options) -> Inference:
+def _sequence(values: Floats, span: Bounds, options: Options, size: int | None = None) -> Inference:
     """The confidence sequence of values that lie within `span`."""
     middle, half = (span[0] + span[1]) / 2, (span[1] - span[0]) / 2
-    unit = sequential.confidence_sequence((values - middle) / half, options.level)
+    unit = sequential.confidence_sequence((values - middle) / half, options.level, size)
     return unit.scaled(half, middle)

@@ -17,7 +17,7 @@ from howsure.core.options import Options
 from howsure.core.scores import Scores, Suite
 from howsure.core.statistic import Statistic, weighted_sum
 from howsure.stats import combining, means, resampling
-from howsure.stats.inference import Inference, student
+from howsure.stats.inference import EXACT, Inference, exact, student
 from howsure.stats.resampling import Design
 
 AVERAGE = "average"
@@ -46,7 +46,8 @@ def average(
     def infer(options: Options) -> Inference:
         if len(poolable) < 2:
             terms = [(own_weight, part.items) for own_weight, part in weighted]
-            return combining.independent_sum(terms, options.level).within(bounds)
+            total = combining.independent_sum(terms, options.level).within(bounds)
+            return exact(total.value) if all(p.items.method == EXACT for p in parts) else total
         mean = _mean_of_means(poolable, options, difference=difference)
         if unpooled:
             terms = [(weight * len(poolable), mean), *unpooled]

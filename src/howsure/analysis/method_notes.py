@@ -17,6 +17,7 @@ from howsure.core.options import Options
 from howsure.core.scores import Scores
 from howsure.metrics.padded import Padded
 from howsure.metrics.resampled import Resampled
+from howsure.stats.inference import EXACT
 
 _SMALL = 100
 _SKEWED = 1.0
@@ -161,7 +162,7 @@ def interval_notes(
             "or seeds, scores that vary or have --bounds, and a metric that is defined on nearly "
             "every resample.",
         )
-    estimated = (f for f in intervals if f.method != "exact" and "exact" not in f.details)
+    estimated = (f for f in intervals if f.method != EXACT and "exact" not in f.details)
     if points := [f for f in estimated if f.low is not None and f.low == f.high]:
         yield Note(
             "zero-width",

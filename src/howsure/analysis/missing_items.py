@@ -22,8 +22,10 @@ from howsure.core.notes import Note, Subject
 from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores, Suite
 
-Measure = Callable[[MeasurementTable, RowKey, Mapping[str, Scores], Sequence[Pair]], object]
-"""Puts some pairs' contrasts in a table: of a whole task, its slices and their average."""
+Measure = Callable[
+    [MeasurementTable, RowKey, Mapping[str, Scores], Sequence[Pair]], Sequence[Note] | None
+]
+"""Puts scores and some pairs' contrasts in a table: of a task, its slices and their average."""
 CAUSES = ("missing-scores", "different-items")
 """The codes of the notes that report missing items. With none, there is nothing to check."""
 

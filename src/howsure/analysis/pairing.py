@@ -27,10 +27,10 @@ def align_items(group: Sequence[Scores], options: Options) -> tuple[list[Scores]
 def aligned(group: Sequence[Scores], options: Options) -> tuple[list[Scores], list[Note]]:
     """As `align_items`, with the items that have no score still in."""
     _check_comparable(group)
-    if (stopped := [s for s in group if s.layout.stopped_early]) and not options.until_decided:
+    if (stopped := [s for s in group if s.layout.stopped_early]) and not options.stops_early:
         raise HowsureError(
             f"{stopped[0].system}'s run on {stopped[0].task} stopped early, so it is no benchmark "
-            "score; pass --until-decided, or name a whole run"
+            "score; pass --until-decided or --pick-best, as it was run, or name a whole run"
         )
     notes = []
     if any(scores.ids is None for scores in group):

@@ -40,6 +40,9 @@ def by_date(
 ) -> Result:
     if options.by or options.until_decided:
         raise HowsureError("--split-date makes its own slices; leave out --by and --until-decided")
+    if options.finite or options.x:
+        option = options.finite_by or "--x"
+        raise HowsureError(f"--split-date compares two periods; leave out {option}")
     itemised = [entry for entry in evidence if isinstance(entry, Scores)]
     if len(itemised) < len(evidence) or not any(DATE in scores.labels for scores in itemised):
         raise HowsureError(

@@ -14,6 +14,7 @@ from howsure.agreement.analysis import measure_agreement
 from howsure.agreement.reading import read_ratings
 from howsure.agreement.scales import LabelScale
 from howsure.analysis.analyse import analyse
+from howsure.analysis.leaderboards import with_leaderboards
 from howsure.annotation import raters
 from howsure.annotation.database import Database
 from howsure.annotation.job import Question, Rules
@@ -145,7 +146,7 @@ class JobProgress:
             for system, rows in sorted(grouped(self.rows, lambda r: r.get("system", "")).items())
             for metric in self._metrics()
         ]
-        return analyse(evidence, Options(level=self.level))
+        return with_leaderboards(analyse(evidence, Options(level=self.level)))
 
     def _metrics(self) -> list[Mean]:
         if self.question.mode == "rate":

@@ -8,8 +8,9 @@ from howsure.agreement.section import against_bar
 from howsure.core import defaults
 from howsure.core.errors import count, printable
 from howsure.core.findings import Estimate, Findings
-from howsure.ranking.section import RankingSection, in_slice, rank_range
+from howsure.ranking.section import RankingSection, in_slice
 from howsure.report import wording
+from howsure.report.leaderboard import rank_range
 from howsure.report.parts import Block, Text, TextTable, say
 from howsure.report.scores import FEW
 from howsure.report.sections import Row, Section

@@ -76,9 +76,7 @@ def only(kind: type, arguments: Mapping[str, Any]) -> Any:
     return {name: value for name, value in arguments.items() if name in kind.__annotations__}
 
 
-def statistics_of(
-    arguments: Mapping[str, Any], kind: type, *, until_decided: bool = False
-) -> Options:
+def statistics_of(arguments: Mapping[str, Any], kind: type, **modes: bool) -> Options:
     """The statistical options, after refusing any argument that is not of this kind."""
     check_names(arguments, kind)
-    return Options.parse(only(Statistics, arguments), until_decided=until_decided)
+    return Options.parse(only(Statistics, arguments), **modes)

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import Unpack
 
-from howsure.analysis.analyse import analyse
 from howsure.analysis.temporal_split import by_date
+from howsure.api.analysis import Analysis, read_history
 from howsure.api.arguments import Day, Source
 from howsure.api.reporting import Reports, reported
-from howsure.benchmarks.registry import SUITES
 from howsure.bridge.naming import named_with_code
 from howsure.core.errors import HowsureError, listing
 from howsure.core.options import Names, Options, Statistics, several
@@ -36,6 +35,9 @@ def compare(
     higher_is_better: bool = False,
     unpaired: bool = False,
     until_decided: bool = False,
+    pick_best: bool = False,
+    history: Source | None = None,
+    finite: bool = False,
     split_date: Day | None = None,
     report: Reports = None,
     verbose: bool = False,
@@ -46,9 +48,17 @@ def compare(
     A source is a run folder or a folder of them, another tool's log, a table, a list or array of
     per-item scores, a data frame, or a `Result`. Several are given one after another, or as
     `{name: source}`. A `metric` that is code, or has settings, is measured anew on a run's
-    predictions. The other arguments are the command's options.
+    predictions. `history` is a source too, or a list of paths. The other arguments are the
+    command's options.
     """
-    options = Options.parse(statistics, unpaired=unpaired, until_decided=until_decided)
+    options = Options.parse(
+        statistics,
+        unpaired=unpaired,
+        until_decided=until_decided,
+        pick_best=pick_best,
+        has_history=history is not None,
+        finite=finite,
+    )
     named = named_sources(sources)
     names, code = names_and_code(metric, of_runs=any(is_folder(own.data) for own in named))
     if split_date is not None and options.floors:
@@ -63,6 +73,7 @@ def compare(
         code=code,
         tasks=tasks,
         task_code=task_code,
+        x=options.x,
         bounds=parse_bounds(bounds),
         higher_is_better=stated_direction(
             lower_is_better=lower_is_better, higher_is_better=higher_is_better
@@ -79,4 +90,5 @@ def compare(
     if split_date is not None:
         return by_date(evidence, parse_day(split_date, "--split-date"), options, notes)
     asked = list(map(standard_name, read_options.metrics))
-    return analyse(evidence, options, notes=notes, suites=SUITES, asked=asked)
+    earlier = read_history(history, read_options.roles, tasks)
+    return Analysis(options, asked, earlier)(evidence, notes)

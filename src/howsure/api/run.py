@@ -1,16 +1,18 @@
 """`howsure run`: resolve the tasks and models, plan the jobs, and evaluate them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
+from howsure.api.analysis import Analysis, read_history
 from howsure.api.arguments import (
     Day,
     Judge,
     Prompts,
     RunArguments,
     Scheduler,
+    Source,
     TaskLike,
     statistics_of,
 )
@@ -21,29 +23,34 @@ from howsure.core import defaults
 from howsure.core.errors import HowsureError
 from howsure.core.harness import is_task
 from howsure.core.model import Progress
-from howsure.core.options import Data, several
+from howsure.core.options import Data, Options, several
 from howsure.core.task import DataRequest
+from howsure.curves.positions import check_jobs_differ
 from howsure.evaluation import early_stopping, exporting
 from howsure.evaluation.dry_run import preview
 from howsure.evaluation.infer import InferenceOptions
 from howsure.evaluation.label_mapping import LabelRules, Labels
-from howsure.evaluation.model_jobs import check_servers, on_cluster
+from howsure.evaluation.model_jobs import ModelJob, check_servers, on_cluster
 from howsure.evaluation.pipeline import Pipeline
 from howsure.evaluation.plan import Planner
 from howsure.evaluation.prepare import check_metric_options, prepare
-from howsure.evaluation.prompts import columns_of, parse_prompts
+from howsure.evaluation.prompts import columns_of
 from howsure.evaluation.suites import with_data
 from howsure.evaluation.task_notes import task_notes
 from howsure.evaluation.unit_tests import UnitTests
+from howsure.history.checks import check_jobs_sampled
+from howsure.history.reading import History
 from howsure.io.column_roles import Columns, Roles
 from howsure.io.dates import DATE, parse_day
 from howsure.io.source_names import split_label
 from howsure.judging.checks import ChecksJudge
 from howsure.metrics.registry import Metrics
 from howsure.models.options import GenerationOptions
-from howsure.models.registry import Models, back_end_flags, parse_system, with_threads
+from howsure.models.registry import Models, back_end_flags, with_threads
 from howsure.report.result import Result
 from howsure.runs.settings import different_settings
+from howsure.selection import rounds
+from howsure.selection.sweeps import Sweep, Vary
 
 
 @reported
@@ -51,6 +58,7 @@ def run(
     *tasks: TaskLike,
     model: Models,
     prompt: Prompts | None = None,
+    vary: Vary = None,
     data: Data | None = None,
     split: str | None = None,
     limit: int | None = None,
@@ -63,6 +71,9 @@ def run(
     column: Columns = None,
     no_answer_threshold: float | None = None,
     until_decided: bool = False,
+    pick_best: bool = False,
+    history: Source | None = None,
+    finite: bool = False,
     dry_run: bool = False,
     out: str | Path | None = defaults.OUT,
     export: str | Path | None = None,
@@ -84,12 +95,20 @@ def run(
     dict of a prompt file's keys. Outputs are kept under `out`, and the same call resumes from them;
     with `out=None` nothing is written. `progress` is called with a label, the items done and their
     total. `scheduler` may be a Dask `Client`. `judge` is the model that answers a task's judged
-    checks. The rest are the command's options.
+    checks. `vary` is `"KEY=A,B"`, a list of those, or `{key: values}`. `history` is a source as
+    `compare` takes it. The rest are the command's options.
     """
-    options = statistics_of(settings, RunArguments, until_decided=until_decided)
-    flags = back_end_flags(settings)
+    options = statistics_of(
+        settings,
+        RunArguments,
+        until_decided=until_decided,
+        pick_best=pick_best,
+        has_history=history is not None,
+        finite=finite,
+    )
+    flags, sweep = back_end_flags(settings), Sweep.parse(vary)
     planner = Planner(
-        prompts=parse_prompts(prompt),
+        prompts=sweep.prompts(prompt),
         generation=GenerationOptions.of(settings),
         rules=LabelRules.parse(labels),
         out=out,
@@ -103,7 +122,7 @@ def run(
         ),
     )
     named = model.items() if isinstance(model, Mapping) else map(split_label, several(model))
-    systems = [parse_system(spec, str(label) if label else label, flags) for label, spec in named]
+    systems = sweep.systems([(str(label) if label else None, spec) for label, spec in named], flags)
     chosen = resolve_tasks(
         tasks,
         split,
@@ -130,8 +149,12 @@ def run(
     prepared = [each.with_samples(samples, metrics_chosen=bool(metric)) for each in prepared]
     checks_judge = ChecksJudge(judge, flags, planner.inference, out).for_tasks(prepared)
     systems = systems if checks_judge.is_served else with_threads(systems, flags)
+    earlier = read_history(history, Roles())
+    in_rounds = rounds.run_in_rounds if pick_best else early_stopping.run_until_decided
     pipeline = Pipeline(
         options=options,
+        analysis=Analysis(options, history=earlier, limit=limit),
+        rounds=in_rounds if options.stops_early else None,
         unit_tests=UnitTests.of(settings, workers, fresh, progress),
         no_answer_threshold=no_answer_threshold or 0.0,
         export=None if export is None else Path(export),
@@ -145,14 +168,13 @@ def run(
     if pipeline.export:
         exporting.check_export(pipeline.export, prepared)
     notes += list(task_notes(prepared, exported=export is not None))
-    if until_decided:
-        prepared = [early_stopping.in_random_order(task, options.seed) for task in prepared]
+    if options.stops_early:
+        prepared = [early_stopping.in_random_order(task, options) for task in prepared]
     jobs, plan_notes = planner.plan(systems, prepared, options.baseline)
     priced = [(job.label, job.first_model, job.price) for job in jobs]
     planner.inference.check_prices([*priced, *checks_judge.models])
-    pipeline.check(jobs)
-    if until_decided:
-        early_stopping.check_jobs(jobs, options)
+    pipeline.check(jobs, others=earlier.systems if earlier else ())
+    _check_design(jobs, options, earlier)
     if dry_run:
         return preview(jobs, [*notes, *plan_notes], is_judged=bool(checks_judge.models))
     if scheduler is None:  # only the workers may be able to reach a server
@@ -162,3 +184,15 @@ def run(
     # The command chose any other difference itself, but a model's window follows from its context.
     windows = different_settings(result.evidence, only="max_length")
     return replace(result, notes=(*result.notes, *windows))
+
+
+def _check_design(jobs: Sequence[ModelJob], options: Options, history: History | None) -> None:
+    """Refuse what the analysis would, before any model is asked."""
+    if options.until_decided:
+        early_stopping.check_jobs(jobs, options)
+    if options.pick_best:
+        rounds.check_jobs(jobs, options)
+    if history:
+        check_jobs_sampled(jobs, history)
+    if options.x:
+        check_jobs_differ(jobs, options.x)

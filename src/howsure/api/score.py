@@ -6,6 +6,7 @@ from pathlib import Path
 from types import EllipsisType
 from typing import Any, Unpack
 
+from howsure.api.analysis import Analysis
 from howsure.api.arguments import (
     Judge,
     MetricArguments,
@@ -82,6 +83,7 @@ def score(
     rules = LabelRules.parse(labels)
     pipeline = Pipeline(
         options=options,
+        analysis=Analysis(options),
         unit_tests=UnitTests.of(settings, workers, fresh, progress),
         no_answer_threshold=no_answer_threshold,
     )

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from howsure.analysis import leaderboards
 from howsure.analysis.analyse import analyse
 from howsure.analysis.temporal_split import by_date
 from howsure.auditing import reliability
@@ -50,6 +51,8 @@ def audit_items(
     ranked = [table.systems[at] for at in np.argsort(-table.matrix.mean(axis=1), kind="stable")]
     leaders = analyse(ranked[:top][::-1], options)
     scores = [*leaders.estimates[::-1], *(analyse([s], options).estimates[0] for s in ranked[top:])]
+    metrics = {scores[0].place: table.metric}
+    scores, winners_notes = leaderboards.completed(scores, leaders.comparisons, metrics)
     checks = {
         "reliable": _reliable(table),
         "discriminative": _discriminative(leaders),
@@ -83,7 +86,7 @@ def audit_items(
     return Result(
         estimates=(*estimates, *(e for e in scores if e.slice is None)),
         comparisons=tuple(c for c in leaders.comparisons if c.main),
-        notes=(*notes, *leaders.notes),
+        notes=(*notes, *leaders.notes, *winners_notes),
         sections=(section,),
         evidence=tuple(ranked),
     )

@@ -23,6 +23,7 @@ from howsure.core import defaults
 @options.unpaired
 @options.direction
 @flag("--until-decided", "Replay the items in random order, and stop at a verdict.")
+@options.own_items
 @options.split_date
 @options.statistics
 @options.output

@@ -160,7 +160,21 @@ split_date = option(
     "--split-date", "DATE", "Compare each system's items from this day on with those before."
 )
 padded = choice("--method", (defaults.PADDED,), "Allow for failures too rare to have been seen")
+x = option(
+    "--x", "NAME", "Draw the scores against this: step, size, a setting, a column, cost or latency."
+)
+own_items = together(
+    flag("--pick-best", "Drop each system as soon as it is shown not to be the best."),
+    option(
+        "--history",
+        "SOURCE",
+        "Other systems' scores on all items, to estimate the whole score from a sample.",
+        many=True,
+    ),
+    flag("--finite", "Speak of this benchmark's own items, and not of others like them."),
+)
 statistics = together(
+    x,
     by,
     cluster,
     option("--strata", "NAME", "The column of groups whose sizes are fixed by design."),

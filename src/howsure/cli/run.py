@@ -18,10 +18,17 @@ from howsure.models.options import ChatOptions, GenerationOptions, HfOptions, Se
     option(
         "--model",
         "[LABEL=]SPEC",
-        "hf:NAME_OR_FOLDER (which may hold {task} and {seed}), openai:NAME[@BASE_URL], "
+        "hf:NAME_OR_FOLDER (which may hold {task}, {seed} and {step}), openai:NAME[@BASE_URL], "
         "python:module:name or baseline:majority. Repeat it to compare; the first is the baseline.",
         many=True,
         required=True,
+    ),
+    option(
+        "--vary",
+        "KEY=A,B",
+        "A system for each value of a model's or a prompt's setting, or of {KEY} in a model's "
+        "name. Repeat it for a grid.",
+        many=True,
     ),
 )
 @topic(
@@ -54,6 +61,7 @@ from howsure.models.options import ChatOptions, GenerationOptions, HfOptions, Se
     "Running",
     options.dry_run,
     flag("--until-decided", "Go through the items in random order, and stop at a verdict."),
+    options.own_items,
     options.out,
     options.fresh,
     options.failed,

@@ -14,6 +14,9 @@ Verdict = Literal["better", "worse", "equivalent", "inconclusive"]
 Family = Literal["main", "averages", "further"]
 """The comparisons that are corrected together."""
 
+OWN_ITEMS = "this benchmark's items"
+"""What an interval `covers` if it is for those alone."""
+
 _INTERNAL = {"internal": True}
 
 

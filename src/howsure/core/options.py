@@ -11,6 +11,22 @@ from howsure.core.errors import HowsureError, check_range, quoted, unknown
 from howsure.core.scores import Layout
 
 NO_CLUSTER = "none"
+_OTHER_DESIGNS = (
+    "--until-decided --unpaired --method --test --by --cluster --fail-under --fail-over"
+)
+_APART = {
+    "--pick-best": (
+        "tests single items in its own way, and finds only the best",
+        f"{_OTHER_DESIGNS} --history --baseline --fail-on --x",
+    ),
+    "--history": ("has its own interval, for a whole task's random sample", _OTHER_DESIGNS),
+    "--finite": (
+        "has its own test, of systems on the same items",
+        "--unpaired --test --fail-under --fail-over",
+    ),
+    "--x": ("needs every system's whole score", "--until-decided"),
+}
+"""For an option: what it does, and the options that do not go with that."""
 
 
 class Frame(Protocol):
@@ -114,6 +130,7 @@ class Statistics(TypedDict, total=False):
     cluster: str | None
     strata: str | None
     by: str | Sequence[str] | None
+    x: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,13 +153,18 @@ class Options:
     by: tuple[str, ...] = ()
     unpaired: bool = False
     until_decided: bool = False
+    pick_best: bool = False
+    has_history: bool = False
+    finite: bool = False
+    """Whether claims are about the benchmark's own items, as those two always are."""
+    x: str | None = None
 
     @classmethod
-    def parse(
-        cls, arguments: Statistics, *, unpaired: bool = False, until_decided: bool = False
-    ) -> Self:
+    def parse(cls, arguments: Statistics, **modes: bool) -> Self:
+        """`modes` are the fields that only some commands have, such as `unpaired`."""
         check_names(arguments, Statistics)
-        fields: dict[str, Any] = {**arguments, "unpaired": unpaired, "until_decided": until_decided}
+        fields: dict[str, Any] = {**arguments, **modes}
+        fields["finite"] = any(map(modes.get, ("finite", "pick_best", "has_history")))
         fields.update(margin=Margin.parse(arguments.get("margin")), by=several(arguments.get("by")))
         if arguments.get("baseline") is not None:
             fields["baseline"] = str(arguments["baseline"])
@@ -192,6 +214,40 @@ class Options:
                 f"--until-decided stops on a difference, and so gives no score for "
                 f"{self.floors[0].option}; leave one out"
             )
+        if self.x is not None and not (isinstance(self.x, str) and self.x.strip()):
+            raise HowsureError(f"--x {quoted(self.x)} is no name; give one such as step or cost")
+        self._check_together()
+
+    def _check_together(self) -> None:
+        given = {
+            "--pick-best": self.pick_best,
+            "--history": self.has_history,
+            "--finite": self.finite,
+            "--x": self.x,
+            "--until-decided": self.until_decided,
+            "--unpaired": self.unpaired,
+            "--method": self.textbook,
+            "--test": self.test,
+            "--by": self.by,
+            "--cluster": self.cluster not in (None, NO_CLUSTER),
+            "--baseline": self.baseline is not None,
+            "--fail-on": self.fail_on,
+            **{floor.option: True for floor in self.floors},
+        }
+        for option, (reason, others) in _APART.items():
+            if given[option] and (other := next(filter(given.get, others.split()), None)):
+                raise HowsureError(f"{option} {reason}; leave out {other}")
+
+    @property
+    def finite_by(self) -> str | None:
+        """The option that makes the claims be about the benchmark's own items, if one does."""
+        if self.pick_best or self.has_history:
+            return "--pick-best" if self.pick_best else "--history"
+        return "--finite" if self.finite else None
+
+    @property
+    def stops_early(self) -> bool:
+        return self.until_decided or self.pick_best
 
     @property
     def ungated(self) -> Self:

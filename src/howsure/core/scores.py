@@ -130,6 +130,8 @@ class Scores:
     """What was saved with the run that they were read from."""
     weighting: Weighting | None = None
     """For a group, how the scores of its subtasks make its own."""
+    position: float | None = None
+    """Where its table puts it on `--x`."""
     by_check: Mapping[str, Floats] = field(default_factory=dict)
     """Each check's own scores, as repeats × items, with NaN for an item that lacks it."""
 
@@ -194,6 +196,7 @@ class Summary:
     sd: float | None = None
     repeats: int | None = None
     column: Column | None = None
+    position: float | None = None
 
 
 Evidence = Scores | Summary

@@ -16,7 +16,7 @@ from typing import Annotated, Any, Self, Union, get_args, get_origin
 
 from howsure.core.errors import HowsureError, check_range, quoted, unknown
 
-_QUOTED = r""""(?:[^"\\]|\\.)*+"|'[^']*+'"""
+_QUOTED = r""""(?:[^"\\]|\\.)*+"|(?<!\w)'[^']*+'"""
 _BRACKETS = re.compile(
     rf"(.+?)\(\s*((?:[A-Za-z_][\w-]*\s*=(?:{_QUOTED}|[^()])*+)?)\)\s*", re.DOTALL
 )
@@ -72,7 +72,7 @@ class Parameter:
 
     def read(self, text: str, place: str) -> Any:
         """The value that some text in brackets stands for."""
-        value = _literal(text)
+        value = literal(text)
         if self.kind is str and text[:1] not in "\"'":
             value = text  # `smooth=none` and `device=0` are texts
         elif self.kind is float and type(value) is int:
@@ -184,7 +184,7 @@ def split_settings(spec: str) -> tuple[str, dict[str, str]]:
             raise HowsureError(f"{quoted(spec)} lacks its closing bracket; quote it in the shell")
         return spec, {}
     texts: dict[str, str] = {}
-    for part in _parts(match[2]):
+    for part in split_values(match[2]):
         key, equals, text = (piece.strip() for piece in part.partition("="))
         key = key.replace("-", "_")
         if not (equals and text and key.isidentifier()):
@@ -223,16 +223,15 @@ def changed(values: Mapping[str, Any], parameters: Mapping[str, Parameter]) -> d
 
 def written(values: Mapping[str, Any]) -> str:
     """Values as they would stand in brackets."""
-    texts = (
-        value
-        if isinstance(value, str) and re.fullmatch(r"[\w.:/+-]+", value)
-        else json.dumps(value, default=str)
-        for value in values.values()
-    )
-    return ",".join(f"{name}={text}" for name, text in zip(values, texts, strict=True))
+    return ",".join(f"{name}={as_written(value)}" for name, value in values.items())
 
 
-def _parts(text: str) -> list[str]:
+def as_written(value: Any) -> str:
+    is_word = isinstance(value, str) and re.fullmatch(r"[\w.:/+-]+", value)
+    return value if is_word else json.dumps(value, default=str)
+
+
+def split_values(text: str) -> list[str]:
     """Split at the commas that are outside quotes and brackets."""
     parts, depth = [""], 0
     for piece in _PIECES.split(text):
@@ -244,12 +243,12 @@ def _parts(text: str) -> list[str]:
     return [part.strip() for part in parts if part.strip()]
 
 
-def _literal(text: str) -> Any:
+def literal(text: str) -> Any:
     """JSON, but a word needs no quotes."""
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     if text[0] == "[" and text[-1] == "]":
-        return [_literal(part) for part in _parts(text[1:-1])]
+        return [literal(part) for part in split_values(text[1:-1])]
     if len(text) > 1 and text[0] == text[-1] == "'":
         return text[1:-1]
     for number in (json.loads, float):

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -26,18 +25,11 @@ _FIRST_ROUND = 16
 _GROWTH = 1.15
 
 
-def in_random_order(prepared: PreparedTask, seed: int) -> PreparedTask:
-    """The order of `compare --until-decided`. The run is kept apart from a whole one."""
-    metric = prepared.metrics[0] if prepared.metrics else None
-    if not (metric and metric.kind == "mean" and metric.bounds) or isinstance(metric, Padded):
-        mend = ", of a group that is weighted by size" if prepared.layout.strata == SUBTASK else ""
-        raise HowsureError(
-            f"--until-decided serves bounded means of one score for each item, which "
-            f"{prepared.task.name}'s {metric.name if metric else 'main metric'} is not; choose a "
-            f"--metric that is{mend}"
-        )
+def in_random_order(prepared: PreparedTask, options: Options) -> PreparedTask:
+    """The order in which `compare` would replay it. The run is kept apart from a whole one."""
+    check_bounded_mean(prepared, "--pick-best" if options.pick_best else "--until-decided")
     items = sorted(prepared.items, key=lambda item: item.id)
-    order = np.random.default_rng(seed).permutation(len(items)).tolist()
+    order = np.random.default_rng(options.seed).permutation(len(items)).tolist()
     turns = [
         replace(items[position], labels={**items[position].labels, ORDER_LABEL: str(turn)})
         for turn, position in enumerate(order)
@@ -45,8 +37,21 @@ def in_random_order(prepared: PreparedTask, seed: int) -> PreparedTask:
     return replace(prepared, items=turns, layout=replace(prepared.layout, stopped_early=True))
 
 
-def _overall(progress: Progress, before: int, total: int, label: str, done: int, _: int) -> None:
-    progress(label, before + done, total)
+def check_bounded_mean(prepared: PreparedTask, option: str) -> None:
+    metric = prepared.metrics[0] if prepared.metrics else None
+    is_bounded = metric and metric.bounds and math.isfinite(metric.bounds[1] - metric.bounds[0])
+    if not (metric and metric.kind == "mean" and is_bounded) or isinstance(metric, Padded):
+        mend = ", of a group that is weighted by size" if prepared.layout.strata == SUBTASK else ""
+        raise HowsureError(
+            f"{option} serves bounded means of one score for each item, which "
+            f"{prepared.task.name}'s {metric.name if metric else 'main metric'} is not; choose a "
+            f"--metric that is{mend}"
+        )
+
+
+def counted_on(progress: Progress | None, before: int, total: int) -> Progress | None:
+    """A round's progress, as that through all the items."""
+    return progress and (lambda label, done, _: progress(label, before + done, total))
 
 
 def check_jobs(jobs: Sequence[ModelJob], options: Options) -> None:
@@ -77,11 +82,11 @@ def run_until_decided(
         while done < len(whole.items):
             end = max(done + _FIRST_ROUND, math.ceil(done * _GROWTH))
             for job in rivals:
-                job.prepared = replace(whole, items=whole.items[:end])
-                shown = partial(_overall, progress, done, len(whole.items)) if progress else None
+                job.prepared = whole.with_items(whole.items[:end])
+                shown = counted_on(progress, done, len(whole.items))
                 job.ask(whole.items[done:end], shown, then=job.first_model)
             done = end
-            if any(job.obstacle() or (job.failures and job.failed == "retry") for job in rivals):
+            if any(job.is_held_up for job in rivals):
                 break
             so_far = analyse(evidence_of(list(map(score, rivals))), testing, complete=False)
             if all(comparison.details["decided"] for comparison in so_far.comparisons):

@@ -18,6 +18,7 @@ from howsure.evaluation.label_mapping import LabelMap
 from howsure.evaluation.parse import Outputs
 from howsure.evaluation.requests import Answers, spending
 from howsure.evaluation.score import ScoredRun
+from howsure.models.hf.back_end import weights_of
 from howsure.models.hf.divergence import AgainstBaseline
 from howsure.models.hf.language_model import LocalModel
 from howsure.models.majority import Majority
@@ -47,6 +48,7 @@ class ModelJob(Job):
     """By repeat and sample."""
     only_thinks: bool = False
     """Whether it was given up for that."""
+    on_workers: bool = False
 
     def every_model(self) -> list[tuple[str, int, Model]]:
         return [
@@ -132,12 +134,32 @@ class ModelJob(Job):
                     self.answers.setdefault((repeat, sample), Answers()).add(answers)
                 given_up = any(len(a.outputs) + len(a.failures) < len(items) for a in found)
                 self.only_thinks = given_up and collector.only_thinks()
-                if given_up or not (next_model and next_model.engine is models[0].engine):
-                    models[0].release()
+                self.release_unless(None if given_up else next_model, models[0])
                 if found[0].fatal:
                     raise found[0].fatal
                 if found[0].stopped or given_up:
                     return
+
+    @property
+    def weights(self) -> object | None:
+        """What its first model loads from a checkpoint, if anything."""
+        engine = self.first_model.engine
+        return self._in_memory(self.first_model) if weights_of(engine) else None
+
+    def _in_memory(self, model: Model) -> object:
+        """Each of a cluster's engines has its own copy of the weights."""
+        return model.engine if self.on_workers else weights_of(model.engine) or model.engine
+
+    def release_unless(self, following: Model | None, model: Model | None = None) -> None:
+        """Free what a model has loaded, by default the first, unless the following one needs it."""
+        model = model or self.first_model
+        if not (following and self._in_memory(following) is self._in_memory(model)):
+            model.release()
+
+    @property
+    def is_held_up(self) -> bool:
+        """Whether what it was asked so far gives no score."""
+        return bool(self.obstacle() or (self.failures and self.failed == "retry"))
 
     def _samples_together(self, items: int) -> Iterator[tuple[str, int, Sequence[Model]]]:
         """Each repeat's models, from some sample on. A local model's share their prompts."""
@@ -270,6 +292,7 @@ def on_cluster(jobs: Sequence[ModelJob], scheduler: Any) -> Iterator[None]:
             if isinstance(engine, LocalModel | AgainstBaseline):
                 engine.move_to(workers)
         for job in jobs:
+            job.on_workers = True
             job.models = {
                 repeat: [RemoteModel(model, engines) for model in samples]
                 for repeat, samples in job.models.items()

@@ -3,7 +3,7 @@
 What only `run` needs is imported where it is used, so that `score` starts quickly.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,14 +11,13 @@ from typing import Any
 
 from howsure.analysis.analyse import analyse, check_request
 from howsure.analysis.floors import check_floors
-from howsure.benchmarks.registry import SUITES
 from howsure.core.errors import HowsureError, StoppedError
 from howsure.core.metric import OfParts
 from howsure.core.model import scored_in_windows
 from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.prompt import Prompt
-from howsure.core.scores import Scores
+from howsure.core.scores import Evidence, Scores
 from howsure.evaluation.checking import CheckJudge, with_checks
 from howsure.evaluation.failures import stopped_note
 from howsure.evaluation.jobs import Job
@@ -32,18 +31,29 @@ from howsure.report.sections import Section
 from howsure.runs.probabilities import LOGIT_CLASSES
 from howsure.runs.resamples import as_resampled
 
+Analysis = Callable[[Sequence[Evidence], Sequence[Note], bool], Result]
+"""From the evidence, the notes so far, and whether the work is complete."""
+Rounds = Callable[[Sequence[Job], Callable[[Job], ScoredRun], Options], None]
+"""Asks the jobs for only as many items as it needs, given the way to score one."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Pipeline:
     options: Options
+    analysis: Analysis
     unit_tests: UnitTests
     no_answer_threshold: float | None
     export: Path | None = None
     judge: CheckJudge | None = None
+    rounds: Rounds | None = None
 
-    def check(self, jobs: Sequence[Job]) -> None:
-        """Refuse what would otherwise fail only after the work was done."""
+    def check(self, jobs: Sequence[Job], others: Collection[str] = ()) -> None:
+        """Refuse what would otherwise fail only after the work was done.
+
+        `others` are systems that are not run, and may still be the baseline.
+        """
         systems = list(dict.fromkeys(job.system for job in jobs))
+        systems += [name for name in others if name == self.options.baseline not in systems]
         labels = [name for job in jobs for name in job.prepared.items[0].labels]
         labels += [m.part for job in jobs for m in job.prepared.metrics if isinstance(m, OfParts)]
         labels += [m.breakdown for job in jobs for m in job.prepared.metrics if m.breakdown]
@@ -85,15 +95,14 @@ class Pipeline:
             written, export_notes = export(self.export, runs)
             sections.append(ExportSection(written))
             notes += export_notes
-        if self.options.until_decided and not complete:
+        if self.options.stops_early and not complete:
             return Result(notes=tuple(notes), complete=False, sections=tuple(sections))
-        evidence = evidence_of(runs)
-        result = analyse(evidence, self.options, notes=notes, suites=SUITES, complete=complete)
+        result = self.analysis(evidence_of(runs), notes, complete)
         if self.options.until_decided:
             from howsure.evaluation.early_stopping import with_savings
 
             result = with_savings(result, sizes, jobs)
-        return replace(result, sections=tuple(sections))
+        return result.with_sections(*sections)
 
     def _work(self, jobs: Sequence[Job]) -> Iterator[ScoredRun | Note]:
         with ExitStack() as locks:
@@ -102,10 +111,8 @@ class Pipeline:
                     locks.enter_context(job.folder.locked())
             for job in jobs:
                 job.start()
-            if self.options.until_decided:
-                from howsure.evaluation.early_stopping import run_until_decided
-
-                run_until_decided(jobs, self._score, self.options)
+            if self.rounds:
+                self.rounds(jobs, self._score, self.options)
             complete = True
             for job, following in zip(jobs, [*jobs[1:], None], strict=True):
                 outcome = job.infer(following) or self._score_and_save(job)
@@ -151,7 +158,8 @@ class Pipeline:
     def _resampled(self, job: Job, scored: ScoredRun) -> list[Scores]:
         """So that a user's corpus metric reopens without its code, as asked for and by default."""
         kept = as_resampled(scored.scores, scored.predictions.specs) if job.folder else []
-        alone = replace(self.options.ungated, baseline=None, margin=None, until_decided=False)
+        modes = dict.fromkeys(("until_decided", "pick_best", "has_history", "finite"), False)
+        alone = replace(self.options.ungated, baseline=None, margin=None, **modes)  # type: ignore[arg-type]
         for scores in kept:
             for options in dict.fromkeys([Options(), alone]):
                 with suppress(HowsureError):  # the analysis proper says what is wrong

@@ -182,6 +182,12 @@ class PreparedTask:
         except NoDataError as error:
             raise NoDataError(f"{error}, for {purpose}") from None
 
+    def with_items(self, items: Sequence[Item]) -> Self:
+        """With only these, and without hashing the data again."""
+        prepared = replace(self, items=items)
+        vars(prepared)["description"] = {**self.description, "items": len(items)}
+        return prepared
+
     def with_samples(self, samples: int, *, metrics_chosen: bool) -> Self:
         """With this many samples of each problem. Unasked, it gets the usual metrics of those."""
         prepared, usual = self, list[MetricLike]()
@@ -241,7 +247,7 @@ class PreparedTask:
     def description(self) -> dict[str, Any]:
         """What run.json records of the task."""
         data = _Data(origin=self.dataset.origin, items=len(self.dataset.items))
-        data.unhashed = self.dataset.items
+        data.unhashed, day = self.dataset.items, self.request.after
         return {
             "task_version": self.task.version,
             "predictions": self.task.type.predicts,
@@ -249,6 +255,7 @@ class PreparedTask:
             "items": len(self.items),
             "inputs": list(self.dataset.inputs),
             **({"converses": True} if self.task.type.converses else {}),
+            **({"dated_items": len(dated_from(day, self.task, self.dataset))} if day else {}),
         }
 
 
@@ -315,8 +322,8 @@ def prepare(
 
 
 def _with_gated_usage(specs: list[MetricSpec], options: Options) -> list[MetricSpec]:
-    """A ceiling on latency, tokens or cost brings in that metric."""
-    names = {floor.metric for floor in options.floors} - {spec.name for spec in specs}
+    """A ceiling on latency, tokens or cost brings in that metric, and so does a curve."""
+    names = {options.x, *(floor.metric for floor in options.floors)} - {s.name for s in specs}
     return specs + registry.choose([name for name in registry.USAGE if name in names])
 
 

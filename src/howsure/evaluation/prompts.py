@@ -36,6 +36,8 @@ _MOST_CHOICES = 26
 PromptChoice = str | Mapping[str, Any]
 """The name of one of a task's own prompts, or keys that replace those of its first."""
 LETTERED = "lettered"
+_OWN_PROMPT = "own prompt"
+"""Among such keys, the name of another of the task's prompts that they change instead."""
 _FIRST_ITEMS = 20
 _SHORT_REPLY, _PROMPT_ROOM = 512, 2048
 """In tokens: a reply that any model has room for, and what is kept for a prompt."""
@@ -64,6 +66,10 @@ def parse_prompts(entries: Any) -> dict[str, PromptChoice]:
         if prompts.setdefault(name, choice) is not choice:
             raise HowsureError(f"two prompts are called {name}; name each with LABEL= in front")
     return prompts
+
+
+def with_keys(choice: PromptChoice, keys: Mapping[str, Any]) -> PromptChoice:
+    return {_OWN_PROMPT: choice, **keys} if isinstance(choice, str) else {**choice, **keys}
 
 
 def columns_of(prompts: Mapping[str, PromptChoice]) -> list[str]:
@@ -128,7 +134,10 @@ def chosen_prompt(
     options: GenerationOptions,
 ) -> Prompt:
     """The task's prompt for this model, as `--prompt`, `--shots` and `--max-tokens` change it."""
-    task = prepared.task
+    task, changes = prepared.task, dict[str, Any]()
+    if isinstance(choice, Mapping) and _OWN_PROMPT in choice:
+        changes = dict(choice)
+        choice = changes.pop(_OWN_PROMPT)
     if choice == LETTERED and choice not in task.prompts and task.card:
         choice = None  # it scores no continuations, and one --prompt must serve a suite
     if isinstance(choice, str):
@@ -142,6 +151,7 @@ def chosen_prompt(
         if default_prompt(prepared, name).continuation and not keys.get("continuation"):
             name = _generating(task) if generates or not model.gives_loglikelihood() else name
         prompt = replace(default_prompt(prepared, name), **keys)
+    prompt = replace(prompt, **changes)
     prompt = replace(prompt, shots=prompt.shots if options.shots is None else options.shots)
     if prompt.continuation:
         model.check_loglikelihood()

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from howsure.analysis import leaderboards
 from howsure.analysis.analyse import check_is_fraction, check_request
 from howsure.analysis.failed_items import TURNS
 from howsure.analysis.gate import gate_of
@@ -23,12 +24,14 @@ from howsure.judging.section import JudgingSection
 from howsure.judging.settings import JudgeConfig
 from howsure.judging.store import recorded
 from howsure.judging.system_scores import system_scores
-from howsure.judging.verdicts import METRICS, Mode, Verdicts
-from howsure.metrics.mean import rate
+from howsure.judging.verdicts import BOUNDS, METRICS, Mode, Verdicts
+from howsure.metrics.mean import Mean, rate
 from howsure.ranking.analysis import rank_votes
 from howsure.ranking.votes import Votes
 from howsure.report.result import Result
 from howsure.runs.folder import saved_notes
+
+_OF_RATINGS = ("unbeaten", "disconnected", "poor-fit", "selected-best")
 
 
 def check_judging(verdicts: Verdicts, judges: Sequence[str], settings: JudgeConfig) -> None:
@@ -66,14 +69,13 @@ def judge_result(
     comparisons: list[Comparison] = []
     if scored and verdicts.scores:
         estimates, comparisons, about_scores = system_scores(verdicts, human, options)
-        notes += about_scores
+        estimates, winners_notes = _on_leaderboards(verdicts, estimates, comparisons)
+        notes += [*about_scores, *winners_notes]
         if verdicts.mode == "pairwise" and len(verdicts.systems) > 2:
             by_unit = Options(level=options.level, cluster="unit", resamples=options.resamples)
             ranking = rank_votes(_votes(verdicts, options), by_unit, None)
             estimates += ranking.estimates
-            notes += [
-                n for n in ranking.notes if n.code in ("unbeaten", "disconnected", "poor-fit")
-            ]
+            notes += [n for n in ranking.notes if n.code in _OF_RATINGS]
     if scored:
         notes += about_samples(verdicts, human, options)
     audit: list[Estimate] = []
@@ -104,6 +106,18 @@ def judge_result(
         gate=gate,
         sections=(section,),
     )
+
+
+def _on_leaderboards(
+    verdicts: Verdicts, estimates: Sequence[Estimate], comparisons: Sequence[Comparison]
+) -> tuple[list[Estimate], list[Note]]:
+    """A verdict on a pair is no difference of two win rates, and there the ratings have ranks."""
+    mode = verdicts.mode
+    metric = Mean(name="", bounds=BOUNDS[mode], percent=mode != "rate")
+    metrics = {e.place: metric for e in estimates}
+    if mode == "pairwise":
+        return leaderboards.completed(estimates, (), metrics, with_ranks=False)
+    return leaderboards.completed(estimates, comparisons, metrics)
 
 
 def _gate(

@@ -8,6 +8,7 @@ from howsure.core.errors import count, listing
 from howsure.core.findings import Estimate, Findings
 from howsure.judging.verdicts import BOUNDS, METRICS, Mode
 from howsure.metrics.mean import Mean
+from howsure.ranking.leaderboard import METRIC as RATING
 from howsure.ranking.section import ratings_table
 from howsure.report import wording
 from howsure.report.figures import Picture, drawn, point_of
@@ -74,7 +75,7 @@ class JudgingSection(Section):
     def blocks(self, findings: Findings) -> Iterator[Block]:
         scores, mode = _scores(findings), self.mode
         audit = [e for e in findings.estimates if e.details.get("of") == "judge"]
-        ratings = [e for e in findings.estimates if "rank_low" in e.details]
+        ratings = [e for e in findings.estimates if _is_ranking(e)]
         *scored, footer = list(self.page(findings).blocks()) or [[]]
         yield from scored
         valued = [e for e in scores if e.slice is None and e.details.get("judge_worth") is not None]
@@ -145,7 +146,12 @@ class SampleSection(Section):
 
 
 def _scores(findings: Findings) -> list[Estimate]:
-    return [e for e in findings.estimates if not {"of", "rank_low"} & e.details.keys()]
+    return [e for e in findings.estimates if "of" not in e.details and not _is_ranking(e)]
+
+
+def _is_ranking(e: Estimate) -> bool:
+    """A Bradley-Terry rating, whose metric has the name of a judge's own ratings."""
+    return e.metric == RATING and not e.covers.startswith("items")
 
 
 def _worth(e: Estimate, scale: Scale) -> str:

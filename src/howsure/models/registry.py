@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 from howsure.core.awaiting import is_async
 from howsure.core.errors import HowsureError, quoted, unknown, users_code
@@ -14,6 +14,7 @@ from howsure.core.limiter import Price
 from howsure.core.model import Model, is_served
 from howsure.core.registry import Registry
 from howsure.core.settings import (
+    Parameter,
     call_with,
     changed,
     declared,
@@ -70,6 +71,45 @@ class System:
         return {"": self.source}
 
 
+@dataclass(frozen=True)
+class Spec:
+    """`prefix:name(key=value)` in its parts."""
+
+    prefix: str
+    name: str
+    settings: Mapping[str, str]
+    """As they are written."""
+
+    @classmethod
+    def parse(cls, spec: str) -> Self:
+        prefix, colon, rest = spec.partition(":")
+        if not (colon and rest):
+            raise HowsureError(
+                f"--model {quoted(spec)} has no kind; write hf:{spec}, openai:{spec}, "
+                "python:module:name or baseline:majority"
+            )
+        if prefix not in BACK_ENDS:
+            raise unknown("kind of model", prefix, BACK_ENDS.names())
+        return cls(prefix, *((rest, {}) if _is_on_disk(rest) else split_settings(rest)))
+
+    @property
+    def back_end(self) -> Callable[..., Any]:
+        back_end: Callable[..., Any] = BACK_ENDS.load(self.prefix)
+        if not callable(back_end):
+            raise HowsureError(
+                f"{BACK_ENDS.describe(self.prefix)} is no function or class; mend it"
+            )
+        return back_end
+
+
+def settings_taken(model: ModelLike | Spec) -> dict[str, Parameter]:
+    """A model that is made already has only those of generation."""
+    spec = Spec.parse(model) if isinstance(model, str) else model
+    if not isinstance(spec, Spec):
+        return declared(GenerationOptions)
+    return declared(GenerationOptions, PriceOptions, spec.back_end)
+
+
 def back_end_flags(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Those of a public function's keyword arguments that are for back ends, checked."""
     flags: dict[str, Any] = {}
@@ -79,10 +119,17 @@ def back_end_flags(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return flags
 
 
-def parse_system(model: ModelLike, label: str | None, flags: Mapping[str, Any]) -> System:
-    """From a spec, a model or a plain function. A flag feeds any setting of its name."""
-    generation: dict[str, Any] = {}
-    price = None
+def parse_system(
+    model: ModelLike | Spec,
+    label: str | None,
+    flags: Mapping[str, Any],
+    varied: Mapping[str, str] | None = None,
+) -> System:
+    """From a spec, a model or a plain function. A flag feeds any setting of its name.
+
+    `varied` has further settings, as they would be written in its brackets.
+    """
+    settings: dict[str, Any] | None = None
     if isinstance(model, AnyModel):
         source: AnyModel | Checkpoints = model
         name = model.name
@@ -94,10 +141,16 @@ def parse_system(model: ModelLike, label: str | None, flags: Mapping[str, Any]) 
         source = function(model)
         name = source.name
     else:
-        source, settings = _from_spec(str(model), flags)
-        name = _with_settings(source.name, settings)
-        generation = {k: v for k, v in settings.items() if k in declared(GenerationOptions)}
-        price = PriceOptions(price=settings.get("price")).price
+        spec = model if isinstance(model, Spec) else Spec.parse(str(model))
+        texts, place = {**spec.settings, **(varied or {})}, f"{spec.prefix}:{spec.name}"
+        settings = read_settings(texts, settings_taken(spec), place)
+        source = _from_spec(spec, settings, flags)
+        name = source.name
+    if settings is None:
+        settings = read_settings(varied or {}, settings_taken(model), name)
+    name = _with_settings(name, settings)
+    generation = {k: v for k, v in settings.items() if k in declared(GenerationOptions)}
+    price = PriceOptions(price=settings.get("price")).price
     if isinstance(source, FunctionModel) and is_async(source.call):
         source = _allowed(source, flags)
     if isinstance(source, Transformer):
@@ -125,26 +178,13 @@ def _allowed(model: FunctionModel, flags: Mapping[str, Any]) -> FunctionModel:
 
 
 def _from_spec(
-    spec: str, flags: Mapping[str, Any]
-) -> tuple[AnyModel | Checkpoints, dict[str, Any]]:
-    prefix, colon, rest = spec.partition(":")
-    if not (colon and rest):
-        raise HowsureError(
-            f"--model {quoted(spec)} has no kind; write hf:{spec}, openai:{spec}, "
-            "python:module:name or baseline:majority"
-        )
-    if prefix not in BACK_ENDS:
-        raise unknown("kind of model", prefix, BACK_ENDS.names())
-    name, texts = (rest, {}) if _is_on_disk(rest) else split_settings(rest)
-    back_end = BACK_ENDS.load(prefix)
-    if not callable(back_end):
-        raise HowsureError(f"{BACK_ENDS.describe(prefix)} is no function or class; mend it")
-    parameters = declared(GenerationOptions, PriceOptions, back_end)
-    settings = read_settings(texts, parameters, f"{prefix}:{name}")
-    if prefix in BACK_ENDS.built_in:
-        values = settings if prefix == "python" else {**flags, **settings}
-        return call_with(back_end, values, name), settings
-    return _from_plug_in(prefix, back_end, name, {**flags, **settings}), settings
+    spec: Spec, settings: Mapping[str, Any], flags: Mapping[str, Any]
+) -> AnyModel | Checkpoints:
+    if spec.prefix not in BACK_ENDS.built_in:
+        return _from_plug_in(spec.prefix, spec.back_end, spec.name, {**flags, **settings})
+    values = settings if spec.prefix == "python" else {**flags, **settings}
+    source: AnyModel | Checkpoints = call_with(spec.back_end, values, spec.name)
+    return source
 
 
 def _from_plug_in(
@@ -178,5 +218,5 @@ def _with_settings(name: str, settings: Mapping[str, Any]) -> str:
 
 def _is_on_disk(path: str) -> bool:
     """A checkpoint's own folder may be called `run(lr=0.1)`."""
-    pattern = re.sub(r"\{(?:task|seed)\}", "*", glob.escape(os.path.expanduser(path)))  # noqa: PTH111
+    pattern = re.sub(r"\{\w+\}", "*", glob.escape(os.path.expanduser(path)))  # noqa: PTH111
     return "(" in path and bool(glob.glob(pattern))  # noqa: PTH207

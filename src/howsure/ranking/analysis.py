@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from howsure.analysis.gate import gate_of
+from howsure.analysis.leaderboards import Board
 from howsure.analysis.limits import MOST_FITTED_SLICES
 from howsure.analysis.multiplicity import with_equivalence
 from howsure.core.arrays import positions
 from howsure.core.errors import HowsureError, listing, quoted, unknown
-from howsure.core.findings import Comparison
+from howsure.core.findings import Comparison, Estimate
+from howsure.core.grouping import grouped
 from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.io.coded_columns import slices_of
@@ -65,12 +67,17 @@ def rank_votes(
     if anchor and (adrift := [b.slice for b in boards if anchor[0] not in b.systems]):
         message = f"{anchor[0]} is not in {listing(adrift)}, so there the mean rating is 1000."
         notes.append(Note("not-anchored", message))
-    estimates = [estimate for board in boards for estimate in board.estimates(anchor)]
+    comparisons = [*_compared(whole, options, main=True), *_compared(sliced, options, main=False)]
+    comparisons = with_equivalence(comparisons, options)
+    tested, estimates = grouped(comparisons, lambda c: c.slice), list[Estimate]()
+    for board in boards:
+        ratings = Board(board.estimates(anchor), tested.get(board.slice, []))
+        ranked, winners_notes = ratings.completed(with_ranks=False)  # which they have
+        estimates += ranked
+        notes += winners_notes
     if any(estimate.low is None for estimate in estimates):
         message = "Some ratings have no interval, as their votes or clusters are too few to vary."
         notes.append(Note("undefined", message))
-    comparisons = [*_compared(whole, options, main=True), *_compared(sliced, options, main=False)]
-    comparisons = with_equivalence(comparisons, options)
     apart = [note.message for note in notes if note.code == "disconnected"]
     section = RankingSection(
         controls=[effect for board in boards for effect in board.effects()],

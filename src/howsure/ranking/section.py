@@ -12,6 +12,7 @@ from howsure.ranking.votes import POSITION
 from howsure.report import wording
 from howsure.report.columns import WIDTH, shortened
 from howsure.report.figures import Picture, drawn, point_of
+from howsure.report.leaderboard import rank_range
 from howsure.report.paper import Cell, Paper, PaperColumn
 from howsure.report.parts import Block, Text, TextTable, say
 from howsure.report.scores import FEW, Page
@@ -139,10 +140,6 @@ def _heading(ranked: Sequence[Estimate]) -> str:
     size += f" in {count(first.clusters, 'cluster')}" if first.clusters else ""
     parts = first.task, first.slice, "Bradley-Terry rating", size, count(len(ranked), "system")
     return " · ".join(filter(None, parts))
-
-
-def rank_range(e: Estimate) -> str:
-    return "-".join(dict.fromkeys(str(e.details[key]) for key in ("rank_low", "rank_high")))
 
 
 def ratings_table(ranked: Sequence[Estimate], scale: Scale) -> TextTable:

@@ -48,7 +48,7 @@ class Document:
 
         def is_elsewhere(part: object) -> bool:
             return isinstance(part, Text) and (
-                part.role in ("verdict", "method", "log")
+                part.role in ("verdict", "method", "log", "chart")
                 or (
                     part.role == "plain"
                     and any(verdict.endswith(part.text) for verdict in verdicts)

@@ -94,10 +94,18 @@ def tested(comparisons: Sequence[Comparison], options: Mapping[str, Any]) -> Ite
             if method
             else f"P-values are not corrected for {' and '.join(families)}."
         )
-    if stopped := next((c for c in with_p if "items_available" in c.details), None):
+    if stopped := next((c for c in with_p if "decided" in c.details), None):
         yield (
             "Items were taken in random order until a verdict was reached, with a test and an "
             f"interval that allow for that ({stopped.method})."
+        )
+
+
+def ranked(findings: Findings) -> Iterator[str]:
+    if any("chosen_from" in e.details for e in findings.estimates):
+        yield (
+            "The interval of the top score allows for its having been chosen as the top (the "
+            "hybrid of Andrews, Kitagawa and McCloskey, 2024)."
         )
 
 

@@ -8,7 +8,9 @@ from howsure.core.findings import Interval
 
 SIGNED = "Written by howsure, which may replace it."
 """It stands at the start of every report."""
-Role = Literal["plain", "heading", "verdict", "point", "bullet", "method", "literal", "log"]
+Role = Literal[
+    "plain", "heading", "verdict", "point", "bullet", "method", "literal", "log", "chart"
+]
 
 
 @dataclass(frozen=True)
@@ -16,7 +18,7 @@ class Text:
     """A report puts each `verdict` first, has more to say than a `method`, and leaves out a `log`.
 
     A `point` is set off by a hanging indent, and a `literal` is never broken, so that it can be
-    copied.
+    copied. A `chart` is a line of a drawing, which only a terminal shows.
     """
 
     text: str

@@ -2,17 +2,19 @@
 
 import io
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from howsure.core.errors import printable
+from howsure.core.grouping import grouped
+from howsure.core.quantities import as_quantity
 from howsure.report import columns
 
 _COLOURS = ("#1f5f99", "#c2571a", "#2e7d4f", "#7b4b9e", "#8a6d00", "#b03060", "#00767f", "#555555")
 _MARKERS = "osD^vP*X"
-_WIDTH, _LONGEST_NAME = 8.0, 36
+_WIDTH, _LONGEST_NAME, _MOST_NAMED = 8.0, 36, 15
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "howsure",
@@ -131,6 +133,64 @@ def timeline(points: Sequence[Point], axis: str, split: float) -> str:
         axes.set_xticks(range(len(periods)), periods, rotation=45, ha="right")
         axes.set_ylabel(_name(axis))
         axes.grid(axis="y")
+        _legend(canvas, marks)
+    return canvas.svg
+
+
+def _along_x(axes: Any, xs: Sequence[float], names: tuple[str, str], unit: float | None) -> None:
+    """With a `unit`, the scale is logarithmic from there on."""
+    if unit and min(xs) > 0:
+        axes.set_xscale("log")
+    elif unit:
+        axes.set_xscale("symlog", linthresh=unit, linscale=0.3)
+        axes.set_xlim(left=-unit / 2)
+    axes.xaxis.set_major_formatter(lambda x, _: as_quantity(float(f"{x:.12g}")))
+    axes.xaxis.set_minor_formatter(lambda *_: "")
+    axes.set(xlabel=_name(names[0], 80), ylabel=_name(names[1]))
+    axes.grid()
+
+
+def curves(
+    points: Sequence[tuple[float, Point]],
+    names: tuple[str, str],
+    unit: float | None,
+    ringed: Collection[str],
+) -> str:
+    """A line with a band for each series. Each point has its x, and `names` are the axes'."""
+    with _canvas(4.2) as canvas:
+        axes, marks = canvas.axes, {}
+        for index, (series, line) in enumerate(grouped(points, lambda p: p[1].series).items()):
+            xs, style = [x for x, _ in line], _style(index)
+            (marks[series],) = axes.plot(xs, [p.value for _, p in line], ms=3.5, lw=1.3, **style)
+            lows = [p.value if p.low is None else p.low for _, p in line]
+            highs = [p.value if p.low is None else p.high for _, p in line]
+            draw = axes.fill_between if xs[0] < xs[-1] else axes.vlines
+            draw(xs, lows, highs, color=style["color"], alpha=0.18, lw=0 if xs[0] < xs[-1] else 5)
+            for x, p in (pair for pair in line if pair[1].name in ringed):
+                axes.plot(x, p.value, "o", ms=10, mfc="none", mec=style["color"], mew=1.4)
+        _along_x(axes, [x for x, _ in points], names, unit)
+        _legend(canvas, marks)
+    return canvas.svg
+
+
+def scatter(
+    points: Sequence[tuple[float, Point]], names: tuple[str, str], unit: float | None
+) -> str:
+    """Named points, with their intervals both ways: a `band` is that of the x."""
+    with _canvas(4.6) as canvas:
+        axes, marks = canvas.axes, {}
+        for index, (series, group) in enumerate(grouped(points, lambda p: p[1].series).items()):
+            style = _style(index)
+            for x, p in group:
+                (marks[series],) = axes.plot(x, p.value, ms=5, ls="", **style)
+                if p.low is not None:
+                    axes.vlines(x, p.low, p.high, color=style["color"], lw=1.2, alpha=0.5)
+                if p.band:
+                    axes.hlines(p.value, *p.band, color=style["color"], lw=1.2, alpha=0.5)
+                if not index or len(points) <= _MOST_NAMED:
+                    place = {"xytext": (5, 4), "textcoords": "offset points"}
+                    axes.annotate(_name(p.name), (x, p.value), size=8, **place)
+        _along_x(axes, [x for x, _ in points], names, unit)
         _legend(canvas, marks)
     return canvas.svg
 

@@ -174,8 +174,7 @@ class Page:
         first = estimates[0]
         scale, ranked = self.scale(first), self.ranked(estimates)
         all_pairs = len(comparisons) > FEW and len({c.baseline for c in comparisons}) > 1
-        letters = leaderboard.group_letters(ranked, comparisons) if all_pairs else []
-        yield [leaderboard.board(ranked, scale, letters)]
+        yield [leaderboard.board(ranked, scale)]
         if "precisions" in first.details:
             head = ["", "precisions", "brevity", "length ratio"]
             yield [TextTable(list(map(wording.bleu_parts, ranked)), "<>>>", head)]
@@ -185,9 +184,8 @@ class Page:
         if all_pairs:
             apart = sum(c.verdict in ("better", "worse") for c in comparisons)
             yield say(
-                f"Systems that share a letter cannot be told apart. {apart:,} of "
-                f"{len(comparisons):,} pairs can. For verdicts against one system pass --baseline; "
-                "--json has every pair."
+                f"{apart:,} of {len(comparisons):,} pairs can be told apart. --baseline or --json "
+                "gives verdicts."
             )
         elif len(comparisons) > FEW:
             yield from self._differences(

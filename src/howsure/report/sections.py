@@ -64,6 +64,7 @@ class Section:
     def testing(self, findings: Findings, page: Page | None, options: Row) -> Iterator[str]:
         """For the methods paragraph: how the verdicts were reached, under the call's options."""
         yield from methods.tested(findings.comparisons, options)
+        yield from methods.ranked(findings)
         yield from methods.margins(findings.comparisons, page, options)
         yield from methods.resampled(findings, options)
 

@@ -35,7 +35,7 @@ def render(result: Result, *, verbose: bool = False) -> str:
 
 def _lines(part: Part) -> list[str]:
     match part:
-        case Text(text, "literal"):
+        case Text(text, "literal" | "chart"):
             return [f"  {printable(text)}"]
         case Text(text, "bullet"):
             return columns.paragraph(f"- {text}", "  ")

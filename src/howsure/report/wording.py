@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from howsure.core.errors import count
-from howsure.core.findings import Comparison, Estimate, Interval
+from howsure.core.findings import OWN_ITEMS, Comparison, Estimate, Interval
 from howsure.report.parts import Block, say
+from howsure.stats.inference import EXACT
 
 UNADJUSTED = "The intervals are not adjusted for the number of comparisons; the verdicts are."
 _OVERLAP = {
@@ -78,21 +79,36 @@ class Scale:
     def limits(self, low: float | None, high: float | None) -> str:
         return "[no interval]" if low is None else f"[{self.number(low)}, {self.number(high)}]"
 
+    def limits_of(self, interval: Interval) -> str:
+        if interval.value is None:
+            return ""
+        return "[exact]" if is_exact(interval) else self.limits(interval.low, interval.high)
+
     def interval(self, interval: Interval) -> str:
         if interval.value is None:
             return "undefined"
         value = self.number(interval.value, signed=isinstance(interval, Comparison))
-        return f"{value} {self.limits(interval.low, interval.high)}"
+        return f"{value} {self.limits_of(interval)}"
 
     def amount(self, value: float | None, *, signed: bool = False) -> str:
         unit = " points" if self.percent or self.points else ""
         return self.number(value, signed=signed) + unit
+
+    def size(self, value: float) -> str:
+        """An amount that is known not to be 0."""
+        least = 10**-self.decimals / self.factor
+        return self.amount(value) if self.rounded(value) else f"less than {self.amount(least)}"
 
     def gap(self, c: Comparison) -> str:
         return f"{self.amount(c.value, signed=True)} {self.limits(c.low, c.high)}"
 
 
 PERCENT, COEFFICIENT = Scale(percent=True, decimals=1), Scale(percent=False, decimals=3)
+
+
+def is_exact(interval: Interval) -> bool:
+    """Whether it is about the benchmark's own items, and every one of them was scored."""
+    return interval.method == EXACT and interval.covers == OWN_ITEMS
 
 
 def p_value(p: float | None) -> str:
@@ -104,7 +120,8 @@ def percentage(level: float) -> str:
 
 
 def brackets(level: float, covers: str = "items") -> str:
-    return f"Brackets are {percentage(level)} intervals for the sampling of {covers}"
+    sampled = covers.replace(OWN_ITEMS, "items from this benchmark")
+    return f"Brackets are {percentage(level)} intervals for the sampling of {sampled}"
 
 
 def footer(brackets: str, methods: str, more: str = "") -> Block:
@@ -167,6 +184,8 @@ def verdict(c: Comparison, scale: Scale, unit: str, *, brief: bool = False) -> s
     """
     if c.value is None:
         return f"{c.system} cannot be compared with {c.baseline}: the difference is undefined."
+    if is_exact(c):
+        return _exactly(c, scale, unit)
     gap = scale.gap(c)
     circumstance = _circumstance(c, unit) + _flips_clause(c) if brief else ""
     evidence = p_clause(c) + circumstance if brief else _evidence(c)
@@ -190,6 +209,17 @@ def verdict(c: Comparison, scale: Scale, unit: str, *, brief: bool = False) -> s
     if c.details.get("survives_missing") is False:
         sentences.append("Missing items may have made this result.")
     return " ".join(sentences if brief else [*sentences, *_asides(c, unit)])
+
+
+def _exactly(c: Comparison, scale: Scale, unit: str) -> str:
+    """Of a difference on every item that the claim is about."""
+    where = f"on these {count(c.n, unit)}{_flips_clause(c)}"
+    if not c.value:
+        return f"{c.system} and {c.baseline} tie exactly {where}."
+    if c.verdict == "equivalent":
+        return f"{c.system} is within {scale.amount(c.margin)} of {c.baseline} {where}."
+    word = "better" if (c.value > 0) == c.higher_is_better else "worse"
+    return f"{c.system} is {word} than {c.baseline} by {scale.size(abs(c.value))} {where}."
 
 
 def verdict_block(c: Comparison, scale: Scale, unit: str) -> Block:
@@ -287,7 +317,8 @@ def _asides(c: Comparison, unit: str) -> Iterable[str]:
         yield f"It keeps {retained(c)} of that score."
     if significant := c.details.get("significant"):
         yield _OVERLAP[significant]
-    elif available := c.details.get("items_available"):
+    elif "decided" in c.details:
+        available = c.details["items_available"]
         if c.details["decided"]:
             yield f"Decided after {c.n:,} of {count(available, unit)} ({c.n / available:.1%})."
         else:

@@ -13,15 +13,15 @@ from howsure.core.scores import Summary
 from howsure.io.numbers import counts, numbers
 from howsure.io.table import Table
 from howsure.metrics.precomputed import UNNAMED_METRIC, is_count, is_fraction
-from howsure.sources.table_layout import TableLayout
+from howsure.sources.table_layout import POSITION, RUN_KEYS, TableLayout
 
 _SPREADS = {"n": counts, "se": numbers, "sd": numbers, "seeds": counts}
 
 
 def has_no_items(table: Table, layout: TableLayout) -> bool:
     """Whether each row is a whole run's score, or a mean of runs."""
-    run_columns = layout.columns.keys() & {"system", "repeat", *_SPREADS}
-    runs = layout.combined("task", "metric", "system", "repeat")
+    run_columns = layout.columns.keys() & {"system", "repeat", POSITION, *_SPREADS}
+    runs = layout.combined(*RUN_KEYS, "repeat")
     if layout.ids or not run_columns:
         return False
     if (sizes := np.bincount(runs)).max() == 1:
@@ -30,7 +30,8 @@ def has_no_items(table: Table, layout: TableLayout) -> bool:
         place = table.place(int(np.flatnonzero(runs == sizes.argmax())[1]))
         raise HowsureError(
             f"{place} is a second score for one system, task and metric; add the system or seed "
-            "column that tells them apart, or an item column if the rows are items"
+            "column that tells them apart, an item column if the rows are items, or --x NAME if "
+            "they are points of a curve"
         )
     return False
 
@@ -98,6 +99,7 @@ def aggregate_scores(
                 sd=sd / scale if sd else sd,
                 repeats=int(seeds) if seeds else None,
                 column=column.column,
+                position=layout.position(rows[0]),
             )
             summaries.append(summary)
     return summaries, notes

@@ -19,6 +19,7 @@ from howsure.metrics.resampled import sharing_records
 from howsure.runs.selection import sample_note
 from howsure.runs.settings import different_settings
 from howsure.sources import bridged
+from howsure.sources.axis_column import named_by_position
 from howsure.sources.column_checks import check_assumed_columns
 from howsure.sources.directions import with_directions
 from howsure.sources.reading import Parts, ReadOptions, read_source
@@ -39,11 +40,14 @@ def merge_sources(
         named.append(_named(source, parts))
         notes += source_notes
     evidence = _told_apart(sources, named)
-    evidence = _with_task_and_metric(bridged.with_one_name(evidence, aliases), aliases)
+    evidence = _with_task_and_metric(bridged.with_one_name(evidence, aliases), aliases, options.x)
     notes += _dropped(sources, named, evidence, options, set(aliases.values()))
     evidence = _chosen(evidence, "task", set(aliases.values()), lambda entry: entry.task)
     evidence = _chosen(evidence, "system", systems, lambda entry: entry.system)
-    evidence = _chosen(evidence, "metric", options.metrics, lambda entry: entry.metric.name)
+    has_x = options.metrics and any(entry.metric.name == options.x for entry in evidence)
+    metrics = [*options.metrics, str(options.x)] if has_x else metrics
+    evidence = _chosen(evidence, "metric", metrics, lambda entry: entry.metric.name)
+    evidence = named_by_position(evidence, options.x) if options.x else evidence
     check_assumed_columns(evidence)
     evidence, unlike = bridged.as_the_runs_have_it(evidence, options.task_code)
     notes += [*unlike, *_on_runs(evidence)]
@@ -125,8 +129,8 @@ def _named(source: NamedSource, parts: Parts) -> list[Evidence]:
 
 def _repeated(evidence: Sequence[Evidence]) -> set[str]:
     """The systems that have two scores for one thing."""
-    counts = Counter((entry.system, entry.task, entry.metric.name) for entry in evidence)
-    return {system for (system, _, _), count in counts.items() if count > 1}
+    counts = Counter((e.system, e.task, e.metric.name, e.position) for e in evidence)
+    return {system for (system, *_), count in counts.items() if count > 1}
 
 
 def _told_apart(sources: Sequence[NamedSource], named: Sequence[list[Evidence]]) -> list[Evidence]:
@@ -151,7 +155,9 @@ def _told_apart(sources: Sequence[NamedSource], named: Sequence[list[Evidence]])
     return evidence
 
 
-def _with_task_and_metric(evidence: Sequence[Evidence], aliases: dict[str, str]) -> list[Evidence]:
+def _with_task_and_metric(
+    evidence: Sequence[Evidence], aliases: dict[str, str], x: str | None
+) -> list[Evidence]:
     """The scores, with a missing task or metric name taken from the other sources."""
     evidence = [replace(entry, task=aliases.get(entry.task, entry.task)) for entry in evidence]
     tasks = dict.fromkeys(aliases.values() or (entry.task for entry in evidence if entry.task))
@@ -162,7 +168,7 @@ def _with_task_and_metric(evidence: Sequence[Evidence], aliases: dict[str, str])
     evidence = [replace(e, task=e.task or next(iter(tasks), UNNAMED_TASK)) for e in evidence]
     main_metrics: dict[str, str] = {}
     for entry in evidence:
-        if entry.metric.name != UNNAMED_METRIC and entry.metric.kind == "mean":
+        if entry.metric.name not in (UNNAMED_METRIC, x) and entry.metric.kind == "mean":
             main_metrics.setdefault(entry.task, entry.metric.name)
     named = []
     for entry in evidence:

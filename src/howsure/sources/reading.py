@@ -26,7 +26,7 @@ from howsure.io.table_reader import TABLE_SUFFIXES, is_path, read_table
 from howsure.metrics.aggregations import TaskCode
 from howsure.metrics.direction import metric_words
 from howsure.metrics.precomputed import is_known
-from howsure.metrics.registry import MetricSpec
+from howsure.metrics.registry import USAGE, MetricSpec
 from howsure.runs.finding import walk
 from howsure.runs.folder import MANIFEST, RunFolder
 from howsure.runs.run import Run
@@ -34,6 +34,7 @@ from howsure.runs.selection import fuller_result_note, without_stopped_twins
 from howsure.runs.stored_scores import stored_scores
 from howsure.sources import evalplus, inspect_logs, lm_eval, promptfoo
 from howsure.sources.aggregate_tables import aggregate_scores, has_no_items
+from howsure.sources.axis_column import as_metric, as_positions, axis_column, is_per_item
 from howsure.sources.score_tables import item_scores
 from howsure.sources.table_layout import ROLES_OF_SCORES, layout_of
 
@@ -59,6 +60,9 @@ class ReadOptions:
     higher_is_better: bool | None = None
     task_code: TaskCode | None = None
     """The aggregations of the lm-evaluation-harness tasks that were named."""
+    x: str | None = None
+    """The column, or the further metric, that the scores are to be set against."""
+    only_finished: bool = False
 
 
 def read_source(source: NamedSource, options: ReadOptions) -> tuple[Parts, list[Note]]:
@@ -124,11 +128,14 @@ def _of_logs(root: Path, logs: Sequence[Path], options: ReadOptions) -> tuple[Pa
 def _of_run(folder: RunFolder, options: ReadOptions) -> tuple[Sequence[Evidence], list[Note]]:
     manifest, wanted = folder.manifest(), [*options.tasks, *options.concerns]
     is_wanted = not wanted or manifest.get("task") in (*wanted, *(PREFIX + name for name in wanted))
-    if not (is_wanted or manifest.get("complete")):
+    if not (manifest.get("complete") or (is_wanted and not options.only_finished)):
         return [], []
     run = Run(folder.path)
     who = RunName(run.manifest.system, run.manifest.task)
     if evidence := stored_scores(run, options.metrics, options.code):
+        measurable = (*USAGE, *(metric.name for metric in run.manifest.metrics))
+        if options.x in measurable and options.x not in (s.metric.name for s in evidence):
+            evidence += stored_scores(run, [options.x], {})
         notes = [*run.notes, *fuller_result_note(who, folder)]
         return [replace(scores, notes=notes) for scores in evidence], []
     gist = f"With no score by {listing(options.metrics) or 'any metric'}, {{}} is left out."
@@ -187,7 +194,13 @@ def _only_totals(table: Table, keys: Sequence[str]) -> HowsureError:
 def _of_table(table: Table, options: ReadOptions) -> tuple[Sequence[Evidence], list[Note]]:
     if DATE in options.roles.labels:
         table = with_date(table, options.roles, options.roles.labels)
-    layout = layout_of(table, options.roles, options.metrics)
+    axis, costs = axis_column(table, options.x, options.roles), list[Scores]()
+    rest = replace(table, columns={name: c for name, c in table.columns.items() if name != axis})
+    layout = layout_of(rest if axis else table, options.roles, options.metrics)
+    if axis and is_per_item(table, layout, axis):
+        costs = as_metric(table, layout, axis, str(options.x))
+    elif axis:
+        layout = as_positions(table, layout, axis)
     evidence: Sequence[Evidence]
     if has_no_items(table, layout):
         evidence, notes = aggregate_scores(table, layout, options.bounds)
@@ -195,7 +208,7 @@ def _of_table(table: Table, options: ReadOptions) -> tuple[Sequence[Evidence], l
         evidence, notes = item_scores(table, layout, options.roles.labels, options.bounds)
     if not evidence:
         raise HowsureError(f"{table.name} has no scores: every cell of that column is empty")
-    return evidence, [*layout.notes, *notes]
+    return [*evidence, *costs], [*layout.notes, *notes]
 
 
 def _tables_in(folder: Path) -> list[str]:

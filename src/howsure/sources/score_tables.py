@@ -16,7 +16,7 @@ from howsure.io.metadata_columns import is_id_name
 from howsure.io.numbers import mostly_numbers, numbers
 from howsure.io.table import UNNAMED, Table
 from howsure.sources.column_checks import check_marks
-from howsure.sources.table_layout import TableLayout
+from howsure.sources.table_layout import RUN_KEYS, TableLayout
 
 
 def item_scores(
@@ -25,7 +25,7 @@ def item_scores(
     """The table's scores, with samples averaged. An unnamed system or task is left empty."""
     evidence, notes = [], []
     ids = item_ids(table, layout.ids)
-    run = layout.combined("task", "metric", "system", "repeat", "sample")
+    run = layout.combined(*RUN_KEYS, "repeat", "sample")
     columns = [column.name for column in layout.scores]
     is_kept = np.ones(len(table), dtype=bool)
     if ids is None:
@@ -68,6 +68,7 @@ def item_scores(
             "task": keys["task"].of(rows[0]),
             "ids": None if names is None else names[present],
             "places": rows[first],
+            "position": layout.position(rows[0]),
             "indexed": UNNAMED in table.columns and layout.ids in ([], [UNNAMED]),
             "repeats": tuple(keys["repeat"].names[code] for code in repeats),
             "labels": {name: cells[rows[first]] for name, cells in kept_labels.items()},

@@ -32,6 +32,9 @@ _SYSTEM_WORDS = {
     *("model", "system", "variant", "provider", "arm", "condition", "config", "experiment"),
     *("method", "version", "checkpoint", "engine", "llm", "approach"),
 }
+POSITION = "x"
+"""The key of the column that `--x` names."""
+RUN_KEYS = ("task", "metric", "system", POSITION)
 ROLES_OF_SCORES = ("item", "score", *_KEYS)
 
 
@@ -72,7 +75,7 @@ class TableLayout:
     columns: dict[str, str]
     """The column in each other role that the table has."""
     keys: dict[str, Key]
-    """For system, task, metric, repeat and sample. One that the table lacks is all empty."""
+    """For system, task, metric, repeat, sample and x. One that the table lacks is all empty."""
     spare: list[str]
     """The columns in no role, but perhaps that of the scores."""
     notes: list[Note]
@@ -87,8 +90,11 @@ class TableLayout:
         return code
 
     def groups(self) -> list[Ints]:
-        """The rows of each task, metric and system."""
-        return positions(self.combined("task", "metric", "system"))
+        """The rows of each task, metric and system, and of each x that it has."""
+        return positions(self.combined(*RUN_KEYS))
+
+    def position(self, row: int) -> float | None:
+        return float(text) if (text := self.keys[POSITION].of(row)) else None
 
 
 def layout_of(table: Table, roles: Roles, metrics: Sequence[str]) -> TableLayout:
@@ -97,7 +103,7 @@ def layout_of(table: Table, roles: Roles, metrics: Sequence[str]) -> TableLayout
     if ids and "task" not in columns and (task := Roles(roles.given).find(table, "task")):
         ids = [task, *ids]  # --by makes the tasks slices of one, and their ids may restart
     keys = {}
-    for role in _KEYS:
+    for role in (*_KEYS, POSITION):
         keys[role] = Key(np.zeros(len(table), dtype=np.int64), [""])
         if role in columns:
             key = keys[role] = Key(*table.coded(columns[role]))

@@ -8,6 +8,8 @@ from typing import Self
 from howsure.core.metric import Bounds
 from howsure.stats.distributions import critical, two_sided_p
 
+EXACT = "exact"
+
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Inference:
@@ -99,6 +101,20 @@ class Inference:
         """The standard error, or the one that the interval implies where that is larger."""
         implied = (self.high - self.low) / 2 / critical(level, self.df)
         return self.se if self.se > implied else implied
+
+
+def exact(value: float) -> Inference:
+    """A value that is known, as every item was seen."""
+    return Inference(
+        value=value,
+        low=value,
+        high=value,
+        se=0.0,
+        p=float(value == 0),
+        method=EXACT,
+        test=EXACT,
+        inverse=lambda point: float(math.isclose(point, value)),
+    )
 
 
 def student(

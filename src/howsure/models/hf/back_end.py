@@ -5,16 +5,19 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from operator import add
 from pathlib import Path
 
 from howsure.core.errors import HowsureError
 from howsure.core.language import LanguageModel
 from howsure.core.model import Model
 from howsure.core.names import natural
+from howsure.core.quantities import QUANTITY, quantity
 from howsure.core.task import Task
 from howsure.models.hf.checkpoint import is_gguf
 from howsure.models.hf.language_model import LocalModel
 from howsure.models.hf.models import SavedModel, Transformer
+from howsure.models.hf.weights import Weights
 from howsure.models.options import ChatOptions, HfOptions
 
 _PLACEHOLDER = re.compile(r"[-_/]?\{(?:task|seed)\}")
@@ -29,8 +32,7 @@ class Checkpoints:
 
     @property
     def name(self) -> str:
-        name = os.path.normpath(_PLACEHOLDER.sub("", self.template) or "model")
-        return Path(name).resolve().name if name.startswith(("/", "~", ".")) else name
+        return name_of(self.template)
 
     def for_task(self, task: Task) -> dict[str, Model | LanguageModel]:
         """By seed. Tasks that name one checkpoint share its model."""
@@ -38,6 +40,35 @@ class Checkpoints:
         for path in set(paths.values()) - self._models.keys():
             self._models[path] = by_head(SavedModel(path, self.options), self.chat_options.chat)
         return {seed: self._models[path] for seed, path in paths.items()}
+
+
+def name_of(template: str) -> str:
+    name = os.path.normpath(_PLACEHOLDER.sub("", template) or "model")
+    return Path(name).resolve().name if name.startswith(("/", "~", ".")) else name
+
+
+def weights_of(engine: object) -> Weights | None:
+    """Those that a model loads from a checkpoint, if it does."""
+    source = engine.source if isinstance(engine, LocalModel) else engine
+    return source.weights if isinstance(source, SavedModel) else None
+
+
+def steps_in(template: str) -> list[str]:
+    """The numbers at which `{step}` finds a checkpoint, in order, whatever else the path holds."""
+    path = os.path.normpath(os.path.expanduser(template))  # noqa: PTH111
+    pieces = re.split(r"\{\w+\}", path)
+    groups = (
+        f"({QUANTITY})" if key == "step" else "[^/]+" for key in re.findall(r"\{(\w+)\}", path)
+    )
+    pattern = "".join(map(add, map(re.escape, pieces), [*groups, ""]))
+    folders = filter(_is_checkpoint, glob.glob("*".join(map(glob.escape, pieces))))  # noqa: PTH207
+    matches = filter(None, (re.fullmatch(pattern, folder) for folder in folders))
+    if not (steps := {match[1] for match in matches if len(set(match.groups())) == 1}):
+        raise HowsureError(
+            f"no checkpoint at {template} has a number for {{step}}; check the path, or name the "
+            "steps with --vary step=A,B"
+        )
+    return sorted(steps, key=lambda step: (quantity(step), step))
 
 
 def by_head(model: Transformer, chat: bool | None) -> Model | LanguageModel:

@@ -1,6 +1,5 @@
 """transformers models, from a checkpoint or from memory. torch is imported only to run one."""
 
-import gc
 from abc import abstractmethod
 from collections.abc import Callable, Generator, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -11,7 +10,7 @@ from howsure.core.model import Batch, Inputs, Model
 from howsure.core.tags import TAG, TAG_FORM
 from howsure.core.task import Item, Task
 from howsure.core.values import digest
-from howsure.models.hf.checkpoint import Checkpoint
+from howsure.models.hf.weights import Weights
 from howsure.models.hf.wrappers import unwrapped
 from howsure.models.options import EVERY_GPU, HfOptions
 
@@ -142,9 +141,8 @@ class SavedModel(Transformer):
     def __init__(self, name: str, options: HfOptions) -> None:
         require_extra("hf", "hf: models")
         self.name, self.options = name, options
-        self.checkpoint = Checkpoint.find(name)
-        self._tokenizer = Checkpoint.find(options.tokenizer) if options.tokenizer else None
-        self._loaded: tuple[Any, Any] | None = None
+        self.weights = Weights.of(name, options)
+        self.checkpoint, self._tokenizer = self.weights.checkpoint, self.weights.tokenizer
         self._device_type: str | None = None
 
     def identity(self) -> dict[str, Any]:
@@ -219,19 +217,12 @@ class SavedModel(Transformer):
         return load_config(self.checkpoint), load_tokenizer(self._tokenizer or self.checkpoint)
 
     def running(self, head: str, work: Callable[[Any, Any], Generator[Batch]]) -> Generator[Batch]:
-        from howsure.models.hf.loading import load
-
-        if self._loaded is None:
-            device = self.options.device
-            self._loaded = load(self.checkpoint, head, device, self._dtype, self._tokenizer)
-        for batch in work(*self._loaded):
+        for batch in work(*self.weights.loaded(head, self.options.device, self._dtype)):
             self.checkpoint.check_unchanged()
             yield batch
 
     def release(self) -> None:
-        if self._loaded is not None:
-            self._loaded = None
-            gc.collect()  # modules refer to each other, and the next model needs the memory
+        self.weights.release()
 
 
 def _device_type(name: str | None) -> str:

@@ -1,0 +1,1 @@
+"""Scores against steps, size, a setting or cost."""

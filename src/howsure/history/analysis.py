@@ -1,0 +1,145 @@
+"""`--history`: each task's main metric on the whole benchmark, from a sample of its items."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from howsure.analysis import finite, measurement, pairing
+from howsure.analysis.analyse import analyse, main_evidence
+from howsure.analysis.early_stopping import bounds_of_mean
+from howsure.analysis.estimand import Estimand
+from howsure.analysis.measurement import Contrast, Measurement
+from howsure.analysis.measurement_table import MeasurementTable, Pair, RowKey, RowMeasurements
+from howsure.core.errors import HowsureError
+from howsure.core.notes import Note
+from howsure.core.options import Options
+from howsure.core.scores import Evidence, Scores, Suite
+from howsure.history import notes as history_notes
+from howsure.history.reading import History, TaskHistory
+from howsure.history.regression import FEWEST_ITEMS, mean_of_all
+from howsure.metrics.precomputed import UNNAMED_METRIC
+from howsure.report.result import Result
+from howsure.stats import combining
+from howsure.stats.inference import EXACT, exact
+
+
+def with_history(
+    evidence: Sequence[Evidence],
+    options: Options,
+    *,
+    history: History,
+    notes: Sequence[Note],
+    suites: Sequence[Suite],
+    asked: Sequence[str],
+    complete: bool,
+) -> Result:
+    finite.sizes_of(evidence)  # which refuses scores with no items
+    groups, histories, main = main_evidence(evidence, asked), {}, list[Scores]()
+    for group in groups:
+        itemised = [entry for entry in group if isinstance(entry, Scores)]
+        first = itemised[0]
+        bounds_of_mean(itemised, "--history")
+        if any(scores.ids is None for scores in itemised):
+            raise HowsureError("--history needs each item's id; add an item column")
+        own = history.of_task(first.task, first.metric.name, is_only=len(groups) == 1)
+        histories[first.task] = own
+        main += [*_as_baseline(own, itemised, options.baseline), *itemised]
+    sizes = {task: own.size for task, own in histories.items()}
+    result = analyse(
+        main,
+        options,
+        notes=[*finite.notes_on(sizes), *notes, *history.notes],
+        suites=suites,
+        asked=asked,
+        complete=complete,
+        estimator=_Estimator(histories, options),
+    )
+    return replace(result, notes=(*history_notes.on_worth(result), *result.notes))
+
+
+def _as_baseline(
+    history: TaskHistory, group: Sequence[Scores], baseline: str | None
+) -> Iterator[Scores]:
+    """The history's system of that name, unless it is among those that are compared."""
+    first = group[0]
+    for scores in history.systems if baseline not in [s.system for s in group] else ():
+        if scores.system != baseline:
+            continue
+        names = {scores.metric.name, first.metric.name} - {UNNAMED_METRIC}
+        is_in_range = first.metric.allows(scores.rows.min()) and first.metric.allows(
+            scores.rows.max()
+        )
+        if len(names) > 1 or not is_in_range or len(scores.repeats) > 1:
+            raise HowsureError(
+                f"the history has no single run of {baseline} by {first.metric.name} on the same "
+                "scale; choose another --baseline"
+            )
+        yield replace(scores, task=first.task, metric=first.metric)
+
+
+@dataclass(frozen=True)
+class _Estimator:
+    histories: Mapping[str, TaskHistory]
+    options: Options
+
+    def __call__(
+        self,
+        table: MeasurementTable,
+        row: RowKey,
+        systems: Mapping[str, Scores],
+        pairs: Sequence[Pair],
+    ) -> list[Note]:
+        # Items are drawn singly, so a task's own clusters play no part.
+        systems = {
+            n: replace(s, layout=replace(s.layout, cluster=None)) for n, s in systems.items()
+        }
+        given = self.histories[row.task]
+        for scores in systems.values():
+            given.check_same_items(scores, self.options)
+        history = given.joined_by(list(systems.values()))
+        plain = {name: measurement.measure(s, self.options) for name, s in systems.items()}
+        cells = table.rows[row] = RowMeasurements(
+            {name: self._helped(plain[name], history, s) for name, s in systems.items()}
+        )
+        for system, baseline in pairs:
+            sides = cells.scores[system], cells.scores[baseline]
+            both = pairing.shared(systems[system], systems[baseline])
+            if max(side.n for side in sides) == history.size:
+                cells.contrasts[system, baseline] = self._from_scores(*sides, paired=True)
+            elif both[0].n < min(side.n for side in sides):
+                cells.contrasts[system, baseline] = self._from_scores(*sides, paired=False)
+            else:
+                gap = measurement.paired(both, (plain[system], plain[baseline]), self.options)
+                difference = self._helped(gap.difference, history, *both)
+                cells.contrasts[system, baseline] = Contrast(difference, *sides, paired=True)
+        return list(history_notes.on_sample(given, list(systems.values())))
+
+    def _helped(self, plain: Measurement, history: TaskHistory, *sides: Scores) -> Measurement:
+        """A score or a difference. Where the history is of no help, it is the sample's own."""
+        level, size, n = self.options.level, history.size, plain.n
+        own = finite.of_own_items(plain, n / size, level)
+        if n == size:
+            return own
+        gain = 1.0
+        if n >= FEWEST_ITEMS and plain.bounds:
+            places = history.places(sides[0].names(), sides[0].system)
+            values = Estimand.of(*sides).values
+            helped = mean_of_all(values, places, history.features, plain.bounds, level)
+            gain = max(gain, ((own.items.high - own.items.low) / (helped.high - helped.low)) ** 2)
+            own = replace(own, items=helped, padded=None) if gain > 1 else own
+        # A plain sample's variance goes as 1/n − 1/size.
+        worth = 1 / (1 / size + (1 / n - 1 / size) / gain)
+        details = {"history_gain": gain, "items_worth": round(worth), "items_available": size}
+        return replace(own, details={**own.details, **details})
+
+    def _from_scores(self, system: Measurement, baseline: Measurement, *, paired: bool) -> Contrast:
+        """For a score against one that is known, or against that of another sample."""
+        level, ours, theirs = self.options.level, system.items, baseline.items
+        if ours.method == theirs.method == EXACT:
+            gap = exact(
+                0.0 if math.isclose(ours.value, theirs.value) else ours.value - theirs.value
+            )
+        else:
+            gap = combining.independent_sum([(1, ours), (-1, theirs)], level)
+        difference = measurement.difference_of(gap, system, baseline, n=min(system.n, baseline.n))
+        return Contrast(difference, system, baseline, paired=paired)

@@ -1,0 +1,1 @@
+"""Choosing among many systems: sweeps of settings, and finding the best with little work."""
