@@ -7,6 +7,7 @@ import pytest
 
 from simulations import (
     answer_losses,
+    choosing,
     clustered_groups,
     divergences,
     floors,
@@ -146,3 +147,25 @@ def test_divergence_from_a_baseline(name):
 )
 def test_the_padded_jackknife(name):
     assert structured.broken_promises(name, 100, structured.simulate(name, 100, 100), 0.07) == []
+
+
+@pytest.mark.parametrize(
+    ("cell", "replications"),
+    [
+        (("pick-best", choosing.HAIR), 20),
+        (("winner", "20 equal"), 60),
+        (("winner", choosing.FAR_AHEAD), 30),
+        *((("stopping", name), 40) for name in choosing.TIES),
+        (("sampled", 0.6, 400), 60),
+        (("plateau",), 40),
+    ],
+    ids=str,
+)
+def test_choosing_among_many(cell, replications):
+    assert choosing.broken_promises(cell, choosing.simulate(*cell, replications), 0.06) == []
+
+
+@pytest.mark.parametrize("name", choosing.REAL)
+def test_the_work_of_picking_the_best_on_real_benchmarks(name, data):
+    cell = "pick-best", name
+    assert choosing.broken_promises(cell, choosing.simulate(*cell, 15), 0.02) == []

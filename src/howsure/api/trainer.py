@@ -6,10 +6,9 @@ from typing import Any
 from howsure.api.arguments import TaskLike
 from howsure.api.run import run
 from howsure.core.errors import HowsureError, require_extra
-from howsure.core.random_state import random_state_kept
 from howsure.evaluation.prompts import parse_prompts
 from howsure.models.hf.back_end import name_of
-from howsure.models.hf.models import hf
+from howsure.models.hf.models import hf, randomness_kept
 from howsure.report.result import Result
 
 _PREFIX = "eval_howsure/"
@@ -43,7 +42,7 @@ def trainer_callback(
 
     def evaluate(step: int, *, dry_run: bool = False) -> Result:
         model = hf(trainer.model, tokenizer, name=f"{label}(step={step})", **settings)
-        with random_state_kept():  # a user's metric or loader may draw from it too
+        with randomness_kept(trainer.model):  # a user's metric or loader may draw from it too
             return run(*tasks, model=model, dry_run=dry_run, **options)
 
     def figures_at(step: int) -> dict[str, float]:

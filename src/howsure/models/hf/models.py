@@ -1,7 +1,8 @@
 """transformers models, from a checkpoint or from memory. torch is imported only to run one."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from howsure.core.classes import bare_id
@@ -278,19 +279,26 @@ class LiveModel(Transformer):
 
     def running(self, head: str, work: Callable[[Any, Any], Generator[Batch]]) -> Generator[Batch]:
         """In evaluation mode; then each module's mode and the random state are restored."""
-        import torch
-
-        from howsure.core.random_state import random_state_kept
-
         modes = [(module, module.training) for module in self.model.modules()]
-        gpus = {p.device.index for p in self.model.parameters() if p.device.type == "cuda"}
         try:
-            with random_state_kept(), torch.random.fork_rng(devices=sorted(gpus)):
+            with randomness_kept(self.model):
                 self.model.eval()
                 yield from work(self.model, self.tokenizer)
         finally:
             for module, mode in modes:  # parents come first, so a frozen child keeps its own mode
                 module.train(mode)
+
+
+@contextmanager
+def randomness_kept(model: Any) -> Iterator[None]:
+    """The random state of Python, NumPy and torch, also on the model's GPUs."""
+    import torch
+
+    from howsure.core.random_state import random_state_kept
+
+    gpus = {p.device.index for p in model.parameters() if p.device.type == "cuda"}
+    with random_state_kept(), torch.random.fork_rng(devices=sorted(gpus)):
+        yield
 
 
 def hf(
