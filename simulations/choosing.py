@@ -3,6 +3,7 @@
 import gzip
 import json
 import zlib
+from dataclasses import replace
 from functools import cache
 from itertools import combinations
 
@@ -25,7 +26,7 @@ BOARDS = {
     "20 equal": ([0.6] * 20, 0.0),
     "20 equal, alike on the items": ([0.6] * 20, 0.7),
     "20 equal, near 0.95": ([0.95] * 20, 0.3),
-    "4 equal": ([0.6] * 4, 0.0),
+    "3 equal": ([0.6] * 3, 0.0),
     "one 5 points ahead of 19": ([0.65] + [0.6] * 19, 0.3),
     FAR_AHEAD: ([0.8] + [0.6] * 19, 0.3),
 }
@@ -65,6 +66,13 @@ def _sources(scores, items=None):
     """With `items`, each system has only those, under their ids."""
     items = np.arange(scores.shape[1]) if items is None else items
     return {f"s{at}": {"item": items, "score": row[items]} for at, row in enumerate(scores)}
+
+
+def _drawn(scores, items):
+    """As runs with `--limit`, which record how many items there were."""
+    setup = {"data": {"items": scores.shape[1]}, "items": len(items)}
+    read = howsure.compare(_sources(scores, items), baseline="s0").evidence
+    return howsure.Result(evidence=tuple(replace(own, setup=setup) for own in read))
 
 
 def _rights(rng, rates, n, correlation):
@@ -117,8 +125,7 @@ def history(name, n, replications):
             both[1, rng.choice(np.argsort(-both[1])[: size // 8], size // 25, replace=False)] = 0
         (e,) = howsure.compare(_sources(both[1:], items), history=others(at)).estimates
         (c,) = howsure.compare(_sources(both, items), history=others(at, rival)).comparisons
-        unseen = np.where(np.isin(np.arange(size), items), both[1:], np.nan)
-        (plain,) = howsure.compare(_sources(unseen), finite=True).estimates
+        (plain,) = howsure.compare(_drawn(both[1:], items), finite=True).estimates
         width = (e.high - e.low) / (plain.high - plain.low)
         seen.append(
             {
@@ -187,9 +194,9 @@ def sampled(rate, n, replications):
     for _ in range(replications):
         scores = _rights(rng, np.array([rate, rate + gain]), size, 0.7)
         swapped = rng.permuted(scores[0])
-        hidden = np.where(np.arange(size) < n, np.array([*scores, swapped]), np.nan)
+        runs = _drawn(np.array([*scores, swapped]), np.arange(n))
         truth, gaps = scores[1].mean() - scores[0].mean(), (scores[1] - scores[0])[:n]
-        result = howsure.compare(_sources(hidden), finite=True, baseline="s0", correction="none")
+        result = howsure.compare(runs, finite=True, baseline="s0", correction="none")
         better, tied = result.comparisons
         seen.append(
             {

@@ -112,3 +112,33 @@ def test_a_run_that_stops_equals_the_replay_of_a_whole_one():
 def test_refusals(options):
     with pytest.raises(HowsureError, match="--finite"):
         howsure.compare(paired(5, 1, 2, 2), finite=True, **options)
+
+
+@pytest.mark.parametrize("how", ["blank", "absent", "failed"])
+def test_missing_items_may_have_had_any_score(how):
+    def flaky(question):
+        return "yes" if int(question) % 4 and 1 / (int(question) > 9) else "no"
+
+    scores = pd.DataFrame({"item": range(200), "all": np.arange(200) % 4 > 0}).astype(int)
+    lacking = (scores["item"] < 10) & (scores["all"] == 1)
+    scores["flaky"] = scores["all"].mask(lacking)
+    if how == "failed":
+        result = howsure.run(quiz(), model=flaky, metric="exact_match", failed="skip", finite=True)
+    else:
+        long = scores.melt("item", var_name="system", value_name="score")
+        result = howsure.compare(long if how == "blank" else long.dropna(), finite=True)
+    e = only(result.estimates, system="flaky")
+    assert (e.low, e.high) == approx((143 / 200, 150 / 200))
+    assert "7 of 200" in note(result, "missing-items")
+    assert all(c.verdict == "inconclusive" for c in result.comparisons)
+
+
+def test_a_slice_of_a_sample_is_not_narrowed_and_one_of_the_whole_is_exact():
+    task = quiz(topic=["a", "b", "b", "a", "a"] * 40)
+    options = {"model": often, "metric": "exact_match", "by": "topic"}
+    usual, finite, whole = (
+        only(howsure.run(task, **options, **more).estimates, slice="topic=b")
+        for more in ({"limit": 150}, {"limit": 150, "finite": True}, {"finite": True})
+    )
+    assert (finite.low, finite.high) == (usual.low, usual.high)
+    assert whole.low == whole.high == 0.75

@@ -47,7 +47,7 @@ def test_only_the_winners_worse_limit_moves():
     top, plain = only(result.estimates, system=name), wilson(scores[name])
     assert top.low < plain.low - 0.02
     assert (top.details["plain_low"], top.high) == approx(tuple(plain))
-    assert f"{name} has the top score of 20" in note(result, "selected-best")
+    assert f"{name} is the top of 20 systems" in note(result, "selected-best")
     for e in (e for e in result.estimates if e is not top):
         assert (e.low, e.high) == approx(tuple(wilson(scores[e.system])))
     errors = howsure.compare({s: 1 - own for s, own in scores.items()}, lower_is_better=True)
@@ -55,7 +55,7 @@ def test_only_the_winners_worse_limit_moves():
     assert ranks(errors) == ranks(result)
 
 
-@pytest.mark.parametrize("scores", [board([0.85] + [0.6] * 19), board([0.6] * 3)])
+@pytest.mark.parametrize("scores", [board([0.85] + [0.6] * 19), board([0.6] * 2)])
 def test_a_clear_winner_and_one_of_few_keep_the_plain_interval(scores):
     result = howsure.compare(scores)
     assert "selected-best" not in codes(result)
@@ -63,7 +63,9 @@ def test_a_clear_winner_and_one_of_few_keep_the_plain_interval(scores):
 
 
 def test_copies_of_one_system_are_no_choice():
-    assert "selected-best" not in codes(howsure.compare(dict.fromkeys("abcde", [1, 0, 1] * 20)))
+    assert "selected-best" not in codes(
+        howsure.compare({**dict.fromkeys("abcde", [1, 0, 1] * 20), "f": [0] * 60})
+    )
 
 
 def test_ranks_with_and_without_a_baseline():

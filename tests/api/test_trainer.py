@@ -121,3 +121,7 @@ def test_bad_options_are_refused_before_training(reviews):
     ]:
         with pytest.raises(HowsureError, match=message):
             howsure.trainer_callback(*arguments, **options)
+    for setting, value in (("save_strategy", "no"), ("metric_for_best_model", "howsure/accuracy")):
+        setattr((trainer := trainer_for("out")).args, setting, value)
+        with pytest.raises(HowsureError, match="save"):
+            howsure.trainer_callback(trainer, "glue/sst2", data=reviews)

@@ -178,3 +178,57 @@ def test_pythia_has_a_curve_with_bands_for_each_size(data):
     assert len(re.findall(r'id="FillBetweenPolyCollection_\d+"', page)) == 7
     assert "░" not in page + result.to_markdown()
     assert "not-on-curve" not in codes(result)
+
+
+@pytest.mark.parametrize(
+    ("cells", "read"),
+    [
+        (["$.50", "$2.00"], [0.5, 2]),
+        (["4bit", "8bit"], [4, 8]),
+        (["bias=-2", "bias=1"], [-2, 1]),
+        (["700M", "1.4B"], [7e8, 1.4e9]),
+        (["900ms", "1.5s"], None),
+        (["700MB", "1.4GB"], None),
+    ],
+)
+def test_a_column_of_words_is_read_only_if_all_are_worded_alike(cells, read):
+    table = pd.DataFrame({"level": cells, "accuracy": [0.5, 0.6], "n": 100})
+    if read:
+        assert list(points(howsure.compare(table, x="level"))[0]) == read
+    else:
+        with pytest.raises(HowsureError, match="is not a number"):
+            howsure.compare(table, x="level")
+
+
+@pytest.mark.parametrize(
+    ("name", "x"),
+    [("Qwen-1_8B", "size"), ("temperature0_7", "temperature"), ("step=1,000", "step")],
+)
+def test_a_name_that_reads_two_ways_is_refused(name, x):
+    with pytest.raises(HowsureError, match="more than one"):
+        howsure.compare({name: [0, 1], f"m({x}=2)": [1, 1]}, x=x)
+
+
+def test_other_marks_of_progress_do_not_split_a_curve():
+    olmo = [f"{model}-step{at}000-tokens{4 * at}B" for model in "ab" for at in (1, 2)]
+    lightning = ["epoch=0-step=500", "epoch=0-step=1000", "epoch=1-step=1500"]
+    for names, series in ((olmo, ["a", "b"]), (lightning, [""])):
+        result = howsure.compare(dict(zip(names, BY_STEP.values(), strict=False)), x="step")
+        assert [curve["series"] for curve in result.extra["curves"]] == series
+        assert "one-curve" not in codes(result)
+    assert "one-curve" in codes(howsure.compare({"a-1b": [0, 1], "b-2b": [1, 1]}, x="size"))
+
+
+def test_steps_with_items_of_their_own_are_no_metric():
+    own_ids = LONG.assign(item=range(len(LONG)))
+    (curve,) = howsure.compare(own_ids, x="step", unpaired=True).extra["curves"]
+    assert (len(curve["points"]), curve["paired"]) == (5, False)
+
+
+def test_with_no_intervals_there_is_no_plateau():
+    table = pd.DataFrame({"step": [1, 2, 3], "perplexity": [1e6, 50, 9], "stderr": 0})
+    result = howsure.compare(table, x="step")
+    assert [result.extra["curves"][0][key] for key in ("plateau", "tested")] == [None, False]
+    assert "cannot be tested" in str(result)
+    assert "log │" in str(result)
+    assert "1e+06" in result.to_html()

@@ -169,3 +169,20 @@ def test_what_cannot_work_is_refused_before_any_model_is_asked(task, options, me
     with pytest.raises(HowsureError, match=message):
         howsure.run(task, model=answering("m0", calls), **usual | options)
     assert not calls
+
+
+def test_a_blank_in_each_system_keeps_the_pairing_and_widens_the_interval():
+    whole = sample("m0", "m15").astype({"m0": float, "m15": float})
+    gapped = whole.copy()
+    gapped.loc[0, "m0"] = gapped.loc[1, "m15"] = np.nan
+    (c,), (usual,) = (howsure.compare(s, history=HISTORY).comparisons for s in (gapped, whole))
+    assert (c.paired, c.n) == (True, 98)
+    assert c.high - c.low == approx(usual.high - usual.low + 2 * 0.02, abs=0.015)
+
+
+def test_a_gate_does_not_pass_on_items_that_are_missing():
+    drawn = sample("m0", n=200).assign(new=lambda rows: rows["m0"].astype(float))
+    options = {"history": HISTORY, "margin": 0.03, "fail_on": "unproven"}
+    assert howsure.compare(drawn, **options).gate.passed
+    drawn.loc[drawn.index[drawn["m0"] == 1][:20], "new"] = np.nan
+    assert not howsure.compare(drawn, **options).gate.passed

@@ -49,8 +49,8 @@ def plainly(scores, size, alpha, margin):
         if len(alive) == 1:
             break
         within = [a for a in alive if all((a, b) in near for b in alive if b != a)]
-        if within and turn < size:
-            return [max(within, key=totals.get)], seen
+        if (leaders := [a for a in within if totals[a] == max(totals.values())]) and turn < size:
+            return leaders[:1], seen
     return alive, seen
 
 

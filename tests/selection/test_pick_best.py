@@ -142,6 +142,7 @@ def test_a_limit_leaves_those_that_are_not_told_apart(task):
     assert best["evaluations_available"] == 160
     assert {"good", "best"} <= set(best["systems"])
     assert "One of" in str(result)
+    assert howsure.compare("runs", pick_best=True).extra["best"] == best
 
 
 def test_runs_in_different_orders_are_refused(task):
@@ -178,6 +179,7 @@ def test_what_a_replay_refuses():
     two_tasks = pd.DataFrame({"task": list("aabb"), "item": [1, 2] * 2, "x": 1, "y": 0})
     for source, message in [
         (two_tasks, "one task"),
+        ({**SCORES, "short": {"q1": 1, "q2": 1}}, "short has no score for 398 of 400"),
         ({"a": [1, 0, 1]}, "there is one"),
         ({"a": [3.0, 7.5], "b": [2.0, 9.0]}, "--bounds"),
         ([{"system": s, "metric": "accuracy", "score": 0.5, "n": 9} for s in "ab"], "no items"),

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import howsure
@@ -43,7 +44,9 @@ def test_python_values_equal_the_command_lines(server):
     written = howsure.run(task, model=server.spec, vary=["max-tokens=4,8", 'stop=["a","b"],z'])
     asked = len(server.bodies)
     given = howsure.run(
-        task, model=server.spec, vary={"max_tokens": range(4, 9, 4), "stop": [["a", "b"], "z"]}
+        task,
+        model=server.spec,
+        vary={"max_tokens": list(np.array([4, 8])), "stop": [["a", "b"], "z"]},
     )
     assert systems(written) == systems(given)
     assert len(server.bodies) == asked == 8
@@ -114,6 +117,7 @@ def test_step_finds_checkpoints_in_order_beside_seeds(loads):
     [
         ("hf:lm", "temprature=0,1", "did you mean temperature"),
         ("hf:lm", "temperature", "write KEY=A,B"),
+        ("hf:lm", "system=,Be brief", "empty value"),
         ("hf:lm", "temperature=0,0", "each of them once"),
         ("hf:lm", ["shots=0", "shots=1"], "twice"),
         ("hf:lm", "temperature=0,hot", "temperature is hot"),

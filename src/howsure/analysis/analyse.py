@@ -21,6 +21,7 @@ from howsure.analysis.gate import assumed_directions, gate_of
 from howsure.analysis.macro_average import add_average
 from howsure.analysis.measurement_table import MeasurementTable, RowKey, RowMeasurements, pairs_of
 from howsure.analysis.missing_items import CAUSES, Measure, checked_for_missing
+from howsure.analysis.population import Population
 from howsure.analysis.rare_failures import rare_failures
 from howsure.core.errors import HowsureError, listing, unknown
 from howsure.core.findings import Comparison, Estimate
@@ -48,7 +49,7 @@ def analyse(
 
     A task's main metric is the first that was `asked` for, or else the first that most systems
     have. Evidence that is not `complete` gets no gate, and may lack the baseline. An `estimator`
-    takes the place of the default methods, for evidence that lacks items by design.
+    takes the place of the default methods, and itself allows for the items that a system lacks.
     """
     systems = list(dict.fromkeys(entry.system for entry in evidence))
     if complete and evidence:
@@ -58,10 +59,10 @@ def analyse(
         check_request(systems, labels, options)
     has_failed = not options.unpaired and failed_items.skipped_ids(evidence)
     rows = _rows(failed_items.without_failed(evidence) if has_failed else evidence, systems, asked)
-    sizes = finite.sizes_of(evidence) if options.finite and not estimator else {}
-    measure = estimator or _method(rows, sizes, options)
+    population = Population.of(evidence) if options.finite and not estimator else None
+    measure = estimator or _method(rows, population, options)
     table, measurement_notes = _measure(rows, measure, options)
-    notes = [*finite.notes_on(sizes), *notes, *measurement_notes]
+    notes = [*(population.notes if population else ()), *notes, *measurement_notes]
     suites = () if options.until_decided else tuple(suites)
     for suite in suites:
         notes += add_average(table, suite, options)
@@ -148,12 +149,12 @@ def _all_pairs(
         return ()
 
 
-def _method(rows: _Rows, sizes: finite.Sizes, options: Options) -> Measure:
+def _method(rows: _Rows, population: Population | None, options: Options) -> Measure:
     if options.until_decided:
         family = _family_size(rows, options)
-        return partial(early_stopping.replay, family=family, options=options, sizes=sizes)
-    if options.finite:
-        return partial(finite.measure_task, sizes=sizes, options=options)
+        return partial(early_stopping.replay, family=family, options=options, population=population)
+    if population:
+        return partial(finite.measure_task, population=population, options=options)
     return partial(slicing.measure_task, options=options)
 
 

@@ -9,6 +9,7 @@ from howsure.analysis import pairing
 from howsure.analysis.estimand import Estimand
 from howsure.analysis.measurement import Contrast, Measurement
 from howsure.analysis.measurement_table import MeasurementTable, Pair, RowKey, RowMeasurements
+from howsure.analysis.population import Population
 from howsure.core.arrays import Floats
 from howsure.core.errors import HowsureError
 from howsure.core.findings import OWN_ITEMS
@@ -31,20 +32,21 @@ def replay(
     pairs: Sequence[Pair],
     family: int,
     options: Options,
-    sizes: Mapping[str, int],
+    population: Population | None,
 ) -> list[Note]:
     """Run each pair's test, which stops at α/`family` so that its verdict survives correction.
 
-    With `--finite`, `sizes` has how many items each task has.
+    With a `population`, the claim is about its items, but for those that have no score.
     """
-    cells = table.rows[row] = RowMeasurements()
-    size = sizes.get(row.task)
+    cells, has_stopped = table.rows.setdefault(row, RowMeasurements()), False
     for pair in pairs:
         both = pairing.shared(systems[pair[0]], systems[pair[1]])
         pairing.check_same_items(*both, options)
         bounds = bounds_of_mean(both, "--until-decided")
         if options.by:
             raise HowsureError("--until-decided stops too soon to judge slices; leave out --by")
+        sample = population and population.sample(systems[pair[0]], systems[pair[1]])
+        size = sample.size - sample.missing if sample else None
         order = np.random.default_rng(options.seed).permutation(both[0].n)
         if both[0].layout.stopped_early and ORDER_LABEL in both[0].labels:
             order = np.argsort(both[0].labels[ORDER_LABEL].astype(np.int64))
@@ -63,6 +65,7 @@ def replay(
         else:
             stop = sequential.stopping_time_in_range_seen(*test)
         used = stop or len(order)
+        has_stopped |= stop not in (None, size)
         system, baseline = (
             at_any_stop(values[:used], bounds, options, size) for values in (ours, theirs)
         )
@@ -79,11 +82,9 @@ def replay(
         f"Scores on {row.task} are of the items seen before stopping, not of the whole benchmark, "
         "and a gap at the moment of stopping tends to be too large; its interval allows for that."
     )
-    if first.layout.cluster and not size:
+    if first.layout.cluster and not population:
         message += f" The verdict is about these items, not a new draw by {first.layout.cluster}."
-    gaps_seen = (contrast.difference for contrast in cells.contrasts.values())
-    stopped = any(gap.details["decided"] and gap.n != size for gap in gaps_seen)
-    return [Note("stopped-early", message)] if stopped else []
+    return [Note("stopped-early", message)] if has_stopped else []
 
 
 def bounds_of_mean(group: Sequence[Scores], option: str) -> Bounds:

@@ -1,62 +1,28 @@
-"""`--finite`: claims about a benchmark's own items, of which those scored are a random sample."""
+"""`--finite`: intervals for a benchmark's own items, of which those drawn are a random sample."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from howsure.analysis import pairing, slicing
+from howsure.analysis import slicing
 from howsure.analysis.measurement import Measurement
 from howsure.analysis.measurement_table import MeasurementTable, Pair, RowKey
-from howsure.core.errors import HowsureError, count
+from howsure.analysis.population import Population, Sample
 from howsure.core.findings import OWN_ITEMS
-from howsure.core.grouping import grouped
-from howsure.core.notes import Note, Subject
+from howsure.core.metric import Bounds
 from howsure.core.options import Options
-from howsure.core.scores import Evidence, Scores
-from howsure.stats.inference import Inference, exact
+from howsure.core.scores import Scores
+from howsure.stats.inference import EXACT, Inference, exact
 
-Sizes = Mapping[str, int]
-"""How many items each task has."""
-
-
-def sizes_of(evidence: Sequence[Evidence]) -> dict[str, int]:
-    """A run records how many items it drew from. A table's are all that any system has."""
-    sizes = {}
-    for task, group in grouped(evidence, lambda entry: entry.task).items():
-        itemised = [entry for entry in group if isinstance(entry, Scores)]
-        if len(itemised) < len(group):
-            raise HowsureError(
-                f"{task} has a score with no items behind it, and a claim about a benchmark's own "
-                "items needs each one's score"
-            )
-        seen = max(scores.n for scores in itemised)
-        if all(scores.ids is not None for scores in itemised):
-            seen = len({name for scores in itemised for name in scores.names()})
-        sizes[task] = max(seen, *map(drawn_from, itemised))
-    return sizes
-
-
-def drawn_from(scores: Scores) -> int:
-    """How many items its run could have taken; 0 if it does not say."""
-    return int(scores.setup.get("dated_items") or scores.setup.get("data", {}).get("items", 0))
-
-
-def notes_on(sizes: Sizes) -> Iterator[Note]:
-    ending = "It does not say how the systems would do on other items like them."
-    for task, size in sizes.items():
-        yield Note(
-            "finite",
-            f"This result is about the {count(size, 'item')} of {task} alone. {ending}",
-            Subject(f"This result is about the items of {{}} alone. {ending}", task=task),
-        )
+_BOUNDED = "any scores on the missing items"
 
 
 def corrected(inference: Inference, share: float, level: float) -> Inference:
     """With the finite-population correction, for a sample of this share of the items."""
-    value, factor = inference.value, math.sqrt(max(0.0, 1 - share))
-    if not math.isnan(value) and share >= 1:
+    value, factor = inference.value, math.sqrt(1 - share)
+    if not math.isnan(value) and share == 1:
         return exact(value)
-    if math.isnan(inference.low):
+    if math.isnan(inference.low) or not share:
         return inference
 
     def inverse(point: float) -> float:
@@ -73,20 +39,49 @@ def corrected(inference: Inference, share: float, level: float) -> Inference:
     )
 
 
-def of_own_items(measured: Measurement, share: float, level: float) -> Measurement:
-    """Luck on single items is no longer in the items' interval, and so counts as the seeds'."""
+def with_missing(mean: Inference, sample: Sample, bounds: Bounds, level: float) -> Inference:
+    """The limits of a mean, moved out as far as the missing items could move it."""
+    if not sample.missing:
+        return mean
+    share = sample.missing / (sample.scored + sample.missing)
+    reach = share * (mean.value - bounds[0]), share * (bounds[1] - mean.value)
+    widened = mean.allowing_for(reach, level).within(bounds)
+    return replace(widened, method=_BOUNDED, test=_BOUNDED) if mean.method == EXACT else widened
+
+
+def of_own_items(
+    measured: Measurement, sample: Sample, level: float, *, is_mean: bool
+) -> Measurement:
+    """Where it cannot be said how far missing items could move it, it is not narrowed at all.
+
+    Luck on single items leaves the items' interval, and so counts as the seeds' own.
+    """
+    bounds = measured.bounds or (-math.inf, math.inf)
+    if sample.missing and not (is_mean and math.isfinite(bounds[1] - bounds[0])):
+        sample = Sample(0, 0, sample.size)
+
+    def own(inference: Inference) -> Inference:
+        return with_missing(corrected(inference, sample.share, level), sample, bounds, level)
+
     seeds = {
-        source: replace(own, noise=own.noise * (1 - share))
-        for source, own in measured.seeds.items()
+        source: replace(scores, noise=scores.noise * (1 - sample.share))
+        for source, scores in measured.seeds.items()
     }
     return replace(
         measured,
-        items=corrected(measured.items, share, level),
-        padded=measured.padded and corrected(measured.padded, share, level),
+        items=own(measured.items),
+        padded=measured.padded and own(measured.padded),
         moments=None,
         seeds=seeds,
         covers=f"{OWN_ITEMS} and seeds" if seeds else OWN_ITEMS,
     )
+
+
+def unclustered(systems: Mapping[str, Scores], options: Options) -> Mapping[str, Scores]:
+    """`--limit` draws single items, so a task's own clusters play no part."""
+    if options.cluster is not None:
+        return systems
+    return {name: replace(s, layout=replace(s.layout, cluster=None)) for name, s in systems.items()}
 
 
 def measure_task(
@@ -95,28 +90,30 @@ def measure_task(
     systems: Mapping[str, Scores],
     pairs: Sequence[Pair],
     *,
-    sizes: Sizes,
+    population: Population,
     options: Options,
 ) -> None:
-    """A slice is taken to be sampled as the whole is. `--limit` draws single items, so a task's own
-    clusters play no part."""
-    if options.cluster is None:
-        systems = {
-            name: replace(scores, layout=replace(scores.layout, cluster=None))
-            for name, scores in systems.items()
-        }
-    plain, size, level = MeasurementTable(), sizes[row.task], options.level
-    slicing.measure_task(plain, row, systems, pairs, options)
-    shared = {(a, b): pairing.shared(systems[a], systems[b])[0].n for a, b in pairs}
-    for cells in plain.rows.values():
+    """A slice is exact if the task is. Otherwise its share is unknown, and it is not narrowed."""
+    plain, first = MeasurementTable(), next(iter(systems.values()))
+    slicing.measure_task(plain, row, unclustered(systems, options), pairs, options)
+    is_mean = first.metric.kind == "mean" and not first.is_averaged
+    groups = [*((name,) for name in systems), *pairs]
+    samples = {names: population.sample(*map(systems.__getitem__, names)) for names in groups}
+
+    def own(measured: Measurement, place: RowKey, *names: str) -> Measurement:
+        sample = samples[names]
+        if place.slice is not None and sample.scored < sample.size:
+            sample = Sample(0, 0, sample.size)
+        return of_own_items(measured, sample, options.level, is_mean=is_mean)
+
+    for place, cells in plain.rows.items():
         for name, measured in cells.scores.items():
-            cells.scores[name] = of_own_items(measured, systems[name].n / size, level)
+            cells.scores[name] = own(measured, place, name)
         for pair, contrast in cells.contrasts.items():
-            difference, system, baseline = (
-                of_own_items(measured, shared[pair] / size, level)
-                for measured in (contrast.difference, contrast.system, contrast.baseline)
-            )
             cells.contrasts[pair] = replace(
-                contrast, difference=difference, system=system, baseline=baseline
+                contrast,
+                difference=own(contrast.difference, place, *pair),
+                system=own(contrast.system, place, *pair),
+                baseline=own(contrast.baseline, place, *pair),
             )
     table.rows |= plain.rows

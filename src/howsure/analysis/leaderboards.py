@@ -18,9 +18,8 @@ from howsure.report.wording import Scale
 from howsure.stats import winners_curse
 from howsure.stats.distributions import critical
 
-_FEWEST_RANKED = 3
-MANY = 4
-"""The top of fewer equal systems keeps nearly all its coverage."""
+MANY = 3
+"""Of two systems the verdict gives the ranks, and the top one's interval keeps its coverage."""
 MOST_RANKED_BY_PAIRS = 100
 """Beside a baseline, all pairs are tested for the ranks up to so many systems."""
 _NOTABLE = 1.1
@@ -87,7 +86,9 @@ class Board:
         if len(self._scored) < MANY:
             return {}
         top = max(self._sign * (e.value or 0.0) for e in self._scored)
-        tops = (e for e in self._scored if math.isclose(self._sign * (e.value or 0.0), top))
+        tops = [e for e in self._scored if math.isclose(self._sign * (e.value or 0.0), top)]
+        if len(tops) == len(self._scored):
+            return {}
         return {e.system: widened for e in tops if (widened := self._widened(e))}
 
     def _widened(self, top: Estimate) -> Estimate | None:
@@ -124,7 +125,7 @@ class Board:
         plain = scale.limits(winner.details["plain_low"], winner.details["plain_high"])
         return Note(
             "selected-best",
-            f"{winner.system} has the top score of {len(self._scored):,}, which is partly luck. "
+            f"{winner.system} is the top of {len(self._scored):,} systems, which is partly luck. "
             f"Its interval allows for that; the plain one is {plain}.",
             Subject(f"{TOO_GOOD}: {{}}.", winner.system, winner.task),
         )
@@ -132,7 +133,7 @@ class Board:
     def completed(self, *, with_ranks: bool = True) -> tuple[list[Estimate], list[Note]]:
         """Its estimates in their order, with their ranks and with any winner's interval."""
         winners = self.winners()
-        ranks = self.ranks() if with_ranks and len(self.estimates) >= _FEWEST_RANKED else {}
+        ranks = self.ranks() if with_ranks and len(self.estimates) >= MANY else {}
         estimates = [winners.get(e.system, e) for e in self.estimates]
         return (
             [replace(e, details={**e.details, **ranks.get(e.system, {})}) for e in estimates],

@@ -37,7 +37,6 @@ class Analysis:
     asked: Sequence[str] = ()
     """The metrics that were named. The first is the main one."""
     history: "History | None" = None
-    limit: int | None = None
 
     def __call__(
         self, evidence: Sequence[Evidence], notes: Sequence[Note], complete: bool = True
@@ -46,7 +45,7 @@ class Analysis:
         if options.pick_best:
             from howsure.selection.best import pick_best
 
-            return pick_best(evidence, options, notes=notes, asked=self.asked, limit=self.limit)
+            return pick_best(evidence, options, notes=notes, asked=self.asked)
         if options.x and complete:
             from howsure.curves.analysis import with_curves
 

@@ -153,7 +153,7 @@ def run(
     in_rounds = rounds.run_in_rounds if pick_best else early_stopping.run_until_decided
     pipeline = Pipeline(
         options=options,
-        analysis=Analysis(options, history=earlier, limit=limit),
+        analysis=Analysis(options, history=earlier),
         rounds=in_rounds if options.stops_early else None,
         unit_tests=UnitTests.of(settings, workers, fresh, progress),
         no_answer_threshold=no_answer_threshold or 0.0,

@@ -8,7 +8,7 @@ _FACTORS = {"k": 1e3, "m": 1e6, "b": 1e9, "t": 1e12}
 
 def quantity(text: str) -> float | None:
     """The number that the whole text stands for, if it is one."""
-    if not re.fullmatch(f"-?(?:{QUANTITY}|\\.\\d+)", text):
+    if text.count(".") > 1 or not re.fullmatch(rf"-?\.?{QUANTITY}", text):
         return None
     factor = _FACTORS.get(text[-1].lower())
     return float(f"{float(text[:-1]) * factor:.15g}") if factor else float(text)

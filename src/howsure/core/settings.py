@@ -184,7 +184,7 @@ def split_settings(spec: str) -> tuple[str, dict[str, str]]:
             raise HowsureError(f"{quoted(spec)} lacks its closing bracket; quote it in the shell")
         return spec, {}
     texts: dict[str, str] = {}
-    for part in split_values(match[2]):
+    for part in filter(None, split_values(match[2])):
         key, equals, text = (piece.strip() for piece in part.partition("="))
         key = key.replace("-", "_")
         if not (equals and text and key.isidentifier()):
@@ -240,7 +240,7 @@ def split_values(text: str) -> list[str]:
             parts.append("")
         else:
             parts[-1] += piece
-    return [part.strip() for part in parts if part.strip()]
+    return [part.strip() for part in parts]
 
 
 def literal(text: str) -> Any:
@@ -248,7 +248,7 @@ def literal(text: str) -> Any:
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     if text[0] == "[" and text[-1] == "]":
-        return [literal(part) for part in split_values(text[1:-1])]
+        return [literal(part) for part in split_values(text[1:-1]) if part]
     if len(text) > 1 and text[0] == text[-1] == "'":
         return text[1:-1]
     for number in (json.loads, float):

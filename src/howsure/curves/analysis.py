@@ -30,7 +30,9 @@ def with_curves(
     evidence = _with_x_last(evidence, x)
     is_measured = any(entry.metric.name == x for entry in evidence)
     positions = {e.system: Position("", 0.0) for e in evidence}
-    positions = positions if is_measured else positions_of(evidence, x)
+    if not is_measured:
+        positions, assumptions = positions_of(evidence, x)
+        notes = [*notes, *assumptions]
     by_series = grouped(evidence, lambda entry: _series(positions[entry.system]))
     is_trade_off = is_measured or (is_cost(x) and by_series.keys() <= {"", None})
     among_themselves = replace(options.ungated, baseline=None, by=())
@@ -47,10 +49,13 @@ def with_curves(
         if series is not None:
             curves += _curves(result, x, series, positions, is_trade_off=is_trade_off)
     drawn = {point.system for curve in curves for point in curve.points}
-    if not drawn:
-        raise HowsureError(f"no system has both a score and its {x}; name another --metric")
+    if len(drawn) < 2:
+        raise HowsureError(f"--x {x} needs two or more systems with both a score and their {x}")
     if others := [system for system in positions if system not in drawn]:
-        notes = [*notes, Note("not-on-curve", f"With no {x}, {listing(others)} is on no curve.")]
+        notes = [
+            *notes,
+            Note("not-on-curve", f"With no {x}, and so on no curve: {listing(others)}."),
+        ]
     is_compared = options != among_themselves
     section = CurvesSection(curves=curves, is_compared=is_compared)
     if is_compared:
@@ -113,13 +118,15 @@ def _curves(
             points = [
                 replace(p, frontier=not _is_beaten(p, points, verdicts, on_cost)) for p in points
             ]
+        plateau, is_tested = plateau_of(points, verdicts)
         yield Curve(
             x=x,
             series=series,
             task=task,
             metric=metric,
             points=points,
-            plateau=plateau_of(points, verdicts),
+            plateau=plateau,
+            tested=is_tested,
             paired=all(c.paired for c in comparisons),
         )
 

@@ -19,6 +19,12 @@ def log_unit(xs: Sequence[float]) -> float | None:
     return next(x for x in distinct if x > 0) if is_crowded else None
 
 
+def spans_powers(points: Sequence[CurvePoint], scale: Scale) -> bool:
+    """Whether the scores need a log scale, as perplexities do from the start of training."""
+    values = [point.value for point in points]
+    return not scale.percent and min(values) > 0 and max(values) > 100 * min(values)
+
+
 def chart(points: Sequence[CurvePoint], scale: Scale, x: str) -> list[str]:
     xs, unit = np.array([point.x for point in points]), log_unit([point.x for point in points])
     along = np.log2(np.maximum(xs, unit / 2)) if unit else xs
@@ -26,18 +32,22 @@ def chart(points: Sequence[CurvePoint], scale: Scale, x: str) -> list[str]:
     values = np.array([point.value for point in points])
     lows = np.array([p.value if p.low is None else p.low for p in points])
     highs = np.array([p.value if p.high is None else p.high for p in points])
+    is_steep = spans_powers(points, scale)
+    lows = np.maximum(lows, values.min() / 2) if is_steep else lows
+    height = np.log if is_steep else np.asarray
     bottom, top = min(lows.min(), values.min()), max(highs.max(), values.max())
 
     def rows(heights: Floats) -> list[int]:
-        shares = (top - heights) / (top - bottom) if top > bottom else 0 * heights
+        shares = (height(top) - heights) / ((height(top) - height(bottom)) or 1)
         return list(np.round(shares * (_HEIGHT - 1)).astype(int))
 
     cells = np.full((_HEIGHT, _WIDTH), " ")
-    band = (rows(np.interp(np.arange(_WIDTH), columns, limits)) for limits in (highs, lows))
+    band = (rows(np.interp(np.arange(_WIDTH), columns, height(limits))) for limits in (highs, lows))
     for column, (first, last) in enumerate(zip(*band, strict=True)):
         cells[first : last + 1, column] = "░"
-    cells[rows(values), columns] = "●"
-    labels = [scale.number(top), *[""] * (_HEIGHT - 2), scale.number(bottom)]
+    cells[rows(height(values)), columns] = "●"
+    ends = [f"{end:.3g}" if is_steep else scale.number(end) for end in (top, bottom)]
+    labels = [ends[0], "log" if is_steep else "", *[""] * (_HEIGHT - 3), ends[1]]
     margin = max(map(len, labels))
     start, end = as_quantity(xs[0]), as_quantity(xs[-1])
     name = f"{x}, log scale" if unit else x

@@ -33,7 +33,7 @@ class Plateau:
 
     system: str
     x: float
-    most_gain: float | None
+    most_gain: float
     """The most that a later one may be better by, from the limits of their differences."""
     falls: bool
     """Whether the last is shown to be worse."""
@@ -47,7 +47,9 @@ class Curve:
     metric: str
     points: list[CurvePoint]
     plateau: Plateau | None
-    """None if it has a single `x`, or is shown to gain up to its last."""
+    """None if it is shown to gain up to its last point, or is not `tested`."""
+    tested: bool
+    """Whether it has a second `x`, and the tests that the plateau rests on could be made."""
     paired: bool
 
     @property
@@ -93,15 +95,15 @@ def point_by_point(comparisons: Sequence[Comparison], options: Options) -> list[
     return [c for family in by_family for c in multiplicity.with_equivalence(family, options)]
 
 
-def plateau_of(points: Sequence[CurvePoint], verdicts: Verdicts) -> Plateau | None:
+def plateau_of(points: Sequence[CurvePoint], verdicts: Verdicts) -> tuple[Plateau | None, bool]:
+    """And whether that was tested."""
     for point in points:
         later = [other.system for other in points if other.x > point.x]
         if later and not any(verdicts.beats(system, point.system) for system in later):
             gains = [verdicts.most_gain(system, point.system) for system in later]
-            return Plateau(
-                system=point.system,
-                x=point.x,
-                most_gain=None if None in gains else max(max(0.0, gain or 0.0) for gain in gains),
-                falls=verdicts.beats(point.system, later[-1]),
-            )
-    return None
+            if None in gains:
+                return None, False
+            most_gain = max(gain or 0.0 for gain in [*gains, 0.0])
+            falls = verdicts.beats(point.system, later[-1])
+            return Plateau(system=point.system, x=point.x, most_gain=most_gain, falls=falls), True
+    return None, points[0].x < points[-1].x

@@ -8,7 +8,7 @@ from howsure.core.errors import count, listing
 from howsure.core.findings import Estimate, Findings
 from howsure.core.grouping import grouped
 from howsure.core.quantities import as_quantity
-from howsure.curves.chart import chart, log_unit
+from howsure.curves.chart import chart, log_unit, spans_powers
 from howsure.curves.curve import Curve, CurvePoint
 from howsure.report import methods, plots, wording
 from howsure.report.figures import Picture
@@ -62,10 +62,9 @@ class CurvesSection(Section):
             yield from super().headlines(findings, page)
         curves = [curve for group in self._main(page) for curve in group] if page else []
         if len(curves) > _MOST_CURVES:
-            level = sum(curve.plateau is not None for curve in curves)
             yield (
-                f"Of {count(len(curves), 'curve')}, {level:,} reach a point from which no further "
-                "gain is shown."
+                f"These are {count(len(curves), 'curve')}. The tables give the point of each from "
+                "which no further gain is shown, and how much it may still gain."
             )
 
     def testing(self, findings: Findings, page: Page | None, options: Row) -> Iterator[str]:
@@ -101,7 +100,9 @@ def _along(
         title = [Text(curve.series, "chart")] if len(lines) > 1 else []
         yield [*title, *drawing] if is_drawn else detail([*title, *drawing])
         if is_verdict:
-            yield say(sentence(curve, scale, is_named=len(lines) > 1), "verdict")
+            is_exact = all(map(wording.is_exact, estimates))
+            text = _sentence(curve, scale, is_named=len(lines) > 1, is_exact=is_exact)
+            yield say(text, "verdict")
     by_system = {e.system: e for e in estimates}
     if lines:
         numbers = _numbers(lines, by_system, scale)
@@ -109,9 +110,10 @@ def _along(
         yield numbers if is_short else detail(numbers)
     if lines and not is_verdict:
         rows = [
-            [c.series, scale.interval(by_system[c.points[-1].system]), _plateau(c)] for c in lines
+            [c.series, scale.interval(by_system[c.points[-1].system]), *_plateau(c, scale)]
+            for c in lines
         ]
-        yield [TextTable(rows, "<>>", ["", f"at the last {x}", "no further gain from"])]
+        yield [TextTable(rows, "<>>>", ["", f"at the last {x}", "no gain shown from", "may gain"])]
     on_lines = {point.system for curve in lines for point in curve.points}
     if others := [e for e in estimates if e.system not in on_lines]:
         rows = [[e.system, scale.interval(e)] for e in others]
@@ -132,19 +134,23 @@ def _numbers(curves: Sequence[Curve], estimates: dict[str, Estimate], scale: Sca
     return [TextTable(rows, "<" * is_named + ">>", head)]
 
 
-def _plateau(curve: Curve) -> str:
-    return as_quantity(curve.plateau.x) if curve.plateau else "still gaining"
+def _plateau(curve: Curve, scale: Scale) -> tuple[str, str]:
+    if curve.plateau is None:
+        return "still gaining" if curve.tested else "not tested", ""
+    return as_quantity(curve.plateau.x), scale.number(curve.plateau.most_gain)
 
 
-def sentence(curve: Curve, scale: Scale, *, is_named: bool) -> str:
+def _sentence(curve: Curve, scale: Scale, *, is_named: bool, is_exact: bool) -> str:
     whose = f"For {curve.series or 'the others'}, " if is_named else ""
     tests = "by paired tests" if curve.paired else "by unpaired tests"
+    tests = "on these items" if is_exact else tests
     last = f"{curve.x} {as_quantity(curve.points[-1].x)}"
     if not (plateau := curve.plateau):
         text = f"{whose}a gain is shown up to the last point, {last}, {tests}."
+        text = text if curve.tested else f"{whose}gains cannot be tested, for want of intervals."
         return text[0].upper() + text[1:]
     text = f"{whose}no further gain is shown from {curve.x} {as_quantity(plateau.x)} on, {tests}."
-    if plateau.most_gain and scale.rounded(plateau.most_gain):
+    if scale.rounded(plateau.most_gain):
         text += f" A later point may still be up to {scale.amount(plateau.most_gain)} better."
     if plateau.falls:
         text += f" The last, {last}, is shown to be worse."
@@ -190,17 +196,21 @@ def _picture(curves: Sequence[Curve], page: Page) -> Picture:
         band = None if point.x_low is None or point.x_high is None else (point.x_low, point.x_high)
         return point.x, Point(point.system, point.value * times, low, high, series, band=band)
 
-    unit = log_unit([point.x for curve in curves for point in curve.points])
+    everything = [point for curve in curves for point in curve.points]
+    unit, is_steep = (
+        log_unit([point.x for point in everything]),
+        spans_powers(everything, page.scale(first)),
+    )
     axes = x, page.label(first) + ("" if page.higher_is_better(first) else ", lower is better")
     caption = (
         f"Scores on {first.task} against {x}, with {wording.percentage(first.level)} intervals."
     )
     if curves[0].is_trade_off:
-        kinds = {True: "not shown to be beaten on both", False: "beaten on both"}
+        kinds = {True: "not shown to be beaten", False: "beaten on both"}
         ordered = sorted(curves[0].points, key=lambda point: not point.frontier)
         points = [shown(point, kinds[bool(point.frontier)]) for point in ordered]
         return Picture(plots.scatter(points, axes, unit), caption)
     points = [shown(point, curve.series) for curve in curves for point in curve.points]
     ringed = {curve.plateau.system for curve in curves if curve.plateau}
     caption += " From a ringed point on, no further gain is shown." if ringed else ""
-    return Picture(plots.curves(points, axes, unit, ringed), caption)
+    return Picture(plots.curves(points, axes, unit, ringed, log_scores=is_steep), caption)

@@ -54,6 +54,11 @@ def counted_on(progress: Progress | None, before: int, total: int) -> Progress |
     return progress and (lambda label, done, _: progress(label, before + done, total))
 
 
+def check_one_run_each(jobs: Sequence[ModelJob], option: str) -> None:
+    if any(len(job.models) > 1 for job in jobs):
+        raise HowsureError(f"{option} takes no account of seeds; give one run of each system")
+
+
 def check_jobs(jobs: Sequence[ModelJob], options: Options) -> None:
     has_seeds = any(len(job.models) > 1 for job in jobs)
     if len({job.system for job in jobs}) < 2 or options.by or has_seeds:

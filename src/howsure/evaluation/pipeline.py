@@ -53,7 +53,8 @@ class Pipeline:
         `others` are systems that are not run, and may still be the baseline.
         """
         systems = list(dict.fromkeys(job.system for job in jobs))
-        systems += [name for name in others if name == self.options.baseline not in systems]
+        if self.options.baseline not in (None, *systems):
+            systems += sorted(others)
         labels = [name for job in jobs for name in job.prepared.items[0].labels]
         labels += [m.part for job in jobs for m in job.prepared.metrics if isinstance(m, OfParts)]
         labels += [m.breakdown for job in jobs for m in job.prepared.metrics if m.breakdown]

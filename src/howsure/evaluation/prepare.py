@@ -185,7 +185,8 @@ class PreparedTask:
     def with_items(self, items: Sequence[Item]) -> Self:
         """With only these, and without hashing the data again."""
         prepared = replace(self, items=items)
-        vars(prepared)["description"] = {**self.description, "items": len(items)}
+        sizes = {"items": len(items), "items_planned": len(self.items)}
+        vars(prepared)["description"] = self.description | sizes
         return prepared
 
     def with_samples(self, samples: int, *, metrics_chosen: bool) -> Self:

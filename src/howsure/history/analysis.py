@@ -10,12 +10,13 @@ from howsure.analysis.early_stopping import bounds_of_mean
 from howsure.analysis.estimand import Estimand
 from howsure.analysis.measurement import Contrast, Measurement
 from howsure.analysis.measurement_table import MeasurementTable, Pair, RowKey, RowMeasurements
+from howsure.analysis.population import Population, with_items
 from howsure.core.errors import HowsureError
 from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores, Suite
 from howsure.history import notes as history_notes
-from howsure.history.reading import History, TaskHistory
+from howsure.history.reading import History, TaskHistory, check_ids
 from howsure.history.regression import FEWEST_ITEMS, mean_of_all
 from howsure.metrics.precomputed import UNNAMED_METRIC
 from howsure.report.result import Result
@@ -33,26 +34,24 @@ def with_history(
     asked: Sequence[str],
     complete: bool,
 ) -> Result:
-    finite.sizes_of(evidence)  # which refuses scores with no items
     groups, histories, main = main_evidence(evidence, asked), {}, list[Scores]()
     for group in groups:
-        itemised = [entry for entry in group if isinstance(entry, Scores)]
+        itemised = with_items(group)
         first = itemised[0]
         bounds_of_mean(itemised, "--history")
-        if any(scores.ids is None for scores in itemised):
-            raise HowsureError("--history needs each item's id; add an item column")
+        check_ids(itemised)
         own = history.of_task(first.task, first.metric.name, is_only=len(groups) == 1)
         histories[first.task] = own
         main += [*_as_baseline(own, itemised, options.baseline), *itemised]
-    sizes = {task: own.size for task, own in histories.items()}
+    population = Population.of(main, {task: own.size for task, own in histories.items()})
     result = analyse(
         main,
         options,
-        notes=[*finite.notes_on(sizes), *notes, *history.notes],
+        notes=[*population.notes, *notes, *history.notes],
         suites=suites,
         asked=asked,
         complete=complete,
-        estimator=_Estimator(histories, options),
+        estimator=_Estimator(histories, population, options),
     )
     return replace(result, notes=(*history_notes.on_worth(result), *result.notes))
 
@@ -80,6 +79,7 @@ def _as_baseline(
 @dataclass(frozen=True)
 class _Estimator:
     histories: Mapping[str, TaskHistory]
+    population: Population
     options: Options
 
     def __call__(
@@ -89,42 +89,41 @@ class _Estimator:
         systems: Mapping[str, Scores],
         pairs: Sequence[Pair],
     ) -> list[Note]:
-        # Items are drawn singly, so a task's own clusters play no part.
-        systems = {
-            n: replace(s, layout=replace(s.layout, cluster=None)) for n, s in systems.items()
-        }
-        given = self.histories[row.task]
+        systems, given = finite.unclustered(systems, self.options), self.histories[row.task]
         for scores in systems.values():
             given.check_same_items(scores, self.options)
         history = given.joined_by(list(systems.values()))
-        plain = {name: measurement.measure(s, self.options) for name, s in systems.items()}
         cells = table.rows[row] = RowMeasurements(
-            {name: self._helped(plain[name], history, s) for name, s in systems.items()}
+            {name: self._estimated(history, scores) for name, scores in systems.items()}
         )
         for system, baseline in pairs:
             sides = cells.scores[system], cells.scores[baseline]
-            both = pairing.shared(systems[system], systems[baseline])
-            if max(side.n for side in sides) == history.size:
-                cells.contrasts[system, baseline] = self._from_scores(*sides, paired=True)
-            elif both[0].n < min(side.n for side in sides):
-                cells.contrasts[system, baseline] = self._from_scores(*sides, paired=False)
+            both = systems[system], systems[baseline]
+            is_known = max(side.n for side in sides) == history.size
+            if is_known or not _drawn_together(*both, history.size):
+                cells.contrasts[system, baseline] = self._from_scores(*sides, paired=is_known)
             else:
-                gap = measurement.paired(both, (plain[system], plain[baseline]), self.options)
-                difference = self._helped(gap.difference, history, *both)
+                difference = self._estimated(history, *both)
                 cells.contrasts[system, baseline] = Contrast(difference, *sides, paired=True)
         return list(history_notes.on_sample(given, list(systems.values())))
 
-    def _helped(self, plain: Measurement, history: TaskHistory, *sides: Scores) -> Measurement:
+    def _estimated(self, history: TaskHistory, *sides: Scores) -> Measurement:
         """A score or a difference. Where the history is of no help, it is the sample's own."""
-        level, size, n = self.options.level, history.size, plain.n
-        own = finite.of_own_items(plain, n / size, level)
-        if n == size:
+        options, sample = self.options, self.population.sample(*sides)
+        sides = pairing.shared(*sides) if len(sides) > 1 else sides
+        plain = measurement.measure(sides[0], options)
+        if len(sides) > 1:
+            each = plain, measurement.measure(sides[1], options)
+            plain = measurement.paired((sides[0], sides[1]), each, options).difference
+        own = finite.of_own_items(plain, sample, options.level, is_mean=True)
+        n, size, bounds, gain = sample.scored, sample.size, plain.bounds, 1.0
+        if sample.share == 1 or bounds is None:
             return own
-        gain = 1.0
-        if n >= FEWEST_ITEMS and plain.bounds:
+        if n >= FEWEST_ITEMS:
             places = history.places(sides[0].names(), sides[0].system)
             values = Estimand.of(*sides).values
-            helped = mean_of_all(values, places, history.features, plain.bounds, level)
+            helped = mean_of_all(values, places, history.features, bounds, options.level)
+            helped = finite.with_missing(helped, sample, bounds, options.level)
             gain = max(gain, ((own.items.high - own.items.low) / (helped.high - helped.low)) ** 2)
             own = replace(own, items=helped, padded=None) if gain > 1 else own
         # A plain sample's variance goes as 1/n − 1/size.
@@ -143,3 +142,10 @@ class _Estimator:
             gap = combining.independent_sum([(1, ours), (-1, theirs)], level)
         difference = measurement.difference_of(gap, system, baseline, n=min(system.n, baseline.n))
         return Contrast(difference, system, baseline, paired=paired)
+
+
+def _drawn_together(system: Scores, baseline: Scores, size: int) -> bool:
+    """Whether two samples share clearly more items than independent ones would."""
+    by_chance = system.n * baseline.n / size
+    beyond = pairing.shared(system, baseline)[0].n - by_chance
+    return beyond >= (min(system.n, baseline.n) - by_chance) / 4

@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 
-from howsure.core.errors import HowsureError
-from howsure.evaluation.early_stopping import check_bounded_mean
+from howsure.evaluation.early_stopping import check_bounded_mean, check_one_run_each
 from howsure.evaluation.model_jobs import ModelJob
 from howsure.history.reading import History
 
 
 def check_jobs_sampled(jobs: Sequence[ModelJob], history: History) -> None:
-    if any(len(job.models) > 1 for job in jobs):
-        raise HowsureError("--history takes no account of seeds; give one run of each system")
+    check_one_run_each(jobs, "--history")
     by_task = {job.prepared.task.name: job for job in jobs}
     for task, job in by_task.items():
         prepared = job.prepared

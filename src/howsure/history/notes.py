@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from howsure.analysis.finite import drawn_from
+from howsure.analysis.population import drawn_from
 from howsure.core.errors import count, listing
 from howsure.core.findings import Comparison, Findings, Interval
 from howsure.core.grouping import grouped

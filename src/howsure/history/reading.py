@@ -21,6 +21,11 @@ from howsure.sources.merging import UNNAMED_TASK, merge_sources
 from howsure.sources.reading import ReadOptions
 
 
+def check_ids(group: Sequence[Scores]) -> None:
+    if any(scores.ids is None for scores in group):
+        raise HowsureError("--history needs each item's id; add an item column")
+
+
 @dataclass(frozen=True)
 class TaskHistory:
     task: str
@@ -31,8 +36,7 @@ class TaskHistory:
 
     @classmethod
     def of(cls, task: str, group: Sequence[Scores]) -> Self:
-        if any(scores.ids is None for scores in group):
-            raise HowsureError("--history needs each item's id; add an item column")
+        check_ids(group)
         size = len({name for scores in group for name in scores.names()})
         whole = [s.in_id_order() for s in group if s.n == size and not np.isnan(s.rows).any()]
         if not whole:

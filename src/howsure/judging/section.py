@@ -54,7 +54,7 @@ class JudgingSection(Section):
 
     def page(self, findings: Findings) -> Page:
         """The systems' scores, without the ratings and the figures about the judges."""
-        scores, name = _scores(findings), METRICS[self.mode]
+        scores, name = _scores(findings, self.mode), METRICS[self.mode]
         words = name.replace("_", " ")
         labels = {
             f"calibrated_{name}": f"{words} that people would give",
@@ -73,9 +73,9 @@ class JudgingSection(Section):
         return Page(replace(findings, estimates=tuple(scores), evidence=()), metrics)
 
     def blocks(self, findings: Findings) -> Iterator[Block]:
-        scores, mode = _scores(findings), self.mode
+        scores, mode = _scores(findings, self.mode), self.mode
         audit = [e for e in findings.estimates if e.details.get("of") == "judge"]
-        ratings = [e for e in findings.estimates if _is_ranking(e)]
+        ratings = [e for e in findings.estimates if _is_ranking(e, mode)]
         *scored, footer = list(self.page(findings).blocks()) or [[]]
         yield from scored
         valued = [e for e in scores if e.slice is None and e.details.get("judge_worth") is not None]
@@ -145,13 +145,13 @@ class SampleSection(Section):
         yield [Text(instructions), TextTable(rows, "><")]
 
 
-def _scores(findings: Findings) -> list[Estimate]:
-    return [e for e in findings.estimates if "of" not in e.details and not _is_ranking(e)]
+def _scores(findings: Findings, mode: str) -> list[Estimate]:
+    return [e for e in findings.estimates if "of" not in e.details and not _is_ranking(e, mode)]
 
 
-def _is_ranking(e: Estimate) -> bool:
+def _is_ranking(e: Estimate, mode: str) -> bool:
     """A Bradley-Terry rating, whose metric has the name of a judge's own ratings."""
-    return e.metric == RATING and not e.covers.startswith("items")
+    return mode == "pairwise" and e.metric == RATING
 
 
 def _worth(e: Estimate, scale: Scale) -> str:

@@ -155,6 +155,8 @@ def curves(
     names: tuple[str, str],
     unit: float | None,
     ringed: Collection[str],
+    *,
+    log_scores: bool,
 ) -> str:
     """A line with a band for each series. Each point has its x, and `names` are the axes'."""
     with _canvas(4.2) as canvas:
@@ -168,6 +170,9 @@ def curves(
             draw(xs, lows, highs, color=style["color"], alpha=0.18, lw=0 if xs[0] < xs[-1] else 5)
             for x, p in (pair for pair in line if pair[1].name in ringed):
                 axes.plot(x, p.value, "o", ms=10, mfc="none", mec=style["color"], mew=1.4)
+        if log_scores:
+            axes.set_yscale("log")
+            axes.yaxis.set_major_formatter("{x:g}")
         _along_x(axes, [x for x, _ in points], names, unit)
         _legend(canvas, marks)
     return canvas.svg

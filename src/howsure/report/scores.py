@@ -328,6 +328,10 @@ class Page:
             yield detail([Text(title), TextTable(shares, "<>")])
 
     def _footer(self, everything: Sequence[Estimate]) -> Block:
+        if all(map(wording.is_exact, everything)):
+            return say(
+                "Every item was scored, so the figures are exact for these outputs.", "method"
+            )
         covers = max((e.covers for e in everything), key=len)
         methods = "; ".join(dict.fromkeys(e.method for e in everything if e.slice is None))
         return wording.footer(wording.brackets(everything[0].level, covers), methods)

@@ -5,14 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from howsure.analysis import finite, verdicts
+from howsure.analysis import verdicts
 from howsure.analysis.early_stopping import at_any_stop
 from howsure.analysis.gate import assumed_directions
 from howsure.analysis.leaderboards import TOO_GOOD
 from howsure.analysis.measurement import Measurement
 from howsure.analysis.measurement_table import MeasurementTable, RowKey, RowMeasurements
+from howsure.analysis.population import finite_note
 from howsure.core import defaults
 from howsure.core.errors import listing
+from howsure.core.names import natural
 from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Evidence
@@ -28,10 +30,9 @@ def pick_best(
     *,
     notes: Sequence[Note],
     asked: Sequence[str],
-    limit: int | None = None,
 ) -> Result:
     """A run that stopped early counts with all that it was asked; any other, up to where it would
-    have stopped. `limit` is the most items that such a run could have taken."""
+    have stopped."""
     lineup = Lineup.of(evidence, asked, options)
     race, first = lineup.race(options), lineup.systems[0]
     names = [scores.system for scores in lineup.systems]
@@ -43,10 +44,13 @@ def pick_best(
     }
     row = RowKey(first.task, first.metric.name, split=first.layout.split)
     table = MeasurementTable({row: RowMeasurements(measured)})
-    available = min(limit or lineup.size, lineup.size) if is_run.any() else lineup.values.shape[1]
-    gone = sorted(set(range(len(names))) - set(race.kept), key=lambda at: (-race.seen[at], at))
+    planned = (scores.setup.get("items_planned", 0) for scores in lineup.systems)
+    available = max(lineup.values.shape[1], min(max(planned), lineup.size))
+    gone = sorted(
+        set(range(len(names))) - set(race.kept), key=lambda at: (-race.seen[at], names[at])
+    )
     section = BestSection(
-        systems=[names[place] for place in race.kept],
+        systems=sorted((names[place] for place in race.kept), key=natural),
         evaluations=int(used.sum()),
         evaluations_available=len(names) * available,
         outcome=race.outcome,
@@ -60,8 +64,10 @@ def pick_best(
     return Result(
         estimates=tuple(verdicts.estimates_of(table, options, evidence)),
         notes=(
-            *finite.notes_on({first.task: lineup.size}),
-            *_on_scores(chosen, is_partial=bool((used < lineup.size).any())),
+            finite_note(first.task, lineup.size),
+            *_on_scores(
+                chosen, is_partial=bool((used < lineup.size).any()), is_run=bool(is_run.any())
+            ),
             *notes,
             *lineup.notes,
             *assumed_directions(lineup.systems),
@@ -91,12 +97,12 @@ def _measured(lineup: Lineup, race: Race, place: int, n: int, options: Options) 
     return replace(measured, details=details)
 
 
-def _on_scores(chosen: Sequence[str], *, is_partial: bool) -> Iterator[Note]:
+def _on_scores(chosen: Sequence[str], *, is_partial: bool, is_run: bool) -> Iterator[Note]:
     if is_partial:
         yield Note(
             "stopped-early",
             "A score is of the items that its system took before it stopped, and its interval is "
-            "for the whole benchmark. A full run reuses those outputs.",
+            f"for the whole benchmark.{' A full run reuses those outputs.' if is_run else ''}",
         )
     if chosen:
         yield Note("selected-best", f"{TOO_GOOD}: {listing(chosen)}.")

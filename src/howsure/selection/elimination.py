@@ -5,10 +5,10 @@ A system is dropped once the mean wealth of its rivals' bets against it reaches 
 system that mean is a supermartingale, so it is dropped with probability at most α. A rival that has
 left keeps the wealth that it had.
 
-With a margin there are also bets that a system is less than the margin behind each other one. It
-is chosen once each has a wealth of (systems − 1)/α. That shares the same α: a wrong choice and a
-wrong drop each bring one supermartingale to 1/α, the mean in which a rival that is more than the
-margin behind the best has its bet with the margin, which is never worth less.
+With a margin there are also bets that a system is less than the margin behind each other one. The
+leader is chosen once each of its own has a wealth of (systems − 1)/α. That needs no more α. In the
+mean for the best system, give each rival that is over the margin behind its bet with the margin,
+which is never worth less: that is a supermartingale too, and either error brings it to 1/α.
 """
 
 import math
@@ -83,17 +83,19 @@ def eliminate(scores: Floats, size: int, alpha: float, margin: float = 0.0) -> R
         if margin:
             near_paths = is_near.paths(*block)
             near |= np.logical_or.accumulate(_wealth(near_paths) >= needed, axis=-1)
-        changes = (drops | near.all(axis=1)).any(axis=0)
+        chosen = near.all(axis=1) & ~is_behind
+        changes = (drops | chosen).any(axis=0)
         turn = int(changes.argmax()) if changes.any() else end - start - 1
         start, stay = start + turn + 1, ~drops[:, turn]
         seen[alive] = start
         of_those_gone = (of_those_gone + wealth[~stay, :, turn].sum(axis=0))[stay]
         alive, shown_near = alive[stay], near[..., turn][stay][:, stay]
+        within = alive[shown_near.all(axis=1) & ~is_behind[stay, turn]]
         beats.settle(paths, turn, stay)
         if margin:
             is_near.settle(near_paths, turn, stay)
-        if len(alive) > 1 and start < size and len(within := alive[shown_near.all(axis=1)]):
-            return Race("within margin", [int(within[totals[within, start - 1].argmax()])], seen)
+        if len(alive) > 1 and start < size and len(within):
+            return Race("within margin", [int(within[0])], seen)
         most = math.ceil(_MOST_CELLS / len(alive) ** 2)
         step = min(most, _FEWEST_AT_ONCE if changes.any() else 2 * step)
     outcome: Outcome = "best" if len(alive) == 1 else "tied" if start == size else "undecided"

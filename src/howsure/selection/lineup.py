@@ -6,17 +6,19 @@ from typing import Self
 
 import numpy as np
 
-from howsure.analysis import failed_items, finite, pairing
+from howsure.analysis import failed_items, pairing, population
 from howsure.analysis.analyse import check_is_fraction, main_evidence
 from howsure.analysis.early_stopping import ORDER_LABEL, bounds_of_mean
 from howsure.analysis.limits import MOST_PAIRED_SYSTEMS
-from howsure.core.arrays import Floats, Ints
+from howsure.core.arrays import Bools, Floats, Ints
 from howsure.core.errors import HowsureError, count, listing
 from howsure.core.metric import Bounds, Metric
 from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores
 from howsure.selection.elimination import Race, eliminate
+
+_MOST_LEFT_OUT = 0.1
 
 
 def check_request(
@@ -52,34 +54,38 @@ class Lineup:
     @classmethod
     def of(cls, evidence: Sequence[Evidence], asked: Sequence[str], options: Options) -> Self:
         """By the main metric. An item that any system lacks is left out for all."""
-        sizes, (group, *_) = finite.sizes_of(evidence), main_evidence(evidence, asked)
+        groups = main_evidence(population.with_items(evidence), asked)
+        group = population.with_items(groups[0])
         names = dict.fromkeys(entry.system for entry in evidence)
         task, metric = group[0].task, group[0].metric
-        check_request(sizes, names, metric, options)
+        check_request([each[0].task for each in groups], names, metric, options)
         if absent := names.keys() - {entry.system for entry in group}:
             raise HowsureError(
                 f"{listing(sorted(absent), most=3)} has no {metric.name} on {task}; choose a "
                 "--metric that every system has"
             )
-        systems, notes = pairing.aligned([e for e in group if isinstance(e, Scores)], options)
+        systems, notes = pairing.aligned(group, options)
         bounds = bounds_of_mean(systems, "--pick-best")
         for scores in systems[1:]:
             pairing.check_same_items(*pairing.shared(scores, systems[0]), options)
         ids = _in_turn(systems, options.seed)
         values = np.array([_on(scores, ids) for scores in systems])
         is_asked = np.arange(len(ids)) < _lengths(systems, ids)[:, None]
-        lacking = (is_asked & np.isnan(values)).any(axis=0)
         skipped = failed_items.skipped_ids(systems).get(task, set())
-        lacking |= [name in skipped for name in ids]
+        is_skipped = np.array([name in skipped for name in ids])
+        gaps = is_asked & np.isnan(values) & ~is_skipped
+        _check_gaps(systems, gaps)
+        lacking = gaps.any(axis=0) | is_skipped
         if lacking.all():
             raise HowsureError(f"no item of {task} has a score for every system; check their ids")
         if left_out := len(skipped.union(np.array(ids)[lacking].tolist())):
             message = (
-                f"What any system has no score for is left out for all: {count(left_out, 'item')} "
-                f"of {task}. That flatters a system that would have got them wrong."
+                "What any system was asked and has no score for is left out for all: "
+                f"{count(left_out, 'item')} of {task}. That flatters one that would have got them "
+                "wrong."
             )
             notes.append(Note("missing-items", message))
-        size = sizes[task] - left_out
+        size = population.size_of(group) - left_out
         return cls(
             systems=systems, values=values[:, ~lacking], bounds=bounds, size=size, notes=notes
         )
@@ -90,6 +96,17 @@ class Lineup:
         margin = options.margin.amount / (high - low) if options.margin else 0.0
         is_gain = self.systems[0].metric.higher_is_better
         return eliminate(shares if is_gain else 1 - shares, self.size, options.alpha, margin)
+
+
+def _check_gaps(systems: Sequence[Scores], gaps: Bools) -> None:
+    """One short system must not cut the benchmark down for all."""
+    if gaps.any(axis=0).mean() > _MOST_LEFT_OUT:
+        shortest = int(gaps.sum(axis=1).argmax())
+        raise HowsureError(
+            f"--pick-best needs the same items for all, and over {_MOST_LEFT_OUT:.0%} are lacking: "
+            f"{systems[shortest].system} has no score for {int(gaps[shortest].sum()):,} of "
+            f"{gaps.shape[1]:,}; complete it, or name the others with --system"
+        )
 
 
 def _in_turn(systems: Sequence[Scores], seed: int) -> list[str]:

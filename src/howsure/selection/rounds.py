@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from howsure.core.errors import HowsureError
 from howsure.core.options import Options
-from howsure.evaluation.early_stopping import counted_on
+from howsure.evaluation.early_stopping import check_one_run_each, counted_on
 from howsure.evaluation.jobs import Job
 from howsure.evaluation.model_jobs import ModelJob
 from howsure.evaluation.score import ScoredRun, evidence_of
@@ -19,8 +19,7 @@ def check_jobs(jobs: Sequence[ModelJob], options: Options) -> None:
     tasks = dict.fromkeys(job.prepared.task.name for job in jobs)
     main = jobs[0].prepared.metrics[0]
     check_request(tasks, {job.system for job in jobs}, main, options)
-    if any(len(job.models) > 1 for job in jobs):
-        raise HowsureError("--pick-best takes no account of seeds; give one run of each system")
+    check_one_run_each(jobs, "--pick-best")
     for job in jobs:
         if main.name not in (metric.name for metric in job.prepared.metrics):
             raise HowsureError(

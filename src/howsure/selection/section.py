@@ -60,14 +60,15 @@ class BestSection(Section):
 
     def _verdict(self, systems: int, scale: wording.Scale, unit: str, level: float) -> str:
         names = listing(self.systems, most=8)
-        best = f"the best of {systems:,} on these {count(self.items_available, unit)}"
+        where = f"on these {count(self.items_available, unit)}"
+        best = f"the best of {systems:,} {where}"
         sure = f"with {wording.percentage(level)} confidence"
         if self.outcome == "best":
             return f"{names} is {best}, {sure}."
         if self.outcome == "within margin":
             return f"{names} is within {scale.amount(self.margin)} of {best}, {sure}."
         if self.outcome == "tied":
-            return f"{names} tie exactly as {best}, {sure}."
+            return f"{names} tie exactly, and none of the {systems:,} is better {where}, {sure}."
         return (
             f"One of {names} is {best}, {sure}. It would take more {unit}s, or a larger --margin, "
             "to choose among them."

@@ -7,6 +7,8 @@ from dataclasses import dataclass, fields, replace
 from itertools import product
 from typing import Any, Self
 
+import numpy as np
+
 from howsure.analysis.limits import MOST_PAIRED_SYSTEMS
 from howsure.core.errors import HowsureError, quoted, unknown
 from howsure.core.options import several
@@ -40,8 +42,7 @@ class Sweep:
         values: dict[str, Sequence[Any]] = {}
         for written_key, given in pairs:
             key = str(written_key).replace("-", "_")
-            own = several(given.tolist() if hasattr(given, "tolist") else given)
-            own = tuple(given) if isinstance(given, range) else own
+            own = _as_list(given)
             if key in values:
                 raise HowsureError(f"--vary gives {key} twice; list all its values in one")
             if not own or len(set(map(repr, own))) < len(own):
@@ -89,7 +90,7 @@ class Sweep:
             known = [*dict.fromkeys(known), PROMPT, *sorted(_PROMPT_KEYS)]
             if key == STEP:
                 raise HowsureError("--vary step needs {step} in a model's path; put it there")
-            raise unknown("setting", key, known, place="--vary")
+            raise unknown("setting", key, known, place="--vary, for these models")
         _check_size(sum(math.prod(map(len, grid.values())) for grid in grids))
         return [
             system
@@ -102,7 +103,16 @@ def _key_and_values(text: str) -> tuple[str, list[str]]:
     key, _, values = (piece.strip() for piece in str(text).partition("="))
     if not (values and re.fullmatch(r"[A-Za-z_][\w-]*", key)):
         raise HowsureError(f"--vary {quoted(text)}: write KEY=A,B, as temperature=0,0.7")
-    return key, split_values(values)
+    if not all(parts := split_values(values)):
+        raise HowsureError(f'--vary {key} has an empty value; write an empty text as ""')
+    return key, parts
+
+
+def _as_list(given: Any) -> list[Any]:
+    """Of Python's own values, where they are NumPy's."""
+    is_sequence = isinstance(given, range) or hasattr(given, "__array__")
+    values = np.ravel(given) if is_sequence else several(given)
+    return [value.tolist() if hasattr(value, "tolist") else value for value in values]
 
 
 def _check_size(systems: int) -> None:

@@ -10,15 +10,21 @@ import numpy as np
 from howsure.core.arrays import Floats, positions
 from howsure.core.grouping import grouped
 from howsure.core.names import fold
-from howsure.core.quantities import QUANTITY, as_quantity, quantity
+from howsure.core.quantities import as_quantity, quantity
 from howsure.core.scores import Column, Evidence, Scores
 from howsure.io.column_roles import Roles, item_ids
 from howsure.io.numbers import mostly_numbers, numbers
 from howsure.io.table import Table
-from howsure.metrics.direction import direction_of, is_cost
+from howsure.metrics.direction import direction_of, is_cost, names_metric
 from howsure.metrics.mean import Mean
 from howsure.sources.score_tables import item_scores
 from howsure.sources.table_layout import POSITION, Key, ScoreColumn, TableLayout
+
+_IN_WORDS = re.compile(
+    r"(?P<before>\D*?)"
+    r"(?P<number>(?:(?<![^\W])-)?(?:\d*\.)?\d+(?:[eE][-+]?\d+)?(?:[kKmMbBtT]$)?)"
+    r"(?P<after>\D*)"
+)
 
 
 def axis_column(table: Table, x: str | None, roles: Roles) -> str | None:
@@ -29,6 +35,8 @@ def axis_column(table: Table, x: str | None, roles: Roles) -> str | None:
 
 def is_per_item(table: Table, layout: TableLayout, column: str) -> bool:
     """Whether it measures each item, and does not tell apart or describe whole systems."""
+    if not names_metric(column):
+        return False
     runs = layout.combined("task", "metric", "system", "repeat", "sample")
     codes, _ = table.coded(column)
     if not any(np.ptp(codes[rows]) for rows in positions(runs)):
@@ -61,13 +69,14 @@ def as_positions(table: Table, layout: TableLayout, column: str) -> TableLayout:
 
 
 def _values(table: Table, column: str) -> Floats:
-    """Numbers, or words that each hold one, as `1.4B` and `checkpoint-500` do."""
+    """Numbers, or one in the same words throughout, as in `checkpoint-500`, `$2.50` or `1.4B`."""
     codes, cells = table.coded(column)
-    found = [re.fullmatch(rf"\D*?({QUANTITY})\D*", cell) for cell in cells]
-    are_words = all(match or not cell for match, cell in zip(found, cells, strict=True))
-    if not are_words or mostly_numbers(table, column):
+    found = {cell: _IN_WORDS.fullmatch(cell) for cell in cells if cell}
+    wordings = {match and (match["before"], match["after"]) for match in found.values()}
+    if len(wordings) != 1 or None in wordings or mostly_numbers(table, column):
         return numbers(table, column)
-    return np.array([quantity(match[1]) if match else math.nan for match in found])[codes]
+    values = {cell: quantity(match["number"]) for cell, match in found.items() if match}
+    return np.array([values.get(cell) for cell in cells], dtype=float)[codes]
 
 
 def named_by_position(evidence: Sequence[Evidence], x: str) -> list[Evidence]:

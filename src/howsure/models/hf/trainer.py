@@ -25,6 +25,13 @@ def check_trainer(trainer: Any) -> None:
             "the first argument is the Trainer: write "
             "trainer.add_callback(howsure.trainer_callback(trainer, TASK))"
         )
+    if trainer.args.save_strategy == "no":
+        raise HowsureError("the callback evaluates at each save, and save_strategy is no; set one")
+    if "howsure/" in str(trainer.args.metric_for_best_model):
+        raise HowsureError(
+            "the Trainer chooses its best model before it saves, and so before this metric is "
+            "known; choose among the checkpoints with --pick-best"
+        )
     deepspeed = getattr(trainer.accelerator.state, "deepspeed_plugin", None)
     if trainer.is_fsdp_enabled or (deepspeed and deepspeed.zero_stage == 3):
         raise HowsureError(

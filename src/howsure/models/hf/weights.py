@@ -17,6 +17,7 @@ class Weights:
     tokenizer: Checkpoint | None
     """Where that is another checkpoint's."""
     _loaded: tuple[Any, Any] | None = None
+    _head: str = ""
 
     @classmethod
     def of(cls, name: str, options: HfOptions) -> Self:
@@ -35,8 +36,11 @@ class Weights:
         """The model and its tokenizer."""
         from howsure.models.hf.loading import load
 
+        if head != self._head:
+            self.release()
         if self._loaded is None:
             self._loaded = load(self.checkpoint, head, device, dtype, self.tokenizer)
+            self._head = head
         return self._loaded
 
     def release(self) -> None:

@@ -1,0 +1,114 @@
+"""A benchmark's own items: how many there are, and how many were drawn for each system.
+
+Items that were never drawn are a random rest. One that was drawn and has no score is not, as it
+may have failed for being hard.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from howsure.analysis import pairing
+from howsure.core.errors import HowsureError, count
+from howsure.core.grouping import grouped
+from howsure.core.notes import Note, RunName, Subject
+from howsure.core.scores import Evidence, Scores
+
+_NOT_SHOWN = "It does not say how the systems would do on other items like them."
+
+
+class Sample(NamedTuple):
+    """The items behind a score or a difference."""
+
+    scored: int
+    missing: int
+    size: int
+    """Of the benchmark."""
+
+    @property
+    def share(self) -> float:
+        return min(1.0, (self.scored + self.missing) / self.size)
+
+
+def with_items(evidence: Sequence[Evidence]) -> list[Scores]:
+    for entry in (entry for entry in evidence if not isinstance(entry, Scores)):
+        raise HowsureError(
+            f"{entry.task} has a score with no items behind it, and a claim about a benchmark's "
+            "own items needs each one's score"
+        )
+    return [entry for entry in evidence if isinstance(entry, Scores)]
+
+
+def drawn_from(scores: Scores) -> int:
+    """How many items its run could have taken; 0 if it does not say."""
+    return int(scores.setup.get("dated_items") or scores.setup.get("data", {}).get("items", 0))
+
+
+def size_of(group: Sequence[Scores]) -> int:
+    """A run records how many items it drew from. A table's are all that any system has."""
+    seen = max(scores.n for scores in group)
+    if all(scores.ids is not None for scores in group):
+        seen = len({name for scores in group for name in scores.names()})
+    return max(seen, *map(drawn_from, group))
+
+
+def finite_note(task: str, size: int) -> Note:
+    return Note(
+        "finite",
+        f"This result is about the {count(size, 'item')} of {task} alone. {_NOT_SHOWN}",
+        Subject(f"This result is about the items of {{}} alone. {_NOT_SHOWN}", task=task),
+    )
+
+
+@dataclass(frozen=True)
+class Population:
+    sizes: Mapping[str, int]
+    """By task."""
+    drawn: Mapping[tuple[str, str, str], int]
+    """By system, task and metric."""
+    notes: Sequence[Note]
+
+    @classmethod
+    def of(cls, evidence: Sequence[Evidence], stated: Mapping[str, int] | None = None) -> Self:
+        """With the `stated` sizes of a history, a table's rows are a sample by the user's word."""
+        itemised = with_items(evidence)
+        by_task = grouped(itemised, lambda scores: scores.task)
+        sizes = stated or {task: size_of(group) for task, group in by_task.items()}
+        drawn, notes = {}, [finite_note(task, size) for task, size in sizes.items()]
+        for scores in itemised:
+            size, rows = sizes[scores.task], scores.n + len(scores.skipped)
+            scored = int(np.count_nonzero(~np.isnan(scores.rows).any(axis=(0, 2))))
+            if drawn_from(scores) or (rows < size and (stated or 2 * rows <= size)):
+                own = rows
+            else:
+                own = scored if 2 * scored <= size else size
+            drawn[_key(scores)] = own
+            notes += _notes(scores, own, own - scored, size, is_stated=bool(stated))
+        return cls(sizes, drawn, notes)
+
+    def sample(self, *sides: Scores) -> Sample:
+        """Of one system, or of two on the items that both have. The scores have no gaps."""
+        scored = pairing.shared(*sides)[0].n if len(sides) > 1 else sides[0].n
+        drawn = [self.drawn[_key(side)] for side in sides]
+        missing = sum(max(0, own - side.n) for own, side in zip(drawn, sides, strict=True))
+        return Sample(scored, max(0, min(missing, min(drawn) - scored)), self.sizes[sides[0].task])
+
+
+def _key(scores: Scores) -> tuple[str, str, str]:
+    return scores.system, scores.task, scores.metric.name
+
+
+def _notes(
+    scores: Scores, drawn: int, missing: int, size: int, *, is_stated: bool
+) -> Iterator[Note]:
+    who = RunName(scores.system, scores.task)
+    if drawn < size and not (is_stated or drawn_from(scores)):
+        gist = "At most half of the items have a score, and are taken for a random sample: {}."
+        whom = f"{who} ({drawn:,} of {size:,})"
+        yield Note("sampled", gist.replace("{}", whom), who.about(gist, drawn, size))
+    if missing:
+        gist = "Items with no score are no random sample, so they do not narrow an interval: {}."
+        whom = f"{who} ({missing:,} of {drawn:,})"
+        yield Note("missing-items", gist.replace("{}", whom), who.about(gist, missing, drawn))
