@@ -46,6 +46,10 @@ def _means(rows):
     return {key: float(np.mean([row[key] for row in rows])) for key in rows[0]}
 
 
+def _medians(rows, *keys):
+    return {key: float(np.median([row[key] for row in rows])) for key in keys}
+
+
 def _holds(interval, truth):
     return interval.low - 1e-12 <= truth <= interval.high + 1e-12
 
@@ -100,7 +104,7 @@ def pick_best(name, orders):
                 "covers": _holds(result.estimates[kept[0]], truths[kept[0]]),
             }
         )
-    return _means(seen) | {"work": float(np.median([row["work"] for row in seen]))}
+    return _means(seen) | _medians(seen, "work")
 
 
 def history(name, n, replications):
@@ -135,10 +139,13 @@ def history(name, n, replications):
                 "covers": _holds(e, both[1].mean()),
                 "difference": _holds(c, both[1].mean() - both[0].mean()),
                 "difference_gain": c.details["history_gain"],
+                "error": (e.value - both[1].mean()) ** 2,
+                "plain_error": both[1].var(ddof=1) * (1 / n - 1 / size),
             }
         )
-    medians = ("gain", "worth", "width", "difference_gain")
-    return _means(seen) | {key: float(np.median([row[key] for row in seen])) for key in medians}
+    found = _means(seen) | _medians(seen, "gain", "worth", "width", "difference_gain")
+    true_gain = found.pop("plain_error") / found.pop("error")
+    return {"gain": found["gain"], "true_gain": true_gain} | found
 
 
 def winner(name, replications):
@@ -182,8 +189,7 @@ def stopping(name, orders):
                 "usual_items": usual.n,
             }
         )
-    medians = ("items", "usual_items")
-    return _means(seen) | {key: float(np.median([row[key] for row in seen])) for key in medians}
+    return _means(seen) | _medians(seen, "items", "usual_items")
 
 
 def sampled(rate, n, replications):

@@ -225,7 +225,7 @@ def _biases(found, **_):
 _CHOOSING = {
     "pick-best": ["Benchmark", "Work", "Best kept", "Its score is covered"],
     "history": [
-        *("Benchmark", "n", "Gain", "Plain items, per item", "Width", "Covers"),
+        *("Benchmark", "n", "Gain", "True gain", "Worth", "Width", "Covers"),
         *("Difference", "Its gain"),
     ],
     "winner": ["Systems, on 200 items", "Covers", "Plain", "Width", "All ranks hold"],

@@ -19,4 +19,4 @@ def as_quantity(value: float) -> str:
     for letter in "tbm":
         if abs(value) >= _FACTORS[letter] and float(f"{value:.4g}") == value:
             return f"{value / _FACTORS[letter]:.4g}{letter.upper()}"
-    return f"{value:,.0f}" if value == round(value) else f"{value:.6g}"
+    return f"{value:,.0f}" if value == round(value) else f"{value:.12g}"

@@ -11,6 +11,7 @@ from howsure.core.quantities import as_quantity
 from howsure.curves.chart import chart, log_unit, spans_powers
 from howsure.curves.curve import Curve, CurvePoint
 from howsure.report import methods, plots, wording
+from howsure.report.columns import WIDTH
 from howsure.report.figures import Picture
 from howsure.report.leaderboard import board
 from howsure.report.parts import Block, Text, TextTable, detail, grid, say
@@ -174,7 +175,7 @@ def _trade_off(
         [point.system, "*" if point.frontier else "", scale.interval(e), cost(point)]
         for point, e in zip(curve.points, drawn, strict=True)
     ]
-    yield [TextTable(rows, "<<>>", ["system", "", "score", curve.x], drawn=drawn)]
+    yield [TextTable(rows, "<<>>", ["system", "", "score", curve.x], drawn=drawn, room=WIDTH)]
     kept = [point.system for point in curve.points if point.frontier]
     text = (
         f"No other system is shown to beat those marked * on both {page.label(drawn[0])} and "

@@ -12,7 +12,7 @@ from howsure.core.grouping import grouped
 from howsure.core.names import fold
 from howsure.core.quantities import as_quantity, quantity
 from howsure.core.scores import Column, Evidence, Scores
-from howsure.io.column_roles import Roles, item_ids
+from howsure.io.column_roles import Roles, item_ids, refuse_totals
 from howsure.io.numbers import mostly_numbers, numbers
 from howsure.io.table import Table
 from howsure.metrics.direction import direction_of, is_cost, names_metric
@@ -62,6 +62,8 @@ def as_metric(table: Table, layout: TableLayout, column: str, x: str) -> list[Sc
 
 
 def as_positions(table: Table, layout: TableLayout, column: str) -> TableLayout:
+    if "system" in layout.columns:  # whose items no other curve's are checked against
+        refuse_totals(table, table.ids(layout.columns["system"]))
     distinct, codes = np.unique(_values(table, column), return_inverse=True)
     names = ["" if math.isnan(value) else repr(value) for value in distinct.tolist()]
     keys = {**layout.keys, POSITION: Key(codes, names)}
