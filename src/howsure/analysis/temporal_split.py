@@ -41,8 +41,9 @@ def by_date(
     if options.by or options.until_decided:
         raise HowsureError("--split-date makes its own slices; leave out --by and --until-decided")
     if options.finite or options.x:
-        option = options.finite_by or "--x"
-        raise HowsureError(f"--split-date compares two periods; leave out {option}")
+        raise HowsureError(
+            "--split-date compares two periods; leave out --x, --finite, --history and --pick-best"
+        )
     itemised = [entry for entry in evidence if isinstance(entry, Scores)]
     if len(itemised) < len(evidence) or not any(DATE in scores.labels for scores in itemised):
         raise HowsureError(

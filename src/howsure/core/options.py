@@ -239,13 +239,6 @@ class Options:
                 raise HowsureError(f"{option} {reason}; leave out {other}")
 
     @property
-    def finite_by(self) -> str | None:
-        """The option that makes the claims be about the benchmark's own items, if one does."""
-        if self.pick_best or self.has_history:
-            return "--pick-best" if self.pick_best else "--history"
-        return "--finite" if self.finite else None
-
-    @property
     def stops_early(self) -> bool:
         return self.until_decided or self.pick_best
 
