@@ -142,3 +142,20 @@ def test_a_slice_of_a_sample_is_not_narrowed_and_one_of_the_whole_is_exact():
     )
     assert (finite.low, finite.high) == (usual.low, usual.high)
     assert whole.low == whole.high == 0.75
+
+
+def test_a_slice_may_hold_all_the_missing_items():
+    scores = np.where(np.arange(400) < 120, np.nan, np.arange(400) % 10 > 0)
+    table = pd.DataFrame({"item": range(400), "topic": ["a", "b"] * 200, "score": scores})
+    result = howsure.compare(table, finite=True, by="topic")
+    for e in result.estimates:
+        known = table["score"][(table["topic"] == str(e.slice)[-1]) | ("=" not in str(e.slice))]
+        assert e.low <= known.fillna(0).mean() + 1e-12
+        assert e.high >= known.fillna(1).mean() - 1e-12
+
+
+@pytest.mark.parametrize("log", ["inspect-logs/arc_sonnet.json", "lm-eval-logs/gsm8k-gemma3"])
+def test_a_log_of_the_first_items_says_how_many_it_lacks(data, log):
+    assert "nothing is claimed of the rest" in note(
+        howsure.compare(data / log, finite=True), "partial-log"
+    )

@@ -159,3 +159,12 @@ def test_systems_that_all_tie_give_no_number():
     assert (figure(result, "kr20").value, "undefined" in str(result)) == (None, True)
     with pytest.raises(HowsureError, match="3 systems or more"):
         howsure.audit(named(rasch(2)))
+
+
+def test_headroom_is_that_of_the_whole_task_where_it_has_slices():
+    cases = [
+        {"prompt": str(at), "checks": [{"equals": "yes"}, {"max_words": 9}]} for at in range(40)
+    ]
+    models = {f"s{k}": lambda text, k=k: "yes" if int(text) < 5 * k else "no" for k in range(1, 7)}
+    result = howsure.audit(howsure.run(cases, model=models))
+    assert next(e.value for e in result.estimates if e.metric == "headroom") == approx(0.25)

@@ -186,3 +186,37 @@ def test_a_gate_does_not_pass_on_items_that_are_missing():
     assert howsure.compare(drawn, **options).gate.passed
     drawn.loc[drawn.index[drawn["m0"] == 1][:20], "new"] = np.nan
     assert not howsure.compare(drawn, **options).gate.passed
+
+
+def test_a_gate_against_a_baseline_from_the_history():
+    options = {"history": HISTORY, "baseline": "m1", "fail_on": "unproven"}
+    assert howsure.compare({"new": sample("m15")}, **options).gate.passed
+    assert not howsure.compare({"new": sample("m0")}, **options).gate.passed
+
+
+def test_a_column_that_is_mostly_blank_is_a_sample_with_a_note():
+    drawn = sample("m0")
+    blanks = ALL["m0"].where(ALL.index.isin(drawn["item"])).reset_index()
+    result = howsure.compare(blanks, history=HISTORY)
+    assert result.estimates[0].low == howsure.compare(drawn, history=HISTORY).estimates[0].low
+    assert "100 of 600" in note(result, "sampled")
+
+
+def test_the_items_from_a_day_on_are_no_sample_of_all():
+    rows = "".join(f"{item},{item},yes,202{at % 2}-01-01\n" for at, item in enumerate(ALL.index))
+    dated, calls = write("quiz.csv", f"id,question,reference,date\n{rows}"), []
+    options = {"metric": "exact_match", "after": "2021-01-01", "limit": 20}
+    with pytest.raises(HowsureError, match="the same --after"):
+        howsure.run(dated, model=answering("m0", calls), history=HISTORY, **options)
+    assert not calls
+    howsure.run(dated, model=answering("m0"), **options)
+    howsure.run(dated, model=answering("m1"), metric="exact_match")
+    with pytest.raises(HowsureError, match="the same --after"):
+        howsure.compare("runs", finite=True)
+
+
+def test_further_metrics_are_kept_and_a_curve_can_stand_on_one():
+    drawn = sample("m0", "m15").melt("item", var_name="system", value_name="score")
+    drawn["cost"] = np.where(drawn["system"] == "m0", 1, 5) + np.arange(200) % 2
+    (curve,) = howsure.compare(drawn, history=HISTORY, x="cost").extra["curves"]
+    assert [point["x"] for point in curve["points"]] == [1.5, 5.5]

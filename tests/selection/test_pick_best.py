@@ -123,14 +123,19 @@ def test_an_interrupted_run_resumes_and_asks_nothing_twice(task):
     assert resumed.extra["best"]["evaluations"] == calls.total()
 
 
-@pytest.mark.parametrize("failed", ["retry", "skip", "wrong"])
+@pytest.mark.parametrize("failed", ["retry", "wrong"])
 def test_failures(task, failed):
     flaky = models(Counter(), lambda name, number: name == "good" and number % 20 == 0)
     result = howsure.run(task, model=flaky, metric="exact_match", pick_best=True, failed=failed)
     assert result.complete == (failed != "retry") == ("best" in result.extra)
     if result.complete:
         assert result.extra["best"]["systems"] == ["best"]
-        assert (result.extra["best"]["items_available"] < N) == (failed == "skip")
+
+
+def test_a_replay_leaves_out_what_whole_runs_skipped(task):
+    flaky = models(Counter(), lambda name, number: name == "good" and number % 20 == 0)
+    howsure.run(task, model=flaky, metric="exact_match", failed="skip")
+    assert howsure.compare("runs", pick_best=True).extra["best"]["items_available"] == N - 20
 
 
 def test_a_limit_leaves_those_that_are_not_told_apart(task):
@@ -161,6 +166,7 @@ def test_runs_in_different_orders_are_refused(task):
         ({"margin": "2%"}, "no baseline"),
         ({"margin": 2}, "200 points"),
         ({"repeats": 2}, "seeds"),
+        ({"failed": "skip"}, "--failed wrong"),
         ({"baseline": "poor"}, "leave out --baseline"),
         ({"until_decided": True}, "leave out --until-decided"),
         ({"fail_under": "exact_match=0.5"}, "leave out --fail-under"),

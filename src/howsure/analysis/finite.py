@@ -50,7 +50,7 @@ def with_missing(mean: Inference, sample: Sample, bounds: Bounds, level: float) 
 
 
 def of_own_items(
-    measured: Measurement, sample: Sample, level: float, *, is_mean: bool
+    measured: Measurement, sample: Sample, level: float, *, is_mean: bool, narrows: bool = True
 ) -> Measurement:
     """Where it cannot be said how far missing items could move it, it is not narrowed at all.
 
@@ -58,13 +58,14 @@ def of_own_items(
     """
     bounds = measured.bounds or (-math.inf, math.inf)
     if sample.missing and not (is_mean and math.isfinite(bounds[1] - bounds[0])):
-        sample = Sample(0, 0, sample.size)
+        sample, narrows = sample._replace(missing=0), False
+    share = sample.share if narrows else 0.0
 
     def own(inference: Inference) -> Inference:
-        return with_missing(corrected(inference, sample.share, level), sample, bounds, level)
+        return with_missing(corrected(inference, share, level), sample, bounds, level)
 
     seeds = {
-        source: replace(scores, noise=scores.noise * (1 - sample.share))
+        source: replace(scores, noise=scores.noise * (1 - share))
         for source, scores in measured.seeds.items()
     }
     return replace(
@@ -93,7 +94,8 @@ def measure_task(
     population: Population,
     options: Options,
 ) -> None:
-    """A slice is exact if the task is. Otherwise its share is unknown, and it is not narrowed."""
+    """A slice is exact if the task is. Otherwise its share is unknown, so it is not narrowed, and
+    may hold all the missing items."""
     plain, first = MeasurementTable(), next(iter(systems.values()))
     slicing.measure_task(plain, row, unclustered(systems, options), pairs, options)
     is_mean = first.metric.kind == "mean" and not first.is_averaged
@@ -102,9 +104,9 @@ def measure_task(
 
     def own(measured: Measurement, place: RowKey, *names: str) -> Measurement:
         sample = samples[names]
-        if place.slice is not None and sample.scored < sample.size:
-            sample = Sample(0, 0, sample.size)
-        return of_own_items(measured, sample, options.level, is_mean=is_mean)
+        narrows = place.slice is None or sample.scored == sample.size
+        sample = sample if narrows else sample._replace(scored=measured.n)
+        return of_own_items(measured, sample, options.level, is_mean=is_mean, narrows=narrows)
 
     for place, cells in plain.rows.items():
         for name, measured in cells.scores.items():

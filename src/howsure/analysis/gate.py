@@ -43,7 +43,7 @@ def gate_of(
             tolerated.append(excuse)
     if options.fail_on == "unproven":
         failures += uncompared
-    if options.fail_on == "unproven" and not options.until_decided:
+    if options.fail_on == "unproven" and not (options.until_decided or options.has_history):
         sizes = {(e.system, e.task, e.metric): e.n for e in estimates if e.slice is None}
         for c in comparisons:
             if c.main and c.paired and (absent := sizes[c.baseline, c.task, c.metric] - c.n):

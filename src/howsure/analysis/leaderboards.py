@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from howsure.core.findings import Comparison, Estimate, Interval
+from howsure.core.findings import OWN_ITEMS, Comparison, Estimate, Interval
 from howsure.core.grouping import grouped
 from howsure.core.metric import Bounds, Metric
 from howsure.core.notes import Note, Subject
@@ -93,6 +93,8 @@ class Board:
 
     def _widened(self, top: Estimate) -> Estimate | None:
         if top.value is None or top.low is None or top.high is None or top.low == top.high:
+            return None
+        if top.covers == OWN_ITEMS and top.se == 0:  # only missing items make it uncertain
             return None
         size = len(self._scored)
         times = winners_curse.lower_critical(self._room(top), size, top.level) / critical(top.level)

@@ -6,7 +6,7 @@ may have failed for being hard.
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from howsure.analysis import pairing
 from howsure.core.errors import HowsureError, count
 from howsure.core.grouping import grouped
 from howsure.core.notes import Note, RunName, Subject
-from howsure.core.scores import Evidence, Scores
+from howsure.core.scores import LOGGED_ITEMS, Evidence, Scores
 
 _NOT_SHOWN = "It does not say how the systems would do on other items like them."
 
@@ -54,8 +54,25 @@ def size_of(group: Sequence[Scores]) -> int:
     return max(seen, *map(drawn_from, group))
 
 
-def finite_note(task: str, size: int) -> Note:
-    return Note(
+def check_dated(system: str, setup: Mapping[str, Any], size: int) -> None:
+    """The items from a day on are no random sample of more."""
+    if (dated := setup.get("dated_items")) not in (None, size):
+        raise HowsureError(
+            f"{system} drew from the {dated:,} items from --after on, and the other scores are of "
+            f"{size:,}; run all with the same --after"
+        )
+
+
+def finite_notes(group: Sequence[Scores], size: int) -> Iterator[Note]:
+    """What the claims on one task are about."""
+    task = group[0].task
+    if (whole := max(scores.setup.get(LOGGED_ITEMS, 0) for scores in group)) > size:
+        yield Note(
+            "partial-log",
+            f"The logs have only {size:,} of the {whole:,} items of {task}, which need be no "
+            "random sample, so nothing is claimed of the rest.",
+        )
+    yield Note(
         "finite",
         f"This result is about the {count(size, 'item')} of {task} alone. {_NOT_SHOWN}",
         Subject(f"This result is about the items of {{}} alone. {_NOT_SHOWN}", task=task),
@@ -76,16 +93,18 @@ class Population:
         itemised = with_items(evidence)
         by_task = grouped(itemised, lambda scores: scores.task)
         sizes = stated or {task: size_of(group) for task, group in by_task.items()}
-        drawn, notes = {}, [finite_note(task, size) for task, size in sizes.items()]
+        drawn = {}
+        notes = [note for task in by_task for note in finite_notes(by_task[task], sizes[task])]
         for scores in itemised:
             size, rows = sizes[scores.task], scores.n + len(scores.skipped)
+            check_dated(scores.system, scores.setup, size)
             scored = int(np.count_nonzero(~np.isnan(scores.rows).any(axis=(0, 2))))
             if drawn_from(scores) or (rows < size and (stated or 2 * rows <= size)):
                 own = rows
             else:
                 own = scored if 2 * scored <= size else size
             drawn[_key(scores)] = own
-            notes += _notes(scores, own, own - scored, size, is_stated=bool(stated))
+            notes += _notes(scores, own, own - scored, size, is_stated=bool(stated) and own == rows)
         return cls(sizes, drawn, notes)
 
     def sample(self, *sides: Scores) -> Sample:

@@ -10,7 +10,7 @@ from howsure.analysis import multiplicity, sample_size
 from howsure.analysis.measurement import Contrast, Measurement
 from howsure.analysis.measurement_table import MeasurementTable, Pair, RowKey
 from howsure.core import defaults
-from howsure.core.findings import Comparison, Estimate, Verdict
+from howsure.core.findings import OWN_ITEMS, Comparison, Estimate, Verdict
 from howsure.core.options import Options
 from howsure.core.scores import Evidence
 from howsure.stats.combining import share_retained
@@ -98,7 +98,8 @@ def _comparison(
     margin = contrast.margin or options.margin_at(baseline.value)
     verdict = verdict_of(total, p_adjusted, row.higher_is_better, options.alpha)
     reach = critical(level, total.df) + quantile(defaults.POWER, total.df)
-    detectable = reach * total.spread(level)
+    is_unsampled = contrast.difference.covers == OWN_ITEMS and total.se == 0
+    detectable = math.inf if is_unsampled else reach * total.spread(level)
     _, widest = contrast.difference.bounds or (0, math.inf)
     comparison = Comparison(
         system=pair[0],

@@ -50,7 +50,8 @@ def audit_items(
     options = table.options
     ranked = [table.systems[at] for at in np.argsort(-table.matrix.mean(axis=1), kind="stable")]
     leaders = analyse(ranked[:top][::-1], options)
-    scores = [*leaders.estimates[::-1], *(analyse([s], options).estimates[0] for s in ranked[top:])]
+    scores = [e for e in reversed(leaders.estimates) if e.slice is None]
+    scores += [analyse([each], options).estimates[0] for each in ranked[top:]]
     metrics = {scores[0].place: table.metric}
     scores, winners_notes = leaderboards.completed(scores, leaders.comparisons, metrics)
     checks = {
@@ -84,7 +85,7 @@ def audit_items(
         **{key: value for check in checks.values() for key, value in check.fields.items()},
     )
     return Result(
-        estimates=(*estimates, *(e for e in scores if e.slice is None)),
+        estimates=(*estimates, *scores),
         comparisons=tuple(c for c in leaders.comparisons if c.main),
         notes=(*notes, *leaders.notes, *winners_notes),
         sections=(section,),

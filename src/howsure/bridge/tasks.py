@@ -44,7 +44,7 @@ class HarnessTask(OwnJobs, Answer):
         if planner.prompts or options.samples > 1 or options.stride:
             raise HowsureError(
                 f"{name} has its prompt, samples and windows from the harness; leave out --prompt, "
-                "--samples and --stride, and change the task in a YAML file"
+                "--samples, --stride and any --vary of those, and change the task in a YAML file"
             )
         models, calls, subtasks = {}, {}, self.scorer.loaded.subtasks.values()
         only_generates = all(task.OUTPUT_TYPE == "generate_until" for task in subtasks)

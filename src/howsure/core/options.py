@@ -21,7 +21,7 @@ _APART = {
     ),
     "--history": ("has its own interval, for a whole task's random sample", _OTHER_DESIGNS),
     "--finite": (
-        "has its own test, of systems on the same items",
+        "has its own test, of systems on the same items, and serves no floor",
         "--unpaired --test --fail-under --fail-over",
     ),
     "--x": ("needs every system's whole score", "--until-decided"),

@@ -23,6 +23,8 @@ HARNESS = "harness"
 """The kind of `content` that is that tool's hash of each document."""
 CHECKS = "checks"
 """The kind of `content` that is a hash of each item's checks."""
+LOGGED_ITEMS = "logged_items"
+"""In the `setup` of scores from another tool's log: how many items it says the task has."""
 Weighting = Literal["equal", "size"]
 
 

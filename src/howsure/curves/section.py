@@ -103,6 +103,7 @@ def _along(
         if is_verdict:
             is_exact = all(map(wording.is_exact, estimates))
             text = _sentence(curve, scale, is_named=len(lines) > 1, is_exact=is_exact)
+            text = _of_task(text, curve, page)
             yield say(text, "verdict")
     by_system = {e.system: e for e in estimates}
     if lines:
@@ -133,6 +134,11 @@ def _numbers(curves: Sequence[Curve], estimates: dict[str, Estimate], scale: Sca
     rows = [[p.system] * is_named + [as_quantity(p.x), scores[p.system]] for _, p in points]
     head = ["system"] * is_named + [curves[0].x, "score"]
     return [TextTable(rows, "<" * is_named + ">>", head)]
+
+
+def _of_task(text: str, curve: Curve, page: Page) -> str:
+    """A report gives it away from its heading."""
+    return f"{curve.task}: {text}" if len(page.main()) > 1 else text
 
 
 def _plateau(curve: Curve, scale: Scale) -> tuple[str, str]:
@@ -183,7 +189,7 @@ def _trade_off(
     )
     if plateau := curve.plateau:
         text += f" None with more {curve.x} than {plateau.system} is shown to beat its score."
-    yield say(text, "verdict" if is_verdict else "plain")
+    yield say(_of_task(text, curve, page), "verdict" if is_verdict else "plain")
     if by_system:
         yield [Text(f"With no {curve.x}:"), board(list(by_system.values()), scale)]
 

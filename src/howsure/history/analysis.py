@@ -34,7 +34,7 @@ def with_history(
     asked: Sequence[str],
     complete: bool,
 ) -> Result:
-    groups, histories, main = main_evidence(evidence, asked), {}, list[Scores]()
+    groups, histories, baselines = main_evidence(evidence, asked), {}, list[Scores]()
     for group in groups:
         itemised = with_items(group)
         first = itemised[0]
@@ -42,10 +42,11 @@ def with_history(
         check_ids(itemised)
         own = history.of_task(first.task, first.metric.name, is_only=len(groups) == 1)
         histories[first.task] = own
-        main += [*_as_baseline(own, itemised, options.baseline), *itemised]
-    population = Population.of(main, {task: own.size for task, own in histories.items()})
+        baselines += _as_baseline(own, itemised, options.baseline)
+    evidence = [*baselines, *evidence]
+    population = Population.of(evidence, {task: own.size for task, own in histories.items()})
     result = analyse(
-        main,
+        evidence,
         options,
         notes=[*population.notes, *notes, *history.notes],
         suites=suites,
@@ -89,6 +90,10 @@ class _Estimator:
         systems: Mapping[str, Scores],
         pairs: Sequence[Pair],
     ) -> list[Note]:
+        if not row.main:
+            population, options = self.population, self.options
+            finite.measure_task(table, row, systems, pairs, population=population, options=options)
+            return []
         systems, given = finite.unclustered(systems, self.options), self.histories[row.task]
         for scores in systems.values():
             given.check_same_items(scores, self.options)

@@ -10,7 +10,7 @@ from howsure.core.errors import count, listing
 from howsure.core.findings import Comparison, Findings, Interval
 from howsure.core.grouping import grouped
 from howsure.core.notes import Note, RunName
-from howsure.core.scores import Scores
+from howsure.core.scores import LOGGED_ITEMS, Scores
 from howsure.history.reading import TaskHistory
 from howsure.history.regression import FEWEST_ITEMS
 from howsure.report.scores import FEW
@@ -52,7 +52,9 @@ def on_sample(history: TaskHistory, systems: Sequence[Scores]) -> Iterator[Note]
     if partial := [name for name in history.partial if name not in (s.system for s in systems)]:
         lacking = f"Of the history, what lacks items of {task} is left out: {listing(partial)}."
         yield Note("dropped-source", lacking)
-    if (whole := max(map(drawn_from, [*systems, *history.systems]))) > history.size:
+    everything = [*systems, *history.systems]
+    sizes = (drawn_from(s) or s.setup.get(LOGGED_ITEMS, 0) for s in everything)
+    if (whole := max(sizes)) > history.size:
         yield Note(
             "sampled",
             f"The history has only {count(history.size, 'item')} of the {whole:,} of {task}, so "

@@ -124,8 +124,7 @@ class History:
             by_metric = self.by_task[names[0]]
         if by_metric is None:
             raise HowsureError(
-                f"the history has no {task}, only {listing(names)}; give one that has, or call "
-                "them alike"
+                f"the history has no {task}, only {listing(names)}; give one that has"
             )
         return TaskHistory.of(task, by_metric.get(metric) or max(by_metric.values(), key=len))
 

@@ -83,7 +83,10 @@ def blocks(findings: Findings) -> Iterator[Block]:
         if system in baselines:  # what it has in common with the others stands under them
             others = (f for (s, t), run in by_run.items() if s != system and t == task for f in run)
             shared = {(failure.item, failure.check) for failure in others}
-            verb, rest = "alone fails", [f for f in rest if (f.item, f.check) not in shared]
+            rivals = (s for s in with_checks(findings) if s.system != system and s.task == task)
+            asked = {item for scores in rivals for item in scores.names()}
+            rest = [f for f in rest if f.item in asked and (f.item, f.check) not in shared]
+            verb = "alone fails"
         if rest:
             title = f"{system} {verb} {_size(rest)}{where}"
             yield _block(title, rest, is_brief=is_brief and not broken)

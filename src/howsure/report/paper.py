@@ -77,6 +77,5 @@ def scores_table(findings: Findings, page: Page) -> Paper | None:
 
 
 def _cell(e: Estimate, scale: Scale, marks: Marks, *, bold: bool) -> Cell:
-    spread = "" if e.value is None else scale.limits(e.low, e.high)
-    spread = spread if e.sd is None else f"± {scale.number(e.sd)}"
+    spread = scale.limits_of(e) if e.sd is None else f"± {scale.number(e.sd)}"
     return Cell(scale.number(e.value), spread, bold and e.value is not None, marks.of(e))

@@ -8,10 +8,9 @@ import numpy as np
 from howsure.analysis import verdicts
 from howsure.analysis.early_stopping import at_any_stop
 from howsure.analysis.gate import assumed_directions
-from howsure.analysis.leaderboards import TOO_GOOD
 from howsure.analysis.measurement import Measurement
 from howsure.analysis.measurement_table import MeasurementTable, RowKey, RowMeasurements
-from howsure.analysis.population import finite_note
+from howsure.analysis.population import finite_notes
 from howsure.core import defaults
 from howsure.core.errors import listing
 from howsure.core.names import natural
@@ -64,7 +63,7 @@ def pick_best(
     return Result(
         estimates=tuple(verdicts.estimates_of(table, options, evidence)),
         notes=(
-            finite_note(first.task, lineup.size),
+            *finite_notes(lineup.systems, lineup.size),
             *_on_scores(
                 chosen, is_partial=bool((used < lineup.size).any()), is_run=bool(is_run.any())
             ),
@@ -105,4 +104,8 @@ def _on_scores(chosen: Sequence[str], *, is_partial: bool, is_run: bool) -> Iter
             f"for the whole benchmark.{' A full run reuses those outputs.' if is_run else ''}",
         )
     if chosen:
-        yield Note("selected-best", f"{TOO_GOOD}: {listing(chosen)}.")
+        yield Note(
+            "selected-best",
+            f"A score that is kept among many is partly luck, and tends to be too good. The "
+            f"intervals allow for that: {listing(chosen)}.",
+        )

@@ -18,7 +18,7 @@ from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores
 from howsure.selection.elimination import Race, eliminate
 
-_MOST_LEFT_OUT = 0.1
+_MOST_LEFT_OUT, _ALWAYS_ALLOWED = 0.1, 10
 
 
 def check_request(
@@ -71,11 +71,9 @@ class Lineup:
         ids = _in_turn(systems, options.seed)
         values = np.array([_on(scores, ids) for scores in systems])
         is_asked = np.arange(len(ids)) < _lengths(systems, ids)[:, None]
-        skipped = failed_items.skipped_ids(systems).get(task, set())
-        is_skipped = np.array([name in skipped for name in ids])
-        gaps = is_asked & np.isnan(values) & ~is_skipped
+        gaps = is_asked & np.isnan(values)
         _check_gaps(systems, gaps)
-        lacking = gaps.any(axis=0) | is_skipped
+        lacking, skipped = gaps.any(axis=0), failed_items.skipped_ids(systems).get(task, set())
         if lacking.all():
             raise HowsureError(f"no item of {task} has a score for every system; check their ids")
         if left_out := len(skipped.union(np.array(ids)[lacking].tolist())):
@@ -100,12 +98,12 @@ class Lineup:
 
 def _check_gaps(systems: Sequence[Scores], gaps: Bools) -> None:
     """One short system must not cut the benchmark down for all."""
-    if gaps.any(axis=0).mean() > _MOST_LEFT_OUT:
+    if gaps.any(axis=0).sum() > max(_ALWAYS_ALLOWED, _MOST_LEFT_OUT * gaps.shape[1]):
         shortest = int(gaps.sum(axis=1).argmax())
         raise HowsureError(
             f"--pick-best needs the same items for all, and over {_MOST_LEFT_OUT:.0%} are lacking: "
             f"{systems[shortest].system} has no score for {int(gaps[shortest].sum()):,} of "
-            f"{gaps.shape[1]:,}; complete it, or name the others with --system"
+            f"{gaps.shape[1]:,}; score those, or leave it out"
         )
 
 

@@ -20,6 +20,11 @@ def check_jobs(jobs: Sequence[ModelJob], options: Options) -> None:
     main = jobs[0].prepared.metrics[0]
     check_request(tasks, {job.system for job in jobs}, main, options)
     check_one_run_each(jobs, "--pick-best")
+    if jobs[0].failed == "skip":
+        raise HowsureError(
+            "--pick-best cannot know which of the unasked items would fail, and so cannot leave "
+            "them out; pass --failed wrong"
+        )
     for job in jobs:
         if main.name not in (metric.name for metric in job.prepared.metrics):
             raise HowsureError(

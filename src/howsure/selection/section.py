@@ -47,16 +47,16 @@ class BestSection(Section):
         first, second = ranked[:2]
         if self.outcome == "best" and wording.is_exact(second):
             lead = scale.size(abs((first.value or 0.0) - (second.value or 0.0)))
-            verdict += f" It leads {second.system} by {lead}, which took every {unit} to show."
+            verdict += f" It leads {second.system} by {lead}."
         yield say(f"{verdict} {work}", "verdict")
         methods = "; ".join(dict.fromkeys(e.method for e in ranked))
         yield wording.footer(wording.brackets(level, ranked[0].covers), methods)
 
     def _in_order(self, page: Page) -> list[Estimate]:
         """Those that are kept, and then the others by how long they stayed."""
-        left = {row["system"]: row["after"] for row in self.dropped}
-        ranked = page.ranked(page.main()[0])
-        return sorted(ranked, key=lambda e: (e.system in left, -left.get(e.system, 0)))
+        return sorted(
+            page.ranked(page.main()[0]), key=lambda e: (e.system not in self.systems, -e.n)
+        )
 
     def _verdict(self, systems: int, scale: wording.Scale, unit: str, level: float) -> str:
         names = listing(self.systems, most=8)
@@ -69,10 +69,8 @@ class BestSection(Section):
             return f"{names} is within {scale.amount(self.margin)} of {best}, {sure}."
         if self.outcome == "tied":
             return f"{names} tie exactly, and none of the {systems:,} is better {where}, {sure}."
-        return (
-            f"One of {names} is {best}, {sure}. It would take more {unit}s, or a larger --margin, "
-            "to choose among them."
-        )
+        left = f"One of {names} is {best}, {sure}." if self.dropped else "No system is ruled out."
+        return f"{left} It would take more {unit}s, or a larger --margin, to choose among them."
 
     def headlines(self, findings: Findings, page: Page | None) -> Iterable[str]:
         return ()

@@ -16,7 +16,7 @@ import pyzstd
 from howsure.core.arrays import texts
 from howsure.core.errors import HowsureError, cause
 from howsure.core.notes import Note
-from howsure.core.scores import Layout, Scores
+from howsure.core.scores import LOGGED_ITEMS, Layout, Scores
 from howsure.core.values import as_text, digest
 from howsure.io.files import File, readable
 from howsure.io.json_reader import parse, read_json
@@ -55,6 +55,7 @@ def read_log(path: Path) -> tuple[list[Scores], list[Note]]:
         "system": log["eval"]["model"],
         "task": log["eval"]["task"],
         "ids": texts(samples),
+        "setup": {LOGGED_ITEMS: (log["eval"].get("dataset") or {}).get("samples") or 0},
         "labels": {key: texts(as_text(fields.get(key)) for fields in metadata) for key in keys},
         "content": {"inspect": texts(digest(_question(s["input"])) for s in samples.values())},
     }

@@ -12,7 +12,7 @@ from howsure.core.arrays import texts
 from howsure.core.errors import HowsureError, count, listing
 from howsure.core.harness import FEWSHOT_SEED, PREFIX, SUBGROUP, decoding_of, questions_hash
 from howsure.core.notes import Note, Subject
-from howsure.core.scores import HARNESS, SUBTASK, Layout, Scores
+from howsure.core.scores import HARNESS, LOGGED_ITEMS, SUBTASK, Layout, Scores
 from howsure.core.values import digest
 from howsure.io.files import File
 from howsure.io.json_reader import read_json, read_json_lines
@@ -159,6 +159,8 @@ def _scores(
     if not (rebuilt := rebuilt_metric(log, task, key, samples, code)):
         return None
     metric, rows, aggregation = rebuilt
+    leaves = _leaves(log, task)
+    sizes = (log.get("n-samples", {}).get(leaf, {}).get("original", 0) for leaf in leaves)
     scores = Scores(
         system=log.get("model_name") or folder,
         task=task,
@@ -168,7 +170,7 @@ def _scores(
         labels=_labels(log, task, samples) if is_group else {},
         layout=Layout(strata=SUBTASK, slices=(SUBTASK,)) if is_group else Layout(),
         content={HARNESS: texts(sample.content for sample in samples)},
-        setup={LOGGED: _settings(log, _leaves(log, task))},
+        setup={LOGGED: _settings(log, leaves), LOGGED_ITEMS: sum(sizes)},
     )
     return as_the_log_has_it(scores, aggregation, log, key) if is_group else scores
 
