@@ -75,6 +75,7 @@ def test_ranks_with_and_without_a_baseline():
     assert ranks(howsure.compare(scores, baseline="s3")) == ranks(result)
     assert [line.split()[4] for line in str(result).splitlines()[3:7]] == ["1", "2-3", "2-3", "4"]
     assert "| rank |" in result.to_markdown()
+    assert result.to_latex().count("2-3") == 2
 
 
 def test_among_very_many_beside_a_baseline_ranks_come_from_the_intervals():

@@ -8,6 +8,7 @@ from howsure.core.findings import Estimate, Findings
 from howsure.core.grouping import grouped
 from howsure.report import wording
 from howsure.report.headlines import level_with
+from howsure.report.leaderboard import rank_range
 from howsure.report.marks import Marks
 from howsure.report.scores import Page
 from howsure.report.wording import Scale
@@ -57,6 +58,10 @@ def scores_table(findings: Findings, page: Page) -> Paper | None:
         label = page.label(best) + ("" if page.higher_is_better(best) else LOWER)
         columns.append(PaperColumn((best.task, label), cells))
         shown += whole
+    has_ranks = len(tasks) == 1 and "rank_low" in tasks[0][0].details
+    if has_ranks:
+        ranks = {e.system: Cell(rank_range(e), "") for e in tasks[0]}
+        columns.insert(1, PaperColumn((tasks[0][0].task, "rank"), ranks))
     first = page.ranked(tasks[0]) if len(tasks) == 1 else chain(*tasks)
     systems = list(dict.fromkeys(marks.name(e.system) for e in (*first, *shown)))
     level, caption = shown[0].level, []
@@ -66,6 +71,8 @@ def scores_table(findings: Findings, page: Page) -> Paper | None:
         caption.append("They are from random samples of the items.")
     if any(e.sd is not None for e in shown):
         caption.append("A score with ± is the mean and standard deviation over seeds.")
+    if has_ranks:
+        caption.append("A rank is the range that is not ruled out.")
     if any(cell.bold for column in columns for cell in column.cells.values()):
         stricter = ", which asks more than the comparisons with the baseline do"
         caption.append(
