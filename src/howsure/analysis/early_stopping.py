@@ -25,6 +25,11 @@ ORDER_LABEL = "turn"
 """The label in which a run that stopped early keeps each item's place in its random order."""
 
 
+def has_stopped(scores: Scores) -> bool:
+    """Whether they are of a run that stopped early, and so have their own order."""
+    return scores.layout.stopped_early and ORDER_LABEL in scores.labels
+
+
 def replay(
     table: MeasurementTable,
     row: RowKey,
@@ -38,7 +43,7 @@ def replay(
 
     With a `population`, the claim is about its items, but for those that have no score.
     """
-    cells, has_stopped = table.rows.setdefault(row, RowMeasurements()), False
+    cells, is_cut_short = table.rows.setdefault(row, RowMeasurements()), False
     for pair in pairs:
         both = pairing.shared(systems[pair[0]], systems[pair[1]])
         pairing.check_same_items(*both, options)
@@ -48,7 +53,7 @@ def replay(
         sample = population and population.sample(systems[pair[0]], systems[pair[1]])
         size = sample.size - sample.missing if sample else None
         order = np.random.default_rng(options.seed).permutation(both[0].n)
-        if both[0].layout.stopped_early and ORDER_LABEL in both[0].labels:
+        if has_stopped(both[0]):
             order = np.argsort(both[0].labels[ORDER_LABEL].astype(np.int64))
         ours, theirs = (scores.rows[0, order, 0] for scores in both)
         gaps = Estimand.of(*both).values[order]
@@ -65,7 +70,7 @@ def replay(
         else:
             stop = sequential.stopping_time_in_range_seen(*test)
         used = stop or len(order)
-        has_stopped |= stop not in (None, size)
+        is_cut_short |= stop not in (None, size)
         system, baseline = (
             at_any_stop(values[:used], bounds, options, size) for values in (ours, theirs)
         )
@@ -84,7 +89,7 @@ def replay(
     )
     if first.layout.cluster and not population:
         message += f" The verdict is about these items, not a new draw by {first.layout.cluster}."
-    return [Note("stopped-early", message)] if has_stopped else []
+    return [Note("stopped-early", message)] if is_cut_short else []
 
 
 def bounds_of_mean(group: Sequence[Scores], option: str) -> Bounds:

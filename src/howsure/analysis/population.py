@@ -33,10 +33,10 @@ class Sample(NamedTuple):
 
 
 def with_items(evidence: Sequence[Evidence]) -> list[Scores]:
-    for entry in (entry for entry in evidence if not isinstance(entry, Scores)):
+    if totals := [entry for entry in evidence if not isinstance(entry, Scores)]:
         raise HowsureError(
-            f"{entry.task} has a score with no items behind it, and a claim about a benchmark's "
-            "own items needs each one's score"
+            f"{totals[0].task} has a score with no items behind it, and a claim about a "
+            "benchmark's own items needs each one's score"
         )
     return [entry for entry in evidence if isinstance(entry, Scores)]
 
@@ -125,9 +125,7 @@ def _notes(
     who = RunName(scores.system, scores.task)
     if drawn < size and not (is_stated or drawn_from(scores)):
         gist = "At most half of the items have a score, and are taken for a random sample: {}."
-        whom = f"{who} ({drawn:,} of {size:,})"
-        yield Note("sampled", gist.replace("{}", whom), who.about(gist, drawn, size))
+        yield who.note("sampled", gist, drawn, size)
     if missing:
         gist = "Items with no score are no random sample, so they do not narrow an interval: {}."
-        whom = f"{who} ({missing:,} of {drawn:,})"
-        yield Note("missing-items", gist.replace("{}", whom), who.about(gist, missing, drawn))
+        yield who.note("missing-items", gist, missing, drawn)

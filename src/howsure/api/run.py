@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from howsure.api.analysis import Analysis, read_history
 from howsure.api.arguments import (
@@ -38,8 +38,6 @@ from howsure.evaluation.prompts import columns_of
 from howsure.evaluation.suites import with_data
 from howsure.evaluation.task_notes import task_notes
 from howsure.evaluation.unit_tests import UnitTests
-from howsure.history.checks import check_jobs_sampled
-from howsure.history.reading import History
 from howsure.io.column_roles import Columns, Roles
 from howsure.io.dates import DATE, parse_day
 from howsure.io.source_names import split_label
@@ -51,6 +49,9 @@ from howsure.report.result import Result
 from howsure.runs.settings import different_settings
 from howsure.selection import rounds
 from howsure.selection.sweeps import Sweep, Vary
+
+if TYPE_CHECKING:
+    from howsure.history.reading import History
 
 
 @reported
@@ -186,13 +187,15 @@ def run(
     return replace(result, notes=(*result.notes, *windows))
 
 
-def _check_design(jobs: Sequence[ModelJob], options: Options, history: History | None) -> None:
+def _check_design(jobs: Sequence[ModelJob], options: Options, history: "History | None") -> None:
     """Refuse what the analysis would, before any model is asked."""
     if options.until_decided:
         early_stopping.check_jobs(jobs, options)
     if options.pick_best:
         rounds.check_jobs(jobs, options)
     if history:
+        from howsure.history.checks import check_jobs_sampled  # and with it every reader of scores
+
         check_jobs_sampled(jobs, history)
     if options.x:
         check_jobs_differ(jobs, options.x)

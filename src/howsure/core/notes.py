@@ -38,9 +38,13 @@ class RunName:
     def about(self, gist: str, count: int = 0, total: int = 0) -> Subject:
         return Subject(gist, self.system, self.task, count, total)
 
-    def note(self, code: str, gist: str) -> "Note":
-        """One that says the same of this run as of several, with its name at the `{}`."""
-        return Note(code, gist.replace("{}", str(self)), self.about(gist))
+    def note(self, code: str, gist: str, count: int = 0, total: int = 0) -> "Note":
+        """One that says the same of this run as of several, with its name at the `{}`.
+
+        With a `total`, it is about `count` of so many items.
+        """
+        whom = f"{self} ({count:,} of {total:,})" if total else str(self)
+        return Note(code, gist.replace("{}", whom), self.about(gist, count, total))
 
 
 @dataclass(frozen=True)

@@ -55,8 +55,7 @@ class CurvesSection(Section):
                 is_verdict = curves in main and not are_many
                 blocks += _along(curves, whole, page, is_drawn=is_drawn, is_verdict=is_verdict)
             yield from blocks if curves in main else map(detail, blocks)
-        usual = list(super().blocks(findings))
-        yield from usual if self.is_compared else usual[-1:]
+        yield from super().blocks(findings) if self.is_compared else [page.footer()]
 
     def headlines(self, findings: Findings, page: Page | None) -> Iterable[str]:
         if self.is_compared:
@@ -204,11 +203,9 @@ def _picture(curves: Sequence[Curve], page: Page) -> Picture:
         return point.x, Point(point.system, point.value * times, low, high, series, band=band)
 
     everything = [point for curve in curves for point in curve.points]
-    unit, is_steep = (
-        log_unit([point.x for point in everything]),
-        spans_powers(everything, page.scale(first)),
-    )
-    axes = x, page.label(first) + ("" if page.higher_is_better(first) else ", lower is better")
+    unit = log_unit([point.x for point in everything])
+    is_steep = spans_powers(everything, page.scale(first))
+    axes = x, page.axis(first)
     caption = (
         f"Scores on {first.task} against {x}, with {wording.percentage(first.level)} intervals."
     )

@@ -31,7 +31,7 @@ from howsure.report.sections import Section
 from howsure.runs.probabilities import LOGIT_CLASSES
 from howsure.runs.resamples import as_resampled
 
-Analysis = Callable[[Sequence[Evidence], Sequence[Note], bool], Result]
+Analyser = Callable[[Sequence[Evidence], Sequence[Note], bool], Result]
 """From the evidence, the notes so far, and whether the work is complete."""
 Rounds = Callable[[Sequence[Job], Callable[[Job], ScoredRun], Options], None]
 """Asks the jobs for only as many items as it needs, given the way to score one."""
@@ -40,7 +40,7 @@ Rounds = Callable[[Sequence[Job], Callable[[Job], ScoredRun], Options], None]
 @dataclass(frozen=True, kw_only=True)
 class Pipeline:
     options: Options
-    analysis: Analysis
+    analysis: Analyser
     unit_tests: UnitTests
     no_answer_threshold: float | None
     export: Path | None = None
@@ -159,8 +159,15 @@ class Pipeline:
     def _resampled(self, job: Job, scored: ScoredRun) -> list[Scores]:
         """So that a user's corpus metric reopens without its code, as asked for and by default."""
         kept = as_resampled(scored.scores, scored.predictions.specs) if job.folder else []
-        modes = dict.fromkeys(("until_decided", "pick_best", "has_history", "finite"), False)
-        alone = replace(self.options.ungated, baseline=None, margin=None, **modes)  # type: ignore[arg-type]
+        alone = replace(
+            self.options.ungated,
+            baseline=None,
+            margin=None,
+            until_decided=False,
+            pick_best=False,
+            has_history=False,
+            finite=False,
+        )
         for scores in kept:
             for options in dict.fromkeys([Options(), alone]):
                 with suppress(HowsureError):  # the analysis proper says what is wrong

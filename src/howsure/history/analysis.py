@@ -1,7 +1,7 @@
 """`--history`: each task's main metric on the whole benchmark, from a sample of its items."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from howsure.analysis import finite, measurement, pairing
@@ -59,22 +59,20 @@ def with_history(
 
 def _as_baseline(
     history: TaskHistory, group: Sequence[Scores], baseline: str | None
-) -> Iterator[Scores]:
+) -> list[Scores]:
     """The history's system of that name, unless it is among those that are compared."""
-    first = group[0]
-    for scores in history.systems if baseline not in [s.system for s in group] else ():
-        if scores.system != baseline:
-            continue
-        names = {scores.metric.name, first.metric.name} - {UNNAMED_METRIC}
-        is_in_range = first.metric.allows(scores.rows.min()) and first.metric.allows(
-            scores.rows.max()
+    scores = next((scores for scores in history.systems if scores.system == baseline), None)
+    if scores is None or any(compared.system == baseline for compared in group):
+        return []
+    task, metric = group[0].task, group[0].metric
+    names = {scores.metric.name, metric.name} - {UNNAMED_METRIC}
+    is_in_range = metric.allows(scores.rows.min()) and metric.allows(scores.rows.max())
+    if len(names) > 1 or not is_in_range or len(scores.repeats) > 1:
+        raise HowsureError(
+            f"the history has no single run of {baseline} by {metric.name} on the same scale; "
+            "choose another --baseline"
         )
-        if len(names) > 1 or not is_in_range or len(scores.repeats) > 1:
-            raise HowsureError(
-                f"the history has no single run of {baseline} by {first.metric.name} on the same "
-                "scale; choose another --baseline"
-            )
-        yield replace(scores, task=first.task, metric=first.metric)
+    return [replace(scores, task=task, metric=metric)]
 
 
 @dataclass(frozen=True)

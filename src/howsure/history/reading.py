@@ -17,7 +17,7 @@ from howsure.core.scores import Scores
 from howsure.history.regression import predictors
 from howsure.io.column_roles import Roles
 from howsure.io.source_names import named_sources
-from howsure.sources.merging import UNNAMED_TASK, merge_sources
+from howsure.sources.merging import UNNAMED_TASK, merge_sources, task_aliases
 from howsure.sources.reading import ReadOptions
 
 
@@ -104,7 +104,7 @@ class History:
         means = [e for e in evidence if isinstance(e, Scores) and e.metric.kind == "mean"]
         if not means:
             raise HowsureError("--history needs a score for each item, and its source has none")
-        aliases = {name: task.split("=")[0] for task in tasks for name in task.split("=")}
+        aliases = task_aliases(tasks)
         by_task = {
             task: grouped(group, lambda scores: scores.metric.name)
             for task, group in grouped(means, lambda s: aliases.get(s.task, s.task)).items()

@@ -94,7 +94,7 @@ def of_task(page: Page, ranked: Sequence[Estimate]) -> Iterator[Picture]:
     yield from drawn(
         ranked,
         lambda e: point_of(e, e.system, scale.factor, aside=scale.interval(e)),
-        page.label(best) + ("" if page.higher_is_better(best) else ", lower is better"),
+        page.axis(best),
         f"Scores on {best.task}",
     )
     comparisons = page.compared(best)

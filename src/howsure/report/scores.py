@@ -75,7 +75,7 @@ class Page:
                 yield from map(detail, blocks) if is_further else blocks
             sliced = [c for c in comparisons if c.slice]
             yield from self._slices(estimates, sliced, tasks > FEW or tasks > 1 == systems)
-        yield self._footer(everything)
+        yield self.footer()
 
     def _slices(
         self, estimates: Sequence[Estimate], comparisons: Sequence[Comparison], overview: bool
@@ -131,6 +131,12 @@ class Page:
         if len(columns) == 1 and interval.metric in (UNNAMED_METRIC, fold(columns[0])):
             return columns[0]
         return metric.label if metric and metric.label else interval.metric
+
+    def axis(self, interval: Interval) -> str:
+        """Its metric, as a figure's axis names it."""
+        return self.label(interval) + (
+            "" if self.higher_is_better(interval) else ", lower is better"
+        )
 
     def columns(self, interval: Interval) -> list[str]:
         """Those of a user's tables that this task's metric was read from."""
@@ -327,7 +333,8 @@ class Page:
             title = f"Share of {baseline}'s score that {system} retains:"
             yield detail([Text(title), TextTable(shares, "<>")])
 
-    def _footer(self, everything: Sequence[Estimate]) -> Block:
+    def footer(self) -> Block:
+        everything = [e for estimates in self.estimates.values() for e in estimates]
         if all(map(wording.is_exact, everything)):
             return say(
                 "Every item was scored, so the figures are exact for these outputs.", "method"

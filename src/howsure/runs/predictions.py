@@ -157,8 +157,7 @@ class Predictions:
         for metric in (m for m in metrics if type(m).cautions is not Metric.cautions):
             given = self._given(metric, repeat, self.compared(repeat))
             for code, gist, items in metric.cautions(given, references_of(self.items)):
-                whom = f"{who} ({items:,} of {size:,})" if items else str(who)
-                yield Note(code, gist.replace("{}", whom), who.about(gist, items, items and size))
+                yield who.note(code, gist, items, items and size)
 
     def _measure(
         self,

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from howsure.analysis import verdicts
-from howsure.analysis.early_stopping import at_any_stop
+from howsure.analysis.early_stopping import at_any_stop, has_stopped
 from howsure.analysis.gate import assumed_directions
 from howsure.analysis.measurement import Measurement
 from howsure.analysis.measurement_table import MeasurementTable, RowKey, RowMeasurements
@@ -19,7 +19,7 @@ from howsure.core.options import Options
 from howsure.core.scores import Evidence
 from howsure.report.result import Result
 from howsure.selection.elimination import Race
-from howsure.selection.lineup import Lineup, has_stopped
+from howsure.selection.lineup import Lineup
 from howsure.selection.section import BestSection
 
 

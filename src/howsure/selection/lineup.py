@@ -8,7 +8,7 @@ import numpy as np
 
 from howsure.analysis import failed_items, pairing, population
 from howsure.analysis.analyse import check_is_fraction, main_evidence
-from howsure.analysis.early_stopping import ORDER_LABEL, bounds_of_mean
+from howsure.analysis.early_stopping import ORDER_LABEL, bounds_of_mean, has_stopped
 from howsure.analysis.limits import MOST_PAIRED_SYSTEMS
 from howsure.core.arrays import Bools, Floats, Ints
 from howsure.core.errors import HowsureError, count, listing
@@ -134,7 +134,3 @@ def _lengths(systems: Sequence[Scores], ids: Sequence[str]) -> Ints:
     return np.array(
         [max(map(turns.__getitem__, s.names())) if has_stopped(s) else len(ids) for s in systems]
     )
-
-
-def has_stopped(scores: Scores) -> bool:
-    return ORDER_LABEL in scores.labels and scores.layout.stopped_early

@@ -85,12 +85,12 @@ class Sweep:
             if key not in (PROMPT, *_PROMPT_KEYS)
         }
         grids = [_grid(model, texts) for _, model in models]
-        for key in (key for key in texts if not any(key in grid for grid in grids)):
+        if unused := [key for key in texts if not any(key in grid for grid in grids)]:
+            if unused[0] == STEP:
+                raise HowsureError("--vary step needs {step} in a model's path; put it there")
             known = [name for _, model in models for name in settings_taken(model)]
             known = [*dict.fromkeys(known), PROMPT, *sorted(_PROMPT_KEYS)]
-            if key == STEP:
-                raise HowsureError("--vary step needs {step} in a model's path; put it there")
-            raise unknown("setting", key, known, place="--vary, for these models")
+            raise unknown("setting", unused[0], known, place="--vary, for these models")
         _check_size(sum(math.prod(map(len, grid.values())) for grid in grids))
         return [
             system
@@ -135,13 +135,13 @@ def _label(value: Any) -> str:
 def _grid(model: ModelLike, texts: Mapping[str, list[str]]) -> dict[str, list[str]]:
     """The values that vary for one model. Those that change its weights come first."""
     spec = Spec.parse(model) if isinstance(model, str) else None
-    in_path = {key: texts[key] for key in texts if spec and f"{{{key}}}" in spec.name}
-    if spec and spec.prefix == "hf" and f"{{{STEP}}}" in spec.name and STEP not in in_path:
+    in_path = {key: texts[key] for key in texts if _is_in_name(key, spec)}
+    if spec and spec.prefix == "hf" and _is_in_name(STEP, spec) and STEP not in in_path:
         in_path[STEP] = steps_in(spec.name)
     settings = () if spec and spec.prefix == "baseline" else settings_taken(model)
     taken = [key for key in texts if key not in in_path and key in settings]
-    for key in (key for key in taken if spec and key in spec.settings):
-        raise HowsureError(f"{quoted(model)} sets {key}, and so does --vary; keep one")
+    if twice := [key for key in taken if spec and key in spec.settings]:
+        raise HowsureError(f"{quoted(model)} sets {twice[0]}, and so does --vary; keep one")
     return in_path | {key: texts[key] for key in sorted(taken, key=lambda k: k not in _OF_WEIGHTS)}
 
 
@@ -155,7 +155,7 @@ def _systems(
     spec = Spec.parse(model) if isinstance(model, str) else None
     for values in product(*grid.values()):
         varied = dict(zip(grid, values, strict=True))
-        in_path = {key: varied[key] for key in varied if spec and f"{{{key}}}" in spec.name}
+        in_path = {key: varied[key] for key in varied if _is_in_name(key, spec)}
         settings = {key: varied[key] for key in varied if key not in in_path}
         own = replace(spec, name=_filled(spec.name, in_path)) if spec else model
         system = parse_system(own, None, flags, settings)
@@ -166,6 +166,10 @@ def _systems(
         shown = varied if label else varied | shown
         written = ",".join(f"{key}={shown[key]}" for key in sorted(shown))
         yield replace(system, name=f"{label or name}({written})")
+
+
+def _is_in_name(key: str, spec: Spec | None) -> bool:
+    return spec is not None and f"{{{key}}}" in spec.name
 
 
 def _filled(path: str, values: Mapping[str, str]) -> str:

@@ -31,7 +31,7 @@ def merge_sources(
     sources: Sequence[NamedSource], options: ReadOptions, systems: Sequence[str] = ()
 ) -> tuple[list[Evidence], list[Note]]:
     """Read and merge sources. `options.tasks` keeps those tasks; `NAME=OTHER` renames OTHER."""
-    aliases = {name: task.split("=")[0] for task in options.tasks for name in task.split("=")}
+    aliases = task_aliases(options.tasks)
     metrics = list(map(standard_name, options.metrics))
     options = replace(options, tasks=list(aliases), metrics=metrics)
     named, notes = [], []
@@ -71,6 +71,11 @@ def merge_sources(
         )
     tasks = _ranks(entry.task for entry in evidence)
     return sorted(gathered, key=lambda entry: (tasks[entry.task], order[entry.system])), notes
+
+
+def task_aliases(tasks: Sequence[str]) -> dict[str, str]:
+    """For each name in `NAME` or `NAME=OTHER`, the first."""
+    return {name: task.split("=")[0] for task in tasks for name in task.split("=")}
 
 
 def _dropped(

@@ -43,7 +43,7 @@ def finite_log_gains(values: Floats, excess: Floats, left: Floats, against: floa
     return np.where(least_excess > 1e-9, _CERTAIN, gains)
 
 
-def log_mean(logs: Floats) -> Floats:
+def _log_mean(logs: Floats) -> Floats:
     """The log of the mean, over the first axis, of what has these logs."""
     best = logs.max(axis=0)
     mean: Floats = best + np.log(np.exp(logs - best).mean(axis=0))
@@ -54,10 +54,10 @@ def log_wealth(values: Floats, against: float, side: int, size: int | None = Non
     """After each value, the log wealth of betting that the mean is above (+1) or below (−1)."""
     values, against = side * values, side * against
     if size is None:
-        return log_mean(log_gains(values, against).cumsum(axis=1))
+        return _log_mean(log_gains(values, against).cumsum(axis=1))
     excess = np.cumsum(values - against) - (values - against)
     left = np.arange(size, size - len(values), -1, dtype=float)
-    return log_mean(finite_log_gains(values, excess, left, against).cumsum(axis=1))
+    return _log_mean(finite_log_gains(values, excess, left, against).cumsum(axis=1))
 
 
 def stopping_time(
