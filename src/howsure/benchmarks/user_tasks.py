@@ -50,8 +50,8 @@ def from_toml(path: Path, metrics: Sequence[MetricLike]) -> Task:
         settings[key] = path.parent / Path(settings[key]).expanduser()
     if settings.get("tests"):
         settings.setdefault("metric", ("pass@1",))
-    for key in settings.get("prompt", {}).keys() & KEYS:
-        raise HowsureError(f"{path}: {key} is under [prompt]; move it above that line")
+    if misplaced := settings.get("prompt", {}).keys() & KEYS:
+        raise HowsureError(f"{path}: {min(misplaced)} is under [prompt]; move it above that line")
     settings["prompt"] = prompt_keys(settings.get("prompt", {}), path)
     for name, own in settings.get("prompts", {}).items():
         if not isinstance(own, dict):

@@ -197,8 +197,5 @@ def _notes(who: RunName, rows: Sequence[Row], predictions: Predictions) -> Itera
         )
     if bare := sum(not item.names for item in predictions.checked[""]):
         gist = "Tests with no assertion pass whatever is said, as in promptfoo: {}."
-        size = len(predictions.items)
-        yield Note(
-            "no-checks", gist.format(f"{who} ({bare:,} of {size:,})"), who.about(gist, bare, size)
-        )
+        yield who.note("no-checks", gist, bare, len(predictions.items))
     yield from flaky_notes(who, predictions.items, predictions.checked)
