@@ -6,9 +6,10 @@ from typing import Any
 
 from howsure.core.errors import count
 from howsure.core.findings import Estimate, Findings
-from howsure.report import columns, wording
+from howsure.report import wording
 from howsure.report.figures import Picture, drawn, point_of
-from howsure.report.parts import Block, Text, TextTable, say
+from howsure.report.parts import Block, Text, TextTable, named_rows, say
+from howsure.report.plots import Heads
 from howsure.report.scores import Page
 from howsure.report.sections import Row, Section
 from howsure.report.wording import COEFFICIENT, PERCENT
@@ -58,7 +59,7 @@ class AgreementSection(Section):
             f"{self.scale} scale",
         )
         yield say(" · ".join(filter(None, parts)), "heading")
-        yield [TextTable([[label(e), *_cells(e)] for e in whole], "<><<")]
+        yield [_table(["measure"], [[label(e), *_cells(e)] for e in whole])]
         yield say(against_bar(self.bar, main, label(main)), "verdict")
         sliced = [
             e
@@ -67,7 +68,7 @@ class AgreementSection(Section):
         ]
         if sliced:
             rows = [[str(e.slice), f"{e.n:,}", *_cells(e)] for e in sliced]
-            yield [Text(f"{label(main)} by slice:"), TextTable(rows, "<>><<")]
+            yield [Text(f"{label(main)} by slice:"), _table(["slice", "items"], rows)]
         yield _pairs([e for e in findings.estimates if "raters" in e.details], self.scale)
         yield _raters(self.raters, self.scale)
         if self.confusions:
@@ -75,13 +76,15 @@ class AgreementSection(Section):
                 [" and ".join(confusion["labels"]), count(confusion["items"], "item")]
                 for confusion in self.confusions
             ]
-            yield [Text("The labels most often given to the same item:"), TextTable(rows, "<>")]
+            table = TextTable(rows, "<>", roomy_head=["labels", "both given to"])
+            yield [Text("The labels most often given to the same item:"), table]
         if self.disputed:
             rows = []
             for dispute in self.disputed[:5]:
                 votes = ", ".join(f"{label} ×{n}" for label, n in dispute["labels"].items())
-                rows.append([dispute["item"], columns.shortened(votes, 50)])
-            yield [Text("The items most disputed:"), TextTable(rows, "<<")]
+                rows.append([dispute["item"], votes])
+            table = TextTable(rows, "<<", roomy_head=["item", "labels"], names=2)
+            yield [Text("The items most disputed:"), table]
         methods = "; ".join(dict.fromkeys(e.method for e in whole))
         bands = (
             "The words are Landis and Koch's." if any("band" in e.details for e in whole) else ""
@@ -98,15 +101,24 @@ class AgreementSection(Section):
                 for e in findings.estimates
                 if e.metric != "agreement" and (not e.slice or e.metric == self.metric)
             ],
-            lambda e: point_of(e, e.slice or label(e), aside=e.details.get("band", "")),
+            lambda e: point_of(
+                e, e.slice or label(e), COEFFICIENT, aside=e.details.get("band", "")
+            ),
             "agreement beyond chance",
             f"Agreement against the bar of {self.bar:g}",
             self.bar,
+            Heads("measure", "in words"),
         )
 
 
 def label(e: Estimate) -> str:
     return _LABELS.get(e.metric) or f"Krippendorff's alpha, {e.details['scale']}"
+
+
+def _table(first: Sequence[str], rows: Sequence[Sequence[str]]) -> TextTable:
+    """Its last columns are `_cells`."""
+    head = [*first, "value", "interval", "in words"]
+    return TextTable(rows, f"<{'>' * len(first)}<<", roomy_head=head)
 
 
 def _cells(e: Estimate) -> list[str]:
@@ -140,7 +152,7 @@ def _pairs(pairs: Sequence[Estimate], scale: str) -> Block:
     rows = [
         [" and ".join(e.details["raters"]), count(e.n, "item"), *_cells(e)] for e in ranked[:_SHOWN]
     ]
-    return [Text(f"{_LABELS[metric]}, for {which}:"), TextTable(rows, "<>><<")]
+    return [Text(f"{_LABELS[metric]}, for {which}:"), _table(["raters", "both rated"], rows)]
 
 
 def _raters(raters: Sequence[Row], scale: str) -> Block:
@@ -154,8 +166,9 @@ def _raters(raters: Sequence[Row], scale: str) -> Block:
         )
         rows.append([r["rater"], f"{r['n']:,}", agreement, gap])
     partly = "" if scale == "nominal" else " (a near miss counts in part)"
-    title = f"Raters who stand apart, {len(apart):,} of {len(raters):,}{partly}:"
+    first = f"; the first {len(rows)}" if len(rows) < len(apart) else ""
+    title = f"Raters who stand apart, {len(apart):,} of {len(raters):,}{partly}{first}:"
     return [
         Text(title),
-        TextTable(rows, "<>>>", ["", "ratings", "agreement, %", "against the others'"]),
+        named_rows("rater", rows, "<>>>", "ratings", "agreement, %", "against the others'"),
     ]

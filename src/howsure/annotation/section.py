@@ -1,7 +1,7 @@
 """Where an annotation job stands, in words and cells, for reports and the owner's page."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from howsure.agreement.section import against_bar
@@ -11,7 +11,7 @@ from howsure.core.findings import Estimate, Findings
 from howsure.ranking.section import RankingSection, in_slice
 from howsure.report import wording
 from howsure.report.leaderboard import rank_range
-from howsure.report.parts import Block, Text, TextTable, say
+from howsure.report.parts import Block, Text, TextTable, named_rows, say
 from howsure.report.scores import FEW
 from howsure.report.sections import Row, Section
 from howsure.report.wording import Scale
@@ -138,11 +138,11 @@ class JobSection(Section):
         if self.mode != "arena":
             yield say(self.agreement_in_words(), "verdict")
         active = sorted((r for r in self.raters if r["votes"]), key=lambda r: not r["flags"])
-        heads = ["", *self.rater_heads()]
+        heads = self.rater_heads()
         rows = [[rater["rater"], *self.rater_cells(rater)] for rater in active[:_RATERS_SHOWN]]
         rest = len(active) - len(rows)
         yield [
-            TextTable(rows, "<" + ">" * (len(heads) - 2) + "<", heads, room=100),
+            replace(named_rows("Rater", rows, f"<{'>' * (len(heads) - 1)}<", *heads), room=100),
             *say(f"Another {rest:,} are in --json." if rest else ""),
         ]
         if self.mode == "label" and findings.estimates:

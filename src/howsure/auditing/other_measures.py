@@ -11,13 +11,13 @@ from howsure.core.errors import HowsureError
 from howsure.core.findings import Findings
 from howsure.core.grouping import grouped
 from howsure.core.options import Options
-from howsure.core.scores import Evidence, Scores
+from howsure.core.scores import UNNAMED_TASK, Evidence, Scores
 from howsure.io.column_roles import Roles
 from howsure.io.files import File
 from howsure.io.source_names import NamedSource, named_sources
 from howsure.io.table_reader import is_folder, is_path, read_table
 from howsure.ranking.analysis import rank_table
-from howsure.sources.merging import UNNAMED_TASK, merge_sources
+from howsure.sources.merging import merge_sources
 from howsure.sources.reading import ReadOptions
 
 Measures = Mapping[str, Mapping[str, float]]

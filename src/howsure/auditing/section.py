@@ -8,8 +8,8 @@ from howsure.core import defaults
 from howsure.core.errors import count, listing, quoted
 from howsure.core.findings import Estimate, Findings
 from howsure.report import plots, wording
-from howsure.report.figures import Picture, of_task
-from howsure.report.parts import Block, Text, TextTable, say
+from howsure.report.figures import Picture, Pictures, of_task
+from howsure.report.parts import Block, LeftOut, Text, named_rows, say
 from howsure.report.scores import Page
 from howsure.report.sections import Row, Section
 from howsure.report.wording import COEFFICIENT, PERCENT, Scale
@@ -81,10 +81,10 @@ class AuditSection(Section):
                 ]
                 for s in suspects
             ]
-            head = ["", "score", "correlation with the rest", "adjusted p"]
+            head = ["score", "correlation with the rest", "adjusted p"]
             yield [
                 Text("The items to read first, for a wrong label", "heading"),
-                TextTable(rows, "<>>>", head),
+                named_rows("item", rows, "<>>>", *head),
             ]
         methods = "; ".join(dict.fromkeys(e.method for e in statistics))
         yield say(
@@ -93,9 +93,11 @@ class AuditSection(Section):
             "method",
         )
 
-    def pictures(self, findings: Findings, page: Page | None) -> Iterator[Picture]:
+    def pictures(self, findings: Findings, page: Page | None) -> Pictures:
         page = Page(findings)
         yield from islice(of_task(page, page.ranked(page.main()[0])[: self.top]), 1)
+        if self.systems > self.top:
+            yield LeftOut(f"the scores of all but the top {self.top}, which --json has")
         if self.difficulty:
             axis = "an item's mean score over the systems, % of the range"
             caption = "How hard the items are. Those at the ends tell little."
@@ -110,10 +112,11 @@ def _verdict(audit: AuditSection) -> str:
         "not checked": "was not checked for being",
     }
     sentences: list[str] = []
+    name = audit.task if wording.on_task(audit.task) else "The benchmark"
     for status, words in openings.items():
-        if names := [name for key, name in _PROPERTIES.items() if audit.properties[key] == status]:
+        if names := [said for key, said in _PROPERTIES.items() if audit.properties[key] == status]:
             joined = " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
-            sentences.append(f"{'It' if sentences else audit.task} {words} {joined}.")
+            sentences.append(f"{'It' if sentences else name} {words} {joined}.")
     return " ".join(sentences)
 
 

@@ -17,8 +17,6 @@ from howsure.metrics.harness import NO_FILTER
 
 Key = tuple[str, str]
 """A metric and a filter, by the harness's names for them."""
-NO_MATCH = "[invalid]"
-"""What the harness's filters give where they find no answer."""
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from howsure.bridge.documents import place_of
-from howsure.bridge.grading import NO_MATCH, Grade, grade
+from howsure.bridge.grading import Grade, grade
 from howsure.bridge.requests import ItemCalls
 from howsure.bridge.scoring import Scorer
 from howsure.core.errors import count, quoted
 from howsure.core.grouping import grouped
+from howsure.core.harness import NO_MATCH
 from howsure.core.model import is_served
 from howsure.core.notes import Note, RunName
 from howsure.core.task_types import TextLoss

@@ -10,7 +10,7 @@ from howsure.core.errors import count, listing
 from howsure.core.findings import Findings
 from howsure.core.harness import PREFIX
 from howsure.evaluation.task_list import TasksSection, has_words
-from howsure.report.parts import Block, TextTable, say
+from howsure.report.parts import Block, TextTable, facts_table, say
 from howsure.report.sections import Row
 
 _MOST_SHOWN = 12
@@ -71,7 +71,8 @@ class HarnessTasksSection(TasksSection):
         rows = [
             [row["name"], *(row["metrics"] or [""])[:1], _kind(row)] for row in found[:_MOST_SHOWN]
         ]
-        yield [TextTable(rows, "<<<", ["lm-evaluation-harness", "first metric", ""], room=120)]
+        head = ["lm-evaluation-harness", "first metric"]
+        yield [TextTable(rows, "<<<", [*head, ""], [*head, "what it is"], room=120)]
         more = len(found) - len(rows)
         rest = f"There are {more:,} more: add a word, or see --json. " if more else ""
         yield say(f"{rest}howsure tasks {PREFIX}NAME describes one.")
@@ -90,7 +91,7 @@ def _page(row: Row) -> Iterator[Block]:
         "requests": listing(row["output_types"]),
         "metrics": listing(row["metrics"], most=10),
     }
-    yield [TextTable([[name, value] for name, value in facts.items() if value], "<<")]
+    yield facts_table(facts)
     if row["file"]:
         yield say(row["file"], "literal")
     usable = "howsure run with --dry-run shows its first prompt and its size."

@@ -6,11 +6,12 @@ from typing import Any
 
 from howsure.contamination.rules import MatchRules
 from howsure.core.errors import count, printable
-from howsure.core.findings import Findings
+from howsure.core.findings import Estimate, Findings
 from howsure.report import columns, wording
-from howsure.report.differing import MOST_ITEMS, ItemList, ShownItem
 from howsure.report.figures import Picture, drawn, point_of
-from howsure.report.parts import Block, Quote, Text, TextTable, say
+from howsure.report.item_parts import Card, ItemList, Passage
+from howsure.report.parts import Block, Text, TextTable, say
+from howsure.report.plots import Heads
 from howsure.report.scores import Page
 from howsure.report.sections import Row, Section, json_of
 from howsure.report.splits import SplitSection
@@ -72,9 +73,8 @@ class OverlapSection(Section):
         yield say(f"{ways} · {size}", "heading")
         yield [Text(sentence, "verdict") for sentence in self._sentences(findings)]
         if sliced := [e for e in findings.estimates if e.metric == "flagged" and e.slice]:
-            yield [
-                TextTable([[str(e.slice), f"{e.n:,}", PERCENT.interval(e)] for e in sliced], "<>>")
-            ]
+            rows = [[str(e.slice), f"{e.n:,}", PERCENT.interval(e)] for e in sliced]
+            yield [TextTable(rows, "<>>", roomy_head=["slice", "items", "flagged, %"])]
         strongest = sorted(matches, key=lambda m: (-m["overlap"], -(m["similarity"] or 0)))
         for match in strongest[:_SHOWN]:
             passage = columns.shortened(printable(match["passage"]), columns.WIDTH - 4)
@@ -107,23 +107,30 @@ class OverlapSection(Section):
             )
 
     def pictures(self, findings: Findings, page: Page | None) -> Iterator[Picture]:
+        rates = [e for e in findings.estimates if e.metric == "flagged"]
+        scale, has_tasks = Scale.fitting(rates, percent=True), len(self.tasks) > 1
+
+        def name(e: Estimate) -> str:
+            return f"{e.task}, {e.slice}" if has_tasks and e.slice else e.slice or e.task
+
         yield from drawn(
-            [e for e in findings.estimates if e.metric == "flagged"],
-            lambda e: point_of(e, e.slice or e.task, 100),
+            rates,
+            lambda e: point_of(e, name(e), scale),
             "items flagged, %",
             "The share of items that are in the corpus",
             0,
+            Heads("items"),
         )
         if self.split:
             yield from self.split.pictures(findings, page)
 
     def item_lists(self) -> Iterator[ItemList]:
-        shown = [
-            ShownItem(m["item"], "", m["passage"][:160], [Quote(_about_match(m), m["passage"])])
-            for m in self.matches[:MOST_ITEMS]
-        ]
-        if size := len(self.matches):
-            yield ItemList(f"{count(size, 'item')} in the corpus", shown, size)
+        cards = (
+            Card(m["item"], m["passage"][:160], [Passage(_about_match(m), m["passage"])])
+            for m in self.matches
+        )
+        if ids := [match["item"] for match in self.matches]:
+            yield ItemList(f"{count(len(ids), 'item')} in the corpus", ids, cards)
 
 
 def _about_match(match: Row) -> str:

@@ -11,6 +11,8 @@ SOURCE = "lm-eval"
 PREFIX = "lm-eval:"
 SUBGROUP = "subgroup"
 """The label that says which member of a group holds an item's subtask."""
+NO_MATCH = "[invalid]"
+"""What its filters give where they find no answer."""
 FEWSHOT_SEED, _MAX_TOKENS = 1234, 256
 """Its defaults."""
 LIMITS = ("max_gen_toks", "max_new_tokens", "max_tokens", "max_completion_tokens")

@@ -10,6 +10,8 @@ from howsure.core.values import as_text
 Message = Mapping[str, Any]
 TURN = "turn"
 """In an item's input, it numbers the user's messages that wait for the model's own reply."""
+THINKING = "thinking"
+"""The key of an output's thinking, where it came apart from the reply; and its role in a trace."""
 
 _TOOLS = (
     "You can call these tools:\n{}\n"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from howsure.core.errors import quoted
-from howsure.core.messages import Message
+from howsure.core.messages import THINKING, Message
 from howsure.core.model import TOOL_RESULTS, Output, every_step
 from howsure.core.thinking import after_thinking
 from howsure.core.tool_calls import ToolCall, for_protocol, tool_call
@@ -77,6 +77,11 @@ def assistant_message(output: Output, step: int) -> Message:
     return message
 
 
+def thinking_of(output: Output) -> list[Message]:
+    """As a message, where a server gave it apart from the reply."""
+    return [{"role": THINKING, "content": output[THINKING]}] if THINKING in output else []
+
+
 def tool_messages(asking: Message, results: Output) -> list[Message]:
     return [
         {"role": "tool", "tool_call_id": call["id"], "content": content}
@@ -103,7 +108,11 @@ def replies_of(output: Output) -> list[Reply]:
 
 
 def continuation(
-    output: Output, later_turns: Sequence[Message] = (), last_turn: int | None = None
+    output: Output,
+    later_turns: Sequence[Message] = (),
+    last_turn: int | None = None,
+    *,
+    with_thinking: bool = False,
 ) -> list[Message]:
     """All that followed an item's opening messages: replies, tools' results and later turns."""
     messages: list[Message] = []
@@ -115,5 +124,9 @@ def continuation(
                 continue
             if "tool_calls" not in step and (made := calls_of(step)):
                 messages.append(assistant_message({"prediction": "", "tool_calls": made}, turn))
-            messages.append(assistant_message(step, turn))
+            message = assistant_message(step, turn)
+            if with_thinking:
+                messages += thinking_of(step)
+                message = {**message, "content": as_text(answer_of(step["prediction"]))}
+            messages.append(message)
     return messages

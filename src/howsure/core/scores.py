@@ -15,7 +15,11 @@ from howsure.core.notes import Note
 
 if TYPE_CHECKING:
     from howsure.core.task import Item
+    from howsure.core.traces import Traces
 
+UNNAMED_TASKS = "scores", "data", "outputs", "verdicts"
+UNNAMED_TASK, UNNAMED_DATA, UNNAMED_OUTPUTS, UNNAMED_VERDICTS = UNNAMED_TASKS
+"""What `compare`, `score` and `judge` call a task that their sources do not name."""
 OTHER_ID = "column "
 SUBTASK = "subtask"
 """The label that says which task of an lm-evaluation-harness group an item is from."""
@@ -25,6 +29,8 @@ CHECKS = "checks"
 """The kind of `content` that is a hash of each item's checks."""
 LOGGED_ITEMS = "logged_items"
 """In the `setup` of scores from another tool's log: how many items it says the task has."""
+MADE_WITH = "made_with"
+"""Beside that: what else the log says of how it was made, which is only shown."""
 Weighting = Literal["equal", "size"]
 
 
@@ -65,7 +71,7 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class Shown:
-    """The texts behind some scores, for a person to look at."""
+    """The items and predictions behind some scores."""
 
     items: Sequence["Item"]
     outputs: Sequence[Any]
@@ -123,6 +129,7 @@ class Scores:
     """Marks a side figure, such as a score at a tuned threshold. It is never compared."""
     details: Mapping[str, Any] = field(default_factory=dict)
     shown: Shown | None = None
+    traces: "Traces | None" = None
     setup: Mapping[str, Any] = field(default_factory=dict)
     """What run.json would say of the data and the models."""
     column: Column | None = None

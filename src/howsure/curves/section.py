@@ -12,9 +12,10 @@ from howsure.curves.chart import chart, log_unit, spans_powers
 from howsure.curves.curve import Curve, CurvePoint
 from howsure.report import methods, plots, wording
 from howsure.report.columns import WIDTH
-from howsure.report.figures import Picture
+from howsure.report.figures import Picture, point_at
+from howsure.report.headlines import measure_of
 from howsure.report.leaderboard import board
-from howsure.report.parts import Block, Text, TextTable, detail, grid, say
+from howsure.report.parts import Block, Role, Text, TextTable, detail, grid, named_rows, say
 from howsure.report.plots import Point
 from howsure.report.scores import Page
 from howsure.report.sections import Row, Section, json_of
@@ -57,12 +58,12 @@ class CurvesSection(Section):
             yield from blocks if curves in main else map(detail, blocks)
         yield from super().blocks(findings) if self.is_compared else [page.footer()]
 
-    def headlines(self, findings: Findings, page: Page | None) -> Iterable[str]:
+    def headlines(self, findings: Findings, page: Page | None) -> Iterable[Text]:
         if self.is_compared:
             yield from super().headlines(findings, page)
         curves = [curve for group in self._main(page) for curve in group] if page else []
         if len(curves) > _MOST_CURVES:
-            yield (
+            yield Text(
                 f"These are {count(len(curves), 'curve')}. The tables give the point of each from "
                 "which no further gain is shown, and how much it may still gain."
             )
@@ -102,8 +103,7 @@ def _along(
         if is_verdict:
             is_exact = all(map(wording.is_exact, estimates))
             text = _sentence(curve, scale, is_named=len(lines) > 1, is_exact=is_exact)
-            text = _of_task(text, curve, page)
-            yield say(text, "verdict")
+            yield _verdict(text, estimates[0], page, "verdict")
     by_system = {e.system: e for e in estimates}
     if lines:
         numbers = _numbers(lines, by_system, scale)
@@ -114,11 +114,12 @@ def _along(
             [c.series, scale.interval(by_system[c.points[-1].system]), *_plateau(c, scale)]
             for c in lines
         ]
-        yield [TextTable(rows, "<>>>", ["", f"at the last {x}", "no gain shown from", "may gain"])]
+        head = f"at the last {x}", "no gain shown from", "may gain"
+        yield [named_rows("curve", rows, "<>>>", *head)]
     on_lines = {point.system for curve in lines for point in curve.points}
     if others := [e for e in estimates if e.system not in on_lines]:
         rows = [[e.system, scale.interval(e)] for e in others]
-        yield [Text("On no curve:"), TextTable(rows, "<>")]
+        yield [Text("On no curve:"), TextTable(rows, "<>", roomy_head=["system", "score"])]
 
 
 def _numbers(curves: Sequence[Curve], estimates: dict[str, Estimate], scale: Scale) -> Block:
@@ -128,16 +129,17 @@ def _numbers(curves: Sequence[Curve], estimates: dict[str, Estimate], scale: Sca
     cells = {(as_quantity(p.x), series): scores[p.system] for series, p in points}
     if len(curves) > 1 and len(cells) == len(points):
         xs = dict.fromkeys(map(as_quantity, sorted(point.x for _, point in points)))
-        return grid(list(xs), [curve.series for curve in curves], cells)
+        return grid(curves[0].x, list(xs), [curve.series for curve in curves], cells)
     is_named = len(curves) > 1 or not curves[0].series
     rows = [[p.system] * is_named + [as_quantity(p.x), scores[p.system]] for _, p in points]
     head = ["system"] * is_named + [curves[0].x, "score"]
     return [TextTable(rows, "<" * is_named + ">>", head)]
 
 
-def _of_task(text: str, curve: Curve, page: Page) -> str:
+def _verdict(text: str, score: Estimate, page: Page, role: Role) -> Block:
     """A report gives it away from its heading."""
-    return f"{curve.task}: {text}" if len(page.main()) > 1 else text
+    headline = f"By {measure_of(page, score)}: {text}" if role == "verdict" else ""
+    return say(f"{score.task}: {text}" if len(page.main()) > 1 else text, role, headline=headline)
 
 
 def _plateau(curve: Curve, scale: Scale) -> tuple[str, str]:
@@ -180,7 +182,8 @@ def _trade_off(
         [point.system, "*" if point.frontier else "", scale.interval(e), cost(point)]
         for point, e in zip(curve.points, drawn, strict=True)
     ]
-    yield [TextTable(rows, "<<>>", ["system", "", "score", curve.x], drawn=drawn, room=WIDTH)]
+    head, roomy_head = (["system", mark, "score", curve.x] for mark in ("", "unbeaten"))
+    yield [TextTable(rows, "<<>>", head, roomy_head, drawn=drawn, room=WIDTH)]
     kept = [point.system for point in curve.points if point.frontier]
     text = (
         f"No other system is shown to beat those marked * on both {page.label(drawn[0])} and "
@@ -188,27 +191,26 @@ def _trade_off(
     )
     if plateau := curve.plateau:
         text += f" None with more {curve.x} than {plateau.system} is shown to beat its score."
-    yield say(_of_task(text, curve, page), "verdict" if is_verdict else "plain")
+    yield _verdict(text, drawn[0], page, "verdict" if is_verdict else "plain")
     if by_system:
         yield [Text(f"With no {curve.x}:"), board(list(by_system.values()), scale)]
 
 
 def _picture(curves: Sequence[Curve], page: Page) -> Picture:
     first = page.estimates[curves[0].task, curves[0].metric][0]
-    times, x = page.scale(first).factor, curves[0].x
+    scale, x = page.scale(first), curves[0].x
 
     def shown(point: CurvePoint, series: str) -> tuple[float, Point]:
-        low, high = (end if end is None else end * times for end in (point.low, point.high))
+        figures = point.value, point.low, point.high
         band = None if point.x_low is None or point.x_high is None else (point.x_low, point.x_high)
-        return point.x, Point(point.system, point.value * times, low, high, series, band=band)
+        return point.x, point_at(point.system, figures, scale, series=series, band=band)
 
     everything = [point for curve in curves for point in curve.points]
     unit = log_unit([point.x for point in everything])
-    is_steep = spans_powers(everything, page.scale(first))
+    is_steep = spans_powers(everything, scale)
     axes = x, page.axis(first)
-    caption = (
-        f"Scores on {first.task} against {x}, with {wording.percentage(first.level)} intervals."
-    )
+    level = wording.percentage(first.level)
+    caption = f"Scores{wording.on_task(first.task)} against {x}, with {level} intervals."
     if curves[0].is_trade_off:
         kinds = {True: "not shown to be beaten", False: "beaten on both"}
         ordered = sorted(curves[0].points, key=lambda point: not point.frontier)

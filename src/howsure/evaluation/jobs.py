@@ -14,8 +14,9 @@ from howsure.evaluation.prepare import PreparedTask
 from howsure.evaluation.score import ScoredRun, evidence_of, score_outputs
 from howsure.runs.folder import RunFolder, notes_to_save, superseded_note
 from howsure.runs.listing import headline
-from howsure.runs.predictions import Keys
+from howsure.runs.predictions import Keys, Predictions
 from howsure.runs.resamples import write_resamples
+from howsure.runs.traces import ByItem, RunTraces
 
 
 @dataclass(kw_only=True)
@@ -71,6 +72,14 @@ class Job(ABC):
         threshold = threshold if self.threshold is None else self.threshold
         return score_outputs(self.graded, self.system, self.outputs(), threshold)
 
+    def traces(self, predictions: Predictions, outputs: Mapping[str, Outputs]) -> RunTraces:
+        return RunTraces(
+            predictions,
+            {repeat: ByItem(own.samples) for repeat, own in outputs.items()},
+            {item_id: failure.reason for item_id, failure in self.failures.items()},
+            self.prepared.dataset.sources,
+        )
+
     def withheld(self, scored: ScoredRun) -> tuple[str, Note] | None:
         """Why its scores must not be given, if so: in a clause, and as a note."""
         return None
@@ -121,7 +130,8 @@ class Job(ABC):
         else:
             description["estimate"] = headline(evidence_of([scored]))
         write_resamples(self.folder, scored.resampled)
-        scored.predictions.save(self.folder, description, scored.scores, keys)
+        kept = scored.traces.kept if scored.traces and not description["models"] else None
+        scored.predictions.save(self.folder, description, scored.scores, keys, kept)
         if not withheld:
             self.superseded = self.folder.settle(self.superseded)
 

@@ -150,11 +150,10 @@ class Pipeline:
             "setup": setup,
             "skipped": [i for i in job.prepared.items if i.id in left_out] if left_out else [],
         }
-        return replace(
-            scored,
-            predictions=replace(scored.predictions, **shared),
-            scores=[replace(scores, **shared) for scores in scored.scores],
-        )
+        predictions = replace(scored.predictions, **shared)
+        traces = job.traces(predictions, outputs)
+        scores = [replace(each, **shared, traces=traces) for each in scored.scores]
+        return replace(scored, predictions=predictions, scores=scores, traces=traces)
 
     def _resampled(self, job: Job, scored: ScoredRun) -> list[Scores]:
         """So that a user's corpus metric reopens without its code, as asked for and by default."""

@@ -1,6 +1,6 @@
 """The task that `score --metric` makes from a file of references, or from a column of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import chain
@@ -15,6 +15,7 @@ from howsure.core.errors import HowsureError, count, listing, quoted
 from howsure.core.item_columns import ItemColumns, as_columns, references_of
 from howsure.core.metric import PredictionKind, References
 from howsure.core.names import fold
+from howsure.core.scores import UNNAMED_DATA
 from howsure.core.structured_types import STRUCTURED, Tagging
 from howsure.core.task import Dataset, Item, Task
 from howsure.core.task_types import TaskType
@@ -34,6 +35,7 @@ from howsure.io.numbers import mostly_numbers
 from howsure.io.probability_columns import class_columns, class_names, has_probabilities
 from howsure.io.records import VALUE
 from howsure.io.row import Row, SharedRow
+from howsure.io.source_columns import SourceTexts, source_columns
 from howsure.io.source_names import NamedSource, are_paths, distinct_names
 from howsure.io.table import UNNAMED, Table
 from howsure.io.table_reader import is_path, read_table
@@ -42,7 +44,6 @@ from howsure.metrics.custom import reads_item, reads_references
 from howsure.metrics.registry import MetricLike, MetricSpec
 from howsure.metrics.rouge import words_of
 
-_UNNAMED = "data"
 _OF_CLASSES = {"class", "probabilities"}
 _NEED_CLASSES = ("f1", "macro_f1", "micro_f1", "mcc")
 _MOST_CLASSES = 50
@@ -80,7 +81,11 @@ class ReferenceTasks:
         meta = None
         if self.meta is not None:
             meta = read_table(self.meta, self.labels, name="the meta table")
-        name = distinct_names([str(sources[0])])[0] if sources and is_path(sources[0]) else _UNNAMED
+        name = (
+            distinct_names([str(sources[0])])[0]
+            if sources and is_path(sources[0])
+            else UNNAMED_DATA
+        )
         for task in dict.fromkeys(run.task for run in runs):
             task_runs = [run for run in runs if run.task == task]
             tables = without_spare_lines([*files, *(r.table for r in task_runs)], len(meta or ()))
@@ -131,7 +136,9 @@ class ReferenceTasks:
             ability, items, classes = self._classified(items, predicted)
         assumed = [note for table in tables for note in self.roles.assumed(table, "reference")]
         assumed += [*inputs.notes, *label_sets.assumed(self._specs, kind, items)]
-        dataset = Dataset(items, listing(table.name for table in tables), classes, notes=assumed)
+        origin = listing(table.name for table in tables)
+        sources = self._sources(items, predicted, files, meta)
+        dataset = Dataset(items, origin, classes, notes=assumed, sources=sources)
         if kind in STRUCTURED:
             return self.rules.with_tags(self._task_of(name, dataset, STRUCTURED[kind]))
         return self._task_of(name, dataset, ability)
@@ -169,8 +176,20 @@ class ReferenceTasks:
         """For metrics that need no reference, the items are the predictions' own rows."""
         items = self._merged(predicted, [self._items(table, [], "answer") for table in predicted])
         items = self._labelled(items, meta, is_meta=True) if meta else items
-        dataset = Dataset(items, listing(table.name for table in predicted))
+        origin = listing(table.name for table in predicted)
+        dataset = Dataset(items, origin, sources=self._sources(items, predicted, [], meta))
         return self._task_of(name, dataset, "json" if "json" in self._kinds else "answer")
+
+    def _sources(
+        self, items: ItemColumns, predicted: list[Table], files: list[Table], meta: Table | None
+    ) -> Mapping[str, Mapping[str, Any]]:
+        """From the first table that has them beside its other columns."""
+        tables = [t for t in predicted if self.roles.find(t, "prediction") or has_probabilities(t)]
+        tables += [table for table in files if self.roles.several(table, "reference")]
+        for table in (*tables, *([meta] if meta else [])):
+            if source_columns(table, self.roles):
+                return SourceTexts(items.ids, table, self.roles)
+        return {}
 
     def _task_of(self, name: str, dataset: Dataset, ability: str | TaskType) -> Task:
         metrics = tuple(self.metrics)

@@ -22,6 +22,7 @@ from howsure.metrics.precomputed import with_scale
 from howsure.metrics.resampled import sharing_records
 from howsure.metrics.usage import Usage
 from howsure.runs.predictions import Predictions
+from howsure.runs.traces import RunTraces
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class ScoredRun:
     """What scoring adds to the run's entry in the result, and to run.json."""
     resampled: Sequence[Scores] = ()
     """A user's corpus metrics, with the values that a run folder keeps of them."""
+    traces: RunTraces | None = None
 
 
 def with_models_context(prepared: PreparedTask, repeats: Mapping[str, Outputs]) -> PreparedTask:

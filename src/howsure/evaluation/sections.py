@@ -12,7 +12,7 @@ from howsure.core.messages import as_reply, is_conversation, readable, split_tur
 from howsure.core.model import every_step, logprobs_of, scored_in_windows
 from howsure.core.replies import answer_key, continuation
 from howsure.core.values import as_text
-from howsure.report.parts import Block, Text, TextTable, quote, say, unpublished
+from howsure.report.parts import Block, Text, TextTable, named_rows, quote, say, unpublished
 from howsure.report.privacy import is_private
 from howsure.report.sections import Row, Section
 
@@ -87,7 +87,7 @@ class DryRunSection(Section):
             most = f"{job['most_output_tokens']:,}" if job.get("most_output_tokens") else ""
             name = f"{job['system']} {job['task']}"
             rows.append([name, f"{job['requests']:,}", f"{job['stored']:,}", tokens, most])
-        yield [TextTable(rows, "<>>>>", ["", "requests", "stored", "tokens in", "most out"])]
+        yield [named_rows("run", rows, "<>>>>", "requests", "stored", "tokens in", "most out")]
         yield say(self._most_cost())
         yield say("Nothing was run.", "verdict")
 
@@ -116,7 +116,7 @@ class ItemsSection(Section):
         yield from (unpublished(b) if self.private else b for b in map(_item, self.items))
         yield say(
             f"Of {count(self.total, 'item')}, {self.matching:,} {self.which}; "
-            f"this shows {len(self.items):,}. --limit sets how many, and --json has whole prompts."
+            f"this shows {len(self.items):,}. --limit sets how many, and -v has whole prompts."
         )
 
 
@@ -127,8 +127,8 @@ def _item(item: Row) -> Block:
     prompts = dict.fromkeys(readable(output["prompt"]) for output in firsts if "prompt" in output)
     block = say(f"item {item['item']}", "heading")
     for text in prompts or map(readable, _opening(item)):
-        shortened = text if len(text) < _LONGEST else f"…{text[-_LONGEST:]}"
-        block += quote("prompt" if prompts else "input", shortened)
+        end = f"…{text[-_LONGEST:]}" if len(text) > _LONGEST else None
+        block += quote("prompt" if prompts else "input", text, end)
     is_document = any(map(scored_in_windows, outputs))
     if item["references"] and not (is_document or any(map(_samples, item["answers"]))):
         block += quote("reference", " | ".join(dict.fromkeys(map(as_text, item["references"]))))
@@ -148,7 +148,12 @@ def _converses(item: Row, output: Row) -> bool:
 
 
 def _opening(item: Row) -> list[Any]:
-    return [split_turns(each)[0] if is_conversation(each) else each for each in item["inputs"]]
+    inputs = item["inputs"] or item.get("sources", {}).values()
+    return [split_turns(each)[0] if is_conversation(each) else each for each in inputs]
+
+
+def _long(name: str, text: str) -> Block:
+    return quote(name, text, f"{text[:_LONGEST]}…" if len(text) > _LONGEST else None)
 
 
 def _conversation(item: Row, answer: Row) -> Block:
@@ -167,7 +172,7 @@ def _conversation(item: Row, answer: Row) -> Block:
         name += f"{', ' if name else '  '}sample {number + 1}" if size > 1 else ""
         block += quote(name, as_reply(continuation(output, later)) or "no answer")
         if isinstance(returned := output["prediction"], dict) and answer_key(returned):
-            block += quote("  it returned", as_text(returned)[:_LONGEST])
+            block += _long("  it returned", as_text(returned))
         for result in (result for result in sample["results"] if not result["passed"]):
             block += quote(f"  it failed {result['name']}", result["reason"])
     return block
@@ -201,9 +206,11 @@ def _answer(answer: Row) -> Block:
                 "  log-probabilities", "\n".join(f"{x:.2f}  {text}" for text, x in pairs)
             )
         elif answer_key(output["prediction"]) and output["prediction"] != prediction:
-            block += quote("  it returned", as_text(output["prediction"])[:_LONGEST])
+            block += _long("  it returned", as_text(output["prediction"]))
         elif "prompt" in output and reply != str(prediction):
             block += quote("  it wrote", reply)
+    for reply in answer.get("replies", ()):
+        block += quote("  it wrote", reply.strip())
     return block
 
 
@@ -224,7 +231,7 @@ def _samples(answer: Row) -> Block:
     lines: Block = []
     for number, sample in enumerate(samples[:_MOST_SAMPLES], 1):
         name = f"  sample {number} of {len(samples):,}, {sample.get('outcome', 'not run')}"
-        lines += quote(name, sample["completion"].strip("\n")[:_LONGEST])
+        lines += _long(name, sample["completion"].strip("\n"))
         if sample.get("detail"):
             lines += quote("  which ended in", sample["detail"])
     return lines

@@ -50,18 +50,20 @@ class AnsweredItem:
     kinds: Collection[str]
     """Those that `--only` may name, and `different`."""
     verdicts: Sequence[Mapping[str, Any]] = ()
+    sources: Mapping[str, Any] = field(default_factory=dict)
 
     def texts(self) -> Iterator[Any]:
-        yield from (*self.item.inputs, *(self.item.references or ()))
+        yield from (*self.item.inputs, *self.sources.values(), *(self.item.references or ()))
         for answer in self.answers:
-            yield from (answer["prediction"], answer.get("failure"))
+            yield from (answer["prediction"], answer.get("failure"), *answer.get("replies", ()))
             yield from (output["prediction"] for output in answer["outputs"])
         yield from (verdict["reply"] for verdict in self.verdicts)
 
     def row(self) -> dict[str, Any]:
         answers = [{**answer, "outputs": list(answer["outputs"])} for answer in self.answers]
         judged = {"verdicts": self.verdicts} if self.verdicts else {}
-        return {**item_row(self.item), "answers": answers, **judged}
+        sources = {"sources": self.sources} if self.sources else {}
+        return {**item_row(self.item), **sources, "answers": answers, **judged}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -152,7 +154,8 @@ def run_items(runs: Sequence[Run], chosen: ItemFilter, limit: int) -> ItemsSecti
             grades = _kinds_by_errors([list(map(errors, own)) for own in graded])
         kinds = {*grades, *_faults(answers, looks_for=chosen.kind)}
         kinds |= {"flaky"} if main and any(_is_flaky(main, own) for own in graded) else set()
-        items.append(AnsweredItem(item, answers, kinds))
+        sources = next((r.sources for own in graded for r in own if r.sources), {})
+        items.append(AnsweredItem(item, answers, kinds, sources=sources))
     section = chosen.section(items, DIFFERENT if runs[1:] else "wrong" if main else ANY, limit)
     return replace(section, private=any(is_private(run.manifest.task) for run in runs))
 
@@ -181,6 +184,7 @@ def _answers(
             "scores": record.scores,
             "outputs": outputs,
             **({"checks": record.checks.to_json()["samples"]} if record.checks else {}),
+            **({"replies": record.replies} if record.replies else {}),
             **failure,
             **scored,
         }

@@ -8,6 +8,7 @@ from typing import Any
 
 from howsure.core.checked import CheckedItem
 from howsure.core.errors import HowsureError
+from howsure.core.grouping import grouped
 from howsure.core.limiter import Price
 from howsure.core.model import Failure, Output
 from howsure.core.notes import Note
@@ -21,9 +22,11 @@ from howsure.evaluation.score import ScoredRun
 from howsure.io.spool import SpooledDict, spooled
 from howsure.runs.copying import copy_outputs
 from howsure.runs.folder import RunFolder
+from howsure.runs.predictions import Predictions
 from howsure.runs.probabilities import of_run
 from howsure.runs.run import Record, Run
 from howsure.runs.settings import parsing_of
+from howsure.runs.traces import RunTraces, kept_traces
 
 _MADE_ANEW = ("failed-requests", "missing-predictions")
 _CARRIED_OVER = ("task_version", "data", "models", "price")
@@ -49,6 +52,11 @@ class StoredJob(FileJob):
         changed: dict[str, Any] = {"parser": self.parser} if self.parser else {}
         changed |= {} if self.threshold is None else {"no_answer_threshold": self.threshold}
         return described | {"parsing": parsing_of(raw) | changed}
+
+    def traces(self, predictions: Predictions, outputs: Mapping[str, Outputs]) -> RunTraces:
+        if self.run.manifest.models:
+            return super().traces(predictions, outputs)
+        return kept_traces(predictions, grouped(self.run.records(), lambda record: record.repeat))
 
     def result_notes(self) -> Iterator[Note]:
         if failures := self.failures:

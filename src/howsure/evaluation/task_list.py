@@ -11,7 +11,7 @@ from howsure.core.metric import OfParts
 from howsure.core.prompt import Prompt
 from howsure.core.task import Task
 from howsure.metrics import registry
-from howsure.report.parts import Block, TextTable, quote, say
+from howsure.report.parts import Block, TextTable, facts_table, quote, say
 from howsure.report.sections import Row, Section
 
 DISAGREEMENT = 0.2
@@ -75,8 +75,9 @@ class TasksSection(Section):
         if len(self.tasks) == 1 and "prompts" in self.tasks[0]:
             yield from _page(self.tasks[0])
             return
+        head = ["task", "main metric"]
         rows = [[task["name"], task["metrics"][0], task["about"]] for task in self.tasks]
-        yield [TextTable(rows, "<<<", ["task", "main metric", ""], room=120)]
+        yield [TextTable(rows, "<<<", [*head, ""], [*head, "what it is"], room=120)]
         yield say(
             f"{' and '.join(USUAL_SETS)} run the usual sets for those models, and glue all ten of "
             "its own. howsure tasks NAME describes one. Your own task is a .toml file or a table. "
@@ -99,7 +100,7 @@ def _page(task: Row) -> Iterator[Block]:
         "slices": listing(task["slices"]),
         "in": listing(task["suites"]),
     }
-    yield [TextTable([[name, value] for name, value in facts.items() if value], "<<")]
+    yield facts_table(facts)
     for place, (name, prompt) in enumerate(task["prompts"].items()):
         uses = ["the default"] if not place else []
         uses += ["for chat models"] if name == task["chat_prompt"] else []

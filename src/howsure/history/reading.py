@@ -13,11 +13,11 @@ from howsure.core.errors import HowsureError, count, listing, quoted
 from howsure.core.grouping import grouped
 from howsure.core.notes import Note
 from howsure.core.options import Options
-from howsure.core.scores import Scores
+from howsure.core.scores import UNNAMED_TASK, Scores
 from howsure.history.regression import predictors
 from howsure.io.column_roles import Roles
 from howsure.io.source_names import named_sources
-from howsure.sources.merging import UNNAMED_TASK, merge_sources, task_aliases
+from howsure.sources.merging import merge_sources, task_aliases
 from howsure.sources.reading import ReadOptions
 
 

@@ -48,7 +48,10 @@ def among_judges(verdicts: Verdicts, options: Options) -> Iterator[Estimate]:
         for question, own in verdicts.by_judge(soft=False).items()
         for judge, value in own.items()
     ]
-    return _measured(PANEL, ratings, (RAW, ALPHA), verdicts, options)
+    name = PANEL
+    while name in verdicts.judges:
+        name = f"whole {name}"
+    return _measured(name, ratings, (RAW, ALPHA), verdicts, options)
 
 
 def _value(row: Judgment) -> float:

@@ -8,6 +8,7 @@ from typing import Any
 from howsure.benchmarks import table_items
 from howsure.core.errors import HowsureError, count, listing, quoted
 from howsure.core.notes import Note
+from howsure.core.scores import UNNAMED_OUTPUTS
 from howsure.core.task import Item
 from howsure.core.thinking import after_thinking
 from howsure.core.values import as_text
@@ -24,8 +25,6 @@ from howsure.judging.conversations import judged_prompt, judged_reply, with_tran
 from howsure.runs.folder import RunFolder
 from howsure.runs.run import Run
 from howsure.runs.selection import without_stopped_twins
-
-_UNNAMED_TASK = "outputs"
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ def read_answers(
                 "hard."
             )
             notes.append(Note("missing-predictions", message))
-    return SystemAnswers(tasks[0] if tasks else _UNNAMED_TASK, items, texts), notes
+    return SystemAnswers(tasks[0] if tasks else UNNAMED_OUTPUTS, items, texts), notes
 
 
 def _merged(runs: Sequence[_Run]) -> list[Item]:

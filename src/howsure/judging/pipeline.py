@@ -1,21 +1,17 @@
 """From outputs to a result: making the cases, asking each judge, and keeping the verdicts."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from howsure.core.arrays import texts
 from howsure.core.errors import HowsureError
 from howsure.core.notes import RunName
 from howsure.core.prompt import placeholders
-from howsure.core.scores import Scores, Shown
 from howsure.evaluation.sections import DryRunSection, RunsSection
 from howsure.io.files import File
 from howsure.judging.analysis import check_judging, from_recorded, judge_result
-from howsure.judging.answers import SystemAnswers, read_answers
+from howsure.judging.answers import read_answers
 from howsure.judging.checklists import Criterion, by_item
 from howsure.judging.failures import without_failures
 from howsure.judging.human_labels import read_human_labels
@@ -25,8 +21,8 @@ from howsure.judging.prompts import PROMPTS, QUALITY, JudgePrompt
 from howsure.judging.section import JudgingSection
 from howsure.judging.settings import JudgeConfig
 from howsure.judging.store import JudgeFolder, asking
-from howsure.judging.verdicts import METRICS, Judgment, Mode, Verdicts
-from howsure.metrics.mean import Mean
+from howsure.judging.traces import judged_scores
+from howsure.judging.verdicts import Judgment, Mode, Verdicts
 from howsure.report.result import Result
 from howsure.runs.folder import notes_to_save, superseded_note
 
@@ -103,26 +99,9 @@ def judge_outputs(
             store.finish()
     notes += lasting
     result = judge_result(verdicts, settings, notes)
-    evidence = tuple(_to_browse(verdicts, answers, description))
+    evidence = tuple(judged_scores(verdicts, answers, description))
     section = replace(result.section(JudgingSection), asked=True)
     return replace(result, sections=(section, runs), evidence=evidence)
-
-
-def _to_browse(
-    verdicts: Verdicts, answers: SystemAnswers, about: Mapping[str, Any]
-) -> Iterator[Scores]:
-    """Each answer with its mean verdict. As a variant, it is shown and never compared again."""
-    for system, own in verdicts.by_system().items():
-        yield Scores(
-            system=system,
-            task=verdicts.task,
-            metric=Mean(name=METRICS[verdicts.mode]),
-            rows=np.array(list(own.values())).reshape(1, -1, 1),
-            ids=texts(own),
-            variant="judged",
-            shown=Shown(answers.items, [answers.texts[system].get(i.id) for i in answers.items]),
-            setup={"models": [{**judge, "prompt": None} for judge in about["judges"]]},
-        )
 
 
 def description_of(

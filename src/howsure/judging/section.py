@@ -11,8 +11,10 @@ from howsure.metrics.mean import Mean
 from howsure.ranking.leaderboard import METRIC as RATING
 from howsure.ranking.section import ratings_table
 from howsure.report import wording
-from howsure.report.figures import Picture, drawn, point_of
+from howsure.report.figures import Pictures, drawn, point_of
+from howsure.report.headlines import score_in_words
 from howsure.report.parts import Block, Text, TextTable, grid, say
+from howsure.report.plots import Heads
 from howsure.report.scores import Page
 from howsure.report.sections import Section, json_of
 from howsure.report.wording import PERCENT, Scale
@@ -34,6 +36,11 @@ _ROWS = {
     "agreement": "agrees with people, %",
     "cohen_kappa": "kappa with people",
     "cohen_kappa_quadratic": "quadratic kappa with people",
+}
+_HEADLINES = {
+    "agreement": "agrees with people",
+    "consistency": "keeps its verdict after the answers are swapped",
+    "first_rate": "prefers the answer that comes first",
 }
 _COEFFICIENT = Scale(percent=False, decimals=2)
 
@@ -89,7 +96,7 @@ class JudgingSection(Section):
                 Text(f"Bradley-Terry ratings{f' ({place})' if place else ''}:"),
                 ratings_table(ranked, Scale(percent=False, decimals=0)),
             ]
-        yield from _audit(audit, self.judges)
+        yield from _audit(findings, audit, self.judges)
         if audit and not footer:
             footer = say(f"{wording.brackets(audit[0].level)}.", "method")
         nothing = "There is nothing to measure: that takes pairs, several judges, or --human."
@@ -102,15 +109,28 @@ class JudgingSection(Section):
         if self.unparsed:
             yield f"No verdict could be read in {count(self.unparsed, 'case')}."
 
-    def pictures(self, findings: Findings, page: Page | None) -> Iterator[Picture]:
+    def headlines(self, findings: Findings, page: Page | None) -> Iterator[Text]:
+        """An audit has no scores, so it begins with what says most of the judges."""
+        yield from super().headlines(findings, page)
+        audit = [] if _scores(findings, self.mode) else _of_judges(findings, self.judges)
+        for metric, words in _HEADLINES.items():
+            valued = (e for e in audit if e.metric == metric and e.value is not None)
+            if ranked := sorted(valued, key=lambda e: e.value or 0):
+                ends = [(ranked[-1], "most often, "), (ranked[0], "least often, ")]
+                for e, often in ends if ranked[1:] else [(ranked[0], "")]:
+                    share = score_in_words(e, PERCENT).replace(" ", "% of cases ", 1)
+                    yield Text(f"{e.system} {words} {often}in {share}.")
+                return
+
+    def pictures(self, findings: Findings, page: Page | None) -> Pictures:
         yield from super().pictures(findings, page)
-        audit = [e for e in findings.estimates if e.details.get("of") == "judge"]
         yield from drawn(
-            [e for e in audit if _ROWS.get(e.metric, "").endswith(", %")],
-            lambda e: point_of(e, _ROWS[e.metric].removesuffix(", %"), 100, series=e.system),
+            [e for e in _of_judges(findings, self.judges) if _ROWS[e.metric].endswith(", %")],
+            lambda e: point_of(e, _ROWS[e.metric].removesuffix(", %"), PERCENT, series=e.system),
             "% of cases",
-            "How the judges behave",
+            "How the judges behave" if self.judges[1:] else f"How {self.judges[0]} behaves",
             50,
+            Heads("measure", series="judge"),
         )
 
 
@@ -142,7 +162,7 @@ class SampleSection(Section):
             ]
             for width in self.widths
         ]
-        yield [Text(instructions), TextTable(rows, "><")]
+        yield [Text(instructions), TextTable(rows, "><", roomy_head=["interval", "when"])]
 
 
 def _scores(findings: Findings, mode: str) -> list[Estimate]:
@@ -168,12 +188,21 @@ def _interval(e: Estimate) -> str:
     return (_COEFFICIENT if "kappa" in e.metric or "alpha" in e.metric else PERCENT).interval(e)
 
 
-def _audit(audit: Sequence[Estimate], judges: Sequence[str]) -> Iterator[Block]:
-    per_judge = [e for e in audit if e.system in judges and e.metric in _ROWS]
+def _of_judges(findings: Findings, judges: Sequence[str]) -> list[Estimate]:
+    """Each judge's own figures. The panel's `agreement` is not with people."""
+    audit = (e for e in findings.estimates if e.details.get("of") == "judge")
+    return [e for e in audit if e.system in judges and e.metric in _ROWS]
+
+
+def _audit(findings: Findings, audit: Sequence[Estimate], judges: Sequence[str]) -> Iterator[Block]:
+    per_judge = _of_judges(findings, judges)
     cells = {(_ROWS[e.metric], e.system): _interval(e) for e in per_judge}
     rows = [label for metric, label in _ROWS.items() if any(e.metric == metric for e in per_judge)]
     if rows:
-        yield [Text("The judges:" if len(judges) > 1 else "The judge:"), *grid(rows, judges, cells)]
+        yield [
+            Text("The judges:" if len(judges) > 1 else "The judge:"),
+            *grid("measure", rows, judges, cells),
+        ]
     if panel := [e for e in audit if e not in per_judge]:
         intervals = {e.metric: _interval(e) for e in panel}
         yield say(

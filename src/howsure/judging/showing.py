@@ -10,7 +10,7 @@ from howsure.core.grouping import grouped
 from howsure.evaluation.sections import ItemsSection
 from howsure.evaluation.showing import ANY, AnsweredItem, ItemFilter
 from howsure.io.column_roles import Roles
-from howsure.judging.store import VERDICTS, recorded
+from howsure.judging.store import recorded
 from howsure.judging.verdicts import BOUNDS, METRICS, Judgment, Mode
 from howsure.report.privacy import is_private
 
@@ -22,8 +22,7 @@ def judged_items(path: Path, chosen: ItemFilter, limit: int) -> ItemsSection:
     kinds = ("unparsed", "failed", *(() if mode == "pairwise" else ("wrong", "right")))
     if chosen.kind not in (None, ANY, *kinds):
         raise HowsureError(f"for these verdicts, --only takes {', '.join(kinds)}")
-    stored = zip(verdicts.rows, folder.rows(VERDICTS), strict=True)
-    rows = grouped((replace(row, reply=cells["reply"]) for row, cells in stored), lambda r: r.item)
+    rows = grouped(folder.with_replies(verdicts).rows, lambda row: row.item)
     means, items = verdicts.by_system(), []
     failures = grouped(folder.manifest().get("failures", ()), lambda row: row["item"])
     for item in (item for item in answers.items if item.id in rows or item.id in failures):

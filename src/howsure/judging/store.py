@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from howsure.core.errors import HowsureError, listing
+from howsure.core.scores import UNNAMED_VERDICTS
 from howsure.core.task import Item
 from howsure.io.column_roles import Roles
 from howsure.io.source_names import table_name
@@ -56,6 +57,11 @@ class JudgeFolder(RunFolder):
         self.write_manifest(description, complete=True)
         return self.settle(copy)
 
+    def with_replies(self, verdicts: Verdicts) -> Verdicts:
+        """Its verdicts, with what the judges wrote."""
+        stored = zip(verdicts.rows, self.rows(VERDICTS), strict=True)
+        return replace(verdicts, rows=[replace(row, reply=own["reply"]) for row, own in stored])
+
     def answers(self) -> SystemAnswers:
         items: dict[str, Item] = {}
         texts: dict[str, dict[str, str]] = {}
@@ -98,7 +104,7 @@ def recorded(source: Any, roles: Roles, mode: Mode | None) -> tuple[Verdicts, Ju
         path.is_dir()
         or (path.name == VERDICTS and path.with_name(JudgeFolder.manifest_name).exists())
     ):
-        return read_verdicts(source, table_name(source, "verdicts"), roles, mode), None
+        return read_verdicts(source, table_name(source, UNNAMED_VERDICTS), roles, mode), None
     top = path if path.is_dir() else path.parent
     folders = JudgeFolder.all_under(top)
     folders = [folder for folder in folders if mode in (None, folder.manifest()["mode"])]

@@ -61,6 +61,14 @@ class Bleu(Metric):
 
         return Statistic(len(rows), evaluate, rows)
 
+    def of_sentences(self, rows: Floats) -> Floats:
+        """As sacreBLEU's `sentence_bleu`: of the orders that a short sentence has."""
+        weights = np.array(self.weights) * (rows[:, 2 + len(self.weights) :] > 0)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            logs = np.where(weights > 0, weights * np.log(self._precisions(rows)), 0).sum(axis=1)
+            values: Floats = _brevity_penalty(rows) * np.exp(logs / weights.sum(axis=1))
+        return np.nan_to_num(values)
+
     def _precisions(self, sums: Floats) -> Floats:
         matched, total = np.split(sums[:, 2:], 2, axis=1)
         any_match = matched[:, :1] > 0

@@ -100,5 +100,6 @@ class PowerSection(Section):
             sizes, powers = ([point[key] for point in self.curve] for key in ("n", "power"))
             yield Picture(
                 plots.power_curve(sizes, powers, (self.n, self.power)),
-                f"The chance of a verdict, if {self._truth}.",
+                f"The chance of a verdict, if {self._truth}. The ring is at "
+                f"{count(self.n, 'item')}: {self.power:.0%}.",
             )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 
 from howsure.core import defaults
@@ -10,11 +11,13 @@ from howsure.core.findings import Comparison, Estimate, Findings
 from howsure.core.grouping import grouped
 from howsure.ranking.votes import POSITION
 from howsure.report import wording
-from howsure.report.columns import WIDTH, shortened
+from howsure.report.columns import WIDTH
 from howsure.report.figures import Picture, drawn, point_of
+from howsure.report.headlines import in_words, score_in_words
 from howsure.report.leaderboard import rank_range
 from howsure.report.paper import Cell, Paper, PaperColumn
 from howsure.report.parts import Block, Text, TextTable, say
+from howsure.report.plots import Heads, Point
 from howsure.report.scores import FEW, Page
 from howsure.report.sections import Row, Section
 from howsure.report.wording import PERCENT, Scale
@@ -44,10 +47,8 @@ class RankingSection(Section):
             if place is None or place.startswith("group="):
                 yield from _verdicts(ranked, comparisons, scale)
                 if pairs := [pair for pair in self.next_pairs if pair["slice"] == place]:
-                    rows = [
-                        [_pair(pair["a"], pair["b"]), f"{pair['votes']:,} so far"] for pair in pairs
-                    ]
-                    yield [Text("More votes would help most on:"), TextTable(rows, "<>")]
+                    rows = [[p["a"], f"vs {p['b']}", f"{p['votes']:,} so far"] for p in pairs]
+                    yield [Text("More votes would help most on:"), _of_pairs(rows, ">", "votes")]
         free = [e for e in findings.estimates if e.se != 0]
         anchor = next((e.system for e in findings.estimates if e.se == 0), None)
         origin = f"the gap to {anchor}" if anchor else "the gap to the mean"
@@ -61,21 +62,24 @@ class RankingSection(Section):
             "A board's ranks hold for all its systems at once. 400 points are odds of 10 to 1.",
         )
 
-    def headlines(self, findings: Findings, page: Page | None) -> Iterator[str]:
+    def headlines(self, findings: Findings, page: Page | None) -> Iterator[Text]:
         place = findings.estimates[0].slice
         ranked = [e for e in findings.estimates if e.slice == place]
         best, scale = ranked[0], scale_of(ranked)
         if len(comparisons := [c for c in findings.comparisons if c.slice == place]) == 1:
-            yield wording.verdict(
-                wording.adding_up(comparisons, ranked, scale)[0],
+            (gap,), points = (
+                wording.adding_up(comparisons, ranked, scale),
                 replace(scale, points=True),
-                "vote",
             )
+            headline = in_words(gap, points, f"the rating from votes{in_slice(place)}")
+            yield Text(wording.verdict(gap, points, "vote"), headline=headline)
             return
         close = [e.system for e in ranked[1:] if e.details["rank_low"] == 1]
-        yield (
-            f"{best.system} has the highest rating{in_slice(place)}, "
-            f"{scale.number(best.value)} {limits(best, scale)}. "
+        rating = (
+            f"fixed at {scale.number(best.value)}" if best.se == 0 else score_in_words(best, scale)
+        )
+        yield Text(
+            f"{best.system} has the highest rating from votes{in_slice(place)}, {rating}. "
             + (
                 f"{listing(close)} may also be first."
                 if close
@@ -93,9 +97,10 @@ class RankingSection(Section):
         for place, ranked in grouped(findings.estimates, lambda e: e.slice).items():
             yield from drawn(
                 ranked,
-                lambda e: point_of(e, e.system, aside=f"rank {rank_range(e)}"),
+                partial(_point, scale=scale_of(ranked)),
                 "Bradley-Terry rating",
                 f"Ratings{in_slice(place)}, and the ranks that each system may hold",
+                heads=Heads(aside="rank"),
             )
 
     def paper(self, findings: Findings, page: Page | None) -> Paper:
@@ -130,8 +135,13 @@ def limits(e: Estimate, scale: Scale) -> str:
     return "[fixed]" if e.se == 0 else scale.limits(e.low, e.high)
 
 
-def _pair(first: str, second: str) -> str:
-    return f"{shortened(first, 19)} vs {shortened(second, 19)}"
+def _of_pairs(rows: Sequence[Sequence[str]], align: str, *head: str) -> TextTable:
+    return TextTable(rows, f"<<{align}", roomy_head=["system", "against", *head], names=2)
+
+
+def _point(e: Estimate, scale: Scale) -> Point:
+    text = f"{scale.number(e.value)} {limits(e, scale)}"
+    return point_of(e, e.system, scale, text=text, aside=rank_range(e))
 
 
 def _heading(ranked: Sequence[Estimate]) -> str:
@@ -147,7 +157,9 @@ def ratings_table(ranked: Sequence[Estimate], scale: Scale) -> TextTable:
         [e.system, rank_range(e), scale.number(e.value), limits(e, scale), f"{e.n:,}"]
         for e in ranked
     ]
-    return TextTable(rows, "<>><>", ["", "rank", "rating", "", "votes"], drawn=ranked, room=WIDTH)
+    head = ["", "rank", "rating", "", "votes"]
+    roomy_head = ["system", "rank", "rating", "interval", "votes"]
+    return TextTable(rows, "<>><>", head, roomy_head, drawn=ranked, room=WIDTH)
 
 
 def _effect(effect: Row, scale: Scale) -> str:
@@ -177,11 +189,16 @@ def _verdicts(
         )
     rows = [
         [
-            _pair(c.system, c.baseline),
+            c.system,
+            f"vs {c.baseline}",
             f"{PERCENT.number(c.details['win_rate'])}%",
             PERCENT.limits(c.details["win_rate_low"], c.details["win_rate_high"]),
             c.verdict,
         ]
         for c in shown
     ]
-    yield [Text(title), TextTable(rows, "<><<"), *wording.unadjusted(shown)]
+    yield [
+        Text(title),
+        _of_pairs(rows, "><<", "win rate", "interval", "verdict"),
+        *wording.unadjusted(shown),
+    ]

@@ -9,6 +9,7 @@ from howsure.core.findings import Findings
 from howsure.core.scores import Scores
 from howsure.report import differing
 from howsure.report.failed_checks import baseline_of, failed_checks
+from howsure.report.item_parts import ItemList
 
 _MOST = 20
 
@@ -47,7 +48,8 @@ def _items(findings: Findings) -> Iterator[str]:
     """Where there are no checks: those that a baseline does better on, or the furthest out."""
     assert findings.gate is not None
     for listed in differing.item_lists(findings, only_losses=True):
-        yield f"{listed.title}: {listing((shown.item for shown in listed.items), _MOST)}"
+        if isinstance(listed, ItemList):
+            yield f"{listed.title}: {listing(listed.ids, _MOST)}"
     for floor in (floor for floor in findings.gate.floors if not floor.passed):
         for scores in findings.evidence:
             place = scores.system, scores.task, scores.metric.name

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from howsure.core.errors import printable
+from howsure.core.grouping import grouped
 from howsure.core.harness import PREFIX
 from howsure.report.parts import TextTable
 
@@ -27,14 +28,27 @@ def width(text: str) -> int:
     return len(text) + wide - sum(unicodedata.combining(c) > 0 for c in text)
 
 
-def shortened(text: str, most: int) -> str:
+def shortened(text: str, most: int, at: float = 0.5) -> str:
     """Cut in the middle, as names differ at either end. The `lm-eval:` of a task goes first."""
     keep = most - 1
     whole = text = text if width(text) <= most else text.removeprefix(PREFIX)
     while width(text) > most and keep > 1:
-        text = whole[: keep // 2] + "…" + whole[len(whole) - (keep - keep // 2) :]
+        start = int(keep * at)
+        text = whole[:start] + "…" + whole[len(whole) - (keep - start) :]
         keep -= 1
     return text
+
+
+def shortened_apart(names: Sequence[str], most: int) -> list[str]:
+    """Cut where that leaves them all distinct, or else not at all."""
+    cut = {name: shortened(name, most) for name in names}
+    for text, alike in grouped(cut, cut.__getitem__).items():
+        if len(alike) > 1:
+            others = set(cut.values()) - {text}
+            tries = ([shortened(name, most, at) for name in alike] for at in (0.75, 0.25, 1, 0))
+            apart = (own for own in tries if len(set(own) - others) == len(own))
+            cut.update(zip(alike, next(apart, alike), strict=True))
+    return [cut[name] for name in names]
 
 
 def starts_of(widths: Sequence[int], room: int, gap: int = 2) -> list[int]:
@@ -48,23 +62,31 @@ def starts_of(widths: Sequence[int], room: int, gap: int = 2) -> list[int]:
     return starts
 
 
-def divided(whole: TextTable, room: int = WIDTH) -> list[TextTable]:
-    whole = replace(whole, head=[shortened(name, _LONGEST_HEAD) for name in whole.head])
-    first, *widths = (max(map(width, cells)) for cells in zip(whole.head, *whole.rows, strict=True))
+def divided(whole: TextTable, room: int = WIDTH, *, cuts_names: bool = True) -> list[TextTable]:
+    """Where names are not cut, a long one is taken to wrap."""
+    head = shortened_apart(whole.head, _LONGEST_HEAD)
+    whole = replace(whole, head=head) if cuts_names else whole
+    first, *widths = (max(map(width, cells)) for cells in zip(head, *whole.rows, strict=True))
     starts = starts_of(widths, room - 2 - min(_LONGEST_ROW_NAME, first))
     return whole.in_parts([start + 1 for start in starts])
 
 
-def table(rows: Sequence[Sequence[str]], align: str, room: int = WIDTH) -> list[str]:
-    """Rows in columns, each aligned `<` or `>`. The first column gives way if they do not fit."""
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(width(row[index]) for row in cells) for index in range(len(align))]
-    widths[0] = min(widths[0], max(10, room - sum(w + 2 for w in widths[1:]) - 2))
+def table(
+    rows: Sequence[Sequence[str]], align: str, room: int = WIDTH, names: int = 1
+) -> list[str]:
+    """Rows in columns, each aligned `<` or `>`. The first `names` give way if they do not fit."""
+    cells = [list(map(printable, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(width, column)) for column in cells]
+    left = room - sum(size + 2 for size in widths[names:])
+    for turn, index in enumerate(sorted(range(names), key=widths.__getitem__)):
+        most = max(10, left // (names - turn) - 2)
+        cells[index] = shortened_apart(cells[index], most)
+        widths[index] = max(min(widths[index], most), *map(width, cells[index]))
+        left -= widths[index] + 2
     lines = []
-    for row in cells:
+    for row in zip(*cells, strict=True):
         parts = []
-        for cell, size, side in zip(row, widths, align, strict=True):
-            text = shortened(cell, size)
+        for text, size, side in zip(row, widths, align, strict=True):
             gap = " " * (size - width(text))
             parts.append(text + gap if side == "<" else gap + text)
         lines.append("  " + "  ".join(parts))

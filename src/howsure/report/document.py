@@ -25,7 +25,10 @@ _LARGEST_HASHED, _MOST_ROWS = 256 << 20, 60
 @dataclass(frozen=True)
 class Document:
     title: str
-    verdicts: list[str]
+    headlines: list[str]
+    """The answer, which needs no statistics to read."""
+    results: list[str]
+    """The same for a paper."""
     body: list[Block]
     notes: tuple[Note, ...]
     methods: str
@@ -40,26 +43,17 @@ class Document:
         blocks = outline.body(result)
         texts = [part for block in blocks for part in block if isinstance(part, Text)]
         verdicts = [
-            *([] if result.complete else ["The work is unfinished, and so is this report."]),
-            *(text.text for text in texts if text.role == "verdict"),
+            *([] if result.complete else [Text("The work is unfinished, and so is this report.")]),
+            *(text for text in texts if text.role == "verdict"),
             *lead.headlines(result, page),
+            *(part for part in outline.gate(result) if isinstance(part, Text)),
         ]
-        gate = [part.text for part in outline.gate(result) if isinstance(part, Text)]
-
-        def is_elsewhere(part: object) -> bool:
-            return isinstance(part, Text) and (
-                part.role in ("verdict", "method", "log", "chart")
-                or (
-                    part.role == "plain"
-                    and any(verdict.endswith(part.text) for verdict in verdicts)
-                )
-            )
-
-        body = [[_for_report(part) for part in block if not is_elsewhere(part)] for block in blocks]
+        body = [[_for_report(part) for part in block if _is_detail(part)] for block in blocks]
         brackets = [text.text for text in texts if text.role == "method"]
         return cls(
             lead.title(result),
-            [*verdicts, *gate],
+            [verdict.headline or verdict.text for verdict in verdicts],
+            [verdict.text for verdict in verdicts],
             [block for block in body if block],
             _notes(result),
             _methods(result, page, brackets),
@@ -76,10 +70,17 @@ def _notes(result: Result) -> tuple[Note, ...]:
     return merge_notes(parts)
 
 
+def _is_detail(part: Part) -> bool:
+    """Whether it stands nowhere else in a report."""
+    if not isinstance(part, Text) or part.headline:
+        return True
+    return part.role not in ("verdict", "method", "log", "chart")
+
+
 def _for_report(part: Part) -> Part:
     if isinstance(part, Quote) and part.private:
         return Quote(part.name, WITHHELD)
-    return replace(part, head=part.head or part.roomy_head) if isinstance(part, TextTable) else part
+    return replace(part, head=part.roomy_head or part.head) if isinstance(part, TextTable) else part
 
 
 def _methods(result: Result, page: Page | None, brackets: Sequence[str]) -> str:
@@ -109,7 +110,11 @@ def _recipe(result: Result) -> Block:
     software = f"howsure {__version__}, Python {platform.python_version()}, NumPy {np.__version__}"
     shown = [*rows[:_MOST_ROWS], ("Analysed", f"on {call.day} with {software}")]
     rest = "The run folders' run.json files have the rest." if len(rows) > _MOST_ROWS else ""
-    return [Text(call.text, "literal"), TextTable(shown, "<<"), *say(rest)]
+    return [
+        Text(call.text, "literal"),
+        TextTable(shown, "<<", ["input", "what it was"]),
+        *say(rest),
+    ]
 
 
 def _contents(file: InputFile) -> str:

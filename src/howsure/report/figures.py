@@ -14,23 +14,36 @@ from howsure.core.item_columns import references_of
 from howsure.core.scores import Scores, Shown
 from howsure.metrics.probabilities import BINS, CalibrationError, bin_of
 from howsure.report import plots, wording
-from howsure.report.plots import Point
+from howsure.report.leaderboard import rank_range
+from howsure.report.parts import LeftOut
+from howsure.report.plots import Heads, Plot, Point
 from howsure.report.scores import FEW, Page
+from howsure.report.wording import PERCENT, Scale, on_task
 from howsure.stats.proportions import wilson
 
 F = TypeVar("F", bound=Interval)
-_MOST_ROWS, _MOST_SERIES, _MOST_CLASSES = 60, 6, 12
+_MOST_ROWS, _MOST_SERIES, _MOST_CLASSES = 200, 6, 12
 
 
 @dataclass(frozen=True)
 class Picture:
-    svg: str
+    plot: Plot
     caption: str
 
 
-def point_of(interval: Interval, name: str, times: float = 1.0, **more: Any) -> Point:
-    low, high = (x if x is None else x * times for x in (interval.low, interval.high))
-    return Point(name, (interval.value or 0.0) * times, low, high, **more)
+Pictures = Iterator[Picture | LeftOut]
+
+
+def point_at(name: str, figures: Sequence[Any], scale: Scale, **more: Any) -> Point:
+    """From a value and its two limits."""
+    value, low, high = (x if x is None else x * scale.factor for x in figures)
+    text = f"{scale.number(figures[0])} {scale.limits(*figures[1:])}"
+    return Point(name, value, low, high, **{"text": text, **more})
+
+
+def point_of(interval: Interval, name: str, scale: Scale, **more: Any) -> Point:
+    figures = interval.value, interval.low, interval.high
+    return point_at(name, figures, scale, **{"text": scale.interval(interval), **more})
 
 
 def drawn(
@@ -39,98 +52,117 @@ def drawn(
     axis: str,
     caption: str,
     line: float | None = None,
+    heads: Heads = Heads(),  # noqa: B008
 ) -> Iterator[Picture]:
-    """A figure of those intervals that have a value, if any has."""
-    points = [point(interval) for interval in intervals if interval.value is not None]
+    """A figure of the intervals, if any has a value."""
+    points = list(map(point, intervals))
     names = list(dict.fromkeys(p.name for p in points))
-    if points:
-        shown = set(names[:_MOST_ROWS])
+    shown = set(names[:_MOST_ROWS])
+    points = [p for p in points if p.name in shown]
+    if any(p.value is not None for p in points):
         caption += f", with {wording.percentage(intervals[0].level)} intervals."
         if len(names) > _MOST_ROWS:
             caption += f" These are the first {_MOST_ROWS} of {len(names):,}."
-        svg = plots.intervals([p for p in points if p.name in shown], axis, line=line)
         if any(isinstance(f, Comparison) and wording.is_unadjusted(f) for f in intervals):
             caption += f" {wording.UNADJUSTED}"
-        yield Picture(svg, caption)
+        yield Picture(plots.intervals(points, axis, heads, line), caption)
 
 
-def _gaps(
-    page: Page, comparisons: Sequence[Comparison], name: Callable[[Comparison], str], caption: str
+def of_gaps(
+    page: Page,
+    comparisons: Sequence[Comparison],
+    name: Callable[[Comparison], str],
+    caption: str,
+    heads: Heads,
 ) -> Iterator[Picture]:
     def point(c: Comparison) -> Point:
-        times = page.scale(c).factor
-        band = (-c.margin * times, c.margin * times) if c.margin else None
-        return point_of(c, name(c), times, aside=c.verdict, band=band)
+        scale = page.scale(c)
+        band = (-c.margin * scale.factor, c.margin * scale.factor) if c.margin else None
+        return point_of(c, name(c), scale, aside=c.verdict, band=band)
 
     if comparisons:
         unit = ", in points" if page.scale(comparisons[0]).percent else ""
         shaded = " (the margin is shaded)" if any(c.margin for c in comparisons) else ""
-        yield from drawn(comparisons, point, f"difference{unit}", caption + shaded, 0)
+        yield from drawn(comparisons, point, f"difference{unit}", caption + shaded, 0, heads)
 
 
-def of_scores(findings: Findings, page: Page) -> Iterator[Picture]:
+def of_scores(findings: Findings, page: Page) -> Pictures:
     tasks = page.main()
     systems = {e.system for estimates in tasks for e in estimates}
-    together = len(tasks) > 1 and len(systems) <= _MOST_SERIES
-    if together and all(page.scale(estimates[0]).percent for estimates in tasks):
-        yield from _across(
-            page, [e for estimates in tasks for e in estimates], lambda f: f.task, "task"
-        )
+    are_few = len(systems) <= _MOST_SERIES
+    if len(tasks) > 1 and are_few and all(page.scale(own[0]).percent for own in tasks):
+        yield from _across(page, list(chain(*tasks)), lambda f: f.task, "task", "task")
     else:
         for estimates in tasks:
             yield from of_task(page, page.ranked(estimates))
-    if len(systems) <= _MOST_SERIES and len(tasks) <= FEW:
-        yield from _reliability(findings, tasks[0][0].level if tasks else 0)
-    if len(systems) <= _MOST_SERIES:
-        for first, *_ in tasks:
-            sliced = [e for e in page.estimates[first.place] if e.slice]
-            yield from _across(page, sliced, lambda f: str(f.slice), f"slice of {first.task}")
-    if len(tasks) <= FEW:
-        yield from _confusions(findings)
+    yield from _reliability(findings, tasks[0][0].level if tasks else 0, are_few=are_few)
+    for first, *_ in tasks:
+        sliced = [e for e in page.estimates[first.place] if e.slice]
+        if sliced and not are_few:
+            yield LeftOut(f"the figure of slices, which takes up to {_MOST_SERIES} systems")
+        elif sliced:
+            where = "slice" + on_task(first.task, "of")
+            yield from _across(page, sliced, lambda f: str(f.slice), "slice", where)
+    yield from _confusions(findings, are_few=len(tasks) <= FEW)
 
 
-def of_task(page: Page, ranked: Sequence[Estimate]) -> Iterator[Picture]:
+def of_task(page: Page, ranked: Sequence[Estimate]) -> Pictures:
     best, scale = ranked[0], page.scale(ranked[0])
     yield from drawn(
         ranked,
-        lambda e: point_of(e, e.system, scale.factor, aside=scale.interval(e)),
+        lambda e: point_of(e, e.system, scale, aside=rank_range(e)),
         page.axis(best),
-        f"Scores on {best.task}",
+        f"Each system's {page.label(best)}{on_task(best.task)}",
+        heads=Heads(aside="rank" if "rank_low" in best.details else ""),
     )
     comparisons = page.compared(best)
     if len({c.baseline for c in comparisons}) == 1 or len(comparisons) <= 2 * FEW:
-        caption = f"Paired differences on {best.task}"
-        caption = caption if all(c.paired for c in comparisons) else f"Differences on {best.task}"
-        yield from _gaps(page, comparisons, lambda c: f"{c.system} − {c.baseline}", caption)
+        caption = "Paired differences" if all(c.paired for c in comparisons) else "Differences"
+        caption += f" in {page.label(best)}{on_task(best.task)}"
+        yield from of_gaps(page, comparisons, pair_of, caption, Heads("systems", "verdict"))
+    else:
+        yield LeftOut("the figure of differences, which with so many pairs takes --baseline")
+
+
+def pair_of(c: Comparison) -> str:
+    return f"{c.system} − {c.baseline}"
 
 
 def _across(
-    page: Page, estimates: Sequence[Estimate], name: Callable[[Interval], str], what: str
-) -> Iterator[Picture]:
+    page: Page, estimates: Sequence[Estimate], name: Callable[[Interval], str], head: str, each: str
+) -> Pictures:
     rows = {(e.place, e.slice) for e in estimates}
     comparisons = [c for c in chain(*page.comparisons.values()) if (c.place, c.slice) in rows]
     yield from drawn(
         estimates,
-        lambda e: point_of(e, name(e), page.scale(e).factor, series=e.system),
+        lambda e: point_of(e, name(e), page.scale(e), series=e.system),
         ", ".join(dict.fromkeys(map(page.label, estimates))),
-        f"Scores on each {what}",
+        f"Scores on each {each}",
+        heads=Heads(head),
     )
-    if len(pairs := grouped(comparisons, lambda c: (c.system, c.baseline))) <= FEW:
-        for (system, baseline), of_pair in pairs.items():
-            yield from _gaps(page, of_pair, name, f"{system} minus {baseline} on each {what}")
+    if len(pairs := grouped(comparisons, lambda c: (c.system, c.baseline))) > FEW:
+        yield LeftOut(f"the figures of differences on each {head}, which take up to {FEW} pairs")
+        return
+    for (system, baseline), own in pairs.items():
+        caption = f"{system} minus {baseline} on each {each}"
+        yield from of_gaps(page, own, name, caption, Heads(head, "verdict"))
 
 
-def _reliability(findings: Findings, level: float) -> Iterator[Picture]:
+def _reliability(findings: Findings, level: float, *, are_few: bool) -> Pictures:
     runs = [s for s in findings.evidence if isinstance(s, Scores) and s.shown]
+    runs = [s for s in runs if s.metric.takes == "probabilities"]
+    if runs and not are_few:
+        yield LeftOut(f"the reliability diagram, which takes up to {_MOST_SERIES} systems")
+        return
     for task, group in grouped(runs, lambda scores: scores.task).items():
         size = next((s.metric.bins for s in group if isinstance(s.metric, CalibrationError)), BINS)
-        shown = {s.system: s.shown for s in group if s.metric.takes == "probabilities" and s.shown}
+        shown = {s.system: s.shown for s in group if s.shown}
         bins = {system: _bins(own, size, level) for system, own in shown.items()}
         if bins := {system: points for system, points in bins.items() if points}:
             caption = (
-                f"Reliability on {task}: how often the likeliest class is right, in {size} bins of "
-                f"its probability, with {wording.percentage(level)} intervals for independent "
-                "items. Points below the line are overconfident."
+                f"Reliability{on_task(task)}: how often the likeliest class is right, in {size} "
+                f"bins of its probability, with {wording.percentage(level)} intervals for "
+                "independent items. Points below the line are overconfident."
             )
             yield Picture(plots.reliability(bins), caption)
 
@@ -144,37 +176,44 @@ def _bins(shown: Shown, size: int, level: float) -> list[tuple[float, Point]]:
     right, confidence = np.array([name in golds for name, golds in pairs]), chances.max(axis=1)
     known, points = ~np.isnan(confidence), []
     for _, members in sorted(groups(bin_of(confidence[known], size)).items()):
-        rate = wilson(float(right[known][members].mean()), len(members), level).scaled(100)
-        point = Point("", rate.value, rate.low, rate.high)
+        rate = wilson(float(right[known][members].mean()), len(members), level)
+        point = point_at("", (rate.value, rate.low, rate.high), PERCENT)
         points.append((100 * float(confidence[known][members].mean()), point))
     return points
 
 
-def _confusions(findings: Findings) -> Iterator[Picture]:
+def _confusions(findings: Findings, *, are_few: bool) -> Pictures:
     runs: dict[str, dict[str, Shown]] = {}
     for s in findings.evidence:
         if isinstance(s, Scores) and s.shown and s.setup.get("predictions") == "class":
             runs.setdefault(s.task, {})[s.system] = s.shown
     for task, systems in runs.items():
-        items = (item for shown in systems.values() for item in shown.items)
-        classes = sorted({str(item.references[0]) for item in items if item.references})
-        if len(systems) > FEW or not 1 < len(classes) <= _MOST_CLASSES // max(1, len(systems) - 1):
-            continue
-        tables = {system: _confusion(shown, classes) for system, shown in systems.items()}
-        predicted = [*classes, "(other)"]
-        if not any(row[-1] for table in tables.values() for row in table):
-            tables = {system: [row[:-1] for row in table] for system, table in tables.items()}
-            predicted = classes
-        caption = f"Counts of items on {task}, from each system's first run."
-        yield Picture(plots.matrices(tables, classes, predicted), caption)
+        golds = (gold for shown in systems.values() for gold in references_of(shown.items))
+        classes = sorted({str(gold[0]) for gold in golds if gold})
+        if not are_few or len(systems) > FEW or len(classes) > _MOST_CLASSES:
+            yield LeftOut(
+                f"confusion matrices, which take up to {FEW} systems and tasks, and "
+                f"{_MOST_CLASSES} classes"
+            )
+        elif len(classes) > 1:
+            tables = {system: _confusion(shown, classes) for system, shown in systems.items()}
+            predicted = [*classes, "(other)"]
+            if not any(row[-1] for table in tables.values() for row in table):
+                tables = {system: [row[:-1] for row in table] for system, table in tables.items()}
+                predicted = classes
+            caption = (
+                f"Counts of items{on_task(task)}, from each system's first run. A row is a "
+                "reference, and a column a prediction."
+            )
+            yield Picture(plots.Matrices(tables, classes, predicted), caption)
 
 
 def _confusion(shown: Shown, classes: Sequence[str]) -> list[list[int]]:
     """Counts by reference and prediction. The last column is for any that is no class."""
     index = {name: position for position, name in enumerate(classes)}
     table = [[0] * (len(classes) + 1) for _ in classes]
-    for item, output in zip(shown.items, shown.outputs, strict=True):
-        if item.references:
+    for gold, output in zip(references_of(shown.items), shown.outputs, strict=True):
+        if gold:
             column = -1 if output is None else index.get(str(output), -1)
-            table[index[str(item.references[0])]][column] += 1
+            table[index[str(gold[0])]][column] += 1
     return table

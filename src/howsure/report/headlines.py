@@ -1,48 +1,117 @@
-"""The summary with which every report begins: the answer in a few sentences."""
+"""The summary with which every report begins: the answer in words that need no statistics."""
 
 from collections.abc import Callable, Iterator, Sequence
 
 from howsure.core.errors import count, listing
-from howsure.core.findings import Comparison, Estimate
+from howsure.core.findings import Comparison, Estimate, Interval
 from howsure.core.grouping import grouped
 from howsure.report import wording
+from howsure.report.parts import Text
 from howsure.report.scores import FEW, Page
+from howsure.report.wording import Scale, on_task
 
 _WORDS = {"equivalent": "within the margin"}
+_MOST_TASKS = 12
 
 
-def headlines(page: Page) -> Iterator[str]:
+def headlines(page: Page) -> Iterator[Text]:
     tasks = page.main()
     comparisons = [c for estimates in tasks for c in page.compared(estimates[0])]
+    if not 0 < len(comparisons) <= FEW:
+        yield from map(Text, _summary(page, comparisons))
+        return
+    for c in comparisons:
+        place = f"{c.task}, {page.label(c)}: " if len(tasks) > 1 else ""
+        text = place + wording.verdict(c, page.scale(c), page.unit(c))
+        yield Text(text, headline=in_words(c, page.scale(c), measure_of(page, c)))
+
+
+def _summary(page: Page, comparisons: Sequence[Comparison]) -> Iterator[str]:
+    tasks = page.main()
     if not comparisons:
         yield from _alone(page, tasks)
-    elif len(comparisons) <= FEW:
-        for c in comparisons:
-            place = f"{c.task}, {page.label(c)}: " if len(tasks) > 1 else ""
-            yield place + wording.verdict(c, page.scale(c), page.unit(c))
     elif len(tasks) > 1 and len(pairs := grouped(comparisons, _pair)) <= FEW:
+        metrics = listing(dict.fromkeys(map(page.label, comparisons)))
         for pair, of_pair in pairs.items():
-            yield f"{pair}: {_tally(of_pair, lambda c: c.task, 'on')}."
+            yield f"{pair}, in {metrics}: {_tally(of_pair, lambda c: c.task, 'on')}."
     else:
-        for estimates in tasks[: 4 * FEW]:
-            yield from _leader(page, estimates)
+        for estimates in tasks[:_MOST_TASKS]:
+            yield _leader(page, estimates)
+        if rest := tasks[_MOST_TASKS:]:
+            yield f"The tables below have {count(len(rest), 'more task')}."
+
+
+def measure_of(page: Page, figure: Interval) -> str:
+    """Such as `accuracy on gsm8k`."""
+    lower = "" if page.higher_is_better(figure) else " (lower is better)"
+    return f"{page.label(figure)}{lower}{on_task(figure.task)}"
+
+
+def in_words(c: Comparison, scale: Scale, measure: str) -> str:
+    """A verdict with its size and its range."""
+    system, baseline = c.system, c.baseline
+    if c.value is None:
+        return f"{system} cannot be compared with {baseline} in {measure}."
+    gain = c.value if c.higher_is_better else -c.value
+    lead = f"{scale.size(abs(gain))} {'ahead' if gain > 0 else 'behind'}" if gain else "level"
+    if c.verdict == "equivalent":
+        within = f"is within {scale.amount(c.margin)} of {baseline}"
+        text = f"{system} {within} in {measure}. As measured, it is {lead}."
+    elif c.verdict != "inconclusive" or (wording.is_exact(c) and gain):
+        word = "better" if gain > 0 else "worse"
+        text = f"{system} is {word} than {baseline} in {measure}, by {scale.size(abs(gain))}."
+    elif wording.is_exact(c):
+        text = f"{system} and {baseline} tie in {measure}."
+    else:
+        text = (
+            f"It is not settled whether {system} or {baseline} is better in {measure}. As "
+            f"measured, {system} is {lead}."
+        )
+    doubts = [
+        _range(c, scale),
+        "Among so many comparisons, that may be chance." * wording.is_unadjusted(c),
+        "Missing items may have made this result." * (c.details.get("survives_missing") is False),
+    ]
+    return " ".join(filter(None, (text, *doubts)))
+
+
+def _range(c: Comparison, scale: Scale) -> str:
+    if wording.is_exact(c):
+        return "That is exact, for these items."
+    if c.low is None or c.high is None:
+        return ""
+    low, high = (c.low, c.high) if c.higher_is_better else (-c.high, -c.low)
+    sure = f"With {wording.percentage(c.level)} confidence,"
+    if low <= 0 <= high:
+        ends = f"{scale.amount(abs(low))} behind and {scale.number(high)} ahead"
+        return f"{sure} it is truly between {ends}."
+    least, most = sorted(map(abs, (low, high)))
+    return f"{sure} the true gap is between {scale.number(least)} and {scale.amount(most)}."
 
 
 def _pair(c: Comparison) -> str:
     return f"{c.system} against {c.baseline}"
 
 
-def _score(page: Page, e: Estimate) -> str:
-    return f"{page.scale(e).interval(e)} ({page.label(e)})"
+def score_in_words(e: Interval, scale: Scale, *, signed: bool = False) -> str:
+    """Such as `82.9 (between 76.4 and 87.9, with 95% confidence)`."""
+    if e.value is None:
+        return "undefined"
+    value = scale.amount(e.value, signed=True) if signed else scale.number(e.value)
+    if wording.is_exact(e) or e.low is None:
+        return f"{value} ({scale.limits_of(e).strip('[]')})"
+    ends = f"between {scale.number(e.low)} and {scale.number(e.high)}"
+    return f"{value} ({ends}, with {wording.percentage(e.level)} confidence)"
 
 
 def _alone(page: Page, tasks: Sequence[Sequence[Estimate]]) -> Iterator[str]:
     if len(scores := [e for estimates in tasks for e in estimates]) > FEW:
         systems = count(len({e.system for e in scores}), "system")
-        yield f"These are the scores of {systems} on {count(len(tasks), 'task')}, uncompared."
+        metrics = listing(dict.fromkeys(map(page.label, scores)))
+        yield f"This gives the {metrics} of {systems} on {count(len(tasks), 'task')}, uncompared."
         return
     for e in scores:
-        yield f"{e.system} scores {_score(page, e)} on {e.task}."
+        yield f"The {measure_of(page, e)} of {e.system} is {score_in_words(e, page.scale(e))}."
 
 
 def _tally(comparisons: Sequence[Comparison], name: Callable[[Comparison], str], on: str) -> str:
@@ -52,27 +121,51 @@ def _tally(comparisons: Sequence[Comparison], name: Callable[[Comparison], str],
     )
 
 
-def _leader(page: Page, estimates: Sequence[Estimate]) -> Iterator[str]:
-    best, comparisons = page.ranked(estimates)[0], page.compared(estimates[0])
-    lead = f"On {best.task}, {best.system} has the best score, {_score(page, best)}."
+def _leader(page: Page, estimates: Sequence[Estimate]) -> str:
+    (best, *others), comparisons = page.ranked(estimates), page.compared(estimates[0])
+    score = score_in_words(best, page.scale(best))
+    lead = f"{best.system} has the best {measure_of(page, best)}, {score}."
+    if not comparisons:
+        return lead
     if len({c.baseline for c in comparisons}) == 1:
         tally = _tally(comparisons, lambda c: c.system, "for")
-        yield f"{lead} Against {comparisons[0].baseline} the verdict is {tally}."
-    elif comparisons:
-        level = level_with(best, comparisons)
-        close = [e.system for e in page.ranked(estimates) if e.system in level]
-        yield (
-            f"{lead} Of the other {len(estimates) - 1:,}, {len(close):,} cannot be told from it"
-            f" ({listing(close)})."
-            if close
-            else f"{lead} It is shown to be ahead of each that it is compared with."
-        )
+        return f"{lead} Against {comparisons[0].baseline} the verdict is {tally}."
+    against = _against(best, comparisons)
+    by_standing = grouped(others, lambda e: _standing(best, against.get(e.system)))
+    if list(by_standing) == ["ahead"]:
+        return f"{lead} It is shown to be better than each of the other {len(others):,}."
+    ahead = len(by_standing.get("ahead", ()))
+    shown = f"shown to be better than {ahead:,}" if ahead else "not shown to be better than any"
+    sentences = [f"It is {shown} of the other {len(others):,}."]
+    for standing, words in (
+        ("level", "It cannot be told from"),
+        ("behind", "It is shown to be worse than"),
+        ("unmet", "It was not compared with"),
+    ):
+        if group := by_standing.get(standing):
+            sentences.append(f"{words} {len(group):,} ({listing(e.system for e in group)}).")
+    return " ".join([lead, *sentences])
+
+
+def _against(best: Estimate, comparisons: Sequence[Comparison]) -> dict[str, Comparison]:
+    """By the other system."""
+    return {
+        c.baseline if c.system == best.system else c.system: c
+        for c in comparisons
+        if best.system in (c.system, c.baseline)
+    }
+
+
+def _standing(best: Estimate, c: Comparison | None) -> str:
+    """The top score may lose to one rival, on the items that those two share."""
+    if c is None or c.p_adjusted is None or c.value is None:
+        return "unmet"
+    if not (c.significant and c.value) or "ranks_disagree" in c.details:
+        return "level"
+    has_gained = (c.value > 0) == c.higher_is_better
+    return "ahead" if has_gained == (c.system == best.system) else "behind"
 
 
 def level_with(best: Estimate, comparisons: Sequence[Comparison]) -> set[str]:
     """The systems that were tested against the best, and are not shown to differ from it."""
-    return {
-        c.baseline if c.system == best.system else c.system
-        for c in comparisons
-        if best.system in (c.system, c.baseline) and not c.significant
-    }
+    return {name for name, c in _against(best, comparisons).items() if not c.significant}

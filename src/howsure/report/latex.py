@@ -183,11 +183,16 @@ def _parts(parts: Sequence[Part]) -> Iterator[str]:
                 lead = ""
 
 
+def _is_new(part: Part) -> bool:
+    """The paragraph of results has each verdict."""
+    return not (isinstance(part, Text) and part.headline)
+
+
 def render(result: Result) -> str:
     document = Document.of(replace(result, gate=None))  # a gate is for CI, not for a paper
     table = result.lead.paper(result, document.page)
     paragraphs = {
-        "Results": " ".join(document.verdicts),
+        "Results": " ".join(document.results),
         "Methods": document.methods,
         "Notes": " ".join(note.message for note in document.notes),
     }
@@ -196,6 +201,6 @@ def render(result: Result) -> str:
         *([f"% {printable(result.call.text)}".replace("^^", "^ ^")] if result.call else []),
         *(_paper(table) if table else ()),
         *(f"\\paragraph{{{title}.}} {_words(text)}" for title, text in paragraphs.items() if text),
-        *(() if table else _parts([part for block in document.body for part in block])),
+        *(() if table else _parts([p for block in document.body for p in block if _is_new(p)])),
     ]
     return "\n\n".join(pieces) + "\n"

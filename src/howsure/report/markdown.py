@@ -62,7 +62,7 @@ def render(result: Result) -> str:
     pieces = [
         f"<!-- {SIGNED} -->",
         f"## {escaped(document.title)}",
-        *(f"> {escaped(verdict)}" for verdict in document.verdicts),
+        *(f"> {escaped(verdict)}" for verdict in document.headlines),
         *(_part(part) for block in document.body for part in block),
         f"### Notes\n\n{notes}" if notes else "",
         f"### Methods\n\n{escaped(document.methods)}" if document.methods else "",

@@ -30,7 +30,8 @@ def scored(page: Page) -> Iterator[str]:
         first = max(estimates, key=lambda e: e.n)
         split = f"{first.split} split" if first.split else ""
         parts = split, page.size(estimates), page.label(first)
-        places.append(f"{first.task} ({', '.join(filter(None, parts))})")
+        name = first.task if tasks[1:] or wording.on_task(first.task) else "one task"
+        places.append(f"{name} ({', '.join(filter(None, parts))})")
     yield f"We scored {count(len(systems), 'system')} on {listing(places, most=12)}."
     if seeds := sorted({e.repeats for estimates in tasks for e in estimates} - {1}):
         runs = f"{seeds[0]}" if len(seeds) == 1 else f"{seeds[0]} to {seeds[-1]}"

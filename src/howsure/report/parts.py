@@ -25,6 +25,8 @@ class Text:
     role: Role = "plain"
     brief: str | None = None
     """What a terminal says in its place without `-v`, if that is less; perhaps nothing."""
+    headline: str = ""
+    """Of a verdict: the same with no statistics, which is what a report then puts first."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,9 @@ class TextTable:
     """`<` or `>` for each column."""
     head: Sequence[str] = ()
     roomy_head: Sequence[str] = ()
-    """For reports, where a terminal does without one."""
+    """For reports, which name every column, where a terminal does with less."""
+    names: int = 1
+    """How many of the first columns hold names, which a terminal may shorten."""
     drawn: Sequence[Interval] = ()
     """Each row's interval, for a terminal to draw beside it."""
     room: int | None = None
@@ -67,6 +71,15 @@ class Quote:
     text: str
     private: bool = False
     """Whether only a terminal may show it."""
+    brief: str | None = None
+    """What a terminal shows of it without `-v`, if that is less."""
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """What a page has no room for, and why. The page says so."""
+
+    what: str
 
 
 Part = Text | TextTable | Quote
@@ -74,8 +87,8 @@ Block = list[Part]
 """Parts that belong together."""
 
 
-def say(text: str, role: Role = "plain", *, brief: str | None = None) -> Block:
-    return [Text(text, role, brief)] if text else []
+def say(text: str, role: Role = "plain", *, brief: str | None = None, headline: str = "") -> Block:
+    return [Text(text, role, brief, headline)] if text else []
 
 
 def detail(block: Block) -> Block:
@@ -91,8 +104,10 @@ def in_brief(block: Block) -> Block:
     """The parts as a terminal shows them without `-v`."""
     parts: Block = []
     for part in block:
-        if isinstance(part, Quote) or part.brief is None:
+        if part.brief is None:
             parts.append(part)
+        elif isinstance(part, Quote):
+            parts.append(replace(part, text=part.brief))
         elif isinstance(part, Text):
             parts += say(part.brief, part.role)
         elif part.brief:
@@ -100,8 +115,8 @@ def in_brief(block: Block) -> Block:
     return parts
 
 
-def quote(name: str, text: str) -> Block:
-    return [Quote(name, text)]
+def quote(name: str, text: str, brief: str | None = None) -> Block:
+    return [Quote(name, text, brief=brief)]
 
 
 def unpublished(block: Block) -> Block:
@@ -109,7 +124,21 @@ def unpublished(block: Block) -> Block:
     return [replace(part, private=True) if isinstance(part, Quote) else part for part in block]
 
 
-def grid(rows: Sequence[str], names: Sequence[str], cells: Mapping[tuple[str, str], str]) -> Block:
+def named_rows(corner: str, rows: Sequence[Sequence[str]], align: str, *head: str) -> TextTable:
+    """A table whose first column has its head, the `corner`, only in reports."""
+    return TextTable(rows, align, ["", *head], [corner, *head])
+
+
+def facts_table(facts: Mapping[str, str]) -> Block:
+    """Of those that have a value."""
+    rows = [[name, value] for name, value in facts.items() if value]
+    return [TextTable(rows, "<<", roomy_head=["about", "value"])]
+
+
+def grid(
+    corner: str, rows: Sequence[str], names: Sequence[str], cells: Mapping[tuple[str, str], str]
+) -> Block:
     """A table with named rows and columns."""
     body = [[row, *(cells.get((row, name), "") for name in names)] for row in rows]
-    return [TextTable(body, "<" + ">" * len(names), ["", *names], divisible=True)] if body else []
+    table = named_rows(corner, body, "<" + ">" * len(names), *names)
+    return [replace(table, divisible=True)] if body else []

@@ -1,6 +1,7 @@
 """The layout of systems' scores and verdicts: headings, leaderboards and tables of differences."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 
 from howsure.core.errors import count, listing
@@ -13,7 +14,7 @@ from howsure.metrics.error_rates import EDITS
 from howsure.metrics.precomputed import UNNAMED_METRIC
 from howsure.report import leaderboard, wording
 from howsure.report.marks import Marks
-from howsure.report.parts import Block, Text, TextTable, detail, grid, say
+from howsure.report.parts import Block, Text, TextTable, detail, grid, named_rows, say
 from howsure.report.wording import Scale
 
 FEW = 3
@@ -96,7 +97,11 @@ class Page:
             labels = set(map(_label, part))
             tested = [c for c in comparisons if _label(c) in labels]
             beside = detail(self._shares(part, lambda f: f"{f.system} {f.slice}"))
-            blocks = [self._grid(part, _slice), beside, *self._pairs(tested, _slice)]
+            blocks = [
+                self._grid("slice", part, _slice),
+                beside,
+                *self._pairs("slice", tested, _slice),
+            ]
             yield from blocks if part is shown else map(detail, blocks)
 
     def main(self) -> list[list[Estimate]]:
@@ -161,8 +166,10 @@ class Page:
 
     def heading(self, estimates: Sequence[Estimate]) -> str:
         first, seeds = estimates[0], max(estimate.repeats for estimate in estimates)
+        is_named = wording.on_task(first.task) or len(self.main()) > 1
+        task = first.task if is_named else ""
         parts = (
-            first.task + (f" ({first.split})" if first.split else ""),
+            task + (f" ({first.split})" if first.split else ""),
             self.label(first),
             self._from_columns([first]),
             self.size(estimates),
@@ -182,8 +189,8 @@ class Page:
         all_pairs = len(comparisons) > FEW and len({c.baseline for c in comparisons}) > 1
         yield [leaderboard.board(ranked, scale)]
         if "precisions" in first.details:
-            head = ["", "precisions", "brevity", "length ratio"]
-            yield [TextTable(list(map(wording.bleu_parts, ranked)), "<>>>", head)]
+            rows = list(map(wording.bleu_parts, ranked))
+            yield [named_rows("system", rows, "<>>>", "precisions", "brevity", "length ratio")]
         yield self._beside(ranked, lambda f: f.system)
         if "|" in first.details.get("signature", ""):
             yield say(first.details["signature"], "literal")
@@ -194,9 +201,8 @@ class Page:
                 "gives verdicts."
             )
         elif len(comparisons) > FEW:
-            yield from self._differences(
-                comparisons, f"against {comparisons[0].baseline}", lambda f: f.system
-            )
+            title = f"against {comparisons[0].baseline}"
+            yield from self._differences("system", comparisons, title, lambda f: f.system)
         else:
             for comparison in comparisons:
                 yield wording.verdict_block(comparison, scale, self.unit(first))
@@ -223,9 +229,9 @@ class Page:
         def name(interval: Interval) -> str:
             return f"{interval.task} {self.label(interval)}"
 
-        yield self._grid(whole, name, marks) + say(marks.legend)
+        yield self._grid("task", whole, name, marks) + say(marks.legend)
         if with_differences:
-            yield from self._pairs(comparisons, name)
+            yield from self._pairs("task", comparisons, name)
             yield self._beside(whole, lambda f: f"{f.system} {f.task}")
 
     def marks(self) -> Marks:
@@ -243,7 +249,7 @@ class Page:
         return [
             *self._figures(estimates, name, ("median", "p95"), head),
             *self._shares(estimates, name),
-            *([TextTable(edits, "<>>>>", ["", *EDITS, "out of"])] if edits else []),
+            *([named_rows("system", edits, "<>>>>", *EDITS, "out of")] if edits else []),
         ]
 
     def _shares(self, estimates: Sequence[Estimate], name: Callable[[Interval], str]) -> Block:
@@ -261,10 +267,11 @@ class Page:
             for e in estimates
             if f"{keys[0]}_low" in e.details
         ]
-        return [TextTable(rows, "<>>", head)] if rows else []
+        return [TextTable(rows, "<>>", head, [head[0] or "system", *head[1:]])] if rows else []
 
     def _grid(
         self,
+        corner: str,
         estimates: Sequence[Estimate],
         name: Callable[[Interval], str],
         marks: Marks | None = None,
@@ -285,19 +292,20 @@ class Page:
         if len(systems) > max(FEW, len(sizes)):
             turned = {(system, row): cell for (row, system), cell in cells.items()}
             turned.update({("n", row): n for row, n in sizes.items()})
-            return grid(["n", *systems], list(sizes), turned)
+            return grid("system", ["n", *systems], list(sizes), turned)
         cells.update({(row, " n"): n for row, n in sizes.items()})
-        return grid(list(sizes), [" n", *systems], cells)
+        return grid(corner, list(sizes), [" n", *systems], cells)
 
     def _pairs(
-        self, comparisons: Sequence[Comparison], name: Callable[[Interval], str]
+        self, corner: str, comparisons: Sequence[Comparison], name: Callable[[Interval], str]
     ) -> Iterator[Block]:
         """Each pair's verdicts, with a row for each task or slice."""
         pairs = grouped(comparisons, lambda c: (c.system, c.baseline))
         if len(pairs) > FEW and len({baseline for _, baseline in pairs}) > 1:
+            yield detail(say(f"--baseline or --json gives the verdicts on each {corner}."))
             return
         for (system, baseline), group in pairs.items():
-            yield from self._differences(group, f"{system} against {baseline}", name)
+            yield from self._differences(corner, group, f"{system} against {baseline}", name)
 
     def cell(self, estimate: Estimate) -> str:
         scale = self.scale(estimate)
@@ -307,7 +315,11 @@ class Page:
         return text.replace(" ", f" ± {scale.number(estimate.sd)} ", 1)
 
     def _differences(
-        self, comparisons: Sequence[Comparison], title: str, name: Callable[[Interval], str]
+        self,
+        corner: str,
+        comparisons: Sequence[Comparison],
+        title: str,
+        name: Callable[[Interval], str],
     ) -> Iterator[Block]:
         rows = []
         for c in comparisons:
@@ -318,12 +330,13 @@ class Page:
         # A task's other metrics wait for -v, unless their verdict is not its main one's.
         main = {(c.task, c.verdict) for c in comparisons if c.main}
         brief = [i for i, c in enumerate(comparisons) if c.main or (c.task, c.verdict) not in main]
-        head = ["", "difference", "adjusted p", "verdict"]
+        head = ["difference", "adjusted p", "verdict"]
         if any(flips := list(map(wording.flips, comparisons))):
             head.append("flips")
             for row, both in zip(rows, flips, strict=True):
                 row.append("+{:,} −{:,}".format(*both) if both else "")
-        yield [Text(f"{title}:"), TextTable(rows, "<>><<"[: len(head)], head, brief=brief)]
+        table = named_rows(corner, rows, "<>><<"[: len(head) + 1], *head)
+        yield [Text(f"{title}:"), replace(table, brief=brief)]
         if footnote := wording.unadjusted(comparisons):
             is_in_brief = any(wording.is_unadjusted(comparisons[i]) for i in brief)
             yield footnote if is_in_brief else detail(footnote)
@@ -331,7 +344,7 @@ class Page:
             shares = [[name(c), wording.retained(c)] for c in comparisons]
             system, baseline = comparisons[0].system, comparisons[0].baseline
             title = f"Share of {baseline}'s score that {system} retains:"
-            yield detail([Text(title), TextTable(shares, "<>")])
+            yield detail([Text(title), TextTable(shares, "<>", roomy_head=[corner, "retained"])])
 
     def footer(self) -> Block:
         everything = [e for estimates in self.estimates.values() for e in estimates]

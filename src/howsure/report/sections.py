@@ -6,12 +6,13 @@ from typing import Any, ClassVar
 
 from howsure.core.errors import listing
 from howsure.core.findings import Findings
+from howsure.core.scores import UNNAMED_TASKS
 from howsure.report import failed_checks, figures, methods
-from howsure.report.differing import ItemList
 from howsure.report.figures import Picture
 from howsure.report.headlines import headlines
+from howsure.report.item_parts import ItemList
 from howsure.report.paper import Paper, scores_table
-from howsure.report.parts import Block
+from howsure.report.parts import Block, LeftOut, Text
 from howsure.report.scores import Page
 
 Row = Mapping[str, Any]
@@ -39,11 +40,12 @@ class Section:
     def title(self, findings: Findings) -> str:
         systems = list(dict.fromkeys(e.system for e in findings.estimates))
         tasks = list(dict.fromkeys(e.task for e in findings.estimates))
-        where = listing(tasks) if len(tasks) <= 2 else f"{len(tasks):,} tasks"
+        named = [task for task in tasks if tasks[1:] or task not in UNNAMED_TASKS]
+        where = listing(named) if len(named) <= 2 else f"{len(named):,} tasks"
         if self.heading or not systems:
             return ": ".join(filter(None, (self.heading, where))) or "Result"
         who = " and ".join(systems) if len(systems) <= 2 else f"{len(systems):,} systems"
-        return f"{who} on {where}"
+        return f"{who} on {where}" if where else who
 
     def page(self, findings: Findings) -> Page | None:
         """The systems' scores, if the result has such."""
@@ -53,7 +55,7 @@ class Section:
         blocks = list(Page(findings).blocks())
         yield from (*blocks[:-1], *failed_checks.blocks(findings), *blocks[-1:])
 
-    def headlines(self, findings: Findings, page: Page | None) -> Iterable[str]:
+    def headlines(self, findings: Findings, page: Page | None) -> Iterable[Text]:
         """What a report says first, after the verdicts among the blocks."""
         return headlines(page) if page and self.scored else ()
 
@@ -68,7 +70,7 @@ class Section:
         yield from methods.margins(findings.comparisons, page, options)
         yield from methods.resampled(findings, options)
 
-    def pictures(self, findings: Findings, page: Page | None) -> Iterable[Picture]:
+    def pictures(self, findings: Findings, page: Page | None) -> Iterable[Picture | LeftOut]:
         return figures.of_scores(findings, page) if page else ()
 
     def paper(self, findings: Findings, page: Page | None) -> Paper | None:

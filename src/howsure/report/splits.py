@@ -8,9 +8,10 @@ from howsure.core.errors import listing
 from howsure.core.findings import Comparison, Findings
 from howsure.core.grouping import grouped
 from howsure.report import plots, wording
-from howsure.report.figures import Picture, drawn, point_of
-from howsure.report.parts import Block, Text, TextTable, say
-from howsure.report.plots import Point
+from howsure.report.figures import Picture, drawn, point_at, point_of
+from howsure.report.headlines import score_in_words
+from howsure.report.parts import Block, Text, named_rows, say
+from howsure.report.plots import Heads
 from howsure.report.scores import FEW, Page
 from howsure.report.sections import Row, Section, json_of
 from howsure.report.wording import Scale
@@ -46,12 +47,13 @@ class SplitSection(Section):
             )
             named = "" if columns == place[1] else f" · column {columns}"
             lower = "" if metrics[place].higher_is_better else " · lower is better"
-            yield say(" · ".join(place) + named + lower, "heading")
-            yield [TextTable([["items", *sizes], *rows], "<>>", ["", *map(part, slices)])]
+            heading = " · ".join(place if wording.on_task(place[0]) else place[1:])
+            yield say(heading + named + lower, "heading")
+            yield [named_rows("system", [["items", *sizes], *rows], "<>>", *map(part, slices))]
             changes = [c for c in findings.comparisons if (c.task, c.metric) == place]
             changes = wording.adding_up(changes, estimates, scale)
             for relative, some in grouped(changes, lambda c: c.system != c.baseline).items():
-                yield from _changes(some, scale, relative=relative)
+                yield from _changes(some, scale, columns, relative=relative)
         methods = "; ".join(dict.fromkeys(c.method for c in findings.comparisons))
         if methods:
             yield wording.footer(wording.brackets(findings.comparisons[0].level), methods)
@@ -61,18 +63,19 @@ class SplitSection(Section):
         parted = [e for e in findings.estimates if e.slice in self.slices]
         for task, estimates in grouped(parted, lambda e: e.task).items():
             first = estimates[0]
-            times, changes = page.scale(first).factor, page.comparisons.get(first.place, [])
+            scale, changes = page.scale(first), page.comparisons.get(first.place, [])
             fall = {c.system: c.value or 0.0 for c in changes if c.system == c.baseline}
             if periods := [row for row in self.periods or () if row["task"] == task]:
-                yield _timeline(periods, fall, times, page.label(first), self.slices[1])
+                yield _timeline(periods, fall, scale, page.label(first), self.slices[1])
             yield from drawn(
                 sorted(
                     (e for e in estimates if e.place == first.place),
                     key=lambda e: fall.get(e.system, 0),
                 ),
-                lambda e: point_of(e, e.system, page.scale(e).factor, series=part(str(e.slice))),
+                lambda e: point_of(e, e.system, page.scale(e), series=part(str(e.slice))),
                 page.label(first),
-                f"Scores on the two parts of {task}",
+                f"Scores on the two parts{wording.on_task(task, 'of')}",
+                heads=Heads(series="items"),
             )
 
 
@@ -91,7 +94,7 @@ def _items(c: Comparison) -> str:
     return f"on {second} items than on {first} ones"
 
 
-def sentence(c: Comparison, scale: Scale) -> str:
+def _verdict(c: Comparison, scale: Scale, metric: str) -> Block:
     who, up, down = c.system, "better", "worse"
     if c.system != c.baseline:
         who, up, down = f"{c.system}'s lead over {c.baseline}", "larger", "smaller"
@@ -105,18 +108,22 @@ def sentence(c: Comparison, scale: Scale) -> str:
     text = f"{who} {outcome} {_items(c)}: {evidence}."
     if c.verdict == "inconclusive" and c.detectable is not None:
         text += f" This much data finds a gap of {scale.amount(c.detectable)} four times in five."
-    return text
+    change = score_in_words(c, scale, signed=True)
+    headline = f"In {metric}, {who} {outcome} {_items(c)}. The change is {change}."
+    return say(text, "verdict", headline=headline)
 
 
-def _changes(changes: Sequence[Comparison], scale: Scale, *, relative: bool) -> Iterator[Block]:
+def _changes(
+    changes: Sequence[Comparison], scale: Scale, metric: str, *, relative: bool
+) -> Iterator[Block]:
     if len(changes) <= FEW:
-        yield from (say(sentence(c, scale), "verdict") for c in changes)
+        yield from (_verdict(c, scale, metric) for c in changes)
         return
     worse, better = (sum(c.verdict == word for c in changes) for word in ("worse", "better"))
     if not relative:
         yield say(
             f"Of {len(changes):,} systems, {worse:,} are shown to be worse {_items(changes[0])}, "
-            f"and {better:,} better.",
+            f"and {better:,} better, in {metric}.",
             "verdict",
         )
     lead = f"The change in each lead over {changes[0].baseline}:"
@@ -124,20 +131,20 @@ def _changes(changes: Sequence[Comparison], scale: Scale, *, relative: bool) -> 
     rows = [
         [c.system, scale.interval(c), wording.p_value(c.p_adjusted), c.verdict] for c in changes
     ]
-    table = TextTable(rows, "<>><", ["", "change", "adjusted p", "verdict"])
+    table = named_rows("system", rows, "<>><", "change", "adjusted p", "verdict")
     yield [Text(title), table, *wording.unadjusted(changes)]
 
 
 def _timeline(
-    periods: Sequence[Row], fall: Mapping[str, float], times: int, axis: str, side: str
+    periods: Sequence[Row], fall: Mapping[str, float], scale: Scale, axis: str, side: str
 ) -> Picture:
     systems = sorted(dict.fromkeys(row["system"] for row in periods), key=lambda s: fall.get(s, 0))
     shown = systems if len(systems) <= 4 else [*systems[:2], *systems[-2:]]
     points = []
     for row in periods:
         if row["system"] in shown and row["value"] is not None:
-            low, high = (None if row[end] is None else row[end] * times for end in ("low", "high"))
-            points.append(Point(row["period"], row["value"] * times, low, high, row["system"]))
+            figures = row["value"], row["low"], row["high"]
+            points.append(point_at(row["period"], figures, scale, series=row["system"]))
     earlier = {p.name for p in points if p.name < side.removeprefix("date>=")[: len(p.name)]}
     which = " Shown are the two lowest and the two highest changes." if shown != systems else ""
     caption = f"Scores by the items' date, with their intervals. The line is at the split.{which}"

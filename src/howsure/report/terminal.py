@@ -67,7 +67,7 @@ def _table(table: TextTable) -> list[str]:
     pictured = len(table.drawn) > 1 and len(set(ends)) > 1
     room = table.room or (columns.WIDTH - _PLOT - 2 if pictured else columns.WIDTH)
     rows = [table.head, *table.rows] if table.head else table.rows
-    lines = columns.table(rows, table.align, room)
+    lines = columns.table(rows, table.align, room, table.names)
     if not pictured:
         return lines
     size = min(2 * _PLOT, columns.WIDTH - columns.width(lines[0]) - 2)

@@ -91,7 +91,8 @@ class ListSection(Section):
         rows = [_cells(run, varied[_task(run)]) for run in self.runs]
         head = ["system", "task", "items", "score", "", "date", "state", "settings"]
         if rows:
-            yield [TextTable(rows, "<<>><<<<", head, room=_WIDEST)]
+            roomy_head = [name or "metric" for name in head]
+            yield [TextTable(rows, "<<>><<<<", head, roomy_head, room=_WIDEST)]
         kept = [run["folder"] for run in self.runs if run["superseded"]]
         words = [f"{count(len(self.runs) - len(kept), 'run')}."]
         words += [f"{brackets(run['level'])}." for run in self.runs if run["level"]][:1]

@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -35,6 +35,8 @@ from howsure.runs.manifest import StoredMetric
 
 Keys = Mapping[str, Sequence[Mapping[str, Sequence[str]]]]
 """The journal's keys: by repeat, sample and item id, one for each request. A failure has none."""
+Kept = Callable[[str, int], dict[str, Any]]
+"""For a run with no journal: more of an item's line, by its repeat and position."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -240,6 +242,7 @@ class Predictions:
         description: Mapping[str, Any],
         scores: Sequence[Scores],
         keys: Keys | None = None,
+        kept: Kept | None = None,
     ) -> None:
         """Finish a run with these scores, and all that reading them again takes."""
         context, specs = self.context, {spec.name: spec for spec in self.specs}
@@ -261,9 +264,11 @@ class Predictions:
             "numbers": self.numbers,
             **({"math": True} if self.math else {}),
         }
-        folder.finish(manifest, self.rows(scores, keys))
+        folder.finish(manifest, self.rows(scores, keys, kept))
 
-    def rows(self, scores: Sequence[Scores], keys: Keys | None = None) -> Iterator[dict[str, Any]]:
+    def rows(
+        self, scores: Sequence[Scores], keys: Keys | None = None, kept: Kept | None = None
+    ) -> Iterator[dict[str, Any]]:
         """The lines of scores.jsonl. A mean's score is bare, and any other row is a list."""
         means = {s.metric.name for s in scores if s.metric.kind == "mean"}
         for index, (repeat, predictions) in enumerate(self.by_repeat.items()):
@@ -288,7 +293,7 @@ class Predictions:
                     line[CHECKS] = checked[position].to_json()
                 rows = ((name, rows[position]) for name, rows in measured.items())
                 line["scores"] = {name: _stored(row, name in means) for name, row in rows}
-                yield line
+                yield line | kept(repeat, position) if kept else line
 
 
 def _stored(row: Sequence[float], is_mean: bool) -> Any:

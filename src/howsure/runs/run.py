@@ -38,6 +38,10 @@ class Record:
     """Of the task's classes, in their order, if the run kept them."""
     checks: CheckedItem | None = None
     """If the item has checks: under `samples`, each one's `results` and `tool_calls`."""
+    replies: Sequence[str] = ()
+    """In a run that `score` saved, the texts that its prediction was read from."""
+    sources: Mapping[str, Any] | None = None
+    """In such a run, if its items have no inputs: the prompt or source text in the item's row."""
 
 
 class Run:
@@ -142,7 +146,8 @@ class Run:
                     fields = {name: row[name] for name in ("prediction", "scores")}
                     fields |= {"item": item, "repeat": repeat, "sample": row.get("sample", 0)}
                     fields["answers"] = row.get("answers", ())
-                    fields["probabilities"] = row.get("probabilities")
+                    fields["replies"] = row.get("replies", ())
+                    fields |= {name: row.get(name) for name in ("probabilities", "sources")}
                     fields["checks"] = CheckedItem.read(row["checks"]) if "checks" in row else None
                     yield fields, _StoredOutputs(self, _keys(row), repeat)
 

@@ -1,6 +1,6 @@
 """A saved run's scores as evidence: those that it holds, or others from its predictions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -8,9 +8,9 @@ import numpy as np
 
 from howsure.core.classes import Classes
 from howsure.core.errors import HowsureError
-from howsure.core.grouping import grouped
 from howsure.core.harness import SOURCE, is_task
 from howsure.core.metric import Metric
+from howsure.core.model import Output
 from howsure.core.scores import Scores
 from howsure.io.spool import spooled
 from howsure.metrics import harness, registry
@@ -26,6 +26,7 @@ from howsure.runs.probabilities import of_run
 from howsure.runs.resamples import read_resamples
 from howsure.runs.run import Record, Run, damage_reported
 from howsure.runs.settings import parsing_of
+from howsure.runs.traces import ItemOutputs, RunTraces, kept_traces
 
 _MORE_THAN_ROWS = ("log_loss", "brier", "checks")
 """Means that have an interval, a diagram or slices of their own."""
@@ -52,9 +53,9 @@ def stored_scores(run: Run, names: Sequence[str], code: Mapping[str, MetricSpec]
             for name, spec in specs.items()
         )
     )
-    by_repeat = grouped(run.records(outputs=reads_outputs), lambda record: record.repeat)
     evidence = []
     with damage_reported(run.path):
+        by_repeat, on_disk = _records(run, with_outputs=reads_outputs)
         predictions = _predictions(run, by_repeat)
         if reads_usage:
             usage = {name: _usage(run, group) for name, group in by_repeat.items()}
@@ -76,7 +77,21 @@ def stored_scores(run: Run, names: Sequence[str], code: Mapping[str, MetricSpec]
                 evidence += _restored(run, predictions, stored[name], spec, np.array(rows, float))
             elif spec and _suits(spec, run, predictions):
                 evidence += predictions.scores(registry.build([spec], predictions.context))
-    return evidence
+    traces = RunTraces(predictions, on_disk, run.failures)
+    traces = traces if run.manifest.models else kept_traces(predictions, by_repeat)
+    return [replace(scores, traces=traces) for scores in evidence]
+
+
+def _records(
+    run: Run, *, with_outputs: bool
+) -> tuple[Mapping[str, Sequence[Record]], Mapping[str, ItemOutputs]]:
+    """By repeat: the records, and the way to read each one's outputs later."""
+    records, on_disk = dict[str, list[Record]](), dict[str, list[Iterable[Output]]]()
+    for record, stored in run.each_record():
+        whole = replace(record, outputs=spooled(stored)) if with_outputs else record
+        records.setdefault(record.repeat, []).append(whole)
+        on_disk.setdefault(record.repeat, []).append(stored)
+    return records, on_disk
 
 
 def _usage(run: Run, records: Sequence[Record]) -> list[Usage]:

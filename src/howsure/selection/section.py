@@ -7,7 +7,8 @@ from howsure.core.errors import count, listing
 from howsure.core.findings import Estimate, Findings
 from howsure.report import wording
 from howsure.report.figures import Picture, of_task
-from howsure.report.parts import Block, TextTable, say
+from howsure.report.headlines import measure_of
+from howsure.report.parts import Block, LeftOut, Text, TextTable, say
 from howsure.report.scores import Page
 from howsure.report.sections import Row, Section
 from howsure.selection.elimination import Outcome
@@ -48,7 +49,8 @@ class BestSection(Section):
         if self.outcome == "best" and wording.is_exact(second):
             lead = scale.size(abs((first.value or 0.0) - (second.value or 0.0)))
             verdict += f" It leads {second.system} by {lead}."
-        yield say(f"{verdict} {work}", "verdict")
+        headline = f"By {measure_of(page, first)}: {verdict} {work}"
+        yield say(f"{verdict} {work}", "verdict", headline=headline)
         methods = "; ".join(dict.fromkeys(e.method for e in ranked))
         yield wording.footer(wording.brackets(level, ranked[0].covers), methods)
 
@@ -72,7 +74,7 @@ class BestSection(Section):
         left = f"One of {names} is {best}, {sure}." if self.dropped else "No system is ruled out."
         return f"{left} It would take more {unit}s, or a larger --margin, to choose among them."
 
-    def headlines(self, findings: Findings, page: Page | None) -> Iterable[str]:
+    def headlines(self, findings: Findings, page: Page | None) -> Iterable[Text]:
         return ()
 
     def testing(self, findings: Findings, page: Page | None, options: Row) -> Iterator[str]:
@@ -83,5 +85,5 @@ class BestSection(Section):
             "system that was kept is corrected by Bonferroni's method for all systems."
         )
 
-    def pictures(self, findings: Findings, page: Page | None) -> Iterable[Picture]:
+    def pictures(self, findings: Findings, page: Page | None) -> Iterable[Picture | LeftOut]:
         return of_task(page, self._in_order(page)) if page else ()

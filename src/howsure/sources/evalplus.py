@@ -1,13 +1,16 @@
 """Reader of EvalPlus's `eval_results.json`: pass@k on the plus tests, and on the original ones."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from howsure.core.arrays import texts
 from howsure.core.errors import HowsureError, quoted
 from howsure.core.scores import Layout, Scores
+from howsure.core.traces import Reason, SampleTrace, Trace, Traces, lone_reply
+from howsure.core.values import as_text
 from howsure.io.files import File
 from howsure.io.json_reader import read_json
 from howsure.metrics.pass_at_k import USUAL_K, pass_at_k
@@ -28,7 +31,8 @@ def is_results_file(path: Path) -> bool:
 
 
 def read_results(path: Path, metrics: Sequence[str]) -> list[Scores]:
-    problems = {name: _samples(entry) for name, entry in read_json(File.at(path))["eval"].items()}
+    entries = read_json(File.at(path))["eval"]
+    problems = {name: _samples(entry) for name, entry in entries.items()}
     families = {name.partition("/")[0].lower() for name in problems}
     if len(families) > 1 or not all(problems.values()):
         raise HowsureError(f"{path} must hold samples of each problem, and of one benchmark")
@@ -55,10 +59,35 @@ def read_results(path: Path, metrics: Sequence[str]) -> list[Scores]:
                 rows=metric.measure(outcomes, ())[None],
                 ids=texts(problems),
                 layout=Layout(split="test", unit="problem"),
+                traces=_Solutions(entries, sets),
             )
             for metric in (pass_at_k(k=k) for k in ks)
         ]
     return evidence
+
+
+@dataclass(frozen=True, eq=False)
+class _Solutions(Traces):
+    entries: Mapping[str, Any]
+    sets: int
+    """Of tests: the original ones, and perhaps the plus ones."""
+
+    def of(self, item: str) -> Sequence[Trace]:
+        if not isinstance(entry := self.entries.get(item), list):  # the older layout has no code
+            return []
+        samples = [
+            SampleTrace(messages=lone_reply(sample.get("solution")), reasons=self._reasons(sample))
+            for sample in entry
+        ]
+        return [Trace(inputs={}, kind="program", samples=samples)]
+
+    def _reasons(self, sample: Mapping[str, Any]) -> list[Reason]:
+        reasons = []
+        for name in ("base", "plus")[: self.sets]:
+            status, inputs = sample.get(f"{name}_status"), sample.get(f"{name}_fail_tests")
+            text = f"It fails on {as_text(inputs)}" if inputs else ""
+            reasons.append(Reason(f"{name} tests: {status}", text, status in _PASSED))
+        return reasons
 
 
 def _samples(entry: Any) -> list[tuple[str | None, str | None]]:

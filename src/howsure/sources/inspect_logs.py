@@ -1,45 +1,31 @@
-"""Reader of Inspect AI's logs, as `.json` files or `.eval` archives."""
+"""Reader of the scores in Inspect AI's logs."""
 
-import io
 import math
-import re
-import struct
-import zipfile
 from collections.abc import Mapping
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyzstd
 
 from howsure.core.arrays import texts
-from howsure.core.errors import HowsureError, cause
+from howsure.core.errors import HowsureError
 from howsure.core.notes import Note
-from howsure.core.scores import LOGGED_ITEMS, Layout, Scores
+from howsure.core.scores import LOGGED_ITEMS, MADE_WITH, Layout, Scores
 from howsure.core.values import as_text, digest
-from howsure.io.files import File, readable
-from howsure.io.json_reader import parse, read_json
 from howsure.metrics.precomputed import given
+from howsure.sources.inspect_files import load
+from howsure.sources.inspect_traces import InspectTraces
 
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0, "none": math.nan}
-_ZSTD = 93
-_LARGEST_MEMBER = 2_000_000_000
 _KEPT = ("id", "epoch", "input", "scores", "metadata")
 ByItem = dict[str, list[float]]
 
 
-def is_log(path: Path) -> bool:
-    if path.suffix != ".json" or not path.is_file():
-        return path.suffix == ".eval"
-    with File(str(path)).open() as stream:
-        return bool(re.match(rb'\W*version"\s*:\s*\d+\s*,\s*"(status|eval)"', stream.read(200)))
-
-
 def read_log(path: Path) -> tuple[list[Scores], list[Note]]:
     """A `Scores` for each score, and each way in which the log reduced an item's epochs."""
-    log = _archive(path) if path.suffix == ".eval" else read_json(File.at(path))
+    log = load(path, lambda sample: {key: sample.get(key) for key in _KEPT})
     samples: dict[str, Mapping[str, Any]] = {}
     for sample in log.get("samples") or ():
         samples.setdefault(str(sample["id"]), sample)
@@ -55,7 +41,11 @@ def read_log(path: Path) -> tuple[list[Scores], list[Note]]:
         "system": log["eval"]["model"],
         "task": log["eval"]["task"],
         "ids": texts(samples),
-        "setup": {LOGGED_ITEMS: (log["eval"].get("dataset") or {}).get("samples") or 0},
+        "traces": InspectTraces(path.absolute()),
+        "setup": {
+            LOGGED_ITEMS: (log["eval"].get("dataset") or {}).get("samples") or 0,
+            MADE_WITH: _made_with(log),
+        },
         "labels": {key: texts(as_text(fields.get(key)) for fields in metadata) for key in keys},
         "content": {"inspect": texts(digest(_question(s["input"])) for s in samples.values())},
     }
@@ -86,6 +76,20 @@ def read_log(path: Path) -> tuple[list[Scores], list[Note]]:
     if not evidence:
         raise HowsureError(f"{path} has not reduced its epochs; let the run finish")
     return evidence, notes
+
+
+def _made_with(log: Mapping[str, Any]) -> dict[str, Any]:
+    about, plan = log["eval"], log.get("plan") or {}
+    return {
+        "model": about["model"],
+        **(about.get("model_generate_config") or {}),
+        **(plan.get("config") or {}),
+        **(about.get("task_args") or {}),
+        "solver": [step.get("solver") for step in plan.get("steps") or ()],
+        "epochs": about.get("config", {}).get("epochs") or 1,
+        "task_version": about.get("task_version"),
+        **(about.get("packages") or {}),
+    }
 
 
 def _epochs(log: Mapping[str, Any], path: Path) -> tuple[dict[tuple[str, str], ByItem], list[Note]]:
@@ -143,36 +147,3 @@ def _reported(log: Mapping[str, Any], scorer: str, key: str, reducer: str) -> di
 def _question(prompt: Any) -> Any:
     """A prompt without its messages' ids, which differ from run to run."""
     return prompt if isinstance(prompt, str) else [message.get("content") for message in prompt]
-
-
-def _archive(path: Path) -> dict[str, Any]:
-    try:
-        with readable(str(path)), zipfile.ZipFile(path) as archive:
-            # A member that was written again is listed twice, and the later one counts.
-            members = {member.filename: member for member in archive.infolist()}
-
-            def read(name: str) -> Any:
-                where = f"{path}:{name}"
-                return parse(File(where, _member(archive, members[name])).text(), where)
-
-            log = dict(read("header.json" if "header.json" in members else "_journal/start.json"))
-            names = [n for n in members if n.startswith("samples/") and n.endswith(".json")]
-            log["samples"] = [{key: row.get(key) for key in _KEPT} for row in map(read, names)]
-            log["reductions"] = read("reductions.json") if "reductions.json" in members else ()
-    except (zipfile.BadZipFile, RuntimeError) as error:
-        raise HowsureError(f"cannot read {path} as an Inspect log: {cause(error)}") from None
-    return log
-
-
-def _member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
-    if member.file_size > _LARGEST_MEMBER:
-        raise HowsureError(f"{member.filename} in {archive.filename} is past the limit of 2 GB")
-    if member.compress_type != _ZSTD:
-        return archive.read(member)
-    # zipfile reads zstd only from Python 3.14. The data follow the member's local header.
-    assert archive.fp is not None
-    archive.fp.seek(member.header_offset + 26)
-    archive.fp.seek(sum(struct.unpack("<HH", archive.fp.read(4))), io.SEEK_CUR)
-    packed = archive.fp.read(member.compress_size)
-    with pyzstd.open(io.BytesIO(packed)) as stream:
-        return stream.read(member.file_size)

@@ -12,7 +12,7 @@ from howsure.core.arrays import texts
 from howsure.core.errors import HowsureError, count, listing
 from howsure.core.harness import FEWSHOT_SEED, PREFIX, SUBGROUP, decoding_of, questions_hash
 from howsure.core.notes import Note, Subject
-from howsure.core.scores import HARNESS, LOGGED_ITEMS, SUBTASK, Layout, Scores
+from howsure.core.scores import HARNESS, LOGGED_ITEMS, MADE_WITH, SUBTASK, Layout, Scores
 from howsure.core.values import digest
 from howsure.io.files import File
 from howsure.io.json_reader import read_json, read_json_lines
@@ -26,6 +26,7 @@ from howsure.sources.lm_eval_metrics import (
     rebuilt_metric,
     result_keys,
 )
+from howsure.sources.lm_eval_traces import HarnessTraces, SamplesFile
 
 _LAST = (*harness.PERPLEXITIES, *harness.OF_TEXTS)
 """These are a log's main metric only if it has no other."""
@@ -59,8 +60,11 @@ def read_lm_eval(
         if tasks and task not in tasks:
             continue
         samples: dict[str, list[Sample]] = {}
+        files: dict[str, SamplesFile] = {}
         for leaf in leaves:
-            by_key, sample_notes = _samples(path, log, leaf)
+            file = _samples_file(path, leaf)
+            files["" if leaf == task else f"{leaf}/"] = SamplesFile(file.absolute())
+            by_key, sample_notes = _samples(file, log, leaf)
             notes += sample_notes
             for key in by_key:
                 samples.setdefault(key, []).extend(by_key[key])
@@ -70,7 +74,8 @@ def read_lm_eval(
             if having and {sample.subtask for sample in samples.get(key, ())} == having:
                 scores = _scores(log, task, key, samples[key], path.parent.name, code)
             if scores:
-                evidence.append(scores)
+                traces = HarnessTraces(files, key.partition(",")[2])
+                evidence.append(replace(scores, traces=traces))
             else:
                 skipped.append(key.removesuffix(",none"))
         if skipped:
@@ -114,15 +119,19 @@ def _leaves(log: Mapping[str, Any], name: str) -> list[str]:
     return [leaf for child in children for leaf in _leaves(log, child)] or [name]
 
 
-def _samples(
-    path: Path, log: Mapping[str, Any], task: str
-) -> tuple[dict[str, list[Sample]], list[Note]]:
-    """One task's samples, by `metric,filter`."""
+def _samples_file(path: Path, task: str) -> Path:
     dated = _DATED.search(path.stem)
     ending = dated[0] if dated else path.stem.removeprefix("results")
     file = path.with_name(f"samples_{task}{ending}.jsonl")
     if not file.is_file():
         raise HowsureError(f"{path} has no {file.name} beside it; run lm_eval with --log_samples")
+    return file
+
+
+def _samples(
+    file: Path, log: Mapping[str, Any], task: str
+) -> tuple[dict[str, list[Sample]], list[Note]]:
+    """One task's samples, by `metric,filter`."""
     keys = result_keys(log["results"][task])
     by_key: dict[str, dict[str, Sample]] = {}
     for _, row in read_json_lines(File.at(file)):
@@ -142,7 +151,7 @@ def _samples(
         f"{file} holds {count(n, 'item')} of the run's {due:,}, so the scores are not the log's."
     )
     gist = "The logs lack some items, so the scores are not theirs: {}."
-    subject = Subject(gist, log.get("model_name") or path.parent.name, task, due - n, due)
+    subject = Subject(gist, log.get("model_name") or file.parent.name, task, due - n, due)
     return samples, [Note("partial-log", message, subject)]
 
 
@@ -161,6 +170,7 @@ def _scores(
     metric, rows, aggregation = rebuilt
     leaves = _leaves(log, task)
     sizes = (log.get("n-samples", {}).get(leaf, {}).get("original", 0) for leaf in leaves)
+    made_with = {"model": log.get("model_name"), "lm-eval": log.get("lm_eval_version")}
     scores = Scores(
         system=log.get("model_name") or folder,
         task=task,
@@ -170,7 +180,7 @@ def _scores(
         labels=_labels(log, task, samples) if is_group else {},
         layout=Layout(strata=SUBTASK, slices=(SUBTASK,)) if is_group else Layout(),
         content={HARNESS: texts(sample.content for sample in samples)},
-        setup={LOGGED: _settings(log, leaves), LOGGED_ITEMS: sum(sizes)},
+        setup={LOGGED: _settings(log, leaves), LOGGED_ITEMS: sum(sizes), MADE_WITH: made_with},
     )
     return as_the_log_has_it(scores, aggregation, log, key) if is_group else scores
 

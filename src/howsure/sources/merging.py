@@ -11,7 +11,8 @@ import numpy as np
 from howsure.core.errors import HowsureError, listing, unknown
 from howsure.core.grouping import grouped
 from howsure.core.notes import Note, RunName, Subject
-from howsure.core.scores import OTHER_ID, Column, Evidence, Scores
+from howsure.core.scores import OTHER_ID, UNNAMED_TASK, Column, Evidence, Scores
+from howsure.core.traces import RepeatedTraces
 from howsure.io.source_names import NamedSource
 from howsure.io.table_reader import is_path
 from howsure.metrics.precomputed import UNNAMED_METRIC, standard_name, with_scale
@@ -23,8 +24,6 @@ from howsure.sources.axis_column import named_by_position
 from howsure.sources.column_checks import check_assumed_columns
 from howsure.sources.directions import with_directions
 from howsure.sources.reading import Parts, ReadOptions, read_source
-
-UNNAMED_TASK = "scores"
 
 
 def merge_sources(
@@ -227,7 +226,9 @@ def _as_repeats(runs: Sequence[Evidence]) -> Evidence:
     names = (name for name in first.by_check if all(name in run.by_check for run in itemised))
     by_check = {name: np.concatenate([run.by_check[name] for run in itemised]) for name in names}
     merged = replace(first, metric=metric, rows=rows, repeats=repeats, by_check=by_check)
-    return replace(merged, skipped=[*skipped.values()])
+    seeds = [(run.traces, repeat) for run in itemised for repeat in run.repeats]
+    traces = RepeatedTraces(seeds) if any(run.traces for run in itemised) else None
+    return replace(merged, skipped=[*skipped.values()], traces=traces)
 
 
 def _unlike_scales(group: Sequence[Scores]) -> list[Note]:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from howsure.core.checked import CheckedItem, CheckedSample, CheckResult
 from howsure.core.errors import HowsureError, count, quoted
 from howsure.core.grouping import grouped
 from howsure.core.metric import Metric
+from howsure.core.model import Output
 from howsure.core.notes import Note, RunName
 from howsure.core.scores import Layout, Scores
 from howsure.core.task import Item
@@ -22,6 +24,7 @@ from howsure.metrics import registry
 from howsure.metrics.context import MetricContext
 from howsure.runs.check_scores import flaky_notes
 from howsure.runs.predictions import Predictions
+from howsure.runs.traces import RunTraces
 
 Row = Mapping[str, Any]
 TASK = "promptfoo"
@@ -62,7 +65,9 @@ def read_results(path: Path, metrics: Sequence[str]) -> tuple[list[Scores], list
     ):
         by_test = grouped(own, _test_key)
         predictions = _predictions(system, {ids[key]: tries for key, tries in by_test.items()})
-        evidence += predictions.scores(_metrics(metrics, min(map(len, by_test.values()))))
+        traces = RunTraces(predictions, {"": [list(map(_output, t)) for t in by_test.values()]})
+        measured = predictions.scores(_metrics(metrics, min(map(len, by_test.values()))))
+        evidence += [replace(scores, traces=traces) for scores in measured]
         notes += _notes(RunName(system or path.name), own, predictions)
     return evidence, notes
 
@@ -127,7 +132,7 @@ def _predictions(system: str, tests: Mapping[str, Sequence[Row]]) -> Predictions
         shown = "\n".join(f"{key}: {as_text(value)}" for key, value in _variables(tries[0]).items())
         items.append(Item(name, (shown,), (), {key: as_text(v) for key, v in plain.items()}))
         checked.append(CheckedItem(list(map(_sample, tries)), _grading(tries[0])[:12]))
-    replies = [as_text((tries[0].get("response") or {}).get("output")) for tries in tests.values()]
+    replies = [_output(tries[0])["prediction"] for tries in tests.values()]
     return Predictions(
         system=system,
         task=TASK,
@@ -139,6 +144,11 @@ def _predictions(system: str, tests: Mapping[str, Sequence[Row]]) -> Predictions
         checked={"": checked},
         usage={"": list(map(_usage, tests.values()))},
     )
+
+
+def _output(row: Row) -> Output:
+    reply = as_text((row.get("response") or {}).get("output"))
+    return {"prompt": row["prompt"].get("raw"), "prediction": reply}
 
 
 def _usage(tries: Sequence[Row]) -> dict[str, float]:

@@ -32,7 +32,7 @@ from howsure.runs.folder import MANIFEST, RunFolder
 from howsure.runs.run import Run
 from howsure.runs.selection import fuller_result_note, without_stopped_twins
 from howsure.runs.stored_scores import stored_scores
-from howsure.sources import evalplus, inspect_logs, lm_eval, promptfoo
+from howsure.sources import evalplus, inspect_files, inspect_logs, lm_eval, promptfoo
 from howsure.sources.aggregate_tables import aggregate_scores, has_no_items
 from howsure.sources.axis_column import as_metric, as_positions, axis_column, is_per_item
 from howsure.sources.score_tables import item_scores
@@ -95,7 +95,7 @@ def _logs(path: Path) -> Iterator[Path]:
 
 
 def _is_log(path: Path) -> bool:
-    kinds = lm_eval.is_results_file, inspect_logs.is_log, evalplus.is_results_file
+    kinds = lm_eval.is_results_file, inspect_files.is_log, evalplus.is_results_file
     return path.name == MANIFEST or any(
         is_it(path) for is_it in (*kinds, promptfoo.is_results_file)
     )

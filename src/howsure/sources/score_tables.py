@@ -1,6 +1,7 @@
 """Reader of tables of per-item scores, long or with a column for each system."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from howsure.io.numbers import mostly_numbers, numbers
 from howsure.io.table import UNNAMED, Table
 from howsure.sources.column_checks import check_marks
 from howsure.sources.table_layout import RUN_KEYS, TableLayout
+from howsure.sources.table_traces import TableTraces, TextColumns
 
 
 def item_scores(
@@ -59,6 +61,9 @@ def item_scores(
         for column, cells in values.items():
             notes += check_marks(table, column.name, cells)
     keys = layout.keys
+    shown = {column: TextColumns.of(table, layout, column) for column in layout.scores}
+    text_columns = {name: table.columns[name] for own in shown.values() for name in own.all}
+    texts_only = replace(table, columns=text_columns, wholes={})
     for group in layout.groups():
         rows = group[is_kept[group]]
         present, first, item = np.unique(items[rows], return_index=True, return_inverse=True)
@@ -79,11 +84,16 @@ def item_scores(
             if np.isnan(scores).all():
                 continue
             binary = bool(((scores == 0) | (scores == 1) | np.isnan(scores)).all())
+            traces = None
+            if shown[column].all:
+                place = rows, items[rows], names, keys["repeat"]
+                traces = TableTraces(texts_only, shown[column], *place)
             entry = Scores(
                 system=column.system or keys["system"].of(rows[0]),
                 metric=column.metric_of(keys["metric"].of(rows[0]), binary=binary),
                 column=None if table.bare else column.column,
                 rows=_averaged(scores, repeat * n + item, (len(repeats), n, 1)),
+                traces=traces,
                 **shared,
             )
             evidence.append(entry)

@@ -12,8 +12,10 @@ from howsure.core.findings import Comparison, Findings
 from howsure.core.grouping import grouped
 from howsure.metrics.mean import Mean
 from howsure.report import columns, leaderboard, methods, wording
-from howsure.report.figures import Picture, drawn, point_of
+from howsure.report.figures import Picture, drawn, pair_of, point_of
+from howsure.report.headlines import in_words, measure_of
 from howsure.report.parts import Block, Text, say
+from howsure.report.plots import Heads
 from howsure.report.scores import Page
 from howsure.report.sections import Row, Section, json_of
 from howsure.studies.checklist import DesignPoint
@@ -136,7 +138,8 @@ class StudySection(Section):
                 continue
             c = findings.comparisons[claim.comparison]
             estimates = [e for e in findings.estimates if e.details["hypothesis"] == h.name]
-            yield say(f"{outcome} {_because(claim, c, whole)}", "verdict")
+            headline = f"{outcome} {in_words(c, whole.scale(c), measure_of(whole, c))}"
+            yield say(f"{outcome} {_because(claim, c, whole)}", "verdict", headline=headline)
             yield [
                 Text(f"{h.name} · {whole.heading(estimates)}", "heading"),
                 leaderboard.board(whole.ranked(estimates), whole.scale(c)),
@@ -254,11 +257,13 @@ def _picture(claim: Claim, c: Comparison, page: Page) -> Iterator[Picture]:
     h, times = claim.hypothesis, page.scale(c).factor
     size = (c.margin or h.smallest_effect or 0.0) * times
     what = "the margin" if h.margin else "what is too small to matter"
-    name, band = f"{c.system} − {c.baseline}", (-size, size) if size else None
+    band = (-size, size) if size else None
     return drawn(
         [c],
-        lambda c: point_of(c, name, times, aside=claim.outcome, band=band),
-        f"difference in {page.label(c)} on {c.task}" + (", in points" if times > 1 else ""),
+        lambda c: point_of(c, pair_of(c), page.scale(c), aside=claim.outcome, band=band),
+        f"difference in {page.label(c)}{wording.on_task(c.task)}"
+        + (", in points" if times > 1 else ""),
         f"{h.name}: the difference{f' ({what} is shaded)' if size else ''}",
         0,
+        Heads("systems", "outcome"),
     )

@@ -6,6 +6,7 @@ from typing import Any
 
 from howsure.core.choice_parser import read_choice
 from howsure.core.language import Decoding, Request, until_stop
+from howsure.core.messages import THINKING
 from howsure.core.model import Failure, Output
 from howsure.core.thinking import has_thinking
 from howsure.core.tool_calls import tool_call, with_declared_names
@@ -61,13 +62,13 @@ class GenerationExchange(Exchange):
             return Failure(f"the server refused: {refusal}", permanent=True)
         if reason in _BROKEN_OFF:
             return Fault(f"the server broke off its reply ({reason})")
-        text, has_thinking_part = _text(message.get("content") or choice.get("text") or "")
+        text, thinking_parts = _text(message.get("content") or choice.get("text") or "")
         cut, tools = reason in _CUT, self._request.tools
         calls = with_declared_names(list(map(tool_call, message.get("tool_calls") or ())), tools)
         reasoning = message.get("reasoning_content") or message.get("reasoning")
         is_blank = not (text or calls)
         spent_unseen = tokens.get("thinking_tokens") or (cut and compatibility.chat and is_blank)
-        thought = bool(reasoning or has_thinking_part or spent_unseen or has_thinking(text))
+        thought = bool(reasoning or thinking_parts or spent_unseen or has_thinking(text))
         compatibility.thinks |= thought
         # Without the chat template, a server may have removed a stop string and all that follows.
         maybe_stopped = decoding.stop and not compatibility.chat and tokens.get("output_tokens")
@@ -82,6 +83,8 @@ class GenerationExchange(Exchange):
             output = self._chosen(text, {} if thought else logprobs) or output | {"generated": True}
         if self._request.weighed:
             output |= last_word_logprobs(logprobs, self._request.weighed)
+        if thinking := _thinking(reasoning or thinking_parts):
+            output[THINKING] = thinking
         lacked_room = compatibility.with_thinking_room(self._attempt) is not self._attempt
         gets_more = lacked_room and self._body(self._attempt) != self._sent
         return Adapted() if output.get("cut") and gets_more else output
@@ -112,9 +115,18 @@ def most_prompt_tokens(request: Request) -> int:
     return sum(len(str(part).encode(errors="replace")) for part in parts) + _TEMPLATE_TOKENS
 
 
-def _text(content: Any) -> tuple[str, bool]:
-    """The text of a reply, which may be a list of parts; and whether one of those is thinking."""
+def _text(content: Any) -> tuple[str, list[Any]]:
+    """The text of a reply, which may be a list of parts; and those parts that are thinking."""
     if isinstance(content, str):
-        return content, False
+        return content, []
     texts = (part["text"] for part in content if part["type"] == "text")
-    return "".join(texts), any(part["type"] == "thinking" for part in content)
+    return "".join(texts), [part for part in content if part["type"] == "thinking"]
+
+
+def _thinking(given: Any) -> str:
+    """From a text, or from parts, which Mistral puts inside other parts."""
+    if isinstance(given, list):
+        return "".join(map(_thinking, given))
+    if isinstance(given, dict):
+        return _thinking(given.get("thinking") or given.get("text"))
+    return given if isinstance(given, str) else ""

@@ -1,0 +1,117 @@
+"""Traces: what a system was asked and what it said on an item, in one form for every source."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from howsure.core.messages import Message, as_reply, readable
+from howsure.core.metric import PredictionKind
+from howsure.core.values import as_text
+
+
+class Reason(NamedTuple):
+    """Why an answer got its score: a check's outcome, a test's error or a judge's reply."""
+
+    name: str
+    text: str = ""
+    passed: bool | None = None
+
+
+class ScoredOption(NamedTuple):
+    name: str
+    probability: float
+    """Among the options."""
+    logprob: float | None = None
+
+
+@dataclass(kw_only=True, slots=True)
+class SampleTrace:
+    prompt: Any = None
+    """As it was sent: a text, or messages."""
+    messages: Sequence[Message] = ()
+    """All that followed the prompt, whole."""
+    options: Sequence[ScoredOption] = ()
+    answer: Any = None
+    """What was read from it, where several samples voted."""
+    reasons: Sequence[Reason] = ()
+    cut: bool = False
+
+
+@dataclass(kw_only=True, slots=True)
+class Trace:
+    """One item in one repeat of one system."""
+
+    inputs: Mapping[str, Any]
+    references: Sequence[Any] | None = None
+    """None if it has none. Empty if the right answer is that there is no answer."""
+    repeat: str = ""
+    kind: PredictionKind = "text"
+    prediction: Any = None
+    """What was read from its output, if anything was."""
+    unparsed: bool = False
+    samples: Sequence[SampleTrace] = ()
+    failure: str = ""
+    """Why its request failed."""
+    usage: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def output(self) -> str:
+        """That of each sample, as plain text."""
+        return "\n\n".join(as_reply(sample.messages) for sample in self.samples if sample.messages)
+
+    @property
+    def reasons(self) -> list[Reason]:
+        return [reason for sample in self.samples for reason in sample.reasons]
+
+    def texts(self) -> Iterator[str]:
+        """What a search looks in. A prompt's examples would match for every item alike."""
+        prompts = (sample.prompt for sample in self.samples[:1])
+        yield from map(readable, self.inputs.values() or prompts)
+        yield from map(as_text, self.references or ())
+        yield from (as_text(self.prediction), self.output, self.failure)
+        yield from (reason.text for reason in self.reasons)
+
+
+class Traces(ABC):
+    """One system's traces on one task. They are read only when they are asked for."""
+
+    @abstractmethod
+    def of(self, item: str) -> Sequence[Trace]:
+        """One for each repeat. An item with no id goes by its position, from 1."""
+
+    def predictions(self, item: str) -> Sequence[Any]:
+        return [trace.prediction for trace in self.of(item)]
+
+
+@dataclass(frozen=True, eq=False)
+class RepeatedTraces(Traces):
+    """Those of several sources that are one system's seeds."""
+
+    by_repeat: Sequence[tuple[Traces | None, str]]
+    """For each seed, its source and what that calls the repeat."""
+
+    def of(self, item: str) -> Sequence[Trace]:
+        return [
+            replace(trace, repeat=str(number))
+            for number, (traces, repeat) in enumerate(self.by_repeat, 1)
+            for trace in (traces.of(item) if traces else ())
+            if trace.repeat == repeat
+        ]
+
+
+def lone_reply(content: Any) -> list[Message]:
+    """The messages of an output that is one reply."""
+    return [] if content is None else [{"role": "assistant", "content": as_text(content)}]
+
+
+def scored_options(names: Sequence[str], logprobs: Sequence[float | None]) -> list[ScoredOption]:
+    """A server gives no log-probability to an option that is too unlikely."""
+    top = max((logprob for logprob in logprobs if logprob is not None), default=0.0)
+    weights = [0.0 if logprob is None else math.exp(logprob - top) for logprob in logprobs]
+    total = sum(weights) or 1.0
+    return [
+        ScoredOption(name, weight / total, logprob)
+        for name, weight, logprob in zip(names, weights, logprobs, strict=True)
+    ]

@@ -1,0 +1,70 @@
+"""The traces in a table of scores: any prompts, outputs and references beside them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from howsure.core.arrays import Ints, Texts
+from howsure.core.grouping import grouped
+from howsure.core.names import fold
+from howsure.core.traces import SampleTrace, Trace, Traces, lone_reply
+from howsure.io.column_roles import ROLES, Roles
+from howsure.io.source_columns import cells_of, source_columns
+from howsure.io.table import Table
+from howsure.sources.table_layout import Key, ScoreColumn, TableLayout
+
+
+@dataclass(frozen=True)
+class TextColumns:
+    inputs: Sequence[str]
+    references: Sequence[str]
+    outputs: Sequence[str]
+
+    @classmethod
+    def of(cls, table: Table, layout: TableLayout, scores: ScoreColumn) -> "TextColumns":
+        """Where each system has a column of scores, its outputs are in one such as `a_response`."""
+        named = {role: [column] for role, column in layout.columns.items()}
+        outputs = named.get("prediction", [])
+        if scores.system:
+            names = {fold(f"{scores.name}_{name}") for name in ROLES["prediction"]}
+            outputs = [column for column in table.columns if fold(column) in names][:1]
+        taken = [*layout.ids, *layout.columns.values(), *(column.name for column in layout.scores)]
+        inputs = [*named.get("prompt", []), *source_columns(table, Roles(), taken)]
+        return cls(inputs, named.get("reference", []), outputs)
+
+    @property
+    def all(self) -> list[str]:
+        return [*self.inputs, *self.references, *self.outputs]
+
+
+@dataclass(frozen=True, eq=False)
+class TableTraces(Traces):
+    table: Table
+    """With only its columns of text."""
+    columns: TextColumns
+    rows: Ints
+    """Those of one system and task."""
+    items: Ints
+    """For each of those, its item's place among `names`."""
+    names: Texts | None
+    repeats: Key
+
+    @cached_property
+    def _rows_of(self) -> dict[str, list[int]]:
+        names = self.items + 1 if self.names is None else self.names[self.items]
+        pairs = grouped(zip(names.tolist(), self.rows.tolist(), strict=True), lambda p: str(p[0]))
+        return {name: [row for _, row in own] for name, own in pairs.items()}
+
+    def of(self, item: str) -> Sequence[Trace]:
+        by_repeat = grouped(self._rows_of.get(item, ()), self.repeats.of)
+        return [self._trace(repeat, rows) for repeat, rows in by_repeat.items()]
+
+    def _trace(self, repeat: str, rows: Sequence[int]) -> Trace:
+        table, columns = self.table, self.columns
+        outputs = [cell for row in rows for cell in cells_of(table, row, columns.outputs).values()]
+        return Trace(
+            inputs=cells_of(table, rows[0], columns.inputs),
+            references=list(cells_of(table, rows[0], columns.references).values()) or None,
+            repeat=repeat,
+            samples=[SampleTrace(messages=lone_reply(output)) for output in outputs],
+        )
