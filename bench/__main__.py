@@ -22,6 +22,7 @@ from bench import (
     runs,
     statistics,
     text,
+    viewer,
 )
 from bench.measuring import DATA
 
@@ -51,6 +52,8 @@ BENCHMARKS = (
     runs.samples,
     runs.listing,
     runs.long_replies,
+    viewer.first_page,
+    viewer.filters,
     code.humaneval,
     raters.ranking,
     raters.alpha,

@@ -52,10 +52,15 @@ def samples(folder):
     )
 
 
-def listing(folder):
+def many_runs(folder):
     howsure.run(_table(folder, 1000), model={"m0": _adds}, out=folder / "runs", **_ADDING)
     for number in range(1, RUNS):
         shutil.copytree(folder / "runs/m0", folder / f"runs/m{number}")
+    return folder / "runs"
+
+
+def listing(folder):
+    many_runs(folder)
     listed = command("howsure", "list", folder / "runs", "--json")[0]
     assert len(json.loads(listed)["runs"]) == RUNS
     ours, start = best_of(7, plain("howsure", "list", folder / "runs"), plain("howsure", "--help"))

@@ -14,8 +14,8 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from howsure.annotation.server import Serving
 from howsure.cli.app import app
+from howsure.web.server import Serving
 from tests import workspace
 from tests.annotation.raters import raters
 from tests.kit import COMMANDS, ROOT, cli, write

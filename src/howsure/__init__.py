@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from howsure.api.study import study_check, study_new, study_run
     from howsure.api.tasks import tasks
     from howsure.api.trainer import trainer_callback
+    from howsure.api.view import view
     from howsure.benchmarks.data_files import load_rows
     from howsure.core.findings import Comparison, Estimate
     from howsure.core.language import Decoding, LanguageModel, LogLikelihood, Request
@@ -110,6 +111,7 @@ __all__ = [
     "study_run",
     "tasks",
     "trainer_callback",
+    "view",
 ]
 
 _HOMES = {

@@ -13,7 +13,6 @@ from pathlib import Path
 
 import howsure
 from howsure import testing
-from howsure.annotation.server import Serving
 from howsure.applications import assembly, checks
 from howsure.benchmarks.registry import USUAL_SETS, installed
 from howsure.benchmarks.task_file import TaskFile
@@ -21,6 +20,7 @@ from howsure.core.prompt import Prompt
 from howsure.io.column_roles import ROLES
 from howsure.metrics import registry
 from howsure.studies import plan
+from howsure.web.server import Serving
 from tests.compatibility import tour
 from tests.kit import COMMANDS, ROOT, function_of
 

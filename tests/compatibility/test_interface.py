@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from howsure.annotation.server import Serving
 from howsure.cli.app import app
+from howsure.web.server import Serving
 from tests.compatibility import surface, tour
 from tests.kit import COMMANDS
 

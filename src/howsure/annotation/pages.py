@@ -1,6 +1,5 @@
 """What all routes share: rendering a page, reading a form, and the guards on both."""
 
-from importlib.resources import files
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -13,16 +12,8 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from howsure.annotation.assignment import RefusedError
 from howsure.annotation.database import Database
 from howsure.annotation.job import LONGEST_COMMENT
+from howsure.web.responses import HEADERS, static_file
 
-HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; "
-    "img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
-    "Referrer-Policy": "same-origin",  # a link is a key, and must not reach another site
-    "X-Content-Type-Options": "nosniff",
-    "X-Robots-Tag": "noindex",
-    "Cache-Control": "no-store",
-}
-_STATIC = {"style.css": "text/css", "keys.js": "text/javascript"}
 _BYTES_A_CHARACTER = 12
 
 
@@ -75,7 +66,4 @@ def no_such_link() -> RefusedError:
 
 
 async def static(request: Request) -> Response:
-    if (name := request.path_params["name"]) not in _STATIC:
-        raise no_such_link()
-    content = (files(__package__) / "static" / name).read_bytes()
-    return Response(content, 200, {**HEADERS, "Cache-Control": "max-age=600"}, _STATIC[name])
+    return static_file("howsure.annotation", request.path_params["name"])

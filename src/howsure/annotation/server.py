@@ -1,14 +1,9 @@
 """The web server of one job, in a thread of its own."""
 
-import errno
 import socket
 import sqlite3
-import threading
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from typing import Self
+from collections.abc import Iterable
 
-import uvicorn
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -20,19 +15,7 @@ from howsure.annotation.owner_routes import OwnerRoutes
 from howsure.annotation.pages import Pages, no_such_link, static
 from howsure.annotation.rater_routes import RaterRoutes
 from howsure.annotation.screens import Screens
-from howsure.core.errors import HowsureError, cause
-from howsure.report.result import Result
-
-
-def listen(host: str, port: int) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=1024)
-    except OSError as error:
-        mend = "pass another --port" if error.errno == errno.EADDRINUSE else "check --host"
-        raise HowsureError(f"cannot listen on {host}:{port} ({cause(error)}); {mend}") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
-    return listener
+from howsure.web.server import Server
 
 
 def application(assigner: Assigner, arena: Arena | None, names: Iterable[str]) -> Starlette:
@@ -57,56 +40,19 @@ def application(assigner: Assigner, arena: Arena | None, names: Iterable[str]) -
     )
 
 
-class Server(threading.Thread):
+class JobServer(Server):
     """Every use of the database is in this thread's one loop, so each request sees it whole."""
 
     def __init__(
         self, assigner: Assigner, arena: Arena | None, names: Iterable[str], listener: socket.socket
     ) -> None:
-        super().__init__(daemon=True)
-        self.assigner, self.arena, self.listener = assigner, arena, listener
-        # The access log would hold the links.
-        config = uvicorn.Config(
-            application(assigner, arena, names),
-            access_log=False,
-            log_config=None,
-            lifespan="off",
-            ws="none",
-            server_header=False,
-            timeout_graceful_shutdown=3,
-        )
-        self.uvicorn = uvicorn.Server(config)
+        super().__init__(application(assigner, arena, names), listener)
+        self.assigner, self.arena = assigner, arena
 
     def run(self) -> None:
         try:
-            self.uvicorn.run([self.listener])
+            super().run()
         finally:
-            self.listener.close()
             if self.arena:
                 self.arena.close()
             self.assigner.db.close()
-
-
-@dataclass(frozen=True, kw_only=True, repr=False)
-class Serving(Result):
-    """A running server. `print` gives its links, and a `with` block stops it at the end."""
-
-    _server: Server = field(compare=False)
-    _then: Callable[[], object] | None = field(default=None, compare=False)
-
-    def wait(self) -> None:
-        """Serve until interrupted."""
-        while self._server.is_alive():
-            self._server.join(0.5)
-
-    def stop(self) -> None:
-        self._server.uvicorn.should_exit = True
-        self._server.join()
-        if self._then:
-            self._then()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()

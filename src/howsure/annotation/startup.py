@@ -16,7 +16,7 @@ from howsure.annotation.gold import with_gold
 from howsure.annotation.items import JobItems, is_check, read_items, with_cases
 from howsure.annotation.job import Question, Rules
 from howsure.annotation.section import LinksSection
-from howsure.annotation.server import Server, Serving, listen
+from howsure.annotation.server import JobServer
 from howsure.core.call import typed_notes
 from howsure.core.errors import HowsureError
 from howsure.core.language import Decoding, LanguageModel
@@ -27,6 +27,7 @@ from howsure.io.files import File
 from howsure.judging.judges import language_models
 from howsure.models.options import ServerOptions
 from howsure.models.registry import back_end_flags
+from howsure.web.server import Serving, listen
 
 _LINKS_SHOWN = 10
 
@@ -58,7 +59,7 @@ def start_job(arguments: dict[str, Any], then: Callable[[], object] | None) -> S
         assigner = _assigner(stored, rules, models, names)
         arena = Arena(assigner, models, ServerOptions.of(arguments).concurrency) if models else None
         links = _links(stored, host, names)
-        server = Server(assigner, arena, _systems(stored, models), listener)
+        server = JobServer(assigner, arena, _systems(stored, models), listener)
         undo.pop_all()
     server.start()
     return Serving(

@@ -21,7 +21,7 @@ from howsure.models.registry import Models
 from howsure.report.result import Result
 
 if TYPE_CHECKING:
-    from howsure.annotation.server import Serving
+    from howsure.web.server import Serving
 
 
 def annotate_serve(

@@ -12,7 +12,7 @@ from howsure.core.errors import HowsureError, listing
 from howsure.core.options import Names, Options, Statistics, several
 from howsure.io.column_roles import Columns, Roles
 from howsure.io.dates import DATE, parse_day
-from howsure.io.source_names import named_sources
+from howsure.io.source_names import NamedSource, named_sources
 from howsure.io.table_reader import is_folder
 from howsure.metrics.precomputed import parse_bounds, standard_name
 from howsure.metrics.registry import Metrics
@@ -60,24 +60,20 @@ def compare(
         finite=finite,
     )
     named = named_sources(sources)
-    names, code = names_and_code(metric, of_runs=any(is_folder(own.data) for own in named))
     if split_date is not None and options.floors:
         raise HowsureError(
             f"--split-date compares two periods; leave out {options.floors[0].option}"
         )
     labels = options.labels if split_date is None else (*options.labels, DATE)
-    tasks, task_code = named_with_code(several(task))
-    read_options = ReadOptions(
-        roles=Roles.parse(column, labels),
-        metrics=names,
-        code=code,
-        tasks=tasks,
-        task_code=task_code,
+    read_options = read_options_for(
+        named,
+        Roles.parse(column, labels),
+        metric=metric,
+        task=task,
+        bounds=bounds,
+        lower_is_better=lower_is_better,
+        higher_is_better=higher_is_better,
         x=options.x,
-        bounds=parse_bounds(bounds),
-        higher_is_better=stated_direction(
-            lower_is_better=lower_is_better, higher_is_better=higher_is_better
-        ),
     )
     evidence, notes = merge_sources(named, read_options, several(system))
     systems = list(dict.fromkeys(entry.system for entry in evidence))
@@ -90,5 +86,32 @@ def compare(
     if split_date is not None:
         return by_date(evidence, parse_day(split_date, "--split-date"), options, notes)
     asked = list(map(standard_name, read_options.metrics))
-    earlier = read_history(history, read_options.roles, tasks)
+    earlier = read_history(history, read_options.roles, read_options.tasks)
     return Analysis(options, asked, earlier)(evidence, notes)
+
+
+def read_options_for(
+    sources: Sequence[NamedSource],
+    roles: Roles,
+    *,
+    metric: Metrics,
+    task: Names,
+    bounds: str | Sequence[float] | None,
+    lower_is_better: bool,
+    higher_is_better: bool,
+    x: str | None = None,
+) -> ReadOptions:
+    names, code = names_and_code(metric, of_runs=any(is_folder(own.data) for own in sources))
+    tasks, task_code = named_with_code(several(task))
+    return ReadOptions(
+        roles=roles,
+        metrics=names,
+        code=code,
+        tasks=tasks,
+        task_code=task_code,
+        x=x,
+        bounds=parse_bounds(bounds),
+        higher_is_better=stated_direction(
+            lower_is_better=lower_is_better, higher_is_better=higher_is_better
+        ),
+    )

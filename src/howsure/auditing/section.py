@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 from howsure.core import defaults
 from howsure.core.errors import count, listing, quoted
 from howsure.core.findings import Estimate, Findings
 from howsure.report import plots, wording
-from howsure.report.figures import Picture, Pictures, of_task
+from howsure.report.figures import Picture, Pictures, of_systems
 from howsure.report.parts import Block, LeftOut, Text, named_rows, say
 from howsure.report.scores import Page
 from howsure.report.sections import Row, Section
@@ -95,7 +94,7 @@ class AuditSection(Section):
 
     def pictures(self, findings: Findings, page: Page | None) -> Pictures:
         page = Page(findings)
-        yield from islice(of_task(page, page.ranked(page.main()[0])[: self.top]), 1)
+        yield from of_systems(page, page.ranked(page.main()[0])[: self.top])
         if self.systems > self.top:
             yield LeftOut(f"the scores of all but the top {self.top}, which --json has")
         if self.difficulty:

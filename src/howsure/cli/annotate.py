@@ -1,8 +1,5 @@
 """The options of `howsure annotate`."""
 
-import signal
-import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -77,10 +74,7 @@ def serve(outputs: tuple[str, ...], **flags: Any) -> None:
     Example:
       howsure annotate serve old.csv new.csv --guidelines guide.md --gold gold.csv
     """
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with output.shown("annotate_serve", *outputs, **flags) as serving, suppress(KeyboardInterrupt):
-        print("\nCtrl-C stops the server. Every vote is saved as it comes.", file=sys.stderr)
-        serving.wait()
+    output.serve("annotate_serve", " Every vote is saved as it comes.", *outputs, **flags)
 
 
 @annotate.command()

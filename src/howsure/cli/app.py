@@ -17,6 +17,7 @@ _COMMANDS = {
     "compare": ("commands", "Say whether a gap between systems is real."),
     "show": ("commands", "Print a run's wrong items, or those on which two runs differ."),
     "list": ("commands", "List the runs under a folder, with their scores and settings."),
+    "view": ("commands", "Browse runs, their verdicts and their items side by side."),
     "power": ("commands", "Size an experiment: solve for n, the effect or the power."),
     "rank": ("commands", "Rank systems from pairwise votes, on the Elo scale."),
     "agree": ("commands", "Measure how far raters agree, and show where they do not."),

@@ -77,6 +77,29 @@ def list_runs(**flags: Any) -> None:
 
 
 @click.command()
+@options.argument("sources", metavar="[[LABEL=]SOURCE...]", nargs=-1)
+@option("--port", "N", f"{defaults.VIEW_PORT} if it is free, by default; 0 takes any.", int)
+@option("--metric", "NAME", "Use only this metric; the first is the main one.", many=True)
+@options.task_filter
+@options.column
+@options.bounds
+@options.direction
+@options.by
+@options.cluster
+@options.output
+def view(sources: tuple[str, ...], **flags: Any) -> None:
+    """Serve a page on 127.0.0.1 with the runs, their verdicts, and their items side by side.
+
+    A source is as for compare, or a judge's folder; by default it is runs. Nothing is written.
+
+    \b
+    Example:
+      howsure view runs
+    """
+    output.serve("view", "", *sources, **flags)
+
+
+@click.command()
 @options.argument("sources", metavar="[SOURCE...]", nargs=-1)
 @option(
     "--effect", "X", "The true gain, as a fraction: 0.02 is 2 points. A loss is negative.", float

@@ -4,7 +4,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from functools import cache
 from typing import Any, NoReturn
 
@@ -38,6 +38,14 @@ def call(verb: str, *arguments: Any, **options: Any) -> NoReturn:
     if not result.complete:
         sys.exit(INCOMPLETE)
     sys.exit(GATE_FAILED if result.gate and not result.gate.passed else 0)
+
+
+def serve(verb: str, aside: str, *arguments: Any, **options: Any) -> None:
+    """For a verb that starts a server."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with shown(verb, *arguments, **options) as serving, suppress(KeyboardInterrupt):
+        print(f"\nCtrl-C stops the server.{aside}", file=sys.stderr)
+        serving.wait()
 
 
 def call_resumable(verb: str, *arguments: Any, **options: Any) -> NoReturn:

@@ -43,6 +43,7 @@ CRITERIA = 6
 ANNOTATION_MODES = ("pairwise", "rate", "checklist", "label", "arena")
 ANNOTATIONS = "annotations.db"
 HOST, PORT = "127.0.0.1", 8765
+VIEW_PORT = 8766
 RATING_STEPS = 5
 RATERS_PER_ITEM = 3
 HOLD_MINUTES = 30.0

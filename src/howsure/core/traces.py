@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from howsure.core.errors import HowsureError, cause
 from howsure.core.messages import Message, as_reply, readable
 from howsure.core.metric import PredictionKind
 from howsure.core.values import as_text
@@ -55,6 +56,8 @@ class Trace:
     failure: str = ""
     """Why its request failed."""
     usage: Mapping[str, float] = field(default_factory=dict)
+    lost: str = ""
+    """Why its texts cannot be shown, if they cannot."""
 
     @property
     def output(self) -> str:
@@ -99,6 +102,16 @@ class RepeatedTraces(Traces):
             for trace in (traces.of(item) if traces else ())
             if trace.repeat == repeat
         ]
+
+
+LAYOUT_ERRORS = (AttributeError, LookupError, TypeError, ValueError, HowsureError)
+"""What reading another tool's log raises if it has gone, or is in a layout that is not known."""
+
+
+def unreadable(error: Exception) -> list[Trace]:
+    """The scores stand without the texts, so those must not stop a report."""
+    why = cause(error) if isinstance(error, HowsureError) else "the log has an unknown layout"
+    return [Trace(inputs={}, lost=why)]
 
 
 def lone_reply(content: Any) -> list[Message]:

@@ -5,8 +5,9 @@ import errno
 import io
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -101,10 +102,15 @@ def write_table(path: Path, rows: Sequence[dict[str, Any]], *, for_people: bool 
     with replacing(path) as stream:
         encoding = "utf-8-sig" if for_people else "utf-8"
         text = io.TextIOWrapper(stream, encoding, errors="backslashreplace", newline="")
-        writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
-        writer.writeheader()
-        writer.writerows({key: _inert(cell) for key, cell in row.items()} for row in rows)
+        text.writelines(csv_lines(list(dict.fromkeys(key for row in rows for key in row)), rows))
         text.detach()
+
+
+def csv_lines(names: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> Iterator[str]:
+    """The header and each row, with nothing that a spreadsheet would run."""
+    for cells in chain([names], ([row.get(name) for name in names] for row in rows)):
+        csv.writer(line := io.StringIO()).writerow(map(_inert, cells))
+        yield line.getvalue()
 
 
 def _inert(cell: Any) -> Any:

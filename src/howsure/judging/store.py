@@ -57,6 +57,11 @@ class JudgeFolder(RunFolder):
         self.write_manifest(description, complete=True)
         return self.settle(copy)
 
+    def label_names(self) -> list[str]:
+        """Those that its verdicts were stored with, which follow the `reply`."""
+        names = list(next(self.rows(VERDICTS), {"reply": None}))
+        return names[names.index("reply") + 1 :]
+
     def with_replies(self, verdicts: Verdicts) -> Verdicts:
         """Its verdicts, with what the judges wrote."""
         stored = zip(verdicts.rows, self.rows(VERDICTS), strict=True)

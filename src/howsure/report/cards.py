@@ -151,6 +151,8 @@ class _Answers:
         return self._capped(folds, "seed")
 
     def _of_trace(self, trace: Trace) -> Iterator[ItemPart]:
+        if trace.lost:
+            yield Passage("", f"Its output cannot be shown: {trace.lost}.", "absent")
         if trace.failure:
             yield Passage("The request failed", trace.failure, "failed")
         yield from self._prediction(trace)
@@ -183,18 +185,18 @@ class _Answers:
             if is_vote or not trace.samples[1:]:
                 yield of_value("Answer of most samples" if is_vote else "Answer read", said)
 
-    def _of_sample(self, trace: Trace, sample: SampleTrace) -> Iterator[ItemPart]:
+    def _of_sample(self, trace: Trace, sample: SampleTrace) -> list[ItemPart]:
+        """A test's error comes before the code, which may be long."""
+        is_code, is_drawn = trace.kind == "program", trace.kind in ("tags", "ranking")
+        said: list[ItemPart] = []
         if sample.options:
-            yield from passages.of_options(sample.options, trace.references or ())
-        is_restated = trace.kind in ("tags", "ranking") and trace.output == as_text(
-            trace.prediction
-        )
-        if not is_restated:
-            look = {"is_code": trace.kind == "program", "other": self.other}
-            yield from passages.of_messages(sample.messages, **look)
+            said += passages.of_options(sample.options, trace.references or ())
+        if not (is_drawn and trace.output == as_text(trace.prediction)):
+            said += passages.of_messages(sample.messages, is_code=is_code, other=self.other)
         if sample.cut:
-            yield Passage("It ran out of tokens here", "", "failed")
-        yield from passages.of_reasons(sample.reasons)
+            said.append(Passage("It ran out of tokens here", "", "failed"))
+        reasons = list(passages.of_reasons(sample.reasons))
+        return [*reasons, *said] if is_code else [*said, *reasons]
 
     def _of_samples(self, trace: Trace) -> list[ItemPart]:
         """Equal ones stand together, and those that failed come first."""
@@ -205,7 +207,7 @@ class _Answers:
             sample, numbers = group[0][1], listing((number for number, _ in group), most=12)
             name = f"Sample{'s' * bool(group[1:])} {numbers} of {len(trace.samples):,}"
             about = _outcome(sample) or single_spaced(sample.answer)[:_SHORT]
-            parts = list(self._of_sample(trace, sample))
+            parts = self._of_sample(trace, sample)
             folds.append(Fold(f"{name}: {about}" if about else name, parts, is_open=not folds))
         return self._capped(folds, "sample")
 

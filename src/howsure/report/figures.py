@@ -63,7 +63,8 @@ def drawn(
         caption += f", with {wording.percentage(intervals[0].level)} intervals."
         if len(names) > _MOST_ROWS:
             caption += f" These are the first {_MOST_ROWS} of {len(names):,}."
-        if any(isinstance(f, Comparison) and wording.is_unadjusted(f) for f in intervals):
+        gaps = (f for f in intervals if isinstance(f, Comparison))
+        if heads.aside and any(map(wording.is_unadjusted, gaps)):
             caption += f" {wording.UNADJUSTED}"
         yield Picture(plots.intervals(points, axis, heads, line), caption)
 
@@ -106,16 +107,20 @@ def of_scores(findings: Findings, page: Page) -> Pictures:
     yield from _confusions(findings, are_few=len(tasks) <= FEW)
 
 
-def of_task(page: Page, ranked: Sequence[Estimate]) -> Pictures:
+def of_systems(page: Page, ranked: Sequence[Estimate]) -> Iterator[Picture]:
     best, scale = ranked[0], page.scale(ranked[0])
-    yield from drawn(
+    return drawn(
         ranked,
         lambda e: point_of(e, e.system, scale, aside=rank_range(e)),
         page.axis(best),
         f"Each system's {page.label(best)}{on_task(best.task)}",
         heads=Heads(aside="rank" if "rank_low" in best.details else ""),
     )
-    comparisons = page.compared(best)
+
+
+def of_task(page: Page, ranked: Sequence[Estimate]) -> Pictures:
+    yield from of_systems(page, ranked)
+    best, comparisons = ranked[0], page.compared(ranked[0])
     if len({c.baseline for c in comparisons}) == 1 or len(comparisons) <= 2 * FEW:
         caption = "Paired differences" if all(c.paired for c in comparisons) else "Differences"
         caption += f" in {page.label(best)}{on_task(best.task)}"

@@ -15,6 +15,7 @@ from howsure.report.figures import Picture
 from howsure.report.item_parts import Card, ItemList
 from howsure.report.parts import SIGNED, LeftOut, TextTable
 from howsure.report.result import Result
+from howsure.report.wording import on_task
 
 _MOST_FIGURES, _MOST_ITEMS, _MOST_CHARACTERS = 16, 300, 5_000_000
 """The last two are shared among a page's lists of items, which keeps it small."""
@@ -48,8 +49,10 @@ def templates(*packages: str) -> Environment:
         finalize=_visible,
     )
     environment.filters["unbroken"] = lambda text: re.sub(r"(\[-?[\d.]+,) ", "\\1\xa0", text)
+    environment.filters["stopped"] = lambda text: text if text.endswith(("?", ".")) else f"{text}."
     environment.filters["fitted"] = _fitted
     environment.filters["counted"] = count
+    environment.filters["on_task"] = on_task
     return environment
 
 

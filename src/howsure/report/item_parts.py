@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import ClassVar, Literal, NamedTuple
 
 Style = Literal["text", "code", "absent", "passed", "failed", "asked", "call", "result"]
+_SHORT = 30
 _FENCED = re.compile(r"^ {0,3}(`{3,}).*?(?:^ {0,3}\1`*[ \t\r]*(?:\n|\Z)|\Z)", re.M | re.S)
 
 
@@ -33,6 +34,11 @@ class Passage:
     style: Style = "text"
     marks: Sequence[Mark] = ()
     """In order, and apart."""
+
+    @property
+    def is_short(self) -> bool:
+        """Whether it can stand on one line with its name."""
+        return bool(self.name) and len(self.text) <= _SHORT and "\n" not in self.text
 
     def blocks(self) -> Iterator[tuple[bool, list[Stretch]]]:
         """All its text in order: whether each block is fenced code, and its stretches."""

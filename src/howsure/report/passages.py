@@ -1,7 +1,8 @@
 """Each kind of text as the parts of a card: prompts, messages, options, rankings and JSON."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -16,7 +17,7 @@ from howsure.report.word_diff import differences
 
 _LONGEST_PROMPT, _MOST_MESSAGES, _MOST_ROWS = 1500, 4, 10
 """Past these, the rest is folded."""
-_ROLES: dict[str, Style] = {"assistant": "text", "tool": "result", "returned": "result"}
+_ROLES: dict[str, Style] = {"tool": "result", "returned": "result"}
 
 
 def of_value(name: str, value: Any, *, is_code: bool = False, other: str = "") -> Passage:
@@ -46,34 +47,37 @@ def of_prompt(prompt: Any, other: str = "") -> list[ItemPart]:
     return [earlier, Passage("The rest of the prompt", text[start:])]
 
 
-def of_messages(messages: Sequence[Message], **look: Any) -> Iterator[ItemPart]:
-    """`look` is for the assistant's replies, as `of_value` takes it."""
-    is_lone = [message["role"] for message in messages if message["role"] != THINKING] == [
-        "assistant"
-    ] and not messages[-1].get("tool_calls")
+def of_messages(
+    messages: Sequence[Message], *, is_code: bool = False, other: str = ""
+) -> Iterator[ItemPart]:
+    """The last reply is marked where it differs from an `other` that is near it."""
+    said = [message for message in messages if message["role"] != THINKING]
+    is_lone = len(said) == 1 and not said[0].get("tool_calls")
+    last = next((message for message in reversed(said) if message["role"] == "assistant"), None)
     for message in messages:
         role, text = str(message["role"]), text_of(message)
         calls = [written_call(tool_call(call)) for call in message.get("tool_calls") or ()]
         if role == THINKING:
             yield _thinking(text)
-        elif role == "assistant" and (text.strip() or not calls):
-            yield from _reply("Output" if is_lone else "Assistant", text, **look)
         elif role != "assistant":
             name = "Tool's result" if role == "tool" else role.capitalize()
             yield Passage(name, text, _ROLES.get(role, "asked"))
+        elif text.strip() or not calls:
+            name, compared = "Output" if is_lone else "Assistant", other if message is last else ""
+            yield from _reply(text, partial(of_value, name, is_code=is_code, other=compared))
         yield from (Passage("Tool call", call, "call") for call in calls)
 
 
-def _reply(name: str, text: str, **look: Any) -> Iterator[ItemPart]:
-    """Every character of it, with the thinking folded."""
+def _reply(text: str, passage: Callable[[str], Passage]) -> Iterator[ItemPart]:
+    """All of it, with the thinking folded."""
     spans = answer_spans(text)
     edges = [0, *(edge for span in spans for edge in span), len(text)]
     for number, (start, end) in enumerate(pairwise(edges)):
-        if number % 2 and (text[start:end].strip() or len(spans) == number // 2 + 1):
-            said = text[start:end]
-            yield of_value(name, said.lstrip("\n") if start else said, **look)
-        elif text[start:end].strip():
-            yield _thinking(text[start:end], ends=bool(spans))
+        part, is_answer = text[start:end], bool(number % 2)
+        if is_answer and (part.strip() or (start, end) == spans[-1]):
+            yield passage(part.lstrip("\n") if start else part)
+        elif part.strip():
+            yield _thinking(part, ends=bool(spans))
 
 
 def _thinking(text: str, *, ends: bool = True) -> Fold:
@@ -93,11 +97,12 @@ def of_options(options: Sequence[ScoredOption], references: Sequence[Any]) -> li
         )
         for option in options
     ]
+    name = "Probabilities among the options" if options[1:] else "The text that was scored"
     if len(rows) <= _MOST_ROWS:
-        return [OptionList("Probabilities", rows)]
+        return [OptionList(name, rows)]
     rows.sort(key=lambda row: -(row.probability or 0))
     rest = Fold(f"The other {len(rows) - _MOST_ROWS:,}", [OptionList("", rows[_MOST_ROWS:])])
-    return [OptionList("Probabilities", rows[:_MOST_ROWS]), rest]
+    return [OptionList(name, rows[:_MOST_ROWS]), rest]
 
 
 def of_ranking(documents: Sequence[str], judged: Mapping[str, float]) -> list[ItemPart]:

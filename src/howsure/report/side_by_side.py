@@ -111,7 +111,11 @@ class SideBySide:
         traces = self.sides[side].traces
         return traces.predictions(self._name(side, item)) if traces else []
 
+    def names(self, side: int) -> list[str]:
+        """What one system calls the items."""
+        own, pairs = self._names[side], zip(self.places[side].tolist(), self.ids, strict=True)
+        return [own[place] if place >= 0 else name for place, name in pairs]
+
     def _name(self, side: int, item: int) -> str:
-        """What one system calls an item."""
         place = self.places[side, item]
         return self._names[side][place] if place >= 0 else self.ids[item]

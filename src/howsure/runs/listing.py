@@ -43,14 +43,14 @@ def listed(folders: Sequence[RunFolder]) -> tuple[list[Row], list[Note]]:
     for current in folders:
         for folder in (current, *reversed(current.superseded())):
             try:
-                rows.append(_row(folder))
+                rows.append(row_of(folder))
             except (HowsureError, AttributeError, LookupError, TypeError) as error:
                 why = error if isinstance(error, HowsureError) else f"{folder.path} is damaged"
                 notes.append(Note("dropped-source", f"A run is left out: {why}."))
     return rows, notes
 
 
-def _row(folder: RunFolder) -> Row:
+def row_of(folder: RunFolder) -> Row:
     manifest = folder.manifest()
     complete, models = bool(manifest["complete"]), manifest.get("models", [])
     if complete and "estimate" not in manifest:  # the first release kept none
@@ -87,8 +87,10 @@ class ListSection(Section):
     """The folders of judges' verdicts."""
 
     def blocks(self, findings: Findings) -> Iterator[Block]:
-        varied = {task: _varied(rows) for task, rows in grouped(self.runs, _task).items()}
-        rows = [_cells(run, varied[_task(run)]) for run in self.runs]
+        varied = {
+            task: varied_settings(rows) for task, rows in grouped(self.runs, task_title).items()
+        }
+        rows = [_cells(run, varied[task_title(run)]) for run in self.runs]
         head = ["system", "task", "items", "score", "", "date", "state", "settings"]
         if rows:
             roomy_head = [name or "metric" for name in head]
@@ -102,14 +104,14 @@ class ListSection(Section):
         yield say(" ".join(words))
 
 
-def _task(run: Row) -> str:
+def task_title(run: Row) -> str:
     """With what its folder's name adds, such as the split."""
     home = run["folder"].rsplit("/", 2)[0] if run["superseded"] else run["folder"]
     _, at, suffix = home.rpartition("/")[2].partition("@")
     return f"{run['task']}{at}{suffix}" if at not in run["task"] else str(run["task"])
 
 
-def _varied(runs: Sequence[Row]) -> set[str]:
+def varied_settings(runs: Sequence[Row]) -> set[str]:
     """The settings in which the runs of one task differ."""
     values = {(name, str(value)) for run in runs for name, value in run["settings"].items()}
     return {name for name, group in grouped(values, lambda pair: pair[0]).items() if group[1:]}
@@ -123,26 +125,26 @@ def _cells(run: Row, varied: set[str]) -> list[str]:
         state = f"superseded/{run['folder'].rpartition('/')[2]}"
     if run["failed"]:
         state += f", {run['failed']:,} failed"
-    score = [_score(run), run["metric"] or ""]
+    score = [written_score(run), run["metric"] or ""]
     return [
         run["system"],
-        _task(run),
+        task_title(run),
         items,
         *score,
         run["written"][:10],
         state,
-        _shown(run, varied),
+        written_settings(run, varied),
     ]
 
 
-def _score(run: Row) -> str:
+def written_score(run: Row) -> str:
     if run["value"] is None:
         return ""
     scale = Scale.for_limits([(run["low"], run["high"])], run["percent"], [run["value"]])
     return f"{scale.number(run['value'])} {scale.limits(run['low'], run['high'])}"
 
 
-def _shown(run: Row, varied: set[str]) -> str:
+def written_settings(run: Row, varied: set[str]) -> str:
     settings: Mapping[str, Any] = run["settings"]
     names = [n for n, value in settings.items() if n in varied or value != _USUAL.get(n, value)]
     words = [f"{name}={written_value(settings[name])}" for name in names]

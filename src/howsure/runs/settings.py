@@ -57,25 +57,32 @@ def settings_of(manifest: Described) -> dict[str, Any]:
     return settings | {"task_version": manifest["task_version"]}
 
 
+def recorded_settings(evidence: Evidence) -> dict[str, Any]:
+    """None for a table."""
+    if isinstance(evidence, Scores) and {"task_version", LOGGED} & evidence.setup.keys():
+        return settings_of(evidence.setup)
+    return {}
+
+
 def written_value(value: Any) -> str:
-    text = _text(value)
+    text = text_of_setting(value)
     return text if len(text) < 30 else quoted(text, 30)
 
 
-def _text(value: Any) -> str:
+def text_of_setting(value: Any) -> str:
     text = as_text(list(value) if isinstance(value, tuple) else value)
     return text.lower() if isinstance(value, bool) else text
 
 
 def different_settings(evidence: Sequence[Evidence], only: str | None = None) -> Iterator[Note]:
     """A note for each task whose runs were made in different ways, or differ in one setting."""
-    runs = (e for e in evidence if isinstance(e, Scores) and {"task_version", LOGGED} & {*e.setup})
+    runs = (entry for entry in evidence if isinstance(entry, Scores))
     for task, group in grouped(runs, lambda scores: scores.task).items():
         values: dict[str, dict[str, dict[str, None]]] = {}
         for scores in {(s.system, id(s.setup)): s for s in group}.values():
-            for name, value in settings_of(scores.setup).items():
+            for name, value in recorded_settings(scores).items():
                 of_systems = values.setdefault(name, {})
-                of_systems.setdefault(scores.system, {})[_text(value)] = None
+                of_systems.setdefault(scores.system, {})[text_of_setting(value)] = None
         values = {name: own for name, own in values.items() if only in (None, name)}
         if clauses := dict.fromkeys(filter(None, starmap(_differs, values.items()))):
             yield Note(

@@ -134,6 +134,8 @@ class RunTraces(Traces):
         outputs = [o for o in self.outputs[repeat][position] if o and "failure" not in o]
         trace.unparsed = trace.prediction in (None, NO_MATCH) and not trace.failure
         trace.usage = usage_of(outputs)
+        if scored.setup.get("models") and not (outputs or trace.failure):
+            trace.lost = "the run's outputs.jsonl lacks this item"
         samples = [self._sample(trace, item, output) for output in outputs]
         if scored.kind == "program":
             trace.samples, trace.prediction = list(_tested(trace.prediction or (), samples)), None

@@ -8,7 +8,7 @@ from string import ascii_uppercase
 from typing import Any
 
 from howsure.core.messages import THINKING, Message, text_of
-from howsure.core.traces import Reason, SampleTrace, Trace, Traces
+from howsure.core.traces import LAYOUT_ERRORS, Reason, SampleTrace, Trace, Traces, unreadable
 from howsure.core.values import as_text
 from howsure.io.spool import SpooledDict
 from howsure.sources.inspect_files import Sample, load
@@ -37,6 +37,12 @@ class InspectTraces(Traces):
         return by_id
 
     def of(self, item: str) -> Sequence[Trace]:
+        try:
+            return self._of(item)
+        except LAYOUT_ERRORS as error:
+            return unreadable(error)
+
+    def _of(self, item: str) -> Sequence[Trace]:
         if not (epochs := sorted(self._epochs.get(item, ()), key=lambda e: e["epoch"] or 0)):
             return []
         first, samples = epochs[0], list(map(_sample, epochs))

@@ -10,7 +10,15 @@ from typing import Any
 
 from howsure.core.harness import NO_MATCH
 from howsure.core.messages import is_conversation
-from howsure.core.traces import SampleTrace, Trace, Traces, lone_reply, scored_options
+from howsure.core.traces import (
+    LAYOUT_ERRORS,
+    SampleTrace,
+    Trace,
+    Traces,
+    lone_reply,
+    scored_options,
+    unreadable,
+)
 from howsure.core.values import as_text, strict_json
 from howsure.io.files import File
 from howsure.io.json_reader import parse
@@ -55,7 +63,10 @@ class HarnessTraces(Traces):
     def of(self, item: str) -> Sequence[Trace]:
         subtask, slash, doc_id = item.rpartition("/")
         file = self.files.get(subtask + slash)
-        return [_trace(row)] if file and (row := file.row(doc_id, self.filter_name)) else []
+        try:
+            return [_trace(row)] if file and (row := file.row(doc_id, self.filter_name)) else []
+        except LAYOUT_ERRORS as error:
+            return unreadable(error)
 
 
 def _trace(row: Row) -> Trace:

@@ -36,7 +36,7 @@ def merge_sources(
     named, notes = [], []
     for source in sources:
         parts, source_notes = read_source(source, options)
-        named.append(_named(source, parts))
+        named.append(with_systems(source, parts))
         notes += source_notes
     evidence = _told_apart(sources, named)
     evidence = _with_task_and_metric(bridged.with_one_name(evidence, aliases), aliases, options.x)
@@ -112,7 +112,7 @@ def _ranks(names: Iterable[str]) -> dict[str, int]:
     return {name: rank for rank, name in enumerate(dict.fromkeys(names))}
 
 
-def _named(source: NamedSource, parts: Parts) -> list[Evidence]:
+def with_systems(source: NamedSource, parts: Parts) -> list[Evidence]:
     """A source's scores under its label; without one, runs of one name also get their files'."""
     evidence = [entry for entries in parts.values() for entry in entries]
     if source.labelled:

@@ -83,7 +83,7 @@ def read_source(source: NamedSource, options: ReadOptions) -> tuple[Parts, list[
 
 def _logs(path: Path) -> Iterator[Path]:
     """The runs and logs at a path, or anywhere under it."""
-    if _is_log(path):
+    if is_log(path):
         yield path
     elif lm_eval.is_samples_file(path):
         raise HowsureError(f"{path} is part of a harness run; name its folder, and pass --task")
@@ -91,10 +91,10 @@ def _logs(path: Path) -> Iterator[Path]:
         yield named.file(MANIFEST)
         return
     for folder, names in walk(path):
-        yield from filter(_is_log, (Path(folder, name) for name in names))
+        yield from filter(is_log, (Path(folder, name) for name in names))
 
 
-def _is_log(path: Path) -> bool:
+def is_log(path: Path) -> bool:
     kinds = lm_eval.is_results_file, inspect_files.is_log, evalplus.is_results_file
     return path.name == MANIFEST or any(
         is_it(path) for is_it in (*kinds, promptfoo.is_results_file)
@@ -114,6 +114,10 @@ def _of_logs(root: Path, logs: Sequence[Path], options: ReadOptions) -> tuple[Pa
         read = _of_run(runs[log], options) if log in runs else _of_log(log, options)
         parts[name] = read[0]
         notes += read[1]
+    return parts, [*notes, *unread_tables(root, logs)]
+
+
+def unread_tables(root: Path, logs: Sequence[Path]) -> Iterator[Note]:
     is_one_log = all(log.parent == root for log in logs)  # whose own tables lie beside it
     if root.is_dir() and not is_one_log and (tables := _tables_in(root)):
         message = (
@@ -121,8 +125,7 @@ def _of_logs(root: Path, logs: Sequence[Path], options: ReadOptions) -> tuple[Pa
             f"{listing((Path(table).name for table in tables), most=3)}. A table of scores goes by "
             "its own name."
         )
-        notes.append(Note("dropped-source", message))
-    return parts, notes
+        yield Note("dropped-source", message)
 
 
 def _of_run(folder: RunFolder, options: ReadOptions) -> tuple[Sequence[Evidence], list[Note]]:

@@ -1,0 +1,1 @@
+"""`howsure view`: runs, their verdicts and their items, in a browser."""

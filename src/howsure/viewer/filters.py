@@ -1,0 +1,140 @@
+"""Which items an address asks for, and in what order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from howsure.analysis.slicing import MOST_SLICES
+from howsure.core.arrays import Bools, Ints, factorize
+from howsure.core.errors import HowsureError, quoted, unknown
+from howsure.core.names import natural
+from howsure.report.side_by_side import SideBySide
+from howsure.viewer.address import Address
+from howsure.viewer.item_index import ItemIndex
+
+ORDERS = {"": "as in the task", "gap": "widest gap first", "score": "worst score first"}
+
+
+class Kind(NamedTuple):
+    title: str
+    about: str
+    items: Bools
+
+
+class Filters:
+    """All that some systems' items on a task can be filtered by."""
+
+    def __init__(self, lineup: SideBySide, indexes: Sequence[ItemIndex]) -> None:
+        self.lineup, self._indexes = lineup, indexes
+        self.kinds = {
+            "": Kind("All", "", np.ones(len(lineup.ids), bool)),
+            **kinds_by_score(lineup),
+            **self._by_fault(),
+        }
+        self._labels = {name: factorize(values) for name, values in lineup.labels.items()}
+        self.slices = {
+            name: sorted(values, key=natural)
+            for name, (_, values) in self._labels.items()
+            if 1 < len(values) <= min(MOST_SLICES, len(lineup.ids) - 1)
+        }
+        """The labels that part the items, with their values."""
+        self._last_search: tuple[str, Bools] | None = None
+
+    def _by_fault(self) -> dict[str, Kind]:
+        abouts = {
+            "unparsed": "No answer could be read from an output.",
+            "cut": "An output ran out of tokens.",
+            "failed": "A request failed.",
+        }
+        return {
+            name: Kind(name.capitalize(), about, _any([i.faults[name] for i in self._indexes]))
+            for name, about in abouts.items()
+        }
+
+    def in_slices(self, address: Address) -> Bools:
+        chosen = self.kinds[""].items
+        for name, wanted in address.slices.items():
+            if name not in self._labels:
+                raise unknown("label", name, self._labels) if self._labels else _no_labels(name)
+            codes, values = self._labels[name]
+            for value in sorted(wanted.difference(values)):
+                raise unknown(name, value, values)
+            chosen = chosen & np.isin(codes, list(map(values.index, wanted)))
+        return chosen
+
+    def containing(self, text: str) -> Bools:
+        if not text:
+            return self.kinds[""].items
+        if not self._last_search or self._last_search[0] != text:
+            self._last_search = text, _any([index.containing(text) for index in self._indexes])
+        return self._last_search[1]
+
+    def chosen(self, address: Address) -> "Chosen":
+        if address.only not in self.kinds:
+            raise unknown("kind of item", address.only, filter(None, self.kinds))
+        if address.sort not in ORDERS:
+            raise unknown("order", address.sort, filter(None, ORDERS))
+        among = self.in_slices(address) & self.containing(address.contains)
+        counts = {name: int((kind.items & among).sum()) for name, kind in self.kinds.items()}
+        if not address.item:
+            return Chosen(
+                self._sorted(among & self.kinds[address.only].items, address.sort), counts
+            )
+        if address.item not in self.lineup.ids:
+            raise HowsureError(f"there is no item {quoted(address.item)}")
+        return Chosen(np.array([self.lineup.ids.index(address.item)]), counts)
+
+    def _sorted(self, chosen: Bools, order: str) -> Ints:
+        lineup = self.lineup
+        if order == "gap":
+            return lineup.widest_first(chosen)
+        items = np.flatnonzero(chosen)
+        if order == "score":
+            merits = lineup.values[:, items] * (
+                1 if lineup.sides[0].metric.higher_is_better else -1
+            )
+            return items[np.argsort(np.fmin.reduce(merits), kind="stable")]
+        return items
+
+
+@dataclass(frozen=True)
+class Chosen:
+    items: Ints
+    counts: dict[str, int]
+    """Of each kind, among those that the slices and the search leave."""
+
+
+def _no_labels(name: str) -> HowsureError:
+    return HowsureError(f"the items keep no labels; for a table's column, pass --by {name}")
+
+
+def _any(masks: Sequence[Bools]) -> Bools:
+    return reduce(np.logical_or, masks)
+
+
+def kinds_by_score(lineup: SideBySide) -> dict[str, Kind]:
+    """Those that mean something for this metric, and so many systems."""
+    first, size, kinds = lineup.sides[0], len(lineup.sides), {}
+    others = lineup.sides[1].system if size == 2 else "Another system"
+    if size > 1:
+        what = "scores" if first.metric.kind == "mean" else "answers"
+        kinds["different"] = Kind("Different", f"The systems' {what} differ.", lineup.different)
+    if size > 1 and lineup.scores:
+        kinds["fixed"] = Kind("Fixed", f"{others} does better than {first.system}.", lineup.fixed)
+        kinds["broken"] = Kind("Broken", f"{others} does worse than {first.system}.", lineup.broken)
+    if not lineup.scores or lineup.scores[0].best is None:
+        return kinds
+    who, is_binary = {1: "", 2: "both-"}.get(size, "all-"), lineup.scores[0].binary
+    for name, graded, about, by_system in (
+        ("wrong", "imperfect", "No system has full marks.", lineup.wrong),
+        ("right", "perfect", "Every system has full marks.", lineup.right),
+    ):
+        title = f"{who}{name if is_binary else graded}".replace("-", " ").capitalize()
+        kinds[who + name] = Kind(title, about, np.logical_and.reduce(by_system))
+    is_mixed = _any(list((lineup.values > 0) & (lineup.values < 1)))
+    if is_binary and is_mixed.any():
+        kinds["flaky"] = Kind("Flaky", "A system is right only sometimes.", is_mixed)
+    return kinds

@@ -1,0 +1,1 @@
+"""What the annotation pages and the viewer share: a server in a thread, and its headers."""
