@@ -62,10 +62,11 @@ class CurvesSection(Section):
         if self.is_compared:
             yield from super().headlines(findings, page)
         curves = [curve for group in self._main(page) for curve in group] if page else []
-        if len(curves) > _MOST_CURVES:
+        if page and len(curves) > _MOST_CURVES:
+            metrics = listing(dict.fromkeys(page.label(first) for first, *_ in page.main()))
             yield Text(
-                f"These are {count(len(curves), 'curve')}. The tables give the point of each from "
-                "which no further gain is shown, and how much it may still gain."
+                f"These are {count(len(curves), 'curve')} of {metrics}. The tables give the point "
+                "of each from which no further gain is shown, and how much it may still gain."
             )
 
     def testing(self, findings: Findings, page: Page | None, options: Row) -> Iterator[str]:

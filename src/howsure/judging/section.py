@@ -116,10 +116,11 @@ class JudgingSection(Section):
         for metric, words in _HEADLINES.items():
             valued = (e for e in audit if e.metric == metric and e.value is not None)
             if ranked := sorted(valued, key=lambda e: e.value or 0):
-                ends = [(ranked[-1], "most often, "), (ranked[0], "least often, ")]
-                for e, often in ends if ranked[1:] else [(ranked[0], "")]:
+                ends = [(ranked[-1], "highest"), (ranked[0], "lowest")]
+                for e, end in ends if ranked[1:] else [(ranked[0], "")]:
                     share = score_in_words(e, PERCENT).replace(" ", "% of cases ", 1)
-                    yield Text(f"{e.system} {words} {often}in {share}.")
+                    which = f", the {end} figure here" if end else ""
+                    yield Text(f"{e.system} {words} in {share}{which}.")
                 return
 
     def pictures(self, findings: Findings, page: Page | None) -> Pictures:

@@ -145,7 +145,7 @@ class _Answers:
             trace, score, parts = group[0]
             names = listing((seed[0].repeat for seed in group), most=12)
             name = ": ".join(filter(None, (f"Seed{'s' * bool(group[1:])} {names}", score)))
-            answer = as_text(trace.prediction), score
+            answer = trace.output if trace.prediction is None else as_text(trace.prediction), score
             folds.append(Fold(name, parts, is_open=answer not in seen))
             seen.add(answer)
         return self._capped(folds, "seed")

@@ -171,13 +171,15 @@ class RunFolder:
         return (row for _, row in read_json_lines(File.at(self.file(name))))
 
     def items(self) -> list[Item]:
+        """Those with equal labels share them, to save memory."""
+        labels, not_kept = dict[str, Any](), _FieldsNotKept()
         return [
             Item(
                 row["item"],
                 tuple(row["inputs"]),
                 row["references"],
-                row["labels"],
-                fields=row.get("fields", _FieldsNotKept()),
+                labels.setdefault(repr(row["labels"]), row["labels"]),
+                fields=row.get("fields", not_kept),
                 doc_hash=row.get("doc_hash", ""),
             )
             for row in self.rows(ITEMS)

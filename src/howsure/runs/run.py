@@ -149,7 +149,7 @@ class Run:
                     fields["replies"] = row.get("replies", ())
                     fields |= {name: row.get(name) for name in ("probabilities", "sources")}
                     fields["checks"] = CheckedItem.read(row["checks"]) if "checks" in row else None
-                    yield fields, _StoredOutputs(self, _keys(row), repeat)
+                    yield fields, _StoredOutputs(self, ";".join(map(" ".join, _keys(row))), repeat)
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,11 +157,12 @@ class _StoredOutputs:
     """An item's output in each sample that has one."""
 
     run: Run
-    keys: list[list[str]]
+    keys: str
+    """Of each sample's requests. One text takes far less memory than lists do."""
     repeat: str
 
     def __iter__(self) -> Iterator[Output]:
-        for keys in self.keys:
+        for keys in map(str.split, filter(None, self.keys.split(";"))):
             calls = [output for _, output in self.run.journal.outputs(keys, self.repeat)]
             if len(calls) == len(keys):
                 yield with_earlier(calls)

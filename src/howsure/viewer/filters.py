@@ -69,7 +69,10 @@ class Filters:
         if not text:
             return self.kinds[""].items
         if not self._last_search or self._last_search[0] != text:
-            self._last_search = text, _any([index.containing(text) for index in self._indexes])
+            found = np.zeros(len(self.lineup.ids), bool)
+            for index in self._indexes:
+                found[index.containing(text, ~found)] = True
+            self._last_search = text, found
         return self._last_search[1]
 
     def chosen(self, address: Address) -> "Chosen":

@@ -4,11 +4,12 @@ import os
 import tempfile
 import weakref
 from collections.abc import Iterator, Sequence
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
 
-from howsure.core.arrays import Bools, Floats
+from howsure.core.arrays import Bools, Floats, Ints
 from howsure.core.traces import Traces
 from howsure.io.writing import writable
 from howsure.report.side_by_side import SideBySide
@@ -24,15 +25,14 @@ class ItemIndex:
         self.names, size = names, len(names)
         self.faults = {kind: np.zeros(size, bool) for kind in ("unparsed", "cut", "failed")}
         self.usage: Floats = np.full((len(repeats), size, len(USAGE)), np.nan)
-        self._chunks: list[tuple[int, int, int]] = []
-        """Each one's first item, and its start and size in the file."""
         with writable(Path(tempfile.gettempdir())):
             self._file = tempfile.TemporaryFile()  # noqa: SIM115
             weakref.finalize(self, self._file.close)
-            self._store(self._read(traces, repeats))
+            self._starts = np.cumsum([0, *map(self._file.write, self._read(traces, repeats))])
+            self._file.flush()
 
     def _read(self, traces: Traces | None, repeats: Sequence[str]) -> Iterator[bytes]:
-        rows = {repeat: row for row, repeat in enumerate(repeats)}
+        rows = {name: row for row, name in enumerate(repeats)}
         for item, name in enumerate(self.names):
             texts = [name]
             for trace in traces.of(name) if traces else ():
@@ -51,28 +51,20 @@ class ItemIndex:
                     ]
             yield _folded("\n".join(texts))
 
-    def _store(self, texts: Iterator[bytes]) -> None:
-        first, waiting, size = 0, list[bytes](), 0
-        for item, text in enumerate(texts, 1):
-            waiting.append(text)
-            if (size := size + len(text)) > _CHUNK or item == len(self.names):
-                start = self._file.tell()
-                self._chunks.append((first, start, self._file.write(b"\0".join(waiting))))
-                first, waiting, size = item, [], 0
-        self._file.flush()
-
-    def containing(self, text: str) -> Bools:
-        """In any letter case."""
-        needle, found = _folded(text), np.zeros(len(self.names), bool)
-        for first, start, size in self._chunks:
-            if needle in (chunk := os.pread(self._file.fileno(), size, start)):
-                hits = [needle in own for own in chunk.split(b"\0")]
-                found[first : first + len(hits)] = hits
-        return found
+    def containing(self, text: str, among: Bools) -> Ints:
+        """Those of some items that have the text, in any letter case."""
+        needle, items, found = _folded(text), np.flatnonzero(among), []
+        chunks = self._starts[items] // _CHUNK
+        for own in np.split(items, np.flatnonzero(np.diff(chunks)) + 1) if len(items) else ():
+            starts, ends = self._starts[own], self._starts[own + 1]
+            chunk = os.pread(self._file.fileno(), ends[-1] - starts[0], starts[0])
+            spans = (starts - starts[0]).tolist(), (ends - starts[0]).tolist()
+            found.append(own[np.array(list(map(chunk.find, repeat(needle), *spans))) >= 0])
+        return np.concatenate(found) if found else items
 
 
 def _folded(text: str) -> bytes:
-    return text.casefold().encode(errors="replace").replace(b"\0", b" ")
+    return text.casefold().encode(errors="replace")
 
 
 class Indexes:

@@ -52,3 +52,12 @@ document.addEventListener("formdata", ({ formData }) => {
   for (const name of new Set(formData.keys())) formData.delete(name);
   for (const [name, value] of filled) formData.append(name, value);
 });
+
+// Large runs take a while to open for the first time, and the page says that it is at work.
+const wait = () => document.body.classList.add("waiting");
+document.addEventListener("submit", wait);
+document.addEventListener("click", (event) => {
+  const staysHere = event.ctrlKey || event.metaKey || event.shiftKey;
+  if (!staysHere && event.target.closest("#compare, a:not([download], [href^='#'])")) wait();
+});
+addEventListener("pageshow", () => document.body.classList.remove("waiting"));
