@@ -55,7 +55,8 @@ def reply(_, body):
 
 
 def vote(serving):
-    for rater in raters(serving) if serving.extra["links"]["mode"] == "pairwise" else ():
+    is_pairwise = serving.extra.get("links", {}).get("mode") == "pairwise"
+    for rater in raters(serving) if is_pairwise else ():
         rater.work(lambda texts: "a" if texts[1].startswith(("new", "right")) else "b")
 
 
@@ -85,6 +86,7 @@ def test_the_commands_run_in_their_order(page, prepared, server, sandbox, monkey
         if words[:2] in (["judge", "sample"], ["annotate", "export"]) and "--export" in words:
             Path(words[words.index("--export") + 1]).unlink(missing_ok=True)
         words += ["--port", "0", "--min-seconds", "0"] * (words[:2] == ["annotate", "serve"])
+        words += ["--port", "0"] * (words[0] == "view")
         words += ["--max-tokens", "4"] * (
             words[0] == "run"
             and words[1] in ("gsm8k", "humaneval", "quiz.csv", "suite/base", "support.toml")

@@ -30,6 +30,7 @@ TOUR = [
     ("compare", ("steps.csv",), {"x": "step"}),
     ("show", ("runs/old/parity", "runs/new/parity"), {}),
     ("list", ("runs",), {}),
+    ("view", ("runs",), {"port": 0}),
     ("score", RUNS, {"metric": "f1", "positive": "odd"}),
     ("power", (), {"effect": 0.02, "agreement": 0.9}),
     ("power", RUNS, {"effect": 0.1}),

@@ -1,5 +1,3 @@
-import re
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -175,7 +173,7 @@ def test_pythia_has_a_curve_with_bands_for_each_size(data):
     text, page = str(result), result.to_html()
     assert text.count("log scale") == " ".join(text.split()).count("by unpaired tests") == 7
     assert max(map(len, text.splitlines())) <= 80
-    assert len(re.findall(r'id="FillBetweenPolyCollection_\d+"', page)) == 7
+    assert page.count("<polygon") == 7
     assert "░" not in page + result.to_markdown()
     assert "not-on-curve" not in codes(result)
 
@@ -231,4 +229,4 @@ def test_with_no_intervals_there_is_no_plateau():
     assert [result.extra["curves"][0][key] for key in ("plateau", "tested")] == [None, False]
     assert "cannot be tested" in str(result)
     assert "log │" in str(result)
-    assert "1e+06" in result.to_html()
+    assert "perplexity, lower is better, log scale" in result.to_html()

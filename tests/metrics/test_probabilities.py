@@ -190,7 +190,7 @@ def test_a_calibrated_system_is_not_called_miscalibrated():
         assert e.value > 0.04
         assert e.low < 0.01
     assert "too high" in note(result, "biased-estimate")
-    assert "Reliability on data" in result.to_html()
+    assert "Reliability: how often" in result.to_html()
 
 
 @pytest.fixture

@@ -56,7 +56,7 @@ def test_two_models_on_four_tasks():
 def test_a_merged_note_adds_up_its_counts():
     said = {"a": ["x", None, None, "y"], "b": [None, "x", "y", "y"]}
     (note,) = howsure.score(said, references=list("xxyy"), metric="exact_match").to_dict()["notes"]
-    assert "a (2 of 4), b (1 of 4) on data" in note["message"]
+    assert "a (2 of 4), b (1 of 4)" in note["message"]
     assert len(note["parts"]) == 2
 
 

@@ -43,7 +43,7 @@ def test_a_loss_that_rose_fails_the_gate(column):
     result = howsure.compare(*two(column), fail_on="worse")
     assert (result.comparisons[0].verdict, result.gate.passed) == ("worse", False)
     assert [e["column"] for e in result.to_dict()["estimates"]] == [column] * 2
-    assert str(result).splitlines()[0] == f"scores · {column} · 40 items · lower is better"
+    assert str(result).splitlines()[0] == f"{column} · 40 items · lower is better"
     assert codes(result) == set()
 
 

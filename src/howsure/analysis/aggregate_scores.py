@@ -14,6 +14,7 @@ from howsure.core.findings import Comparison
 from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores, Summary
+from howsure.core.task_names import on_task
 from howsure.stats import combining, proportions
 from howsure.stats.inference import Inference, student
 from howsure.stats.seed_variance import SeedSpread, with_seeds
@@ -131,8 +132,8 @@ def _summary(row: Summary, options: Options) -> Measurement:
     if items is None:
         mend = "n" if row.metric.binary else "se, or sd and seeds"
         raise HowsureError(
-            f"{row.system}'s {row.metric.name} on {row.task} is a single number with no spread; "
-            f"give its {mend}, or per-item scores"
+            f"{row.system}'s {row.metric.name}{on_task(row.task)} is a single number with no "
+            f"spread; give its {mend}, or per-item scores"
         )
     return Measurement(
         items=items.within(row.metric.bounds).unless_a_point(),

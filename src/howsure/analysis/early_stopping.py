@@ -17,6 +17,7 @@ from howsure.core.metric import Bounds
 from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Scores
+from howsure.core.task_names import on_task
 from howsure.metrics.padded import Padded
 from howsure.stats import means, sequential
 from howsure.stats.inference import Inference
@@ -84,8 +85,9 @@ def replay(
                 cells.scores[name] = side
     first = next(iter(systems.values()))
     message = (
-        f"Scores on {row.task} are of the items seen before stopping, not of the whole benchmark, "
-        "and a gap at the moment of stopping tends to be too large; its interval allows for that."
+        f"Scores{on_task(row.task)} are of the items seen before stopping, not of the whole "
+        "benchmark, and a gap at the moment of stopping tends to be too large; its interval allows "
+        "for that."
     )
     if first.layout.cluster and not population:
         message += f" The verdict is about these items, not a new draw by {first.layout.cluster}."

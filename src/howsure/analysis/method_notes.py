@@ -15,6 +15,7 @@ from howsure.core.findings import Comparison, Estimate, Interval
 from howsure.core.notes import Note, RunName, Subject
 from howsure.core.options import Options
 from howsure.core.scores import Scores
+from howsure.core.task_names import on_task
 from howsure.metrics.padded import Padded
 from howsure.metrics.resampled import Resampled
 from howsure.stats.inference import EXACT
@@ -129,8 +130,8 @@ def _about_skew(group: Sequence[Scores], pairs: Sequence[Pair], options: Options
         gist += " (see --bounds): {}." if mend else ": {}."
         yield Note(
             "skewed-scores",
-            f"The {first.metric.name} values of {listing(skewed)} on {first.task} are too skewed "
-            f"for so few items{where}, so an interval may be too narrow.{mend}",
+            f"The {first.metric.name} values of {listing(skewed)}{on_task(first.task)} are too "
+            f"skewed for so few items{where}, so an interval may be too narrow.{mend}",
             Subject(gist, listing(skewed), first.task),
         )
 

@@ -9,6 +9,7 @@ from howsure.core.errors import HowsureError, count, listing, quoted
 from howsure.core.notes import Note, Subject
 from howsure.core.options import Options
 from howsure.core.scores import CHECKS, HARNESS, OTHER_ID, Layout, Scores
+from howsure.core.task_names import on_task
 
 
 def align_items(group: Sequence[Scores], options: Options) -> tuple[list[Scores], list[Note]]:
@@ -161,7 +162,7 @@ def without_gaps(scores: Scores) -> tuple[Scores, list[Note]]:
     if not gaps.any():
         return scores, []
     assert scores.ids is not None
-    where = f"{scores.system} on {scores.task}"
+    where = scores.system + on_task(scores.task)
     if gaps.all():
         raise HowsureError(f"{where}: no item has a score in every repeat")
     message = (
@@ -195,9 +196,9 @@ def _differences(group: Sequence[Scores]) -> Iterator[Note]:
         parts.append(f"{scores.system} lacks {len(absent):,} (such as {quoted(absent[0])}){others}")
     if parts:
         message = (
-            f"Of {fullest.system}'s {fullest.n:,} items on {fullest.task}, {listing(parts)}. Each "
-            "score uses all of that system's items, and each comparison only those that both "
-            "systems have."
+            f"Of {fullest.system}'s {fullest.n:,} items{on_task(fullest.task)}, {listing(parts)}. "
+            "Each score uses all of that system's items, and each comparison only those that "
+            "both systems have."
         )
         gist = (
             "The systems have different items on {}. Each score uses all of a system's own, and "
@@ -206,7 +207,7 @@ def _differences(group: Sequence[Scores]) -> Iterator[Note]:
         yield Note("different-items", message, Subject(gist, task=fullest.task))
     if reworded:
         message = (
-            f"On {fullest.task}, the prompts of {listing(reworded)} differ from "
+            f"The prompts of {listing(reworded)}{on_task(fullest.task)} differ from "
             f"{fullest.system}'s. They are paired all the same; check that they ask about the same "
             "items."
         )

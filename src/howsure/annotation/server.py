@@ -15,7 +15,9 @@ from howsure.annotation.owner_routes import OwnerRoutes
 from howsure.annotation.pages import Pages, no_such_link, static
 from howsure.annotation.rater_routes import RaterRoutes
 from howsure.annotation.screens import Screens
-from howsure.web.server import Server
+from howsure.web.server import Server, Serving
+
+__all__ = ["JobServer", "Serving"]  # programs may know the second by this module
 
 
 def application(assigner: Assigner, arena: Arena | None, names: Iterable[str]) -> Starlette:

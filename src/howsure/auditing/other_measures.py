@@ -11,7 +11,8 @@ from howsure.core.errors import HowsureError
 from howsure.core.findings import Findings
 from howsure.core.grouping import grouped
 from howsure.core.options import Options
-from howsure.core.scores import UNNAMED_TASK, Evidence, Scores
+from howsure.core.scores import Evidence, Scores
+from howsure.core.task_names import UNNAMED_TASK
 from howsure.io.column_roles import Roles
 from howsure.io.files import File
 from howsure.io.source_names import NamedSource, named_sources

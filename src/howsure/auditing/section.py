@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from howsure.core import defaults
 from howsure.core.errors import count, listing, quoted
 from howsure.core.findings import Estimate, Findings
+from howsure.core.task_names import is_named
 from howsure.report import plots, wording
 from howsure.report.figures import Picture, Pictures, of_systems
 from howsure.report.parts import Block, LeftOut, Text, named_rows, say
@@ -111,7 +112,7 @@ def _verdict(audit: AuditSection) -> str:
         "not checked": "was not checked for being",
     }
     sentences: list[str] = []
-    name = audit.task if wording.on_task(audit.task) else "The benchmark"
+    name = audit.task if is_named(audit.task) else "The benchmark"
     for status, words in openings.items():
         if names := [said for key, said in _PROPERTIES.items() if audit.properties[key] == status]:
             joined = " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))

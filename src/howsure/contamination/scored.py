@@ -12,7 +12,8 @@ from howsure.core.arrays import texts
 from howsure.core.errors import HowsureError, count, listing, quoted
 from howsure.core.item_columns import ids_of
 from howsure.core.notes import Note
-from howsure.core.scores import UNNAMED_TASK, Evidence, Scores
+from howsure.core.scores import Evidence, Scores
+from howsure.core.task_names import UNNAMED_TASK
 from howsure.evaluation.prepare import PreparedTask
 from howsure.io.source_names import named_sources
 from howsure.sources.merging import merge_sources

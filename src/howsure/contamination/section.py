@@ -7,8 +7,10 @@ from typing import Any
 from howsure.contamination.rules import MatchRules
 from howsure.core.errors import count, printable
 from howsure.core.findings import Estimate, Findings
+from howsure.core.task_names import on_task
 from howsure.report import columns, wording
 from howsure.report.figures import Picture, drawn, point_of
+from howsure.report.headlines import score_in_words
 from howsure.report.item_parts import Card, ItemList, Passage
 from howsure.report.parts import Block, Text, TextTable, say
 from howsure.report.plots import Heads
@@ -51,27 +53,28 @@ class OverlapSection(Section):
         scan = json_of(self, without=["rules", "matches", "split"])
         return {self.key: json_of(self.rules, without=["device"]) | scan, "matches": self.matches}
 
-    def _sentences(self, findings: Findings) -> Iterator[str]:
+    def _verdicts(self, findings: Findings) -> Iterator[Text]:
         rates = {e.task: e for e in findings.estimates if e.metric == "flagged" and not e.slice}
         for task in self.tasks:
             judged = count(task.items - task.too_short, "item")
-            sentence = (
-                f"{task.task}: {'' if findings.complete else 'at least '}{task.flagged:,} of "
-                f"{judged} flagged"
-            )
+            share = f"{'' if findings.complete else 'at least '}{task.flagged:,} of {judged}"
+            sentence = f"{task.task}: {share} flagged"
+            headline = f"The corpus seems to hold {share}{on_task(task.task, 'of')}"
             if rate := rates.get(task.task):
                 scale = Scale.fitting([rate], percent=True)
                 sentence += f", {scale.number(rate.value)}% {scale.limits(rate.low, rate.high)}"
-            if task.with_answer:
-                sentence += f". The answer is there too for {task.with_answer:,}"
-            yield f"{sentence}."
+                headline += f", or {score_in_words(rate, scale).replace(' ', '% ', 1)}"
+            end = (
+                f". The answer is there too for {task.with_answer:,}." if task.with_answer else "."
+            )
+            yield Text(sentence + end, "verdict", headline=headline + end)
 
     def blocks(self, findings: Findings) -> Iterator[Block]:
         rules, matches = self.rules, self.matches
         ways = f"{rules.ngram}-grams" + ("" if rules.min_similarity is None else " and paraphrases")
         size = f"{self.characters:,} characters in {count(self.files, 'file')}"
         yield say(f"{ways} · {size}", "heading")
-        yield [Text(sentence, "verdict") for sentence in self._sentences(findings)]
+        yield list(self._verdicts(findings))
         if sliced := [e for e in findings.estimates if e.metric == "flagged" and e.slice]:
             rows = [[str(e.slice), f"{e.n:,}", PERCENT.interval(e)] for e in sliced]
             yield [TextTable(rows, "<>>", roomy_head=["slice", "items", "flagged, %"])]

@@ -4,13 +4,14 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
 
+from howsure.core.errors import HowsureError
 from howsure.core.notes import Note
 
 _TYPED: ContextVar[tuple[Sequence[str], Sequence[Note]]] = ContextVar("typed", default=((), ()))
@@ -49,6 +50,13 @@ class InputFile:
         path = Path(name).expanduser().absolute()
         stat = path.stat()
         return cls(name, path, (stat.st_size, stat.st_mtime_ns))
+
+    def unchanged(self) -> Path:
+        """Its path, for reading it again."""
+        with suppress(OSError):
+            if InputFile.at(str(self.path)).stamp == self.stamp:
+                return self.path
+        raise HowsureError(f"{self.name} has changed or gone since it was read")
 
 
 @dataclass(frozen=True)

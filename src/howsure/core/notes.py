@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from howsure.core.errors import listing
 from howsure.core.grouping import grouped
+from howsure.core.task_names import is_named, on_task
 
 _MOST_NAMES = 8
 _FINDINGS = ("position-bias", "length-bias", "self-preference", "unreliable-judge")
@@ -33,7 +34,7 @@ class RunName:
 
     def __str__(self) -> str:
         seed = f" (seed {self.repeat})" if self.repeat else ""
-        return f"{self.system}{seed} on {self.task}" if self.task else self.system
+        return f"{self.system}{seed}{on_task(self.task)}" if self.task else self.system
 
     def about(self, gist: str, count: int = 0, total: int = 0) -> Subject:
         return Subject(gist, self.system, self.task, count, total)
@@ -88,6 +89,7 @@ def _whom(subjects: Sequence[Subject]) -> str:
     for system, group in grouped(subjects, lambda subject: subject.system).items():
         count, total = sum(s.count for s in group), sum(s.total for s in group)
         tasks = tuple(dict.fromkeys(s.task for s in group if s.task))
+        tasks = () if system and len(tasks) == 1 and not is_named(tasks[0]) else tasks
         name = f"{system} ({count:,} of {total:,})" if total else system
         by_tasks.setdefault(tasks, []).append(name)
     return "; ".join(

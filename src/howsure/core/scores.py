@@ -17,9 +17,6 @@ if TYPE_CHECKING:
     from howsure.core.task import Item
     from howsure.core.traces import Traces
 
-UNNAMED_TASKS = "scores", "data", "outputs", "verdicts"
-UNNAMED_TASK, UNNAMED_DATA, UNNAMED_OUTPUTS, UNNAMED_VERDICTS = UNNAMED_TASKS
-"""What `compare`, `score` and `judge` call a task that their sources do not name."""
 OTHER_ID = "column "
 SUBTASK = "subtask"
 """The label that says which task of an lm-evaluation-harness group an item is from."""
@@ -130,6 +127,8 @@ class Scores:
     details: Mapping[str, Any] = field(default_factory=dict)
     shown: Shown | None = None
     traces: "Traces | None" = None
+    private: bool = False
+    """Whether its source's name, or the task's name there, says that no report may quote it."""
     setup: Mapping[str, Any] = field(default_factory=dict)
     """What run.json would say of the data and the models."""
     column: Column | None = None

@@ -83,8 +83,6 @@ class Dataset:
     """If the options were shuffled: by item id, their letters in the order of the data."""
     metrics: tuple[str, ...] | None = None
     """In place of the task's own, where only the items show which suit them."""
-    sources: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)
-    """Where items have no inputs: by id, the cells that say what was asked, only to be shown."""
 
     def __post_init__(self) -> None:
         is_list = type(self.items) is list and all(type(item) is Item for item in self.items)

@@ -60,6 +60,16 @@ class Trace:
     """Why its texts cannot be shown, if they cannot."""
 
     @property
+    def prompt(self) -> Any:
+        """That of its first sample, if it is known."""
+        return self.samples[0].prompt if self.samples else None
+
+    @property
+    def sentence(self) -> Any:
+        """Its first input, which for tagging is the words."""
+        return next(iter(self.inputs.values()), None)
+
+    @property
     def output(self) -> str:
         """That of each sample, as plain text."""
         return "\n\n".join(as_reply(sample.messages) for sample in self.samples if sample.messages)
@@ -70,8 +80,7 @@ class Trace:
 
     def texts(self) -> Iterator[str]:
         """What a search looks in. A prompt's examples would match for every item alike."""
-        prompts = (sample.prompt for sample in self.samples[:1])
-        yield from map(readable, self.inputs.values() or prompts)
+        yield from map(readable, self.inputs.values() or [self.prompt])
         yield from map(as_text, self.references or ())
         yield from (as_text(self.prediction), self.output, self.failure)
         yield from (reason.text for reason in self.reasons)
@@ -88,6 +97,24 @@ class Traces(ABC):
         return [trace.prediction for trace in self.of(item)]
 
 
+class FileTraces(Traces):
+    """Those in a file that may have changed, or be in a layout that is not known.
+
+    Its scores stand without its texts, so no fault in those may stop a report.
+    """
+
+    @abstractmethod
+    def read(self, item: str) -> Sequence[Trace]: ...
+
+    def of(self, item: str) -> Sequence[Trace]:
+        try:
+            return self.read(item)
+        except HowsureError as error:
+            return [Trace(inputs={}, lost=cause(error))]
+        except (AttributeError, LookupError, TypeError, ValueError):
+            return [Trace(inputs={}, lost="its file is not in the layout that its tool writes")]
+
+
 @dataclass(frozen=True, eq=False)
 class RepeatedTraces(Traces):
     """Those of several sources that are one system's seeds."""
@@ -100,18 +127,8 @@ class RepeatedTraces(Traces):
             replace(trace, repeat=str(number))
             for number, (traces, repeat) in enumerate(self.by_repeat, 1)
             for trace in (traces.of(item) if traces else ())
-            if trace.repeat == repeat
+            if trace.repeat == repeat or (trace.lost and not trace.inputs)
         ]
-
-
-LAYOUT_ERRORS = (AttributeError, LookupError, TypeError, ValueError, HowsureError)
-"""What reading another tool's log raises if it has gone, or is in a layout that is not known."""
-
-
-def unreadable(error: Exception) -> list[Trace]:
-    """The scores stand without the texts, so those must not stop a report."""
-    why = cause(error) if isinstance(error, HowsureError) else "the log has an unknown layout"
-    return [Trace(inputs={}, lost=why)]
 
 
 def lone_reply(content: Any) -> list[Message]:

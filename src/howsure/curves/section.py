@@ -8,6 +8,7 @@ from howsure.core.errors import count, listing
 from howsure.core.findings import Estimate, Findings
 from howsure.core.grouping import grouped
 from howsure.core.quantities import as_quantity
+from howsure.core.task_names import on_task
 from howsure.curves.chart import chart, log_unit, spans_powers
 from howsure.curves.curve import Curve, CurvePoint
 from howsure.report import methods, plots, wording
@@ -211,7 +212,7 @@ def _picture(curves: Sequence[Curve], page: Page) -> Picture:
     is_steep = spans_powers(everything, scale)
     axes = x, page.axis(first)
     level = wording.percentage(first.level)
-    caption = f"Scores{wording.on_task(first.task)} against {x}, with {level} intervals."
+    caption = f"Scores{on_task(first.task)} against {x}, with {level} intervals."
     if curves[0].is_trade_off:
         kinds = {True: "not shown to be beaten", False: "beaten on both"}
         ordered = sorted(curves[0].points, key=lambda point: not point.frontier)

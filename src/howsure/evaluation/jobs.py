@@ -77,7 +77,7 @@ class Job(ABC):
             predictions,
             {repeat: ByItem(own.samples) for repeat, own in outputs.items()},
             {item_id: failure.reason for item_id, failure in self.failures.items()},
-            self.prepared.dataset.sources,
+            {repeat: own.sources for repeat, own in outputs.items()},
         )
 
     def withheld(self, scored: ScoredRun) -> tuple[str, Note] | None:

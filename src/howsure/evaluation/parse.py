@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
 from typing import Any, NamedTuple
@@ -63,6 +63,8 @@ class Outputs:
     """Items × classes, where they are known."""
     checked: Sequence[CheckedItem] = ()
     """For each item, once its checks have been run."""
+    sources: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """By id, for items that have no inputs: the cells that say what was asked."""
 
     @classmethod
     def of_column(cls, predictions: Sequence[Any]) -> "Outputs":

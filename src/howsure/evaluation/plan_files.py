@@ -11,6 +11,7 @@ from howsure.benchmarks import registry
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, count, listing, unknown
 from howsure.core.grouping import grouped
+from howsure.core.item_columns import ids_of
 from howsure.core.notes import Note
 from howsure.core.prompt import Prompt
 from howsure.core.structured_types import Structured
@@ -32,6 +33,7 @@ from howsure.evaluation.sample_rows import samples_for
 from howsure.io.column_roles import Roles
 from howsure.io.exports import CODE, MATH, NUMBER
 from howsure.io.probability_columns import Chances, class_columns, read_chances
+from howsure.io.source_columns import SourceTexts
 from howsure.io.source_names import NamedSource, named_sources
 from howsure.io.table import Table
 from howsure.metrics.registry import choose, column_kind, takes_json
@@ -157,7 +159,11 @@ class FilePlanner:
                     )
                 repeat = run.repeat if are_named else str(index + 1)
                 scores = no_answer[index] if no_answer else None
-                yield system, repeat, *self._outputs(prepared, run, repeat, scores)
+                outputs, notes = self._outputs(prepared, run, repeat, scores)
+                if run.sources:
+                    sources = SourceTexts(ids_of(prepared.items), run.sources, self.roles)
+                    outputs = replace(outputs, sources=sources)
+                yield system, repeat, outputs, notes
 
     def _outputs(
         self,

@@ -59,6 +59,8 @@ class PredictionTable:
     table: Table
     mark: bytes | None = None
     """What a zip that howsure wrote says of the inputs."""
+    sources: Table | None = None
+    """For items that have no inputs, the table that says what they asked."""
 
     @property
     def parsed_as(self) -> set[str]:

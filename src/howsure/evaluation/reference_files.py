@@ -1,9 +1,10 @@
 """The task that `score --metric` makes from a file of references, or from a column of them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,9 @@ from howsure.core.errors import HowsureError, count, listing, quoted
 from howsure.core.item_columns import ItemColumns, as_columns, references_of
 from howsure.core.metric import PredictionKind, References
 from howsure.core.names import fold
-from howsure.core.scores import UNNAMED_DATA
 from howsure.core.structured_types import STRUCTURED, Tagging
 from howsure.core.task import Dataset, Item, Task
+from howsure.core.task_names import UNNAMED_DATA
 from howsure.core.task_types import TaskType
 from howsure.evaluation import label_sets
 from howsure.evaluation.label_mapping import LabelRules
@@ -35,7 +36,7 @@ from howsure.io.numbers import mostly_numbers
 from howsure.io.probability_columns import class_columns, class_names, has_probabilities
 from howsure.io.records import VALUE
 from howsure.io.row import Row, SharedRow
-from howsure.io.source_columns import SourceTexts, source_columns
+from howsure.io.source_columns import source_columns
 from howsure.io.source_names import NamedSource, are_paths, distinct_names
 from howsure.io.table import UNNAMED, Table
 from howsure.io.table_reader import is_path, read_table
@@ -43,6 +44,7 @@ from howsure.metrics import registry
 from howsure.metrics.custom import reads_item, reads_references
 from howsure.metrics.registry import MetricLike, MetricSpec
 from howsure.metrics.rouge import words_of
+from howsure.report.privacy import is_private
 
 _OF_CLASSES = {"class", "probabilities"}
 _NEED_CLASSES = ("f1", "macro_f1", "micro_f1", "mcc")
@@ -91,8 +93,24 @@ class ReferenceTasks:
             tables = without_spare_lines([*files, *(r.table for r in task_runs)], len(meta or ()))
             references, predictions = tables[: len(files)], tables[len(files) :]
             pairs = zip(task_runs, predictions, strict=True)
-            task_runs = [replace(run, task=task or name, table=table) for run, table in pairs]
+            task_runs = [
+                replace(
+                    run,
+                    task=task or name,
+                    table=table,
+                    sources=self._sources(table, references, meta),
+                )
+                for run, table in pairs
+            ]
             yield self._task(task or name, references, predictions, meta, inputs), task_runs
+
+    def _sources(self, predicted: Table, files: list[Table], meta: Table | None) -> Table | None:
+        """The first table that says what was asked, beside its other columns."""
+        is_named = self.roles.find(predicted, "prediction") or has_probabilities(predicted)
+        tables = [predicted] if is_named else []
+        tables += [table for table in files if self.roles.several(table, "reference")]
+        having = (t for t in (*tables, meta) if t and source_columns(t, self.roles))
+        return next((table for table in having if not is_private(Path(table.name).name)), None)
 
     def _task(
         self,
@@ -136,9 +154,7 @@ class ReferenceTasks:
             ability, items, classes = self._classified(items, predicted)
         assumed = [note for table in tables for note in self.roles.assumed(table, "reference")]
         assumed += [*inputs.notes, *label_sets.assumed(self._specs, kind, items)]
-        origin = listing(table.name for table in tables)
-        sources = self._sources(items, predicted, files, meta)
-        dataset = Dataset(items, origin, classes, notes=assumed, sources=sources)
+        dataset = Dataset(items, listing(table.name for table in tables), classes, notes=assumed)
         if kind in STRUCTURED:
             return self.rules.with_tags(self._task_of(name, dataset, STRUCTURED[kind]))
         return self._task_of(name, dataset, ability)
@@ -176,20 +192,8 @@ class ReferenceTasks:
         """For metrics that need no reference, the items are the predictions' own rows."""
         items = self._merged(predicted, [self._items(table, [], "answer") for table in predicted])
         items = self._labelled(items, meta, is_meta=True) if meta else items
-        origin = listing(table.name for table in predicted)
-        dataset = Dataset(items, origin, sources=self._sources(items, predicted, [], meta))
+        dataset = Dataset(items, listing(table.name for table in predicted))
         return self._task_of(name, dataset, "json" if "json" in self._kinds else "answer")
-
-    def _sources(
-        self, items: ItemColumns, predicted: list[Table], files: list[Table], meta: Table | None
-    ) -> Mapping[str, Mapping[str, Any]]:
-        """From the first table that has them beside its other columns."""
-        tables = [t for t in predicted if self.roles.find(t, "prediction") or has_probabilities(t)]
-        tables += [table for table in files if self.roles.several(table, "reference")]
-        for table in (*tables, *([meta] if meta else [])):
-            if source_columns(table, self.roles):
-                return SourceTexts(items.ids, table, self.roles)
-        return {}
 
     def _task_of(self, name: str, dataset: Dataset, ability: str | TaskType) -> Task:
         metrics = tuple(self.metrics)

@@ -11,6 +11,7 @@ from howsure.core.limiter import money
 from howsure.core.messages import as_reply, is_conversation, readable, split_turns, turns_of
 from howsure.core.model import every_step, logprobs_of, scored_in_windows
 from howsure.core.replies import answer_key, continuation
+from howsure.core.task_names import on_task
 from howsure.core.values import as_text
 from howsure.report.parts import Block, Text, TextTable, named_rows, quote, say, unpublished
 from howsure.report.privacy import is_private
@@ -77,7 +78,7 @@ class DryRunSection(Section):
             if "prompt" in job:
                 prompts.setdefault(job["prompt"], job)
         for prompt, job in prompts.items():
-            block = quote(f"The first prompt of {job['system']} on {job['task']}", prompt)
+            block = quote(f"The first prompt of {job['system']}{on_task(job['task'])}", prompt)
             yield unpublished(block) if is_private(job["task"]) else block
         rows = []
         for job in self.dry_run:

@@ -11,6 +11,7 @@ from howsure.core.findings import Comparison, Findings, Interval
 from howsure.core.grouping import grouped
 from howsure.core.notes import Note, RunName
 from howsure.core.scores import LOGGED_ITEMS, Scores
+from howsure.core.task_names import on_task
 from howsure.history.reading import TaskHistory
 from howsure.history.regression import FEWEST_ITEMS
 from howsure.report.scores import FEW
@@ -31,7 +32,7 @@ def on_worth(findings: Findings) -> Iterator[Note]:
             worths.append(f"for {'the' if len(gaps) == 1 else 'a'} difference, {_worth(gaps)}")
         yield Note(
             "history",
-            f"Scores on {task} are estimated from a random sample and other systems' scores: "
+            f"Scores{on_task(task)} are estimated from a random sample and other systems' scores: "
             f"{'; '.join(worths)}.",
         )
 

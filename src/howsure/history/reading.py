@@ -13,7 +13,8 @@ from howsure.core.errors import HowsureError, count, listing, quoted
 from howsure.core.grouping import grouped
 from howsure.core.notes import Note
 from howsure.core.options import Options
-from howsure.core.scores import UNNAMED_TASK, Scores
+from howsure.core.scores import Scores
+from howsure.core.task_names import UNNAMED_TASK
 from howsure.history.regression import predictors
 from howsure.io.column_roles import Roles
 from howsure.io.source_names import named_sources

@@ -24,7 +24,7 @@ from howsure.judging.section import JudgingSection
 from howsure.judging.settings import JudgeConfig
 from howsure.judging.store import recorded
 from howsure.judging.system_scores import system_scores
-from howsure.judging.traces import judged_scores
+from howsure.judging.traces import judged_scores, stored_texts
 from howsure.judging.verdicts import BOUNDS, METRICS, Mode, Verdicts
 from howsure.metrics.mean import Mean, rate
 from howsure.ranking.analysis import rank_votes
@@ -57,7 +57,7 @@ def from_recorded(source: Any, mode: Mode | None, settings: JudgeConfig) -> Resu
     result = judge_result(verdicts, settings, notes, scored=mode is not None)
     if not (folder and mode):
         return result
-    judged = judged_scores(folder.with_replies(verdicts), folder.answers(), folder.manifest())
+    judged = judged_scores(verdicts, stored_texts(folder, verdicts), folder.manifest())
     return replace(result, evidence=tuple(judged))
 
 

@@ -8,8 +8,8 @@ from typing import Any
 from howsure.benchmarks import table_items
 from howsure.core.errors import HowsureError, count, listing, quoted
 from howsure.core.notes import Note
-from howsure.core.scores import UNNAMED_OUTPUTS
 from howsure.core.task import Item
+from howsure.core.task_names import UNNAMED_OUTPUTS
 from howsure.core.thinking import after_thinking
 from howsure.core.values import as_text
 from howsure.evaluation.prediction_files import (

@@ -21,7 +21,7 @@ from howsure.judging.prompts import PROMPTS, QUALITY, JudgePrompt
 from howsure.judging.section import JudgingSection
 from howsure.judging.settings import JudgeConfig
 from howsure.judging.store import JudgeFolder, asking
-from howsure.judging.traces import judged_scores
+from howsure.judging.traces import JudgedTexts, judged_scores
 from howsure.judging.verdicts import Judgment, Mode, Verdicts
 from howsure.report.result import Result
 from howsure.runs.folder import notes_to_save, superseded_note
@@ -99,7 +99,7 @@ def judge_outputs(
             store.finish()
     notes += lasting
     result = judge_result(verdicts, settings, notes)
-    evidence = tuple(judged_scores(verdicts, answers, description))
+    evidence = tuple(judged_scores(verdicts, JudgedTexts((verdicts, answers)), description))
     section = replace(result.section(JudgingSection), asked=True)
     return replace(result, sections=(section, runs), evidence=evidence)
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from howsure.core.errors import HowsureError, listing
-from howsure.core.scores import UNNAMED_VERDICTS
 from howsure.core.task import Item
+from howsure.core.task_names import UNNAMED_VERDICTS
 from howsure.io.column_roles import Roles
 from howsure.io.source_names import table_name
 from howsure.io.table_reader import is_path
@@ -59,13 +59,13 @@ class JudgeFolder(RunFolder):
 
     def label_names(self) -> list[str]:
         """Those that its verdicts were stored with, which follow the `reply`."""
-        names = list(next(self.rows(VERDICTS), {"reply": None}))
-        return names[names.index("reply") + 1 :]
+        names = list(next(self.rows(VERDICTS), ()))
+        return names[names.index("reply") + 1 :] if "reply" in names else []
 
     def with_replies(self, verdicts: Verdicts) -> Verdicts:
         """Its verdicts, with what the judges wrote."""
         stored = zip(verdicts.rows, self.rows(VERDICTS), strict=True)
-        return replace(verdicts, rows=[replace(row, reply=own["reply"]) for row, own in stored])
+        return replace(verdicts, rows=[replace(row, reply=own.get("reply")) for row, own in stored])
 
     def answers(self) -> SystemAnswers:
         items: dict[str, Item] = {}

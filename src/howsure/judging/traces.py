@@ -1,43 +1,51 @@
 """Judged answers as evidence to look at: each with its mean verdict, and what the judges wrote."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from howsure.core.arrays import texts
+from howsure.core.call import InputFile
 from howsure.core.grouping import grouped
-from howsure.core.item_columns import labels_of
+from howsure.core.names import natural
 from howsure.core.scores import Scores
 from howsure.core.task import Item
-from howsure.core.traces import Reason, SampleTrace, Trace, Traces, lone_reply
+from howsure.core.traces import FileTraces, Reason, SampleTrace, Trace, lone_reply
 from howsure.judging.answers import SystemAnswers
+from howsure.judging.store import VERDICTS, JudgeFolder
 from howsure.judging.verdicts import BOUNDS, METRICS, Judgment, Mode, Verdicts
 from howsure.metrics.mean import Mean
 
 
 @dataclass(frozen=True, eq=False)
-class JudgedTraces(Traces):
+class JudgedTexts:
+    """The answers and the judges' replies, which a folder gives only when they are wanted."""
+
+    source: tuple[Verdicts, SystemAnswers] | Callable[[], tuple[Verdicts, SystemAnswers]]
+
+    @cached_property
+    def loaded(self) -> tuple[Mapping[str, list[Judgment]], Mapping[str, Item], SystemAnswers]:
+        verdicts, answers = self.source() if callable(self.source) else self.source
+        items = {item.id: item for item in answers.items}
+        return grouped(verdicts.rows, lambda row: row.item), items, answers
+
+
+@dataclass(frozen=True, eq=False)
+class JudgedTraces(FileTraces):
     system: str
-    verdicts: Verdicts
-    answers: SystemAnswers
+    mode: Mode
+    texts: JudgedTexts
 
-    @cached_property
-    def _items(self) -> dict[str, Item]:
-        return {item.id: item for item in self.answers.items}
-
-    @cached_property
-    def _judgments(self) -> dict[str, list[Judgment]]:
-        own = (row for row in self.verdicts.rows if self.system in row.systems)
-        return grouped(own, lambda row: row.item)
-
-    def of(self, item: str) -> Sequence[Trace]:
-        if (answer := self.answers.texts[self.system].get(item)) is None:
+    def read(self, item: str) -> Sequence[Trace]:
+        judgments, items, answers = self.texts.loaded
+        if (answer := answers.texts[self.system].get(item)) is None:
             return []
-        rows, asked = self._judgments.get(item, []), self._items[item]
-        reasons = [_reason(row, self.system, self.verdicts.mode) for row in rows]
+        rows = [row for row in judgments.get(item, ()) if self.system in row.systems]
+        asked = items[item]
+        reasons = [_reason(row, self.system, self.mode) for row in rows]
         trace = Trace(
             inputs={"prompt": asked.inputs[0]},
             references=asked.references or None,
@@ -67,22 +75,39 @@ def _reason(row: Judgment, system: str, mode: Mode) -> Reason:
 
 
 def judged_scores(
-    verdicts: Verdicts, answers: SystemAnswers, about: Mapping[str, Any]
+    verdicts: Verdicts, shown: JudgedTexts, about: Mapping[str, Any]
 ) -> Iterator[Scores]:
     """As variants, they are shown and never compared again. `about` is as judge.json has it."""
-    mode, labels = verdicts.mode, labels_of(answers.items)
+    mode, by_system = verdicts.mode, verdicts.by_system()
     metric = Mean(name=METRICS[mode], bounds=BOUNDS[mode], percent=mode != "rate")
-    for system, own in verdicts.by_system().items():
-        places = [p for p, item in enumerate(answers.items) if item.id in answers.texts[system]]
-        ids = [answers.items[place].id for place in places]
+    sides = grouped(((s, row.item) for row in verdicts.rows for s in row.systems), lambda p: p[0])
+    for system in (system for system in verdicts.systems if system in sides):
+        ids = sorted({item for _, item in sides[system]}, key=natural)
+        means = [by_system[system].get(item, np.nan) for item in ids]
         yield Scores(
             system=system,
             task=verdicts.task,
             metric=metric,
-            rows=np.array([own.get(item, np.nan) for item in ids]).reshape(1, -1, 1),
+            rows=np.array(means).reshape(1, -1, 1),
             ids=texts(ids),
-            labels={name: values[places] for name, values in labels.items()},
+            labels={
+                name: texts(values.get(item, "") for item in ids)
+                for name, values in verdicts.labels.items()
+            },
             variant="judged",
-            traces=JudgedTraces(system, verdicts, answers),
-            setup={"models": [{**judge, "prompt": None} for judge in about["judges"]]},
+            traces=JudgedTraces(system, mode, shown),
+            setup={"models": [{**judge, "prompt": None} for judge in about.get("judges", ())]},
         )
+
+
+def stored_texts(folder: JudgeFolder, verdicts: Verdicts) -> JudgedTexts:
+    """`verdicts` are all of the folder's."""
+    folder = replace(folder, path=folder.path.absolute())
+    return JudgedTexts(partial(_load, folder, verdicts, InputFile.at(str(folder.file(VERDICTS)))))
+
+
+def _load(
+    folder: JudgeFolder, verdicts: Verdicts, file: InputFile
+) -> tuple[Verdicts, SystemAnswers]:
+    file.unchanged()
+    return folder.with_replies(verdicts), folder.answers()

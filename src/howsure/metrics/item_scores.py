@@ -19,6 +19,7 @@ class ItemScores:
     values: Floats
     """Repeats × items, with NaN where an item has none."""
     label: str
+    percent: bool
     binary: bool = False
     best: float | None = 1.0
     """Full marks, if the metric has such."""
@@ -27,22 +28,22 @@ class ItemScores:
         return np.abs(values - (math.nan if self.best is None else self.best)) <= TOLERANCE
 
 
-def item_scores(metric: Metric, rows: Floats) -> ItemScores | None:
+def scores_of_items(metric: Metric, rows: Floats) -> ItemScores | None:
     """`rows` are repeats × items × statistics. One item has no correlation or AUROC."""
-    label = metric.label or metric.name
+    label, percent = metric.label or metric.name, metric.percent
     end = metric.bounds[metric.higher_is_better] if metric.bounds else math.inf
     best = end if math.isfinite(end) else None
     if metric.kind == "mean":
-        return ItemScores(rows[..., 0], label, metric.binary and best is not None, best)
+        return ItemScores(rows[..., 0], label, percent, metric.binary and best is not None, best)
     if metric.kind == "confusion":
         are_right = np.where(np.isnan(rows[..., 0]), np.nan, rows[..., 0] == rows[..., 1])
-        return ItemScores(are_right, label, binary=True)
+        return ItemScores(are_right, label, percent, binary=True)
     if isinstance(metric, PooledF1):
-        return ItemScores(np.array(list(map(_f1, rows))), "F1")
+        return ItemScores(np.array(list(map(_f1, rows))), "F1", percent)
     if metric.kind != "corpus" or metric.takes == "probabilities":
         return None
     values = [_alone(metric, own) for own in rows]
-    return None if values[0] is None else ItemScores(np.array(values), label, best=best)
+    return None if values[0] is None else ItemScores(np.array(values), label, percent, best=best)
 
 
 def _f1(rows: Floats) -> Floats:

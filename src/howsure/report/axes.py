@@ -44,7 +44,9 @@ class Axis:
                 break
         ticks = ticks[:: math.ceil(len(ticks) / _MOST_TICKS) or 1]
         has_room = min(values) == 0 and all(scaled(x) - scaled(0) > (high - low) / 9 for x in ticks)
-        return cls(f"{name}, log scale", low, high, _labelled([0] * has_room + ticks), scaled)
+        return cls(
+            f"{name}, log scale", low, high, _labelled([0, *ticks] if has_room else ticks), scaled
+        )
 
     @classmethod
     def of_names(cls, name: str, names: Sequence[str]) -> Self:
@@ -78,4 +80,4 @@ def _round_numbers(low: float, high: float) -> list[float]:
 
 
 def _labelled(values: Sequence[float]) -> list[tuple[float, str]]:
-    return [(value, as_quantity(value).replace("-", "−", value < 0)) for value in values]
+    return [(value, ("−" if value < 0 else "") + as_quantity(abs(value))) for value in values]

@@ -8,12 +8,12 @@ from howsure.core.arrays import Bools, Ints
 from howsure.core.errors import count
 from howsure.core.findings import Comparison, Findings
 from howsure.core.scores import Scores
+from howsure.core.task_names import on_task, under_task
 from howsure.report.failed_checks import with_checks
 from howsure.report.item_parts import Card, ItemList
 from howsure.report.parts import LeftOut
 from howsure.report.privacy import is_private
 from howsure.report.side_by_side import SideBySide
-from howsure.report.wording import under_task
 
 _MOST_LISTED = 10
 """Pairs of systems, or systems that have checks."""
@@ -57,8 +57,12 @@ def _lists(c: Comparison, lineup: SideBySide, *, only_losses: bool) -> Iterator[
         if len(items := lineup.widest_first(chosen)):
             title = under_task(c.task, f"{words} on {count(len(items), unit)}")
             yield _listed(title, lineup, items, order or "They are in a random order.")
-    if is_private(c.task):
-        yield LeftOut(f"the texts of {c.task}, which are not to be published")
+    if _is_private(lineup):
+        yield LeftOut(f"the texts{on_task(c.task, 'of')}, which are not to be published")
+
+
+def _is_private(lineup: SideBySide) -> bool:
+    return any(scores.private or is_private(scores.task) for scores in lineup.sides)
 
 
 def failing_lists(findings: Findings) -> Iterator[ItemList | LeftOut]:
@@ -83,6 +87,6 @@ def _listed(title: str, lineup: SideBySide, items: Ints, order: str) -> ItemList
 def _cards(lineup: SideBySide, items: Sequence[int]) -> Iterator[Card]:
     from howsure.report.cards import card_of
 
-    is_public = not is_private(lineup.sides[0].task)
+    is_public = not _is_private(lineup)
     for item in items:
         yield card_of(lineup, item, with_texts=is_public)

@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from howsure.core.call import InputFile
+from howsure.core.errors import HowsureError
 from howsure.core.notes import Note, merge_notes
 from howsure.core.scores import Scores
 from howsure.core.version import __version__
@@ -119,9 +120,9 @@ def _recipe(result: Result) -> Block:
 
 def _contents(file: InputFile) -> str:
     size = f"{file.stamp[0]:,} bytes"
-    with suppress(OSError):
-        if file.stamp[0] <= _LARGEST_HASHED and InputFile.at(str(file.path)).stamp == file.stamp:
-            with file.path.open("rb") as stream:
+    with suppress(HowsureError, OSError):
+        if file.stamp[0] <= _LARGEST_HASHED:
+            with file.unchanged().open("rb") as stream:
                 return f"{size}, SHA-256 {hashlib.file_digest(stream, 'sha256').hexdigest()[:16]}"
     return size
 

@@ -12,13 +12,14 @@ from howsure.core.findings import Comparison, Estimate, Findings, Interval
 from howsure.core.grouping import grouped
 from howsure.core.item_columns import references_of
 from howsure.core.scores import Scores, Shown
+from howsure.core.task_names import on_task
 from howsure.metrics.probabilities import BINS, CalibrationError, bin_of
 from howsure.report import plots, wording
 from howsure.report.leaderboard import rank_range
 from howsure.report.parts import LeftOut
 from howsure.report.plots import Heads, Plot, Point
 from howsure.report.scores import FEW, Page
-from howsure.report.wording import PERCENT, Scale, on_task
+from howsure.report.wording import PERCENT, Scale
 from howsure.stats.proportions import wilson
 
 F = TypeVar("F", bound=Interval)

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from howsure.core.errors import count, listing
 from howsure.core.findings import Comparison, Estimate, Interval
 from howsure.core.grouping import grouped
+from howsure.core.task_names import on_task
 from howsure.report import wording
 from howsure.report.parts import Text
 from howsure.report.scores import FEW, Page
-from howsure.report.wording import Scale, on_task
+from howsure.report.wording import Scale
 
 _WORDS = {"equivalent": "within the margin"}
 _MOST_TASKS = 12
@@ -67,12 +68,12 @@ def in_words(c: Comparison, scale: Scale, measure: str) -> str:
             f"It is not settled whether {system} or {baseline} is better in {measure}. As "
             f"measured, {system} is {lead}."
         )
-    doubts = [
-        _range(c, scale),
-        "Among so many comparisons, that may be chance." * wording.is_unadjusted(c),
-        "Missing items may have made this result." * (c.details.get("survives_missing") is False),
-    ]
-    return " ".join(filter(None, (text, *doubts)))
+    sentences = [text, _range(c, scale)]
+    if wording.is_unadjusted(c):
+        sentences.append("That range does not allow for the number of comparisons.")
+    if c.details.get("survives_missing") is False:
+        sentences.append("Missing items may have made this result.")
+    return " ".join(filter(None, sentences))
 
 
 def _range(c: Comparison, scale: Scale) -> str:
@@ -138,6 +139,7 @@ def _leader(page: Page, estimates: Sequence[Estimate]) -> str:
     shown = f"shown to be better than {ahead:,}" if ahead else "not shown to be better than any"
     sentences = [f"It is {shown} of the other {len(others):,}."]
     for standing, words in (
+        ("within", "It is within the margin of"),
         ("level", "It cannot be told from"),
         ("behind", "It is shown to be worse than"),
         ("unmet", "It was not compared with"),
@@ -160,6 +162,8 @@ def _standing(best: Estimate, c: Comparison | None) -> str:
     """The top score may lose to one rival, on the items that those two share."""
     if c is None or c.p_adjusted is None or c.value is None:
         return "unmet"
+    if c.verdict == "equivalent":
+        return "within"
     if not (c.significant and c.value) or "ranks_disagree" in c.details:
         return "level"
     has_gained = (c.value > 0) == c.higher_is_better

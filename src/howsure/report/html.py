@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from howsure.core.errors import count
+from howsure.core.task_names import on_task
 from howsure.report import columns, differing
 from howsure.report.document import Document
 from howsure.report.figures import Picture
 from howsure.report.item_parts import Card, ItemList
 from howsure.report.parts import SIGNED, LeftOut, TextTable
 from howsure.report.result import Result
-from howsure.report.wording import on_task
 
 _MOST_FIGURES, _MOST_ITEMS, _MOST_CHARACTERS = 16, 300, 5_000_000
 """The last two are shared among a page's lists of items, which keeps it small."""

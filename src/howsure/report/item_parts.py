@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import ClassVar, Literal, NamedTuple
 
 Style = Literal["text", "code", "absent", "passed", "failed", "asked", "call", "result"]
+Outcome = Literal["right", "wrong", ""]
 _SHORT = 30
 _FENCED = re.compile(r"^ {0,3}(`{3,}).*?(?:^ {0,3}\1`*[ \t\r]*(?:\n|\Z)|\Z)", re.M | re.S)
 
@@ -93,7 +94,7 @@ class Side:
 
     system: str
     score: str
-    outcome: Literal["right", "wrong", ""]
+    outcome: Outcome
     parts: Sequence[ItemPart]
 
 

@@ -10,6 +10,7 @@ from howsure.core.findings import Comparison, Family, Findings
 from howsure.core.grouping import grouped
 from howsure.core.model import is_served
 from howsure.core.scores import Scores
+from howsure.core.task_names import is_named
 from howsure.report import wording
 from howsure.report.scores import Page
 
@@ -30,7 +31,7 @@ def scored(page: Page) -> Iterator[str]:
         first = max(estimates, key=lambda e: e.n)
         split = f"{first.split} split" if first.split else ""
         parts = split, page.size(estimates), page.label(first)
-        name = first.task if tasks[1:] or wording.on_task(first.task) else "one task"
+        name = first.task if tasks[1:] or is_named(first.task) else "one task"
         places.append(f"{name} ({', '.join(filter(None, parts))})")
     yield f"We scored {count(len(systems), 'system')} on {listing(places, most=12)}."
     if seeds := sorted({e.repeats for estimates in tasks for e in estimates} - {1}):

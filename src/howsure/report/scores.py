@@ -10,6 +10,7 @@ from howsure.core.grouping import grouped
 from howsure.core.metric import Metric, OfParts
 from howsure.core.names import fold
 from howsure.core.scores import Layout, Scores
+from howsure.core.task_names import is_named
 from howsure.metrics.error_rates import EDITS
 from howsure.metrics.precomputed import UNNAMED_METRIC
 from howsure.report import leaderboard, wording
@@ -166,8 +167,7 @@ class Page:
 
     def heading(self, estimates: Sequence[Estimate]) -> str:
         first, seeds = estimates[0], max(estimate.repeats for estimate in estimates)
-        is_named = wording.on_task(first.task) or len(self.main()) > 1
-        task = first.task if is_named else ""
+        task = first.task if is_named(first.task) or len(self.main()) > 1 else ""
         parts = (
             task + (f" ({first.split})" if first.split else ""),
             self.label(first),

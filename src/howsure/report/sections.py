@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from howsure.core.errors import listing
 from howsure.core.findings import Findings
-from howsure.core.scores import UNNAMED_TASKS
+from howsure.core.task_names import is_named
 from howsure.report import failed_checks, figures, methods
 from howsure.report.figures import Picture
 from howsure.report.headlines import headlines
@@ -40,7 +40,7 @@ class Section:
     def title(self, findings: Findings) -> str:
         systems = list(dict.fromkeys(e.system for e in findings.estimates))
         tasks = list(dict.fromkeys(e.task for e in findings.estimates))
-        named = [task for task in tasks if tasks[1:] or task not in UNNAMED_TASKS]
+        named = [task for task in tasks if tasks[1:] or is_named(task)]
         where = listing(named) if len(named) <= 2 else f"{len(named):,} tasks"
         if self.heading or not systems:
             return ": ".join(filter(None, (self.heading, where))) or "Result"

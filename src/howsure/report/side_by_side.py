@@ -9,7 +9,7 @@ from howsure.core.arrays import TEXT, Bools, Floats, Ints, Texts
 from howsure.core.scores import Scores
 from howsure.core.traces import Trace
 from howsure.core.values import as_text
-from howsure.metrics.item_scores import TOLERANCE, ItemScores, item_scores
+from howsure.metrics.item_scores import TOLERANCE, ItemScores, scores_of_items
 
 
 class SideBySide:
@@ -35,7 +35,7 @@ class SideBySide:
     @cached_property
     def scores(self) -> list[ItemScores]:
         """Each system's, or none if the metric gives an item no score."""
-        scores = (item_scores(side.metric, side.rows) for side in self.sides)
+        scores = (scores_of_items(side.metric, side.rows) for side in self.sides)
         return [own for own in scores if own]
 
     @cached_property

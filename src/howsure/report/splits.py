@@ -7,6 +7,7 @@ from typing import Any
 from howsure.core.errors import listing
 from howsure.core.findings import Comparison, Findings
 from howsure.core.grouping import grouped
+from howsure.core.task_names import is_named, on_task
 from howsure.report import plots, wording
 from howsure.report.figures import Picture, drawn, point_at, point_of
 from howsure.report.headlines import score_in_words
@@ -47,7 +48,7 @@ class SplitSection(Section):
             )
             named = "" if columns == place[1] else f" · column {columns}"
             lower = "" if metrics[place].higher_is_better else " · lower is better"
-            heading = " · ".join(place if wording.on_task(place[0]) else place[1:])
+            heading = " · ".join(place if is_named(place[0]) else place[1:])
             yield say(heading + named + lower, "heading")
             yield [named_rows("system", [["items", *sizes], *rows], "<>>", *map(part, slices))]
             changes = [c for c in findings.comparisons if (c.task, c.metric) == place]
@@ -74,7 +75,7 @@ class SplitSection(Section):
                 ),
                 lambda e: point_of(e, e.system, page.scale(e), series=part(str(e.slice))),
                 page.label(first),
-                f"Scores on the two parts{wording.on_task(task, 'of')}",
+                f"Scores on the two parts{on_task(task, 'of')}",
                 heads=Heads(series="items"),
             )
 

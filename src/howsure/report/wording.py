@@ -7,7 +7,6 @@ from typing import Self
 
 from howsure.core.errors import count
 from howsure.core.findings import OWN_ITEMS, Comparison, Estimate, Interval
-from howsure.core.scores import UNNAMED_TASKS
 from howsure.report.parts import Block, say
 from howsure.stats.inference import EXACT
 
@@ -110,15 +109,6 @@ PERCENT, COEFFICIENT = Scale(percent=True, decimals=1), Scale(percent=False, dec
 def is_exact(interval: Interval) -> bool:
     """Whether it is about the benchmark's own items, and every one of them was scored."""
     return interval.method == EXACT and interval.covers == OWN_ITEMS
-
-
-def on_task(task: str, word: str = "on") -> str:
-    """Such as ` on gsm8k`; nothing for a task that has no name of its own."""
-    return "" if task in UNNAMED_TASKS else f" {word} {task}"
-
-
-def under_task(task: str, text: str) -> str:
-    return text if task in UNNAMED_TASKS else f"{task}: {text}"
 
 
 def p_value(p: float | None) -> str:

@@ -22,7 +22,7 @@ from howsure.io.json_reader import read_json, read_json_lines
 from howsure.io.writing import json_bytes, replacing, writable, write_lines
 from howsure.runs import superseded
 from howsure.runs.finding import folders_with
-from howsure.runs.journal import Journal, JournalIndex, count_lines, open_journal
+from howsure.runs.journal import Journal, count_lines, open_journal
 
 FORMAT = 1
 MANIFEST, ITEMS, OUTPUTS, SCORES = "run.json", "items.jsonl", "outputs.jsonl", "scores.jsonl"
@@ -136,11 +136,6 @@ class RunFolder:
         """Oldest first."""
         folders = (type(self).at(path) for path in superseded.superseded_in(self.path))
         return [folder for folder in folders if folder]
-
-    def journal_index(self) -> JournalIndex:
-        """As the journal was when this result was current."""
-        lines = self.manifest().get(superseded.JOURNAL_LINES) if self.prefix else None
-        return JournalIndex(self.home / OUTPUTS, lines=lines)
 
     def reopen(self, description: Mapping[str, Any]) -> Path | None:
         """Mark it unfinished. It returns where any finished result was put, for `settle`."""

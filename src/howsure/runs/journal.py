@@ -15,6 +15,8 @@ from howsure.io.writing import json_bytes, writable
 
 Row = dict[str, Any]
 """It has a `key`, which hashes all that could change it, and an `output` or a `failure`."""
+_START = 500
+"""Bytes of a row, which hold its time."""
 
 
 class Entry(NamedTuple):
@@ -29,11 +31,35 @@ class Entry(NamedTuple):
     """Only models of this scope may borrow it. None in the first release's rows."""
 
 
+class Moment(NamedTuple):
+    """A journal at one time. Its start tells it from one that has taken its place since."""
+
+    size: int
+    start: bytes
+
+
+def moment_of(path: Path) -> Moment:
+    if not os.path.isfile(path):  # noqa: PTH113
+        return Moment(0, b"")
+    with readable(str(path)), path.open("rb") as stream:
+        return Moment(os.fstat(stream.fileno()).st_size, stream.readline(_START))
+
+
 class JournalIndex:
     """A journal's rows by key. The outputs stay on disk, as they may not fit in memory."""
 
-    def __init__(self, path: Path, *, field: str = "prediction", lines: int | None = None) -> None:
-        """An output counts if it has that `field`. With `lines`, only so many are read."""
+    def __init__(
+        self,
+        path: Path,
+        *,
+        field: str = "prediction",
+        lines: int | None = None,
+        as_at: Moment | None = None,
+    ) -> None:
+        """An output counts if it has that `field`.
+
+        With `lines`, only so many are read; and with `as_at`, those that it had then.
+        """
         self.path, self._field = path, field
         self.entries: dict[str, list[Entry]] = {}
         self.models: set[str] = set()
@@ -42,9 +68,13 @@ class JournalIndex:
         """Those among them that the first release wrote rows of."""
         if not os.path.isfile(path):  # noqa: PTH113
             return
+        if as_at and not moment_of(path).start.startswith(as_at.start):
+            return
         with readable(str(path)), path.open("rb") as stream:
             offset = 0
             for line in islice(stream, lines):
+                if as_at and offset >= as_at.size:
+                    break
                 with suppress(KeyError, TypeError, ValueError):  # a damaged line is asked again
                     if line.endswith(b"\n"):
                         self.add(json.loads(line), offset)

@@ -13,9 +13,10 @@ from howsure.core.model import Output, with_earlier
 from howsure.core.notes import Note
 from howsure.core.task import Item
 from howsure.io.spool import SpooledDict, spooled
-from howsure.runs.folder import ITEMS, SCORES, RunFolder, saved_notes, skipped_in
-from howsure.runs.journal import JournalIndex
+from howsure.runs.folder import ITEMS, OUTPUTS, SCORES, RunFolder, saved_notes, skipped_in
+from howsure.runs.journal import JournalIndex, moment_of
 from howsure.runs.manifest import Manifest
+from howsure.runs.superseded import JOURNAL_LINES
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +56,8 @@ class Run:
             if not (raw.get("complete") or (withheld and raw.get("withheld"))):
                 raw = self._folder.finished_manifest()
             self._manifest = Manifest.read(raw)
+        self._outputs = (self._folder.home / OUTPUTS).absolute()
+        self._moment = moment_of(self._outputs)
 
     def __repr__(self) -> str:
         return f"<Run of {self.manifest.system} on {self.manifest.task}, in {self.path}>"
@@ -80,7 +83,9 @@ class Run:
 
     @cached_property
     def journal(self) -> JournalIndex:
-        return self._folder.journal_index()
+        """As it was when the run was opened; or if that is superseded, when it was current."""
+        lines = self.manifest.raw.get(JOURNAL_LINES) if self._folder.prefix else None
+        return JournalIndex(self._outputs, lines=lines, as_at=self._moment)
 
     def keys(self) -> dict[str, list[dict[str, list[str]]]]:
         """The journal's keys by repeat, sample and item id."""
@@ -163,9 +168,9 @@ class _StoredOutputs:
 
     def __iter__(self) -> Iterator[Output]:
         for keys in map(str.split, filter(None, self.keys.split(";"))):
-            calls = [output for _, output in self.run.journal.outputs(keys, self.repeat)]
-            if len(calls) == len(keys):
-                yield with_earlier(calls)
+            calls = list(self.run.journal.outputs(keys, self.repeat))
+            if [key for key, _ in calls] == keys:
+                yield with_earlier([output for _, output in calls])
 
 
 def _keys(row: Mapping[str, Any]) -> list[list[str]]:

@@ -8,6 +8,7 @@ from itertools import zip_longest
 from typing import Any
 
 from howsure.core.checked import CheckedSample
+from howsure.core.errors import HowsureError
 from howsure.core.harness import NO_MATCH
 from howsure.core.item_columns import ItemColumns, references_of
 from howsure.core.messages import Message, readable, turns_of
@@ -67,8 +68,8 @@ class RunTraces(Traces):
     outputs: Mapping[str, ItemOutputs]
     """By repeat."""
     failures: Mapping[str, str] = field(default_factory=dict)
-    sources: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """By item id, what stands for the inputs of an item that has none."""
+    sources: Mapping[str, Mapping[str, Mapping[str, Any]]] = field(default_factory=dict)
+    """By repeat and id, what stands for the inputs of an item that has none."""
 
     @cached_property
     def _ids(self) -> Sequence[str]:
@@ -107,7 +108,7 @@ class RunTraces(Traces):
         are_texts = replies and all(isinstance(text, str) for text in replies)
         if are_texts and replies != [prediction] and self.scored.kind != "program":
             kept["replies"] = replies
-        if self.sources and (sources := self.sources.get(self._ids[position])):
+        if (by_id := self.sources.get(repeat)) and (sources := by_id.get(self._ids[position])):
             kept["sources"] = {name: readable(value) for name, value in sources.items()}
         return kept
 
@@ -125,17 +126,25 @@ class RunTraces(Traces):
         if len(names) != len(item.inputs):
             numbers = range(1, len(item.inputs) + 1)
             names = [f"input {number}" for number in numbers] if item.inputs[1:] else ["input"]
-        return dict(zip(names, item.inputs, strict=False)) or self.sources.get(item.id) or {}
+        return dict(zip(names, item.inputs, strict=False))
 
     def _trace(self, repeat: str, position: int) -> Trace:
         scored, item = self.scored, self.scored.items[position]
         trace = self._unanswered(item)
         trace.repeat, trace.prediction = repeat, scored.by_repeat[repeat][position]
-        outputs = [o for o in self.outputs[repeat][position] if o and "failure" not in o]
+        trace.inputs = trace.inputs or self.sources.get(repeat, {}).get(item.id) or {}
+        try:
+            outputs = [o for o in self.outputs[repeat][position] if o and "failure" not in o]
+        except (
+            HowsureError,
+            KeyError,
+            ValueError,
+        ):  # its journal is no longer the one that was read
+            outputs = []
         trace.unparsed = trace.prediction in (None, NO_MATCH) and not trace.failure
         trace.usage = usage_of(outputs)
         if scored.setup.get("models") and not (outputs or trace.failure):
-            trace.lost = "the run's outputs.jsonl lacks this item"
+            trace.lost = "the run's outputs.jsonl has changed or gone"
         samples = [self._sample(trace, item, output) for output in outputs]
         if scored.kind == "program":
             trace.samples, trace.prediction = list(_tested(trace.prediction or (), samples)), None
@@ -193,11 +202,13 @@ class RunTraces(Traces):
 
 def kept_traces(scored: Predictions, by_repeat: Mapping[str, Sequence[Record]]) -> RunTraces:
     """Of a run that `score` saved, from what `RunTraces.kept` gave it."""
-    first = next(iter(by_repeat.values()))
     return RunTraces(
         scored,
         {name: _Kept(spooled(r.replies for r in records)) for name, records in by_repeat.items()},
-        sources={record.item.id: record.sources for record in first if record.sources},
+        sources={
+            name: {record.item.id: record.sources for record in records if record.sources}
+            for name, records in by_repeat.items()
+        },
     )
 
 

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from howsure.core.arrays import texts
+from howsure.core.call import InputFile
 from howsure.core.errors import HowsureError, quoted
 from howsure.core.scores import Layout, Scores
-from howsure.core.traces import Reason, SampleTrace, Trace, Traces, lone_reply
+from howsure.core.traces import FileTraces, Reason, SampleTrace, Trace, lone_reply
 from howsure.core.values import as_text
 from howsure.io.files import File
 from howsure.io.json_reader import read_json
@@ -31,8 +33,7 @@ def is_results_file(path: Path) -> bool:
 
 
 def read_results(path: Path, metrics: Sequence[str]) -> list[Scores]:
-    entries = read_json(File.at(path))["eval"]
-    problems = {name: _samples(entry) for name, entry in entries.items()}
+    problems = {name: _samples(entry) for name, entry in read_json(File.at(path))["eval"].items()}
     families = {name.partition("/")[0].lower() for name in problems}
     if len(families) > 1 or not all(problems.values()):
         raise HowsureError(f"{path} must hold samples of each problem, and of one benchmark")
@@ -59,7 +60,7 @@ def read_results(path: Path, metrics: Sequence[str]) -> list[Scores]:
                 rows=metric.measure(outcomes, ())[None],
                 ids=texts(problems),
                 layout=Layout(split="test", unit="problem"),
-                traces=_Solutions(entries, sets),
+                traces=_Solutions(InputFile.at(str(path)), sets),
             )
             for metric in (pass_at_k(k=k) for k in ks)
         ]
@@ -67,12 +68,16 @@ def read_results(path: Path, metrics: Sequence[str]) -> list[Scores]:
 
 
 @dataclass(frozen=True, eq=False)
-class _Solutions(Traces):
-    entries: Mapping[str, Any]
+class _Solutions(FileTraces):
+    file: InputFile
     sets: int
     """Of tests: the original ones, and perhaps the plus ones."""
 
-    def of(self, item: str) -> Sequence[Trace]:
+    @cached_property
+    def entries(self) -> Mapping[str, Any]:
+        return dict(read_json(File.at(self.file.unchanged()))["eval"])
+
+    def read(self, item: str) -> Sequence[Trace]:
         if not isinstance(entry := self.entries.get(item), list):  # the older layout has no code
             return []
         samples = [

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from howsure.core.arrays import texts
+from howsure.core.call import InputFile
 from howsure.core.errors import HowsureError
 from howsure.core.notes import Note
 from howsure.core.scores import LOGGED_ITEMS, MADE_WITH, Layout, Scores
@@ -41,7 +42,7 @@ def read_log(path: Path) -> tuple[list[Scores], list[Note]]:
         "system": log["eval"]["model"],
         "task": log["eval"]["task"],
         "ids": texts(samples),
-        "traces": InspectTraces(path.absolute()),
+        "traces": InspectTraces(InputFile.at(str(path))),
         "setup": {
             LOGGED_ITEMS: (log["eval"].get("dataset") or {}).get("samples") or 0,
             MADE_WITH: _made_with(log),

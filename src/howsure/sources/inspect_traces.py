@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
+from howsure.core.call import InputFile
 from howsure.core.messages import THINKING, Message, text_of
-from howsure.core.traces import LAYOUT_ERRORS, Reason, SampleTrace, Trace, Traces, unreadable
+from howsure.core.traces import FileTraces, Reason, SampleTrace, Trace
 from howsure.core.values import as_text
 from howsure.io.spool import SpooledDict
 from howsure.sources.inspect_files import Sample, load
@@ -20,10 +20,10 @@ _ATTACHED = "attachment://"
 
 
 @dataclass(frozen=True, eq=False)
-class InspectTraces(Traces):
+class InspectTraces(FileTraces):
     """An item's epochs are its samples."""
 
-    path: Path
+    file: InputFile
 
     @cached_property
     def _epochs(self) -> Mapping[str, list[Sample]]:
@@ -33,16 +33,10 @@ class InspectTraces(Traces):
             name = str(sample["id"])
             by_id[name] = [*by_id.get(name, ()), _trimmed(sample)]
 
-        load(self.path, keep)
+        load(self.file.unchanged(), keep)
         return by_id
 
-    def of(self, item: str) -> Sequence[Trace]:
-        try:
-            return self._of(item)
-        except LAYOUT_ERRORS as error:
-            return unreadable(error)
-
-    def _of(self, item: str) -> Sequence[Trace]:
+    def read(self, item: str) -> Sequence[Trace]:
         if not (epochs := sorted(self._epochs.get(item, ()), key=lambda e: e["epoch"] or 0)):
             return []
         first, samples = epochs[0], list(map(_sample, epochs))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from howsure.core.arrays import texts
+from howsure.core.call import InputFile
 from howsure.core.errors import HowsureError, count, listing
 from howsure.core.harness import FEWSHOT_SEED, PREFIX, SUBGROUP, decoding_of, questions_hash
 from howsure.core.notes import Note, Subject
@@ -63,7 +64,7 @@ def read_lm_eval(
         files: dict[str, SamplesFile] = {}
         for leaf in leaves:
             file = _samples_file(path, leaf)
-            files["" if leaf == task else f"{leaf}/"] = SamplesFile(file.absolute())
+            files["" if leaf == task else f"{leaf}/"] = SamplesFile(InputFile.at(str(file)))
             by_key, sample_notes = _samples(file, log, leaf)
             notes += sample_notes
             for key in by_key:

@@ -5,19 +5,17 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
+from howsure.core.call import InputFile
 from howsure.core.harness import NO_MATCH
 from howsure.core.messages import is_conversation
 from howsure.core.traces import (
-    LAYOUT_ERRORS,
+    FileTraces,
     SampleTrace,
     Trace,
-    Traces,
     lone_reply,
     scored_options,
-    unreadable,
 )
 from howsure.core.values import as_text, strict_json
 from howsure.io.files import File
@@ -28,13 +26,13 @@ Row = Mapping[str, Any]
 
 @dataclass(frozen=True, eq=False)
 class SamplesFile:
-    path: Path
+    file: InputFile
 
     @cached_property
     def _offsets(self) -> dict[tuple[str, str | None], int]:
         """By id and filter. Early versions name no filter."""
         offsets, offset = {}, 0
-        with File(str(self.path)).open() as stream:
+        with File(str(self.file.unchanged())).open() as stream:
             for line in stream:
                 if line.strip():
                     row = self._parsed(line)
@@ -46,27 +44,24 @@ class SamplesFile:
         offset = self._offsets.get((doc_id, filter_name), self._offsets.get((doc_id, None)))
         if offset is None:
             return None
-        with File(str(self.path)).open() as stream:
+        with File(str(self.file.unchanged())).open() as stream:
             stream.seek(offset)
             return self._parsed(stream.readline())
 
     def _parsed(self, line: bytes) -> Row:
-        return dict(parse(line.decode("utf-8-sig"), str(self.path)))
+        return dict(parse(line.decode("utf-8-sig"), self.file.name))
 
 
 @dataclass(frozen=True, eq=False)
-class HarnessTraces(Traces):
+class HarnessTraces(FileTraces):
     files: Mapping[str, SamplesFile]
     """By the start of their items' ids, which in a group is the subtask and a slash."""
     filter_name: str
 
-    def of(self, item: str) -> Sequence[Trace]:
+    def read(self, item: str) -> Sequence[Trace]:
         subtask, slash, doc_id = item.rpartition("/")
         file = self.files.get(subtask + slash)
-        try:
-            return [_trace(row)] if file and (row := file.row(doc_id, self.filter_name)) else []
-        except LAYOUT_ERRORS as error:
-            return unreadable(error)
+        return [_trace(row)] if file and (row := file.row(doc_id, self.filter_name)) else []
 
 
 def _trace(row: Row) -> Trace:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,14 @@ import numpy as np
 from howsure.core.errors import HowsureError, listing, unknown
 from howsure.core.grouping import grouped
 from howsure.core.notes import Note, RunName, Subject
-from howsure.core.scores import OTHER_ID, UNNAMED_TASK, Column, Evidence, Scores
+from howsure.core.scores import OTHER_ID, Column, Evidence, Scores
+from howsure.core.task_names import UNNAMED_TASK, is_named
 from howsure.core.traces import RepeatedTraces
 from howsure.io.source_names import NamedSource
 from howsure.io.table_reader import is_path
 from howsure.metrics.precomputed import UNNAMED_METRIC, standard_name, with_scale
 from howsure.metrics.resampled import sharing_records
+from howsure.report.privacy import is_private
 from howsure.runs.selection import sample_note
 from howsure.runs.settings import different_settings
 from howsure.sources import bridged
@@ -36,6 +39,7 @@ def merge_sources(
     named, notes = [], []
     for source in sources:
         parts, source_notes = read_source(source, options)
+        parts = {name: [_marked(e, source, name) for e in part] for name, part in parts.items()}
         named.append(with_systems(source, parts))
         notes += source_notes
     evidence = _told_apart(sources, named)
@@ -70,6 +74,13 @@ def merge_sources(
         )
     tasks = _ranks(entry.task for entry in evidence)
     return sorted(gathered, key=lambda entry: (tasks[entry.task], order[entry.system])), notes
+
+
+def _marked(entry: Evidence, source: NamedSource, part: str) -> Evidence:
+    """Before its task can be renamed. One that names no task goes by its file."""
+    file = Path(source.data).name if is_path(source.data) else ""
+    name = entry.task if is_named(entry.task) else f"{file} {part}"
+    return replace(entry, private=True) if isinstance(entry, Scores) and is_private(name) else entry
 
 
 def task_aliases(tasks: Sequence[str]) -> dict[str, str]:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from howsure.core.arrays import TEXT
+from howsure.core.call import InputFile
 from howsure.core.errors import HowsureError, cause, listing
 from howsure.core.findings import Findings
 from howsure.core.harness import PREFIX
@@ -37,6 +39,7 @@ from howsure.sources.aggregate_tables import aggregate_scores, has_no_items
 from howsure.sources.axis_column import as_metric, as_positions, axis_column, is_per_item
 from howsure.sources.score_tables import item_scores
 from howsure.sources.table_layout import ROLES_OF_SCORES, layout_of
+from howsure.sources.table_traces import Reread
 
 FILE = "file"
 _MOST_TOTALS = 100
@@ -77,8 +80,19 @@ def read_source(source: NamedSource, options: ReadOptions) -> tuple[Parts, list[
         if path.is_dir():
             return _of_folder(path, options)
     table, notes = _table(data, source.name, options)
-    evidence, score_notes = _of_table(table, options)
+    evidence, score_notes = _of_table(table, options, _reread(data, options))
     return {"": evidence}, notes + score_notes
+
+
+def _reread(data: Any, options: ReadOptions) -> Reread | None:
+    """None for a pipe, and for data in memory."""
+    if not (is_path(data) and Path(data).expanduser().is_file()):
+        return None
+    return Reread(InputFile.at(str(data)), partial(_table_at, options.roles, options.metrics))
+
+
+def _table_at(roles: Roles, metrics: Sequence[str], path: str) -> Table:
+    return _table(path, path, ReadOptions(roles=roles, metrics=metrics))[0]
 
 
 def _logs(path: Path) -> Iterator[Path]:
@@ -194,7 +208,9 @@ def _only_totals(table: Table, keys: Sequence[str]) -> HowsureError:
     )
 
 
-def _of_table(table: Table, options: ReadOptions) -> tuple[Sequence[Evidence], list[Note]]:
+def _of_table(
+    table: Table, options: ReadOptions, again: Reread | None = None
+) -> tuple[Sequence[Evidence], list[Note]]:
     if DATE in options.roles.labels:
         table = with_date(table, options.roles, options.roles.labels)
     axis, costs = axis_column(table, options.x, options.roles), list[Scores]()
@@ -208,7 +224,7 @@ def _of_table(table: Table, options: ReadOptions) -> tuple[Sequence[Evidence], l
     if has_no_items(table, layout):
         evidence, notes = aggregate_scores(table, layout, options.bounds)
     else:
-        evidence, notes = item_scores(table, layout, options.roles.labels, options.bounds)
+        evidence, notes = item_scores(table, layout, options.roles.labels, options.bounds, again)
     if not evidence:
         raise HowsureError(f"{table.name} has no scores: every cell of that column is empty")
     return [*evidence, *costs], [*layout.notes, *notes]
@@ -229,8 +245,8 @@ def _of_folder(folder: Path, options: ReadOptions) -> tuple[Parts, list[Note]]:
     for name, file in zip(distinct_names(files), files, strict=True):
         tables[name], table_notes = _table(file, name, options)
         notes += table_notes
-    for name, table in tables.items():
-        parts[name], score_notes = _of_table(table, options)
+    for (name, table), file in zip(tables.items(), files, strict=True):
+        parts[name], score_notes = _of_table(table, options, _reread(file, options))
         notes += score_notes
     holds = [{(entry.system, entry.task) for entry in evidence} for evidence in parts.values()]
     first = next(iter(tables.values()))

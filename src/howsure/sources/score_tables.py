@@ -1,7 +1,6 @@
 """Reader of tables of per-item scores, long or with a column for each system."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,11 +17,15 @@ from howsure.io.numbers import mostly_numbers, numbers
 from howsure.io.table import UNNAMED, Table
 from howsure.sources.column_checks import check_marks
 from howsure.sources.table_layout import RUN_KEYS, TableLayout
-from howsure.sources.table_traces import TableTraces, TextColumns
+from howsure.sources.table_traces import Reread, TableTraces, TextColumns, only_columns
 
 
 def item_scores(
-    table: Table, layout: TableLayout, labels: Collection[str], bounds: Bounds | None
+    table: Table,
+    layout: TableLayout,
+    labels: Collection[str],
+    bounds: Bounds | None,
+    again: Reread | None = None,
 ) -> tuple[list[Scores], list[Note]]:
     """The table's scores, with samples averaged. An unnamed system or task is left empty."""
     evidence, notes = [], []
@@ -62,8 +65,9 @@ def item_scores(
             notes += check_marks(table, column.name, cells)
     keys = layout.keys
     shown = {column: TextColumns.of(table, layout, column) for column in layout.scores}
-    text_columns = {name: table.columns[name] for own in shown.values() for name in own.all}
-    texts_only = replace(table, columns=text_columns, wholes={})
+    with_texts = again or only_columns(
+        table, [name for each in shown.values() for name in each.all]
+    )
     for group in layout.groups():
         rows = group[is_kept[group]]
         present, first, item = np.unique(items[rows], return_index=True, return_inverse=True)
@@ -87,7 +91,7 @@ def item_scores(
             traces = None
             if shown[column].all:
                 place = rows, items[rows], names, keys["repeat"]
-                traces = TableTraces(texts_only, shown[column], *place)
+                traces = TableTraces(with_texts, shown[column], *place)
             entry = Scores(
                 system=column.system or keys["system"].of(rows[0]),
                 metric=column.metric_of(keys["metric"].of(rows[0]), binary=binary),

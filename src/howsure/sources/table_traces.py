@@ -1,13 +1,15 @@
 """The traces in a table of scores: any prompts, outputs and references beside them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 from howsure.core.arrays import Ints, Texts
+from howsure.core.call import InputFile
 from howsure.core.grouping import grouped
 from howsure.core.names import fold
-from howsure.core.traces import SampleTrace, Trace, Traces, lone_reply
+from howsure.core.traces import FileTraces, SampleTrace, Trace, lone_reply
 from howsure.io.column_roles import ROLES, Roles
 from howsure.io.source_columns import cells_of, source_columns
 from howsure.io.table import Table
@@ -21,7 +23,7 @@ class TextColumns:
     outputs: Sequence[str]
 
     @classmethod
-    def of(cls, table: Table, layout: TableLayout, scores: ScoreColumn) -> "TextColumns":
+    def of(cls, table: Table, layout: TableLayout, scores: ScoreColumn) -> Self:
         """Where each system has a column of scores, its outputs are in one such as `a_response`."""
         named = {role: [column] for role, column in layout.columns.items()}
         outputs = named.get("prediction", [])
@@ -38,9 +40,24 @@ class TextColumns:
 
 
 @dataclass(frozen=True, eq=False)
-class TableTraces(Traces):
-    table: Table
-    """With only its columns of text."""
+class Reread:
+    """A file's table, which is read again when its texts are wanted, as they may be large."""
+
+    file: InputFile
+    read: Callable[[str], Table]
+
+    @cached_property
+    def table(self) -> Table:
+        return self.read(str(self.file.unchanged()))
+
+
+def only_columns(table: Table, names: Sequence[str]) -> Table:
+    return replace(table, columns={name: table.columns[name] for name in names}, wholes={})
+
+
+@dataclass(frozen=True, eq=False)
+class TableTraces(FileTraces):
+    source: Table | Reread
     columns: TextColumns
     rows: Ints
     """Those of one system and task."""
@@ -53,14 +70,15 @@ class TableTraces(Traces):
     def _rows_of(self) -> dict[str, list[int]]:
         names = self.items + 1 if self.names is None else self.names[self.items]
         pairs = grouped(zip(names.tolist(), self.rows.tolist(), strict=True), lambda p: str(p[0]))
-        return {name: [row for _, row in own] for name, own in pairs.items()}
+        return {name: [row for _, row in group] for name, group in pairs.items()}
 
-    def of(self, item: str) -> Sequence[Trace]:
+    def read(self, item: str) -> Sequence[Trace]:
         by_repeat = grouped(self._rows_of.get(item, ()), self.repeats.of)
         return [self._trace(repeat, rows) for repeat, rows in by_repeat.items()]
 
     def _trace(self, repeat: str, rows: Sequence[int]) -> Trace:
-        table, columns = self.table, self.columns
+        table = self.source.table if isinstance(self.source, Reread) else self.source
+        columns = self.columns
         outputs = [cell for row in rows for cell in cells_of(table, row, columns.outputs).values()]
         return Trace(
             inputs=cells_of(table, rows[0], columns.inputs),

@@ -10,6 +10,7 @@ from typing import Any
 from howsure.core.errors import count, listing
 from howsure.core.findings import Comparison, Findings
 from howsure.core.grouping import grouped
+from howsure.core.task_names import on_task
 from howsure.metrics.mean import Mean
 from howsure.report import columns, leaderboard, methods, wording
 from howsure.report.figures import Picture, drawn, pair_of, point_of
@@ -261,8 +262,7 @@ def _picture(claim: Claim, c: Comparison, page: Page) -> Iterator[Picture]:
     return drawn(
         [c],
         lambda c: point_of(c, pair_of(c), page.scale(c), aside=claim.outcome, band=band),
-        f"difference in {page.label(c)}{wording.on_task(c.task)}"
-        + (", in points" if times > 1 else ""),
+        f"difference in {page.label(c)}{on_task(c.task)}" + (", in points" if times > 1 else ""),
         f"{h.name}: the difference{f' ({what} is shaded)' if size else ''}",
         0,
         Heads("systems", "outcome"),

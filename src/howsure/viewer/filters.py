@@ -14,6 +14,7 @@ from howsure.core.names import natural
 from howsure.report.side_by_side import SideBySide
 from howsure.viewer.address import Address
 from howsure.viewer.item_index import ItemIndex
+from howsure.viewer.picks import no_labels
 
 ORDERS = {"": "as in the task", "gap": "widest gap first", "score": "worst score first"}
 
@@ -58,7 +59,7 @@ class Filters:
         chosen = self.kinds[""].items
         for name, wanted in address.slices.items():
             if name not in self._labels:
-                raise unknown("label", name, self._labels) if self._labels else _no_labels(name)
+                raise unknown("label", name, self._labels) if self._labels else no_labels(name)
             codes, values = self._labels[name]
             for value in sorted(wanted.difference(values)):
                 raise unknown(name, value, values)
@@ -108,10 +109,6 @@ class Chosen:
     items: Ints
     counts: dict[str, int]
     """Of each kind, among those that the slices and the search leave."""
-
-
-def _no_labels(name: str) -> HowsureError:
-    return HowsureError(f"the items keep no labels; for a table's column, pass --by {name}")
 
 
 def _any(masks: Sequence[Bools]) -> Bools:

@@ -9,7 +9,7 @@ from howsure.io.column_roles import Roles
 from howsure.judging.analysis import check_judging, judge_result
 from howsure.judging.settings import JudgeConfig
 from howsure.judging.store import JudgeFolder, recorded
-from howsure.judging.traces import judged_scores
+from howsure.judging.traces import judged_scores, stored_texts
 from howsure.judging.verdicts import Verdicts
 from howsure.report.result import Result
 from howsure.runs.folder import saved_notes
@@ -21,20 +21,13 @@ class Judged:
         self._folder = JudgeFolder(path)
         self.manifest = self._folder.finished_manifest()
         verdicts, _ = recorded(path, Roles(labels=self._folder.label_names()), None)
-        verdicts = self._folder.with_replies(verdicts)
+        texts = stored_texts(self._folder, verdicts)
         if len(systems) > (verdicts.mode == "pairwise"):
             rows = [row for row in verdicts.rows if set(row.systems) <= set(systems)]
             kept = [name for name in verdicts.systems if name in systems]
             verdicts = replace(verdicts, rows=rows, systems=kept) if rows else verdicts
         self.verdicts = verdicts
-        answers = self._folder.answers()
-        labelled = [
-            replace(item, labels={n: own.get(item.id, "") for n, own in verdicts.labels.items()})
-            for item in answers.items
-        ]
-        self.evidence = list(
-            judged_scores(verdicts, replace(answers, items=labelled), self.manifest)
-        )
+        self.evidence = list(judged_scores(verdicts, texts, self.manifest))
 
     def result(self, options: Options, items: Collection[str] | None = None) -> Result:
         """Of all its items, or only these."""

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
+import numpy as np
+
 from howsure.analysis import pairing
 from howsure.analysis.analyse import analyse, main_evidence
 from howsure.core.arrays import Bools
@@ -113,6 +115,9 @@ class Pick:
         if self.judged:
             ids = {name for name, is_in in zip(lineup.ids, chosen.tolist(), strict=True) if is_in}
             return self.judged.result(options, ids)
+        skipped = {item.id for scores in lineup.sides for item in scores.skipped}
+        if skipped and not options.unpaired:  # which the analysis leaves out for every system
+            chosen = chosen & np.array([name not in skipped for name in lineup.ids])
         parts = []
         for scores, places in zip(lineup.sides, lineup.places, strict=True):
             layout = options.applied_to(replace(scores.layout, slices=()), scores.labels)
@@ -148,12 +153,11 @@ class Picker:
                     entries, lambda e: e.origin.name if e.origin.kind == "judge" else ""
                 )
                 self._last = tuple(key), list(map(self._pick, apart.values()))
+            _check(address, self._last[1])
             yield self._last[1]
 
     def options(self, pick: Pick, address: Address) -> Options:
         """The address may name the baseline, a label to slice by, and a mode."""
-        if address.mode and address.mode not in MODES:
-            raise unknown("mode", address.mode, MODES)
         by = [address.by] if address.by else self._options.by
         statistics: Any = {
             "baseline": address.baseline if address.baseline in pick.systems else None,
@@ -161,6 +165,10 @@ class Picker:
             "cluster": self._options.cluster,
         }
         return Options.parse(statistics, **({MODES[address.mode]: True} if address.mode else {}))
+
+    def unused_labels(self, picks: Sequence[Pick]) -> list[str]:
+        """Those of `--by` that none of them has."""
+        return [name for name in self._options.by if not any(name in p.labels for p in picks)]
 
     def _entries(self, keys: Sequence[str]) -> list[Entry]:
         if not keys:
@@ -193,3 +201,18 @@ class Picker:
             raise HowsureError(f"{first.key} has no scores to show")
         evidence, merging_notes = reader.merged(sources, [entry.task for entry in entries])
         return Pick(**made, evidence=evidence, notes=[*notes, *merging_notes], asked=reader.asked)
+
+
+def _check(address: Address, picks: Sequence[Pick]) -> None:
+    """Or a link would show another comparison than the one that it names."""
+    for what, name, known in (
+        ("mode", address.mode, list(MODES)),
+        ("baseline", address.baseline, [system for pick in picks for system in pick.systems]),
+        ("label", address.by, [label for pick in picks for label in pick.labels]),
+    ):
+        if name and name not in known:
+            raise unknown(what, name, known) if known else no_labels(name)
+
+
+def no_labels(name: str) -> HowsureError:
+    return HowsureError(f"the items keep no labels; for a table's column, pass --by {name}")

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from howsure.core.findings import Findings
 from howsure.core.notes import Note
-from howsure.core.scores import UNNAMED_TASK, Evidence, Scores
+from howsure.core.scores import Evidence, Scores
+from howsure.core.task_names import UNNAMED_TASK
 from howsure.io.source_names import NamedSource
 from howsure.metrics.precomputed import standard_name
 from howsure.runs.folder import RunFolder

@@ -72,7 +72,8 @@ class Pages:
         with self._picker.picked(address) as picks:
             verdicts = [verdict_of(p, self._picker.options(p, address), address) for p in picks]
             labels = list(dict.fromkeys(name for pick in picks for name in pick.labels))
-            return self._of_picks("verdict", address, picks, verdicts=verdicts, labels=labels)
+            values = {"labels": labels, "unused": self._picker.unused_labels(picks)}
+            return self._of_picks("verdict", address, picks, verdicts=verdicts, **values)
 
     def items(self, request: Request) -> Response:
         address = Address.of(request.query_params)

@@ -71,7 +71,11 @@ def _in_source(source: NamedSource, roots: Sequence[Path]) -> tuple[list[Origin]
         own = [found for found in _in_folder(root.parent, beside) if found[0] != "other"]
         candidates, roots = own or [("other", root, [root])], [*roots, root.resolve().parent]
     elif root.is_file():
-        return [Origin("other", [source], root, _stamp([root]))], []
+        beside = [root.name, *(file.name for file in root.parent.glob("samples_*.jsonl"))]
+        files = next(
+            (files for _, path, files in _in_folder(root.parent, beside) if path == root), [root]
+        )
+        return [Origin("other", [source], root, _stamp(files))], []
     else:
         candidates = [
             found for folder, names in walk(root) for found in _in_folder(Path(folder), names)
@@ -88,7 +92,7 @@ def _in_source(source: NamedSource, roots: Sequence[Path]) -> tuple[list[Origin]
             continue
         data = files[0] if kind == "run" and files[0].name == MANIFEST else path
         named = replace(source, data=data, name=names.get(str(path), source.name))
-        origins.append(Origin(kind, [named], path, _stamp(files if path == root else files[:1])))
+        origins.append(Origin(kind, [named], path, _stamp(files if kind == "other" else files[:1])))
     if outside:
         message = f"{_OUTSIDE}: {listing(outside, most=3)}. To see one, name it as a source too."
         notes.append(Note("dropped-source", message))
@@ -108,7 +112,8 @@ def _in_folder(
     for path in (folder / name for name in names if not name.startswith("samples_")):
         try:
             if is_log(path):
-                yield "other", path, [path, *samples]
+                date = path.stem.removeprefix("results").rpartition("_")[2]  # as lm-eval pairs them
+                yield "other", path, [path, *(own for own in samples if own.stem.endswith(date))]
         except HowsureError:  # which reading it will report
             yield "other", path, [path]
 
