@@ -98,7 +98,7 @@ def _query(rng):
     return {
         "only": rng.choice(("", "fixed", "broken", "both-wrong", "unparsed", "cut", "different")),
         "where": rng.choice(("", f"topic=t{rng.randrange(TOPICS)}")),
-        "contains": rng.choice(("", rng.choice(WORDS))),
+        "search": rng.choice(("", rng.choice(WORDS))),
         "sort": rng.choice(("", "", "gap", "score")),
         "page": rng.choice((1, 2, rng.randrange(1, 5000))),
     }

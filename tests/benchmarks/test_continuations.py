@@ -19,6 +19,7 @@ from tests import stand_ins
 from tests.kit import codes, note, only, write
 from tests.servers import says
 from tests.stand_ins import FILES, OPTIONS, OTHERS, SHARD, TEXTS
+from tests.viewer.kit import viewing
 
 pytestmark = pytest.mark.usefixtures("stand_in_hub")
 TASKS = ("hellaswag", "arc/easy", "arc/challenge", "winogrande", "piqa", "boolq", "lambada")
@@ -380,3 +381,14 @@ def test_a_label_that_may_be_a_place_or_a_text_is_refused():
 def test_lambadas_target_with_its_quotation_mark():
     data = [{"text": 'She said, "Nadia'}, {"text": "It was a cat"}]
     assert howsure.score(['"Nadia', '"cat"'], task="lambada", data=data).estimates[0].value == 1
+
+
+def test_each_metric_shows_the_option_that_it_chose():
+    howsure.run("arc/easy", model=Scorer())
+    with viewing() as viewer:
+        for metric in ("accuracy", "accuracy_norm"):
+            rows = viewer.exported(run=viewer.runs(), metric=metric)
+            assert {(r["score"], r["prediction"] == r["reference"]) for r in rows} == {
+                ("0", False),
+                ("1", True),
+            }

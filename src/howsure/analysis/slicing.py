@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from howsure.analysis import macro_average, pairing, subtask_average
 from howsure.analysis.measurement_table import MeasurementTable, Pair, RowKey, RowMeasurements
 from howsure.analysis.parts import by_part
@@ -58,9 +56,9 @@ def _broken_down(systems: Systems) -> dict[str, dict[str, Scores]]:
     for name, scores in systems.items():
         for value, rows in scores.metric.broken_down(scores.rows):
             slices.setdefault(value, {})[name] = replace(scores, rows=rows)
-        for value, own in scores.by_check.items():
-            if len(having := np.flatnonzero(~np.isnan(own).any(axis=0))):
-                slices.setdefault(value, {})[name] = scores.of_check(value, having)
+        for value in scores.by_check:
+            if (own := scores.of_check(value)).n:
+                slices.setdefault(value, {})[name] = own
     return {value: slices[value] for value in sorted(slices, key=natural)}
 
 

@@ -56,8 +56,15 @@ class BridgedJob(ModelJob):
             repeat: [_first_answer(by_id.get(item.id)) for item in prepared.items]
             for repeat, by_id in grades.items()
         }
+        readings = {
+            repeat: [by_id[item.id].answers if item.id in by_id else {} for item in prepared.items]
+            for repeat, by_id in grades.items()
+            if any(len(each.answers) > 1 for each in by_id.values())
+        }
         predictions = replace(
-            prepared.predictions(self.system, answers), usage=usage_by_repeat(prepared, repeats)
+            prepared.predictions(self.system, answers),
+            usage=usage_by_repeat(prepared, repeats),
+            readings=readings,
         )
         scores, specs, self._metric_notes = self.scorer.scores(
             predictions, grades, is_sample=len(prepared.items) < len(prepared.dataset.items)

@@ -5,9 +5,12 @@ from dataclasses import asdict, dataclass
 from statistics import fmean
 from typing import Any, Self
 
+from howsure.core.values import single_spaced, start_of
+
 CHECK = "check"
 """What a slice by one check is called: `check=json`."""
 NO_REPLY = "there is no reply"
+_LONGEST_REASON = 320
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +19,12 @@ class CheckResult:
     passed: bool | None
     """None where a judge gave no verdict."""
     reason: str = ""
+
+    @property
+    def gist(self) -> str:
+        """The start of its reason, on one line."""
+        is_plain = len(self.reason) <= _LONGEST_REASON and "\n" not in self.reason
+        return self.reason if is_plain else start_of(single_spaced(self.reason), _LONGEST_REASON)
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +73,7 @@ class CheckedItem:
         """Each check that failed, with its first reason, and how often where that is not always."""
         results = [result for sample in self.samples for result in sample.results]
         for name in self.names:
-            reasons = (r.reason for r in results if r.name == name and r.passed is False)
+            reasons = (r.gist for r in results if r.name == name and r.passed is False)
             if (reason := next(reasons, None)) is not None:
                 passes = self.passes(name)
                 often = f" (in {passes.count(False)} of {len(passes)} samples)"

@@ -157,9 +157,11 @@ class Scores:
         """The ids, or else the positions from 1."""
         return list(map(str, range(1, self.n + 1) if self.ids is None else self.ids.tolist()))
 
-    def of_check(self, name: str, index: Ints) -> Self:
-        """One check's own scores, on these items."""
-        return replace(self, rows=self.by_check[name][:, :, None], by_check={}).take(index)
+    def of_check(self, name: str, index: Ints | None = None) -> Self:
+        """One check's own scores, on these items, or else on those where it has an outcome."""
+        own = self.by_check[name]
+        index = np.flatnonzero(~np.isnan(own).any(axis=0)) if index is None else index
+        return replace(self, rows=own[:, :, None], by_check={}).take(index)
 
     def take(self, index: Ints) -> Self:
         return replace(

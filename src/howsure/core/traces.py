@@ -11,6 +11,9 @@ from howsure.core.messages import Message, as_reply, readable
 from howsure.core.metric import PredictionKind
 from howsure.core.values import as_text
 
+BY_LENGTH = ("accuracy_norm", "acc_norm")
+"""The metric that chooses an option of its own, by our name and the harness's."""
+
 
 class Reason(NamedTuple):
     """Why an answer got its score: a check's outcome, a test's error or a judge's reply."""
@@ -52,6 +55,8 @@ class Trace:
     prediction: Any = None
     """What was read from its output, if anything was."""
     unparsed: bool = False
+    by_length: bool = False
+    """Whether that is the option with the highest log-probability for each of its characters."""
     samples: Sequence[SampleTrace] = ()
     failure: str = ""
     """Why its request failed."""
@@ -77,6 +82,16 @@ class Trace:
     @property
     def reasons(self) -> list[Reason]:
         return [reason for sample in self.samples for reason in sample.reasons]
+
+    def choose_by_length(self, texts: Mapping[str, str]) -> None:
+        """As `accuracy_norm` does. An option that `texts` lacks is its own text."""
+
+        def rate(option: ScoredOption) -> float:
+            size = len(texts.get(option.name, option.name.strip()))
+            return option.logprob / size if size and option.logprob is not None else -math.inf
+
+        if len(self.samples) == 1 and len(options := self.samples[0].options) > 1:
+            self.prediction, self.by_length = max(options, key=rate).name, True
 
     def texts(self) -> Iterator[str]:
         """What a search looks in. A prompt's examples would match for every item alike."""

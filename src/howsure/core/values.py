@@ -58,7 +58,10 @@ def is_structured(value: object) -> bool:
 
 def as_json(value: Any, most: int = 60) -> str:
     """For a message: on one line, with a text in its quotes, and not too long."""
-    text = json.dumps(value, ensure_ascii=False, default=str)
+    return start_of(json.dumps(value, ensure_ascii=False, default=str), most)
+
+
+def start_of(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[:most]}…"
 
 

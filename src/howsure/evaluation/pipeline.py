@@ -152,7 +152,10 @@ class Pipeline:
         }
         predictions = replace(scored.predictions, **shared)
         traces = job.traces(predictions, outputs)
-        scores = [replace(each, **shared, traces=traces) for each in scored.scores]
+        scores = [
+            replace(each, **shared, traces=traces.for_metric(each.metric.name))
+            for each in scored.scores
+        ]
         return replace(scored, predictions=predictions, scores=scores, traces=traces)
 
     def _resampled(self, job: Job, scored: ScoredRun) -> list[Scores]:

@@ -14,7 +14,7 @@ from howsure.core.model import Model, is_served
 from howsure.core.notes import Note
 from howsure.core.task import Item
 from howsure.core.thinking import after_thinking
-from howsure.core.values import as_text, single_spaced
+from howsure.core.values import as_text
 from howsure.evaluation.checking import CheckJudge, Question
 from howsure.evaluation.infer import Collector, InferenceOptions
 from howsure.evaluation.prepare import PreparedTask
@@ -31,7 +31,6 @@ from howsure.runs.output_store import OutputStore
 
 FOLDER = "judge-checks"
 _PROMPT = PROMPTS["checklist"]
-_LONGEST_REASON = 300
 
 
 @dataclass
@@ -160,8 +159,8 @@ def _result(question: Question, row: Judgment, *, is_wrong: bool) -> CheckResult
     name = question.check.name
     if row.said is None:
         return CheckResult(name, False if is_wrong else None, "the judge gave no verdict")
-    reasons = single_spaced(re.sub(r"(?i)\[\[no]]", "", after_thinking(row.reply or "") or ""))
-    why = f": {reasons[:_LONGEST_REASON]}" if reasons else ""
+    reasons = re.sub(r"(?i)\[\[no]]", "", after_thinking(row.reply or "") or "").strip()
+    why = f": {reasons}" if reasons else ""
     return CheckResult(name, bool(row.said), "" if row.said else f"the judge said no{why}")
 
 

@@ -78,7 +78,9 @@ class AnswerLayout:
         elif trace.kind == "loss":
             return
         elif len(options) > 1 and options[0].logprob is not None:
-            yield of_value("The likeliest", said)
+            yield of_value(
+                "The likeliest for its length" if trace.by_length else "The likeliest", said
+            )
         elif not has_output:
             yield of_value("Answer", said, other=self.other)
         elif any(sample.answer is not None for sample in trace.samples[1:]):

@@ -10,11 +10,10 @@ from howsure.core.traces import Trace
 from howsure.metrics.item_scores import ItemScores
 from howsure.report.card_answers import AnswerLayout, final_text
 from howsure.report.card_question import Question
-from howsure.report.item_parts import Card, Outcome, Passage, Side
+from howsure.report.item_parts import Card, Outcome, Side
 from howsure.report.side_by_side import SideBySide
 
 MOST_SAMPLES = 8
-_BY_LENGTH = Passage("", "This metric divides each log p by the length of its option.", "absent")
 
 
 def card_of(
@@ -38,7 +37,7 @@ def _side(
     lineup: SideBySide, side: int, item: int, traces: Sequence[Trace], layout: AnswerLayout
 ) -> Side:
     scores, place = lineup.sides[side], lineup.places[side, item]
-    score, by_repeat = "not scored" if traces else "it lacks this item", {}
+    score, by_repeat = "not scored" if traces else "not in this run", {}
     outcome: Outcome = ""
     if place >= 0 and lineup.scores:
         graded = lineup.scores[side]
@@ -48,8 +47,6 @@ def _side(
     elif place >= 0:
         score = ""
     parts = layout.of_seeds(traces, [by_repeat.get(trace.repeat, "") for trace in traces])
-    if scores.metric.name.startswith("accuracy_norm") and parts:
-        parts.append(_BY_LENGTH)
     return Side(scores.system, score, outcome, parts)
 
 

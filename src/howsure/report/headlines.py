@@ -54,7 +54,9 @@ def in_words(c: Comparison, scale: Scale, measure: str) -> str:
     if c.value is None:
         return f"{system} cannot be compared with {baseline} in {measure}."
     gain = c.value if c.higher_is_better else -c.value
-    lead = f"{scale.size(abs(gain))} {'ahead' if gain > 0 else 'behind'}" if gain else "level"
+    lead = (
+        f"{scale.size(abs(gain))} {'ahead' if gain > 0 else 'behind'}" if gain else "no different"
+    )
     if c.verdict == "equivalent":
         within = f"is within {scale.amount(c.margin)} of {baseline}"
         text = f"{system} {within} in {measure}. As measured, it is {lead}."

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from howsure.core.errors import count
 from howsure.core.task_names import on_task
@@ -33,6 +34,11 @@ def _visible(value: object) -> object:
     return _UNSEEN.sub(lambda match: match[0].encode("unicode_escape").decode(), value)
 
 
+def _exact(text: str) -> Markup:
+    """For a form's value, which must come back as it is, and is never shown."""
+    return escape(text.encode(errors="backslashreplace").decode())
+
+
 def _fitted(table: TextTable) -> list[TextTable]:
     return columns.divided(table, _PAPER, cuts_names=False) if table.divisible else [table]
 
@@ -53,6 +59,7 @@ def templates(*packages: str) -> Environment:
     environment.filters["fitted"] = _fitted
     environment.filters["counted"] = count
     environment.filters["on_task"] = on_task
+    environment.filters["exact"] = _exact
     return environment
 
 

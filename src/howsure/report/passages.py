@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -32,19 +33,24 @@ def of_value(name: str, value: Any, *, is_code: bool = False, other: str = "") -
     return Passage(name, text, style, differences(text, other) if other else ())
 
 
-def of_prompt(prompt: Any, other: str = "") -> list[ItemPart]:
+def of_prompt(prompt: Any) -> list[ItemPart]:
     """Its end is the question, so any examples before that are folded."""
-    if is_conversation(prompt):
-        parts = list(of_messages(prompt))
-        if len(parts) <= _MOST_MESSAGES:
-            return parts
-        return [Fold(count(len(parts) - 1, "earlier message"), parts[:-1]), parts[-1]]
-    text = as_text(prompt)
+    if not is_conversation(prompt):
+        return _start_folded(of_value("Prompt", prompt))
+    *earlier, last = of_messages(prompt)
+    if len(earlier) >= _MOST_MESSAGES:
+        earlier = [Fold(count(len(earlier), "earlier message"), earlier)]
+    return [*earlier, *(_start_folded(last) if isinstance(last, Passage) else [last])]
+
+
+def _start_folded(passage: Passage) -> list[ItemPart]:
+    text = passage.text
     start = text.rfind("\n\n", 0, len(text) - _LONGEST_PROMPT // 2) + 2
-    if len(text) <= _LONGEST_PROMPT or start < 2 or other:
-        return [of_value("Prompt", prompt, other=other)]
-    earlier = Fold(f"The prompt's first {count(start, 'character')}", [Passage("", text[:start])])
-    return [earlier, Passage("The rest of the prompt", text[start:])]
+    if len(text) <= _LONGEST_PROMPT or start < 2:
+        return [passage]
+    name = f"{passage.name}: the first {count(start, 'character')}"
+    rest = replace(passage, name=f"{passage.name}: the rest", text=text[start:])
+    return [Fold(name, [Passage("", text[:start])]), rest]
 
 
 def of_messages(

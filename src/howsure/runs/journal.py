@@ -61,6 +61,7 @@ class JournalIndex:
         With `lines`, only so many are read; and with `as_at`, those that it had then.
         """
         self.path, self._field = path, field
+        self._start = as_at.start if as_at else b""
         self.entries: dict[str, list[Entry]] = {}
         self.models: set[str] = set()
         """The fingerprints that it has rows of."""
@@ -68,7 +69,7 @@ class JournalIndex:
         """Those among them that the first release wrote rows of."""
         if not os.path.isfile(path):  # noqa: PTH113
             return
-        if as_at and not moment_of(path).start.startswith(as_at.start):
+        if as_at and not moment_of(path).start.startswith(self._start):
             return
         with readable(str(path)), path.open("rb") as stream:
             offset = 0
@@ -104,6 +105,8 @@ class JournalIndex:
 
     def rows(self, entries: Iterable[Entry]) -> Iterator[Row]:
         with readable(str(self.path)), self.path.open("rb") as stream:
+            if stream.read(len(self._start)) != self._start:
+                raise ValueError(f"{self.path.name} has been replaced")
             for entry in entries:
                 stream.seek(entry.offset)
                 yield json.loads(stream.readline())

@@ -68,6 +68,8 @@ class Predictions:
     probabilities: Mapping[str, Floats] = field(default_factory=dict)
     """Items × classes, with NaN where they are missing."""
     checked: Mapping[str, Sequence[CheckedItem]] = field(default_factory=dict)
+    readings: Mapping[str, Sequence[Mapping[str, str]]] = field(default_factory=dict)
+    """Where a harness's task has several filters: each item's answer by each of them."""
 
     def compared(self, repeat: str) -> Sequence[Any]:
         """The predictions as a metric gets them: 0.5 as 0.50, beside a reference of 0.50."""
@@ -289,6 +291,8 @@ class Predictions:
                     line[PROBABILITIES] = None if math.isnan(chances[0]) else chances
                 if samples := self.samples.get(repeat):
                     line["answers"] = samples[position]
+                if readings := self.readings.get(repeat):
+                    line["readings"] = readings[position]
                 if checked := self.checked.get(repeat):
                     line[CHECKS] = checked[position].to_json()
                 rows = ((name, rows[position]) for name, rows in measured.items())

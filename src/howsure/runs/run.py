@@ -18,6 +18,8 @@ from howsure.runs.journal import JournalIndex, moment_of
 from howsure.runs.manifest import Manifest
 from howsure.runs.superseded import JOURNAL_LINES
 
+_OPTIONAL = ("probabilities", "sources", "readings")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Record:
@@ -43,6 +45,8 @@ class Record:
     """In a run that `score` saved, the texts that its prediction was read from."""
     sources: Mapping[str, Any] | None = None
     """In such a run, if its items have no inputs: the prompt or source text in the item's row."""
+    readings: Mapping[str, str] | None = None
+    """In an lm-evaluation-harness task with several filters, what each of them read."""
 
 
 class Run:
@@ -152,7 +156,7 @@ class Run:
                     fields |= {"item": item, "repeat": repeat, "sample": row.get("sample", 0)}
                     fields["answers"] = row.get("answers", ())
                     fields["replies"] = row.get("replies", ())
-                    fields |= {name: row.get(name) for name in ("probabilities", "sources")}
+                    fields |= {name: row.get(name) for name in _OPTIONAL}
                     fields["checks"] = CheckedItem.read(row["checks"]) if "checks" in row else None
                     yield fields, _StoredOutputs(self, ";".join(map(" ".join, _keys(row))), repeat)
 

@@ -79,7 +79,7 @@ def stored_scores(run: Run, names: Sequence[str], code: Mapping[str, MetricSpec]
                 evidence += predictions.scores(registry.build([spec], predictions.context))
     traces = RunTraces(predictions, on_disk, run.failures)
     traces = traces if run.manifest.models else kept_traces(predictions, by_repeat)
-    return [replace(scores, traces=traces) for scores in evidence]
+    return [replace(scores, traces=traces.for_metric(scores.metric.name)) for scores in evidence]
 
 
 def _records(
@@ -194,6 +194,11 @@ def _predictions(run: Run, by_repeat: Mapping[str, Sequence[Record]]) -> Predict
             repeat: checked
             for repeat, records in by_repeat.items()
             if (checked := [record.checks for record in records if record.checks])
+        },
+        readings={
+            repeat: [record.readings or {} for record in records]
+            for repeat, records in by_repeat.items()
+            if any(record.readings for record in records)
         },
         kind=manifest.predictions,
         layout=manifest.layout,

@@ -2,21 +2,23 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import zip_longest
-from typing import Any
+from typing import Any, Self
 
 from howsure.core.checked import CheckedSample
 from howsure.core.errors import HowsureError
 from howsure.core.harness import NO_MATCH
 from howsure.core.item_columns import ItemColumns, references_of
+from howsure.core.limiter import Price
 from howsure.core.messages import Message, readable, turns_of
 from howsure.core.model import Output, every_step, logprobs_of
 from howsure.core.prompt import options_of
 from howsure.core.replies import answer_key, continuation, thinking_of
 from howsure.core.task import Item
 from howsure.core.traces import (
+    BY_LENGTH,
     Reason,
     SampleTrace,
     ScoredOption,
@@ -27,7 +29,7 @@ from howsure.core.traces import (
 )
 from howsure.core.values import as_text
 from howsure.io.spool import spooled
-from howsure.metrics.usage import usage_of
+from howsure.metrics.usage import COST, Usage, usage_of
 from howsure.runs.predictions import Predictions
 from howsure.runs.probabilities import LOGIT_CLASSES
 from howsure.runs.run import Record
@@ -70,6 +72,12 @@ class RunTraces(Traces):
     failures: Mapping[str, str] = field(default_factory=dict)
     sources: Mapping[str, Mapping[str, Mapping[str, Any]]] = field(default_factory=dict)
     """By repeat and id, what stands for the inputs of an item that has none."""
+    metric: str = ""
+    """That whose answers they show, where those are not the run's predictions."""
+
+    def for_metric(self, name: str) -> Self:
+        has_own_answers = self.scored.readings or name.startswith(BY_LENGTH)
+        return replace(self, metric=name) if has_own_answers else self
 
     @cached_property
     def _ids(self) -> Sequence[str]:
@@ -131,18 +139,14 @@ class RunTraces(Traces):
     def _trace(self, repeat: str, position: int) -> Trace:
         scored, item = self.scored, self.scored.items[position]
         trace = self._unanswered(item)
-        trace.repeat, trace.prediction = repeat, scored.by_repeat[repeat][position]
+        trace.repeat, trace.prediction = repeat, self._answer(repeat, position)
         trace.inputs = trace.inputs or self.sources.get(repeat, {}).get(item.id) or {}
         try:
             outputs = [o for o in self.outputs[repeat][position] if o and "failure" not in o]
-        except (
-            HowsureError,
-            KeyError,
-            ValueError,
-        ):  # its journal is no longer the one that was read
-            outputs = []
+        except (HowsureError, KeyError, ValueError):
+            outputs = []  # its journal is no longer the one that was read
         trace.unparsed = trace.prediction in (None, NO_MATCH) and not trace.failure
-        trace.usage = usage_of(outputs)
+        trace.usage = self._usage(repeat, position, outputs)
         if scored.setup.get("models") and not (outputs or trace.failure):
             trace.lost = "the run's outputs.jsonl has changed or gone"
         samples = [self._sample(trace, item, output) for output in outputs]
@@ -157,7 +161,27 @@ class RunTraces(Traces):
         if repeat in scored.probabilities and not any(sample.options for sample in trace.samples):
             options = self._class_probabilities(repeat, position)
             trace.samples = [SampleTrace(options=options)] if options else trace.samples
+        if self.metric.startswith(BY_LENGTH):
+            trace.choose_by_length(options_of(trace.inputs, self._words))
         return trace
+
+    def _answer(self, repeat: str, position: int) -> Any:
+        """A harness's metric has its filter last in its name."""
+        scored = self.scored
+        by_filter = scored.readings[repeat][position] if repeat in scored.readings else {}
+        return by_filter.get(self.metric.rpartition(":")[2], scored.by_repeat[repeat][position])
+
+    def _usage(self, repeat: str, position: int, outputs: Sequence[Output]) -> Usage:
+        scored = self.scored
+        usage = scored.usage[repeat][position] if repeat in scored.usage else usage_of(outputs)
+        price = scored.setup.get("price")
+        cost = Price(*price).of(usage) if price and outputs else None
+        return usage if cost is None else {**usage, COST: cost}
+
+    @cached_property
+    def _words(self) -> dict[str, str]:
+        classes = self.scored.context.classes
+        return {name: name for name in classes.names} if classes else {}
 
     def _sample(self, trace: Trace, item: Item, output: Output) -> SampleTrace:
         steps = every_step(output)
@@ -179,7 +203,6 @@ class RunTraces(Traces):
 
     def _options(self, trace: Trace, output: Output) -> list[ScoredOption]:
         """What the model gave a log-probability or a logit to, if its names are known."""
-        classes = self.scored.context.classes
         if logits := output.get("logits"):
             by_logit = self.scored.setup.get("parsing", {}).get(LOGIT_CLASSES, {})
             if len(names := by_logit.get(trace.repeat, ())) != len(logits):
@@ -187,8 +210,7 @@ class RunTraces(Traces):
             return [option._replace(logprob=None) for option in scored_options(names, logits)]
         if not (logprobs := logprobs_of(output)):
             return []
-        words = {name: name for name in classes.names} if classes else {}
-        names = output.get("options") or list(options_of(trace.inputs, words))
+        names = output.get("options") or list(options_of(trace.inputs, self._words))
         names = names or list(map(as_text, trace.references or ()))[:1]
         return scored_options(names, logprobs) if len(names) == len(logprobs) else []
 

@@ -14,6 +14,7 @@ from howsure.core.errors import HowsureError, count, listing
 from howsure.core.harness import FEWSHOT_SEED, PREFIX, SUBGROUP, decoding_of, questions_hash
 from howsure.core.notes import Note, Subject
 from howsure.core.scores import HARNESS, LOGGED_ITEMS, MADE_WITH, SUBTASK, Layout, Scores
+from howsure.core.traces import BY_LENGTH
 from howsure.core.values import digest
 from howsure.io.files import File
 from howsure.io.json_reader import read_json, read_json_lines
@@ -75,7 +76,8 @@ def read_lm_eval(
             if having and {sample.subtask for sample in samples.get(key, ())} == having:
                 scores = _scores(log, task, key, samples[key], path.parent.name, code)
             if scores:
-                traces = HarnessTraces(files, key.partition(",")[2])
+                by_length = scores.metric.name.startswith(BY_LENGTH)
+                traces = HarnessTraces(files, key.partition(",")[2], by_length)
                 evidence.append(replace(scores, traces=traces))
             else:
                 skipped.append(key.removesuffix(",none"))

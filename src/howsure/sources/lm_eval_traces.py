@@ -57,11 +57,17 @@ class HarnessTraces(FileTraces):
     files: Mapping[str, SamplesFile]
     """By the start of their items' ids, which in a group is the subtask and a slash."""
     filter_name: str
+    by_length: bool
 
     def read(self, item: str) -> Sequence[Trace]:
         subtask, slash, doc_id = item.rpartition("/")
         file = self.files.get(subtask + slash)
-        return [_trace(row)] if file and (row := file.row(doc_id, self.filter_name)) else []
+        if not (file and (row := file.row(doc_id, self.filter_name))):
+            return []
+        trace = _trace(row)
+        if self.by_length:
+            trace.choose_by_length({})
+        return [trace]
 
 
 def _trace(row: Row) -> Trace:

@@ -63,9 +63,10 @@ def read_results(path: Path, metrics: Sequence[str]) -> tuple[list[Scores], list
     for system, own in zip(
         _names([own[0] for own in columns.values()]), columns.values(), strict=True
     ):
-        by_test = grouped(own, _test_key)
-        predictions = _predictions(system, {ids[key]: tries for key, tries in by_test.items()})
-        traces = RunTraces(predictions, {"": [list(map(_output, t)) for t in by_test.values()]})
+        by_test = {ids[key]: tries for key, tries in grouped(own, _test_key).items()}
+        predictions = _predictions(system, by_test)
+        outputs = [list(map(_output, tries)) for tries in by_test.values()]
+        traces = RunTraces(predictions, {"": outputs}, _failures(by_test))
         measured = predictions.scores(_metrics(metrics, min(map(len, by_test.values()))))
         evidence += [replace(scores, traces=traces) for scores in measured]
         notes += _notes(RunName(system or path.name), own, predictions)
@@ -151,11 +152,27 @@ def _output(row: Row) -> Output:
     return {"prompt": row["prompt"].get("raw"), "prediction": reply}
 
 
+def _failures(tests: Mapping[str, Sequence[Row]]) -> dict[str, str]:
+    return {
+        name: as_text(row.get("error")) or "it failed"
+        for name, tries in tests.items()
+        for row in tries
+        if row.get("failureReason") == _ERROR
+    }
+
+
 def _usage(tries: Sequence[Row]) -> dict[str, float]:
-    """A reply from promptfoo's cache has no time of its own."""
+    """A reply from promptfoo's cache has no time of its own. A cost of 0 is one that it lacks."""
     timed = (r for r in tries if r.get("response") and not r["response"].get("cached"))
     times = [row["latencyMs"] / 1000 for row in timed if row.get("latencyMs") is not None]
-    return {"latency": float(np.mean(times))} if times else {}
+    usage = {"latency": float(np.mean(times))} if times else {}
+    counts = [(row.get("response") or {}).get("tokenUsage") or {} for row in tries]
+    if all(own.get("prompt") for own in counts):
+        usage["prompt_tokens"] = sum(own["prompt"] for own in counts)
+        usage["output_tokens"] = sum(own.get("completion") or 0 for own in counts)
+    if all(row.get("cost") for row in tries):
+        usage["cost"] = sum(row["cost"] for row in tries)
+    return usage
 
 
 def _sample(row: Row) -> CheckedSample:
@@ -163,13 +180,13 @@ def _sample(row: Row) -> CheckedSample:
     graded = row.get("gradingResult") or {}
     results = list(_results(graded.get("componentResults") or ()))
     if not (results or row["success"]):  # its provider failed, and so do all its assertions
-        why = single_spaced(row.get("error") or graded.get("reason") or "it failed")[:200]
+        why = as_text(row.get("error") or graded.get("reason") or "it failed")
         names = dict.fromkeys(map(_check_name, row["testCase"].get("assert") or [{}]))
         results = [CheckResult(name, False, why) for name in names]
     is_unexplained = not row["success"] and all(result.passed for result in results)
     if is_unexplained or row["testCase"].get("threshold") is not None:
-        why = "" if row["success"] else single_spaced(graded.get("reason") or row.get("error"))
-        results.append(CheckResult("threshold", bool(row["success"]), why[:200]))
+        why = "" if row["success"] else as_text(graded.get("reason") or row.get("error"))
+        results.append(CheckResult("threshold", bool(row["success"]), why))
     return CheckedSample(results, overall=bool(row["success"]))
 
 
@@ -183,7 +200,7 @@ def _results(components: Sequence[Row]) -> Iterator[CheckResult]:
         is_set = component.get("metadata", {}).get("assertionSet")
         members = len(component.get("componentResults") or ()) if is_set else 0
         name, passed = _check_name(component.get("assertion") or is_set or {}), component["pass"]
-        reason = "" if passed else single_spaced(component.get("reason"))[:300]
+        reason = "" if passed else as_text(component.get("reason"))
         yield CheckResult(name, bool(passed), reason)
 
 

@@ -90,7 +90,7 @@ def item_scores(
             binary = bool(((scores == 0) | (scores == 1) | np.isnan(scores)).all())
             traces = None
             if shown[column].all:
-                place = rows, items[rows], names, keys["repeat"]
+                place = rows, items[rows], names, keys["repeat"], cells
                 traces = TableTraces(with_texts, shown[column], *place)
             entry = Scores(
                 system=column.system or keys["system"].of(rows[0]),

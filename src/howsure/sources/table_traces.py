@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
-from howsure.core.arrays import Ints, Texts
+from howsure.core.arrays import Floats, Ints, Texts
 from howsure.core.call import InputFile
 from howsure.core.grouping import grouped
 from howsure.core.names import fold
-from howsure.core.traces import FileTraces, SampleTrace, Trace, lone_reply
+from howsure.core.traces import FileTraces, Reason, SampleTrace, Trace, lone_reply
 from howsure.io.column_roles import ROLES, Roles
 from howsure.io.source_columns import cells_of, source_columns
 from howsure.io.table import Table
@@ -65,6 +65,8 @@ class TableTraces(FileTraces):
     """For each of those, its item's place among `names`."""
     names: Texts | None
     repeats: Key
+    scores: Floats
+    """Of every row. Those of an item's samples are shown with them."""
 
     @cached_property
     def _rows_of(self) -> dict[str, list[int]]:
@@ -79,10 +81,17 @@ class TableTraces(FileTraces):
     def _trace(self, repeat: str, rows: Sequence[int]) -> Trace:
         table = self.source.table if isinstance(self.source, Reread) else self.source
         columns = self.columns
-        outputs = [cell for row in rows for cell in cells_of(table, row, columns.outputs).values()]
+        samples = [
+            SampleTrace(
+                messages=lone_reply(output),
+                reasons=[Reason(f"Its score is {self.scores[row]:g}")] if rows[1:] else (),
+            )
+            for row in rows
+            for output in cells_of(table, row, columns.outputs).values()
+        ]
         return Trace(
             inputs=cells_of(table, rows[0], columns.inputs),
             references=list(cells_of(table, rows[0], columns.references).values()) or None,
             repeat=repeat,
-            samples=[SampleTrace(messages=lone_reply(output)) for output in outputs],
+            samples=samples,
         )

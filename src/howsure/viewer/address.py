@@ -13,7 +13,7 @@ _OF_PICK = ("run", "baseline", "mode")
 
 @dataclass(frozen=True, kw_only=True)
 class Address:
-    """Each field is a parameter. Those that `howsure show` has too have its names."""
+    """Each field is a parameter. A field `contains` would hide that method of its form."""
 
     run: tuple[str, ...] = ()
     baseline: str = ""
@@ -22,9 +22,10 @@ class Address:
     by: str = ""
     task: str = ""
     metric: str = ""
+    check: str = ""
     only: str = ""
     where: tuple[str, ...] = ()
-    contains: str = ""
+    search: str = ""
     item: str = ""
     sort: str = ""
     page: str = ""

@@ -1,8 +1,6 @@
 """The page of what the picked runs cost, and of how they were made."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -12,7 +10,7 @@ from howsure.analysis.analyse import analyse
 from howsure.core.arrays import Floats
 from howsure.core.errors import HowsureError, listing
 from howsure.core.grouping import grouped
-from howsure.core.limiter import Price, money
+from howsure.core.limiter import money
 from howsure.core.options import Options
 from howsure.core.scores import Scores
 from howsure.metrics import usage
@@ -28,6 +26,7 @@ from howsure.viewer.picks import Pick
 
 Used = Mapping[Scores, Floats]
 """For each system: repeats × its own items × `USAGE`."""
+_NO_USAGE = "No time or tokens are known for {}. A table's column of them opens with --metric."
 
 
 @dataclass(frozen=True)
@@ -45,8 +44,9 @@ def costs_of(pick: Pick, options: Options, indexes: Indexes) -> Iterator[TaskCos
         used = _usage(lineup, indexes)
         pictures, remarks = pick.kept((TaskCost, lineup, options), partial(_drawn, used, options))
         if lacking := [side.system for side in lineup.sides if side not in used]:
-            remarks = [f"No time or tokens are recorded for {listing(lacking)}.", *remarks]
-        yield TaskCost(title, _totals(used), pictures, remarks, made_with(lineup.sides))
+            remarks = [_NO_USAGE.format(listing(lacking)), *remarks]
+        runs = [s for s in pick.runs if s.task == task] or lineup.sides
+        yield TaskCost(title, _totals(used), pictures, remarks, made_with(runs))
 
 
 def _usage(lineup: SideBySide, indexes: Indexes) -> Used:
@@ -62,13 +62,10 @@ def _usage(lineup: SideBySide, indexes: Indexes) -> Used:
 
 def _measured(scores: Scores, used: Floats) -> Iterator[Scores]:
     """By those of `latency`, `output_tokens` and `cost` that it has."""
-    named = (zip(USAGE, row, strict=True) for row in used.reshape(-1, len(USAGE)).tolist())
-    usages = [{name: value for name, value in row if not math.isnan(value)} for row in named]
-    context = MetricContext(price=scores.setup.get("price"))
-    for metric in (usage.latency(), usage.output_tokens(), usage.cost(context=context)):
-        with suppress(HowsureError):
-            rows = metric.measure_usage(scores.system, usages).reshape(*used.shape[:2], 1)
-            layout = replace(scores.layout, slices=())
+    layout = replace(scores.layout, slices=())
+    for metric in (usage.latency(), usage.output_tokens(), usage.cost(context=MetricContext())):
+        rows = used[..., [USAGE.index(metric.name)]]
+        if not np.isnan(rows).all():
             yield replace(
                 scores, metric=metric, rows=rows, layout=layout, by_check={}, weighting=None
             )
@@ -101,10 +98,10 @@ def _totals(used: Used) -> TextTable | None:
     """Counts of what was spent on these very items, and so with no interval."""
     rows = []
     for scores, own in used.items():
-        tokens, price = own[..., 1:], scores.setup.get("price")
-        if answers := int((~np.isnan(tokens[..., 0])).sum()):
-            totals = dict(zip(USAGE[1:], np.nansum(tokens, axis=(0, 1)).tolist(), strict=True))
-            spent = money(Price(*price).of(totals) or 0) if price else "no price"
-            rows.append([scores.system, *(f"{n:,.0f}" for n in (answers, *totals.values())), spent])
+        _, read, written, cost = own.reshape(-1, len(USAGE)).T
+        if answers := int((counted := ~np.isnan(read)).sum()):
+            totals = (f"{n:,.0f}" for n in (answers, np.nansum(read), np.nansum(written)))
+            spent = cost[counted].sum()
+            rows.append([scores.system, *totals, "no price" if np.isnan(spent) else money(spent)])
     head = ["system", "answers", "tokens in", "tokens out", "cost in all"]
     return TextTable(rows, "<>>>>", head) if rows else None

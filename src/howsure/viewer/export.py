@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from howsure.core.arrays import Ints
-from howsure.core.messages import readable
+from howsure.core.messages import as_reply, readable
 from howsure.core.traces import Trace
 from howsure.core.values import as_text
 from howsure.io.writing import csv_lines, json_bytes
@@ -53,6 +53,13 @@ def _texts(trace: Trace) -> dict[str, Any]:
         "input": "\n".join(inputs) or next(prompts, ""),
         "reference": references if references[1:] else next(iter(references), None),
         "prediction": trace.prediction,
-        "output": trace.output,
+        "output": "\n\n".join(_outputs(trace)),
         "why": "\n".join(filter(None, [trace.failure, *faults])),
     }
+
+
+def _outputs(trace: Trace) -> Iterator[str]:
+    """Of several samples, each has its number."""
+    for number, sample in enumerate(trace.samples, 1):
+        if sample.messages:
+            yield (f"[sample {number}]\n" if trace.samples[1:] else "") + as_reply(sample.messages)

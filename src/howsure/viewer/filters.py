@@ -11,6 +11,7 @@ from howsure.analysis.slicing import MOST_SLICES
 from howsure.core.arrays import Bools, Ints, factorize
 from howsure.core.errors import HowsureError, quoted, unknown
 from howsure.core.names import natural
+from howsure.judging.verdicts import METRICS
 from howsure.report.side_by_side import SideBySide
 from howsure.viewer.address import Address
 from howsure.viewer.item_index import ItemIndex
@@ -81,7 +82,7 @@ class Filters:
             raise unknown("kind of item", address.only, filter(None, self.kinds))
         if address.sort not in ORDERS:
             raise unknown("order", address.sort, filter(None, ORDERS))
-        among = self.in_slices(address) & self.containing(address.contains)
+        among = self.in_slices(address) & self.containing(address.search)
         counts = {name: int((kind.items & among).sum()) for name, kind in self.kinds.items()}
         if not address.item:
             return Chosen(
@@ -125,16 +126,27 @@ def kinds_by_score(lineup: SideBySide) -> dict[str, Kind]:
     if size > 1 and lineup.scores:
         kinds["fixed"] = Kind("Fixed", f"{others} does better than {first.system}.", lineup.fixed)
         kinds["broken"] = Kind("Broken", f"{others} does worse than {first.system}.", lineup.broken)
-    if not lineup.scores or lineup.scores[0].best is None:
+    is_contest = first.metric.name == METRICS["pairwise"]  # where one's gain is another's loss
+    if is_contest or not lineup.scores or lineup.scores[0].best is None:
         return kinds
-    who, is_binary = {1: "", 2: "both-"}.get(size, "all-"), lineup.scores[0].binary
-    for name, graded, about, by_system in (
-        ("wrong", "imperfect", "No system has full marks.", lineup.wrong),
-        ("right", "perfect", "Every system has full marks.", lineup.right),
-    ):
-        title = f"{who}{name if is_binary else graded}".replace("-", " ").capitalize()
-        kinds[who + name] = Kind(title, about, np.logical_and.reduce(by_system))
-    is_mixed = _any(list((lineup.values > 0) & (lineup.values < 1)))
-    if is_binary and is_mixed.any():
-        kinds["flaky"] = Kind("Flaky", "A system is right only sometimes.", is_mixed)
-    return kinds
+    return kinds | _by_marks(lineup)
+
+
+def _by_marks(lineup: SideBySide) -> dict[str, Kind]:
+    size, is_binary = len(lineup.sides), lineup.scores[0].binary
+    who = {1: "", 2: "both-"}.get(size, "all-")
+    wrong, right = ("wrong", "right") if is_binary else ("imperfect", "perfect")
+    is_flaky = (lineup.values > 0) & (lineup.values < 1) & is_binary
+    about = "No system is ever right." if is_binary else "No system has full marks."
+    kinds = {
+        f"{who}wrong": (who + wrong, about, (lineup.wrong & ~is_flaky).all(axis=0)),
+        f"{who}right": (who + right, "Every system has full marks.", lineup.right.all(axis=0)),
+    }
+    if size > 1:
+        kinds["wrong"] = f"any-{wrong}", "A system lacks full marks.", lineup.wrong.any(axis=0)
+    if is_flaky.any():
+        kinds["flaky"] = "flaky", "A system is right only sometimes.", is_flaky.any(axis=0)
+    return {
+        name: Kind(title.replace("-", " ").capitalize(), about, np.asarray(items))
+        for name, (title, about, items) in kinds.items()
+    }

@@ -14,7 +14,7 @@ from howsure.core.traces import Traces
 from howsure.io.writing import writable
 from howsure.report.side_by_side import SideBySide
 
-USAGE = ("latency", "prompt_tokens", "output_tokens")
+USAGE = ("latency", "prompt_tokens", "output_tokens", "cost")
 _CHUNK = 1 << 21
 
 

@@ -45,7 +45,12 @@ class TaskItems:
         metrics = pick.metrics(pick.tasks[title])
         if (metric := address.metric or metrics[0]) not in metrics:
             raise unknown("metric", metric, metrics)
-        lineup = pick.lineup(pick.tasks[title], metric, options.baseline)
+        if address.check and address.check not in (
+            checks := pick.checks(pick.tasks[title], metric)
+        ):
+            lacks = HowsureError(f"{metric} has no score for each check; set Check to all")
+            raise unknown("check", address.check, checks) if checks else lacks
+        lineup = pick.lineup(pick.tasks[title], metric, options.baseline, address.check)
         pick.check_pairing(lineup, options)
         filters = pick.kept((Filters, lineup), lambda: Filters(lineup, indexes.of(lineup)))
         return cls(pick, options, title, filters)
@@ -69,6 +74,7 @@ class TaskItems:
             "task": self.title,
             "metrics": self.pick.metrics(lineup.sides[0].task),
             "metric": lineup.sides[0].metric.name,
+            "checks": self.pick.checks(lineup.sides[0].task, lineup.sides[0].metric.name),
             "filters": self.filters,
             "orders": {k: v for k, v in ORDERS.items() if k != "gap" or len(lineup.sides) > 1},
             "counts": chosen.counts,
@@ -84,7 +90,7 @@ class TaskItems:
 
     def _pictures(self, address: Address) -> list[Picture]:
         whole = self.pick.result(self.options)  # which refuses runs that have no score
-        if not address.where:
+        if not (address.where or address.check):
             return self._drawn(whole, is_tested=True)
         chosen, labels = self.filters.in_slices(address), list(address.slices)
         if not chosen.any():

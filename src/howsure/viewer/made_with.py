@@ -28,8 +28,13 @@ class MadeWith:
     same: Mapping[str, Sequence[SettingValue]]
 
 
-def made_with(sides: Sequence[Scores]) -> MadeWith:
-    made = {scores.system: _settings(scores) for scores in sides}
+def made_with(runs: Sequence[Scores]) -> MadeWith:
+    """Runs under one label are numbered."""
+    made = {
+        f"{system} (run {number})" if own[1:] else system: _settings(scores)
+        for system, own in grouped(runs, lambda scores: scores.system).items()
+        for number, scores in enumerate(own, 1)
+    }
     different, same = dict[str, list[SettingValue]](), dict[str, list[SettingValue]]()
     for name in dict.fromkeys(name for settings in made.values() for name in settings):
         texts = {

@@ -12,11 +12,13 @@ from howsure.analysis import pairing
 from howsure.analysis.analyse import analyse, main_evidence
 from howsure.core.arrays import Bools
 from howsure.core.errors import HowsureError, listing, quoted, unknown
+from howsure.core.findings import Findings
 from howsure.core.grouping import grouped
 from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores
 from howsure.evaluation.pipeline import Analyser
+from howsure.io.source_names import NamedSource
 from howsure.report.result import Result
 from howsure.report.side_by_side import SideBySide
 from howsure.viewer.address import Address
@@ -42,6 +44,8 @@ class Pick:
     asked: Sequence[str]
     analysis: Analysis
     judged: Judged | None = None
+    runs: Sequence[Scores] = ()
+    """One metric's scores of each, before those under one label became seeds."""
     _kept: dict[Hashable, Any] = field(default_factory=dict)
 
     @property
@@ -52,7 +56,8 @@ class Pick:
     def labels(self) -> list[str]:
         """Those that its items can be sliced by."""
         scores = [entry for entry in self.evidence if isinstance(entry, Scores)]
-        return list(dict.fromkeys(name for each in scores for name in each.labels))
+        names = (name for each in scores for name in (*each.labels, each.metric.breakdown))
+        return list(dict.fromkeys(filter(None, names)))
 
     @property
     def tasks(self) -> dict[str, str]:
@@ -87,12 +92,22 @@ class Pick:
         assert self.judged is not None
         return self.judged.result(options)
 
-    def lineup(self, task: str, metric: str, baseline: str | None) -> SideBySide:
+    def _sides(self, task: str, metric: str) -> list[Scores]:
         own = (e for e in self.evidence if (e.task, e.metric.name) == (task, metric))
-        sides = [e for e in own if isinstance(e, Scores)]
-        sides.sort(key=lambda scores: scores.system != baseline)
-        key = task, metric, sides[0].system
-        return self.kept(key, lambda: SideBySide(sides))
+        return [e for e in own if isinstance(e, Scores)]
+
+    def checks(self, task: str, metric: str) -> list[str]:
+        """Those that every system has."""
+        first, *others = self._sides(task, metric)
+        return [name for name in first.by_check if all(name in s.by_check for s in others)]
+
+    def lineup(self, task: str, metric: str, baseline: str | None, check: str = "") -> SideBySide:
+        """With a `check`, of its own scores, on the items that have it."""
+        sides = sorted(self._sides(task, metric), key=lambda scores: scores.system != baseline)
+        return self.kept(
+            (task, metric, check, sides[0].system),
+            lambda: SideBySide([scores.of_check(check) for scores in sides] if check else sides),
+        )
 
     def check_pairing(self, lineup: SideBySide, options: Options) -> None:
         """Items stand side by side only if `compare` would pair them."""
@@ -189,18 +204,27 @@ class Picker:
         if first.origin.kind == "judge" and first.origin.path:
             judged = Judged(first.origin.path, [entry.system for entry in entries])
             return Pick(**made, evidence=judged.evidence, notes=(), asked=(), judged=judged)
-        for (name, task), own in grouped(entries, lambda entry: (entry.name, entry.task)).items():
-            if own[1:]:  # under one label they would pass for seeds
-                columns = listing(entry.column for entry in own)
+        for (name, task), alike in grouped(entries, lambda e: (e.name, e.task)).items():
+            if alike[1:]:  # under one label they would pass for seeds
+                columns = listing(entry.column for entry in alike)
                 raise HowsureError(f"{name} has several runs on {task} ({columns}); pick one")
-        sources, notes = [], list[Note]()
+        sources, runs, notes = [], list[Scores](), list[Note]()
         for entry in entries:
-            sources += reader.sources_of(entry.origin, entry.system, entry.task, entry.name)
+            own = reader.sources_of(entry.origin, entry.system, entry.task, entry.name)
+            sources += own
+            runs += [replace(s, system=entry.name, task=entry.task) for s in _first_scores(own)]
             notes += reader.contents(entry.origin).notes
         if not sources:
             raise HowsureError(f"{first.key} has no scores to show")
         evidence, merging_notes = reader.merged(sources, [entry.task for entry in entries])
-        return Pick(**made, evidence=evidence, notes=[*notes, *merging_notes], asked=reader.asked)
+        notes += merging_notes
+        return Pick(**made, evidence=evidence, runs=runs, notes=notes, asked=reader.asked)
+
+
+def _first_scores(sources: Sequence[NamedSource]) -> Iterator[Scores]:
+    for source in sources:
+        assert isinstance(source.data, Findings)
+        yield from (e for e in source.data.evidence[:1] if isinstance(e, Scores))
 
 
 def _check(address: Address, picks: Sequence[Pick]) -> None:

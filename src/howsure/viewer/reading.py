@@ -76,10 +76,10 @@ class Reader:
     def sources_of(self, origin: Origin, system: str, task: str, name: str) -> list[NamedSource]:
         """One system's scores on one task, to be merged under that name."""
         parts = (
-            [e for e in part if e.system == system and self.task_of(e.task) == task]
+            tuple(e for e in part if e.system == system and self.task_of(e.task) == task)
             for part in self.contents(origin).parts
         )
-        return [NamedSource(Findings(evidence=tuple(own)), name, True) for own in parts if own]
+        return [NamedSource(Findings(evidence=own), name, True) for own in parts if own]
 
     def merged(
         self, sources: Sequence[NamedSource], tasks: Sequence[str]

@@ -56,7 +56,7 @@ def runs_page(known: Listing, address: Address) -> dict[str, Any]:
         names = sorted({entry.row["metric"] for entry in own if entry.row.get("metric")})
         cells += [_cell(entry, varied, names_metric=len(names) > 1) for entry in own]
         metrics[column] = listing(names)
-    cells = [cell for cell in cells if _matches(cell, address.contains)]
+    cells = [cell for cell in cells if _matches(cell, address.search)]
     rows = [_row(name, own) for name, own in grouped(cells, lambda cell: cell.entry.name).items()]
     shown = {cell.entry.key for cell in cells}
     return {
