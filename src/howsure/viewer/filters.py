@@ -23,6 +23,7 @@ ORDERS = {"": "as in the task", "gap": "widest gap first", "score": "worst score
 class Kind(NamedTuple):
     title: str
     about: str
+    """What holds of its items."""
     items: Bools
 
 
@@ -47,9 +48,9 @@ class Filters:
 
     def _by_fault(self) -> dict[str, Kind]:
         abouts = {
-            "unparsed": "No answer could be read from an output.",
-            "cut": "An output ran out of tokens.",
-            "failed": "A request failed.",
+            "unparsed": "no answer could be read from an output",
+            "cut": "an output ran out of tokens",
+            "failed": "a request failed",
         }
         return {
             name: Kind(name.capitalize(), about, _any([i.faults[name] for i in self._indexes]))
@@ -119,13 +120,13 @@ def _any(masks: Sequence[Bools]) -> Bools:
 def kinds_by_score(lineup: SideBySide) -> dict[str, Kind]:
     """Those that mean something for this metric, and so many systems."""
     first, size, kinds = lineup.sides[0], len(lineup.sides), {}
-    others = lineup.sides[1].system if size == 2 else "Another system"
+    others = lineup.sides[1].system if size == 2 else "another system"
     if size > 1:
         what = "scores" if first.metric.kind == "mean" else "answers"
-        kinds["different"] = Kind("Different", f"The systems' {what} differ.", lineup.different)
+        kinds["different"] = Kind("Different", f"the systems' {what} differ", lineup.different)
     if size > 1 and lineup.scores:
-        kinds["fixed"] = Kind("Fixed", f"{others} does better than {first.system}.", lineup.fixed)
-        kinds["broken"] = Kind("Broken", f"{others} does worse than {first.system}.", lineup.broken)
+        kinds["fixed"] = Kind("Fixed", f"{others} does better than {first.system}", lineup.fixed)
+        kinds["broken"] = Kind("Broken", f"{others} does worse than {first.system}", lineup.broken)
     is_contest = first.metric.name == METRICS["pairwise"]  # where one's gain is another's loss
     if is_contest or not lineup.scores or lineup.scores[0].best is None:
         return kinds
@@ -137,15 +138,15 @@ def _by_marks(lineup: SideBySide) -> dict[str, Kind]:
     who = {1: "", 2: "both-"}.get(size, "all-")
     wrong, right = ("wrong", "right") if is_binary else ("imperfect", "perfect")
     is_flaky = (lineup.values > 0) & (lineup.values < 1) & is_binary
-    about = "No system is ever right." if is_binary else "No system has full marks."
+    about = "no system is ever right" if is_binary else "no system has full marks"
     kinds = {
         f"{who}wrong": (who + wrong, about, (lineup.wrong & ~is_flaky).all(axis=0)),
-        f"{who}right": (who + right, "Every system has full marks.", lineup.right.all(axis=0)),
+        f"{who}right": (who + right, "every system has full marks", lineup.right.all(axis=0)),
     }
     if size > 1:
-        kinds["wrong"] = f"any-{wrong}", "A system lacks full marks.", lineup.wrong.any(axis=0)
+        kinds["wrong"] = f"any-{wrong}", "a system lacks full marks", lineup.wrong.any(axis=0)
     if is_flaky.any():
-        kinds["flaky"] = "flaky", "A system is right only sometimes.", is_flaky.any(axis=0)
+        kinds["flaky"] = "flaky", "a system is right only sometimes", is_flaky.any(axis=0)
     return {
         name: Kind(title.replace("-", " ").capitalize(), about, np.asarray(items))
         for name, (title, about, items) in kinds.items()
