@@ -2,18 +2,20 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from howsure.core.errors import listing
 from howsure.core.findings import Findings
 from howsure.core.task_names import is_named
-from howsure.report import failed_checks, figures, methods
-from howsure.report.figures import Picture
+from howsure.report import failed_checks, methods
 from howsure.report.headlines import headlines
-from howsure.report.item_parts import ItemList
 from howsure.report.paper import Paper, scores_table
 from howsure.report.parts import Block, LeftOut, Text
 from howsure.report.scores import Page
+
+if TYPE_CHECKING:  # which only a page needs, so that no other command waits for them
+    from howsure.report.figures import Picture
+    from howsure.report.item_parts import ItemList
 
 Row = Mapping[str, Any]
 """One object in a list of the JSON."""
@@ -70,14 +72,16 @@ class Section:
         yield from methods.margins(findings.comparisons, page, options)
         yield from methods.resampled(findings, options)
 
-    def pictures(self, findings: Findings, page: Page | None) -> Iterable[Picture | LeftOut]:
-        return figures.of_scores(findings, page) if page else ()
+    def pictures(self, findings: Findings, page: Page | None) -> Iterable["Picture | LeftOut"]:
+        from howsure.report.figures import of_scores
+
+        return of_scores(findings, page) if page else ()
 
     def paper(self, findings: Findings, page: Page | None) -> Paper | None:
         """The table that stands for the blocks in LaTeX."""
         return scores_table(findings, page) if page and self.scored else None
 
-    def item_lists(self) -> Iterable[ItemList]:
+    def item_lists(self) -> Iterable["ItemList"]:
         """Items to browse in HTML, before those on which systems differ."""
         return ()
 
