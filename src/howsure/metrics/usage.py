@@ -50,26 +50,26 @@ class UsageMetric(Mean):
         return values
 
 
-def _metric(name: str, read: Callable[[Usage], float | None], mend: str, label: str) -> UsageMetric:
+def _metric(name: str, read: Callable[[Usage], float | None], mend: str, label: str) -> Mean:
     bounds = (0.0, math.inf)
     return UsageMetric(
         name=name, label=label, bounds=bounds, higher_is_better=False, read=read, mend=mend
     )
 
 
-def latency() -> UsageMetric:
+def latency() -> Mean:
     mend = "only howsure run times them, and --fresh times stored ones anew"
     return _metric(LATENCY, lambda usage: usage.get("latency"), mend, "latency in seconds")
 
 
-def output_tokens() -> UsageMetric:
+def output_tokens() -> Mean:
     mend = "only a language model that howsure runs, and that counts its tokens, does"
     return _metric(
         "output_tokens", lambda usage: usage.get("output_tokens"), mend, "output tokens per item"
     )
 
 
-def cost(*, context: MetricContext) -> UsageMetric:
+def cost(*, context: MetricContext) -> Mean:
     price = Price(*context.price) if context.price else None
     mend = "the model does not count its tokens"
     if price is None:
