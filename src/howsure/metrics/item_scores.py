@@ -42,7 +42,7 @@ def scores_of_items(metric: Metric, rows: Floats) -> ItemScores | None:
         return ItemScores(np.array(list(map(_f1, rows))), "F1", percent)
     if metric.kind != "corpus" or metric.takes == "probabilities":
         return None
-    values = [_alone(metric, own) for own in rows]
+    values = [_alone(metric, of_repeat) for of_repeat in rows]
     return None if values[0] is None else ItemScores(np.array(values), label, percent, best=best)
 
 

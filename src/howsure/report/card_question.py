@@ -35,7 +35,9 @@ class Question:
         for name, value in (pair for trace in self.traces for pair in trace.inputs.items()):
             text = readable(value)
             texts.setdefault(name, {})["".join(text.split())] = text
-        return {name: list(own.values()) for name, own in texts.items() if len(own) > 1}
+        return {
+            name: list(distinct.values()) for name, distinct in texts.items() if len(distinct) > 1
+        }
 
     @cached_property
     def _prompts(self) -> list[str]:

@@ -36,14 +36,14 @@ class SideBySide:
     def scores(self) -> list[ItemScores]:
         """Each system's, or none if the metric gives an item no score."""
         scores = (scores_of_items(side.metric, side.rows) for side in self.sides)
-        return [own for own in scores if own]
+        return [graded for graded in scores if graded]
 
     @cached_property
     def values(self) -> Floats:
         """Systems × items: the mean over repeats, or NaN."""
         values = np.full(self.places.shape, np.nan)
-        for row, places, own in zip(values, self.places, self.scores, strict=False):
-            row[places >= 0] = own.values.mean(axis=0)[places[places >= 0]]
+        for row, places, graded in zip(values, self.places, self.scores, strict=False):
+            row[places >= 0] = graded.values.mean(axis=0)[places[places >= 0]]
         return values
 
     @cached_property
@@ -81,7 +81,7 @@ class SideBySide:
             {frozenset(map(as_text, self._predictions(s, item))) for s in range(len(self.sides))}
             for item in range(len(self.ids))
         )
-        return np.asarray(is_shared & np.array([len(own) > 1 for own in said]))
+        return np.asarray(is_shared & np.array([len(answers) > 1 for answers in said]))
 
     def widest_first(self, chosen: Bools) -> Ints:
         """Equal gaps are in a fixed random order, or the first would all be of one topic."""
@@ -95,8 +95,8 @@ class SideBySide:
         labels: dict[str, Texts] = {}
         for scores, places in reversed(list(zip(self.sides, self.places, strict=True))):
             for name, values in scores.labels.items():
-                own = labels.setdefault(name, np.full(len(self.ids), "", dtype=TEXT))
-                own[places >= 0] = values[places[places >= 0]]
+                merged = labels.setdefault(name, np.full(len(self.ids), "", dtype=TEXT))
+                merged[places >= 0] = values[places[places >= 0]]
         skipped = {item.id: item for scores in self.sides for item in scores.skipped}
         for position in np.flatnonzero((self.places < 0).all(axis=0)):
             for name, values in labels.items():
@@ -113,8 +113,8 @@ class SideBySide:
 
     def names(self, side: int) -> list[str]:
         """What one system calls the items."""
-        own, pairs = self._names[side], zip(self.places[side].tolist(), self.ids, strict=True)
-        return [own[place] if place >= 0 else name for place, name in pairs]
+        names, pairs = self._names[side], zip(self.places[side].tolist(), self.ids, strict=True)
+        return [names[place] if place >= 0 else name for place, name in pairs]
 
     def _name(self, side: int, item: int) -> str:
         place = self.places[side, item]

@@ -101,7 +101,7 @@ class RunTraces(Traces):
     def predictions(self, item: str) -> Sequence[Any]:
         if (position := self._positions.get(item)) is None:
             return []
-        return [own[position] for own in self.scored.by_repeat.values()]
+        return [predictions[position] for predictions in self.scored.by_repeat.values()]
 
     def of(self, item: str) -> Sequence[Trace]:
         if (position := self._positions.get(item)) is not None:

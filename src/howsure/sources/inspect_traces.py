@@ -80,7 +80,7 @@ def _sample(epoch: Sample) -> SampleTrace:
     messages, scores = epoch["messages"] or [], epoch["scores"] or {}
     written = (m["role"] == "assistant" and m.get("source") != "input" for m in messages)
     start = next((place for place, is_written in enumerate(written) if is_written), len(messages))
-    replies = [own for message in messages[start:] for own in _messages(message)]
+    replies = [part for message in messages[start:] for part in _messages(message)]
     said = {text_of(message).strip() for message in replies}
     reasons = []
     for name, score in scores.items():
@@ -88,7 +88,7 @@ def _sample(epoch: Sample) -> SampleTrace:
         explanation = "" if explanation.strip() in said else explanation  # as most scorers give it
         reasons.append(Reason(f"{name}: {value}", explanation, _PASSED.get(value)))
     return SampleTrace(
-        prompt=[own for message in messages[:start] for own in _messages(message)] or None,
+        prompt=[part for message in messages[:start] for part in _messages(message)] or None,
         messages=replies,
         answer=next((score["answer"] for score in scores.values() if score.get("answer")), None),
         reasons=reasons,
@@ -118,7 +118,7 @@ def _usage(epochs: Sequence[Sample]) -> dict[str, float]:
     usage = {}
     if all(epoch["time"] is not None for epoch in epochs):
         usage["latency"] = sum(epoch["time"] for epoch in epochs) / len(epochs)
-    if counts := [own for epoch in epochs for own in epoch["usage"]]:
-        usage["prompt_tokens"] = sum(own.get("input_tokens", 0) for own in counts)
-        usage["output_tokens"] = sum(own.get("output_tokens", 0) for own in counts)
+    if counts := [tokens for epoch in epochs for tokens in epoch["usage"]]:
+        usage["prompt_tokens"] = sum(tokens.get("input_tokens", 0) for tokens in counts)
+        usage["output_tokens"] = sum(tokens.get("output_tokens", 0) for tokens in counts)
     return usage

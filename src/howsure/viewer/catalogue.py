@@ -84,28 +84,28 @@ class Catalogue:
             origins, notes = find_origins(self.sources)
             known, entries = {}, list[Entry]()
             for origin in sorted(origins, key=lambda origin: origin.kind != "run"):
-                stamp, own = self._known.get(origin.name, (None, []))
+                stamp, read = self._known.get(origin.name, (None, []))
                 if stamp != origin.stamp:
                     is_quick = origin.kind == "run" and self._trusts_manifests
                     if not is_quick and time.monotonic() > deadline:
                         continue
-                    own = self._read(origin)
-                known[origin.name] = origin.stamp, own
+                    read = self._read(origin)
+                known[origin.name] = origin.stamp, read
             self._known = known
             for origin in (origin for origin in origins if origin.name in known):
-                if isinstance(own := known[origin.name][1], HowsureError):
-                    notes.append(Note("dropped-source", f"{origin.name} is left out: {own}."))
+                if isinstance(read := known[origin.name][1], HowsureError):
+                    notes.append(Note("dropped-source", f"{origin.name} is left out: {read}."))
                 else:
-                    entries += map(_with_progress, own)
-                    notes += own[0].notes if own else ()
+                    entries += map(_with_progress, read)
+                    notes += read[0].notes if read else ()
             return Listing(_told_apart(entries), notes, len(origins) - len(known))
 
     def failure(self, *, of_any: bool) -> HowsureError | None:
         """That of a source that was named itself; or of any, if nothing else could be read."""
         named = {*map(os.path.normpath, self.names), *(source.name for source in self.sources)}
-        errors = ((name, own) for name, (_, own) in self._known.items())
-        wanted = (own for name, own in errors if of_any or name in named)
-        return next((own for own in wanted if isinstance(own, HowsureError)), None)
+        errors = ((name, read) for name, (_, read) in self._known.items())
+        wanted = (read for name, read in errors if of_any or name in named)
+        return next((read for read in wanted if isinstance(read, HowsureError)), None)
 
     def _read(self, origin: Origin) -> list[Entry] | HowsureError:
         read = {"run": self._of_run, "judge": self._of_judge, "other": self._of_scores}

@@ -53,10 +53,10 @@ def _usage(lineup: SideBySide, indexes: Indexes) -> Used:
     """Of the systems that have any."""
     used = {}
     for scores, places, index in zip(lineup.sides, lineup.places, indexes.of(lineup), strict=True):
-        own = np.empty((len(scores.repeats), scores.n, len(USAGE)))
-        own[:, places[places >= 0]] = index.usage[:, places >= 0]
-        if not np.isnan(own).all():
-            used[scores] = own
+        amounts = np.empty((len(scores.repeats), scores.n, len(USAGE)))
+        amounts[:, places[places >= 0]] = index.usage[:, places >= 0]
+        if not np.isnan(amounts).all():
+            used[scores] = amounts
     return used
 
 
@@ -73,7 +73,7 @@ def _measured(scores: Scores, used: Floats) -> Iterator[Scores]:
 
 def _drawn(used: Used, options: Options) -> tuple[list[Picture], list[str]]:
     """With a sentence on whatever is left out."""
-    evidence = [each for scores, own in used.items() for each in _measured(scores, own)]
+    evidence = [each for scores, amounts in used.items() for each in _measured(scores, amounts)]
     pictures, remarks = list[Picture](), list[str]()
     for name, group in grouped(evidence, lambda scores: scores.metric.name).items():
         if not any(np.nansum(scores.rows) for scores in group):  # options are scored, not written
@@ -97,8 +97,8 @@ def _drawn(used: Used, options: Options) -> tuple[list[Picture], list[str]]:
 def _totals(used: Used) -> TextTable | None:
     """Counts of what was spent on these very items, and so with no interval."""
     rows = []
-    for scores, own in used.items():
-        _, read, written, cost = own.reshape(-1, len(USAGE)).T
+    for scores, amounts in used.items():
+        _, read, written, cost = amounts.reshape(-1, len(USAGE)).T
         if answers := int((counted := ~np.isnan(read)).sum()):
             totals = (f"{n:,.0f}" for n in (answers, np.nansum(read), np.nansum(written)))
             spent = cost[counted].sum()

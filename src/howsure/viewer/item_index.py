@@ -55,11 +55,11 @@ class ItemIndex:
         """Those of some items that have the text, in any letter case."""
         needle, items, found = _folded(text), np.flatnonzero(among), []
         chunks = self._starts[items] // _CHUNK
-        for own in np.split(items, np.flatnonzero(np.diff(chunks)) + 1) if len(items) else ():
-            starts, ends = self._starts[own], self._starts[own + 1]
+        for batch in np.split(items, np.flatnonzero(np.diff(chunks)) + 1) if len(items) else ():
+            starts, ends = self._starts[batch], self._starts[batch + 1]
             chunk = os.pread(self._file.fileno(), ends[-1] - starts[0], starts[0])
             spans = (starts - starts[0]).tolist(), (ends - starts[0]).tolist()
-            found.append(own[np.array(list(map(chunk.find, repeat(needle), *spans))) >= 0])
+            found.append(batch[np.array(list(map(chunk.find, repeat(needle), *spans))) >= 0])
         return np.concatenate(found) if found else items
 
 

@@ -18,7 +18,8 @@ from howsure.report.side_by_side import SideBySide
 from howsure.viewer.address import Address
 from howsure.viewer.filters import ORDERS, Filters
 from howsure.viewer.item_index import Indexes
-from howsure.viewer.picks import Pick, Picker
+from howsure.viewer.picker import Picker
+from howsure.viewer.picks import Pick
 
 PAGE = 20
 _MOST_SIDES = 12

@@ -31,9 +31,9 @@ class MadeWith:
 def made_with(runs: Sequence[Scores]) -> MadeWith:
     """Runs under one label are numbered."""
     made = {
-        f"{system} (run {number})" if own[1:] else system: _settings(scores)
-        for system, own in grouped(runs, lambda scores: scores.system).items()
-        for number, scores in enumerate(own, 1)
+        f"{system} (run {number})" if labelled[1:] else system: _settings(scores)
+        for system, labelled in grouped(runs, lambda scores: scores.system).items()
+        for number, scores in enumerate(labelled, 1)
     }
     different, same = dict[str, list[SettingValue]](), dict[str, list[SettingValue]]()
     for name in dict.fromkeys(name for settings in made.values() for name in settings):

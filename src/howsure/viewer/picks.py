@@ -1,8 +1,6 @@
-"""The runs that an address picks: their evidence, and what `compare` or `judge` says of it."""
+"""Runs that were picked together: their evidence, and what `compare` or `judge` says of it."""
 
-import threading
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -11,22 +9,16 @@ import numpy as np
 from howsure.analysis import pairing
 from howsure.analysis.analyse import analyse, main_evidence
 from howsure.core.arrays import Bools
-from howsure.core.errors import HowsureError, listing, quoted, unknown
-from howsure.core.findings import Findings
-from howsure.core.grouping import grouped
+from howsure.core.errors import HowsureError
 from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores
 from howsure.evaluation.pipeline import Analyser
-from howsure.io.source_names import NamedSource
 from howsure.report.result import Result
 from howsure.report.side_by_side import SideBySide
-from howsure.viewer.address import Address
-from howsure.viewer.catalogue import Catalogue, Entry
+from howsure.viewer.catalogue import Entry
 from howsure.viewer.judged import Judged
-from howsure.viewer.reading import Reader
 
-MODES = {"unpaired": "unpaired", "until-decided": "until_decided", "pick-best": "pick_best"}
 Analysis = Callable[[Options, Sequence[str]], Analyser]
 """Makes the analysis of `compare`, from its options and the metrics that were named."""
 _MOST_KEPT = 40
@@ -68,9 +60,9 @@ class Pick:
 
     def metrics(self, task: str) -> list[str]:
         """The main one first."""
-        own = [e for e in self.evidence if e.task == task and isinstance(e, Scores)]
-        main = [group[0].metric.name for group in main_evidence(own, self.asked)]
-        return list(dict.fromkeys([*main, *(e.metric.name for e in own)]))
+        of_task = [e for e in self.evidence if e.task == task and isinstance(e, Scores)]
+        main = [group[0].metric.name for group in main_evidence(of_task, self.asked)]
+        return list(dict.fromkeys([*main, *(e.metric.name for e in of_task)]))
 
     def kept(self, key: Hashable, make: Callable[[], T]) -> T:
         """What is costly to make again, while it is among the last used."""
@@ -93,8 +85,8 @@ class Pick:
         return self.judged.result(options)
 
     def _sides(self, task: str, metric: str) -> list[Scores]:
-        own = (e for e in self.evidence if (e.task, e.metric.name) == (task, metric))
-        return [e for e in own if isinstance(e, Scores)]
+        matching = (e for e in self.evidence if (e.task, e.metric.name) == (task, metric))
+        return [e for e in matching if isinstance(e, Scores)]
 
     def checks(self, task: str, metric: str) -> list[str]:
         """Those that every system has."""
@@ -136,106 +128,13 @@ class Pick:
         parts = []
         for scores, places in zip(lineup.sides, lineup.places, strict=True):
             layout = options.applied_to(replace(scores.layout, slices=()), scores.labels)
-            if len(own := places[chosen & (places >= 0)]):
-                parts.append(replace(scores.take(own), layout=layout, skipped=(), by_check={}))
+            if len(taken := places[chosen & (places >= 0)]):
+                parts.append(replace(scores.take(taken), layout=layout, skipped=(), by_check={}))
         cluster = parts[0].layout.cluster if parts else None
         if cluster and cluster in labels and len(set(parts[0].labels[cluster].tolist())) == 1:
             options = replace(options, cluster="none")  # within one, its items are what was drawn
         has_baseline = options.baseline in [scores.system for scores in parts]
         return analyse(parts, options if has_baseline else replace(options, baseline=None))
-
-
-class Picker:
-    """It keeps what was picked last. One request at a time uses that."""
-
-    def __init__(
-        self, catalogue: Catalogue, reader: Reader, options: Options, analysis: Analysis
-    ) -> None:
-        self._catalogue, self._reader = catalogue, reader
-        self._options, self._analysis = options, analysis
-        self._lock = threading.Lock()
-        self._last: tuple[Hashable, list[Pick]] = None, []
-
-    @contextmanager
-    def picked(self, address: Address) -> Iterator[list[Pick]]:
-        """The runs and logs together, and each judge's folder by itself."""
-        entries = self._entries(address.run)
-        with self._lock:
-            key = [(entry.key, entry.origin.name, entry.origin.stamp) for entry in entries]
-            if self._last[0] != tuple(key):
-                self._last = None, []  # so that both need not fit in memory
-                apart = grouped(
-                    entries, lambda e: e.origin.name if e.origin.kind == "judge" else ""
-                )
-                self._last = tuple(key), list(map(self._pick, apart.values()))
-            _check(address, self._last[1])
-            yield self._last[1]
-
-    def options(self, pick: Pick, address: Address) -> Options:
-        """The address may name the baseline, a label to slice by, and a mode."""
-        by = [address.by] if address.by else self._options.by
-        statistics: Any = {
-            "baseline": address.baseline if address.baseline in pick.systems else None,
-            "by": [name for name in by if name in pick.labels],
-            "cluster": self._options.cluster,
-        }
-        return Options.parse(statistics, **({MODES[address.mode]: True} if address.mode else {}))
-
-    def unused_labels(self, picks: Sequence[Pick]) -> list[str]:
-        """Those of `--by` that none of them has."""
-        return [name for name in self._options.by if not any(name in p.labels for p in picks)]
-
-    def _entries(self, keys: Sequence[str]) -> list[Entry]:
-        if not keys:
-            raise HowsureError("no run is picked; tick one or more in the table of runs")
-        known = self._catalogue.listing(patience=0).entries
-        if not known.keys() >= set(keys):
-            known = self._catalogue.listing().entries
-        for key in keys:
-            if key not in known:
-                raise HowsureError(f"there is no run {quoted(key, 200)} among these sources")
-            if not known[key].has_items:
-                raise HowsureError(f"{key} is unfinished; pick it once it has its scores")
-        return [known[key] for key in keys]
-
-    def _pick(self, entries: Sequence[Entry]) -> Pick:
-        reader, first = self._reader, entries[0]
-        made: dict[str, Any] = {"entries": entries, "analysis": self._analysis}
-        if first.origin.kind == "judge" and first.origin.path:
-            judged = Judged(first.origin.path, [entry.system for entry in entries])
-            return Pick(**made, evidence=judged.evidence, notes=(), asked=(), judged=judged)
-        for (name, task), alike in grouped(entries, lambda e: (e.name, e.task)).items():
-            if alike[1:]:  # under one label they would pass for seeds
-                columns = listing(entry.column for entry in alike)
-                raise HowsureError(f"{name} has several runs on {task} ({columns}); pick one")
-        sources, runs, notes = [], list[Scores](), list[Note]()
-        for entry in entries:
-            own = reader.sources_of(entry.origin, entry.system, entry.task, entry.name)
-            sources += own
-            runs += [replace(s, system=entry.name, task=entry.task) for s in _first_scores(own)]
-            notes += reader.contents(entry.origin).notes
-        if not sources:
-            raise HowsureError(f"{first.key} has no scores to show")
-        evidence, merging_notes = reader.merged(sources, [entry.task for entry in entries])
-        notes += merging_notes
-        return Pick(**made, evidence=evidence, runs=runs, notes=notes, asked=reader.asked)
-
-
-def _first_scores(sources: Sequence[NamedSource]) -> Iterator[Scores]:
-    for source in sources:
-        assert isinstance(source.data, Findings)
-        yield from (e for e in source.data.evidence[:1] if isinstance(e, Scores))
-
-
-def _check(address: Address, picks: Sequence[Pick]) -> None:
-    """Or a link would show another comparison than the one that it names."""
-    for what, name, known in (
-        ("mode", address.mode, list(MODES)),
-        ("baseline", address.baseline, [system for pick in picks for system in pick.systems]),
-        ("label", address.by, [label for pick in picks for label in pick.labels]),
-    ):
-        if name and name not in known:
-            raise unknown(what, name, known) if known else no_labels(name)
 
 
 def no_labels(name: str) -> HowsureError:

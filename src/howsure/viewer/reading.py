@@ -29,7 +29,9 @@ class Contents:
 
     @property
     def size(self) -> int:
-        runs = {(e.system, e.task): e.n for own in self.parts for e in own if isinstance(e, Scores)}
+        runs = {
+            (e.system, e.task): e.n for part in self.parts for e in part if isinstance(e, Scores)
+        }
         return sum(runs.values()) * len(self.parts)
 
 
@@ -57,7 +59,9 @@ class Reader:
                 return self._for_good[origin.name]
             key = origin.name, origin.stamp
             self._kept[key] = self._kept.pop(key) if key in self._kept else self._read(origin)
-            while sum(own.size for own in self._kept.values()) > _MOST_KEPT and len(self._kept) > 1:
+            while (
+                sum(kept.size for kept in self._kept.values()) > _MOST_KEPT and len(self._kept) > 1
+            ):
                 del self._kept[next(iter(self._kept))]
             return self._kept[key]
 
@@ -79,7 +83,7 @@ class Reader:
             tuple(e for e in part if e.system == system and self.task_of(e.task) == task)
             for part in self.contents(origin).parts
         )
-        return [NamedSource(Findings(evidence=own), name, True) for own in parts if own]
+        return [NamedSource(Findings(evidence=part), name, True) for part in parts if part]
 
     def merged(
         self, sources: Sequence[NamedSource], tasks: Sequence[str]

@@ -20,7 +20,8 @@ from howsure.viewer.cost_page import costs_of
 from howsure.viewer.export import exported
 from howsure.viewer.item_index import Indexes
 from howsure.viewer.items_page import TaskItems
-from howsure.viewer.picks import Pick, Picker
+from howsure.viewer.picker import Picker
+from howsure.viewer.picks import Pick
 from howsure.viewer.runs_page import runs_page
 from howsure.viewer.verdict_page import Refusal, verdict_of
 from howsure.web.responses import HEADERS, static_file, static_response

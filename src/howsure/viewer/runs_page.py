@@ -51,18 +51,20 @@ def runs_page(known: Listing, address: Address) -> dict[str, Any]:
     hidden = set() if address.superseded else hidden
     current = [entry for key, entry in entries.items() if key not in hidden]
     cells, metrics = [], {}
-    for column, own in grouped(current, lambda entry: entry.column).items():
-        varied = varied_settings([entry.row for entry in own])
-        names = sorted({entry.row["metric"] for entry in own if entry.row.get("metric")})
-        cells += [_cell(entry, varied, names_metric=len(names) > 1) for entry in own]
+    for column, in_column in grouped(current, lambda entry: entry.column).items():
+        varied = varied_settings([entry.row for entry in in_column])
+        names = sorted({entry.row["metric"] for entry in in_column if entry.row.get("metric")})
+        cells += [_cell(entry, varied, names_metric=len(names) > 1) for entry in in_column]
         metrics[column] = listing(names)
     cells = [cell for cell in cells if _matches(cell, address.search)]
-    rows = [_row(name, own) for name, own in grouped(cells, lambda cell: cell.entry.name).items()]
+    rows = [
+        _row(name, in_row) for name, in_row in grouped(cells, lambda cell: cell.entry.name).items()
+    ]
     shown = {cell.entry.key for cell in cells}
     return {
         "grids": [
-            Grid({column: metrics[column] for column in columns}, _sorted(own, address.sort))
-            for columns, own in _apart(rows)
+            Grid({column: metrics[column] for column in columns}, _sorted(linked, address.sort))
+            for columns, linked in _apart(rows)
         ],
         "matching": len(cells),
         "total": len(current),
@@ -78,11 +80,14 @@ def _apart(rows: Sequence[Row]) -> list[tuple[list[str], list[Row]]]:
     groups: list[set[str]] = []
     for row in rows:
         linked = [columns for columns in groups if not columns.isdisjoint(row.cells)]
-        groups = [*(own for own in groups if own not in linked), set(row.cells).union(*linked)]
+        groups = [
+            *(tasks for tasks in groups if tasks not in linked),
+            set(row.cells).union(*linked),
+        ]
     ordered = sorted(
-        (sorted(own, key=_by_name) for own in groups), key=lambda own: _by_name(own[0])
+        (sorted(tasks, key=_by_name) for tasks in groups), key=lambda tasks: _by_name(tasks[0])
     )
-    return [(own, [row for row in rows if next(iter(row.cells)) in own]) for own in ordered]
+    return [(tasks, [row for row in rows if next(iter(row.cells)) in tasks]) for tasks in ordered]
 
 
 def _by_name(name: str) -> Any:

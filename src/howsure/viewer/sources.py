@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from howsure.core.errors import HowsureError, listing
 from howsure.core.grouping import grouped
@@ -18,13 +18,15 @@ from howsure.runs.folder import JUDGE_MANIFEST, MANIFEST
 from howsure.sources.reading import is_log, unread_tables
 
 Stamp = tuple[tuple[str, int, int], ...]
+Kind = Literal["run", "judge", "other"]
+_OUTSIDE = "Left out, as a link leads outside the sources"
 
 
 @dataclass(frozen=True, eq=False)
 class Origin:
     """What is read as one."""
 
-    kind: Literal["run", "judge", "other"]
+    kind: Kind
     sources: Sequence[NamedSource]
     """Several only if they have one label."""
     path: Path | None
@@ -37,6 +39,13 @@ class Origin:
         return str(self.path or self.sources[0].name)
 
 
+class _Candidate(NamedTuple):
+    kind: Kind
+    path: Path
+    files: list[Path]
+    """Those that it may read, with its main one first."""
+
+
 def find_origins(sources: Sequence[NamedSource]) -> tuple[list[Origin], list[Note]]:
     origins, notes = list[Origin](), list[Note]()
     roots = [path.resolve() for source in sources if (path := _path(source))]
@@ -47,14 +56,13 @@ def find_origins(sources: Sequence[NamedSource]) -> tuple[list[Origin], list[Not
     for labelled in grouped((s for s in sources if s.labelled), lambda s: s.name).values():
         parts = [_in_source(source, roots) for source in labelled]
         stamp = tuple(each for found, _ in parts for origin in found for each in origin.stamp)
-        if refusals := [note for _, own in parts for note in own if _OUTSIDE in note.message]:
+        if refusals := [
+            note for _, part_notes in parts for note in part_notes if _OUTSIDE in note.message
+        ]:
             notes += refusals
         else:
             origins.append(Origin("other", labelled, None, stamp))
     return list({origin.name: origin for origin in origins}.values()), notes
-
-
-_OUTSIDE = "Left out, as a link leads outside the sources"
 
 
 def _path(source: NamedSource) -> Path | None:
@@ -68,21 +76,18 @@ def _in_source(source: NamedSource, roots: Sequence[Path]) -> tuple[list[Origin]
         return [Origin("other", [source], None)], []
     if root.name in (MANIFEST, JUDGE_MANIFEST, VERDICTS) and root.is_file():
         beside = sorted(file.name for file in root.parent.iterdir())
-        own = [found for found in _in_folder(root.parent, beside) if found[0] != "other"]
-        candidates, roots = own or [("other", root, [root])], [*roots, root.resolve().parent]
+        folders = [c for c in _in_folder(root.parent, beside) if c.kind != "other"]
+        candidates = folders or [_Candidate("other", root, [root])]
+        roots = [*roots, root.resolve().parent]
     elif root.is_file():
         beside = [root.name, *(file.name for file in root.parent.glob("samples_*.jsonl"))]
-        files = next(
-            (files for _, path, files in _in_folder(root.parent, beside) if path == root), [root]
-        )
+        files = next((c.files for c in _in_folder(root.parent, beside) if c.path == root), [root])
         return [Origin("other", [source], root, _stamp(files))], []
     else:
-        candidates = [
-            found for folder, names in walk(root) for found in _in_folder(Path(folder), names)
-        ]
-    notes = list(unread_tables(root, [files[0] for *_, files in candidates]))
+        candidates = [c for folder, names in walk(root) for c in _in_folder(Path(folder), names)]
+    notes = list(unread_tables(root, [c.files[0] for c in candidates]))
     if not candidates:  # a folder of tables
-        candidates, notes = [("other", root, sorted(root.iterdir()))], []
+        candidates, notes = [_Candidate("other", root, sorted(root.iterdir()))], []
     logs = [str(path) for kind, path, _ in candidates if kind == "other" and path != root]
     names = dict(zip(logs, distinct_names(logs), strict=True))
     origins, outside = [], []
@@ -99,23 +104,21 @@ def _in_source(source: NamedSource, roots: Sequence[Path]) -> tuple[list[Origin]
     return origins, notes
 
 
-def _in_folder(
-    folder: Path, names: Sequence[str]
-) -> Iterator[tuple[Literal["run", "judge", "other"], Path, list[Path]]]:
-    """Each one's kind, its path, and the files that it may read, with its main one first."""
+def _in_folder(folder: Path, names: Sequence[str]) -> Iterator[_Candidate]:
     earlier = superseded.PREFIX + MANIFEST
     if main := next((n for n in (MANIFEST, earlier, JUDGE_MANIFEST) if n in names), None):
         files = [folder / name for name in (main, *names)]
-        yield "judge" if main == JUDGE_MANIFEST else "run", folder, files
+        yield _Candidate("judge" if main == JUDGE_MANIFEST else "run", folder, files)
         return
     samples = [folder / name for name in names if name.startswith("samples_")]
     for path in (folder / name for name in names if not name.startswith("samples_")):
         try:
             if is_log(path):
                 date = path.stem.removeprefix("results").rpartition("_")[2]  # as lm-eval pairs them
-                yield "other", path, [path, *(own for own in samples if own.stem.endswith(date))]
+                paired = [file for file in samples if file.stem.endswith(date)]
+                yield _Candidate("other", path, [path, *paired])
         except HowsureError:  # which reading it will report
-            yield "other", path, [path]
+            yield _Candidate("other", path, [path])
 
 
 def _are_inside(path: Path, files: Sequence[Path], roots: Sequence[Path]) -> bool:

@@ -16,7 +16,8 @@ from howsure.report.parts import Block, TextTable, detail, say
 from howsure.report.sections import Section
 from howsure.sources.reading import ReadOptions
 from howsure.viewer.catalogue import Catalogue
-from howsure.viewer.picks import Analysis, Picker
+from howsure.viewer.picker import Picker
+from howsure.viewer.picks import Analysis
 from howsure.viewer.reading import Reader
 from howsure.viewer.routes import Pages
 from howsure.viewer.runs_page import runs_table

@@ -9,7 +9,8 @@ from howsure.core.options import Options
 from howsure.report.html import Article
 from howsure.viewer.address import Address
 from howsure.viewer.filters import kinds_by_score
-from howsure.viewer.picks import MODES, Pick
+from howsure.viewer.picker import MODES
+from howsure.viewer.picks import Pick
 
 
 class Link(NamedTuple):
