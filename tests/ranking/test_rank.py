@@ -14,6 +14,7 @@ from scipy.special import expit
 import howsure
 from howsure import HowsureError
 from tests.kit import cli, codes, only, write
+from tests.ranking.arena import arena_votes
 
 POINTS = 400 / np.log(10)
 STRENGTHS = np.array([0.8, 0.3, 0.0, -0.4, -0.7])
@@ -105,13 +106,7 @@ def test_the_bootstrap_agrees_with_the_sandwich_whatever_the_order(cluster):
 
 
 def test_chatbot_arena(data):
-    given = json.loads((data / "chatbot-arena/chatbotarena_20240814.json").read_text())
-    rows = [
-        {"model_a": given["models"][a], "model_b": given["models"][b], "winner": winner, "count": n}
-        for (a, b), counts in zip(given["X"], given["Y"], strict=True)
-        for winner, n in zip(("model_a", "model_b", "tie", "tie (bothbad)"), counts, strict=True)
-    ]
-    result = howsure.rank(rows, anchor="mixtral-8x7b-instruct-v0.1=1114")
+    result = howsure.rank(arena_votes(data), anchor="mixtral-8x7b-instruct-v0.1=1114")
     names = "chatgpt-4o-latest", "gpt-4o-2024-05-13", "claude-3-5-sonnet-20240620"
     assert [ratings(result)[name] for name in names] == approx([1315.2, 1285.8, 1271.0], abs=0.05)
     assert (result.comparisons[0].n, len(result.comparisons)) == (1_670_250, 129 * 64)

@@ -1,6 +1,5 @@
 """Every kind of HTML report in a browser: its figures, its tables, on a phone and on paper."""
 
-import json
 import re
 import unicodedata
 from pathlib import Path
@@ -16,6 +15,7 @@ import howsure
 from howsure.report import columns
 from howsure.report.axes import Axis
 from tests.kit import only
+from tests.ranking.arena import arena_votes
 from tests.report.kinds import KINDS, LONG, three
 from tests.report.reading import along, check_page, figures_of, fits, smallest_text
 
@@ -159,13 +159,7 @@ def test_llmfao_shows_no_difference_and_its_headline_claims_none(data):
 
 
 def test_arena_has_whole_names_and_an_axis_on_every_sheet(data, page):
-    given = json.loads((data / "chatbot-arena/chatbotarena_20240814.json").read_text())
-    rows = [
-        {"model_a": given["models"][a], "model_b": given["models"][b], "winner": winner, "count": n}
-        for (a, b), counts in zip(given["X"], given["Y"], strict=True)
-        for winner, n in zip(("model_a", "model_b", "tie", "tie (bothbad)"), counts, strict=True)
-    ]
-    result = howsure.rank(rows, baseline="gpt-4-0613")
+    result = howsure.rank(arena_votes(data), baseline="gpt-4-0613")
     tab = opened(page, result)
     assert [row["name"] for row in check_page(tab, result.to_dict())] == [
         e.system for e in result.estimates
