@@ -17,20 +17,25 @@ from howsure.annotation.assignment import Assigner, Vote
 from howsure.annotation.database import Database
 
 RATERS, STORED, EACH = 50, 100_000, 100
+MARKDOWN = (
+    "\n\n## A step\n\nSome **bold** words, and `code`. " + "More words. " * 12 + "\n\n- One\n- Two"
+)
+MARKDOWN *= 4
 
 
-def _fill(path):
-    items = [str(at) for at in range((STORED + 2 * RATERS * EACH) // 3)]
+def _fill(path, stored, texts):
+    """Each answer is one of `texts`, with its item's number."""
+    items = [str(at) for at in range((stored + 2 * RATERS * EACH) // 3)]
     outputs = {
         name: {
             "item": items,
             "prompt": ["word " * 50] * len(items),
-            "prediction": [text] * len(items),
+            "prediction": [text + item for item in items],
         }
-        for name, text in (("old-1", "older answer " * 60), ("new-2", "newer answer " * 60))
+        for name, text in zip(("llama-3", "qwen-2"), texts, strict=True)
     }
     howsure.annotate_serve(outputs, db=path, port=0, rater=list(map(str, range(RATERS)))).stop()
-    cast_votes(path, STORED)
+    cast_votes(path, stored)
 
 
 def cast_votes(path, number):
@@ -67,8 +72,8 @@ async def _rate(link):
     return times
 
 
-def voting(folder):
-    _fill(path := folder / "votes.db")
+def _all_at_once(path):
+    """The times of every vote, and the votes a second."""
     names = [f"--rater={at}" for at in range(RATERS)]
     line = [BIN / "howsure", "annotate", "serve", "--db", path, "--port=0", "--json", *names]
     with subprocess.Popen(
@@ -83,6 +88,12 @@ def voting(folder):
         times = np.concatenate(asyncio.run(together()))
         rate = len(times) / (time.perf_counter() - start)
         server.kill()
+    return times, rate
+
+
+def voting(folder):
+    _fill(path := folder / "votes.db", STORED, ("older answer " * 60, "newer answer " * 60))
+    times, rate = _all_at_once(path)
     start = time.perf_counter()
     assert howsure.annotate_export(path).extra["annotation"]["stored"] == STORED + len(times)
     standing = time.perf_counter() - start
@@ -92,3 +103,8 @@ def voting(folder):
     yield Row("The same: a vote, 95th percentile", f"{vote:.0f} ms", "", "", "100 ms", vote < 100)
     yield Row("The same: a vote and the next page", f"{page:.0f} ms", "", "")
     yield Row("The same: the owner's figures", f"{standing:.1f} s", "", "")
+    _fill(path := folder / "markdown.db", 0, (f"Older.{MARKDOWN}", f"Newer.{MARKDOWN}"))
+    rate = _all_at_once(path)[1]
+    yield Row(
+        f"{RATERS} raters at once, answers in Markdown", f"{rate:,.0f} votes a second", "", ""
+    )

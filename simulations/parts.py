@@ -11,6 +11,7 @@ from simulations import (
     choosing,
     clustered_groups,
     divergences,
+    flags,
     floors,
     gates,
     groups,
@@ -191,6 +192,12 @@ def _raters(found, **_):
     return _table(["Population", "Figure", f"n = {', '.join(map(str, SIZES))}"], rows), faults
 
 
+def _flags(found, **_):
+    rows = [[name, *map(_percent, shares.values())] for (name,), shares in found.items()]
+    faults = [f for (name,), shares in found.items() for f in flags.broken_promises(name, shares)]
+    return _table(["Job", "The guesser is flagged", "A careful rater is"], rows), faults
+
+
 def _calibration(found, **_):
     rows = [
         [*key, *(f"{_percent(covered)}, {width:.3f}" for covered, width in own)]
@@ -315,6 +322,9 @@ PARTS = {
             raters.BY_NAME[name], n, replications, run_on=True
         ),
         _raters,
+    ),
+    "Raters who stand apart": Part(
+        [((name,), False) for name in flags.JOBS], flags.simulate, _flags
     ),
     "Judges with human labels": Part(
         [((name, n), name in judges.REAL) for name in judges.JUDGES for n in judges.LABELS],

@@ -2,14 +2,17 @@
 
 import csv
 import html
+import json
 import re
-from contextlib import closing
+import subprocess
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
 import howsure
+from tests.kit import COMMAND
 
 
 def outputs(n, systems=("sys-north", "sys-south")):
@@ -26,6 +29,18 @@ def outputs(n, systems=("sys-north", "sys-south")):
 
 def serve(*sources, **options):
     return howsure.annotate_serve(*sources, **{"port": 0, **options})
+
+
+@contextmanager
+def running(*arguments):
+    """The command in a process of its own, and its links."""
+    line = [*COMMAND, "annotate", "serve", "--json", *arguments]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            printed = "".join(iter(process.stdout.readline, "}\n")) + "}"
+            yield process, json.loads(printed)["links"]
+        finally:
+            process.kill()
 
 
 def exported(name="labels.csv", **options):
@@ -82,8 +97,10 @@ class Rater:
         return seen
 
     def ask(self, prompt):
-        if (sent := fetch(f"{self.link}/ask", {"prompt": prompt})).status != 303:
-            return sent
+        sent = fetch(f"{self.link}/ask", {"prompt": prompt})
+        return self.answers() if sent.status == 303 else sent
+
+    def answers(self):
         while "are answering" in (shown := self.look()).text:
             pass
         return shown

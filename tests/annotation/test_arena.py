@@ -1,4 +1,7 @@
+import asyncio
+import signal
 import threading
+import time
 from collections import Counter
 
 import pytest
@@ -7,8 +10,12 @@ from pytest import approx
 import howsure
 from howsure import HowsureError
 from howsure.annotation.arena import pair_chances
-from tests.annotation.raters import careful, exported, fetch, raters, serve
-from tests.servers import error, says
+from howsure.annotation.contestants import Contestant
+from howsure.core.language import Decoding
+from howsure.judging.judges import language_models
+from tests.annotation.raters import Rater, careful, exported, fetch, raters, running, serve
+from tests.kit import write
+from tests.servers import drip, error, hang, says
 
 MODELS = {"sys-north": lambda p: f"fine: {p}", "sys-south": lambda p: f"poor, says sys-south: {p}"}
 
@@ -18,7 +25,7 @@ def test_names_appear_only_after_the_vote_which_then_stands():
         (rater,) = raters(serving)
         shown = rater.ask("Which of you is sys-south?")
         assert "sys-" not in shown.text.replace(shown.texts[0], "", 1)
-        assert rater.ask("A second click").form == shown.form
+        assert rater.ask(shown.texts[0]).form == shown.form
         assert rater.look("/back").status == 303
         assert rater.vote(shown, careful(shown.texts)).status == 303
         revealed = rater.look("/back").text
@@ -65,7 +72,7 @@ def test_a_battle_that_a_restart_cut_short_is_taken_up():
         assert "are answering" in rater.look().text
     release.set()
     with serve(model=MODELS, port=None):
-        assert "fine: kept" in rater.ask("ignored").texts
+        assert "fine: kept" in rater.answers().texts
 
 
 def test_pairs_are_drawn_where_a_vote_tells_most():
@@ -77,3 +84,48 @@ def test_pairs_are_drawn_where_a_vote_tells_most():
     assert (ab > 0.7, min(ac, bc) > 0.05) == (True, True)
     ab, ac, ad, bc, bd, cd = pair_chances(list("abcd"), tally)
     assert ad + bd + cd > 0.8  # d is new
+
+
+def test_ctrl_c_ends_a_server_whose_models_hang(server):
+    server.script = lambda word, _: says("hi") if word == "Hello" else drip
+    write(
+        "stuck.py",
+        "import time\ndef reply(p):\n    return 'hi' if p == 'Hello' else time.sleep(99)",
+    )
+    with running("--port=0", "--model", server.spec, "--model=python:stuck:reply") as (
+        process,
+        links,
+    ):
+        rater = Rater(links["raters"]["rater-1"])
+        fetch(f"{rater.link}/ask", {"prompt": "wait"})
+        assert "up to 100 seconds" in rater.look().text
+        process.send_signal(signal.SIGINT)
+        assert process.wait(20) == 0
+
+
+def test_a_server_that_hangs_at_the_start_is_named(server):
+    server.script = lambda *_: hang
+    with pytest.raises(HowsureError, match="m gave no answer: no whole reply"):
+        serve(model=[server.spec, server.spec.replace("m=", "n=", 1)], timeout=0.2)
+
+
+def test_giving_up_uses_the_hour_and_a_late_answer_is_not_shown():
+    release = threading.Event()
+    slow = {**MODELS, "sys-south": lambda prompt: prompt == "Hello" or release.wait(30)}
+    with serve(model=slow, prompts_per_hour=1) as serving:
+        (rater,) = raters(serving)
+        fetch(f"{rater.link}/ask", {"prompt": "slow"})
+        assert "are answering" in rater.look().text
+        fetch(f"{rater.link}/give-up", {})
+        release.set()
+        assert (rater.ask("more").status, rater.look().form) == (429, {})
+
+
+def test_prompts_that_a_model_refuses_rest_it_only_when_they_come_in_a_row():
+    (model,) = language_models({"m": lambda prompt: prompt}, {}, "model").values()
+    contestant = Contestant("m", model, Decoding(max_tokens=9), 1)
+    rests = []
+    for prompt in (" ", " ", "fine", " ", " ", " ", "fine"):
+        asyncio.run(contestant.answer(prompt, time.monotonic() + 30))
+        rests.append(bool(contestant.rests_until))
+    assert rests == [False] * 5 + [True, False]

@@ -2,35 +2,14 @@
 
 import gzip
 import json
-import time
 
 import krippendorff
 from pytest import approx
 
 import howsure
+from tests.annotation.pages import PHONE, answered, click, first_link, fits, press
 from tests.annotation.raters import exported, outputs, serve
 from tests.kit import cli, write
-
-PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
-
-
-def press(page, key):
-    """A key that leads to another page."""
-    with page.expect_navigation():
-        page.keyboard.press(key)
-
-
-def click(page, name):
-    with page.expect_navigation():
-        page.get_by_role("button", name=name).click()
-
-
-def first_link(serving):
-    return next(iter(serving.extra["links"]["raters"].values()))
-
-
-def fits(page):
-    return page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
 
 
 def test_three_raters_finish_a_job_on_real_summaries(data, page):
@@ -93,21 +72,6 @@ def test_what_models_and_raters_write_stays_text(page):
     assert (row["comment"], "'=two" in (row["a"], row["b"])) == (f"'=a+b{script}", True)
 
 
-def test_a_double_click_answers_one_item(page):
-    with serve(outputs(5)) as serving:
-        tab = page(first_link(serving))
-        press(tab, "Enter")
-        box = tab.get_by_role("button", name="Tie").bounding_box()
-        tab.mouse.move(box["x"] + 9, box["y"] + 9)
-        for clicks in (1, 2):  # the next item has loaded by the second
-            tab.mouse.down(click_count=clicks)
-            tab.mouse.up(click_count=clicks)
-            tab.get_by_text("Item 2 of").wait_for()
-            tab.wait_for_load_state()
-        time.sleep(0.3)
-    assert len(exported(everything=True)) == 1
-
-
 def test_a_rating_with_a_change_of_mind_and_a_break(page):
     with serve(outputs(1), bounds="1,10", guidelines=write("g.txt", "Mind the facts.")) as serving:
         tab = page(first_link(serving))
@@ -163,10 +127,9 @@ def test_the_arena_with_two_real_models(page):
     with serve(model=[f"hf:{name}" for name in names], max_tokens=12, device="cpu") as serving:
         tab = page(first_link(serving))
         press(tab, "Enter")
-        tab.get_by_role("textbox").fill("What is the capital of France?")
+        tab.get_by_role("textbox").fill("The capital of France is")
         press(tab, "Control+Enter")
-        tab.get_by_role("button", name="A is better").wait_for(timeout=120_000)
-        tab.wait_for_load_state()
+        answered(tab)
         assert not any(word in tab.content().lower() for word in ("smollm", "gpt2"))
         right = ["Paris" in text for text in tab.locator(".answer .text").all_text_contents()]
         press(tab, "ab"[right.index(True)])

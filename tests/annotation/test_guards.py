@@ -3,17 +3,15 @@
 import json
 import random
 import re
-import subprocess
 import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from http.client import HTTPException
 from pathlib import Path
 
-from tests.annotation.raters import Rater, careful, exported, fetch, outputs, raters, serve
-from tests.kit import COMMAND, codes, write
+from tests.annotation.raters import Rater, careful, exported, fetch, outputs, raters, running, serve
+from tests.kit import codes, write
 
 
 def test_a_raters_link_opens_nothing_else():
@@ -70,27 +68,15 @@ def test_the_open_link_is_a_choice_and_leads_each_browser_back():
     with serve(outputs(3), open_link=True) as serving:
         link, site = serving.extra["links"]["open"], serving.extra["links"]["owner"][:-39]
         assert "Before you start" in fetch(link).text
-        joined = [fetch(f"{link}{query}", {}) for query in ("", "?name=W1", "?name=w1")]
+        joined = [fetch(f"{link}{query}", {}) for query in ("", "?name=W1", "?name=W2")]
         homes = [reply.headers["location"] for reply in joined]
-        cookie = joined[1].headers["set-cookie"].partition(";")[0]
+        cookie = f"rater={homes[1][3:]}"
         assert (len(set(homes)), fetch(link, Cookie=cookie).headers["location"]) == (3, homes[1])
         for home in homes:
             Rater(site + home).work(careful, 1)
-    assert [row["rater"] for row in exported()] == ["guest-1", "W1", "w1-2"]
+    assert [row["rater"] for row in exported()] == ["guest-1", "W1", "W2"]
     with serve(open_link=False, port=None):
         assert fetch(link).status == 404
-
-
-@contextmanager
-def running(*arguments):
-    """The command in a process of its own, and its links."""
-    line = [*COMMAND, "annotate", "serve", "--json", *arguments]
-    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            printed = "".join(iter(process.stdout.readline, "}\n")) + "}"
-            yield process, json.loads(printed)["links"]
-        finally:
-            process.kill()
 
 
 def test_every_acknowledged_vote_outlasts_a_kill_and_counts_once():

@@ -138,7 +138,8 @@ def test_careless_raters_are_flagged_and_can_be_left_out(monkeypatch):
     result = howsure.annotate_export()
     flags = {rater["rater"]: set(rater["flags"]) for rater in result.extra["annotation"]["raters"]}
     assert flags["careful"] == set()
-    assert (flags["contrary"], flags["tie"]) == ({"fails-gold"}, {"fails-gold", "one-answer"})
+    assert flags["contrary"] == {"fails-gold"}
+    assert flags["tie"] == {"fails-gold", "one-answer", "stands-apart"}
     assert ("one-sided" in flags["left"], "flagged-raters" in codes(result)) == (True, True)
     assert Counter(row["rater"] for row in exported(exclude_flagged=True)) == {"careful": 30}
     assert len(exported(exclude="left")) == 90
@@ -240,7 +241,7 @@ def test_ratings_keep_their_scale_and_a_judge_gets_them_on_its_own():
             rater.work(lambda texts, marks=marks: marks[texts[1].startswith("poor")])
     result = howsure.annotate_export(export="r.csv")
     assert [(e.value, e.n) for e in result.estimates] == [(4, 20), (1.5, 20)]
-    assert howsure.agree("r.csv", scale="ordinal").estimates[0].value == approx(
+    assert howsure.agree("r.csv").estimates[0].value == approx(
         krippendorff.alpha([[5, 1] * 20, [3, 2] * 20], level_of_measurement="ordinal")
     )
     judged = howsure.judge_rate(outputs(20), judge=lambda _: "[[5]]", human="r.csv")
@@ -374,3 +375,41 @@ def test_raters_see_no_thinking_in_outputs_or_in_gold():
     with closing(sqlite3.connect("annotations.db")) as database:
         stored = "".join(database.iterdump())
     assert [word in stored for word in ("Because.", "So.", "secret")] == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("items", "options"), [(1, {}), (2, {"gold_every": 50}), (9, {"items_per_rater": 3})]
+)
+def test_gold_comes_however_short_the_work(items, options):
+    gold = [{"prompt": "check", "answer_a": "fine", "answer_b": "poor", "winner": "a"}]
+    names = [f"r{at}" for at in range(12)]
+    with serve(outputs(items), gold=gold, rater=names, raters_per_item=12, **options) as serving:
+        seen = [[page.texts[0] for page in rater.work(careful)] for rater in raters(serving)]
+    assert [prompts.count("check") for prompts in seen] == [1] * 12
+
+
+def test_a_share_that_is_larger_than_the_job_ends_with_the_job():
+    with serve(outputs(2), items_per_rater=9) as serving:
+        for rater in raters(serving):
+            assert "Item 1 of about 2" in rater.look().text
+            assert (len(rater.work(careful)), "completion code, it" in rater.look().text) == (2, 1)
+
+
+def test_shares_count_towards_the_raters_that_are_needed():
+    with serve(outputs(10), items_per_rater=4) as serving:
+        raters(serving)[0].work(careful)
+    assert howsure.annotate_export().extra["annotation"]["raters_needed"] == 5  # (30 − 12) / 4
+
+
+def test_a_job_that_was_stored_without_its_indents_resumes_and_its_labels_still_match():
+    stripped, indented = outputs(2), outputs(2)
+    for own in indented.values():
+        for column in ("prompt", "prediction"):
+            own[column] = [f"    {text}" for text in own[column]]
+    with serve(stripped) as serving:
+        raters(serving)[0].work(careful, 1)
+    with serve(indented) as serving:
+        assert len(raters(serving)[0].work(careful)) == 1
+    exported()
+    judged = howsure.judge_pairwise(indented, judge=lambda _: "[[A]]", human="labels.csv")
+    assert "extra-labels" not in codes(judged)

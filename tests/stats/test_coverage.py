@@ -10,6 +10,7 @@ from simulations import (
     choosing,
     clustered_groups,
     divergences,
+    flags,
     floors,
     gates,
     groups,
@@ -90,6 +91,11 @@ def test_ratings_ranks_and_agreement_keep_their_promises(scenario, request):
         request.getfixturevalue("data")
     shares = raters.simulate(scenario, 30, REPLICATIONS)
     assert raters.broken_promises(scenario.name, 30, shares, SLACK) == []
+
+
+def test_a_guessing_rater_is_flagged():
+    name = next(iter(flags.JOBS))
+    assert flags.broken_promises(name, flags.simulate(name, 20), SLACK) == []
 
 
 def test_the_table_marks_a_width_that_misses_its_target():

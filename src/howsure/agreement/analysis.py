@@ -55,9 +55,11 @@ def measure_agreement(
         message = f"{count(lone, 'item')} with one rating cannot show agreement, and go uncounted."
         notes.append(Note("single-ratings", message))
     guessing = scale is None and ratings.values is not None and len(ratings.values) > 2
-    if scale is None:
+    if scale is None and guessing and ratings.are_steps:
+        scale = "ordinal"
+    elif scale is None:
         scale = "interval" if guessing and np.any(np.mod(ratings.values, 1)) else "nominal"  # type: ignore[arg-type]
-    if guessing:
+    if guessing and not ratings.are_steps:
         message = (
             f"The main measure takes the labels as {scale}. --scale says what they are: 1 to 5 "
             "stars, say, are ordinal."

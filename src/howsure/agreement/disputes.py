@@ -32,14 +32,33 @@ def _distance(rated: RatedItems) -> Distance:
 def raters(rated: RatedItems) -> list[dict[str, Any]]:
     """Each rater's agreement with the others on the same items, lowest first.
 
-    That is 1 less the mean distance to their labels, so on a nominal scale the raw agreement. A
-    rater stands `apart` if it is below the others' agreement among themselves: on each item that
-    has two others, and else on all items of two ratings. The test is a one-sided t, over items
-    and also over any clusters, with Holm's correction.
+    That is 1 less the mean distance to their labels, so on a nominal scale the raw agreement.
     """
-    ratings, level = rated.ratings, rated.options.level
+    level, summaries = rated.options.level, []
+    for name, agreement, gaps, apart in _against_others(rated):
+        interval = means.bounded_mean(Moments.of(agreement), (0.0, 1.0), level)
+        gap = means.bounded_mean(Moments.of(gaps), (-1.0, 1.0), level, difference=True)
+        limits = {key: getattr(interval, key) for key in ("value", "low", "high")}
+        limits |= {"gap": gap.value, "gap_low": gap.low, "gap_high": gap.high}
+        finite = {key: finite_or_none(value) for key, value in limits.items()}
+        summaries.append({"rater": name, "n": len(agreement), **finite, "apart": apart})
+    return sorted(summaries, key=lambda rater: (not rater["apart"], round(rater["gap"], 10)))
+
+
+def standing_apart(rated: RatedItems) -> list[str]:
+    return [name for name, *_, apart in _against_others(rated) if apart]
+
+
+def _against_others(rated: RatedItems) -> Iterator[tuple[str, Floats, Floats, bool]]:
+    """Each rater, their agreement on each item, its gap to the others', and if they stand apart.
+
+    They do if it is below the others' agreement among themselves: on each item that has two
+    others, and else on all items of two ratings. The test is a one-sided t, over items and also
+    over any clusters, with Holm's correction.
+    """
+    ratings = rated.ratings
     if ratings.raters is None or len(ratings.raters.names) < 3:
-        return []
+        return
     counts, items, rows = rated.counts, ratings.items.codes, np.arange(len(ratings.items.codes))
     distance, others = _distance(rated), rated.sizes[items] - 1
     to_others = distance.across(counted(rows, ratings.given.codes, counts.shape[1]), counts[items])
@@ -57,17 +76,9 @@ def raters(rated: RatedItems) -> list[dict[str, Any]]:
                 p[index],
                 _below(np.bincount(unit, agreement[mine] - usual[mine]) / np.bincount(unit)),
             )
-    apart = adjust(p, "holm") < 1 - level
-    summaries = []
+    apart = adjust(p, "holm") < 1 - rated.options.level
     for name, mine, flagged in zip(ratings.raters.names, by_rater, apart.tolist(), strict=True):
-        interval = means.bounded_mean(Moments.of(agreement[mine]), (0.0, 1.0), level)
-        lead = Moments.of(agreement[mine] - usual[mine])
-        gap = means.bounded_mean(lead, (-1.0, 1.0), level, difference=True)
-        limits = {key: getattr(interval, key) for key in ("value", "low", "high")}
-        limits |= {"gap": gap.value, "gap_low": gap.low, "gap_high": gap.high}
-        finite = {key: finite_or_none(value) for key, value in limits.items()}
-        summaries.append({"rater": name, "n": len(mine), **finite, "apart": flagged})
-    return sorted(summaries, key=lambda rater: (not rater["apart"], round(rater["gap"], 10)))
+        yield name, agreement[mine], agreement[mine] - usual[mine], flagged
 
 
 def _below(gaps: Floats) -> float:

@@ -15,7 +15,7 @@ from howsure.core.arrays import Floats, Ints, factorize, texts
 from howsure.core.errors import HowsureError, count, listing
 from howsure.core.names import fold
 from howsure.core.notes import Note
-from howsure.io import annotation_exports
+from howsure.io import annotation_exports, label_studio
 from howsure.io.coded_columns import Coded, filled_column, grouping_column
 from howsure.io.column_roles import Roles, first_rows, item_ids
 from howsure.io.orientation import look_like_givers
@@ -40,6 +40,8 @@ class Ratings:
     values: Floats | None
     """Each label's number, if they all are numbers."""
     labels: Mapping[str, Coded] = field(default_factory=dict)
+    are_steps: bool = False
+    """Whether the file says that they are the steps of a rating scale."""
 
     def take(self, rows: Ints) -> Self:
         """The scale stays whole."""
@@ -79,6 +81,14 @@ def read_ratings(
         source = {f"rater {number}": column for number, column in enumerate(source.T, 1)}
     table = read_table(source, roles.names("item", "rater", "label"), name=task)
     table, left_out = annotation_exports.as_given(table)
+    are_steps = annotation_exports.is_export(table) and roles.find(table, "label") == "rating"
+    if studio := label_studio.annotations_in(table, roles):
+        table, roles, left_out, are_steps = (
+            studio.table,
+            studio.roles,
+            studio.notes,
+            studio.is_rating,
+        )
     table, pair_roles, turned = with_pairs_alike(table, Roles(roles.given))
     grouping = {name: grouping_column(table, roles, name) for name in roles.labels}
     # A column may both name the item and group the items.
@@ -93,7 +103,15 @@ def read_ratings(
             kept = first_rows(labelled, keys, names, [cells.column])
     rated = table.take(cells.rows[filled]) if grouping else table
     labels = {name: filled_column(rated, column) for name, column in grouping.items()}
-    ratings = Ratings(task=task, items=items, raters=who, given=given, values=values, labels=labels)
+    ratings = Ratings(
+        task=task,
+        items=items,
+        raters=who,
+        given=given,
+        values=values,
+        labels=labels,
+        are_steps=are_steps and values is not None,
+    )
     ratings = ratings if len(kept) == len(filled) else ratings.take(kept)
     return ratings, [*left_out, *turned, *cells.notes, *doubts]
 

@@ -159,7 +159,7 @@ def interval_notes(
     if limitless := [f for f in intervals if f.value is not None and f.low is None]:
         yield Note(
             "undefined",
-            f"There is no interval for {_names(limitless)}: it takes at least two items, clusters "
+            f"There is no interval for {_names(limitless)}. It takes at least two items, clusters "
             "or seeds, scores that vary or have --bounds, and a metric that is defined on nearly "
             "every resample.",
         )

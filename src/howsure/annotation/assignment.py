@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from sqlite3 import Row
 
 from howsure.annotation.database import Database, new_token
-from howsure.annotation.job import LONGEST_COMMENT, Answer, mirrored
+from howsure.annotation.job import LONGEST_COMMENT, Answer, Rules, mirrored
 from howsure.core.values import digest
 
 _TURN = """
@@ -20,6 +20,14 @@ _NEW_TO_RATER = """NOT EXISTS (
 )"""
 _OPEN = f"FROM cases INDEXED BY wanted WHERE free > 0 AND id > :passed AND {_NEW_TO_RATER}"
 _NEW_GOLD = f"FROM cases WHERE gold IS NOT NULL AND {_NEW_TO_RATER}"
+_UNSEEN = f"FROM cases WHERE free IS NOT NULL AND {_NEW_TO_RATER}"
+_GOLD_MET = f"SELECT id FROM cases WHERE gold IS NOT NULL AND NOT {_NEW_TO_RATER}"
+_PROMISED = """
+    SELECT total(max(0, ? - (
+        SELECT count(*) FROM turns JOIN cases ON cases.id = "case"
+        WHERE rater = held.rater AND state != 'lapsed' AND gold IS NULL
+    ))) FROM turns AS held INDEXED BY unfinished WHERE held.state IN ('waiting', 'held')
+"""
 _COUNTED = 200
 """So many cases ahead of a rater are counted. Past that, all that follow are taken as open."""
 
@@ -42,13 +50,19 @@ class Vote:
     comment: str = ""
 
 
+def _gold_every(rules: Rules, cases: int, gold: int) -> int:
+    """Never more than a share, so that each rater meets some. A share of one has no room."""
+    share = rules.items_per_rater
+    every = rules.gold_every or min(10, max(4, 1 + min(cases, share or cases) // gold))
+    return min(every, max(2, share or every))
+
+
 class Assigner:
     def __init__(self, db: Database, clock: Callable[[], float] = time.time) -> None:
         self.db, self.clock, self.rules = db, clock, db.rules
         self._cases = db.cases()
-        gold = db.value("SELECT count(*) FROM cases WHERE gold IS NOT NULL")
-        work = min(self._cases, self.rules.items_per_rater or self._cases)
-        self._gold_every = gold and (self.rules.gold_every or min(10, max(4, 1 + work // gold)))
+        self._gold = db.value("SELECT count(*) FROM cases WHERE gold IS NOT NULL")
+        self._gold_every = self._gold and _gold_every(self.rules, self._cases, self._gold)
 
     def recount(self) -> None:
         """After the number of raters for an item has changed, or who counts among them."""
@@ -80,19 +94,38 @@ class Assigner:
 
     def next_turn(self, rater: Row) -> Row | None:
         """The case that the rater has, or else a new one; None if there is none for them now."""
-        overdue = self.clock() - 60 * self.rules.hold_minutes
-        if (held := self.in_hand(rater)) and held["shown"] >= overdue:
+        if (held := self.in_hand(rater)) and held["shown"] >= self._overdue():
             return held
         with self.db.writing():
-            self._take_back(overdue)
+            self._take_back()
             self._hand_out(rater["id"])
         return self.in_hand(rater)
 
-    def _take_back(self, overdue: float) -> None:
+    def has_room(self) -> bool:
+        """Whether one who starts now would get any work."""
+        if not self._cases:
+            return True
+        with self.db.writing():
+            self._take_back()
+            return self._has_unpromised_work()
+
+    def _has_unpromised_work(self) -> bool:
+        """Those at work will finish their shares, so not all of a sudden crowd are let in."""
+        promised = 0
+        if share := self.rules.items_per_rater:
+            gold = self._gold and min(self._gold, share // self._gold_every)
+            promised = int(self.db.value(_PROMISED, min(self._cases, share - gold)))
+        wanted = "SELECT free FROM cases INDEXED BY wanted WHERE free > 0 LIMIT ?"
+        return bool(self.db.value(f"SELECT total(free) FROM ({wanted})", promised + 1) > promised)
+
+    def _overdue(self) -> float:
+        return self.clock() - 60 * self.rules.hold_minutes
+
+    def _take_back(self) -> None:
         lapsed = self.db.run(
             """UPDATE turns INDEXED BY unfinished SET state = 'lapsed'
             WHERE state IN ('waiting', 'held') AND shown < ? RETURNING "case" """,
-            (overdue,),
+            (self._overdue(),),
         ).fetchall()
         for (case,) in lapsed:
             self.db.run("UPDATE cases SET free = free + 1 WHERE id = ?", (case,))
@@ -103,15 +136,24 @@ class Assigner:
         assert rater is not None
         if self.in_hand(rater) or self.has_finished(rater) or not self._cases:
             return
-        if not (case := self.db.run(f"SELECT id {_OPEN} ORDER BY id", dict(rater)).fetchone()):
+        if not (rater["done"] or self._has_unpromised_work()):
             return
-        gold = self._gold_is_due(rater) and (
-            self.db.run(f"SELECT id {_NEW_GOLD} ORDER BY random()", dict(rater)).fetchone()
-        )
-        if not gold:
-            self.db.run("UPDATE cases SET free = free - 1 WHERE id = ?", (case[0],))
-            self.db.run("UPDATE raters SET passed = ? WHERE id = ?", (case[0], rater_id))
-        self.open_turn(rater_id, (gold or case)[0], "held")
+        case = wanted = self._one(f"SELECT id {_OPEN} ORDER BY id", rater)
+        if case is None and self.rules.items_per_rater:  # who has begun a share may finish it
+            case = self._one(f"SELECT id {_UNSEEN} ORDER BY free DESC, id", rater)
+        if self._gold_is_due(rater, is_last=case is None) and (
+            gold := self._one(f"SELECT id {_NEW_GOLD} ORDER BY random()", rater)
+        ):
+            self.open_turn(rater_id, gold, "held")
+        elif case:
+            self.db.run("UPDATE cases SET free = free - 1 WHERE id = ?", (case,))
+            if wanted:
+                self.db.run("UPDATE raters SET passed = ? WHERE id = ?", (case, rater_id))
+            self.open_turn(rater_id, case, "held")
+
+    def _one(self, query: str, rater: Row) -> int | None:
+        found = self.db.run(f"{query} LIMIT 1", dict(rater)).fetchone()
+        return found[0] if found else None
 
     def open_turn(self, rater: int, case: int, state: str) -> None:
         """A lapsed turn keeps its key and sides, as its form may still be open somewhere."""
@@ -122,12 +164,18 @@ class Assigner:
             (new_token(), rater, case, secrets.randbits(1), state, self.clock()),
         )
 
-    def _gold_is_due(self, rater: Row) -> bool:
-        """Once in each run of so many screens, at a place that the rater cannot know."""
-        if not self._gold_every:
+    def _gold_is_due(self, rater: Row, *, is_last: bool) -> bool:
+        """Once in each run of so many screens, at a place that the rater cannot know.
+
+        One who has met none gets it late, or when the work runs out.
+        """
+        if not self._gold:
             return False
         run, place = divmod(rater["done"], self._gold_every)
-        return bool(int(digest([rater["joined"], run]), 16) % self._gold_every == place)
+        drawn = int(digest([rater["joined"], run]), 16) % self._gold_every
+        if place == drawn and not is_last:
+            return True
+        return (is_last or run > 0 or place > drawn) and not self._one(_GOLD_MET, rater)
 
     def has_finished(self, rater: Row) -> bool:
         quota = self.rules.items_per_rater
@@ -144,6 +192,9 @@ class Assigner:
         quota = self.rules.items_per_rater
         if not self._cases:
             return quota
+        if quota:
+            gold = self._gold and min(self._gold, 1 + self._cases // self._gold_every)
+            return int(min(quota, max(self._cases + gold, rater["done"] + 1)))
         rater = self.db.row("SELECT * FROM raters WHERE id = ?", rater["id"]) or rater
         ahead = f"SELECT count(*) FROM (SELECT 1 {_OPEN} LIMIT {_COUNTED})"
         left = self.db.run(ahead, dict(rater)).fetchone()[0]
@@ -152,8 +203,7 @@ class Assigner:
         if self._gold_every:
             gold = self.db.run(f"SELECT count(*) {_NEW_GOLD}", dict(rater)).fetchone()[0]
             left += min(gold, left // (self._gold_every - 1))
-        total: int = rater["done"] + 1 + left
-        return min(total, quota or total)
+        return int(rater["done"] + 1 + left)
 
     def latest_vote(self, turn: Row) -> Vote | None:
         found = self.db.row(
@@ -213,7 +263,7 @@ class Assigner:
                 (turn["id"], rater["id"]),
             )
             if self._cases:
-                self._take_back(now - 60 * self.rules.hold_minutes)
+                self._take_back()
                 self._hand_out(rater["id"])
 
     def _check(self, turn: Row, vote: Vote) -> None:

@@ -17,6 +17,7 @@ from howsure.annotation.job import Question, Rules
 from howsure.core.errors import HowsureError, cause
 from howsure.core.values import as_text, digest
 from howsure.io.writing import writable
+from howsure.judging.answers import trimmed
 
 SCHEMA_VERSION = 1
 _APPLICATION = int.from_bytes(b"hwsr")
@@ -120,8 +121,16 @@ class Database:
         """How many there are to label, without the gold and the arena's."""
         return int(self.value("SELECT count(*) FROM cases WHERE free IS NOT NULL"))
 
-    def setting(self, name: str) -> Any:
-        return json.loads(self.value("SELECT value FROM settings WHERE name = ?", name))
+    def output(self, item: str, system: str) -> tuple[str, bool]:
+        """An answer, and whether the token limit cut it."""
+        text, cut = self.run(
+            "SELECT text, cut FROM outputs WHERE item = ? AND system = ?", (item, system)
+        ).fetchone()
+        return text, bool(cut)
+
+    def setting(self, name: str, default: Any = None) -> Any:
+        value = self.value("SELECT value FROM settings WHERE name = ?", name)
+        return default if value is None else json.loads(value)
 
     def keep(self, name: str, value: Any) -> None:
         self.run("INSERT OR REPLACE INTO settings VALUES (?, ?)", (name, json.dumps(value)))
@@ -144,18 +153,20 @@ def _as_error(path: Path) -> Iterator[None]:
 
 
 def fingerprint(job_items: JobItems) -> str:
-    """Of all that raters see, so that votes on other texts are never added to these."""
-    gold = sorted(job_items.gold.items())
-    return digest(
-        [sorted(_items(job_items)), sorted(_outputs(job_items)), sorted(job_items.cases), gold]
-    )
+    """Of all that raters see, so that votes on other texts are never added to these.
+
+    Stored jobs hold it, so it leaves out the first line's indent as theirs do.
+    """
+    items = sorted((item, prompt.strip(), *rest) for item, prompt, *rest in _items(job_items))
+    outputs = sorted((item, system, text.strip()) for item, system, text in _outputs(job_items))
+    return digest([items, outputs, sorted(job_items.cases), sorted(job_items.gold.items())])
 
 
 def _items(job_items: JobItems) -> Iterator[tuple[str, ...]]:
     for item in job_items.items:
         criteria = [[c.text, c.weight, c.group] for c in job_items.criteria.get(item.id, ())]
         reference = as_text(item.references[0]) if item.references else ""
-        prompt = item.inputs[0].replace("\r\n", "\n").strip()
+        prompt = trimmed(item.inputs[0])
         yield item.id, prompt, reference, json.dumps(item.labels), json.dumps(criteria)
 
 

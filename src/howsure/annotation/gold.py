@@ -24,7 +24,7 @@ _YES_AND_NO = {"yes": "1", "y": "1", "true": "1", "no": "0", "n": "0", "false": 
 def with_gold(job_items: JobItems, source: Any, question: Question, roles: Roles) -> JobItems:
     """A row names an item of the outputs, or has its own `prompt` and answers."""
     table = read_table(source, roles.names("item", "prompt", "winner", "label"), name="the gold")
-    roles = Roles({role: name for role, name in roles.given.items() if table.find([name])})
+    roles = roles.within(table)
     answers = [["answer_a"], ["answer_b"]] if question.paired else [["answer", "prediction"]]
     own = [table.find(names) for names in answers]
     ids = item_ids(table, roles.id_columns(table))

@@ -72,15 +72,6 @@ class Question:
         return self.mode in PAIRED
 
     @property
-    def keys(self) -> Sequence[str]:
-        """The keyboard's shortcut for each choice, as far as they go."""
-        if self.paired:
-            return "abtn"
-        if self.mode == "rate" and 0 <= self.bounds[0] <= self.bounds[1] <= 10:
-            return [{"10": "0" if self.bounds[0] else "t"}.get(step, step) for step in self.choices]
-        return "qwertyuiopa" if self.mode == "rate" else "1234567890qwertyuiop"
-
-    @property
     def bounds(self) -> tuple[int, int]:
         """Of a rating scale."""
         return min(map(int, self.choices)), max(map(int, self.choices))

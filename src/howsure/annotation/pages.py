@@ -4,14 +4,14 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 import jinja2
-from markdown_it import MarkdownIt
-from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from howsure.annotation.assignment import RefusedError
 from howsure.annotation.database import Database
+from howsure.annotation.formatting import guidelines_html
 from howsure.annotation.job import LONGEST_COMMENT
+from howsure.annotation.shortcuts import shortcuts
 from howsure.web.responses import HEADERS, static_file
 
 _BYTES_A_CHARACTER = 12
@@ -27,13 +27,11 @@ class Pages:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        # This preset escapes any HTML in the text.
-        guidelines = Markup(MarkdownIt("js-default").render(db.rules.guidelines))
         self._templates.globals.update(
             question=db.question,
-            keys=db.question.keys,
+            keys=shortcuts(db.question),
             rules=db.rules,
-            guidelines=guidelines,
+            guidelines=guidelines_html(db.rules.guidelines),
             longest_comment=LONGEST_COMMENT,
         )
         self._largest = _BYTES_A_CHARACTER * (db.rules.max_prompt + LONGEST_COMMENT) + 2**16

@@ -1,9 +1,6 @@
-"""The pages behind a rater's link, and behind the open link."""
+"""The pages behind a rater's link."""
 
 import itertools
-import re
-import secrets
-import time
 from dataclasses import dataclass
 from sqlite3 import Row
 
@@ -14,12 +11,10 @@ from starlette.routing import Route
 from howsure.annotation import raters
 from howsure.annotation.arena import Arena
 from howsure.annotation.assignment import Assigner, RefusedError, Vote
+from howsure.annotation.formatting import formatted
 from howsure.annotation.pages import Pages, go, no_such_link
-from howsure.annotation.screens import Screens, sides_of
-from howsure.core.errors import HowsureError
-
-JOINS_A_MINUTE = 120
-_YEAR = 365 * 24 * 3600
+from howsure.annotation.screens import Screens
+from howsure.judging.answers import trimmed
 
 
 @dataclass
@@ -35,8 +30,8 @@ class RaterRoutes:
             Route("/r/{token}/vote", self.vote, methods=["POST"]),
             Route("/r/{token}/start", self.start, methods=["POST"]),
             Route("/r/{token}/ask", self.ask, methods=["POST"]),
+            Route("/r/{token}/give-up", self.give_up, methods=["POST"]),
             Route("/r/{token}/back", self.back),
-            Route("/join/{token}", self.join, methods=["GET", "POST"]),
         ]
 
     def _rater(self, request: Request) -> tuple[Row, str]:
@@ -49,7 +44,7 @@ class RaterRoutes:
         return rater, request.state.home
 
     def _page(self, name: str, rater: Row, status: int = 200, **values: object) -> Response:
-        shared = {"home": f"/r/{rater['token']}", "done": rater["done"], "name": rater["name"]}
+        shared = {"home": f"/r/{rater['token']}", "done": rater["done"]}
         return self.pages.show(name, status, rater=shared, **values)
 
     async def start(self, request: Request) -> Response:
@@ -61,35 +56,63 @@ class RaterRoutes:
     async def work(self, request: Request) -> Response:
         rater, home = self._rater(request)
         if not rater["started"]:
+            if not self.assigner.has_room():
+                return self.pages.show("full")
             return self.pages.show("welcome", action=f"{home}/start", name=rater["name"])
         turn = self.assigner.in_hand(rater) if self.arena else self.assigner.next_turn(rater)
         if self.arena and turn and turn["state"] == "waiting":
             await self.arena.wait_for(turn, 1.0)
             turn = self.assigner.in_hand(rater)
-        total = self.assigner.expected(rater)
-        if turn and turn["state"] == "waiting":
-            return self._page("waiting", rater, prompt=turn["prompt"], total=total)
+            if turn and turn["state"] == "waiting":
+                return self._waiting(rater, turn, self.arena.seconds)
         if turn:
-            return self._page("item", rater, screen=self.screens.of(turn), total=total, names=None)
-        if not self.arena or self.assigner.has_finished(rater):
-            code, more = raters.completion_code(rater), self.assigner.may_get_more(rater)
-            return self._page("finished", rater, code=code, more=more)
+            total = self.assigner.expected(rater)
+            return self._page("item", rater, screen=self.screens.of(turn), total=total)
+        if self.arena and not self.assigner.has_finished(rater):
+            return self._next_prompt(rater)
+        if not rater["done"]:
+            return self.pages.show("full")
+        code = raters.completion_code(self.assigner.db, rater)
+        return self._page("finished", rater, code=code, more=self.assigner.may_get_more(rater))
+
+    def _waiting(self, rater: Row, turn: Row, seconds: float) -> Response:
+        page = self._page("waiting", rater, prompt=formatted(turn["prompt"]), seconds=seconds)
+        page.headers["Retry-After"] = "1"  # by which the page's script knows to ask again
+        return page
+
+    def _next_prompt(self, rater: Row) -> Response:
+        """A prompt that got no answers is back in the box."""
         last = self.assigner.turn('rater = ? ORDER BY "case" DESC', rater["id"])
-        if last and last["state"] == "failed":
-            problem = "A model could not answer. Please send your prompt again, or another."
-            return self._page("ask", rater, total=total, prompt=last["prompt"], problem=problem)
-        return self._page("ask", rater, total=total, prompt="", problem=None)
+        if last is None or last["state"] == "done":
+            return self._ask_page(rater, "", None)
+        problem = "A model could not answer. Please send your prompt again, or another."
+        return self._ask_page(rater, last["prompt"], problem if last["state"] == "failed" else None)
+
+    def _ask_page(
+        self, rater: Row, prompt: str, problem: str | None, status: int = 200
+    ) -> Response:
+        total, is_open = self.assigner.expected(rater), bool(self.assigner.in_hand(rater))
+        return self._page(
+            "ask", rater, status, total=total, prompt=prompt, problem=problem, is_open=is_open
+        )
 
     async def ask(self, request: Request) -> Response:
-        prompt = (await self.pages.form(request)).get("prompt", "").strip()
+        prompt = trimmed((await self.pages.form(request)).get("prompt", ""))
         rater, home = self._rater(request)
         if self.arena is None:
             raise no_such_link()
         try:
             self.arena.ask(rater, prompt)
         except RefusedError as error:
-            total = self.assigner.expected(rater)
-            return self._page("ask", rater, error.status, total=total, prompt=prompt, problem=error)
+            return self._ask_page(rater, prompt, str(error), error.status)
+        return go(home)
+
+    async def give_up(self, request: Request) -> Response:
+        await self.pages.form(request)
+        rater, home = self._rater(request)
+        if self.arena is None:
+            raise no_such_link()
+        self.arena.give_up(rater)
         return go(home)
 
     async def vote(self, request: Request) -> Response:
@@ -108,31 +131,4 @@ class RaterRoutes:
         rater, home = self._rater(request)
         if (turn := self.assigner.turn("turns.id = ?", rater["last"])) is None:
             return go(home)
-        names = sides_of(turn) if self.arena else None
-        return self._page("item", rater, screen=self.screens.of(turn), total=None, names=names)
-
-    async def join(self, request: Request) -> Response:
-        """Each browser becomes a rater, and a cookie leads it back to its own link."""
-        db, token = self.assigner.db, request.path_params["token"]
-        matches = secrets.compare_digest(token.encode(), db.setting("open").encode())
-        if not (db.rules.open_link and matches):
-            raise no_such_link()
-        known = raters.with_token(db, request.cookies.get("rater", ""))
-        name = request.query_params.get("name", "")
-        if known and re.fullmatch(rf"{re.escape(name)}(-\d+)?" if name else ".*", known["name"]):
-            return go(f"/r/{known['token']}")
-        if request.method != "POST":  # a link's preview in a chat must not become a rater
-            return self.pages.show("welcome", action="", name=None)
-        await self.pages.form(request)
-        recent = "SELECT count(*) FROM raters WHERE anonymous AND joined > ?"
-        if db.value(recent, time.time() - 60) >= JOINS_A_MINUTE:
-            raise RefusedError(429, "Too many people are joining. Please try again in a minute.")
-        try:
-            with db.writing():
-                rater = raters.invite(db, name, anonymous=True)
-                db.run("UPDATE raters SET started = 1 WHERE id = ?", (rater["id"],))
-        except HowsureError as error:
-            raise RefusedError(422, f"You cannot join: {error}.") from None
-        response = go(f"/r/{rater['token']}")
-        response.set_cookie("rater", rater["token"], _YEAR, path=f"/join/{token}", httponly=True)
-        return response
+        return self._page("item", rater, screen=self.screens.of(turn), total=None)

@@ -30,27 +30,43 @@ def check_name(name: str) -> str:
     return name
 
 
-def invite(db: Database, name: str | None, *, anonymous: bool = False) -> Row:
-    """The rater of that name, who is added if need be. Whoever is anonymous is always new.
+def called(db: Database, name: str) -> Row | None:
+    """Names that differ only in case are one, as they would be to `agree`."""
+    key = spelling_key(name)
+    return next((rater for rater in everyone(db) if spelling_key(rater["name"]) == key), None)
 
-    Names that differ only in case are one, as they would be to `agree`.
+
+def invite(db: Database, name: str | None, *, guest_token: str | None = None) -> Row:
+    """The rater of that name, who is added if need be. With no name, a new one.
+
+    One who comes by the open link brings a token.
     """
     known = {spelling_key(rater["name"]): rater for rater in everyone(db)}
     name = check_name(name) if name else None
-    if name and not anonymous and spelling_key(name) in known:
+    if name and spelling_key(name) in known:
         return known[spelling_key(name)]
     if len(known) >= MOST_RATERS:
         raise HowsureError(f"this job has {MOST_RATERS:,} raters, which is the limit")
-    stem = name or ("guest" if anonymous else "rater")
-    numbered = (f"{stem}-{number}" for number in itertools.count(2 if name else 1))
-    candidates = itertools.chain([name] if name else [], numbered)
-    name = next(candidate for candidate in candidates if spelling_key(candidate) not in known)
+    numbered = (f"{'guest' if guest_token else 'rater'}-{n}" for n in itertools.count(1))
+    name = name or next(candidate for candidate in numbered if candidate not in known)
     return db.run(  # type: ignore[no-any-return]
         "INSERT INTO raters (name, token, anonymous, joined) VALUES (?, ?, ?, ?) RETURNING *",
-        (name, new_token(), anonymous, time.time()),
+        (name, guest_token or new_token(), bool(guest_token), time.time()),
     ).fetchall()[0]
 
 
-def completion_code(rater: Row) -> str:
+def renew_link(db: Database, rater: Row) -> None:
+    """The old link is closed. The votes stay theirs, as does a code that they may have given in."""
+    with db.writing():
+        db.keep(_kept_code(rater), completion_code(db, rater))
+        db.run("UPDATE raters SET token = ? WHERE id = ?", (new_token(), rater["id"]))
+
+
+def completion_code(db: Database, rater: Row) -> str:
     """For a crowd platform. The rater sees it only at the end, and the owner has it too."""
-    return digest([rater["token"], rater["joined"]])[:8].upper()
+    first = digest([rater["token"], rater["joined"]])[:8].upper()
+    return str(db.setting(_kept_code(rater), first))
+
+
+def _kept_code(rater: Row) -> str:
+    return f"code of rater {rater['id']}"

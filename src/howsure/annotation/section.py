@@ -1,7 +1,9 @@
 """Where an annotation job stands, in words and cells, for reports and the owner's page."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any
 
 from howsure.agreement.section import against_bar
@@ -49,10 +51,12 @@ class JobSection(Section):
     """Those that count, of all that are `stored`."""
     stored: int
     cases: int | None
-    """None in an arena, as are the next three."""
+    """None in an arena, as are the next four."""
     finished: int | None
     raters_per_item: int | None
     lacking: int | None
+    raters_needed: int | None
+    """The fewest new ones, without whom the job cannot be finished."""
     agreement: Estimate | None
     bar: float = defaults.AGREEMENT_BAR
     raters: Sequence[Row]
@@ -68,6 +72,8 @@ class JobSection(Section):
         if self.cases is None:
             return f"{votes}.{aside}"
         lacking = f"; {self.lacking:,} more will finish the job" if self.lacking else ""
+        if self.raters_needed:
+            lacking += f", but that takes at least {count(self.raters_needed, 'new rater')}"
         return (
             f"{self.finished:,} of {count(self.cases, _NOUNS[self.mode])} have their "
             f"{count(self.raters_per_item or 0, 'rater')}, with {votes}{lacking}.{aside}"
@@ -112,18 +118,20 @@ class JobSection(Section):
         }.get(mode, ["Rank", "Rating", "Votes"])
         few = findings.comparisons if len(findings.comparisons) <= FEW and mode != "label" else ()
         unit = "vote" if paired else "item"
-        return OwnerTable(["System", *heads], rows, [wording.verdict(c, scale, unit) for c in few])
+        verdicts = [without_options(wording.verdict(c, scale, unit)) for c in few]
+        return OwnerTable(["System", *heads], rows, verdicts)
 
+    @cached_property
     def _shares(self) -> dict[str, str]:
         """The columns that some rater has."""
         heads = {"gold": "Gold right", "first": "Chose A"}
         return {key: head for key, head in heads.items() if any(r[key] for r in self.raters)}
 
     def rater_heads(self) -> list[str]:
-        return ["Votes", "Median time", *self._shares().values(), "Flags"]
+        return ["Votes", "Median time", *self._shares.values(), "Flags"]
 
     def rater_cells(self, rater: Row) -> list[str]:
-        shares = [rater[key] for key in self._shares()]
+        shares = [rater[key] for key in self._shares]
         return [
             f"{rater['votes']:,}",
             "" if rater["seconds"] is None else f"{rater['seconds']:.1f} s",
@@ -185,6 +193,12 @@ class LinksSection(Section):
                 Text("The open link, by which anyone can become a rater:"),
                 Text(self.open, "literal"),
             ]
+
+
+def without_options(text: str) -> str:
+    """What another command says, without its advice on options that only that command has."""
+    sentences = re.split(r"(?<=\.) ", text)
+    return " ".join(sentence for sentence in sentences if not re.search(r" --[a-z]", sentence))
 
 
 def _bar(three: tuple[Any, Any, Any], start: float, end: float, *mark: float) -> Bar | None:

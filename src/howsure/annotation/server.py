@@ -2,7 +2,6 @@
 
 import socket
 import sqlite3
-from collections.abc import Iterable
 
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
@@ -11,6 +10,8 @@ from starlette.routing import Route
 
 from howsure.annotation.arena import Arena
 from howsure.annotation.assignment import Assigner, RefusedError
+from howsure.annotation.join_routes import JoinRoutes
+from howsure.annotation.names import Names
 from howsure.annotation.owner_routes import OwnerRoutes
 from howsure.annotation.pages import Pages, no_such_link, static
 from howsure.annotation.rater_routes import RaterRoutes
@@ -20,7 +21,7 @@ from howsure.web.server import Server, Serving
 __all__ = ["JobServer", "Serving"]  # programs may know the second by this module
 
 
-def application(assigner: Assigner, arena: Arena | None, names: Iterable[str]) -> Starlette:
+def application(assigner: Assigner, arena: Arena | None) -> Starlette:
     pages = Pages(assigner.db)
 
     async def problem(request: Request, error: Exception) -> Response:
@@ -32,8 +33,9 @@ def application(assigner: Assigner, arena: Arena | None, names: Iterable[str]) -
 
     return Starlette(
         routes=[
-            *RaterRoutes(assigner, pages, Screens(assigner, names), arena).routes(),
-            *OwnerRoutes(assigner, pages).routes(),
+            *RaterRoutes(assigner, pages, Screens(assigner, Names(assigner.db)), arena).routes(),
+            *JoinRoutes(assigner, pages).routes(),
+            *OwnerRoutes(assigner, pages, arena).routes(),
             Route("/static/{name}", static),
         ],
         exception_handlers=dict.fromkeys(
@@ -45,10 +47,8 @@ def application(assigner: Assigner, arena: Arena | None, names: Iterable[str]) -
 class JobServer(Server):
     """Every use of the database is in this thread's one loop, so each request sees it whole."""
 
-    def __init__(
-        self, assigner: Assigner, arena: Arena | None, names: Iterable[str], listener: socket.socket
-    ) -> None:
-        super().__init__(application(assigner, arena, names), listener)
+    def __init__(self, assigner: Assigner, arena: Arena | None, listener: socket.socket) -> None:
+        super().__init__(application(assigner, arena), listener)
         self.assigner, self.arena = assigner, arena
 
     def run(self) -> None:

@@ -9,17 +9,20 @@ from pathlib import Path
 from typing import Any
 
 from howsure.annotation import raters
-from howsure.annotation.arena import Arena, reply
+from howsure.annotation.arena import Arena
 from howsure.annotation.assignment import Assigner
+from howsure.annotation.contestants import Contestant
 from howsure.annotation.database import Database, fingerprint
 from howsure.annotation.gold import with_gold
-from howsure.annotation.items import JobItems, is_check, read_items, with_cases
+from howsure.annotation.items import JobItems, read_items, with_cases
 from howsure.annotation.job import Question, Rules
+from howsure.annotation.names import Names
 from howsure.annotation.section import LinksSection
 from howsure.annotation.server import JobServer
+from howsure.core import defaults
 from howsure.core.call import typed_notes
-from howsure.core.errors import HowsureError
-from howsure.core.language import Decoding, LanguageModel
+from howsure.core.errors import HowsureError, listing
+from howsure.core.language import Decoding
 from howsure.core.notes import Note
 from howsure.core.options import several
 from howsure.io.column_roles import Roles
@@ -51,15 +54,19 @@ def start_job(arguments: dict[str, Any], then: Callable[[], object] | None) -> S
         rules = (stored.rules if stored else Rules()).changed(arguments)
         listener = undo.enter_context(listen(host, rules.port))
         rules = replace(rules, port=listener.getsockname()[1])
-        models = _contestants(arguments["model"], question, back_end_flags(arguments), stored)
+        seconds = arguments.get("timeout") or defaults.ARENA_SECONDS
+        contestants = _contestants(arguments, question, rules, stored)
+        for contestant in contestants.values():
+            contestant.check(seconds)
         if stored is None:
             assert job_items is not None
             stored = Database.create(path, question, job_items)
             undo.callback(stored.close)
-        assigner = _assigner(stored, rules, models, names)
-        arena = Arena(assigner, models, ServerOptions.of(arguments).concurrency) if models else None
+        assigner = _assigner(stored, rules, contestants, names)
+        arena = Arena(assigner, contestants, seconds) if contestants else None
         links = _links(stored, host, names)
-        server = JobServer(assigner, arena, _systems(stored, models), listener)
+        notes += [*Names(stored).notes(), *_closed_links(stored, names)]
+        server = JobServer(assigner, arena, listener)
         undo.pop_all()
     server.start()
     return Serving(
@@ -130,9 +137,9 @@ def _job_items(
 
 
 def _contestants(
-    specs: Any, question: Question, flags: Mapping[str, Any], stored: Database | None
-) -> dict[str, LanguageModel]:
-    """Each is asked for a token, which loads it, and shows a wrong key before a rater does."""
+    arguments: Mapping[str, Any], question: Question, rules: Rules, stored: Database | None
+) -> dict[str, Contestant]:
+    specs, flags = arguments["model"], back_end_flags(arguments)
     if question.mode != "arena":
         if specs is not None:
             raise HowsureError(f"--model is for --mode arena, and this job is {question.mode}")
@@ -147,18 +154,20 @@ def _contestants(
                 f"{name} is not the model that had that name in {stored.path}; give it a new "
                 "name with LABEL= in front"
             )
-        reply(name, model, "Hello", Decoding(max_tokens=16))
-    return models
+    decoding = Decoding(max_tokens=rules.max_tokens, temperature=rules.temperature)
+    concurrency = ServerOptions.of(arguments).concurrency
+    return {name: Contestant(name, model, decoding, concurrency) for name, model in models.items()}
 
 
 def _assigner(
-    db: Database, rules: Rules, models: Mapping[str, LanguageModel], names: Sequence[str]
+    db: Database, rules: Rules, contestants: Mapping[str, Contestant], names: Sequence[str]
 ) -> Assigner:
     db.rules = rules
-    assigner = Assigner(db)
+    assigner, models = Assigner(db), {name: each.model for name, each in contestants.items()}
     with db.writing():
         db.keep("rules", asdict(rules))
         db.keep("models", db.setting("models") | {n: m.fingerprint() for n, m in models.items()})
+        db.keep("known_as", db.setting("known_as", {}) | {n: m.name for n, m in models.items()})
         assigner.recount()
         unnamed = 0 if rules.open_link or raters.everyone(db) else rules.raters_per_item
         for name in names or [""] * min(unnamed, 1 if models else _LINKS_SHOWN):
@@ -166,10 +175,13 @@ def _assigner(
     return assigner
 
 
-def _systems(db: Database, models: Mapping[str, LanguageModel]) -> list[str]:
-    stored = [name for (name,) in db.run("SELECT DISTINCT system FROM outputs")]
-    own = [model.name for model in models.values()]
-    return [name for name in (*stored, *models, *own) if not is_check(name)]
+def _closed_links(db: Database, names: Sequence[str]) -> Iterator[Note]:
+    if closed := [name for name in names if raters.invite(db, name)["left_out"]]:
+        yield Note(
+            "closed-links",
+            f"The link of {listing(closed)} is closed, as the owner left them out. Restore on the "
+            "owner's page opens it.",
+        )
 
 
 def _links(db: Database, host: str, names: Sequence[str]) -> LinksSection:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -86,7 +86,7 @@ def bare_rows(db: Database, votes: Sequence[StoredVote]) -> Iterator[dict[str, A
 
 
 def label_rows(
-    db: Database, votes: Sequence[StoredVote]
+    db: Database, votes: Sequence[StoredVote], self_named: Collection[str]
 ) -> Iterator[tuple[StoredVote, dict[str, Any]]]:
     """A row for each vote, or for each criterion of one. In a pair, `a` was shown first."""
     question, parse = db.question, cache(json.loads)
@@ -108,6 +108,7 @@ def label_rows(
             rest["prompt"] = item["prompt"]
         if question.mode == "arena":
             rest.update(zip(("answer_a", "answer_b"), shown.values(), strict=True))
+            rest["self_named"] = int(vote.item in self_named)
         elif shown:
             if vote.case not in digests:
                 digests[vote.case] = texts_digest(shown)

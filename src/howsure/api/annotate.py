@@ -82,6 +82,7 @@ def annotate_export(
     export: str | Path | None = None,
     exclude: str | Sequence[str] | None = None,
     exclude_flagged: bool = False,
+    exclude_self_named: bool = False,
     everything: bool = False,
     level: float = defaults.LEVEL,
     report: Reports = None,
@@ -96,7 +97,7 @@ def annotate_export(
         raise HowsureError("--everything says what to write; name the file with --export")
     path = None if export is None else export_path(Path(export).expanduser())
     with closing(Database.open(Path(db).expanduser())) as stored:
-        progress = JobProgress(stored, level, several(exclude), exclude_flagged)
+        progress = JobProgress(stored, level, several(exclude), exclude_flagged, exclude_self_named)
         result = progress.result()
         if path is None:
             return result

@@ -40,7 +40,7 @@ def annotate() -> None:
 @option("--gold-every", "N", "One item in N is gold; by default from 4 to 10.", int)
 @option("--rater", "NAME", "Make a link for this rater.", many=True)
 @option("--raters-per-item", "N", f"{defaults.RATERS_PER_ITEM} by default.", int)
-@option("--items-per-rater", "N", "The most that one rater is given.", int)
+@option("--items-per-rater", "N", "A rater's share, which ends with a completion code.", int)
 @option(
     "--hold-minutes",
     "X",
@@ -81,7 +81,8 @@ def serve(outputs: tuple[str, ...], **flags: Any) -> None:
 @options.argument("db", required=False)
 @option("--export", "FILE", "Where to write the labels: .csv or .jsonl.", Path)
 @option("--exclude", "RATER", "Leave out this rater's votes.", many=True)
-@flag("--exclude-flagged", "Leave out those who fail gold items, rush, or keep to one answer.")
+@flag("--exclude-flagged", "Leave out raters with a flag, as for failing gold items or rushing.")
+@flag("--exclude-self-named", "Arena: leave out the votes in which a model named itself.")
 @flag("--everything", "Also write gold, replaced and left-out votes, each with its vote_status.")
 @options.level
 @options.output

@@ -1,6 +1,7 @@
 """The limiter: whether another request may be sent, given what is spent and any interrupt."""
 
 import math
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -45,6 +46,8 @@ class Limiter:
     """While it is, this model is sent nothing more."""
     reserved: float = 0.0
     """The most that requests in flight, and those that were never answered, could cost."""
+    deadline: float = math.inf
+    """By `time.monotonic`. Then the work is abandoned, whatever is in flight."""
     _price: Price | None = None
     _dearest: float | None = None
     _next: float | None = None
@@ -59,10 +62,14 @@ class Limiter:
         """Be the current limiter, while a model of this price is asked."""
         self._price, self._dearest, self._next, self.in_flight = price, None, None, 0
         self.is_paused = False
+        with self.as_current(), deferred_interrupts() as self._interrupt:
+            yield
+
+    @contextmanager
+    def as_current(self) -> Iterator[None]:
         token = _CURRENT.set(self)
         try:
-            with deferred_interrupts() as self._interrupt:
-                yield
+            yield
         finally:
             _CURRENT.reset(token)
 
@@ -107,8 +114,13 @@ class Limiter:
             return not self.in_flight and self.spent < self.max_cost
         return round(self.spent + (self.in_flight + 1) * self._dearest - self.max_cost, 12) <= 0
 
+    def stop_if_late(self) -> None:
+        if time.monotonic() > self.deadline:
+            raise StoppedError("no whole reply came within --timeout")
+
     def stop_if_due(self) -> None:
         """Raise if nothing more may be sent, and nothing is left to wait for."""
+        self.stop_if_late()
         if self.in_flight or self.is_paused or self.allows_request():
             return
         if self.is_interrupted:

@@ -207,7 +207,7 @@ def table_of(
             return read_lines(data)
     exported = first.startswith(RUN_HEADERS)
     expect = roles.names("prediction", "item", "reference")
-    table = read_table(data, expect, name=name, verbatim=exported)
+    table = read_table(data, expect, name=name, verbatim=exported, indents=True)
     return without_formula_escapes(table) if exported or PARSED_AS in table.columns else table
 
 

@@ -77,6 +77,11 @@ class Roles:
         chosen = [name for role in roles for name in self.given.get(role, "").split(",") if name]
         return chosen + [name for role in roles for name in ROLES[role]]
 
+    def within(self, table: Table) -> Self:
+        """Without the choices that name no column of this table, and so are for another."""
+        given = self.given.items()
+        return type(self)({role: name for role, name in given if table.find(name.split(",")[:1])})
+
     def find(self, table: Table, role: str, usual: Iterable[str] = ()) -> str | None:
         """The column in a role. `usual` gives names to try before the role's own."""
         if role in self.given:

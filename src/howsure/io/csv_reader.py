@@ -17,6 +17,9 @@ from howsure.io import headers
 from howsure.io.files import LONGEST_LINE, File
 from howsure.io.table import Table
 
+_KEPT_SPACE = "\ufdd0"
+"""A noncharacter, which Unicode sets aside for a program's own use."""
+
 
 class _QuoteError(HowsureError):
     """Quotes that are not CSV's. In a TSV that means they are plain text."""
@@ -29,6 +32,7 @@ def read_delimited(
     *,
     quoting: bool = True,
     verbatim: bool = False,
+    indents: bool = False,
 ) -> Table:
     """A CSV or TSV file as a table. `quoting=False` is for TSVs with no quotes, such as GLUE's.
 
@@ -40,10 +44,13 @@ def read_delimited(
     separator = _separator(head, file.suffix, expect)
     if verbatim and fallback and file.suffix == ".csv":  # with no header, there is little to go by
         separator = ","
+    is_spaced = f"{separator} " in "".join(head[:1])
 
     def read(quoted: bool) -> Table:
         with closing(file.lines("")) as lines:
-            if quoted:
+            if quoted and indents and not is_spaced:
+                rows = _rows_with_indents(file.name, lines, separator, verbatim)
+            elif quoted:
                 rows = _quoted_rows(file.name, lines, separator, verbatim)
             else:
                 rows = _plain_rows(lines)
@@ -105,6 +112,16 @@ def _quoted_rows(
             f'{name} line {suspect[0]}: a quote (") opens here and closes on line {suspect[1]}, '
             "which would join rows into one cell; remove the stray quote, or save as JSON Lines"
         )
+
+
+def _rows_with_indents(
+    name: str, lines: Iterable[str], separator: str, verbatim: bool
+) -> Iterator[headers.Row]:
+    """Writers do not quote a cell for its spaces, so two or more before a text are kept."""
+    indent = re.compile(rf'(^|{re.escape(separator)}) (?= +[^\s"{re.escape(separator)}])')
+    guarded = (indent.sub(rf"\1{_KEPT_SPACE}", line) if "  " in line else line for line in lines)
+    for number, cells in _quoted_rows(name, guarded, separator, verbatim):
+        yield number, [cell.replace(_KEPT_SPACE, " ") for cell in cells]
 
 
 def _swallowed(cells: list[str], separator: str) -> bool:

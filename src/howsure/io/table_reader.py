@@ -41,11 +41,13 @@ def read_table(
     fallback: Sequence[str] = (),
     quoting: bool = True,
     verbatim: bool = False,
+    indents: bool = False,
 ) -> Table:
     """Read a file, or take data that is in memory and call it `name` in messages.
 
     `expect` holds column names that mark the header row. `fallback` names the columns of a file
     in which no row has one of them. A `verbatim` file is trusted to be as a program wrote it.
+    With `indents`, a CSV's texts may be code, whose first line keeps its indent.
     """
     if isinstance(source, Table):
         return source
@@ -58,7 +60,9 @@ def read_table(
     if source.suffix in _SPREADSHEETS:
         return _read_spreadsheet(source, expect, fallback)
     if source.suffix not in JSON and not _JSON_START.match(source.content or b""):
-        return read_delimited(source, expect, fallback, quoting=quoting, verbatim=verbatim)
+        return read_delimited(
+            source, expect, fallback, quoting=quoting, verbatim=verbatim, indents=indents
+        )
     if holds_lines(source):
         return from_records(source.name, read_json_lines(source), numbered=True)
     return from_value(source.name, read_json(source), expect)

@@ -164,5 +164,16 @@ def _of_folder(run: Run, notes: Sequence[Note]) -> _Run:
 
 
 def as_judged(text: str) -> str:
-    """Without a model's thinking, and with one kind of line end, so that lengths are alike."""
-    return (after_thinking(text) or "").replace("\r\n", "\n").strip()
+    """Without a model's thinking, and trimmed, so that lengths are alike."""
+    return trimmed(after_thinking(text) or "")
+
+
+def trimmed(text: str) -> str:
+    """With one kind of line end, and no empty lines around it. Its first line keeps its indent.
+
+    A lone space is no indent: tokenizers put it before a reply's first word.
+    """
+    text = text.replace("\r\n", "\n").rstrip()
+    body = text.lstrip()
+    indent = text.removesuffix(body).rpartition("\n")[2]
+    return body if indent == " " else indent + body

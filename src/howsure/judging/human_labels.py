@@ -10,9 +10,10 @@ from howsure.core.errors import HowsureError, count, listing, quoted
 from howsure.core.names import fold
 from howsure.core.notes import Note
 from howsure.core.options import several
-from howsure.io import annotation_exports
+from howsure.io import annotation_exports, label_studio
 from howsure.io.coded_columns import Coded
 from howsure.io.column_roles import Roles
+from howsure.io.numbers import numbers
 from howsure.io.table import Table, spelling_key
 from howsure.io.table_reader import is_path, read_table
 from howsure.judging.verdict_tables import (
@@ -41,9 +42,9 @@ def read_human_labels(
 def _labels(source: Any, verdicts: Verdicts, roles: Roles) -> tuple[list[Judgment], list[Note]]:
     table = read_table(source, [KEY, *roles.names(*HEADER)], name="the human labels")
     table, notes = annotation_exports.as_given(table)
-    roles = Roles(
-        {role: name for role, name in roles.given.items() if table.find(name.split(",")[:1])}
-    )
+    if studio := label_studio.annotations_in(table, roles):
+        table, roles, notes = _from_label_studio(studio, verdicts)
+    roles = roles.within(table)
     if table.find([KEY]) and not (table.find(["item"]) or "item" in roles.given):
         table, roles = _unblinded(table, verdicts, roles), Roles()
     elif verdicts.mode == "pairwise" and roles.find(table, "a") is None:
@@ -102,6 +103,34 @@ def _labels(source: Any, verdicts: Verdicts, roles: Roles) -> tuple[list[Judgmen
         )
         notes.append(Note("extra-labels", message))
     return kept, notes
+
+
+def _from_label_studio(
+    studio: label_studio.Annotations, verdicts: Verdicts
+) -> tuple[Table, Roles, list[Note]]:
+    """Its own numbers for tasks are not the items' ids, and it does not say how many stars."""
+    table, notes = studio.table, list(studio.notes)
+    if studio.ids == "Label Studio's":
+        raise HowsureError(
+            f"the tasks of {table.name} have no id in their data, so they cannot be matched to the "
+            "judge's items; name the field with --column item=NAME"
+        )
+    if studio.ids == "either":
+        message = (
+            f"Column id of {table.name} is taken for the item, but Label Studio may have put its "
+            "own numbers there. Its full JSON export keeps the two apart."
+        )
+        notes.append(Note("assumed-column", message))
+    if verdicts.mode == "rate" and studio.is_rating and stated_scale(table) is None:
+        most = np.nanmax(numbers(table, studio.roles.require(table, "label")))
+        stars = "5" if most <= 5 else "10"
+        table = with_columns(table, lowest=["1"] * len(table), highest=[stars] * len(table))
+        message = (
+            f"{table.name} does not give its scale, which is taken for 1 to {stars}. Fields lowest "
+            "and highest in the tasks' data settle it."
+        )
+        notes.append(Note("assumed-scale", message))
+    return table, studio.roles, notes
 
 
 def _unblinded(table: Table, verdicts: Verdicts, roles: Roles) -> Table:

@@ -122,5 +122,8 @@ class Verdicts:
 
 
 def texts_digest(answers: Mapping[str, str]) -> str:
-    """Of the answers that were shown, by system. The letter keeps it text in a spreadsheet."""
-    return "t" + digest(answers)[:12]
+    """Of the answers that were shown, by system. The letter keeps it text in a spreadsheet.
+
+    Stored labels hold it, so it leaves out the first line's indent as theirs do.
+    """
+    return "t" + digest({system: text.strip() for system, text in answers.items()})[:12]

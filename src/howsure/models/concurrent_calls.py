@@ -25,6 +25,7 @@ def at_once(start: Callable[[T], Future[Batch]], work: Iterable[T], most: int) -
                 future.add_done_callback(landed.put)
             if not flying:
                 break
+            limiter.stop_if_late()
             batch: Batch = []
             for future in _all_landed(landed):
                 flying.remove(future)

@@ -86,7 +86,8 @@ def _misfit(board: Leaderboard, where: str) -> Iterator[Note]:
         f"{df:,.0f} degrees of freedom). {a} took {wins / votes:.0%} of "
         f"{count(round(votes), 'vote')} against {b}, where the ratings give "
         f"{(wins - excess[worst]) / votes:.0%}. Either who wins depends on the opponent or the "
-        "prompt (try --by), or the votes are not independent (--cluster).",
+        "prompt, or the votes are not independent. Try --by for the one, and --cluster for the "
+        "other.",
     )
 
 

@@ -13,7 +13,7 @@ from howsure.core.arrays import Floats, Ints
 from howsure.core.errors import HowsureError, count, quoted
 from howsure.core.names import fold
 from howsure.core.notes import Note
-from howsure.io import annotation_exports
+from howsure.io import annotation_exports, label_studio
 from howsure.io.coded_columns import Coded, filled_column, grouping_column
 from howsure.io.column_roles import ROLES, Roles
 from howsure.io.numbers import counts, numbers
@@ -98,6 +98,8 @@ def read_votes(
         source = dict(zip(("a", "b", "winner"), zip(*source, strict=True), strict=True))
     table = read_table(source, roles.names("a", "b", "winner"), name=task)
     table, notes = annotation_exports.as_given(table)
+    if studio := label_studio.annotations_in(table, roles):
+        table, roles, notes = studio.table, studio.roles, studio.notes
     side_columns = [roles.find(table, role) for role in ("a", "b")]
     winner_first = not any(side_columns) and table.find(["loser"]) is not None
     columns = [column for column in side_columns if column]
@@ -106,7 +108,7 @@ def read_votes(
     if len(columns) < 2:
         raise HowsureError(
             f"{table.name} does not name the two systems (it has {table.header()}); name their "
-            "columns with --column a=NAME --column b=NAME"
+            f"{'fields of the data' if studio else 'columns'} with --column a=NAME --column b=NAME"
         )
     notes += roles.assumed(table, "winner")
     sides = sides_of(table, columns)
@@ -125,8 +127,8 @@ def read_votes(
     judged = {"item", "judge", "expected", "texts"} <= table.columns.keys()
     if judged:
         labels = {"item": labels["prompt"]}
-    elif annotation_exports.is_export(table):  # nor are several raters' votes on one item
-        items = filled_column(table, "item")
+    elif studio or annotation_exports.is_export(table):  # nor are raters' votes on one item
+        items = filled_column(table, roles.several(table, "item")[0] if studio else "item")
         if judged := len(items.names) < len(table):
             labels = {"item": items}
     for name in roles.labels:

@@ -1,70 +1,72 @@
 // Keyboard shortcuts. Every page also works without them.
-"use strict";
 
 const points = [...document.querySelectorAll(".point")];
 let current = 0;
 
-function goToPoint(at) {
-  current = Math.min(at, points.length - 1);
+// The style sheet keeps a new page's buttons shut for a moment, and their keys wait with them.
+const isShut = (control) => getComputedStyle(control).pointerEvents === "none";
+
+// Where the layout has no Latin letters, or its digits need Shift, a key goes by its place.
+function keyOf(event) {
+  const [, letter, digit] = event.code.match(/^(?:Key([A-Z])|Digit(\d))$/) ?? [];
+  const isLatin = /^[\p{ASCII}\p{Script=Latin}]+$/u.test(event.key) && event.key !== "Process";
+  if (digit && !event.shiftKey && !/^\d$/.test(event.key)) return digit;
+  return (letter && !isLatin ? letter : event.key).toLowerCase();
+}
+
+function markPoint(at) {
+  current = Math.max(0, Math.min(at, points.length - 1));
   points.forEach((point, place) => point.classList.toggle("current", place === current));
 }
 
-function answerPoint(key) {
-  const radio = points[current]?.querySelector(`[data-point-key="${CSS.escape(key)}"]`);
-  if (!radio) return false;
-  radio.checked = true;
-  goToPoint(current + 1);
-  const next = points[current];
-  (next.querySelector(":checked") ?? next.querySelector("input")).focus();
+// The point has the focus, and not its radio buttons, which Space and the arrows would tick.
+function goToPoint(at) {
+  markPoint(at);
+  points[current].focus();
   return true;
+}
+
+function answerPoint(key) {
+  const label = points[current]?.querySelector(`[data-point-key="${CSS.escape(key)}"]`);
+  if (!label || isShut(label)) return false;
+  label.control.click();
+  return goToPoint(current + 1);
 }
 
 function press(key) {
-  const target = document.querySelector(`[data-key="${CSS.escape(key)}"]`);
-  if (!target) return false;
-  const box = target.closest(".comment");
-  if (box) {
-    box.open = true;
-    box.querySelector("textarea").focus();
+  const control = document.querySelector(`[data-key="${CSS.escape(key)}"]`);
+  if (!control || isShut(control)) return false;
+  const comment = control.closest(".comment");
+  if (comment) {
+    comment.open = true;
+    comment.querySelector("textarea").focus();
   } else {
-    target.click();
-    if (target.matches("summary")) target.scrollIntoView({ block: "nearest" });
+    control.click();
+    if (control.matches("summary")) control.scrollIntoView({ block: "nearest" });
   }
   return true;
 }
 
-document.addEventListener("keydown", (event) => {
-  const key = event.key.toLowerCase();
+function handle(event) {
+  const key = keyOf(event);
   const command = event.ctrlKey || event.metaKey;
-  let handled = false;
-  if (event.isComposing || event.altKey) return;
-  if (event.target.matches("textarea, input:not([type=radio])")) {
+  const step = { arrowup: -1, arrowdown: 1 }[key];
+  if (event.target.matches("textarea, input:not([type=radio], [type=checkbox])")) {
     if (key === "escape" || (key === "enter" && command)) event.target.blur();
-    handled = key === "enter" && command && press(key);
-  } else if (!command && !(key === "enter" && event.target.matches("a, button, summary"))) {
-    // A key that is held down must not vote on the next item too.
-    handled = !event.repeat && (answerPoint(key) || press(key));
+    return key === "enter" && command && press(key);
   }
-  if (handled) event.preventDefault();
-});
-
-points.forEach((point, at) => point.addEventListener("focusin", () => goToPoint(at)));
-goToPoint(0);
-
-// A comment outlasts a look back at the last item.
-const ballot = document.forms.ballot;
-if (ballot) {
-  const name = `${ballot.elements.key.value} ${ballot.elements.revision.value}`;
-  const box = ballot.elements.comment;
-  box.value = sessionStorage.getItem(name) ?? box.value;
-  if (box.value) box.closest("details").open = true;
-  box.addEventListener("input", () => sessionStorage.setItem(name, box.value));
+  if (command || (key === "enter" && event.target.matches("a, button, summary"))) return false;
+  if (step && event.target.closest(".point")) {
+    const isInside = points[current + step] !== undefined;
+    goToPoint(current + step);
+    return isInside || event.target.matches("input"); // past either end, the page scrolls
+  }
+  // A key that is held down must not vote on the next item too.
+  return !event.repeat && (answerPoint(key) || press(key));
 }
 
-// The second half of a double click may land on the next item, once that has loaded.
-document.addEventListener("click", (event) => {
-  if (event.detail > 1 && event.target.closest("button")) event.preventDefault();
+document.addEventListener("keydown", (event) => {
+  if (event.key && !event.isComposing && !event.altKey && handle(event)) event.preventDefault();
 });
-document.addEventListener("focusin", (event) => {
-  if (event.target.matches(".link")) event.target.select();
-});
+points.forEach((point, at) => point.addEventListener("focusin", () => markPoint(at)));
+markPoint(0);

@@ -9,6 +9,7 @@ import transformers
 from torch import Tensor
 
 from howsure.core.language import Decoding
+from howsure.core.limiter import current_limiter
 from howsure.models.hf.reply import Reply
 
 _USUAL_TOP_K = 50
@@ -41,6 +42,7 @@ class Sampler:
 
     def advance(self, replies: Sequence[Reply], logits: Tensor) -> None:
         """Give each reply its next token, from its row of logits."""
+        current_limiter().stop_if_late()
         is_finite = logits.amax(dim=-1).isfinite()
         logits = self._processed(logits, replies)
         if self._decoding.temperature:

@@ -1,0 +1,153 @@
+"""Label Studio's exports, as a table with a row for each annotation.
+
+Its JSON is a list of tasks, each with its `data` and its `annotations`. An annotation's `result`
+has an entry for each control that the rater used. JSON-MIN and CSV are tables already, but wrap a
+rating or a pair's winner in a list.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from howsure.core.arrays import texts
+from howsure.core.errors import HowsureError, count, listing, unknown
+from howsure.core.names import fold
+from howsure.core.notes import Note
+from howsure.core.values import as_text
+from howsure.io.column_roles import Roles
+from howsure.io.table import Table
+
+_RATER, _TASK = "completed_by", "task_id"
+_LISTS = ("annotations", "completions")
+_FLAT = {"id", "annotation_id", "annotator", "lead_time"}
+_KINDS = ("choices", "rating", "pairwise", "number", "taxonomy")
+_OF_A_PART = {"start", "x", "item_index"}
+"""A value with one of these is about a span, a region or an element, and not the whole task."""
+_WRAPPED = re.compile(r'\[\{"(rating|selected)": ?"?([\w.]+)"?\}\]')
+
+
+@dataclass(frozen=True)
+class Annotations:
+    table: Table
+    roles: Roles
+    """With the columns of the rater and the label."""
+    notes: list[Note]
+    is_rating: bool
+    ids: Literal["own", "Label Studio's", "either"]
+    """Whether its items are named by the tasks' data, or by Label Studio's numbers for them."""
+
+
+def annotations_in(table: Table, roles: Roles) -> Annotations | None:
+    """None for any other table."""
+    if table.columns.keys() >= _FLAT:
+        return _unwrapped(table, roles)
+    column = next((name for name in _LISTS if name in table.columns), None)
+    if column is None or not any(name.startswith("data.") for name in table.columns):
+        return None
+    listed = [cell if isinstance(cell, list) else [] for cell in table.values(column)]
+    annotations = [(row, each) for row, own in enumerate(listed) for each in own]
+    if not all(isinstance(each, Mapping) and "result" in each for _, each in annotations):
+        return None
+    try:
+        return _of_tasks(table, annotations, roles)
+    except (AttributeError, KeyError, TypeError) as error:
+        raise HowsureError(
+            f"{table.name} looks like Label Studio's JSON, but a result is not as it writes them "
+            f"({error!r}); export it again"
+        ) from None
+
+
+def _of_tasks(tasks: Table, annotations: list[tuple[int, Any]], roles: Roles) -> Annotations:
+    given = [(row, each) for row, each in annotations if not each.get("was_cancelled")]
+    answers = [dict(_answers(each)) for _, each in given]
+    kinds = {name: kind for own in answers for name, (kind, _) in own.items()}
+    control = _chosen(tasks, kinds, roles)
+    labels = texts(own[control][1] if control in own else "" for own in answers)
+    # A field of the data is never the label, or a count of votes.
+    own_names = {*map(fold, (control, _RATER)), *Roles().names("count")}
+    rows = tasks.take(np.array([row for row, _ in given]))
+    columns = {
+        name.removeprefix("data."): cells
+        for name, cells in rows.columns.items()
+        if name.startswith("data.") and fold(name.removeprefix("data.")) not in own_names
+    }
+    columns |= {control: labels, _RATER: texts(_rater(each) for _, each in given)}
+    table = Table(tasks.name, columns, rows.lines, rows=rows.rows)
+    roles = Roles(
+        {"rater": _RATER, **roles.given, "label": control, "winner": control}, roles.labels
+    )
+    if not (has_ids := bool(roles.id_columns(table))):
+        table = table.with_column(_TASK, rows.columns.get("id", rows.rows))  # type: ignore[arg-type]
+    if roles.given["rater"] == _RATER and (table.ids(_RATER) == "").any():
+        row = int((table.ids(_RATER) == "").argmax())
+        raise HowsureError(f"{table.place(row)}: an annotation has no {_RATER}; export it again")
+    message = f"{tasks.name} is read as Label Studio's export, with the labels of {control}."
+    if unused := len(annotations) - int((labels != "").sum()):
+        message += f" Left out: {count(unused, 'annotation')} skipped, or without one."
+    if any(" | " in label for label in labels.tolist()):
+        message += " Several choices together count as one label."
+    notes = [Note("table-layout", message)]
+    table = table.take(np.flatnonzero(labels != ""))
+    is_rating = kinds[control] == "rating"
+    return Annotations(table, roles, notes, is_rating, "own" if has_ids else "Label Studio's")
+
+
+def _answers(annotation: Mapping[str, Any]) -> Iterator[tuple[str, tuple[str, str]]]:
+    """Each control's name, with its kind and its label."""
+    for result in annotation["result"] or ():
+        kind, value = result.get("type"), result.get("value") or {}
+        if kind not in _KINDS or value.keys() & _OF_A_PART:
+            continue
+        if label := _label(value.get("selected" if kind == "pairwise" else kind)):
+            yield result["from_name"], (kind, label)
+
+
+def _label(value: Any) -> str:
+    """Several choices are joined, as are the steps of a path in a taxonomy."""
+    if not isinstance(value, list):
+        return as_text(value)
+    paths = (each if isinstance(each, list) else [each] for each in value)
+    return " | ".join(sorted("/".join(map(as_text, path)) for path in paths))
+
+
+def _rater(annotation: Mapping[str, Any]) -> str:
+    who = annotation.get(_RATER)
+    return as_text((who.get("email") or who.get("id")) if isinstance(who, Mapping) else who)
+
+
+def _chosen(table: Table, kinds: Mapping[str, str], roles: Roles) -> str:
+    if not kinds:
+        raise HowsureError(
+            f"{table.name} is Label Studio's export, and has no label of a whole task; howsure "
+            "reads its Choices, Rating, Pairwise, Number and Taxonomy, and no spans or regions"
+        )
+    if named := roles.given.get("label") or roles.given.get("winner"):
+        if (found := {fold(name): name for name in kinds}.get(fold(named))) is None:
+            raise unknown("control", named, kinds, place=table.name)
+        return found
+    if len(kinds) > 1:
+        raise HowsureError(
+            f"{table.name} has answers to several questions ({listing(kinds, most=12)}); name one "
+            "with --column label=NAME"
+        )
+    return next(iter(kinds))
+
+
+def _unwrapped(table: Table, roles: Roles) -> Annotations:
+    """A column of choices looks like any field of the data, so the user names it."""
+    kinds = {}
+    for name in table.columns:
+        cells = [json.dumps(c) if isinstance(c, list) else as_text(c) for c in table.values(name)]
+        found = [_WRAPPED.fullmatch(cell) for cell in cells]
+        if any(found) and all(match or not cell for match, cell in zip(found, cells, strict=True)):
+            kinds[name] = next(filter(None, found))[1]
+            table = table.with_column(name, texts(match[2] if match else "" for match in found))
+    if len(kinds) == 1 and not roles.given.keys() & {"label", "winner"}:
+        roles = replace(roles, given={**roles.given, **dict.fromkeys(("label", "winner"), *kinds)})
+    is_rating = kinds.get(roles.find(table, "label") or "") == "rating"
+    is_sure = "item" in roles.given or roles.id_columns(table) != ["id"]
+    return Annotations(table, roles, [], is_rating, "own" if is_sure else "either")

@@ -1,0 +1,147 @@
+"""Label Studio's exports, in the shape in which its version 1.23 writes them."""
+
+import json
+
+import krippendorff
+import numpy as np
+import pytest
+from pytest import approx
+
+import howsure
+from howsure import HowsureError
+from tests.annotation.raters import outputs
+from tests.kit import codes, only, write
+
+STARS = np.clip(np.arange(30) % 5 + np.random.default_rng(0).integers(0, 3, (3, 30)), 1, 5)
+
+
+def result(name, kind, value):
+    key = "selected" if kind == "pairwise" else kind
+    return {"id": "x", "from_name": name, "to_name": "text", "type": kind, "value": {key: value}}
+
+
+def export(data, results, count=30):
+    """`data(item)` and `results(rater, item)`. A fourth rater skips every task."""
+
+    def annotation(rater, item):
+        skipped = rater == 3
+        return {
+            "id": 4 * item + rater,
+            "completed_by": rater + 1,
+            "result": results(0 if skipped else rater, item),  # a skip may keep what was clicked
+            "was_cancelled": skipped,
+            "lead_time": 2.5,
+            "prediction": {},
+        }
+
+    tasks = [
+        {
+            "id": item + 1,
+            "annotations": [annotation(rater, item) for rater in range(4)],
+            "drafts": [],
+            "predictions": [{"result": results(0, item)}],
+            "data": data(item),
+            "meta": {},
+            "total_annotations": 3,
+        }
+        for item in range(count)
+    ]
+    unlabelled = {"id": 999, "annotations": [], "data": data(count)}
+    return write("project.json", json.dumps([*tasks, unlabelled]))
+
+
+def text(item):
+    return {"text": f"review {item}", "label": "from the data"}
+
+
+def classes(rater, item):
+    return [result("label", "choices", [f"class {STARS[rater, item]}"])]
+
+
+def stars(rater, item):
+    return [result("quality", "rating", int(STARS[rater, item]))]
+
+
+def alpha(scale):
+    return approx(krippendorff.alpha(STARS, level_of_measurement=scale))
+
+
+def test_agree_reads_choices_and_takes_ratings_as_a_scale():
+    agreed = howsure.agree(export(text, classes))
+    assert (agreed.estimates[0].value, agreed.extra["agreement"]["raters"]) == (alpha("nominal"), 3)
+    assert "30 annotations skipped" in agreed.notes[0].message
+    assert howsure.agree(export(text, stars)).estimates[0].value == alpha("ordinal")
+
+
+def test_of_several_questions_one_must_be_named():
+    remark = result("why", "textarea", ["Because."])
+    name = export(text, lambda *cell: [*classes(*cell), *stars(*cell), remark])
+    with pytest.raises(HowsureError, match=r"several questions \(label, quality\)"):
+        howsure.agree(name)
+    assert howsure.agree(name, column="label=quality").estimates[0].value == alpha("ordinal")
+    with pytest.raises(HowsureError, match="did you mean quality"):
+        howsure.agree(name, column="label=qualty")
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ({"type": "choices", "value": {"start": 0, "end": 4, "choices": ["x"]}}, "no spans"),
+        ({"type": "labels", "value": {"start": 0, "end": 4, "labels": ["PER"]}}, "no spans"),
+        ("text", "export it again"),
+    ],
+)
+def test_what_is_no_label_of_a_whole_task_is_refused(entry, message):
+    with pytest.raises(HowsureError, match=message):
+        howsure.agree(export(text, lambda *_: [entry]))
+
+
+def pair(item):
+    a, b = ("sys-north", "sys-south")[:: -1 if item % 2 else 1]
+    return {"id": f"q{item}", "model_a": a, "model_b": b, "votes": 7}
+
+
+def winner(rater, item):
+    north_wins = STARS[rater, item] > 2
+    return [result("comparison", "pairwise", "left" if north_wins != item % 2 else "right")]
+
+
+def test_rank_and_judge_read_pairs():
+    name, share = export(pair, winner), (STARS > 2).mean()
+    (gap,) = howsure.rank(name).comparisons
+    assert (gap.system, gap.clusters) == ("sys-north", 30)
+    assert gap.value == approx(400 * np.log10(share / (1 - share)))
+    judged = howsure.judge_pairwise(outputs(30), judge=lambda _: "[[A]]", human=name)
+    found = only(judged.estimates, system="sys-north", metric="calibrated_win_rate")
+    assert found.value == approx(share, abs=0.02)
+
+
+def test_pairs_need_their_systems_and_a_judge_the_items_ids():
+    with pytest.raises(HowsureError, match="does not name the two systems"):
+        howsure.rank(name := export(text, winner))
+    with pytest.raises(HowsureError, match="no id in their data"):
+        howsure.judge_pairwise(outputs(30), judge=lambda _: "[[A]]", human=name)
+
+
+@pytest.mark.parametrize(("scale", "steps"), [({}, 4), ({"lowest": 1, "highest": 7}, 6)])
+def test_a_judge_gets_stars_on_its_own_scale(scale, steps):
+    name = export(lambda item: {"id": f"q{item}", **scale}, stars)
+    judged = howsure.judge_rate(outputs(30, ["m"]), judge=lambda _: "[[5]]", human=name)
+    found = only(judged.estimates, metric="calibrated_rating")
+    assert found.value == approx(1 + 9 * (STARS.mean() - 1) / steps, abs=0.1)
+    assert ("assumed-scale" in codes(judged)) == (not scale)
+
+
+def test_the_flat_exports_wrap_a_rating():
+    rows = [
+        {"id": item, "quality": [{"rating": int(value)}], "annotator": rater}
+        | {"annotation_id": 3 * item + rater, "lead_time": 1.5}
+        for (rater, item), value in np.ndenumerate(STARS)
+    ]
+    lines = [
+        f'{r["id"]},"[{{""rating"":{r["quality"][0]["rating"]}}}]",{r["annotator"]},1,1'
+        for r in rows
+    ]
+    csv = "\n".join([",".join(rows[0]), *lines])
+    for name in (write("min.json", json.dumps(rows)), write("flat.csv", csv)):
+        assert howsure.agree(name).estimates[0].value == alpha("ordinal")
