@@ -18,7 +18,8 @@ _TURN = """
 _NEW_TO_RATER = """NOT EXISTS (
     SELECT 1 FROM turns WHERE rater = :id AND "case" = cases.id AND state != 'lapsed'
 )"""
-_OPEN = f"FROM cases INDEXED BY wanted WHERE free > 0 AND id > :passed AND {_NEW_TO_RATER}"
+_AHEAD = "FROM cases INDEXED BY wanted WHERE free > 0 AND id > :passed"
+_OPEN = f"{_AHEAD} AND {_NEW_TO_RATER}"
 _NEW_GOLD = f"FROM cases WHERE gold IS NOT NULL AND {_NEW_TO_RATER}"
 _UNSEEN = f"FROM cases WHERE free IS NOT NULL AND {_NEW_TO_RATER}"
 _GOLD_MET = f"SELECT id FROM cases WHERE gold IS NOT NULL AND NOT {_NEW_TO_RATER}"
@@ -196,10 +197,9 @@ class Assigner:
             gold = self._gold and min(self._gold, 1 + self._cases // self._gold_every)
             return int(min(quota, max(self._cases + gold, rater["done"] + 1)))
         rater = self.db.row("SELECT * FROM raters WHERE id = ?", rater["id"]) or rater
-        ahead = f"SELECT count(*) FROM (SELECT 1 {_OPEN} LIMIT {_COUNTED})"
-        left = self.db.run(ahead, dict(rater)).fetchone()[0]
-        if left == _COUNTED:
-            left = self._cases - rater["passed"]
+        left = self._cases - rater["passed"]
+        if not self.db.run(f"SELECT 1 {_AHEAD} LIMIT 1 OFFSET {_COUNTED}", dict(rater)).fetchone():
+            left = self.db.run(f"SELECT count(*) {_OPEN}", dict(rater)).fetchone()[0]
         if self._gold_every:
             gold = self.db.run(f"SELECT count(*) {_NEW_GOLD}", dict(rater)).fetchone()[0]
             left += min(gold, left // (self._gold_every - 1))

@@ -1,5 +1,6 @@
 """What all routes share: rendering a page, reading a form, and the guards on both."""
 
+from functools import cache
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -31,9 +32,13 @@ class Pages:
             question=db.question,
             keys=shortcuts(db.question),
             rules=db.rules,
-            guidelines=guidelines_html(db.rules.guidelines),
+            own_guidelines=guidelines_html(db.rules.guidelines),
             longest_comment=LONGEST_COMMENT,
         )
+        macros = vars(self._templates.get_template("macros.html").module)
+        self._templates.globals["text"] = macros["text"]
+        for name in ("choices", "guidelines", "hint", "key", "source_switch"):
+            self._templates.globals[name] = cache(macros[name])  # alike on every page of a job
         self._largest = _BYTES_A_CHARACTER * (db.rules.max_prompt + LONGEST_COMMENT) + 2**16
 
     def show(self, name: str, status: int = 200, /, **values: Any) -> Response:
