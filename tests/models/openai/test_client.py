@@ -2,10 +2,6 @@
 
 import json
 import math
-import os
-import socket
-import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -14,6 +10,7 @@ import pytest
 import howsure
 from howsure import HowsureError
 from tests.kit import cli, codes, write
+from tests.programs import transformers_serve
 from tests.servers import KEY, echo_task, error, says
 
 
@@ -212,45 +209,18 @@ def test_an_article_is_no_choice_and_answers_are_not_offered(server):
 def test_a_real_server(data, monkeypatch):
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     name = "HuggingFaceTB/SmolLM2-135M-Instruct"
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    program = [
-        Path(sys.executable).with_name("transformers"),
-        "serve",
-        name,
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-    ]
-    quiet = {**os.environ, "HF_HUB_DISABLE_UPDATE_CHECK": "1"}
-    with (
-        Path("server.log").open("w") as log,
-        subprocess.Popen(
-            [*program, "--device", "cpu", "--dtype", "float32"], stdout=log, stderr=log, env=quiet
-        ) as process,
-    ):
-        try:
-            for _ in range(1200):
-                with socket.socket() as probe:
-                    if process.poll() is not None or probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.2)
-            assert process.poll() is None, Path("server.log").read_text()
-            options = {
-                "model": f"m=openai:{name}@http://127.0.0.1:{port}/v1",
-                "limit": 2,
-                "shots": 1,
-                "concurrency": 2,
-            }
-            chosen = howsure.run("mmlu/management", data=data / "mmlu", **options)
-            solved = howsure.run("gsm8k", data=data / "gsm8k", max_tokens=16, **options)
-            questions = (data / "mt-bench/question.jsonl").read_text().splitlines(keepends=True)
-            models = [options["model"], f"here=hf:{name}"]
-            howsure.run(write("mt.jsonl", "".join(questions[:10])), model=models, max_tokens=8)
-        finally:
-            process.kill()
+    with transformers_serve(name) as (spec, _):
+        options = {
+            "model": f"m={spec}",
+            "limit": 2,
+            "shots": 1,
+            "concurrency": 2,
+        }
+        chosen = howsure.run("mmlu/management", data=data / "mmlu", **options)
+        solved = howsure.run("gsm8k", data=data / "gsm8k", max_tokens=16, **options)
+        questions = (data / "mt-bench/question.jsonl").read_text().splitlines(keepends=True)
+        models = [options["model"], f"here=hf:{name}"]
+        howsure.run(write("mt.jsonl", "".join(questions[:10])), model=models, max_tokens=8)
     assert (chosen.estimates[0].n, solved.estimates[0].n, "generated-choice" in codes(chosen)) == (
         2,
         2,
