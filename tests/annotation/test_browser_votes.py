@@ -92,16 +92,24 @@ def test_ticks_outlast_a_reload_and_a_look_back_and_no_other_key_ticks(page):
         tab.locator(".point").nth(2).get_by_text("No").click()
         tab.keyboard.press("ArrowUp")
         tab.reload()
-        assert ticks(tab) == ["1", "", "0"]
+        assert (ticks(tab), "Short?" in tab.inner_text(".current")) == (["1", "", "0"], True)
         press(tab, "z")
         assert (ticks(tab), tab.is_visible("#unsaved")) == (["1"] * 3, False)
         press(tab, "x")
         assert (ticks(tab), tab.is_visible("#unsaved")) == (["1", "", "0"], True)
         tab.keyboard.type("y")
-        tab.keyboard.press("ArrowUp")
-        tab.keyboard.type("ny")
         press(tab, "Enter")
-    assert [row["passed"] for row in exported(everything=True)] == list("111010")
+    assert [row["passed"] for row in exported(everything=True)] == list("111110")
+
+
+def test_a_comment_that_is_opened_with_the_mouse_takes_the_keys(page):
+    with serve(outputs(3)) as serving:
+        tab = started(page, first_link(serving))
+        for words in ("both ", "are bad"):
+            tab.get_by_text("Add a comment").click()
+            tab.keyboard.type(words)
+        click(tab, "Tie")
+    assert [(row["winner"], row["comment"]) for row in exported()] == [("tie", "both are bad")]
 
 
 def test_a_comment_on_an_earlier_item_is_saved_or_plainly_not(page):

@@ -133,6 +133,25 @@ def test_a_leaked_link_is_replaced_and_the_votes_and_code_stay(page):
     assert [row["rater"] for row in exported()] == ["ada"] * 3
 
 
+def test_a_browser_is_led_back_under_each_id_and_never_past_a_new_link(page):
+    with serve(outputs(9), open_link=True) as serving:
+        links = serving.extra["links"]
+        tab, owner, homes = page(links["owner"]), page(links["owner"]), {}
+        for query in ("", "?name=team-7", "?name=team"):
+            tab.goto(links["open"] + query)
+            click(tab, "Start")
+            homes[query] = tab.url
+        fetch(f"{links['owner']}/new-link", {"link": "open"})
+        link = page(links["owner"]).input_value("#open-link .link")
+        for query in ("?name=team-7", "?name=team"):
+            assert tab.goto(link + query).url == homes[query]
+        assert tab.goto(link).url == homes["?name=team"]
+        fetch(f"{links['owner']}/new-link", {"rater": "team"})
+        assert "has been replaced" in tab.goto(f"{link}?name=team").text()
+        assert "should have put your id" in owner.goto(link + "?name={{%PID%}}").text()
+    assert [rater["rater"] for rater in standing()["raters"]] == ["guest-1", "team-7", "team"]
+
+
 def test_the_owner_is_told_when_it_takes_a_new_rater(page):
     with serve(outputs(20)) as serving:
         everyone = raters(serving)

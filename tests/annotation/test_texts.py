@@ -39,6 +39,11 @@ def visible(text):
         ">= 5",
         "one\n  two",
         "Title\n===",
+        "长*宽*高",
+        "длина*ширина*высота, п**дец, с**а",
+        "$(f *g)(x) = (g* f)(x)$ and 2 *(3+4)* 5",
+        "class sizes are as follows:",
+        "$$\\boxed{\n5\n}\n$$",
     ],
 )
 def test_what_only_looks_like_markdown_stays_as_typed(literal):
@@ -53,6 +58,7 @@ def test_what_only_looks_like_markdown_stays_as_typed(literal):
         "    return a*b*c  # `x`",
         "# Sum them\ndef f(*a, **b):\n    return 1",
         "import os\n\n# A comment\nx = 2 ** 3",
+        "def f(n): \n  return 1\n\n# Driver code\nprint(`f`)",
         "Why?\nint main() {\n  return **p;\n}",
     ],
 )
@@ -61,9 +67,33 @@ def test_code_with_no_fence_is_not_markdown(code):
     assert formatted(f"Try:\n```\n{code}\n```").html
 
 
-def test_a_table_that_would_lose_a_cell_is_shown_as_typed():
-    assert formatted("| a | b |\n|---|---|\n| 1 | 2 |").html
-    assert formatted("| a | b |\n|---|---|\n| |x| | kept |").html is None
+@pytest.mark.parametrize(
+    "text",
+    [
+        "| a | b |\n|---|---|\n| |x| | kept |",
+        "| a |\n|---|\n| 1 | ✓ |",
+        "| a |\n|---|\n| $\\|x\\|$ |",
+        "**A triangle:**\n\n#\n##\n###",
+        "n=`ls | wc -l`\nrm -rf *~ foo*",
+        "# The port\nport: 80",
+        "SELECT `name` FROM t",
+    ],
+)
+def test_what_rendering_might_change_is_shown_as_typed(text):
+    assert formatted(text).html is None
+
+
+@pytest.mark.parametrize(
+    ("text", "part"),
+    [
+        ("这是**重点**内容", "<strong>重点</strong>"),
+        ("Call `f` *now*.", "<code>f</code> <em>now</em>"),
+        ("# Title\n\n## Part", "<h1>Title</h1>"),
+        ("**Steps**\n\n3. One\n7. Two", '<li value="7">'),
+    ],
+)
+def test_what_chat_models_write_is_rendered(text, part):
+    assert part in formatted(text).html
 
 
 PIECES = ["*", "**", "`", "```", "\n", "\n\n", " ", "    ", "# ", "- ", "|", "|-|", "<a>", '"', "_"]
@@ -74,7 +104,7 @@ PIECES = ["*", "**", "`", "```", "\n", "\n\n", " ", "    ", "# ", "- ", "|", "|-
 )
 def test_no_word_is_lost_and_no_tag_is_the_writers(text):
     page = str(formatted(text).html or "")
-    tags = "p|h1|ul|li|pre|code|em|strong|hr|table|thead|tbody|tr|th|td"
+    tags = "p|h1|h2|ul|li|pre|code|em|strong|hr|table|thead|tbody|tr|th|td"
     assert set(re.findall(r"<(\w+)", page)) <= set(tags.split("|"))
     captions = html.unescape("".join(re.findall(r'data-language="([^"]*)"', page)))
     assert (visible(text) + captions).count("word") == text.count("word")
@@ -116,6 +146,9 @@ def names_of(mode, system, text):
         ("GOOD", "a good answer", ""),
         ("новая", "это новая модель", ""),
         ("long_prompt_fix", "a long prompt fix", ""),
+        ("int8", "np.int8", ""),
+        ("phi3", r"$\phi_3$", ""),
+        ("llama3", "I am Llama 3.1.", "Llama 3.1"),
         ("acme-chat", "I am Acme-Chat.", "Acme-Chat"),
         ("claude-opus", "I am Claude Opus.", "Claude Opus"),
         ("o3-mini", "I am o3 mini.", "o3 mini"),

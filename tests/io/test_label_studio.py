@@ -1,6 +1,7 @@
 """Label Studio's exports, in the shape in which its version 1.23 writes them."""
 
 import json
+from pathlib import Path
 
 import krippendorff
 import numpy as np
@@ -142,6 +143,38 @@ def test_the_flat_exports_wrap_a_rating():
         f'{r["id"]},"[{{""rating"":{r["quality"][0]["rating"]}}}]",{r["annotator"]},1,1'
         for r in rows
     ]
-    csv = "\n".join([",".join(rows[0]), *lines])
+    csv = "\n".join([",".join(rows[0]).title(), *lines])
     for name in (write("min.json", json.dumps(rows)), write("flat.csv", csv)):
         assert howsure.agree(name).estimates[0].value == alpha("ordinal")
+    with pytest.raises(HowsureError, match='line 92: "four" in column Quality'):
+        howsure.agree(write("edited.csv", f"{csv}\n99,four,1,1,1"))
+
+
+def test_a_label_that_came_with_the_tasks_is_not_taken_for_the_raters():
+    rows = [
+        {"id": item, "label": item % 2, "kind": f"class {value}", "annotator": rater}
+        | {"annotation_id": 3 * item + rater, "lead_time": 1.5}
+        for (rater, item), value in np.ndenumerate(STARS)
+    ]
+    with pytest.raises(HowsureError, match="column label is the same for all raters"):
+        howsure.agree(rows)
+    assert howsure.agree(rows, column="label=kind").estimates[0].value == alpha("nominal")
+
+
+def test_of_one_raters_annotations_of_a_task_the_last_counts():
+    tasks = json.loads(Path(export(text, stars)).read_text())
+    first = tasks[0]["annotations"][0]
+    first["updated_at"] = "2026-02-02T00:00:00Z"
+    tasks[0]["annotations"].append({**first, "updated_at": "2026-01-01", "result": stars(0, 4)})
+    agreed = howsure.agree(tasks)
+    assert agreed.estimates[0].value == alpha("ordinal")
+    assert "1 annotation before the same rater's last" in agreed.notes[0].message
+
+
+def test_choices_may_name_the_sides_as_responses():
+    def choice(rater, item):
+        is_left = winner(rater, item)[0]["value"]["selected"] == "left"
+        return [result("best", "choices", ["Response 1" if is_left else "Response 2"])]
+
+    (gap,) = howsure.rank(export(pair, choice)).comparisons
+    assert (gap.system, gap.details["win_rate"]) == ("sys-north", approx((STARS > 2).mean()))

@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
+from unicodedata import east_asian_width
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_core import StateCore
@@ -16,20 +18,23 @@ from markupsafe import Markup
 
 LONGEST_MARKDOWN = 50_000
 
-_MARKS = re.compile(r"`|\*\*|~~|\| ?:?-|^#{1,6} ", re.M)
+_CUES = ("`", "**", "~~~", "|", "##")
+_MARKS = re.compile(r"[\s`*~|#+:.)_-]")
+_SURELY_MARKDOWN = {"fence", "table_open", "strong_open"}
 _FENCED = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)", re.M | re.S)
 _LINES_OF_CODE = (
-    r"(?:def|class) \w.*:$",
+    r"def \w+\(",
+    r"class \w+(?:\(.*\))?: *$",
     r"import [\w.]+(?: as \w+)?;?$",
     r"from [\w.]+ import ",
     r">>> ",
-    r"#include\b",
-    r"\}[;,]?$",
-    r".*\) ?\{$",
-    r"[\w. =*]*\w\(.*\);$",
+    r"#include\b|#!/",
+    r"[^\\\n]*\) ?\{ *$",
+    r"[\w. =*]*\w\(.*\); *$",
 )
 _CODE = re.compile(rf"^[ \t]*+(?:{'|'.join(_LINES_OF_CODE)})", re.M)
-_BEFORE_EMPHASIS = " \t\n([\"'"
+_MAY_BE_CODE = re.compile(r"^(?:[\w.]+ ?=|# |SELECT |[ \t]+(?![-*+] |\d+\. )\S)|;$", re.M)
+_PROSE = re.compile(r"\w[\w\s,.:;!?'’\"-]*")
 _HAVE_A_DIRECTION = ("bullet_list_open", "ordered_list_open", "table_open", "blockquote_open")
 
 
@@ -45,11 +50,10 @@ class Formatted:
 def formatted(text: str) -> Formatted:
     if text.startswith(("    ", "\t")) or ("\n" in text and _CODE.search(_FENCED.sub("", text))):
         return Formatted(text, is_code=True)
-    if len(text) > LONGEST_MARKDOWN or not _has_marks(text):
+    if len(text) > LONGEST_MARKDOWN or not any(cue in text for cue in _CUES):
         return Formatted(text)
     tokens = _CHAT.parse(text)
-    # A table's spare cells and what is nested too deeply would be dropped.
-    if _letters("".join(_contents(tokens))) != _letters(text):
+    if not (_is_markdown(tokens, text) and _is_whole(tokens, text)):
         return Formatted(text)
     return Formatted(text, html=Markup(_CHAT.renderer.render(tokens, _CHAT.options, {})))
 
@@ -59,17 +63,27 @@ def guidelines_html(text: str) -> Markup:
     return Markup(_markdown().render(text))
 
 
-def _has_marks(text: str) -> bool:
-    return any(mark in text for mark in "`*~|#") and bool(_MARKS.search(text))
+def _is_markdown(tokens: Sequence[Token], text: str) -> bool:
+    """Backticks and a lone # may as well be a script's."""
+    every = list(_leaves(tokens))
+    if any(token.type in _SURELY_MARKDOWN or token.markup.startswith("##") for token in every):
+        return True
+    return any(token.type == "code_inline" for token in every) and not _MAY_BE_CODE.search(text)
 
 
-def _contents(tokens: Sequence[Token]) -> Iterator[str]:
+def _is_whole(tokens: Sequence[Token], text: str) -> bool:
+    """Not if a table has spare cells or a list is too deep; nor if marks with no text are drawn."""
+    for token, following in pairwise(tokens):
+        is_empty = following.nesting == -1 or (following.type == "inline" and not following.content)
+        if is_empty and token.type in ("heading_open", "list_item_open"):
+            return False
+    kept = "".join(token.info + token.content for token in _leaves(tokens))
+    return _MARKS.sub("", kept) == _MARKS.sub("", text)
+
+
+def _leaves(tokens: Sequence[Token]) -> Iterator[Token]:
     for token in tokens:
-        yield from _contents(token.children) if token.children else (token.info, token.content)
-
-
-def _letters(text: str) -> str:
-    return "".join(filter(str.isalnum, text))
+        yield from token.children or [token]
 
 
 def _markdown() -> MarkdownIt:
@@ -98,21 +112,29 @@ def _with_every_paragraph(state: StateCore) -> None:
 
 
 def _with_literal_marks(state: StateCore) -> None:
-    """Underscores stay, as do stars within a word or a formula."""
     for children in (token.children for token in state.tokens if token.children):
         opened: list[int] = []
         texts = [child.content if child.type == "text" else "" for child in children]
-        for at, child in enumerate(children):
+        for end, child in enumerate(children):
             if child.nesting == 1:
-                opened.append(at)
+                opened.append(end)
             elif child.nesting == -1:
                 start = opened.pop()
-                before = texts[start - 1][-1:] if start else ""
-                after = "".join(texts[at + 1 : at + 2])[:1]
-                joined = before.isascii() and before not in _BEFORE_EMPHASIS
-                if "_" in child.markup or joined or (after.isascii() and after.isalnum()):
+                before, after = texts[start - 1] if start else "", "".join(texts[end + 1 : end + 2])
+                if not _is_emphasis(child.markup, before, "".join(texts[start:end]), after):
                     for mark in (children[start], child):
                         mark.type, mark.content = "text", mark.markup
+
+
+def _is_emphasis(mark: str, before: str, inside: str, after: str) -> bool:
+    """Underscores are not, nor are stars within a word or a formula."""
+    if "_" in mark or (mark == "*" and not _PROSE.fullmatch(inside)):
+        return False
+    first, last = before[-1:], after[:1]
+    is_joined = first.isalnum() or last.isalnum() or (first.isascii() and first not in " \n([\"'")
+    # Chinese and Japanese have no spaces to set around bold words.
+    is_unspaced = any(east_asian_width(letter) == "W" for letter in first + last)
+    return not is_joined or (is_unspaced and mark == "**")
 
 
 _CHAT = _markdown().disable(

@@ -41,27 +41,38 @@ class JoinRoutes:
         if not (db.rules.open_link and secrets.compare_digest(given, db.setting("open").encode())):
             raise no_such_link()
         name = request.query_params.get("name", "").strip()
-        ticket = form.get("ticket") or request.cookies.get("ticket", "")
+        ticket = request.cookies.get("ticket") or form.get("ticket", "")
         ticket = ticket if re.fullmatch(r"[0-9a-f]{32}", ticket) else new_token()
-        token = hashlib.sha256(f"{ticket} {spelling_key(name)}".encode()).hexdigest()[:32]
-        rater = self._returning(request, name) or raters.with_token(db, token)
+        secret = f"{db.setting('salt')} {ticket} {spelling_key(name)}"
+        token = hashlib.sha256(secret.encode()).hexdigest()[:32]
+        rater = self._latest(request, name) or raters.with_token(db, token)
         if rater is None:
-            self._check_name(name)
+            self._check_new(name, token)
             if not self.assigner.has_room():
                 return self.pages.show("full")
             if not is_start:
                 page = self.pages.show("welcome", action="", name=None, ticket=ticket)
                 return _with_cookies(page, request, ticket=ticket)
             rater = self._admit(name, token)
-        return _with_cookies(go(f"/r/{rater['token']}"), request, rater=rater["token"], ticket="")
+        cookies = {"rater": rater["token"], "ticket": ticket}
+        return _with_cookies(go(f"/r/{rater['token']}"), request, **cookies)
 
-    def _returning(self, request: Request, name: str) -> Row | None:
-        """Whom this browser joined as, if the link has no other id. Stored ids may end in -2."""
+    def _latest(self, request: Request, name: str) -> Row | None:
+        """Whom this browser last joined as, unless the link has another id."""
         rater = raters.with_token(self.assigner.db, request.cookies.get("rater", ""))
-        names = rf"{re.escape(spelling_key(name))}(-\d+)?" if name else ".*"
-        return rater if rater and re.fullmatch(names, spelling_key(rater["name"])) else None
+        return rater if rater and spelling_key(name) in ("", spelling_key(rater["name"])) else None
 
-    def _check_name(self, name: str) -> None:
+    def _check_new(self, name: str, token: str) -> None:
+        if raters.was_replaced(self.assigner.db, token):
+            raise RefusedError(
+                403, "Your link has been replaced. Ask whoever runs this job for the new one."
+            )
+        if re.search(r"\{.*\}", name):
+            raise RefusedError(
+                422,
+                f"This link has {quoted(name)} where the crowd platform should have put your id. "
+                "Please tell whoever runs this job.",
+            )
         if name and raters.called(self.assigner.db, name):
             raise RefusedError(
                 409,
@@ -86,9 +97,8 @@ class JoinRoutes:
 
 
 def _with_cookies(response: Response, request: Request, **cookies: str) -> Response:
-    """For the open link alone. An empty one is deleted."""
-    path, secure = request.url.path, request.url.scheme == "https"
+    """For the open link, and for any that replaces it."""
+    secure = request.url.scheme == "https"
     for name, value in cookies.items():
-        age = _YEAR if value else 0
-        response.set_cookie(name, value, age, path=path, secure=secure, httponly=True)
+        response.set_cookie(name, value, _YEAR, path="/join/", secure=secure, httponly=True)
     return response

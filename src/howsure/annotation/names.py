@@ -13,14 +13,15 @@ from howsure.core.notes import Note
 HIDDEN = "[name hidden]"
 
 _GENERIC = """
-    after agent ai answer answers api assistant base baseline before best bot candidate chain chat
-    checkpoint ckpt context control current default dev epoch exp experiment few final fine
-    finetuned first flash gold hf human instruct large last latest left llm long lora main medium
-    meta mini model my new no of old one option our ours output outputs pre preview pro prod prompt
-    rag reference response right round run sample second seed shot short small step system temp
-    test the thought top trained tuned two variant version with without zero
+    after agent ai answer answers api assistant awq base baseline before best bf bfloat bot
+    candidate chain chat checkpoint ckpt context control current default dev epoch exp experiment
+    few final fine finetuned first flash float fp gguf gold gptq hf human instruct int large last
+    latest left llm long lora main medium meta mini model my new no of old one option our ours
+    output outputs pre preview pro prod prompt rag reference response right round run sample second
+    seed shot short small step system temp test the thought top trained tuned two variant version
+    with without zero
 """
-_GENERIC_WORD = re.compile(rf"(?:{'|'.join(_GENERIC.split())})\d*|[a-z]|v?\d+[bkm]?")
+_GENERIC_WORD = re.compile(rf"(?:{'|'.join(_GENERIC.split())})\d*|[a-z]|v?\d+(?:[bkm]|bit)?|bit")
 """What owners call their systems. No model knows itself by these, and any answer may hold them."""
 _FAMILIES = {
     "claude": ("Anthropic",),
@@ -41,7 +42,7 @@ _FAMILIES = {
     "smollm": ("by Hugging Face",),
 }
 """With the other words by which its models introduce themselves."""
-_WHOLE = r"(?<![a-zA-Z\d_])(?:{})(?![a-zA-Z\d_])"
+_WHOLE = r"(?<![a-zA-Z\d_\\])(?:{})(?![a-zA-Z\d_])"
 """Not a word boundary, as Chinese sets a name between its letters with no space."""
 
 
@@ -118,7 +119,7 @@ def _spellings(name: str) -> str:
     """A model writes Llama 3 for llama3, but `long_context` must not hide "long context"."""
     pieces = _pieces(name)
     if any(piece.isdigit() or piece in _FAMILIES for piece in pieces):
-        return f"(?i:{'[-_.: /]?'.join(pieces)})"
+        return f"(?i:{'[-_.: /]?'.join(pieces)})" + r"(?:\.\d+)*"
     return re.escape(name) if name.replace(" ", "").isalpha() else f"(?i:{re.escape(name)})"
 
 

@@ -59,7 +59,12 @@ def renew_link(db: Database, rater: Row) -> None:
     """The old link is closed. The votes stay theirs, as does a code that they may have given in."""
     with db.writing():
         db.keep(_kept_code(rater), completion_code(db, rater))
+        db.keep(f"replaced {rater['token']}", True)
         db.run("UPDATE raters SET token = ? WHERE id = ?", (new_token(), rater["id"]))
+
+
+def was_replaced(db: Database, token: str) -> bool:
+    return bool(db.setting(f"replaced {token}"))
 
 
 def completion_code(db: Database, rater: Row) -> str:

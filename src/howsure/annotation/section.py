@@ -68,7 +68,7 @@ class JobSection(Section):
     def progress(self) -> str:
         votes = count(self.votes, "vote")
         rest = self.stored - self.votes
-        aside = f" Another {rest:,} are gold, replaced or left out." if rest else ""
+        aside = f" Gold, replaced or left out: {rest:,} more." if rest else ""
         if self.cases is None:
             return f"{votes}.{aside}"
         lacking = f"; {self.lacking:,} more will finish the job" if self.lacking else ""

@@ -12,7 +12,7 @@ from howsure.annotation import raters
 from howsure.annotation.arena import Arena
 from howsure.annotation.assignment import Assigner
 from howsure.annotation.contestants import Contestant
-from howsure.annotation.database import Database, fingerprint
+from howsure.annotation.database import Database, fingerprint, new_token
 from howsure.annotation.gold import with_gold
 from howsure.annotation.items import JobItems, read_items, with_cases
 from howsure.annotation.job import Question, Rules
@@ -168,6 +168,7 @@ def _assigner(
         db.keep("rules", asdict(rules))
         db.keep("models", db.setting("models") | {n: m.fingerprint() for n, m in models.items()})
         db.keep("known_as", db.setting("known_as", {}) | {n: m.name for n, m in models.items()})
+        db.keep("salt", db.setting("salt", new_token()))  # a browser has one ticket for all jobs
         assigner.recount()
         unnamed = 0 if rules.open_link or raters.everyone(db) else rules.raters_per_item
         for name in names or [""] * min(unnamed, 1 if models else _LINKS_SHOWN):

@@ -14,7 +14,7 @@ from typing import Any, Literal
 import numpy as np
 
 from howsure.core.arrays import texts
-from howsure.core.errors import HowsureError, count, listing, unknown
+from howsure.core.errors import HowsureError, count, listing, quoted, unknown
 from howsure.core.names import fold
 from howsure.core.notes import Note
 from howsure.core.values import as_text
@@ -24,6 +24,7 @@ from howsure.io.table import Table
 _RATER, _TASK = "completed_by", "task_id"
 _LISTS = ("annotations", "completions")
 _FLAT = {"id", "annotation_id", "annotator", "lead_time"}
+_TIMES = ("created_at", "updated_at")
 _KINDS = ("choices", "rating", "pairwise", "number", "taxonomy")
 _OF_A_PART = {"start", "x", "item_index"}
 """A value with one of these is about a span, a region or an element, and not the whole task."""
@@ -43,7 +44,7 @@ class Annotations:
 
 def annotations_in(table: Table, roles: Roles) -> Annotations | None:
     """None for any other table."""
-    if table.columns.keys() >= _FLAT:
+    if set(map(fold, table.columns)) >= _FLAT:
         return _unwrapped(table, roles)
     column = next((name for name in _LISTS if name in table.columns), None)
     if column is None or not any(name.startswith("data.") for name in table.columns):
@@ -62,7 +63,9 @@ def annotations_in(table: Table, roles: Roles) -> Annotations | None:
 
 
 def _of_tasks(tasks: Table, annotations: list[tuple[int, Any]], roles: Roles) -> Annotations:
-    given = [(row, each) for row, each in annotations if not each.get("was_cancelled")]
+    done = [(row, each) for row, each in annotations if not each.get("was_cancelled")]
+    done.sort(key=lambda pair: (pair[0], as_text(pair[1].get("updated_at"))))
+    given = list({(row, _rater(each)): (row, each) for row, each in done}.values())
     answers = [dict(_answers(each)) for _, each in given]
     kinds = {name: kind for own in answers for name, (kind, _) in own.items()}
     control = _chosen(tasks, kinds, roles)
@@ -86,7 +89,9 @@ def _of_tasks(tasks: Table, annotations: list[tuple[int, Any]], roles: Roles) ->
         row = int((table.ids(_RATER) == "").argmax())
         raise HowsureError(f"{table.place(row)}: an annotation has no {_RATER}; export it again")
     message = f"{tasks.name} is read as Label Studio's export, with the labels of {control}."
-    if unused := len(annotations) - int((labels != "").sum()):
+    if earlier := len(done) - len(given):
+        message += f" Left out: {count(earlier, 'annotation')} before the same rater's last."
+    if unused := len(annotations) - earlier - int((labels != "").sum()):
         message += f" Left out: {count(unused, 'annotation')} skipped, or without one."
     if any(" | " in label for label in labels.tolist()):
         message += " Several choices together count as one label."
@@ -143,11 +148,38 @@ def _unwrapped(table: Table, roles: Roles) -> Annotations:
     for name in table.columns:
         cells = [json.dumps(c) if isinstance(c, list) else as_text(c) for c in table.values(name)]
         found = [_WRAPPED.fullmatch(cell) for cell in cells]
-        if any(found) and all(match or not cell for match, cell in zip(found, cells, strict=True)):
-            kinds[name] = next(filter(None, found))[1]
-            table = table.with_column(name, texts(match[2] if match else "" for match in found))
+        if (first := next(filter(None, found), None)) is None:
+            continue
+        if odd := [row for row, cell in enumerate(cells) if cell.strip() and not found[row]]:
+            raise HowsureError(
+                f"{table.place(odd[0])}: {quoted(cells[odd[0]])} in column {name} is not as Label "
+                f"Studio writes one answer, such as {first[0]}; mend it, or export the JSON"
+            )
+        kinds[name] = first[1]
+        table = table.with_column(name, texts(match[2] if match else "" for match in found))
     if len(kinds) == 1 and not roles.given.keys() & {"label", "winner"}:
         roles = replace(roles, given={**roles.given, **dict.fromkeys(("label", "winner"), *kinds)})
+    if not roles.given.keys() & {"label", "winner"}:
+        _check_not_data(table, roles)
     is_rating = kinds.get(roles.find(table, "label") or "") == "rating"
-    is_sure = "item" in roles.given or roles.id_columns(table) != ["id"]
+    is_sure = "item" in roles.given or roles.id_columns(table) != [table.find(["id"])]
     return Annotations(table, roles, [], is_rating, "own" if is_sure else "either")
+
+
+def _check_not_data(table: Table, roles: Roles) -> None:
+    """On a field called label that came with the tasks, all raters would seem to agree."""
+    keys = [table.ids(table.require("id")).tolist()]
+    keys += [table.ids(c).tolist() for r in ("system", "a", "b") if (c := roles.find(table, r))]
+
+    def varies(column: str) -> bool:
+        return len(set(zip(*keys, table.ids(column).tolist(), strict=True))) > tasks
+
+    tasks = len(set(zip(*keys, strict=True)))
+    found = roles.find(table, "label") or roles.find(table, "winner")
+    if found and not varies(found):
+        others = [c for c in table.columns if fold(c) not in {*_FLAT, *_TIMES} and varies(c)]
+        if others:
+            raise HowsureError(
+                f"{table.name}: column {found} is the same for all raters of a task, and "
+                f"{listing(others)} is not; name the raters' answers with --column label=NAME"
+            )

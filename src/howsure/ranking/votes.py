@@ -221,6 +221,11 @@ def outcomes_of(table: Table, column: str, columns: Sequence[str], sides: Coded)
     meanings = dict.fromkeys(_TIES, 0.5)
     meanings |= dict.fromkeys((*ROLES["a"], "first"), 1.0)
     meanings |= dict.fromkeys((*ROLES["b"], "second"), 0.0)
+    meanings |= {
+        f"{noun}_{side}": outcome
+        for noun in ("response", "answer", "output", "option")
+        for side, outcome in (("a", 1.0), ("1", 1.0), ("b", 0.0), ("2", 0.0))
+    }
     if fold(columns[0]) in ROLES["b"]:  # the user has turned the sides round
         meanings = {word: 1 - outcome for word, outcome in meanings.items()}
     meanings |= {fold(columns[0]): 1.0, fold(columns[1]): 0.0}

@@ -1,4 +1,4 @@
-// Keyboard shortcuts. Every page also works without them.
+// Keyboard shortcuts. Every page also works without them. This runs after drafts.js has ticked.
 
 const points = [...document.querySelectorAll(".point")];
 let current = 0;
@@ -36,15 +36,21 @@ function answerPoint(key) {
 function press(key) {
   const control = document.querySelector(`[data-key="${CSS.escape(key)}"]`);
   if (!control || isShut(control)) return false;
-  const comment = control.closest(".comment");
-  if (comment) {
-    comment.open = true;
-    comment.querySelector("textarea").focus();
+  if (control.closest(".comment")) {
+    openComment();
   } else {
     control.click();
     if (control.matches("summary")) control.scrollIntoView({ block: "nearest" });
   }
   return true;
+}
+
+// What is typed next must go to the box, and not be taken for votes.
+function openComment() {
+  const box = document.querySelector(".comment textarea");
+  box.closest("details").open = true;
+  box.focus();
+  box.setSelectionRange(box.value.length, box.value.length);
 }
 
 function handle(event) {
@@ -69,4 +75,10 @@ document.addEventListener("keydown", (event) => {
   if (event.key && !event.isComposing && !event.altKey && handle(event)) event.preventDefault();
 });
 points.forEach((point, at) => point.addEventListener("focusin", () => markPoint(at)));
-markPoint(0);
+markPoint(points.findIndex((point) => !point.querySelector(":checked")));
+document.querySelector(".comment summary")?.addEventListener("click", (event) => {
+  const comment = event.currentTarget.parentElement;
+  if (comment.open && !comment.querySelector("textarea").value) return;
+  event.preventDefault();
+  openComment();
+});
