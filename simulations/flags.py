@@ -16,11 +16,11 @@ from howsure.annotation import raters
 from howsure.annotation.assignment import Assigner, Vote
 from howsure.annotation.database import Database
 from howsure.annotation.items import read_items, with_cases
-from howsure.annotation.job import Question, Rules, mirrored
+from howsure.annotation.job import WINNERS, Question, Rules, mirrored
 from howsure.annotation.progress import JobProgress
 from howsure.io.column_roles import Roles
 
-ITEMS, FOUND, MOST_FALSE = 60, 0.9, 0.05
+ITEMS, POINTS, FOUND, MOST_FALSE = 60, 8, 0.9, 0.05
 NAMES = ("careful-1", "careful-2", "careful-3", "last")
 
 
@@ -31,6 +31,8 @@ class Job:
     raters_per_item: int = 4
     mode: str = "pairwise"
     has_guesser: bool = True
+    habit: str = ""
+    """What else marks the last rater."""
     is_promised: bool = True
     """Whether the guesser must be found."""
 
@@ -42,18 +44,34 @@ JOBS = {
     "Pairs, alpha 0.64, 3 raters each": Job(slips=0.1, raters_per_item=3, is_promised=False),
     "Pairs, alpha 0.36, 4 raters each": Job(slips=0.2, is_promised=False),
     "Pairs, alpha 0.87, 2 raters each": Job(raters_per_item=2, is_promised=False),
+    "Pairs, alpha 0.87; the guesser also calls ties": Job(habit="any button"),
     "Ratings of 1 to 5, 20% a step off": Job(slips=0.2, mode="rate"),
+    "Checklists of 8 points, 5% of answers misread": Job(slips=0.05, mode="checklist"),
     "Pairs, alpha 0.87, no guesser": Job(has_guesser=False),
     "Pairs, alpha 0.36, no guesser": Job(slips=0.2, has_guesser=False),
+    "Checklists, no guesser": Job(slips=0.05, mode="checklist", has_guesser=False),
+    "Pairs; one slips on 10%, the others on 2%": Job(slips=0.02, has_guesser=False, habit="slips"),
+    "Pairs; one calls a fifth of them ties": Job(has_guesser=False, habit="ties"),
+    "Ratings; one is a step stricter": Job(0.2, mode="rate", has_guesser=False, habit="strict"),
 }
 
 
-def _answer(rng, job, truth, *, guesses):
-    slip = rng.random() < job.slips
+def _answer(rng, job, truth, *, is_last):
+    guesses, habit = job.has_guesser and is_last, job.habit if is_last else ""
+    slip = rng.random() < (0.1 if habit == "slips" else job.slips)
+    if job.mode == "checklist":
+        points = (
+            rng.integers(2, size=POINTS) if guesses else (truth >> np.arange(POINTS)) % 2 ^ slip
+        )
+        return list(map(str, points))
     if job.mode == "rate":
-        careful = np.clip(1 + truth % 5 + slip * rng.choice([-1, 1]), 1, 5)
-        return str(rng.integers(1, 6) if guesses else careful)
-    return "ab"[rng.integers(2) if guesses else (truth % 2) ^ slip]
+        careful = np.clip(1 + truth % 5 + slip * rng.choice([-1, 1]) - (habit == "strict"), 1, 5)
+        return [str(rng.integers(1, 6) if guesses else careful)]
+    if habit == "any button":
+        return [str(rng.choice(list(WINNERS)))]
+    if habit == "ties" and rng.random() < 0.2:
+        return ["tie"]
+    return ["ab"[rng.integers(2) if guesses else (truth % 2) ^ slip]]
 
 
 def _flagged(rng, job, path):
@@ -61,8 +79,9 @@ def _flagged(rng, job, path):
     ids, question = list(map(str, range(ITEMS))), Question.parse(job.mode, None, None, None)
     systems = ("one", "two") if question.paired else ("one",)
     outputs = {name: {"item": ids, "prompt": ids, "prediction": ids} for name in systems}
-    items = with_cases(read_items([outputs], question, Roles(), None)[0], question, None, None, 0)
-    truths = rng.integers(10, size=ITEMS)
+    points = [f"Point {at}?" for at in range(POINTS)] if job.mode == "checklist" else None
+    items = with_cases(read_items([outputs], question, Roles(), points)[0], question, None, None, 0)
+    truths = rng.integers(5 * 2**POINTS, size=ITEMS)
     with closing(Database.create(path, question, items)) as db:
         db.run("PRAGMA synchronous = OFF")
         db.rules = Rules(raters_per_item=job.raters_per_item)
@@ -74,8 +93,7 @@ def _flagged(rng, job, path):
             if (turn := assigner.next_turn(rater)) is None:
                 working.remove(rater["token"])
                 continue
-            guesses = job.has_guesser and rater["name"] == "last"
-            answer = [_answer(rng, job, truths[int(turn["item"])], guesses=guesses)]
+            answer = _answer(rng, job, truths[int(turn["item"])], is_last=rater["name"] == "last")
             shown = mirrored(answer) if turn["swapped"] else answer
             assigner.take(rater, Vote(turn["key"], 0, shown))
         flagged = JobProgress(db).records

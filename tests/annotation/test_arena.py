@@ -129,3 +129,31 @@ def test_prompts_that_a_model_refuses_rest_it_only_when_they_come_in_a_row():
         asyncio.run(contestant.answer(prompt, time.monotonic() + 30))
         rests.append(bool(contestant.rests_until))
     assert rests == [False] * 5 + [True, False]
+
+
+def test_one_prompt_that_no_model_takes_rests_none_and_a_stranger_ends_no_battle():
+    models = {name: lambda prompt: str(1 / (prompt != "bad")) for name in ("p", "q", "r")}
+    with serve(model=models, rater="x", open_link=True, hold_minutes=0.001) as serving:
+        (rater,), links = raters(serving), serving.extra["links"]
+        assert "could not answer" in rater.ask("bad").text
+        assert fetch(links["owner"]).text.count("takes part") == 3
+        shown = rater.ask("good")
+        time.sleep(0.1)
+        assert fetch(links["open"], {}).status == 303
+        assert rater.look().form == shown.form != {}
+
+
+def test_a_queue_is_not_taken_for_a_model_that_hangs():
+    release = threading.Event()
+    (model,) = language_models({"m": lambda _: release.wait(30)}, {}, "model").values()
+    contestant = Contestant("m", model, Decoding(max_tokens=9), 1)
+
+    async def two_prompts():
+        first = asyncio.create_task(contestant.answer("long", time.monotonic() + 30))
+        await asyncio.sleep(0.2)
+        await contestant.answer("queued", time.monotonic() + 0.1)
+        assert ("busy" in contestant.problem, contestant.rests_until) == (True, None)
+        release.set()
+        return await first
+
+    assert asyncio.run(two_prompts()).text == "True"

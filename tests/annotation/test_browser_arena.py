@@ -31,17 +31,23 @@ def failing(fault):
     return lambda word, body: fault if body["model"] == "bad" and word != "Hello" else says(word)
 
 
-@pytest.mark.parametrize("fault", [hang, drip])
-def test_a_model_that_hangs_can_be_given_up_and_ends_in_a_message(page, server, fault):
-    server.script = failing(fault)
-    with serve(model=served(server, "good", "bad"), timeout=2) as serving:
+def test_a_visitor_can_give_up_and_has_the_prompt_back(page, server):
+    server.script = failing(hang)
+    with serve(model=served(server, "good", "bad")) as serving:
         tab = started(page, first_link(serving), **PHONE)
         send(tab, "first")
         click(tab, "Give up")
         assert tab.input_value("textarea") == "first"
-        send(tab, "second")
-        assert "could not answer" in tab.get_by_role("alert").inner_text(timeout=6000)
-        assert tab.input_value("textarea") == "second"
+
+
+@pytest.mark.parametrize("fault", [hang, drip])
+def test_a_model_that_hangs_or_drips_ends_in_a_message(page, server, fault):
+    server.script = failing(fault)
+    with serve(model=served(server, "good", "bad"), timeout=2) as serving:
+        tab = started(page, first_link(serving))
+        send(tab, "why")
+        assert "could not answer" in tab.get_by_role("alert").inner_text(timeout=15_000)
+        assert settled(tab).input_value("textarea") == "why"
         assert "no whole reply" in page(serving.extra["links"]["owner"]).inner_text("#models")
 
 

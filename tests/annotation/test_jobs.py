@@ -139,7 +139,7 @@ def test_careless_raters_are_flagged_and_can_be_left_out(monkeypatch):
     flags = {rater["rater"]: set(rater["flags"]) for rater in result.extra["annotation"]["raters"]}
     assert flags["careful"] == set()
     assert flags["contrary"] == {"fails-gold"}
-    assert flags["tie"] == {"fails-gold", "one-answer", "stands-apart"}
+    assert flags["tie"] == {"fails-gold", "one-answer"}
     assert ("one-sided" in flags["left"], "flagged-raters" in codes(result)) == (True, True)
     assert Counter(row["rater"] for row in exported(exclude_flagged=True)) == {"careful": 30}
     assert len(exported(exclude="left")) == 90
@@ -401,10 +401,27 @@ def test_shares_count_towards_the_raters_that_are_needed():
     assert howsure.annotate_export().extra["annotation"]["raters_needed"] == 5  # (30 − 12) / 4
 
 
+@pytest.mark.parametrize(("items", "share", "workers"), [(25, 20, 4), (8, 6, 4), (47, 10, 15)])
+def test_a_job_takes_no_more_shares_than_its_votes_fill(items, share, workers):
+    with serve(outputs(items), items_per_rater=share, rater=list(map(str, range(20)))) as serving:
+        done = [len(rater.work(careful)) for rater in raters(serving)]
+    assert done == [share] * workers + [0] * (20 - workers)
+    assert howsure.annotate_export().extra["annotation"]["lacking"] == 0
+
+
+def test_guests_who_have_left_are_not_counted_on():
+    with serve(outputs(3), open_link=True, hold_minutes=0.001) as serving:
+        assert fetch(serving.extra["links"]["open"], {}).status == 303
+    time.sleep(0.1)
+    assert howsure.annotate_export().extra["annotation"]["raters_needed"] == 3
+
+
 def test_a_job_that_was_stored_without_its_indents_resumes_and_its_labels_still_match():
     stripped, indented = outputs(2), outputs(2)
+    for own in (*stripped.values(), *indented.values()):
+        own["reference"] = ["return 1"] * 2
     for own in indented.values():
-        for column in ("prompt", "prediction"):
+        for column in ("prompt", "prediction", "reference"):
             own[column] = [f"    {text}" for text in own[column]]
     with serve(stripped) as serving:
         raters(serving)[0].work(careful, 1)

@@ -112,7 +112,13 @@ def test_no_word_is_lost_and_no_tag_is_the_writers(text):
 
 @pytest.mark.parametrize(
     ("text", "expected"),
-    [("\n \r\n    a\r\n  b \n", "    a\n  b"), (" Paris", "Paris"), ("\ta", "\ta"), (" \n ", "")],
+    [
+        ("\n \r\n    a\r\n  b \n", "    a\n  b"),
+        ("  Sure!\nHere", "Sure!\nHere"),
+        ("  a\n  b", "  a\n  b"),
+        ("\ta", "\ta"),
+        (" \n ", ""),
+    ],
 )
 def test_only_the_space_around_a_text_is_taken_off(text, expected):
     assert trimmed(text) == expected

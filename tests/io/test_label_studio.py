@@ -178,3 +178,17 @@ def test_choices_may_name_the_sides_as_responses():
 
     (gap,) = howsure.rank(export(pair, choice)).comparisons
     assert (gap.system, gap.details["win_rate"]) == ("sys-north", approx((STARS > 2).mean()))
+
+
+def test_tasks_that_share_an_id_are_not_one_item():
+    name = export(lambda item: {"id": f"q{item // 2}", "variant": item % 2}, classes)
+    assert howsure.agree(name).estimates[0].value == alpha("nominal")
+
+
+def test_a_rating_beside_a_column_called_label_does_not_take_its_place():
+    rows = [
+        {"id": item, "label": f"class {value}", "sure": [{"rating": rater}], "annotator": rater}
+        | {"annotation_id": 3 * item + rater, "lead_time": 1.5}
+        for (rater, item), value in np.ndenumerate(STARS)
+    ]
+    assert howsure.agree(rows).estimates[0].value == alpha("nominal")

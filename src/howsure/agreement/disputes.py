@@ -45,8 +45,20 @@ def raters(rated: RatedItems) -> list[dict[str, Any]]:
     return sorted(summaries, key=lambda rater: (not rater["apart"], round(rater["gap"], 10)))
 
 
-def standing_apart(rated: RatedItems) -> list[str]:
-    return [name for name, *_, apart in _against_others(rated) if apart]
+def far_apart(rated: RatedItems) -> list[str]:
+    """Those who stand apart, and whose agreement is nearer to chance's than to the others'.
+
+    With enough ratings any habit stands apart, such as calling more ties.
+    """
+    codes = rated.ratings.given.codes
+    every = counted(np.zeros_like(codes), codes, rated.counts.shape[1])
+    chance = 1 - _distance(rated).across(every, every)[0] / len(codes) ** 2
+    far = []
+    for name, agreement, gaps, apart in _against_others(rated):
+        own, others = agreement.mean(), (agreement - gaps).mean()
+        if apart and others > chance and own < (chance + others) / 2:
+            far.append(name)
+    return far
 
 
 def _against_others(rated: RatedItems) -> Iterator[tuple[str, Floats, Floats, bool]]:

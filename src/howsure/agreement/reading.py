@@ -83,12 +83,8 @@ def read_ratings(
     table, left_out = annotation_exports.as_given(table)
     are_steps = annotation_exports.is_export(table) and roles.find(table, "label") == "rating"
     if studio := label_studio.annotations_in(table, roles):
-        table, roles, left_out, are_steps = (
-            studio.table,
-            studio.roles,
-            studio.notes,
-            studio.is_rating,
-        )
+        table, roles = studio.by_task()
+        left_out, are_steps = studio.notes, studio.is_rating
     table, pair_roles, turned = with_pairs_alike(table, Roles(roles.given))
     grouping = {name: grouping_column(table, roles, name) for name in roles.labels}
     # A column may both name the item and group the items.

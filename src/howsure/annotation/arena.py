@@ -171,11 +171,11 @@ class Arena:
 
     def _store(self, turn: Row, replies: Mapping[str, Reply]) -> None:
         with self.db.writing():
-            if self.db.value("SELECT state FROM turns WHERE id = ?", turn["id"]) != "waiting":
-                return
             if len(replies) < 2:
                 self.assigner.open_turn(turn["rater"], turn["case"], "failed")
                 return
+            if self.db.value("SELECT state FROM turns WHERE id = ?", turn["id"]) != "waiting":
+                return  # the rater gave up
             self.db.run(
                 "UPDATE cases SET a = ?, b = ? WHERE id = ?", (*sorted(replies), turn["case"])
             )

@@ -29,6 +29,8 @@ _PROMISED = """
         WHERE rater = held.rater AND state != 'lapsed' AND gold IS NULL
     ))) FROM turns AS held INDEXED BY unfinished WHERE held.state IN ('waiting', 'held')
 """
+_LARGEST_SPREAD = 500
+"""A larger share goes in order, as choosing among so many cases would slow each vote."""
 _COUNTED = 200
 """So many cases ahead of a rater are counted. Past that, all that follow are taken as open."""
 
@@ -95,7 +97,8 @@ class Assigner:
 
     def next_turn(self, rater: Row) -> Row | None:
         """The case that the rater has, or else a new one; None if there is none for them now."""
-        if (held := self.in_hand(rater)) and held["shown"] >= self._overdue():
+        held = self.in_hand(rater)
+        if not self._cases or (held and held["shown"] >= self._overdue()):
             return held
         with self.db.writing():
             self._take_back()
@@ -135,22 +138,35 @@ class Assigner:
     def _hand_out(self, rater_id: int) -> None:
         rater = self.db.row("SELECT * FROM raters WHERE id = ?", rater_id)
         assert rater is not None
-        if self.in_hand(rater) or self.has_finished(rater) or not self._cases:
+        if self.in_hand(rater) or self.has_finished(rater):
             return
         if not (rater["done"] or self._has_unpromised_work()):
             return
-        case = wanted = self._one(f"SELECT id {_OPEN} ORDER BY id", rater)
-        if case is None and self.rules.items_per_rater:  # who has begun a share may finish it
-            case = self._one(f"SELECT id {_UNSEEN} ORDER BY free DESC, id", rater)
+        case, is_in_order = self._next_case(rater)
         if self._gold_is_due(rater, is_last=case is None) and (
             gold := self._one(f"SELECT id {_NEW_GOLD} ORDER BY random()", rater)
         ):
             self.open_turn(rater_id, gold, "held")
         elif case:
             self.db.run("UPDATE cases SET free = free - 1 WHERE id = ?", (case,))
-            if wanted:
+            if is_in_order:
                 self.db.run("UPDATE raters SET passed = ? WHERE id = ?", (case, rater_id))
             self.open_turn(rater_id, case, "held")
+
+    def _next_case(self, rater: Row) -> tuple[int | None, bool]:
+        """With whether it is the first that is open to the rater.
+
+        With shares it is the most wanted of the next few. Strictly in order, the last few cases
+        would each take a whole new set of raters. Whoever has begun a share may finish it.
+        """
+        share, in_order = self.rules.items_per_rater, f"SELECT id, free {_OPEN} ORDER BY id"
+        if (not share or share > _LARGEST_SPREAD) and (case := self._one(in_order, rater)):
+            return case, True
+        if not share:
+            return None, False
+        most_wanted = "ORDER BY free DESC, id"
+        case = self._one(f"SELECT id FROM ({in_order} LIMIT {2 * share}) {most_wanted}", rater)
+        return case or self._one(f"SELECT id {_UNSEEN} {most_wanted}", rater), False
 
     def _one(self, query: str, rater: Row) -> int | None:
         found = self.db.run(f"{query} LIMIT 1", dict(rater)).fetchone()

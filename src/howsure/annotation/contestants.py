@@ -7,11 +7,11 @@ import secrets
 import threading
 import time
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from howsure.core.errors import HowsureError, cause
 from howsure.core.language import Decoding, LanguageModel, Request
-from howsure.core.limiter import Limiter
+from howsure.core.limiter import TOO_LATE, Limiter
 from howsure.core.model import Failure, Output
 from howsure.core.thinking import has_thinking
 from howsure.judging.answers import as_judged
@@ -21,7 +21,7 @@ from howsure.models.openai.client import ApiModel
 GREETING = "Hello"
 REST_SECONDS = 60.0
 _MOST_IN_A_ROW = 3
-"""So many failures that may be the prompts' fault rest a model. One of any other kind does."""
+_QUEUED = "it was busy with other prompts for most of --timeout"
 _CLOSING_SECONDS = 10.0
 _log = logging.getLogger("howsure")
 
@@ -30,6 +30,15 @@ _log = logging.getLogger("howsure")
 class Reply:
     text: str
     cut: bool
+
+
+@dataclass
+class _Call:
+    prompt: str
+    limiter: Limiter
+    output: Future[Output | Failure] = field(default_factory=Future)
+    began: float = math.inf
+    """When its turn came."""
 
 
 class Contestant:
@@ -59,32 +68,41 @@ class Contestant:
 
     async def answer(self, prompt: str, deadline: float) -> Reply | None:
         """None if it fails, or has not answered by then."""
-        limiter, future = Limiter(deadline=deadline), Future[Output | Failure]()
-        future.set_running_or_notify_cancel()
+        call, allowed = _Call(prompt, Limiter(deadline=deadline)), deadline - time.monotonic()
+        call.output.set_running_or_notify_cancel()
         # A pool's thread that hangs would keep the program from ending.
-        threading.Thread(target=self._work, args=(prompt, limiter, future), daemon=True).start()
+        threading.Thread(target=self._work, args=(call,), daemon=True).start()
         try:
-            output = await asyncio.wait_for(
-                asyncio.wrap_future(future), deadline - time.monotonic()
-            )
+            outcome = _reply_in(await asyncio.wait_for(asyncio.wrap_future(call.output), allowed))
+            rests = False
         except TimeoutError:
-            output = Failure("no whole reply came within --timeout")
+            rests = deadline - call.began >= allowed / 2
+            outcome = Failure(TOO_LATE if rests else _QUEUED)
+        except Exception as error:  # whatever it is, the others must carry on
+            outcome, rests = Failure(cause(error)), True
         finally:
-            limiter.deadline = -math.inf
-        return self._recorded(output if isinstance(output, Failure) else _reply_in(output))
+            call.limiter.deadline = -math.inf
+        self.requests += 1
+        if isinstance(outcome, Failure):
+            self._failed(outcome.reason, rests=rests)
+            return None
+        self._in_a_row, self.rests_until = 0, None
+        return outcome
 
     def close(self) -> None:
         """Let a local model end its step, as torch aborts a program that exits in the middle."""
         if isinstance(self.model, LocalModel):
             self._slots.acquire(timeout=_CLOSING_SECONDS)
 
-    def _work(self, prompt: str, limiter: Limiter, future: Future[Output | Failure]) -> None:
-        if not self._slots.acquire(timeout=max(0, limiter.deadline - time.monotonic())):
+    def _work(self, call: _Call) -> None:
+        if not self._slots.acquire(timeout=max(0, call.limiter.deadline - time.monotonic())):
             return
+        call.began = time.monotonic()
         try:
-            future.set_result(self._generate(prompt, self._decoding, limiter))
-        except Exception as error:  # whatever it is, the others must carry on
-            future.set_result(Failure(cause(error)))
+            call.output.set_result(self._generate(call.prompt, self._decoding, call.limiter))
+        except Exception as error:
+            if time.monotonic() < call.limiter.deadline:  # else `answer` has its own reason
+                call.output.set_exception(error)
         finally:
             self._slots.release()
 
@@ -96,23 +114,21 @@ class Contestant:
             ((_, output),) = (each for batch in batches for each in batch)
         return output
 
-    def _recorded(self, outcome: Reply | Failure) -> Reply | None:
-        self.requests += 1
-        if isinstance(outcome, Reply):
-            self._in_a_row, self.rests_until = 0, None
-            return outcome
-        _log.warning("%s gave no answer: %s", self.name, outcome.reason)
-        self.failures, self._in_a_row = self.failures + 1, self._in_a_row + 1
-        self.problem = outcome.reason
-        if self.rests_until or not outcome.permanent or self._in_a_row >= _MOST_IN_A_ROW:
+    def _failed(self, reason: str, *, rests: bool) -> None:
+        """A failure that may be the prompt's fault, or the queue's, does not rest it at once."""
+        _log.warning("%s gave no answer: %s", self.name, reason)
+        self.failures += 1
+        self.problem, self._in_a_row = reason, self._in_a_row + 1
+        if rests or self.rests_until or self._in_a_row >= _MOST_IN_A_ROW:
             self.rests_until = time.monotonic() + REST_SECONDS
-        return None
 
 
-def _reply_in(output: Output) -> Reply | Failure:
+def _reply_in(output: Output | Failure) -> Reply | Failure:
+    if isinstance(output, Failure):
+        return output
     said = (output["prediction"] or "").encode(errors="replace").decode()  # half a surrogate pair
     if text := as_judged(said):
         return Reply(text, "cut" in output)
     if has_thinking(said) or ("cut" in output and not said):  # a server may keep it apart
-        return Failure("it only thought, and may need more --max-tokens", permanent=True)
-    return Failure("the reply is empty", permanent=True)
+        return Failure("it only thought, and may need more --max-tokens")
+    return Failure("the reply is empty")

@@ -2,9 +2,10 @@
 
 import json
 import os
+import re
 import secrets
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cached_property
@@ -15,12 +16,13 @@ from typing import Any, Self
 from howsure.annotation.items import JobItems
 from howsure.annotation.job import Question, Rules
 from howsure.core.errors import HowsureError, cause
-from howsure.core.values import as_text, digest
+from howsure.core.values import as_text
 from howsure.io.writing import writable
 from howsure.judging.answers import trimmed
 
 SCHEMA_VERSION = 1
 _APPLICATION = int.from_bytes(b"hwsr")
+_INDENTS = re.compile(r"^[^\S\n]+", re.M)
 
 
 def new_token() -> str:
@@ -89,7 +91,6 @@ class Database:
             "question": asdict(question),
             "rules": asdict(Rules()),
             "task": job_items.task,
-            "material": fingerprint(job_items),
             "owner": new_token(),
             "open": new_token(),
             "models": {},
@@ -102,6 +103,22 @@ class Database:
         insert(
             "INSERT INTO cases (item, a, b, gold) VALUES (?, ?, ?, ?)",
             ((*case, json.dumps(answer)) for case, answer in job_items.gold.items()),
+        )
+
+    def holds(self, job_items: JobItems) -> bool:
+        """Whether raters would see the same, so that votes on other texts never join these.
+
+        Indents do not count, as a stored job may lack those that its files have.
+        """
+        gold = ((*case, json.dumps(answer)) for case, answer in job_items.gold.items())
+        return all(
+            _unindented(self.run(query)) == _unindented(given)
+            for query, given in {
+                "SELECT * FROM items": _items(job_items),
+                "SELECT item, system, text FROM outputs": _outputs(job_items),
+                "SELECT item, a, b FROM cases WHERE gold IS NULL": job_items.cases,
+                "SELECT item, a, b, gold FROM cases WHERE gold IS NOT NULL": gold,
+            }.items()
         )
 
     @contextmanager
@@ -152,14 +169,8 @@ def _as_error(path: Path) -> Iterator[None]:
         raise HowsureError(f"cannot use {path} as a database: {cause(error)}") from None
 
 
-def fingerprint(job_items: JobItems) -> str:
-    """Of all that raters see, so that votes on other texts are never added to these.
-
-    Stored jobs hold it, so it leaves out the first line's indent as theirs do.
-    """
-    items = sorted((item, prompt.strip(), *rest) for item, prompt, *rest in _items(job_items))
-    outputs = sorted((item, system, text.strip()) for item, system, text in _outputs(job_items))
-    return digest([items, outputs, sorted(job_items.cases), sorted(job_items.gold.items())])
+def _unindented(rows: Iterable[Iterable[str]]) -> set[tuple[str, ...]]:
+    return {tuple(_INDENTS.sub("", cell) for cell in row) for row in rows}
 
 
 def _items(job_items: JobItems) -> Iterator[tuple[str, ...]]:

@@ -32,6 +32,8 @@ from howsure.metrics.mean import Mean, rate
 from howsure.ranking.analysis import rank_table
 from howsure.report.result import Result
 
+_WINNERS_IN_ORDER = ("first", "tie", "both_bad", "second")
+
 
 class Figures:
     """They come from the rows that are exported, by the road that `rank` and `agree` take."""
@@ -42,6 +44,8 @@ class Figures:
         self._rows = list(bare_rows(db, votes))
         self._options = Options(level=level, resamples=defaults.NO_RESAMPLING)
         self._scale = "ordinal" if self._question.mode == "rate" else "nominal"
+        # One reading of an answer settles all the points of its checklist.
+        self._cluster = "item" if self._question.mode == "checklist" else None
 
     @cached_property
     def _table(self) -> Table:
@@ -50,18 +54,28 @@ class Figures:
 
     @cached_property
     def _ratings(self) -> Ratings | None:
-        """Of the cases that have two votes or more, if there are any."""
+        return self._read(LabelScale(scale=self._scale, missing=("",)))
+
+    def _read(self, scale: LabelScale) -> Ratings | None:
+        """The ratings of the cases that have two votes or more, if there are any."""
         if len({vote.case for vote in self.votes}) == len(self.votes):
             return None
-        stated = LabelScale(scale=self._scale, missing=("",))
-        ratings, _ = read_ratings(self._table, self._task, Roles(), stated)
+        roles = Roles(labels=[self._cluster] if self._cluster else [])
+        ratings, _ = read_ratings(self._table, self._task, roles, scale)
         return pairable(ratings, np.arange(len(ratings.items.codes)))
 
-    def standing_apart(self) -> list[str]:
-        if self._ratings is None:
-            return []
-        rated = RatedItems(self._ratings, self._scale, self._options, defaults.AGREEMENT_BAR)
-        return disputes.standing_apart(rated)
+    def standing_apart(self) -> set[str]:
+        """Of pairs, a rater must still be far from the others with a tie as a near miss."""
+        apart = self._far_apart(self._ratings, self._scale)
+        if apart and self._question.paired:
+            apart &= self._far_apart(self._read(LabelScale(order=_WINNERS_IN_ORDER)), "ordinal")
+        return apart
+
+    def _far_apart(self, ratings: Ratings | None, scale: str) -> set[str]:
+        if ratings is None:
+            return set()
+        options = replace(self._options, cluster=self._cluster)
+        return set(disputes.far_apart(RatedItems(ratings, scale, options, defaults.AGREEMENT_BAR)))
 
     def agreement(self) -> Result:
         if self._ratings is None:

@@ -27,7 +27,7 @@ def rater_records(
 ) -> dict[str, dict[str, Any]]:
     """By rater, with flags for one who fails gold items, rushes, or always gives one answer.
 
-    `votes` are those that stand, gold among them. `apart` are the raters whom `agree` names.
+    `votes` are those that stand, gold among them. Raters in `apart` are far from the others.
     """
     by_rater = grouped(votes, lambda vote: vote.rater)
     paces = {name: median(vote.seconds for vote in cast) for name, cast in by_rater.items()}

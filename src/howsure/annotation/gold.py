@@ -23,7 +23,9 @@ _YES_AND_NO = {"yes": "1", "y": "1", "true": "1", "no": "0", "n": "0", "false": 
 
 def with_gold(job_items: JobItems, source: Any, question: Question, roles: Roles) -> JobItems:
     """A row names an item of the outputs, or has its own `prompt` and answers."""
-    table = read_table(source, roles.names("item", "prompt", "winner", "label"), name="the gold")
+    table = read_table(
+        source, roles.names("item", "prompt", "winner", "label"), name="the gold", indents=True
+    )
     roles = roles.within(table)
     answers = [["answer_a"], ["answer_b"]] if question.paired else [["answer", "prediction"]]
     own = [table.find(names) for names in answers]

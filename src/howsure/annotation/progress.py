@@ -1,6 +1,7 @@
 """Where a job stands: which votes count, what is still lacking, and how its raters do."""
 
 import math
+import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -114,12 +115,18 @@ class JobProgress:
         return completion if cases else dict.fromkeys(completion)
 
     def _raters_needed(self, by_case: Collection[list[StoredVote]], lacking: int) -> int:
-        """The fewest new ones: nobody gets a case twice, or more than a share."""
-        share = self.db.rules.items_per_rater
+        """The fewest new ones: nobody gets a case twice or more than a share, and guests leave."""
+        share, overdue = (
+            self.db.rules.items_per_rater,
+            time.time() - 60 * self.db.rules.hold_minutes,
+        )
+        holders = "SELECT rater FROM turns WHERE state IN ('waiting', 'held') AND shown >= ?"
+        at_work = {rater for (rater,) in self.db.run(holders, (overdue,))}
         room = {
             name: (share or math.inf) - account["done"]
             for name, account in self.accounts.items()
             if name not in self._left_out and account["done"] < (share or math.inf)
+            if account["id"] in at_work or not account["anonymous"]
         }
         # A case can have the raters with room, and those without who have already voted on it.
         of_others = (sum(vote.rater not in room for vote in votes) for votes in by_case)

@@ -59,7 +59,7 @@ class RaterRoutes:
             if not self.assigner.has_room():
                 return self.pages.show("full")
             return self.pages.show("welcome", action=f"{home}/start", name=rater["name"])
-        turn = self.assigner.in_hand(rater) if self.arena else self.assigner.next_turn(rater)
+        turn = self.assigner.next_turn(rater)
         if self.arena and turn and turn["state"] == "waiting":
             await self.arena.wait_for(turn, 1.0)
             turn = self.assigner.in_hand(rater)

@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
+from sqlite3 import Row
 from typing import Any
 
 from howsure.annotation import raters
 from howsure.annotation.arena import Arena
 from howsure.annotation.assignment import Assigner
 from howsure.annotation.contestants import Contestant
-from howsure.annotation.database import Database, fingerprint, new_token
+from howsure.annotation.database import Database, new_token
 from howsure.annotation.gold import with_gold
 from howsure.annotation.items import JobItems, read_items, with_cases
 from howsure.annotation.job import Question, Rules
@@ -128,7 +129,7 @@ def _job_items(
     job_items = with_cases(
         job_items, question, arguments["baseline"], arguments["limit"], arguments["seed"]
     )
-    if stored and stored.setting("material") != fingerprint(job_items):
+    if stored and not stored.holds(job_items):
         raise HowsureError(
             f"{stored.path} holds a job on other outputs, gold items or criteria; leave out "
             "OUTPUTS to resume it, or pass another --db"
@@ -176,8 +177,12 @@ def _assigner(
     return assigner
 
 
+def _named(db: Database, names: Sequence[str]) -> list[Row]:
+    return [rater for name in names if (rater := raters.called(db, name))]
+
+
 def _closed_links(db: Database, names: Sequence[str]) -> Iterator[Note]:
-    if closed := [name for name in names if raters.invite(db, name)["left_out"]]:
+    if closed := [rater["name"] for rater in _named(db, names) if rater["left_out"]]:
         yield Note(
             "closed-links",
             f"The link of {listing(closed)} is closed, as the owner left them out. Restore on the "
@@ -190,7 +195,7 @@ def _links(db: Database, host: str, names: Sequence[str]) -> LinksSection:
     shown = f"[{shown}]" if ":" in shown else shown
     address = db.rules.url.rstrip("/") or f"http://{shown}:{db.rules.port}"
     invited = [r for r in raters.everyone(db) if not (r["anonymous"] or r["left_out"])]
-    listed = [raters.invite(db, name) for name in names] or invited[:_LINKS_SHOWN]
+    listed = _named(db, names) or invited[:_LINKS_SHOWN]
     return LinksSection(
         db=str(db.path),
         mode=db.question.mode,

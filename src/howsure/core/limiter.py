@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from howsure.core.errors import HowsureError, StoppedError, check_range
 from howsure.core.interrupts import Interrupt, deferred_interrupts
 
+TOO_LATE = "no whole reply came within --timeout"
 _MILLION = 1_000_000
 
 
@@ -116,7 +117,7 @@ class Limiter:
 
     def stop_if_late(self) -> None:
         if time.monotonic() > self.deadline:
-            raise StoppedError("no whole reply came within --timeout")
+            raise StoppedError(TOO_LATE)
 
     def stop_if_due(self) -> None:
         """Raise if nothing more may be sent, and nothing is left to wait for."""

@@ -7,7 +7,7 @@ rating or a pair's winner in a list.
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -21,7 +21,7 @@ from howsure.core.values import as_text
 from howsure.io.column_roles import Roles
 from howsure.io.table import Table
 
-_RATER, _TASK = "completed_by", "task_id"
+_RATER, _TASK, _VARIANT = "completed_by", "task_id", "task number"
 _LISTS = ("annotations", "completions")
 _FLAT = {"id", "annotation_id", "annotator", "lead_time"}
 _TIMES = ("created_at", "updated_at")
@@ -40,6 +40,21 @@ class Annotations:
     is_rating: bool
     ids: Literal["own", "Label Studio's", "either"]
     """Whether its items are named by the tasks' data, or by Label Studio's numbers for them."""
+    data: Sequence[str] = ()
+    """The columns that are known to be the tasks' data."""
+
+    def by_task(self) -> tuple[Table, Roles]:
+        """With an item for each different task, where several have one id in their data."""
+        table, ids = self.table, self.roles.id_columns(self.table)
+        if self.ids != "own" or not self.data or "item" in self.roles.given:
+            return table, self.roles
+        tasks = list(zip(*(table.ids(name).tolist() for name in self.data), strict=True))
+        numbers = {task: str(number) for number, task in enumerate(dict.fromkeys(tasks), 1)}
+        if len(numbers) == len(set(table.ids(ids[0]).tolist())):
+            return table, self.roles
+        given = {**self.roles.given, "item": f"{ids[0]},{_VARIANT}"}
+        table = table.with_column(_VARIANT, texts(map(numbers.__getitem__, tasks)))
+        return table, replace(self.roles, given=given)
 
 
 def annotations_in(table: Table, roles: Roles) -> Annotations | None:
@@ -78,6 +93,7 @@ def _of_tasks(tasks: Table, annotations: list[tuple[int, Any]], roles: Roles) ->
         for name, cells in rows.columns.items()
         if name.startswith("data.") and fold(name.removeprefix("data.")) not in own_names
     }
+    data = list(columns)
     columns |= {control: labels, _RATER: texts(_rater(each) for _, each in given)}
     table = Table(tasks.name, columns, rows.lines, rows=rows.rows)
     roles = Roles(
@@ -98,7 +114,7 @@ def _of_tasks(tasks: Table, annotations: list[tuple[int, Any]], roles: Roles) ->
     notes = [Note("table-layout", message)]
     table = table.take(np.flatnonzero(labels != ""))
     is_rating = kinds[control] == "rating"
-    return Annotations(table, roles, notes, is_rating, "own" if has_ids else "Label Studio's")
+    return Annotations(table, roles, notes, is_rating, "own" if has_ids else "Label Studio's", data)
 
 
 def _answers(annotation: Mapping[str, Any]) -> Iterator[tuple[str, tuple[str, str]]]:
@@ -157,16 +173,21 @@ def _unwrapped(table: Table, roles: Roles) -> Annotations:
             )
         kinds[name] = first[1]
         table = table.with_column(name, texts(match[2] if match else "" for match in found))
-    if len(kinds) == 1 and not roles.given.keys() & {"label", "winner"}:
-        roles = replace(roles, given={**roles.given, **dict.fromkeys(("label", "winner"), *kinds)})
+    notes = []
     if not roles.given.keys() & {"label", "winner"}:
-        _check_not_data(table, roles)
+        if found_column := roles.find(table, "label") or roles.find(table, "winner"):
+            _check_not_data(table, roles, found_column)
+        elif len(kinds) == 1:
+            (control,) = kinds
+            roles = replace(roles, given={**roles.given, "label": control, "winner": control})
+            message = f"The labels are those of {control}. --column label=NAME chooses others."
+            notes.append(Note("assumed-column", message))
     is_rating = kinds.get(roles.find(table, "label") or "") == "rating"
     is_sure = "item" in roles.given or roles.id_columns(table) != [table.find(["id"])]
-    return Annotations(table, roles, [], is_rating, "own" if is_sure else "either")
+    return Annotations(table, roles, notes, is_rating, "own" if is_sure else "either")
 
 
-def _check_not_data(table: Table, roles: Roles) -> None:
+def _check_not_data(table: Table, roles: Roles, found: str) -> None:
     """On a field called label that came with the tasks, all raters would seem to agree."""
     keys = [table.ids(table.require("id")).tolist()]
     keys += [table.ids(c).tolist() for r in ("system", "a", "b") if (c := roles.find(table, r))]
@@ -175,11 +196,9 @@ def _check_not_data(table: Table, roles: Roles) -> None:
         return len(set(zip(*keys, table.ids(column).tolist(), strict=True))) > tasks
 
     tasks = len(set(zip(*keys, strict=True)))
-    found = roles.find(table, "label") or roles.find(table, "winner")
-    if found and not varies(found):
-        others = [c for c in table.columns if fold(c) not in {*_FLAT, *_TIMES} and varies(c)]
-        if others:
-            raise HowsureError(
-                f"{table.name}: column {found} is the same for all raters of a task, and "
-                f"{listing(others)} is not; name the raters' answers with --column label=NAME"
-            )
+    others = [c for c in table.columns if fold(c) not in {*_FLAT, *_TIMES} and varies(c)]
+    if others and found not in others:
+        raise HowsureError(
+            f"{table.name}: column {found} is the same for all raters of a task, and "
+            f"{listing(others)} is not; name the raters' answers with --column label=NAME"
+        )

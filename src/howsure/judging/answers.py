@@ -171,9 +171,11 @@ def as_judged(text: str) -> str:
 def trimmed(text: str) -> str:
     """With one kind of line end, and no empty lines around it. Its first line keeps its indent.
 
-    A lone space is no indent: tokenizers put it before a reply's first word.
+    Tokenizers and chat templates put a space or two before a reply. Those are no indent, unless
+    they are two or more and the next line is indented too.
     """
     text = text.replace("\r\n", "\n").rstrip()
     body = text.lstrip()
     indent = text.removesuffix(body).rpartition("\n")[2]
-    return body if indent == " " else indent + body
+    goes_on = body.partition("\n")[2].startswith((" ", "\t"))
+    return indent + body if len(indent.expandtabs(4)) >= (2 if goes_on else 4) else body
