@@ -68,7 +68,7 @@ class Arena:
     def ask(self, rater: Row, prompt: str) -> None:
         """Start a battle. The same prompt again is a second click, which must not draw again."""
         held = self.assigner.in_hand(rater)
-        if self.assigner.has_finished(rater) or (held and held["prompt"] == prompt):
+        if self.assigner.allocation.has_finished(rater) or (held and held["prompt"] == prompt):
             return
         if held:
             raise RefusedError(

@@ -91,6 +91,7 @@ class Database:
             "question": asdict(question),
             "rules": asdict(Rules()),
             "task": job_items.task,
+            "material": "",  # the schema has this hash; `holds` compares the texts themselves
             "owner": new_token(),
             "open": new_token(),
             "models": {},

@@ -66,14 +66,15 @@ class RaterRoutes:
             if turn and turn["state"] == "waiting":
                 return self._waiting(rater, turn, self.arena.seconds)
         if turn:
-            total = self.assigner.expected(rater)
+            total = self.assigner.allocation.expected(rater)
             return self._page("item", rater, screen=self.screens.of(turn), total=total)
-        if self.arena and not self.assigner.has_finished(rater):
+        if self.arena and not self.assigner.allocation.has_finished(rater):
             return self._next_prompt(rater)
         if not rater["done"]:
             return self.pages.show("full")
         code = raters.completion_code(self.assigner.db, rater)
-        return self._page("finished", rater, code=code, more=self.assigner.may_get_more(rater))
+        more = self.assigner.allocation.may_get_more(rater)
+        return self._page("finished", rater, code=code, more=more)
 
     def _waiting(self, rater: Row, turn: Row, seconds: float) -> Response:
         page = self._page("waiting", rater, prompt=formatted(turn["prompt"]), seconds=seconds)
@@ -91,7 +92,8 @@ class RaterRoutes:
     def _ask_page(
         self, rater: Row, prompt: str, problem: str | None, status: int = 200
     ) -> Response:
-        total, is_open = self.assigner.expected(rater), bool(self.assigner.in_hand(rater))
+        total = self.assigner.allocation.expected(rater)
+        is_open = self.assigner.in_hand(rater) is not None
         return self._page(
             "ask", rater, status, total=total, prompt=prompt, problem=problem, is_open=is_open
         )

@@ -87,7 +87,8 @@ def _of_tasks(tasks: Table, annotations: list[tuple[int, Any]], roles: Roles) ->
     labels = texts(own[control][1] if control in own else "" for own in answers)
     # A field of the data is never the label, or a count of votes.
     own_names = {*map(fold, (control, _RATER)), *Roles().names("count")}
-    rows = tasks.take(np.array([row for row, _ in given]))
+    places = np.array([row for row, _ in given])
+    rows = tasks.take(places)
     columns = {
         name.removeprefix("data."): cells
         for name, cells in rows.columns.items()
@@ -100,21 +101,26 @@ def _of_tasks(tasks: Table, annotations: list[tuple[int, Any]], roles: Roles) ->
         {"rater": _RATER, **roles.given, "label": control, "winner": control}, roles.labels
     )
     if not (has_ids := bool(roles.id_columns(table))):
-        table = table.with_column(_TASK, rows.columns.get("id", rows.rows))  # type: ignore[arg-type]
+        table = table.with_column(_TASK, rows.columns.get("id", places))
     if roles.given["rater"] == _RATER and (table.ids(_RATER) == "").any():
         row = int((table.ids(_RATER) == "").argmax())
         raise HowsureError(f"{table.place(row)}: an annotation has no {_RATER}; export it again")
-    message = f"{tasks.name} is read as Label Studio's export, with the labels of {control}."
-    if earlier := len(done) - len(given):
-        message += f" Left out: {count(earlier, 'annotation')} before the same rater's last."
-    if unused := len(annotations) - earlier - int((labels != "").sum()):
-        message += f" Left out: {count(unused, 'annotation')} skipped, or without one."
-    if any(" | " in label for label in labels.tolist()):
-        message += " Several choices together count as one label."
-    notes = [Note("table-layout", message)]
+    earlier, skipped = len(done) - len(given), len(annotations) - len(done)
+    notes = [_how_read(tasks.name, control, labels.tolist(), earlier, skipped)]
     table = table.take(np.flatnonzero(labels != ""))
     is_rating = kinds[control] == "rating"
     return Annotations(table, roles, notes, is_rating, "own" if has_ids else "Label Studio's", data)
+
+
+def _how_read(name: str, control: str, labels: list[str], earlier: int, skipped: int) -> Note:
+    message = f"{name} is read as Label Studio's export, with the labels of {control}."
+    if earlier:
+        message += f" Left out: {count(earlier, 'annotation')} before the same rater's last."
+    if unused := skipped + labels.count(""):
+        message += f" Left out: {count(unused, 'annotation')} skipped, or without one."
+    if any(" | " in label for label in labels):
+        message += " Several choices together count as one label."
+    return Note("table-layout", message)
 
 
 def _answers(annotation: Mapping[str, Any]) -> Iterator[tuple[str, tuple[str, str]]]:
