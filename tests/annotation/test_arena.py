@@ -3,6 +3,7 @@ import signal
 import threading
 import time
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from pytest import approx
@@ -101,6 +102,7 @@ def test_ctrl_c_ends_a_server_whose_models_hang(server):
         assert "up to 100 seconds" in rater.look().text
         process.send_signal(signal.SIGINT)
         assert process.wait(20) == 0
+    assert [path.name for path in Path().glob("annotations*")] == ["annotations.db"]  # no -wal
 
 
 def test_a_server_that_hangs_at_the_start_is_named(server):

@@ -88,6 +88,7 @@ def test_a_rating_with_a_change_of_mind_and_a_break(page):
         tab.keyboard.press("Escape")
         press(tab, "x")
         assert tab.input_value("textarea") == "draft"
+        tab.keyboard.press("Escape")
         press(tab, "z")
         press(tab, "0")
         later = page(first_link(serving), java_script_enabled=False, **PHONE)

@@ -83,10 +83,10 @@ def test_a_labels_key_is_its_own_name(page, labels, keys):
 def test_ticks_outlast_a_reload_and_a_look_back_and_no_other_key_ticks(page):
     with serve(outputs(2, ["only"]), checklist=POINTS) as serving:
         tab = started(page, first_link(serving))
-        tab.keyboard.type("yyy")
-        press(tab, "Enter")
+        tab.keyboard.type("yyyn")  # one too many
+        click(tab, "Save")
         tab.keyboard.type("y")
-        for key in ("ArrowUp", "ArrowDown", "ArrowDown", "Space", "ArrowUp", "ArrowRight"):
+        for key in ("Enter", "ArrowUp", "ArrowDown", "ArrowDown", "Space", "ArrowUp", "ArrowRight"):
             tab.keyboard.press(key)
         assert ticks(tab) == ["1", "", ""]
         tab.locator(".point").nth(2).get_by_text("No").click()
@@ -102,14 +102,32 @@ def test_ticks_outlast_a_reload_and_a_look_back_and_no_other_key_ticks(page):
     assert [row["passed"] for row in exported(everything=True)] == list("111110")
 
 
-def test_a_comment_that_is_opened_with_the_mouse_takes_the_keys(page):
+def test_what_is_typed_as_a_comment_is_no_vote(page):
     with serve(outputs(3)) as serving:
         tab = started(page, first_link(serving))
         for words in ("both ", "are bad"):
             tab.get_by_text("Add a comment").click()
             tab.keyboard.type(words)
+        tab.locator(".prompt").click()
+        tab.keyboard.type("b")
+        tab.reload()
+        settled(tab).keyboard.type("a")
         click(tab, "Tie")
-    assert [(row["winner"], row["comment"]) for row in exported()] == [("tie", "both are bad")]
+        tab.keyboard.type("oh, both bad")  # with no box open
+        click(tab, "Tie")
+    assert [(row["winner"], row["comment"]) for row in exported()] == [
+        ("tie", "both are badba"),
+        ("tie", ""),
+    ]
+
+
+def test_ten_can_be_typed(page):
+    with serve(outputs(2), bounds="0,10") as serving:
+        tab = started(page, first_link(serving))
+        for keys in ("10", "1", "0"):
+            with settled(tab).expect_navigation():
+                tab.keyboard.type(keys)
+    assert [row["rating"] for row in exported()] == ["10", "1", "0"]
 
 
 def test_a_comment_on_an_earlier_item_is_saved_or_plainly_not(page):

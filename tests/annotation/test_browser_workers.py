@@ -137,7 +137,7 @@ def test_a_browser_is_led_back_under_each_id_and_never_past_a_new_link(page):
     with serve(outputs(9), open_link=True) as serving:
         links = serving.extra["links"]
         tab, owner, homes = page(links["owner"]), page(links["owner"]), {}
-        for query in ("", "?name=team-7", "?name=team"):
+        for query in ("?name=team-7", "?name=team"):
             tab.goto(links["open"] + query)
             click(tab, "Start")
             homes[query] = tab.url
@@ -147,9 +147,13 @@ def test_a_browser_is_led_back_under_each_id_and_never_past_a_new_link(page):
             assert tab.goto(link + query).url == homes[query]
         assert tab.goto(link).url == homes["?name=team"]
         fetch(f"{links['owner']}/new-link", {"rater": "team"})
-        assert "has been replaced" in tab.goto(f"{link}?name=team").text()
+        with serve(outputs(1), open_link=True, db="other.db") as other:
+            tab.goto(other.extra["links"]["open"])
+            click(tab, "Start")
+        for query in ("", "?name=team"):
+            assert "has been replaced" in tab.goto(link + query).text()
         assert "should have put your id" in owner.goto(link + "?name={{%PID%}}").text()
-    assert [rater["rater"] for rater in standing()["raters"]] == ["guest-1", "team-7", "team"]
+    assert [rater["rater"] for rater in standing()["raters"]] == ["team-7", "team"]
 
 
 def test_the_owner_is_told_when_it_takes_a_new_rater(page):

@@ -10,7 +10,7 @@ import pytest
 import howsure
 from tests.annotation.firefox import firefox
 from tests.annotation.pages import answered, first_link, press, send, started
-from tests.annotation.raters import careful, exported, outputs, serve
+from tests.annotation.raters import Rater, careful, exported, fetch, outputs, running, serve
 from tests.kit import codes, write
 from tests.programs import free_port, listening, transformers_serve
 
@@ -57,6 +57,7 @@ def test_a_pairwise_job_in_firefox_behind_an_https_proxy():
         tab.ask("Navigate", url=f"{links['open']}?name=W1")
         for at in range(4):
             tab.wait_for(f"Item {at + 1} of")
+            tab.type(ESCAPE)  # which ends the kept comment
             side = careful(
                 tab.value("[...document.querySelectorAll('.text')].map(t => t.textContent)")
             )
@@ -95,3 +96,14 @@ def test_an_arena_on_transformers_serve_which_then_stalls(page, monkeypatch):
         answered(tab)
         press(tab, "t")
     assert howsure.annotate_export().extra["annotation"]["votes"] == 2
+
+
+def test_ctrl_c_in_the_middle_of_a_local_models_answer():
+    name = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
+    models = "--model", f"one={name}", "--model", f"two={name}"
+    with running("--port=0", "--max-tokens=3000", *models) as (process, links):
+        rater = Rater(links["raters"]["rater-1"])
+        fetch(f"{rater.link}/ask", {"prompt": "Write a very long story about a lighthouse."})
+        assert "are answering" in rater.look().text
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) == 0

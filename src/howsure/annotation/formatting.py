@@ -105,10 +105,13 @@ def _with_attributes(state: StateCore) -> None:
             token.attrSet("class", str(style).removeprefix("text-align:"))
 
 
-def _with_every_paragraph(state: StateCore) -> None:
-    """A tight list has none, and it is in paragraphs that the page keeps line ends and indents."""
+def _with_literal_lines(state: StateCore) -> None:
+    """A tight list gets paragraphs, which keep line ends and indents. A row of stars stays one."""
+    lines = state.src.split("\n")
     for token in state.tokens:
         token.hidden = False
+        if token.type == "hr" and token.map and "-" not in token.markup:
+            token.type, token.content = "text", lines[token.map[0]]
 
 
 def _with_literal_marks(state: StateCore) -> None:
@@ -141,5 +144,5 @@ _CHAT = _markdown().disable(
     ["autolink", "blockquote", "entity", "escape", "image", "lheading", "link", "reference"]
 )
 _CHAT.disable("newline")  # which would drop the next line's indent
-_CHAT.core.ruler.push("paragraphs", _with_every_paragraph)
+_CHAT.core.ruler.push("literal_lines", _with_literal_lines)
 _CHAT.core.ruler.push("literal_marks", _with_literal_marks)

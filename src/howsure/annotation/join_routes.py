@@ -45,25 +45,28 @@ class JoinRoutes:
         ticket = ticket if re.fullmatch(r"[0-9a-f]{32}", ticket) else new_token()
         secret = f"{db.setting('salt')} {ticket} {spelling_key(name)}"
         token = hashlib.sha256(secret.encode()).hexdigest()[:32]
-        rater = self._latest(request, name) or raters.with_token(db, token)
+        # Cookies take no heed of the port, so each job has its own name for this one.
+        cookie = f"rater-{db.setting('salt')[:8]}"
+        latest = request.cookies.get(cookie) or request.cookies.get("rater", "")
+        rater = self._known(latest, name) or raters.with_token(db, token)
         if rater is None:
-            self._check_new(name, token)
+            self._check_new(name, token, "" if name else latest)
             if not self.assigner.has_room():
                 return self.pages.show("full")
             if not is_start:
                 page = self.pages.show("welcome", action="", name=None, ticket=ticket)
-                return _with_cookies(page, request, ticket=ticket)
+                return _with_cookies(page, request, {"ticket": ticket})
             rater = self._admit(name, token)
-        cookies = {"rater": rater["token"], "ticket": ticket}
-        return _with_cookies(go(f"/r/{rater['token']}"), request, **cookies)
+        cookies = {cookie: rater["token"], "ticket": ticket}
+        return _with_cookies(go(f"/r/{rater['token']}"), request, cookies)
 
-    def _latest(self, request: Request, name: str) -> Row | None:
+    def _known(self, token: str, name: str) -> Row | None:
         """Whom this browser last joined as, unless the link has another id."""
-        rater = raters.with_token(self.assigner.db, request.cookies.get("rater", ""))
+        rater = raters.with_token(self.assigner.db, token)
         return rater if rater and spelling_key(name) in ("", spelling_key(rater["name"])) else None
 
-    def _check_new(self, name: str, token: str) -> None:
-        if raters.was_replaced(self.assigner.db, token):
+    def _check_new(self, name: str, *tokens: str) -> None:
+        if any(raters.was_replaced(self.assigner.db, token) for token in tokens):
             raise RefusedError(
                 403, "Your link has been replaced. Ask whoever runs this job for the new one."
             )
@@ -96,7 +99,7 @@ class JoinRoutes:
         return rater
 
 
-def _with_cookies(response: Response, request: Request, **cookies: str) -> Response:
+def _with_cookies(response: Response, request: Request, cookies: dict[str, str]) -> Response:
     """For the open link, and for any that replaces it."""
     secure = request.url.scheme == "https"
     for name, value in cookies.items():

@@ -51,10 +51,7 @@ class JobServer(Server):
         super().__init__(application(assigner, arena), listener)
         self.assigner, self.arena = assigner, arena
 
-    def run(self) -> None:
-        try:
-            super().run()
-        finally:
-            if self.arena:
-                self.arena.close()
-            self.assigner.db.close()
+    def close(self) -> None:
+        self.assigner.db.close()  # which moves the latest votes into the file itself
+        if self.arena:
+            self.arena.close()

@@ -4,6 +4,7 @@ import errno
 import socket
 import threading
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -29,6 +30,8 @@ class Server(threading.Thread):
     def __init__(self, application: Starlette, listener: socket.socket) -> None:
         super().__init__(daemon=True)
         self.listener = listener
+        self.ended = threading.Event()
+        """Waited on in place of `join`: once Ctrl-C has broken into that, it waits no more."""
         # The access log would hold the links.
         config = uvicorn.Config(
             application,
@@ -42,8 +45,14 @@ class Server(threading.Thread):
         self.uvicorn = uvicorn.Server(config)
 
     def run(self) -> None:
-        with self.listener:
-            self.uvicorn.run([self.listener])
+        try:
+            with self.listener, closing(self):
+                self.uvicorn.run([self.listener])
+        finally:
+            self.ended.set()
+
+    def close(self) -> None:
+        """What else to end, in this thread, after the last request."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -55,12 +64,12 @@ class Serving(Result):
 
     def wait(self) -> None:
         """Serve until interrupted."""
-        while self._server.is_alive():
-            self._server.join(0.5)
+        while not self._server.ended.wait(0.5):  # on Windows, an endless wait ignores Ctrl-C
+            pass
 
     def stop(self) -> None:
         self._server.uvicorn.should_exit = True
-        self._server.join()
+        self._server.ended.wait()
         if self._then:
             self._then()
 

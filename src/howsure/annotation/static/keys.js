@@ -1,10 +1,18 @@
-// Keyboard shortcuts. Every page also works without them. This runs after drafts.js has ticked.
+// Keyboard shortcuts. Every page also works without them. This runs after drafts.js.
+
+const TYPING_MS = 400; // so soon after a key that meant nothing, another is typing too
+const SECOND_DIGIT_MS = 700;
 
 const points = [...document.querySelectorAll(".point")];
+const comment = document.querySelector(".comment textarea");
 let current = 0;
+let isWriting = Boolean(comment) && comment.value !== comment.defaultValue;
+let lastTyped = -Infinity;
+let firstDigit = null;
 
 // The style sheet keeps a new page's buttons shut for a moment, and their keys wait with them.
 const isShut = (control) => getComputedStyle(control).pointerEvents === "none";
+const firstOpenPoint = () => points.findIndex((point) => !point.querySelector(":checked"));
 
 // Where the layout has no Latin letters, or its digits need Shift, a key goes by its place.
 function keyOf(event) {
@@ -14,15 +22,16 @@ function keyOf(event) {
   return (letter && !isLatin ? letter : event.key).toLowerCase();
 }
 
+// Past the last point none is current, so that a key too many changes nothing.
 function markPoint(at) {
-  current = Math.max(0, Math.min(at, points.length - 1));
+  current = Math.max(0, Math.min(at, points.length));
   points.forEach((point, place) => point.classList.toggle("current", place === current));
 }
 
 // The point has the focus, and not its radio buttons, which Space and the arrows would tick.
 function goToPoint(at) {
+  points[Math.max(0, Math.min(at, points.length - 1))].focus();
   markPoint(at);
-  points[current].focus();
   return true;
 }
 
@@ -33,9 +42,36 @@ function answerPoint(key) {
   return goToPoint(current + 1);
 }
 
+// What is typed next must go to the box, and not be taken for votes.
+function openComment() {
+  comment.closest("details").open = true;
+  comment.focus();
+  comment.setSelectionRange(comment.value.length, comment.value.length);
+}
+
+// Where 10 is a choice, 1 waits to see if a 0 follows.
+function pressDigit(key) {
+  const choice = (selector) => document.querySelector(`.choices button${selector}`);
+  if (firstDigit) {
+    clearTimeout(firstDigit.timer);
+    choice(`[value="${firstDigit.key}${key}"]`)?.click();
+    firstDigit = null;
+    return true;
+  }
+  const longer = choice(`[value^="${key}"]:not([value="${key}"])`);
+  if (!longer || !/^\d\d$/.test(longer.value) || isShut(longer)) return false;
+  const alone = () => {
+    firstDigit = null;
+    press(key);
+  };
+  firstDigit = { key, timer: setTimeout(alone, SECOND_DIGIT_MS) };
+  return true;
+}
+
 function press(key) {
   const control = document.querySelector(`[data-key="${CSS.escape(key)}"]`);
   if (!control || isShut(control)) return false;
+  if (key === "enter" && firstOpenPoint() >= 0) return goToPoint(firstOpenPoint());
   if (control.closest(".comment")) {
     openComment();
   } else {
@@ -45,18 +81,21 @@ function press(key) {
   return true;
 }
 
-// What is typed next must go to the box, and not be taken for votes.
-function openComment() {
-  const box = document.querySelector(".comment textarea");
-  box.closest("details").open = true;
-  box.focus();
-  box.setSelectionRange(box.value.length, box.value.length);
+function shortcut(key, event) {
+  // A key that is held down must not vote on the next item too.
+  const isMeant = !event.repeat && event.timeStamp - lastTyped > TYPING_MS;
+  if (isMeant && ((/^\d$/.test(key) && pressDigit(key)) || answerPoint(key) || press(key))) {
+    return true;
+  }
+  if (key.length === 1) lastTyped = event.timeStamp;
+  return false;
 }
 
 function handle(event) {
   const key = keyOf(event);
   const command = event.ctrlKey || event.metaKey;
   const step = { arrowup: -1, arrowdown: 1 }[key];
+  if (key === "escape") isWriting = false;
   if (event.target.matches("textarea, input:not([type=radio], [type=checkbox])")) {
     if (key === "escape" || (key === "enter" && command)) event.target.blur();
     return key === "enter" && command && press(key);
@@ -67,18 +106,22 @@ function handle(event) {
     goToPoint(current + step);
     return isInside || event.target.matches("input"); // past either end, the page scrolls
   }
-  // A key that is held down must not vote on the next item too.
-  return !event.repeat && (answerPoint(key) || press(key));
+  // Until Esc, a comment takes the letters, even after a click elsewhere or a reload.
+  if (isWriting && comment.value && /^\S$/.test(key)) {
+    openComment();
+    return false;
+  }
+  return shortcut(key, event);
 }
 
 document.addEventListener("keydown", (event) => {
   if (event.key && !event.isComposing && !event.altKey && handle(event)) event.preventDefault();
 });
 points.forEach((point, at) => point.addEventListener("focusin", () => markPoint(at)));
-markPoint(points.findIndex((point) => !point.querySelector(":checked")));
+markPoint(firstOpenPoint());
+comment?.addEventListener("input", () => (isWriting = true));
 document.querySelector(".comment summary")?.addEventListener("click", (event) => {
-  const comment = event.currentTarget.parentElement;
-  if (comment.open && !comment.querySelector("textarea").value) return;
+  if (comment.closest("details").open && !comment.value) return;
   event.preventDefault();
   openComment();
 });

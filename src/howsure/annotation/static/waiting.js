@@ -9,7 +9,11 @@ async function isWaiting() {
   }
 }
 
+// The answers must not arrive under one who is still typing, whose letters would vote.
+let lastTyped = -Infinity;
+document.addEventListener("keydown", (event) => (lastTyped = event.timeStamp));
+
 do {
   await new Promise((resume) => setTimeout(resume, 200));
-} while (await isWaiting());
+} while ((await isWaiting()) || performance.now() - lastTyped < 2000);
 location.reload();
