@@ -4,7 +4,6 @@ import csv
 import html
 import json
 import re
-import subprocess
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from http.client import HTTPConnection
@@ -12,7 +11,7 @@ from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
 import howsure
-from tests.kit import COMMAND
+from tests.kit import started
 
 
 def outputs(n, systems=("sys-north", "sys-south")):
@@ -34,8 +33,7 @@ def serve(*sources, **options):
 @contextmanager
 def running(*arguments):
     """The command in a process of its own, and its links."""
-    line = [*COMMAND, "annotate", "serve", "--json", *arguments]
-    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as process:
+    with started("annotate", "serve", "--json", *arguments) as process:
         try:
             printed = "".join(iter(process.stdout.readline, "}\n")) + "}"
             yield process, json.loads(printed)["links"]
