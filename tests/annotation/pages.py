@@ -48,11 +48,6 @@ def answered(tab):
     return settled(tab).locator(".answer .text").all_text_contents()
 
 
-def fits(tab):
-    """Whether nothing is wider than the screen."""
-    return tab.evaluate("document.documentElement.scrollWidth") <= tab.viewport_size["width"]
-
-
 def in_view(tab, element):
     box, size = element.bounding_box(), tab.viewport_size
     return (

@@ -7,9 +7,10 @@ import krippendorff
 from pytest import approx
 
 import howsure
-from tests.annotation.pages import PHONE, answered, click, first_link, fits, press
+from tests.annotation.pages import PHONE, answered, click, first_link, press
 from tests.annotation.raters import exported, outputs, serve
 from tests.kit import cli, write
+from tests.report.reading import fits
 
 
 def test_three_raters_finish_a_job_on_real_summaries(data, page):

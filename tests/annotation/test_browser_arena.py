@@ -36,7 +36,8 @@ def test_a_visitor_can_give_up_and_has_the_prompt_back(page, server):
     with serve(model=served(server, "good", "bad")) as serving:
         tab = started(page, first_link(serving), **PHONE)
         send(tab, "first")
-        click(tab, "Give up")
+        # The page's own reload may overtake the form's, and leads to the same place.
+        tab.get_by_role("button", name="Give up").click(no_wait_after=True)
         assert tab.input_value("textarea") == "first"
 
 

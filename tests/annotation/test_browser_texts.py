@@ -4,9 +4,10 @@ import csv
 from pathlib import Path
 
 import howsure
-from tests.annotation.pages import PHONE, first_link, fits, press, started
+from tests.annotation.pages import PHONE, first_link, press, started
 from tests.annotation.raters import exported, outputs, serve
 from tests.kit import codes, write
+from tests.report.reading import fits
 
 PLACE = """(element, text) => {
     const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);

@@ -10,7 +10,6 @@ from tests.annotation.pages import (
     PHONE,
     click,
     delay_replies,
-    fits,
     press,
     settled,
     started,
@@ -18,6 +17,7 @@ from tests.annotation.pages import (
 )
 from tests.annotation.raters import Rater, careful, exported, fetch, outputs, raters, serve
 from tests.kit import cli, codes
+from tests.report.reading import fits
 
 GOLD = [{"prompt": "check", "answer_a": "fine", "answer_b": "poor", "winner": "a"}]
 

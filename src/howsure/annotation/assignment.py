@@ -71,7 +71,9 @@ class Assigner:
     def next_turn(self, rater: Row) -> Row | None:
         """The case that the rater has, or else a new one; None if there is none for them now."""
         held = self.in_hand(rater)
-        if not self.allocation.cases or (held and held["shown"] >= self._overdue()):
+        if not self.allocation.cases or (
+            held and held["shown"] >= self.rules.overdue(self.clock())
+        ):
             return held
         with self.db.writing():
             self._take_back()
@@ -86,14 +88,11 @@ class Assigner:
             self._take_back()
             return self.allocation.has_unpromised_work()
 
-    def _overdue(self) -> float:
-        return self.clock() - 60 * self.rules.hold_minutes
-
     def _take_back(self) -> None:
         lapsed = self.db.run(
             """UPDATE turns INDEXED BY unfinished SET state = 'lapsed'
             WHERE state IN ('waiting', 'held') AND shown < ? RETURNING "case" """,
-            (self._overdue(),),
+            (self.rules.overdue(self.clock()),),
         ).fetchall()
         for (case,) in lapsed:
             self.db.run("UPDATE cases SET free = free + 1 WHERE id = ?", (case,))

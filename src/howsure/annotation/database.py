@@ -5,7 +5,7 @@ import os
 import re
 import secrets
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cached_property
@@ -113,7 +113,7 @@ class Database:
         """
         gold = ((*case, json.dumps(answer)) for case, answer in job_items.gold.items())
         return all(
-            _unindented(self.run(query)) == _unindented(given)
+            _are_alike(set(map(tuple, self.run(query))), set(given))
             for query, given in {
                 "SELECT * FROM items": _items(job_items),
                 "SELECT item, system, text FROM outputs": _outputs(job_items),
@@ -170,8 +170,13 @@ def _as_error(path: Path) -> Iterator[None]:
         raise HowsureError(f"cannot use {path} as a database: {cause(error)}") from None
 
 
-def _unindented(rows: Iterable[Iterable[str]]) -> set[tuple[str, ...]]:
-    return {tuple(_INDENTS.sub("", cell) for cell in row) for row in rows}
+def _are_alike(stored: set[tuple[str, ...]], given: set[tuple[str, ...]]) -> bool:
+    """But for indents, which only the rows that differ need be searched for."""
+
+    def unindented(rows: set[tuple[str, ...]]) -> set[tuple[str, ...]]:
+        return {tuple(_INDENTS.sub("", cell) for cell in row) for row in rows}
+
+    return unindented(stored - given) == unindented(given - stored)
 
 
 def _items(job_items: JobItems) -> Iterator[tuple[str, ...]]:

@@ -124,6 +124,10 @@ class Rules:
         names = [field.name for field in fields(self)]
         return replace(self, **{name: given[name] for name in names if given.get(name) is not None})
 
+    def overdue(self, now: float) -> float:
+        """A case that was shown before this time is no longer held for its rater."""
+        return now - 60 * self.hold_minutes
+
     def __post_init__(self) -> None:
         for name, least, most in (
             ("raters_per_item", 1, 1000),

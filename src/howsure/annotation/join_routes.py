@@ -1,6 +1,5 @@
 """The open link, by which a visitor becomes one rater, however often they press Start."""
 
-import hashlib
 import re
 import secrets
 import time
@@ -16,6 +15,7 @@ from howsure.annotation.assignment import Assigner, RefusedError
 from howsure.annotation.database import new_token
 from howsure.annotation.pages import Pages, go, no_such_link
 from howsure.core.errors import HowsureError, quoted
+from howsure.core.values import digest
 from howsure.io.table import spelling_key
 
 JOINS_A_MINUTE = 120
@@ -43,10 +43,10 @@ class JoinRoutes:
         name = request.query_params.get("name", "").strip()
         ticket = request.cookies.get("ticket") or form.get("ticket", "")
         ticket = ticket if re.fullmatch(r"[0-9a-f]{32}", ticket) else new_token()
-        secret = f"{db.setting('salt')} {ticket} {spelling_key(name)}"
-        token = hashlib.sha256(secret.encode()).hexdigest()[:32]
+        salt = db.setting("salt")
+        token = digest([salt, ticket, spelling_key(name)])
         # Cookies take no heed of the port, so each job has its own name for this one.
-        cookie = f"rater-{db.setting('salt')[:8]}"
+        cookie = f"rater-{salt[:8]}"
         latest = request.cookies.get(cookie) or request.cookies.get("rater", "")
         rater = self._known(latest, name) or raters.with_token(db, token)
         if rater is None:

@@ -117,7 +117,7 @@ class JobProgress:
     def _raters_needed(self, by_case: Collection[list[StoredVote]], lacking: int) -> int:
         """The fewest new ones: nobody gets a case twice or more than a share, and guests leave."""
         share = self.db.rules.items_per_rater
-        overdue = time.time() - 60 * self.db.rules.hold_minutes
+        overdue = self.db.rules.overdue(time.time())
         holders = "SELECT rater FROM turns WHERE state IN ('waiting', 'held') AND shown >= ?"
         at_work = {rater for (rater,) in self.db.run(holders, (overdue,))}
         room = {

@@ -30,10 +30,13 @@ def check_name(name: str) -> str:
     return name
 
 
-def called(db: Database, name: str) -> Row | None:
+def by_spelling(db: Database) -> dict[str, Row]:
     """Names that differ only in case are one, as they would be to `agree`."""
-    key = spelling_key(name)
-    return next((rater for rater in everyone(db) if spelling_key(rater["name"]) == key), None)
+    return {spelling_key(rater["name"]): rater for rater in everyone(db)}
+
+
+def called(db: Database, name: str) -> Row | None:
+    return by_spelling(db).get(spelling_key(name))
 
 
 def invite(db: Database, name: str | None, *, guest_token: str | None = None) -> Row:
@@ -41,7 +44,7 @@ def invite(db: Database, name: str | None, *, guest_token: str | None = None) ->
 
     One who comes by the open link brings a token.
     """
-    known = {spelling_key(rater["name"]): rater for rater in everyone(db)}
+    known = by_spelling(db)
     name = check_name(name) if name else None
     if name and spelling_key(name) in known:
         return known[spelling_key(name)]

@@ -21,7 +21,7 @@ from howsure.web.server import Server, Serving
 __all__ = ["JobServer", "Serving"]  # programs may know the second by this module
 
 
-def application(assigner: Assigner, arena: Arena | None) -> Starlette:
+def application(assigner: Assigner, arena: Arena | None, names: Names) -> Starlette:
     pages = Pages(assigner.db)
 
     async def problem(request: Request, error: Exception) -> Response:
@@ -33,7 +33,7 @@ def application(assigner: Assigner, arena: Arena | None) -> Starlette:
 
     return Starlette(
         routes=[
-            *RaterRoutes(assigner, pages, Screens(assigner, Names(assigner.db)), arena).routes(),
+            *RaterRoutes(assigner, pages, Screens(assigner, names), arena).routes(),
             *JoinRoutes(assigner, pages).routes(),
             *OwnerRoutes(assigner, pages, arena).routes(),
             Route("/static/{name}", static),
@@ -47,8 +47,10 @@ def application(assigner: Assigner, arena: Arena | None) -> Starlette:
 class JobServer(Server):
     """Every use of the database is in this thread's one loop, so each request sees it whole."""
 
-    def __init__(self, assigner: Assigner, arena: Arena | None, listener: socket.socket) -> None:
-        super().__init__(application(assigner, arena), listener)
+    def __init__(
+        self, assigner: Assigner, arena: Arena | None, names: Names, listener: socket.socket
+    ) -> None:
+        super().__init__(application(assigner, arena, names), listener)
         self.assigner, self.arena = assigner, arena
 
     def close(self) -> None:

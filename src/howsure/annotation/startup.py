@@ -28,6 +28,7 @@ from howsure.core.notes import Note
 from howsure.core.options import several
 from howsure.io.column_roles import Roles
 from howsure.io.files import File
+from howsure.io.table import spelling_key
 from howsure.judging.judges import language_models
 from howsure.models.options import ServerOptions
 from howsure.models.registry import back_end_flags
@@ -65,9 +66,11 @@ def start_job(arguments: dict[str, Any], then: Callable[[], object] | None) -> S
             undo.callback(stored.close)
         assigner = _assigner(stored, rules, contestants, names)
         arena = Arena(assigner, contestants, seconds) if contestants else None
-        links = _links(stored, host, names)
-        notes += [*Names(stored).notes(), *_closed_links(stored, names)]
-        server = JobServer(assigner, arena, listener)
+        everyone, system_names = raters.by_spelling(stored), Names(stored)
+        named = [everyone[spelling_key(name)] for name in names]
+        links = _links(stored, host, named)
+        notes += [*system_names.notes(), *_closed_links(named)]
+        server = JobServer(assigner, arena, system_names, listener)
         undo.pop_all()
     server.start()
     return Serving(
@@ -177,12 +180,8 @@ def _assigner(
     return assigner
 
 
-def _named(db: Database, names: Sequence[str]) -> list[Row]:
-    return [rater for name in names if (rater := raters.called(db, name))]
-
-
-def _closed_links(db: Database, names: Sequence[str]) -> Iterator[Note]:
-    if closed := [rater["name"] for rater in _named(db, names) if rater["left_out"]]:
+def _closed_links(named: Sequence[Row]) -> Iterator[Note]:
+    if closed := [rater["name"] for rater in named if rater["left_out"]]:
         yield Note(
             "closed-links",
             f"The link of {listing(closed)} is closed, as the owner left them out. Restore on the "
@@ -190,12 +189,12 @@ def _closed_links(db: Database, names: Sequence[str]) -> Iterator[Note]:
         )
 
 
-def _links(db: Database, host: str, names: Sequence[str]) -> LinksSection:
+def _links(db: Database, host: str, named: Sequence[Row]) -> LinksSection:
     shown = socket.gethostname() if host in ("0.0.0.0", "::", "") else host
     shown = f"[{shown}]" if ":" in shown else shown
     address = db.rules.url.rstrip("/") or f"http://{shown}:{db.rules.port}"
     invited = [r for r in raters.everyone(db) if not (r["anonymous"] or r["left_out"])]
-    listed = _named(db, names) or invited[:_LINKS_SHOWN]
+    listed = named or invited[:_LINKS_SHOWN]
     return LinksSection(
         db=str(db.path),
         mode=db.question.mode,

@@ -121,7 +121,9 @@ def _rows_with_indents(
     indent = re.compile(rf'(^|{re.escape(separator)}) (?= +[^\s"{re.escape(separator)}])')
     guarded = (indent.sub(rf"\1{_KEPT_SPACE}", line) if "  " in line else line for line in lines)
     for number, cells in _quoted_rows(name, guarded, separator, verbatim):
-        yield number, [cell.replace(_KEPT_SPACE, " ") for cell in cells]
+        if _KEPT_SPACE in "".join(cells):  # few rows have one
+            cells = [cell.replace(_KEPT_SPACE, " ") for cell in cells]
+        yield number, cells
 
 
 def _swallowed(cells: list[str], separator: str) -> bool:
