@@ -35,7 +35,8 @@ docs: $(VENV)/with-dev
 	$(BIN)/python -m docs.make_api
 
 test: $(VENV)/with-dev sandbox browser
-	$(BIN)/pytest -q -n 2
+	$(BIN)/python -m compileall -q src  # or, where no bytecode is kept, each command compiles it
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 test-slow: $(VENV)/with-dev
 	$(BIN)/pytest -q -m slow

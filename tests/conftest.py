@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 import tempfile
@@ -24,6 +25,11 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Or each model that is unloaded has Python search all the imports' objects for cycles."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
