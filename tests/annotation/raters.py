@@ -108,5 +108,9 @@ def raters(serving):
     return list(map(Rater, serving.extra["links"]["raters"].values()))
 
 
+def joined(open_link):
+    return Rater(open_link.partition("/join")[0] + fetch(open_link, {}).headers["location"])
+
+
 def careful(texts):
     return "a" if texts[1].startswith("fine") else "b" if texts[2].startswith("fine") else "tie"

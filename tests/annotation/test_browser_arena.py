@@ -1,5 +1,7 @@
 """In Chromium: the arena outlasts its models."""
 
+import threading
+
 import pytest
 
 import howsure
@@ -39,6 +41,24 @@ def test_a_visitor_can_give_up_and_has_the_prompt_back(page, server):
         # The page's own reload may overtake the form's, and leads to the same place.
         tab.get_by_role("button", name="Give up").click(no_wait_after=True)
         assert tab.input_value("textarea") == "first"
+
+
+def test_answers_wait_until_the_visitor_has_stopped_typing(page):
+    is_typing = threading.Event()
+
+    def slow(prompt):
+        is_typing.wait(0 if prompt == contestants.GREETING else 60)
+        return "Late"
+
+    with serve(model={**MODELS, "other": slow}) as serving:
+        tab = started(page, first_link(serving))
+        send(tab, "first")
+        tab.keyboard.type("x")
+        is_typing.set()
+        tab.keyboard.type("aaaa", delay=450)
+        assert "are answering" in tab.inner_text("h1")
+        assert "Late" in answered(tab)
+    assert howsure.annotate_export().extra["annotation"]["stored"] == 0
 
 
 @pytest.mark.parametrize("fault", [hang, drip])

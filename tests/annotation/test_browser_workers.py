@@ -15,7 +15,7 @@ from tests.annotation.pages import (
     started,
     twice,
 )
-from tests.annotation.raters import Rater, careful, exported, fetch, outputs, raters, serve
+from tests.annotation.raters import Rater, careful, exported, fetch, joined, outputs, raters, serve
 from tests.kit import cli, codes
 from tests.report.reading import fits
 
@@ -28,10 +28,6 @@ def standing():
 
 def row_of(owner, name):
     return owner.locator("#raters tr", has=owner.get_by_text(name, exact=True))
-
-
-def joined(link):
-    return Rater(link.partition("/join")[0] + fetch(link, {}).headers["location"])
 
 
 def test_start_twice_on_a_slow_line_is_one_rater_whom_an_id_does_not_open(page, monkeypatch):
@@ -78,19 +74,28 @@ def test_a_share_ends_with_its_code_and_a_full_job_says_so_first(page):
 def test_everyone_meets_gold_and_a_crowd_at_once_is_no_more_than_the_job_needs(page):
     with serve(outputs(32), gold=GOLD, items_per_rater=5, open_link=True) as serving:
         link = serving.extra["links"]["open"]
-        crowd = [joined(link) for _ in range(24)]  # four real items each: 32 × 3
+        tab, prompts = started(page, link), []
+        crowd = [joined(link) for _ in range(23)]  # four real items for each of 24: 32 × 3
         assert "job is full" in fetch(link, {}).text
         assert {len(rater.work(careful)) for rater in crowd} == {5}
+        while not tab.is_visible(".code"):
+            prompts.append((texts := tab.locator(".text").all_inner_texts())[0])
+            press(tab, careful(texts))
+        assert (len(prompts), prompts.count("check")) == (5, 1)
         owner = page(serving.extra["links"]["owner"])
         assert owner.locator('[data-head="Gold right"]').all_inner_texts() == ["1 of 1"] * 24
 
 
 def test_a_coin_flipper_is_flagged_as_agree_names_him(page):
     luck = random.Random(0)
-    ways = {"x": careful, "y": careful, "z": careful, "coin": lambda _: luck.choice("ab")}
-    with serve(outputs(60), rater=list(ways), raters_per_item=4, min_seconds=0) as serving:
-        for rater, way in zip(raters(serving), ways.values(), strict=True):
-            rater.work(way)
+    names = ["coin", "x", "y", "z"]
+    with serve(outputs(60), rater=names, raters_per_item=4, min_seconds=0) as serving:
+        coin, *others = raters(serving)
+        for rater in others:
+            rater.work(careful)
+        tab = page(coin.link)
+        for _ in range(60):
+            press(tab, luck.choice("ab"))
         flagged = page(serving.extra["links"]["owner"]).locator(".flagged").all_inner_texts()
     assert [(text.split()[0], "stands-apart" in text) for text in flagged] == [("coin", True)]
     exported()

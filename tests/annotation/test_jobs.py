@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import sqlite3
 import time
 from collections import Counter
@@ -24,8 +25,8 @@ from howsure.annotation.job import Question, Rules
 from howsure.annotation.raters import invite, with_token
 from howsure.annotation.votes import stored_votes
 from howsure.io.column_roles import Roles
-from tests.annotation.raters import Rater, careful, exported, fetch, outputs, raters, serve
-from tests.kit import codes, only, write
+from tests.annotation.raters import Rater, careful, exported, fetch, joined, outputs, raters, serve
+from tests.kit import COMMANDS, codes, only, write
 
 
 def winner(row):
@@ -399,6 +400,31 @@ def test_shares_count_towards_the_raters_that_are_needed():
     with serve(outputs(10), items_per_rater=4) as serving:
         raters(serving)[0].work(careful)
     assert howsure.annotate_export().extra["annotation"]["raters_needed"] == 5  # (30 − 12) / 4
+
+
+@pytest.mark.parametrize(("items", "share", "golds"), [(12, 5, 1), (20, 8, 4), (10, 2, 5)])
+def test_the_raters_that_are_needed_allow_for_the_gold_in_their_shares(items, share, golds):
+    gold = [
+        {"prompt": f"check {at}", "answer_a": "fine", "answer_b": "poor", "winner": "a"}
+        for at in range(golds)
+    ]
+    with serve(outputs(items), gold=gold, items_per_rater=share, open_link=True) as serving:
+        told = []
+        while needed := howsure.annotate_export().extra["annotation"]["raters_needed"]:
+            told.append(needed)
+            joined(serving.extra["links"]["open"]).work(careful)
+    assert told == list(range(len(told), 0, -1))
+    assert howsure.annotate_export().extra["annotation"]["lacking"] == 0
+
+
+@pytest.mark.parametrize(("mode", "systems"), [("pairwise", 2), ("pairwise", 6), ("rate", 2)])
+def test_the_export_advises_no_option_that_it_lacks(mode, systems):
+    with serve(outputs(4, [f"m{at}" for at in range(systems)]), mode=mode, rater="x") as serving:
+        raters(serving)[0].work(lambda _: "3" if mode == "rate" else "tie")
+    result = howsure.annotate_export(verbose=True, report="job.md")
+    advised = set(re.findall(r" (--[a-z-]+)", f"{result} {Path('job.md').read_text()}"))
+    own = {flag for option in COMMANDS["annotate export"].params for flag in option.opts}
+    assert ("inconclusive" in str(result), advised - own) == (True, set())
 
 
 @pytest.mark.parametrize(("items", "share", "workers"), [(25, 20, 4), (8, 6, 4), (47, 10, 15)])

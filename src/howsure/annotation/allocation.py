@@ -53,11 +53,17 @@ class Allocation:
     def has_unpromised_work(self) -> bool:
         """Those at work will finish their shares, so not all of a sudden crowd are let in."""
         promised = 0
-        if share := self.rules.items_per_rater:
-            gold = self._gold and min(self._gold, share // self._gold_every)
-            promised = int(self.db.value(_PROMISED, min(self.cases, share - gold)))
+        if self.rules.items_per_rater:
+            promised = int(self.db.value(_PROMISED, self.most_cases()))
         wanted = "SELECT free FROM cases INDEXED BY wanted WHERE free > 0 LIMIT ?"
         return bool(self.db.value(f"SELECT total(free) FROM ({wanted})", promised + 1) > promised)
+
+    def most_cases(self) -> int:
+        """That one rater can label: a share, less the gold that it is sure to hold."""
+        if not (share := self.rules.items_per_rater):
+            return self.cases
+        gold = self._gold and min(self._gold, share // self._gold_every)
+        return int(min(self.cases, share - gold))
 
     def _most_wanted(self, rater: Row) -> NextCase | None:
         """The first that is open, or with shares, the one of the next few that lacks most raters.

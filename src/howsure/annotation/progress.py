@@ -2,11 +2,13 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 from howsure.annotation import raters
+from howsure.annotation.allocation import Allocation
 from howsure.annotation.database import Database
 from howsure.annotation.figures import Figures
 from howsure.annotation.flags import rater_records
@@ -116,20 +118,21 @@ class JobProgress:
 
     def _raters_needed(self, by_case: Collection[list[StoredVote]], lacking: int) -> int:
         """The fewest new ones: nobody gets a case twice or more than a share, and guests leave."""
-        share = self.db.rules.items_per_rater
+        allocation = Allocation(self.db)
+        most, labelled = allocation.most_cases(), Counter(v.rater for v in self._figures.votes)
         overdue = self.db.rules.overdue(time.time())
         holders = "SELECT rater FROM turns WHERE state IN ('waiting', 'held') AND shown >= ?"
         at_work = {rater for (rater,) in self.db.run(holders, (overdue,))}
         room = {
-            name: (share or math.inf) - account["done"]
+            name: most - labelled[name]
             for name, account in self.accounts.items()
-            if name not in self._left_out and account["done"] < (share or math.inf)
-            if account["id"] in at_work or not account["anonymous"]
+            if name not in self._left_out and not allocation.has_finished(account)
+            if labelled[name] < most and (account["id"] in at_work or not account["anonymous"])
         }
         # A case can have the raters with room, and those without who have already voted on it.
         of_others = (sum(vote.rater not in room for vote in votes) for votes in by_case)
         fewest = min(of_others, default=0) if len(by_case) == self.db.cases() else 0
-        for_shares = math.ceil((lacking - sum(room.values())) / share) if share else 0
+        for_shares = math.ceil((lacking - sum(room.values())) / most) if most else 0
         return max(0, self.db.rules.raters_per_item - len(room) - fewest, for_shares)
 
     def _notes(self) -> Iterator[Note]:

@@ -14,7 +14,7 @@ from howsure.ranking.section import RankingSection, in_slice
 from howsure.report import wording
 from howsure.report.leaderboard import rank_range
 from howsure.report.parts import Block, Text, TextTable, named_rows, say
-from howsure.report.scores import FEW
+from howsure.report.scores import FEW, Page
 from howsure.report.sections import Row, Section
 from howsure.report.wording import Scale
 
@@ -157,7 +157,11 @@ class JobSection(Section):
             shown = self.board(findings)
             yield [TextTable([cells for cells, _ in shown.rows], "<<>>", shown.heads)]
         else:
-            yield from super().blocks(findings)
+            for block in super().blocks(findings):
+                yield [_unadvised(part) if isinstance(part, Text) else part for part in block]
+
+    def headlines(self, findings: Findings, page: Page | None) -> Iterator[Text]:
+        return map(_unadvised, super().headlines(findings, page))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -199,6 +203,11 @@ def without_options(text: str) -> str:
     """What another command says, without its advice on options that only that command has."""
     sentences = re.split(r"(?<=\.) ", text)
     return " ".join(sentence for sentence in sentences if not re.search(r" --[a-z]", sentence))
+
+
+def _unadvised(part: Text) -> Text:
+    brief = part.brief and without_options(part.brief)
+    return replace(part, text=without_options(part.text), brief=brief)
 
 
 def _bar(three: tuple[Any, Any, Any], start: float, end: float, *mark: float) -> Bar | None:
