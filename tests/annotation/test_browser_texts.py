@@ -122,6 +122,17 @@ def test_markdown_is_rendered_safely_with_its_source_one_key_away(page):
     assert exported()[0]["rating"] == "3"
 
 
+def test_a_long_number_that_starts_a_line_is_whole_on_a_phone(page):
+    with serve(answers("**Cost:**\n\n1250000. Long\n2. Short"), mode="rate") as serving:
+        shown = started(page, first_link(serving), **PHONE).locator(".rendered")
+        signs = shown.locator("li").evaluate_all(
+            "(items) => items.map((item) => getComputedStyle(item, '::before').content)"
+        )
+        assert signs == ['"1250000."', '"2."']
+        digit = place(shown, "o")["width"]
+        assert place(shown, "Long")["x"] - place(shown, "Cost")["x"] > 6 * digit
+
+
 def test_guidelines_with_a_table_and_long_labels_fit_a_phone(page):
     guide = write("g.md", f"| Score | Meaning |\n|---|---|\n| 1 | {'a poor answer, ' * 12} |\n")
     words = ["Unacceptable", "Poor", "Acceptable", "Commendable", "Outstanding"]

@@ -121,13 +121,48 @@ def test_what_is_typed_as_a_comment_is_no_vote(page):
     ]
 
 
-def test_ten_can_be_typed(page):
-    with serve(outputs(2), bounds="0,10") as serving:
+@pytest.mark.parametrize(
+    ("options", "typed", "expected"),
+    [
+        ({"bounds": "0,10"}, "10 1 0", "10,1,0"),
+        ({"bounds": "1,10"}, "0 10", "10,10"),
+        ({"bounds": "-2,2"}, "-1 1 0", "-1,1,0"),
+        ({"bounds": "5,15"}, "5 12", "5,12"),
+        ({"mode": "label", "labels": "0,0.5,5"}, "0.5 0,5 0 5", "0.5,0.5,0,5"),
+        ({"mode": "label", "labels": "1 star,10 stars"}, "10 1", "10 stars,1 star"),
+    ],
+)
+def test_a_number_can_be_typed_whole(page, options, typed, expected):
+    with serve(outputs(2), **options) as serving:
         tab = started(page, first_link(serving))
-        for keys in ("10", "1", "0"):
+        for keys in typed.split():
             with settled(tab).expect_navigation():
                 tab.keyboard.type(keys)
-    assert [row["rating"] for row in exported()] == ["10", "1", "0"]
+    assert [row.get("rating") or row["label"] for row in exported()] == expected.split(",")
+
+
+def test_a_minus_waits_for_its_digit_and_a_number_that_is_no_label_is_no_vote(page):
+    with serve(texts(), labels="-1,0,1,2") as serving:
+        tab = started(page, first_link(serving))
+        tab.keyboard.type("-2", delay=450)
+        tab.context.new_cdp_session(tab).send(  # where AZERTY has it
+            "Input.dispatchKeyEvent", {"type": "keyDown", "key": "-", "code": "Digit6"}
+        )
+        time.sleep(0.8)
+        assert tab.locator(".begun bdi").all_inner_texts() == ["-1"]
+        press(tab, "1")
+    assert [row["label"] for row in exported(everything=True)] == ["-1"]
+
+
+def test_a_comment_from_a_stale_tab_is_plainly_not_saved(page):
+    with serve(outputs(3)) as serving:
+        tab = started(page, link := first_link(serving))
+        stale = settled(page(link))
+        press(tab, "t")
+        stale.keyboard.type("c<b>late")
+        click(stale, "Tie")
+        assert "not saved: “<b>late”" in stale.inner_text("h1")
+    assert [row["comment"] for row in exported(everything=True)] == [""]
 
 
 def test_a_comment_on_an_earlier_item_is_saved_or_plainly_not(page):

@@ -129,7 +129,9 @@ def test_a_leaked_link_is_replaced_and_the_votes_and_code_stay(page):
         for part in ("#raters table", "#open-link", "#owner-link"):
             owner.locator(part).get_by_text("New link").click()
             click(owner, "Close this link", owner.locator(part))
-        assert [fetch(old).status for old in (ada.link, links["open"], links["owner"])] == [404] * 3
+        closed = [fetch(old) for old in (ada.link, links["open"], links["owner"])]
+        assert [reply.status for reply in closed] == [403, 404, 404]
+        assert "has been replaced" in closed[0].text
         assert "Before you start" in fetch(owner.input_value("#open-link .link")).text
         tab = page(owner.get_by_label("The link for ada").input_value())
         assert "Item 3 of" in tab.inner_text("header")

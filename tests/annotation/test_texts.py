@@ -43,6 +43,9 @@ def visible(text):
         "长*宽*高",
         "длина*ширина*высота, п**дец, с**а",
         "$(f *g)(x) = (g* f)(x)$ and 2 *(3+4)* 5",
+        "**/*.py or src/**/*.js",
+        "**/test/** and **/build/**",
+        r"**\obj\** or build/**",
         "class sizes are as follows:",
         "$$\\boxed{\n5\n}\n$$",
     ],
@@ -73,7 +76,6 @@ def test_code_with_no_fence_is_not_markdown(code):
     [
         "| a | b |\n|---|---|\n| |x| | kept |",
         "| a |\n|---|\n| 1 | ✓ |",
-        "| a |\n|---|\n| $\\|x\\|$ |",
         "**A triangle:**\n\n#\n##\n###",
         "n=`ls | wc -l`\nrm -rf *~ foo*",
         "# The port\nport: 80",
@@ -90,7 +92,10 @@ def test_what_rendering_might_change_is_shown_as_typed(text):
         ("这是**重点**内容", "<strong>重点</strong>"),
         ("Call `f` *now*.", "<code>f</code> <em>now</em>"),
         ("# Title\n\n## Part", "<h1>Title</h1>"),
-        ("**Steps**\n\n3. One\n7. Two", '<li value="7">'),
+        ("**Steps**\n\n3. One\n7. Two", '<li data-sign="7.">'),
+        ("**Agents**\n\n007) Bond", '<li data-sign="007)">'),
+        ("## Use C #", "<h2>Use C #</h2>"),
+        ("| a |\n|---|\n| $\\|x\\|$ `a \\| b` |", r"<td>$\|x\|$ <code>a \| b</code></td>"),
     ],
 )
 def test_what_chat_models_write_is_rendered(text, part):
@@ -193,6 +198,8 @@ def test_who_names_itself(system, text, is_marked):
         ("good,bad", "12"),
         ("3,2,1,none", "321q"),
         ("-1,0,1", "q01"),
+        ("bad (-1),good (1),class-2,No.3", "q123"),
+        ("0,0.5,.7,5", "0qw5"),
         ("5 stars,1 star", "51"),
         ("LABEL_0,LABEL_1", "01"),
         ("10,20,2", "qw2"),

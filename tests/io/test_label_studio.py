@@ -185,6 +185,24 @@ def test_tasks_that_share_an_id_are_not_one_item():
     assert howsure.agree(name).estimates[0].value == alpha("nominal")
 
 
+@pytest.mark.parametrize("pairs_an_id", [1, 2])
+def test_a_pair_that_raters_saw_in_either_order_is_one_item(pairs_an_id):
+    def task(rater, item, wins):
+        a, b = ("north", f"south {item % 2}")[:: -1 if rater else 1]
+        vote = result("best", "pairwise", "left" if wins == (a == "north") else "right")
+        return {
+            "data": {"id": item // pairs_an_id, "model_a": a, "model_b": b, "left": f"by {a}"}
+            | {"right": f"by {b}"},
+            "annotations": [{"completed_by": rater + 1, "result": [vote]}],
+        }
+
+    tasks = [task(*cell, wins) for cell, wins in np.ndenumerate(STARS[:2] > 2)]
+    agreed = howsure.agree(tasks)
+    assert agreed.estimates[0].n == 30
+    same = ((STARS[0] > 2) == (STARS[1] > 2)).mean()
+    assert only(agreed.estimates, metric="agreement").value == approx(same)
+
+
 def test_a_rating_beside_a_column_called_label_does_not_take_its_place():
     rows = [
         {"id": item, "label": f"class {value}", "sure": [{"rating": rater}], "annotator": rater}

@@ -143,15 +143,19 @@ class Assigner:
             latest = self.latest_vote(turn)
             if latest and (latest.answer, latest.comment) == (vote.answer, vote.comment):
                 return
+            is_new = vote.comment and not (latest and latest.comment == vote.comment)
+            unsaved = f" This comment was not saved: “{vote.comment}”" if is_new else ""
             if latest and self.db.question.mode == "arena":
-                raise RefusedError(409, "Your first vote stands, as the names are now shown.")
+                raise RefusedError(
+                    409, f"Your first vote stands, as the names are now shown.{unsaved}"
+                )
             if vote.revision != (latest.revision + 1 if latest else 0) or (
                 latest and turn["id"] != rater["last"]
             ):
                 raise RefusedError(
                     409,
                     "You had already answered this item, and that answer stands. To change your "
-                    "last answer, carry on and choose Back.",
+                    f"last answer, carry on and choose Back.{unsaved}",
                 )
             answer = mirrored(vote.answer) if self._is_turned(turn) else vote.answer
             now = self.clock()

@@ -93,12 +93,10 @@ def _markdown() -> MarkdownIt:
 
 
 def _with_attributes(state: StateCore) -> None:
-    """Lists keep their numbers and signs, and a block takes the direction of its text."""
+    """A block takes the direction of its text."""
     for token in state.tokens:
         if token.type in _HAVE_A_DIRECTION and token.level == 0:
             token.attrSet("dir", "auto")
-        elif token.type == "list_item_open":
-            token.attrSet(*(("value", token.info) if token.info else ("data-sign", token.markup)))
         elif token.type == "fence":
             token.attrSet("data-language", token.info)
         elif style := token.attrs.pop("style", None):  # a page allows no style of its own
@@ -106,12 +104,19 @@ def _with_attributes(state: StateCore) -> None:
 
 
 def _with_literal_lines(state: StateCore) -> None:
-    """A tight list gets paragraphs, which keep line ends and indents. A row of stars stays one."""
+    """What the parser takes off a line is put back."""
     lines = state.src.split("\n")
-    for token in state.tokens:
-        token.hidden = False
-        if token.type == "hr" and token.map and "-" not in token.markup:
-            token.type, token.content = "text", lines[token.map[0]]
+    for token, following in pairwise([*state.tokens, *state.tokens[-1:]]):
+        token.hidden = False  # a tight list gets paragraphs, which keep line ends and indents
+        line = lines[token.map[0]] if token.map else ""
+        if token.type == "hr" and "-" not in token.markup:
+            token.type, token.content = "text", line
+        elif token.type == "list_item_open":
+            token.attrSet("data-sign", token.info + token.markup)
+        elif token.type in ("th_open", "td_open"):
+            following.content = following.content.replace("|", "\\|")
+        elif token.type == "heading_open" and following.content:
+            following.content += line.rpartition(following.content)[2].rstrip()
 
 
 def _with_literal_marks(state: StateCore) -> None:
@@ -130,8 +135,12 @@ def _with_literal_marks(state: StateCore) -> None:
 
 
 def _is_emphasis(mark: str, before: str, inside: str, after: str) -> bool:
-    """Underscores are not, nor are stars within a word or a formula."""
-    if "_" in mark or (mark == "*" and not _PROSE.fullmatch(inside)):
+    """Underscores are not, nor are stars within a word, a formula or a path."""
+    if (
+        "_" in mark
+        or inside != inside.strip("/\\")
+        or (mark == "*" and not _PROSE.fullmatch(inside))
+    ):
         return False
     first, last = before[-1:], after[:1]
     is_joined = first.isalnum() or last.isalnum() or (first.isascii() and first not in " \n([\"'")
@@ -144,5 +153,5 @@ _CHAT = _markdown().disable(
     ["autolink", "blockquote", "entity", "escape", "image", "lheading", "link", "reference"]
 )
 _CHAT.disable("newline")  # which would drop the next line's indent
-_CHAT.core.ruler.push("literal_lines", _with_literal_lines)
+_CHAT.core.ruler.before("inline", "literal_lines", _with_literal_lines)
 _CHAT.core.ruler.push("literal_marks", _with_literal_marks)

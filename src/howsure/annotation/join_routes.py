@@ -13,7 +13,7 @@ from starlette.routing import Route
 from howsure.annotation import raters
 from howsure.annotation.assignment import Assigner, RefusedError
 from howsure.annotation.database import new_token
-from howsure.annotation.pages import Pages, go, no_such_link
+from howsure.annotation.pages import Pages, go, no_such_link, replaced_link
 from howsure.core.errors import HowsureError, quoted
 from howsure.core.values import digest
 from howsure.io.table import spelling_key
@@ -67,9 +67,7 @@ class JoinRoutes:
 
     def _check_new(self, name: str, *tokens: str) -> None:
         if any(raters.was_replaced(self.assigner.db, token) for token in tokens):
-            raise RefusedError(
-                403, "Your link has been replaced. Ask whoever runs this job for the new one."
-            )
+            raise replaced_link()
         if re.search(r"\{.*\}", name):
             raise RefusedError(
                 422,

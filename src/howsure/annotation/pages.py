@@ -12,7 +12,7 @@ from howsure.annotation.assignment import RefusedError
 from howsure.annotation.database import Database
 from howsure.annotation.formatting import guidelines_html
 from howsure.annotation.job import LONGEST_COMMENT
-from howsure.annotation.shortcuts import shortcuts
+from howsure.annotation.shortcuts import numbers, shortcuts
 from howsure.web.responses import HEADERS, static_file
 
 _BYTES_A_CHARACTER = 12
@@ -31,6 +31,7 @@ class Pages:
         self._templates.globals.update(
             question=db.question,
             keys=shortcuts(db.question),
+            numbers=numbers(db.question),
             rules=db.rules,
             own_guidelines=guidelines_html(db.rules.guidelines),
             longest_comment=LONGEST_COMMENT,
@@ -66,6 +67,12 @@ def go(path: str) -> Response:
 
 def no_such_link() -> RefusedError:
     return RefusedError(404, "There is no such link. Check that all of it was copied.")
+
+
+def replaced_link() -> RefusedError:
+    return RefusedError(
+        403, "Your link has been replaced. Ask whoever runs this job for the new one."
+    )
 
 
 async def static(request: Request) -> Response:

@@ -12,7 +12,7 @@ from howsure.annotation import raters
 from howsure.annotation.arena import Arena
 from howsure.annotation.assignment import Assigner, RefusedError, Vote
 from howsure.annotation.formatting import formatted
-from howsure.annotation.pages import Pages, go, no_such_link
+from howsure.annotation.pages import Pages, go, no_such_link, replaced_link
 from howsure.annotation.screens import Screens
 from howsure.judging.answers import trimmed
 
@@ -36,8 +36,9 @@ class RaterRoutes:
 
     def _rater(self, request: Request) -> tuple[Row, str]:
         """With their link."""
-        if (rater := raters.with_token(self.assigner.db, request.path_params["token"])) is None:
-            raise no_such_link()
+        db, token = self.assigner.db, request.path_params["token"]
+        if (rater := raters.with_token(db, token)) is None:
+            raise replaced_link() if raters.was_replaced(db, token) else no_such_link()
         if rater["left_out"]:
             raise RefusedError(403, "This link has been closed. Thank you for your work.")
         request.state.home = f"/r/{rater['token']}"

@@ -44,15 +44,23 @@ class Annotations:
     """The columns that are known to be the tasks' data."""
 
     def by_task(self) -> tuple[Table, Roles]:
-        """With an item for each different task, where several have one id in their data."""
+        """With an item for each different task, where several have one id in their data.
+
+        A pair's two orders are one item, unless a rater has seen both.
+        """
         table, ids = self.table, self.roles.id_columns(self.table)
         if self.ids != "own" or not self.data or "item" in self.roles.given:
             return table, self.roles
         tasks = list(zip(*(table.ids(name).tolist() for name in self.data), strict=True))
+        sides = {role: name for role in "ab" if (name := self.roles.find(table, role))}
+        raters = table.ids(_RATER).tolist()
+        in_any_order = [tuple(sorted(task)) for task in tasks]
+        if sides and len(set(zip(in_any_order, raters, strict=True))) == len(table):
+            tasks = in_any_order
         numbers = {task: str(number) for number, task in enumerate(dict.fromkeys(tasks), 1)}
         if len(numbers) == len(set(table.ids(ids[0]).tolist())):
             return table, self.roles
-        given = {**self.roles.given, "item": f"{ids[0]},{_VARIANT}"}
+        given = {**self.roles.given, **sides, "item": ",".join([ids[0], _VARIANT, *sides.values()])}
         table = table.with_column(_VARIANT, texts(map(numbers.__getitem__, tasks)))
         return table, replace(self.roles, given=given)
 

@@ -32,7 +32,9 @@ _TIES = (
     "equal",
     "both_bad",
     "bothbad",
+    "both_are_bad",
     "both_good",
+    "both_are_good",
     "both",
     "neither",
 )

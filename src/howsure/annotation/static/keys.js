@@ -1,24 +1,28 @@
 // Keyboard shortcuts. Every page also works without them. This runs after drafts.js.
 
 const TYPING_MS = 400; // so soon after a key that meant nothing, another is typing too
-const SECOND_DIGIT_MS = 700;
+const NEXT_DIGIT_MS = 700;
 
 const points = [...document.querySelectorAll(".point")];
 const comment = document.querySelector(".comment textarea");
+const numbered = [...document.querySelectorAll("[data-number]")];
 let current = 0;
 let isWriting = Boolean(comment) && comment.value !== comment.defaultValue;
 let lastTyped = -Infinity;
-let firstDigit = null;
+let number = ""; // as far as it is typed
+let numberTimer;
 
 // The style sheet keeps a new page's buttons shut for a moment, and their keys wait with them.
 const isShut = (control) => getComputedStyle(control).pointerEvents === "none";
 const firstOpenPoint = () => points.findIndex((point) => !point.querySelector(":checked"));
+const startingWith = (start) => numbered.filter((each) => each.dataset.number.startsWith(start));
 
 // Where the layout has no Latin letters, or its digits need Shift, a key goes by its place.
 function keyOf(event) {
   const [, letter, digit] = event.code.match(/^(?:Key([A-Z])|Digit(\d))$/) ?? [];
   const isLatin = /^[\p{ASCII}\p{Script=Latin}]+$/u.test(event.key) && event.key !== "Process";
-  if (digit && !event.shiftKey && !/^\d$/.test(event.key)) return digit;
+  const isMinus = event.key === "-" && startingWith("-").length > 0;
+  if (digit && !event.shiftKey && !/^\d$/.test(event.key) && !isMinus) return digit;
   return (letter && !isLatin ? letter : event.key).toLowerCase();
 }
 
@@ -49,22 +53,22 @@ function openComment() {
   comment.setSelectionRange(comment.value.length, comment.value.length);
 }
 
-// Where 10 is a choice, 1 waits to see if a 0 follows.
-function pressDigit(key) {
-  const choice = (selector) => document.querySelector(`.choices button${selector}`);
-  if (firstDigit) {
-    clearTimeout(firstDigit.timer);
-    choice(`[value="${firstDigit.key}${key}"]`)?.click();
-    firstDigit = null;
-    return true;
-  }
-  const longer = choice(`[value^="${key}"]:not([value="${key}"])`);
-  if (!longer || !/^\d\d$/.test(longer.value) || isShut(longer)) return false;
-  const alone = () => {
-    firstDigit = null;
-    press(key);
-  };
-  firstDigit = { key, timer: setTimeout(alone, SECOND_DIGIT_MS) };
+// The choices that the number may yet become are marked.
+function setNumber(start) {
+  clearTimeout(numberTimer);
+  number = start;
+  const open = start ? startingWith(start) : [];
+  numbered.forEach((each) => each.classList.toggle("begun", open.includes(each)));
+}
+
+// Where 10 or 1.5 is a choice too, 1 waits to see what follows.
+function typeNumber(start) {
+  const open = startingWith(start);
+  if (!open.length || isShut(open[0])) return false;
+  setNumber(start);
+  const whole = open.find((each) => each.dataset.number === start);
+  if (whole && open.length === 1) whole.click();
+  else if (whole) numberTimer = setTimeout(() => whole.click(), NEXT_DIGIT_MS);
   return true;
 }
 
@@ -84,9 +88,10 @@ function press(key) {
 function shortcut(key, event) {
   // A key that is held down must not vote on the next item too.
   const isMeant = !event.repeat && event.timeStamp - lastTyped > TYPING_MS;
-  if (isMeant && ((/^\d$/.test(key) && pressDigit(key)) || answerPoint(key) || press(key))) {
-    return true;
-  }
+  const begun = number;
+  if (key.length === 1) setNumber("");
+  if (isMeant && typeNumber(begun + key.replace(",", "."))) return true;
+  if (isMeant && !begun && (answerPoint(key) || press(key))) return true;
   if (key.length === 1) lastTyped = event.timeStamp;
   return false;
 }
@@ -95,7 +100,10 @@ function handle(event) {
   const key = keyOf(event);
   const command = event.ctrlKey || event.metaKey;
   const step = { arrowup: -1, arrowdown: 1 }[key];
-  if (key === "escape") isWriting = false;
+  if (key === "escape") {
+    isWriting = false;
+    setNumber("");
+  }
   if (event.target.matches("textarea, input:not([type=radio], [type=checkbox])")) {
     if (key === "escape" || (key === "enter" && command)) event.target.blur();
     return key === "enter" && command && press(key);
@@ -117,6 +125,7 @@ function handle(event) {
 document.addEventListener("keydown", (event) => {
   if (event.key && !event.isComposing && !event.altKey && handle(event)) event.preventDefault();
 });
+document.addEventListener("click", () => setNumber(""));
 points.forEach((point, at) => point.addEventListener("focusin", () => markPoint(at)));
 markPoint(firstOpenPoint());
 comment?.addEventListener("input", () => (isWriting = true));
