@@ -103,8 +103,16 @@ def voting(folder):
     yield Row("The same: a vote, 95th percentile", f"{vote:.0f} ms", "", "", "100 ms", vote < 100)
     yield Row("The same: a vote and the next page", f"{page:.0f} ms", "", "")
     yield Row("The same: the owner's figures", f"{standing:.1f} s", "", "")
-    _fill(path := folder / "markdown.db", 0, (f"Older.{MARKDOWN}", f"Newer.{MARKDOWN}"))
-    rate = _all_at_once(path)[1]
+    rates = []
+    for name, text in (("markdown", MARKDOWN), ("plain", re.sub(r"[#*`]", "", MARKDOWN))):
+        _fill(path := folder / f"{name}.db", 0, (f"Older.{text}", f"Newer.{text}"))
+        rates.append(_all_at_once(path)[1])
+    rendered, plain = rates
     yield Row(
-        f"{RATERS} raters at once, answers in Markdown", f"{rate:,.0f} votes a second", "", ""
+        f"{RATERS} raters at once, answers in Markdown",
+        f"{rendered:,.0f} votes a second",
+        f"as plain text: {plain:,.0f}",
+        f"{rendered / plain:.2f}×",
+        "1×",
+        rendered >= plain,
     )
