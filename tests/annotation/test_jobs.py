@@ -417,6 +417,14 @@ def test_the_raters_that_are_needed_allow_for_the_gold_in_their_shares(items, sh
     assert howsure.annotate_export().extra["annotation"]["lacking"] == 0
 
 
+def test_the_export_says_why_the_agreement_has_no_interval():
+    with serve(outputs(1, ["only"]), mode="rate", rater=["x", "y"]) as serving:
+        for rater, rating in zip(raters(serving), "24", strict=True):
+            rater.work(lambda _, rating=rating: rating)
+    told = " ".join(note.message for note in howsure.annotate_export().notes)
+    assert "are undefined or have no interval" in told
+
+
 @pytest.mark.parametrize(("mode", "systems"), [("pairwise", 2), ("pairwise", 6), ("rate", 2)])
 def test_the_export_advises_no_option_that_it_lacks(mode, systems):
     with serve(outputs(4, [f"m{at}" for at in range(systems)]), mode=mode, rater="x") as serving:

@@ -81,8 +81,8 @@ class Figures:
         if self._ratings is None:
             return Result()
         result = measure_agreement(self._ratings, self._options, scale=self._scale, brief=True)
-        untold = ("not-computed", "undefined")  # of other measures, or told in other words
-        return _told(replace(result, notes=tuple(n for n in result.notes if n.code not in untold)))
+        untold = "not-computed"  # of measures that are not shown here
+        return _told(replace(result, notes=tuple(n for n in result.notes if n.code != untold)))
 
     def leaderboard(self) -> Result:
         try:
