@@ -201,6 +201,22 @@ def test_a_pair_that_raters_saw_in_either_order_is_one_item(pairs_an_id):
     assert agreed.estimates[0].n == 30
     same = ((STARS[0] > 2) == (STARS[1] > 2)).mean()
     assert only(agreed.estimates, metric="agreement").value == approx(same)
+    both_orders = [
+        task(side, item, wins) | {"annotations": [{**done, "completed_by": rater + 1}]}
+        for (rater, item), wins in np.ndenumerate(STARS[:2] > 2)
+        for side in (0, 1)
+        for done in task(side, item, wins)["annotations"]
+    ]
+    assert howsure.agree(both_orders).estimates[0].n == 60
+
+
+@pytest.mark.parametrize("words", ["Both are bad", "Both are good"])
+def test_both_alike_is_a_tie(words):
+    def choice(rater, item):
+        return [result("best", "choices", [words if rater else "sys-north"])]
+
+    (gap,) = howsure.rank(export(pair, choice)).comparisons
+    assert (gap.system, gap.details["win_rate"]) == ("sys-north", approx(2 / 3))
 
 
 def test_a_rating_beside_a_column_called_label_does_not_take_its_place():

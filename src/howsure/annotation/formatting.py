@@ -106,17 +106,17 @@ def _with_attributes(state: StateCore) -> None:
 def _with_literal_lines(state: StateCore) -> None:
     """What the parser takes off a line is put back."""
     lines = state.src.split("\n")
-    for token, following in pairwise([*state.tokens, *state.tokens[-1:]]):
+    for token in state.tokens:
         token.hidden = False  # a tight list gets paragraphs, which keep line ends and indents
-        line = lines[token.map[0]] if token.map else ""
-        if token.type == "hr" and "-" not in token.markup:
-            token.type, token.content = "text", line
+        if token.type == "hr" and token.map and "-" not in token.markup:
+            token.type, token.content = "text", lines[token.map[0]]
         elif token.type == "list_item_open":
             token.attrSet("data-sign", token.info + token.markup)
-        elif token.type in ("th_open", "td_open"):
-            following.content = following.content.replace("|", "\\|")
-        elif token.type == "heading_open" and following.content:
-            following.content += line.rpartition(following.content)[2].rstrip()
+    for opening, inline in pairwise(state.tokens):
+        if opening.type in ("th_open", "td_open"):
+            inline.content = inline.content.replace("|", "\\|")
+        elif opening.type == "heading_open" and opening.map and inline.content:
+            inline.content += lines[opening.map[0]].rpartition(inline.content)[2].rstrip()
 
 
 def _with_literal_marks(state: StateCore) -> None:

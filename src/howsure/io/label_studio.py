@@ -53,10 +53,10 @@ class Annotations:
             return table, self.roles
         tasks = list(zip(*(table.ids(name).tolist() for name in self.data), strict=True))
         sides = {role: name for role in "ab" if (name := self.roles.find(table, role))}
-        raters = table.ids(_RATER).tolist()
-        in_any_order = [tuple(sorted(task)) for task in tasks]
-        if sides and len(set(zip(in_any_order, raters, strict=True))) == len(table):
-            tasks = in_any_order
+        if sides:
+            in_any_order = [tuple(sorted(task)) for task in tasks]
+            if len(set(zip(in_any_order, table.ids(_RATER).tolist(), strict=True))) == len(table):
+                tasks = in_any_order
         numbers = {task: str(number) for number, task in enumerate(dict.fromkeys(tasks), 1)}
         if len(numbers) == len(set(table.ids(ids[0]).tolist())):
             return table, self.roles
