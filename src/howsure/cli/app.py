@@ -7,6 +7,7 @@ from importlib import import_module
 
 import click
 
+from howsure.core.code_pages import STAND_INS
 from howsure.core.version import __version__
 
 WORDS = "howsure.words"
@@ -27,7 +28,7 @@ _COMMANDS = {
     "audit": ("commands", "Say whether a benchmark is worth using."),
     "study": ("study", "State hypotheses, check the experiment, and run it."),
     "tasks": ("commands", "List the built-in tasks, and those of plug-ins."),
-    "examples": ("commands", "Copy an example task and two studies into a folder."),
+    "examples": ("commands", "Copy the example tasks and studies into a folder."),
 }
 """Each one's module, and its line in `howsure --help`."""
 
@@ -64,8 +65,9 @@ def app() -> None:
 
 def main() -> None:
     gc.set_threshold(200_000)  # reading makes many objects and no cycles to find among them
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a legacy console cannot draw the bars
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors=STAND_INS)
     try:
         app(prog_name="howsure")
     finally:

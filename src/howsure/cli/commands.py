@@ -30,8 +30,8 @@ from howsure.core import defaults
 def compare(sources: tuple[str, ...], **flags: Any) -> None:
     """Say whether a gap between systems is real.
 
-    A source is a run folder, lm-evaluation-harness output, an Inspect log, or a table of scores.
-    Sources with one label are that system's seeds.
+    A source is a run folder, the output of lm-evaluation-harness, Inspect or promptfoo, or a table
+    of scores. Sources with one label are that system's seeds.
 
     \b
     Example:
@@ -298,7 +298,7 @@ def tasks(words: tuple[str, ...], **flags: Any) -> None:
 @options.argument("folder", required=False)
 @options.output
 def examples(**flags: Any) -> None:
-    """Copy an example task and two studies into a folder, by default howsure-examples.
+    """Copy the example tasks and studies into a folder, by default howsure-examples.
 
     \b
     Example:

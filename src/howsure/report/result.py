@@ -1,12 +1,14 @@
 """`Result`, which every command returns: findings and sections, with their exports."""
 
 import json
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from howsure.core.code_pages import encodable
 from howsure.core.errors import HowsureError, unknown
 from howsure.core.findings import Findings
 from howsure.core.scores import Scores
@@ -130,7 +132,7 @@ class Result(Findings):
         return self._render("html", embedded=True)
 
     def __repr__(self) -> str:
-        return self.to_text()
+        return encodable(self.to_text(), getattr(sys.stdout, "encoding", None) or "utf-8")
 
 
 def report_path(name: str | Path) -> Path:
