@@ -5,6 +5,7 @@ import errno
 import io
 import json
 import os
+import secrets
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
@@ -33,11 +34,11 @@ def writable(path: Path) -> Iterator[None]:
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A stream whose bytes become the file only if all of them are written."""
-    draft = path.with_name(f".{path.name}.part")
+    draft = path.with_name(f".{secrets.token_hex(8)}.part")  # two writers must not share one
     with writable(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with draft.open("wb") as stream:
+            with draft.open("xb") as stream:
                 yield stream
                 stream.flush()
                 os.fsync(stream.fileno())
