@@ -1,6 +1,9 @@
 """Audits, against plain formulas, SciPy and planted faults."""
 
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
 import scipy
 from hypothesis import assume, given
@@ -168,3 +171,24 @@ def test_headroom_is_that_of_the_whole_task_where_it_has_slices():
     models = {f"s{k}": lambda text, k=k: "yes" if int(text) < 5 * k else "no" for k in range(1, 7)}
     result = howsure.audit(howsure.run(cases, model=models))
     assert next(e.value for e in result.estimates if e.metric == "headroom") == approx(0.25)
+
+
+@pytest.mark.parametrize(
+    ("file", "task", "shown"),
+    [("a.csv", "gpqa_diamond", False), ("gpqa.csv", None, False), ("a.csv", "quiz", True)],
+)
+def test_no_report_quotes_an_answer_of_gpqa(file, task, shown):
+    rows = [
+        {"system": name, "item": at, "reference": f"secret {at % 3}", "score": score}
+        | ({"task": task} if task else {})
+        for name, scores in named(rasch(4, 12)).items()
+        for at, score in enumerate(scores)
+    ]
+    reports = ["out.md", "out.html", "out.tex"]
+    howsure.audit(write(file, pd.DataFrame(rows).to_csv(index=False)), report=reports)
+    assert any("secret" in Path(name).read_text() for name in reports) == shown
+
+
+def test_too_few_items_are_not_blamed_on_the_systems():
+    with pytest.raises(HowsureError, match="there are 3; score more of the benchmark"):
+        howsure.audit(named(rasch(4, 3)))

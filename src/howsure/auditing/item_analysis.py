@@ -63,12 +63,14 @@ class ItemScores:
         group, _ = pairing.align_items(group, options)
         table = cls(pairing.in_common(group, options), options)
         common = table.first
+        lost = max(scores.n for scores in means) - common.n
         if table.units.shape[1] < _FEWEST_ITEMS:
+            mend = "choose systems with --system" if lost else "score more of the benchmark"
             raise HowsureError(
                 f"an audit needs {_FEWEST_ITEMS} items or clusters that all systems have, and "
-                f"there are {table.units.shape[1]}; choose systems with --system"
+                f"there are {table.units.shape[1]}; {mend}"
             )
-        if lost := max(scores.n for scores in means) - common.n:
+        if lost:
             fewest = min(group, key=lambda scores: scores.n)
             message = (
                 f"The audit is of the {count(common.n, 'item')} that every system has a score for, "

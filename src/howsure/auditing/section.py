@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from howsure.core import defaults
 from howsure.core.errors import count, listing, quoted
 from howsure.core.findings import Estimate, Findings
+from howsure.core.scores import Scores
 from howsure.core.task_names import is_named
 from howsure.report import plots, wording
 from howsure.report.figures import Picture, Pictures, of_systems
 from howsure.report.parts import Block, LeftOut, Text, named_rows, say
+from howsure.report.privacy import is_private
 from howsure.report.scores import Page
 from howsure.report.sections import Row, Section
 from howsure.report.wording import COEFFICIENT, PERCENT, Scale
@@ -61,11 +63,14 @@ class AuditSection(Section):
         by_metric, scale = {e.metric: e for e in statistics}, page.scale(scores[0])
         yield say(f"{page.heading(scores)} · {count(self.systems, 'system')}", "heading")
         yield say(_verdict(self), "verdict")
+        private = is_private(self.task) or any(
+            isinstance(entry, Scores) and entry.private for entry in findings.evidence
+        )
         evidence = {
             "reliable": _reliable(by_metric, scale),
             "discriminative": _discriminative(self, scale),
             "not_saturated": _saturation(by_metric, scale),
-            "valid": _validity(self, statistics),
+            "valid": _validity(self, statistics, private=private),
             "uncontaminated": _contamination(self, by_metric),
         }
         for key, name in _PROPERTIES.items():
@@ -162,7 +167,9 @@ def _saturation(by_metric: ByMetric, scale: Scale) -> Iterator[str]:
     yield f"Solved by all: {_share(by_metric['solved_by_all'])}."
 
 
-def _validity(audit: AuditSection, statistics: Sequence[Estimate]) -> Iterator[str]:
+def _validity(
+    audit: AuditSection, statistics: Sequence[Estimate], *, private: bool
+) -> Iterator[str]:
     by_metric = {e.metric: e for e in statistics}
     for e in statistics:
         if "against" in e.details:
@@ -186,9 +193,10 @@ def _validity(audit: AuditSection, statistics: Sequence[Estimate]) -> Iterator[s
         yield f"An earlier item's input is repeated by {_share(by_metric['duplicates'])}.{other}"
     if commonest := by_metric.get("commonest_answer"):
         lopsided = " That is unbalanced." if "unbalanced_answers" in audit.faults else ""
+        answer = "" if private else f", {quoted(commonest.details['answer'], 30)},"
         yield (
-            f"The commonest of {count(commonest.details['answers'], 'answer')}, "
-            f"{quoted(commonest.details['answer'], 30)}, is that of {_share(commonest)}.{lopsided}"
+            f"The commonest of {count(commonest.details['answers'], 'answer')}{answer} is that of "
+            f"{_share(commonest)}.{lopsided}"
         )
     else:
         yield "The sources have no references, so their balance is not checked."
