@@ -86,3 +86,15 @@ def test_an_error_counts_as_failed_with_a_note():
 def test_a_damaged_file_is_refused():
     with pytest.raises(HowsureError, match="not in the layout that its tool writes"):
         howsure.compare(changed("r.json", lambda rows: [{"testCase": {}}]))
+
+
+def test_the_order_of_keys_changes_nothing():
+    whole = json.loads(FILE.read_text())
+    resorted = write("results.json", json.dumps(whole, sort_keys=True))
+    assert howsure.compare(resorted).estimates == howsure.compare(FILE).estimates
+
+
+def test_its_csv_is_refused_with_the_command_that_writes_json():
+    text = 'city,[echo] Greet {{city}}\nOslo,"[PASS] (1.00)\n\nHello"\nRome,[FAIL] (0.00)\n'
+    with pytest.raises(HowsureError, match=r"--output results\.json"):
+        howsure.compare(write("output.csv", text))

@@ -332,3 +332,55 @@ def test_a_stored_run_that_does_not_say_whether_its_direction_was_given():
         del manifest["metrics"][0]["direction_assumed"]
         write(f"runs/{name}/data/run.json", json.dumps(manifest))
     assert howsure.compare("runs/old", "runs/new").comparisons[0].verdict == "worse"
+
+
+def test_a_leaderboard_whose_index_names_the_systems_is_no_list_of_items():
+    rows = "ash,70,1.5,805\nbirch,60,2,805\ncedar,40,1,805\n"
+    result = howsure.compare(write("board.csv", f",win_rate,standard_error,n_total\n{rows}"))
+    birch = only(result.estimates, system="birch")
+    assert (birch.value, birch.low) == approx((0.6, 0.6 - 1.96 * 0.02), abs=1e-4)
+    assert "first column is taken for the systems" in message(result, "assumed-column")
+    items = howsure.compare(write("items.csv", ",score,se\nq1,1,0.1\nq2,2,0.1\nq3,6,0.2\n"))
+    assert (items.estimates[0].value, items.estimates[0].n) == (3, 3)
+
+
+def test_folds_that_divide_the_items_are_no_seeds():
+    result = howsure.compare(*two("correct", RIGHT, MORE_RIGHT, fold=[at % 5 for at in range(N)]))
+    assert [(e.value, e.n, e.repeats) for e in result.estimates] == [(0.5, N, 1), (0.875, N, 1)]
+    assert "assumed-column" not in codes(result)
+
+
+def test_other_folds_are_seeds_with_a_note():
+    file = table("cv.csv", fold=range(4), accuracy=[0.7, 0.8, 0.75, 0.75])
+    result = howsure.compare(file)
+    assert (result.estimates[0].value, result.estimates[0].repeats) == (approx(0.75), 4)
+    assert "folds share training data" in message(result, "assumed-column")
+    assert "assumed-column" not in codes(howsure.compare(file, column="repeat=fold"))
+
+
+@pytest.mark.parametrize(
+    ("names", "verdict"),
+    [
+        (("eval_loss", "eval_loss"), "worse"),
+        (("latency_ms", None), "worse"),
+        (("baseline", "focal_loss"), "better"),
+        ((0, ("a", "b")), "better"),
+    ],
+)
+def test_a_series_name_gives_the_direction_unless_it_may_name_a_system(names, verdict):
+    scores = {"old": pd.Series(OLD, name=names[0]), "new": pd.Series(NEW, name=names[1])}
+    assert howsure.compare(scores).comparisons[0].verdict == verdict
+
+
+@pytest.mark.parametrize("names", [("y_true", "y_pred"), ("true_label", "predicted_label")])
+def test_scikit_learns_names_are_references_and_predictions(names):
+    file = table("said.csv", **dict(zip(names, ([0, 1, 1, 0], [0, 1, 0, 0]), strict=True)))
+    assert howsure.score(file, metric="accuracy").estimates[0].value == 0.75
+    with pytest.raises(HowsureError, match="use howsure score"):
+        howsure.compare(file)
+
+
+def test_the_totals_of_a_harness_before_0_4_are_refused_as_such():
+    log = {"results": {"quiz": {"acc": 0.5, "acc_stderr": 0.01}}, "versions": {"quiz": 0}}
+    with pytest.raises(HowsureError, match=r"from 0\.4 on"):
+        howsure.compare(write("results.json", json.dumps(log)))

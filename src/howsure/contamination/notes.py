@@ -49,7 +49,7 @@ def about_items(
             yield Note(
                 "too-short",
                 f"{name} has {count(short, 'item')} of under {shortest} words, too short to judge. "
-                "They count as neither flagged nor clean.",
+                "Such items count as neither flagged nor clean.",
             )
         if os.path.realpath(origin) in paths:
             yield Note("own-data", f"The corpus holds {origin}, which is the task's own data.")

@@ -25,9 +25,9 @@ _SYNONYMS = {
     "date": "timestamp",
     "prompt": "input text sentence question source",
     "prediction": "predictions pred predicted predicted_label prediction_text hypothesis hyp "
-    "output response completion translation summary value",
+    "output response completion translation summary value y_pred",
     "reference": "references ref gold gold_label target label labels answers answer expected "
-    "ground_truth",
+    "ground_truth true_label y_true",
     "a": "model_a system_a left",
     "b": "model_b system_b right",
     "winner": "preference preferred choice vote verdict outcome result label",

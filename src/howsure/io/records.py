@@ -148,7 +148,10 @@ def _from_frame(name: str, data: Any) -> Table:
     levels = {level or UNNAMED: index for level in getattr(index, "names", ())}
     if len(levels) > 1:
         levels = {level: index.get_level_values(level) for level in levels}  # type: ignore[union-attr]
-    return replace(from_columns(name, {**levels, **columns}), bare=is_series)
+    table = from_columns(name, {**levels, **columns})
+    if not is_series:
+        return table
+    return replace(table, bare=True, series_name=as_text(getattr(data, "name", None)))
 
 
 def _from_split(name: str, data: Mapping[Any, Any]) -> Table:

@@ -27,7 +27,6 @@ from howsure.io.table_reader import JSON, TABLE_SUFFIXES, is_path, read_table
 
 _ALSO: dict[str, dict[str, tuple[str, ...]]] = {
     "tags": {"reference": ("ner_tags", "tags", "spans", "entities", "ents")},
-    "probabilities": {"reference": ("y_true",)},
     "ranking": {"reference": ("relevant", "qrels"), "prediction": ("ranking", "retrieved")},
 }
 """Further names for a role's column, by what a prediction is."""

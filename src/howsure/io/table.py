@@ -36,6 +36,8 @@ class Table:
     """For data in memory, where each row stood before any were taken or stacked."""
     bare: bool = False
     """Whether it is a list of values, or `{id: value}`, so that its user named no column."""
+    series_name: str = ""
+    """The name of the pandas or Polars series that it is."""
     keyed: bool = False
     """Whether it is an object of objects, whose outer keys were made the column `item`."""
     nested: bool = False

@@ -25,6 +25,7 @@ _FEWEST_RATINGS = 5
 GRADES = {"score", "rating", "grade", "match", "judge", "judgment", "reward", "ok", "right"}
 """Words of a column that grades."""
 _MOST_CLASSES = 50
+_PROMPTFOO_GRADES = ("[PASS]", "[FAIL]")
 
 
 def is_binary(table: Table, name: str) -> bool:
@@ -131,6 +132,11 @@ def no_scores(table: Table, roles: Roles, numeric: Sequence[str]) -> HowsureErro
         )
     if table.nested:
         return unknown_nesting(table.name, table.columns)
+    if any(str(cells[0]).startswith(_PROMPTFOO_GRADES) for cells in table.columns.values()):
+        return HowsureError(
+            f"{table.name} has its grades inside texts, as promptfoo's CSV does; give the file of "
+            "promptfoo eval --output results.json"
+        )
     reason = f"it has {table.header()}"
     if numeric:
         reason = f"its only numbers are indexes, ids, times or settings ({listing(numeric)})"

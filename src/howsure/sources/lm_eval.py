@@ -57,6 +57,12 @@ def read_lm_eval(
     `tasks` may name subtasks that are wanted as tasks of their own.
     """
     log = read_json(File.at(path))
+    if not any(map(result_keys, log["results"].values())):
+        raise HowsureError(
+            f"{path} has no score under a key such as acc,none, which lm-evaluation-harness writes "
+            "from 0.4 on; run that with --log_samples, or give a table of system, task, metric, "
+            "score and se"
+        )
     evidence, notes, tasks = [], [], [task.removeprefix(PREFIX) for task in tasks]
     for task, leaves in _tasks(log, tasks).items():
         if tasks and task not in tasks:

@@ -31,6 +31,11 @@ TASK = "promptfoo"
 _START = re.compile(
     rb'\W*(?:evalId"\s*:\s*(?:"[^"]*"|null)\s*,\s*")?results"\s*:\s*\{\s*"version"\s*:\s*\d'
 )
+_REORDERED_START = re.compile(rb'\W*(?:author|config|evalId|metadata|results|shareableUrl)"\s*:')
+"""As after `jq --sort-keys`. Other tools' files start so too, and lack the keys of its rows."""
+_RESULTS = re.compile(rb'"results"\s*:\s*\{')
+_ROW_KEYS = (b'"promptIdx"', b'"testIdx"', b'"success"', b'"testCase"')
+_MOST_SEARCHED = 1 << 22
 _ERROR = 2
 """The `failureReason` of a test whose provider failed."""
 _LONGEST_NAME = 40
@@ -41,9 +46,18 @@ def is_results_file(path: Path) -> bool:
     if suffix not in (".json", ".jsonl") or not path.is_file():
         return False
     with File(str(path)).open() as stream:
-        start = stream.read(500) if suffix == ".json" else stream.readline(1 << 22)
-    keys = (b'"promptIdx"', b'"testIdx"', b'"success"', b'"testCase"')
-    return bool(_START.match(start)) if suffix == ".json" else all(key in start for key in keys)
+        if suffix == ".jsonl":
+            return _has_row_keys(stream.readline(_MOST_SEARCHED))
+        if _START.match(start := stream.read(500)):
+            return True
+        if not _REORDERED_START.match(start):
+            return False
+        start += stream.read(_MOST_SEARCHED)
+    return _has_row_keys(start) and bool(_RESULTS.search(start))
+
+
+def _has_row_keys(text: bytes) -> bool:
+    return all(key in text for key in _ROW_KEYS)
 
 
 def read_results(path: Path, metrics: Sequence[str]) -> tuple[list[Scores], list[Note]]:

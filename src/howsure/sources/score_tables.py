@@ -9,14 +9,14 @@ from howsure.core.arrays import Floats, Ints, Texts, factorize, positions, texts
 from howsure.core.errors import HowsureError, count
 from howsure.core.metric import Bounds
 from howsure.core.notes import Note, Subject
-from howsure.core.scores import OTHER_ID, Scores
+from howsure.core.scores import OTHER_ID, Column, Scores
 from howsure.io.column_roles import first_rows, item_ids
 from howsure.io.dates import item_labels
 from howsure.io.metadata_columns import is_id_name
 from howsure.io.numbers import mostly_numbers, numbers
 from howsure.io.table import UNNAMED, Table
 from howsure.sources.column_checks import check_marks
-from howsure.sources.table_layout import RUN_KEYS, TableLayout
+from howsure.sources.table_layout import RUN_KEYS, TableLayout, series_measure
 from howsure.sources.table_traces import Reread, TableTraces, TextColumns, only_columns
 
 
@@ -64,6 +64,7 @@ def item_scores(
         for column, cells in values.items():
             notes += check_marks(table, column.name, cells)
     keys = layout.keys
+    of_series = Column(measure) if (measure := series_measure(table)) else None
     shown = {column: TextColumns.of(table, layout, column) for column in layout.scores}
     with_texts = again or only_columns(
         table, [name for each in shown.values() for name in each.all]
@@ -95,7 +96,7 @@ def item_scores(
             entry = Scores(
                 system=column.system or keys["system"].of(rows[0]),
                 metric=column.metric_of(keys["metric"].of(rows[0]), binary=binary),
-                column=None if table.bare else column.column,
+                column=of_series if table.bare else column.column,
                 rows=_averaged(scores, repeat * n + item, (len(repeats), n, 1)),
                 traces=traces,
                 **shared,

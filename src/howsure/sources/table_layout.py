@@ -1,11 +1,11 @@
 """Detection of a score table's layout: which columns hold the ids, the keys and the scores."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from howsure.core.arrays import Ints, positions
+from howsure.core.arrays import Ints, factorize, positions
 from howsure.core.errors import HowsureError, listing
 from howsure.core.metric import Metric
 from howsure.core.names import fold, words
@@ -14,6 +14,7 @@ from howsure.core.scores import Column
 from howsure.io.column_roles import Roles, refuse_totals
 from howsure.io.metadata_columns import is_bookkeeping, is_covariate
 from howsure.io.numbers import mostly_numbers
+from howsure.io.orientation import look_like_items
 from howsure.io.table import UNNAMED, Table
 from howsure.metrics.direction import QUALIFIERS, is_cost, metric_words, names_metric
 from howsure.metrics.precomputed import UNNAMED_METRIC, given, is_known, standard_name
@@ -99,12 +100,19 @@ class TableLayout:
 
 def layout_of(table: Table, roles: Roles, metrics: Sequence[str]) -> TableLayout:
     columns = {role: name for role in (*_KEYS, *_OTHERS) if (name := roles.find(table, role))}
-    ids = roles.id_columns(table)
+    ids, unnamed_notes = roles.id_columns(table), []
+    if ids == [UNNAMED] and _is_leaderboard(table, columns):
+        ids, columns["system"] = [], UNNAMED
+        message = (
+            f"Each row of {table.name} has a standard error, so its first column is taken for the "
+            "systems. If it holds tasks or items, head it task or item."
+        )
+        unnamed_notes.append(Note("assumed-column", message))
     if ids and "task" not in columns and (task := Roles(roles.given).find(table, "task")):
         ids = [task, *ids]  # --by makes the tasks slices of one, and their ids may restart
     keys = {}
     for role in (*_KEYS, POSITION):
-        keys[role] = Key(np.zeros(len(table), dtype=np.int64), [""])
+        keys[role] = _no_key(table)
         if role in columns:
             key = keys[role] = Key(*table.coded(columns[role]))
             if role == "repeat":
@@ -117,11 +125,56 @@ def layout_of(table: Table, roles: Roles, metrics: Sequence[str]) -> TableLayout
     taken = set(map(fold, (*ids, *roles.labels, *columns.values(), UNNAMED, *roles.names("item"))))
     free = [name for name in table.columns if fold(name) not in taken]
     scores, notes = _score_columns(table, roles, metrics, free, is_long="system" in columns)
+    if measure := series_measure(table):
+        scores = [replace(score, measure=measure) for score in scores]
+    if "repeat" not in roles.given and fold(columns.get("repeat", "")) == "fold":
+        if _folds_divide_items(table, ids, keys):
+            keys["repeat"] = _no_key(table)
+            del columns["repeat"]
+        elif len(keys["repeat"].names) > 1:
+            notes.append(_folds_as_seeds(columns["repeat"]))
+    notes += unnamed_notes
     notes += [*roles.assumed(table, "system", "task"), *_assumed_runs(roles, columns, keys)]
     if not (ids or "system" in columns):
         notes += _pooled_systems(table, [c for c in free if c not in (s.name for s in scores)])
     spare = [name for name in table.columns if name not in (*ids, *columns.values())]
     return TableLayout(ids, scores, columns, keys, spare, notes)
+
+
+def _no_key(table: Table) -> Key:
+    return Key(np.zeros(len(table), dtype=np.int64), [""])
+
+
+def _is_leaderboard(table: Table, columns: Mapping[str, str]) -> bool:
+    """Whether a data frame's index names whole runs, as the standard errors beside it suggest."""
+    if "se" not in columns or "system" in columns or mostly_numbers(table, UNNAMED):
+        return False
+    return not look_like_items(table.ids(UNNAMED)[:100].tolist())
+
+
+def series_measure(table: Table) -> str:
+    """A series' name, if all of it says what is measured. `focal_loss` may be a system's name."""
+    name = table.series_name
+    measures = metric_words(name)
+    is_plain = all(metric_words(word) or QUALIFIERS.fullmatch(word) for word in words(name))
+    return name if measures and is_plain else ""
+
+
+def _folds_divide_items(table: Table, ids: Sequence[str], keys: Mapping[str, Key]) -> bool:
+    """Whether each of a system's items lies in one fold, as in cross-validation."""
+    if not ids or len(keys["repeat"].names) < 2:
+        return False
+    item = [*(factorize(table.ids(name))[0] for name in ids), *(keys[r].codes for r in RUN_KEYS)]
+    item_and_fold = [*item, keys["repeat"].codes]
+    return np.unique(item, axis=1).shape[1] == np.unique(item_and_fold, axis=1).shape[1]
+
+
+def _folds_as_seeds(column: str) -> Note:
+    return Note(
+        "assumed-column",
+        f"Column {column} is taken for seeds, though folds share training data, so intervals may "
+        "be too narrow. If the rows are items, give each an id that no other fold has.",
+    )
 
 
 def _pooled_systems(table: Table, free: Sequence[str]) -> Iterator[Note]:
