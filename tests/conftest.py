@@ -14,6 +14,7 @@ from howsure import HowsureError
 from howsure.execution.sandbox import Sandbox
 from tests.browsing import browser, page  # noqa: F401  fixtures
 from tests.kit import DATA
+from tests.manual import prepared  # noqa: F401  a fixture
 from tests.servers import server  # noqa: F401  a fixture
 
 settings.register_profile(
@@ -43,6 +44,13 @@ def data():
     if not DATA.is_dir():
         pytest.skip("needs the benchmark data in ../shared/data")
     return DATA
+
+
+@pytest.fixture
+def datasets_at_home(monkeypatch, tmp_path):
+    """Or `datasets` would count a download at the hub, and fill the user's cache."""
+    monkeypatch.setattr("datasets.config.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "datasets")
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,5 @@
 """Every command line of the README, the manual and `--help` runs, on small stand-ins."""
 
-import contextlib
-import csv
 import os
 import re
 import shlex
@@ -12,94 +10,21 @@ from pathlib import Path
 
 import pytest
 import yaml
-from click.testing import CliRunner
 
-from howsure.cli.app import app
-from howsure.web.server import Serving
 from tests import workspace
-from tests.annotation.raters import raters
 from tests.kit import COMMANDS, ROOT, cli, write
-from tests.servers import says
-
-LINE = re.compile(r"^ *(?:\$ )?howsure ([a-z].*?)(?:  +#.*)?$|`howsure ([^`]+)`", re.MULTILINE)
-BLOCKS = re.compile(r"```\n.*?```|`howsure [^`]+`", re.DOTALL)
-
-
-def commands(text):
-    lines = (first or second for first, second in LINE.findall(text))
-    return [line for line in lines if line not in COMMANDS or line in ("tasks", "examples")]
-
+from tests.manual import commands, commands_of_page, run_in_order
 
 PAGES = {
-    path.name: commands(
-        "\n".join(BLOCKS.findall(re.sub(r"(?s)```\w+\n.*?```", "", path.read_text())))
-    )
+    path.name: commands_of_page(path.read_text())
     for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
 } | {"--help": commands("\n".join(command.help for command in COMMANDS.values()))}
-
-
-@pytest.fixture(scope="module")
-def prepared(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("workspace")
-    with pytest.MonkeyPatch.context() as patch, contextlib.chdir(folder):
-        workspace.serve_hub(patch, folder / "hub")
-        workspace.checkpoints()
-        workspace.files()
-    return folder
-
-
-def reply(_, body):
-    asked = str(body.get("messages"))
-    verdict = "[[A]]" if "[[A]]" in asked else "[[yes]]" if "[[yes]]" in asked else "[[7]]"
-    return says(verdict if "[[" in asked else "A" if "one of" in asked else "1. Is it short?")
-
-
-def vote(serving):
-    is_pairwise = serving.extra.get("links", {}).get("mode") == "pairwise"
-    for rater in raters(serving) if is_pairwise else ():
-        rater.work(lambda texts: "a" if texts[1].startswith(("new", "right")) else "b")
-
-
-def fill_in_sheet(name):
-    with Path(name).open(encoding="utf-8-sig", newline="") as stream:
-        rows = list(csv.DictReader(stream))
-    label = {"winner": "a"} if "winner" in rows[0] else {list(rows[0])[-1]: "yes"}
-    workspace.table(name, **{key: [row[key] for row in rows] for key in rows[0]} | label)
 
 
 @pytest.mark.parametrize("page", [name for name, lines in PAGES.items() if lines])
 def test_the_commands_run_in_their_order(page, prepared, server, sandbox, monkeypatch):
     shutil.copytree(prepared, ".", dirs_exist_ok=True)
-    workspace.serve_hub(monkeypatch, Path("hub").absolute())
-    address, server.script = server.spec.partition("@")[2], reply
-    monkeypatch.setenv("OPENAI_BASE_URL", address)
-    monkeypatch.setenv("LOCAL_KEY", "none")
-    monkeypatch.setattr(Serving, "wait", vote)
-    monkeypatch.setattr("signal.signal", lambda *_: None)
-    if any("lm-eval:" in line for line in PAGES[page]):
-        workspace.serve_harness(monkeypatch, (ROOT / "docs/lm-eval.md").read_text())
-    for line in PAGES[page]:
-        words = shlex.split(re.sub(r"@(URL|http://localhost\S+)", f"@{address}", line))
-        if "--scheduler" in words:  # tests/parallel has a real cluster
-            COMMANDS[words[0]].make_context(words[0], words[1:])
-            continue
-        if words[:2] in (["judge", "sample"], ["annotate", "export"]) and "--export" in words:
-            Path(words[words.index("--export") + 1]).unlink(missing_ok=True)
-        words += ["--port", "0", "--min-seconds", "0"] * (words[:2] == ["annotate", "serve"])
-        words += ["--port", "0"] * (words[0] == "view")
-        words += ["--max-tokens", "4"] * (
-            words[0] == "run"
-            and words[1] in ("gsm8k", "humaneval", "quiz.csv", "suite/base", "support.toml")
-        )
-        words += ["--failed", "wrong"] * (words[:2] == ["run", "support.toml"])  # it may be mute
-        done = CliRunner().invoke(app, words, catch_exceptions=False)
-        has_gate = {"--fail-on", "--fail-under", "--min-agreement", "check"} & set(words)
-        assert done.exit_code in ((0, 1) if has_gate else (0,)), (line, done.output[-600:])
-        assert done.stdout.strip(), line
-        if words[:2] == ["judge", "sample"]:
-            fill_in_sheet(words[-1])
-        elif words[:2] == ["study", "new"]:
-            workspace.fill_in_study()
+    run_in_order(PAGES[page], server, monkeypatch)
 
 
 def test_the_steps_of_the_job_for_github_actions():
