@@ -390,3 +390,41 @@ def test_a_judge_sees_no_thinking(thinking):
     asked, judge = recording(lambda prompt: f"{thinking.replace('worth', '[[1]]')}{fair(prompt)}")
     result = howsure.judge_rate(said, judge=judge)
     assert (only(result.estimates, system="old").value, "worth 9" in "".join(asked)) == (5, False)
+
+
+def test_a_dry_run_counts_what_is_stored():
+    _, judge = recording(fair)
+    howsure.judge_pairwise(outputs(5), judge=judge)
+    (planned,) = howsure.judge_pairwise(outputs(), judge=judge, dry_run=True).extra["dry_run"]
+    assert (planned["requests"], planned["stored"]) == (2 * 7, 2 * 5)
+
+
+@pytest.mark.parametrize(("failures", "passes"), [(1, True), (6, False)])
+def test_a_gate_that_failed_requests_could_turn_is_unproven(failures, passes):
+    """New wins three items in five. The verdict stays open, however the failed ones went."""
+
+    def rating(prompt):
+        name, number = re.search(r"(old|new) answer (\d+)", prompt).groups()
+        if name == "new" and int(number) >= 60:
+            raise RuntimeError("refused")
+        winner = "new" if int(number) % 5 < 3 and int(number) < 60 else "old"
+        return "[[9]]" if name == winner else "[[2]]"
+
+    items = list(range(60 + failures))
+    answers = {
+        name: {
+            "item": items,
+            "prompt": ["?"] * len(items),
+            "prediction": [f"{name} answer {n}" for n in items],
+        }
+        for name in ("old", "new")
+    }
+    gate = {"margin": 0.9, "fail_on": "unproven"}
+    result = howsure.judge_rate(answers, judge=recording(rating)[1], failed="skip", **gate)
+    (gap,) = result.comparisons
+    assert (gap.low > -0.9, result.gate.passed) == (True, passes)
+    assert howsure.judge_rate("runs", **gate).gate.passed == passes
+    (left_out,) = (note.message for note in result.notes if note.code == "missing-items")
+    assert left_out.endswith(
+        "No verdict could turn on them." if passes else ": the gate could fail."
+    )

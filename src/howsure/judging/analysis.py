@@ -8,7 +8,6 @@ import numpy as np
 
 from howsure.analysis import leaderboards
 from howsure.analysis.analyse import check_is_fraction, check_request
-from howsure.analysis.failed_items import TURNS
 from howsure.analysis.gate import gate_of
 from howsure.analysis.measurement_table import pairs_of
 from howsure.core.errors import HowsureError, unknown
@@ -148,7 +147,7 @@ def _gate(
         for n in notes
         if n.code == "missing-predictions"
         or (n.code == "unparsed" and not calibrated)
-        or (n.code == "missing-items" and options.fail_on == "unproven" and TURNS in n.message)
+        or (n.code == "missing-items" and options.fail_on == "unproven" and verdicts.could_turn)
     ]
     # Those notes say what is left out, so the comparisons' own sizes need no check.
     unpaired = [replace(c, paired=False) for c in read]

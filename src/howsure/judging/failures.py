@@ -1,9 +1,11 @@
 """What becomes of the cases on which a judge's request failed."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from howsure.analysis.failed_items import left_out_note, turning_sentences
+from howsure.analysis.gate import failing
 from howsure.core.errors import HowsureError, count
 from howsure.core.findings import Comparison
 from howsure.core.notes import Note
@@ -36,28 +38,35 @@ def without_failures(
     if not kept.rows:
         raise HowsureError("a request failed for every item; --skip-failed keeps the others")
     if len(verdicts.systems) > 1:
-        outcome = turning_sentences(_turning(kept, verdicts, failed, settings.options))
+        turning, gate_turns = _turning(kept, verdicts, failed, settings.options)
+        outcome = turning_sentences(turning, gate_turns=gate_turns)
         notes.append(left_out_note([count(len(items), "item")], outcome))
+        kept = replace(kept, could_turn=bool(turning) or gate_turns)
     return kept, notes
 
 
 def _turning(
     kept: Verdicts, whole: Verdicts, failed: Collection[int], options: Options
-) -> list[tuple[Comparison, Collection[str]]]:
-    """The verdicts that differ if all that failed went one system's way."""
+) -> tuple[list[tuple[Comparison, Collection[str]]], bool]:
+    """The verdicts that differ if all that failed went one system's way, and whether a gate
+    that passes would then fail."""
 
     def compared(verdicts: Verdicts) -> dict[tuple[str, str, str | None], Comparison]:
         comparisons = system_scores(verdicts, None, options)[1] if verdicts.scores else []
         main = (c for c in comparisons if c.metric == METRICS[verdicts.mode])
         return {(c.system, c.baseline, c.slice): c for c in main}
 
+    def fails(comparisons: Mapping[Any, Comparison]) -> bool:
+        return any(failing(list(comparisons.values()), options))
+
+    actual = compared(kept)
     extremes = {system: compared(_filled(whole, failed, system)) for system in whole.systems}
     turning: list[tuple[Comparison, Collection[str]]] = []
-    for key, c in compared(kept).items():
+    for key, c in actual.items():
         sides = extremes[c.system], extremes[c.baseline]
         if others := {side[key].verdict for side in sides if key in side} - {c.verdict}:
             turning.append((c, others))
-    return turning
+    return turning, not fails(actual) and any(map(fails, extremes.values()))
 
 
 def _filled(verdicts: Verdicts, failed: Collection[int], favoured: str) -> Verdicts:

@@ -93,7 +93,9 @@ def judge_outputs(
         if folder and store:
             lasting += store.result_notes(who, is_named=True, is_timed=False)
             failures = [row for loop in loops for row in loop.failure_rows()]
-            saved = notes_to_save(lasting) | ({"failures": failures} if failures else {})
+            saved = notes_to_save(lasting)
+            if failures:
+                saved |= {"failures": failures, "could_turn": verdicts.could_turn}
             if kept := folder.keep(description | saved, verdicts, answers):
                 notes.append(superseded_note(who, kept))
             store.finish()

@@ -42,7 +42,7 @@ _HEADLINES = {
     "consistency": "keeps its verdict after the answers are swapped",
     "first_rate": "prefers the answer that comes first",
 }
-_COEFFICIENT = Scale(percent=False, decimals=2)
+_TWO_PLACES = Scale(percent=False, decimals=2)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,7 +89,7 @@ class JudgingSection(Section):
         if len(self.systems) <= 3:
             mirrored = mode == "pairwise" and len(self.systems) == 2
             for e in valued[-1:] if mirrored else valued:
-                yield say(_worth(e, PERCENT if mode != "rate" else _COEFFICIENT))
+                yield say(_worth(e, PERCENT if mode != "rate" else _TWO_PLACES))
         for place in dict.fromkeys(e.slice for e in ratings):
             ranked = [e for e in ratings if e.slice == place]
             yield [
@@ -145,7 +145,7 @@ class SampleSection(Section):
     """The `half_width` to expect, by the judge's `correlation` with people."""
 
     def blocks(self, findings: Findings) -> Iterator[Block]:
-        scale = PERCENT if self.mode != "rate" else _COEFFICIENT
+        scale = PERCENT if self.mode != "rate" else _TWO_PLACES
         words = {
             "pairwise": "winner with a, b or tie",
             "rate": "rating from 1 to 10",
@@ -186,7 +186,7 @@ def _worth(e: Estimate, scale: Scale) -> str:
 
 
 def _interval(e: Estimate) -> str:
-    return (_COEFFICIENT if "kappa" in e.metric or "alpha" in e.metric else PERCENT).interval(e)
+    return (_TWO_PLACES if "kappa" in e.metric or "alpha" in e.metric else PERCENT).interval(e)
 
 
 def _of_judges(findings: Findings, judges: Sequence[str]) -> list[Estimate]:

@@ -136,4 +136,6 @@ def recorded(source: Any, roles: Roles, mode: Mode | None) -> tuple[Verdicts, Ju
     systems = [name for name in manifest["systems"] if name in verdicts.systems]
     if len(systems) == len(verdicts.systems):
         verdicts = replace(verdicts, systems=systems)
-    return verdicts, folder
+    # Where a folder has failures and does not say, nothing shows that they are harmless.
+    could_turn = manifest.get("could_turn", "failures" in manifest)
+    return replace(verdicts, could_turn=could_turn), folder

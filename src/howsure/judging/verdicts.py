@@ -69,6 +69,8 @@ class Verdicts:
     systems: Sequence[str]
     labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """For each name that items are clustered or sliced by, each item's value."""
+    could_turn: bool = False
+    """Whether a verdict or the gate could turn on the items that `--failed skip` left out."""
 
     @property
     def judges(self) -> list[str]:
