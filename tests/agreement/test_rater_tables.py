@@ -94,3 +94,25 @@ def test_a_mechanical_turk_batch_file():
 
 def test_a_label_with_a_full_stop():
     assert alpha({"ann": ["good.", "bad", "good"], "bo": ["good", "bad", "good"]}) == 1
+
+
+@pytest.mark.parametrize(("slip", "ratings"), [("GPT  4", 24), ("gpt 4.", 23), ("gpt4", 23)])
+def test_a_system_spelt_otherwise_in_one_row(slip, ratings):
+    rows = [
+        {"id": at, "annotation_id": 0, "annotator": who, "lead_time": 1, "system": system}
+        | {"stars": json.dumps([{"rating": 1 + (at + who) % 3}])}
+        for at in range(4)
+        for system in ("gpt 4", "llama")
+        for who in range(3)
+    ]
+    rows[0]["system"] = slip
+    result = howsure.agree(write("export.csv", pd.DataFrame(rows).to_csv(index=False)))
+    assert result.extra["agreement"]["ratings"] == ratings
+    assert ("doubtful-label" in codes(result)) == (ratings < 24)
+
+
+def test_votes_that_all_agree_are_not_called_first():
+    votes = "item,rater,a,b,winner\n1,x,old,new,right\n1,y,new,old,left\n"
+    notes = howsure.agree(write("votes.csv", votes)).notes
+    (said,) = (note.message for note in notes if note.code == "undefined")
+    assert said.startswith("Every rating is for the same answer,")

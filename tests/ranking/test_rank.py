@@ -320,3 +320,12 @@ def test_a_board_for_each_category_and_the_gate():
 def test_refusals(header, rows, options, message):
     with pytest.raises(HowsureError, match=message):
         howsure.rank(table(rows, header), **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "systems", "doubted"),
+    [("GPT 4.1", 2, False), ("gpt 4.1.", 3, True), ("gpt4.1", 3, True), ("gpt 41", 3, False)],
+)
+def test_names_that_differ_by_a_slip(name, systems, doubted):
+    result = howsure.rank([*[("gpt 4.1", "llama", "tie")] * 5, (name, "llama", "tie")])
+    assert (len(result.estimates), "doubtful-label" in codes(result)) == (systems, doubted)

@@ -17,6 +17,7 @@ from howsure.agreement.coefficients import (
     pairable,
 )
 from howsure.agreement.kappa_alpha import counted
+from howsure.agreement.pair_order import FIRST, SECOND
 from howsure.agreement.reading import Ratings
 from howsure.agreement.section import AgreementSection
 from howsure.analysis.limits import FEW_CLUSTERS, MOST_FITTED_SLICES
@@ -164,17 +165,19 @@ def _of_pairs(rated: RatedItems, kappas: Sequence[str]) -> tuple[list[Estimate],
 def _notes_on(rated: RatedItems, estimates: Sequence[Estimate]) -> Iterator[Note]:
     given, main = rated.ratings.given, estimates[0]
     shares = np.bincount(given.codes) / len(given.codes)
-    commonest = quoted(given.names[int(shares.argmax())], 30)
+    label = given.names[int(shares.argmax())]
+    is_side = rated.ratings.are_turned and label in (FIRST, SECOND)
+    commonest = "for the same answer" if is_side else quoted(label, 30)
     if main.value is None:
         message = (
             f"Every rating is {commonest}, so chance alone would agree as well, and kappa and "
             "alpha are undefined."
         )
         yield Note("undefined", message)
-    elif unknown_ones := [e.slice or e.metric for e in estimates if e.low is None]:
+    elif lacking := [e.slice or e.metric for e in estimates if e.low is None]:
         yield Note(
             "undefined",
-            f"Some figures, such as for {unknown_ones[0]}, are undefined or have no interval: all "
+            f"Some figures, such as for {lacking[0]}, are undefined or have no interval: all "
             "their ratings are the same, or they rest on one item or cluster.",
         )
     values = rated.ratings.values

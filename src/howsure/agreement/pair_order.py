@@ -12,6 +12,8 @@ from howsure.io.column_roles import Roles
 from howsure.io.table import Table
 from howsure.ranking.votes import outcomes_of, sides_of
 
+FIRST, SECOND = "first", "second"
+
 
 def with_pairs_alike(table: Table, roles: Roles) -> tuple[Table, Roles, list[Note]]:
     """Each pair in one order for all its raters. Any other table comes back as it is.
@@ -50,7 +52,7 @@ def with_pairs_alike(table: Table, roles: Roles) -> tuple[Table, Roles, list[Not
     columns = {
         a: names[np.where(turned, high, low)],
         b: names[np.where(turned, low, high)],
-        winner: np.where(won == 1, "first", np.where(won == 0, "second", table.ids(winner))),
+        winner: np.where(won == 1, FIRST, np.where(won == 0, SECOND, table.ids(winner))),
     }
     message = (
         "Raters saw pairs in either order, so each pair is put in one order, and chance is taken "

@@ -21,6 +21,7 @@ from howsure.io.column_roles import Roles, first_rows, item_ids
 from howsure.io.orientation import look_like_givers
 from howsure.io.table import UNNAMED, Table
 from howsure.io.table_reader import read_table
+from howsure.ranking.votes import lookalike_names
 
 _ITEM_NAMES = ("unit", "unit_id", "case")
 _PARTS = ("turn", "criterion", "aspect", "dimension")
@@ -42,6 +43,8 @@ class Ratings:
     labels: Mapping[str, Coded] = field(default_factory=dict)
     are_steps: bool = False
     """Whether the file says that they are the steps of a rating scale."""
+    are_turned: bool = False
+    """Whether they are votes on pairs that were put in one order, which no rater need have seen."""
 
     def take(self, rows: Ints) -> Self:
         """The scale stays whole."""
@@ -107,6 +110,7 @@ def read_ratings(
         values=values,
         labels=labels,
         are_steps=are_steps and values is not None,
+        are_turned=bool(turned),
     )
     ratings = ratings if len(kept) == len(filled) else ratings.take(kept)
     return ratings, [*left_out, *turned, *cells.notes, *doubts]
@@ -151,6 +155,11 @@ class _Layout:
     def _items(self, ids: list[str], taken: list[str]) -> tuple[Coded, list[Note]]:
         """One id may be rated for several systems or criteria. Each of those is then an item."""
         table, roles = self.table, self.roles
+        systems = {}
+        for column in filter(None, (roles.find(table, role) for role in ("system", "a", "b"))):
+            if column not in taken and table.columns[column].dtype.kind not in "biuf":
+                codes, systems[column] = table.coded(column)  # which joins a name's spellings
+                table = table.with_column(column, texts(systems[column])[codes])
 
         def coded(columns: list[str]) -> Coded:
             if len(columns) == 1 and (numbers := table.columns[columns[0]]).dtype.kind in "iu":
@@ -173,7 +182,8 @@ class _Layout:
         message = (
             f"An item is named by {listing(columns)} together. --column item=A,B chooses others."
         )
-        return items, [] if columns == ids else [Note("table-layout", message)]
+        notes = [] if columns == ids else [Note("table-layout", message)]
+        return items, [*notes, *lookalike_names(n for c in columns for n in systems.get(c, ()))]
 
     def _long(self, ids: list[str], raters: list[str]) -> _Cells:
         table, label = self.table, self.roles.require(self.table, "label")

@@ -11,6 +11,7 @@ import numpy as np
 from howsure.agreement import disputes
 from howsure.agreement.analysis import measure_agreement
 from howsure.agreement.coefficients import RatedItems, pairable
+from howsure.agreement.pair_order import FIRST, SECOND
 from howsure.agreement.reading import Ratings, read_ratings
 from howsure.agreement.scales import LabelScale
 from howsure.analysis.analyse import analyse
@@ -32,7 +33,7 @@ from howsure.metrics.mean import Mean, rate
 from howsure.ranking.analysis import rank_table
 from howsure.report.result import Result
 
-_WINNERS_IN_ORDER = ("first", "tie", "both_bad", "second")
+_WINNERS_IN_ORDER = (FIRST, "tie", "both_bad", SECOND)
 
 
 class Figures:

@@ -61,6 +61,7 @@ class Leaderboard:
             self.method = self.method.replace("sandwich", "bootstrap")
             self._covariances.append(np.cov(self._draws.T))
         self.gaps = Gaps(fit, self._covariances, options.level)
+        self._best_first = np.argsort(-fit.theta[: self.k].round(10), kind="stable")
 
     @cached_property
     def met(self) -> Floats:
@@ -111,7 +112,7 @@ class Leaderboard:
         if anchor and anchor[0] in self.systems:
             fixed, origin = self.systems.index(anchor[0]), anchor[1]
         estimates = []
-        for at in np.argsort(-self.fit.theta[: self.k].round(10), kind="stable").tolist():
+        for at in self._best_first.tolist():
             rating = self._rating(at, fixed)
             ranks = {
                 "rank_low": 1 + int(self.beats[:, at].sum()),
@@ -146,7 +147,7 @@ class Leaderboard:
     @cached_property
     def pairs(self) -> tuple[Ints, Ints]:
         """Each comparison's system and baseline. With no `--baseline`, that is the lower rated."""
-        order = np.argsort(-self.fit.theta[: self.k].round(10), kind="stable")
+        order = self._best_first
         if self.options.baseline is None:
             higher, lower = np.triu_indices(self.k, 1)
             return order[higher], order[lower]

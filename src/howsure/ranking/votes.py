@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from operator import length_hint
 from typing import Any, Self
@@ -10,7 +10,8 @@ from typing import Any, Self
 import numpy as np
 
 from howsure.core.arrays import Floats, Ints
-from howsure.core.errors import HowsureError, count, quoted
+from howsure.core.errors import HowsureError, count, listing, quoted
+from howsure.core.grouping import grouped
 from howsure.core.names import fold
 from howsure.core.notes import Note
 from howsure.io import annotation_exports, label_studio
@@ -115,7 +116,7 @@ def read_votes(
     notes += roles.assumed(table, "winner")
     sides = sides_of(table, columns)
     outcome, number, unused = _results(table, roles, columns, sides, winner_first=winner_first)
-    notes += unused
+    notes += [*unused, *lookalike_names(sides.names)]
     rows = np.tile(np.arange(len(table)), len(outcome) // len(table))
     labels = {
         role: Coded.sorted(*table.coded(column))
@@ -126,12 +127,12 @@ def read_votes(
         if column
     }
     # howsure's judges give each pair in both orders, and those are no two votes.
-    judged = {"item", "judge", "expected", "texts"} <= table.columns.keys()
-    if judged:
+    by_item = {"item", "judge", "expected", "texts"} <= table.columns.keys()
+    if by_item:
         labels = {"item": labels["prompt"]}
     elif studio or annotation_exports.is_export(table):  # nor are raters' votes on one item
         items = filled_column(table, roles.several(table, "item")[0] if studio else "item")
-        if judged := len(items.names) < len(table):
+        if by_item := len(items.names) < len(table):
             labels = {"item": items}
     for name in roles.labels:
         labels[name] = filled_column(table, grouping_column(table, roles, name))
@@ -142,7 +143,7 @@ def read_votes(
         count=number[: len(table)],
         styles={name: _style(table, name, columns, winner_first=winner_first) for name in controls},
         labels=labels,
-        cluster="item" if judged else None,
+        cluster="item" if by_item else None,
     )
     usable = number > 0
     for unusable, code, why in (
@@ -215,6 +216,22 @@ def sides_of(table: Table, columns: Sequence[str]) -> Coded:
         np.array([place[spelling_key(name)] for name in side.names])[side.codes] for side in each
     ]
     return Coded.sorted(np.concatenate(codes), list(names.values()))
+
+
+def lookalike_names(names: Iterable[str]) -> Iterator[Note]:
+    """Of systems that differ only by a space or a last full stop, which may be a slip."""
+    spellings = dict.fromkeys(names)
+    for alike in grouped(spellings, lambda name: _bare(spelling_key(name))).values():
+        if len(set(map(spelling_key, alike))) > 1:
+            yield Note(
+                "doubtful-label",
+                f"{listing(map(quoted, alike))} count as different systems. If they are one, "
+                "spell them alike.",
+            )
+
+
+def _bare(name: str) -> str:
+    return name.replace(" ", "").rstrip(".")
 
 
 def outcomes_of(table: Table, column: str, columns: Sequence[str], sides: Coded) -> Floats:
