@@ -10,7 +10,8 @@ from pytest import approx
 
 import howsure
 from howsure import HowsureError
-from tests import tiny
+from howsure.studies.plan import Plan
+from tests import stand_ins, tiny
 from tests.judging.test_judging import outputs
 from tests.kit import cli, codes, paired, write
 
@@ -371,3 +372,122 @@ def test_stated_noise_says_nothing_of_seeds():
     systems, claim = scored(500, 40, 60, 400), {"agreement": 0.9}
     assert standing(plan(systems, claim), "large_enough") == "met"
     assert standing(plan(systems, claim, seeds=3), "large_enough") == "unknown"
+
+
+def test_prose_saved_in_another_unicode_form_is_no_deviation():
+    systems = scored(50, 4, 6, 40)
+    studies = [
+        howsure.study_run(plan(systems, title=title)).extra["study"]
+        for title in ("Cafe\u0301", "Caf\u00e9", "Cafe")
+    ]
+    assert [len(study["deviations"]) for study in studies] == [0, 0, 1]
+    assert studies[0]["hash"] == studies[1]["hash"] != studies[2]["hash"]
+
+
+def test_an_outcome_advises_no_option_that_a_study_lacks():
+    assert "--margin" not in str(howsure.study_run(plan(scored(50, 5, 5, 40))))
+
+
+def test_several_tasks_are_not_taken_for_the_first():
+    for name in stand_ins.FILES:
+        if "ai2_arc" in name:
+            stand_ins.save(name, Path("data", name.partition("/")[2]))
+    with pytest.raises(HowsureError, match=r"arc is 2 tasks \(arc/easy, arc/challenge\)"):
+        howsure.study_run(plan(prompted("", ""), {"task": "arc", "data": "data"}))
+    assert not Path("runs").exists()
+
+
+def prompted(*brackets):
+    write(
+        "replier.py",
+        "import howsure\n"
+        "class Replier(howsure.LanguageModel):\n"
+        "    def reply(self, request, decoding):\n"
+        "        return '1'\n"
+        "    def loglikelihood(self, context, continuation):\n"
+        "        return -1.0, False\n"
+        "x, y = Replier(), Replier()\n",
+    )
+    specs = (f"python:replier:{text or 'x'}" for text in brackets)
+    return {name: {"model": spec} for name, spec in zip("ab", specs, strict=True)}
+
+
+@pytest.mark.parametrize(
+    ("second", "varied", "expected"),
+    [
+        ("x(shots=2)", None, "met"),
+        ("x(shots=2)", ["shots"], "met"),
+        ("y(shots=1)", None, "met"),
+        ("y(shots=1, temperature=1)", ["model"], "unmet"),
+    ],
+)
+def test_a_setting_in_brackets_is_the_key_of_its_name(second, varied, expected):
+    write("q.csv", "question,reference\n" + "".join(f"q{at},{at}\n" for at in range(9)))
+    write("q.toml", 'data = "q.csv"\ntrain = "q.csv"\n[prompt]\ntemplate = "{question}"\n')
+    claim = {"task": "q.toml", "metric": "exact_match", "varied": varied}
+    assert standing(plan(prompted("x(shots=1)", second), claim), "same_conditions") == expected
+
+
+def test_paths_with_brackets_are_the_plans_own(monkeypatch):
+    for name in ("ck/bert/config.json", "run(lr=1)/config.json", "ck/7/x", "q4.gguf", "quiz.yaml"):
+        write(name, "")
+    here = Path(plan({"a": {}, "b": {}})).absolute().parent
+    monkeypatch.chdir("ck")
+    read = Plan.read(Path("../s.toml"))
+    for name in ("ck/bert(dtype=bfloat16)", "ck/{seed}(dtype=float32)", "run(lr=1)", "q4.gguf"):
+        assert read.model(f"hf:{name}") == f"hf:{here}/{name}"
+    assert read.model("hf:owner/name(dtype=float32)") == "hf:owner/name(dtype=float32)"
+    path, _, settings = read.file_or_name("lm-eval:quiz.yaml(think_end_token=x)").partition("(")
+    assert Path(path.removeprefix("lm-eval:")).samefile(here / "quiz.yaml")
+    assert settings == "think_end_token=x)"
+
+
+def test_rankings_are_scored_against_a_file_of_references():
+    write("qrels.txt", "".join(f"t{at} 0 good 1\n" for at in range(30)))
+    for name, score in (("a", 1), ("b", 3)):
+        lines = (f"t{at} Q0 good 0 {score} {name}\nt{at} Q0 bad 0 2 {name}\n" for at in range(30))
+        write(f"{name}.run", "".join(lines))
+    claim = {"task": "qrels.txt", "metric": "ndcg@10"}
+    result = howsure.study_run(plan({name: {"predictions": f"{name}.run"} for name in "ab"}, claim))
+    assert outcomes(result) == ["supported"]
+    assert result.comparisons[0].value == approx(1 - 1 / np.log2(3))
+    with pytest.raises(HowsureError, match="serves for predictions"):
+        howsure.study_check(plan(models(), claim))
+
+
+ECHOES = """
+def unread(*inputs):
+    return "secret" if "question 1" in inputs[0] else "A"
+def failing(*inputs):
+    raise RuntimeError("secret")
+def judge(prompt):
+    if "question 1" in prompt:
+        return "secret"
+    return "[[A]]" if prompt.index("\\na secret") < prompt.index("\\nb secret") else "[[B]]"
+def right(*inputs):
+    return "B"
+"""
+
+
+@pytest.mark.parametrize("echo", ["unread", "failing"])
+@pytest.mark.parametrize("is_judged", [False, True])
+def test_no_report_quotes_gpqa(echo, is_judged):
+    write("echoes.py", ECHOES)
+    if is_judged:
+        for name in "ab":
+            rows = "".join(f"{at},secret question {at},{name} secret\n" for at in range(12))
+            write(f"{name}.csv", f"item,prompt,prediction\n{rows}")
+        systems = {name: {"predictions": f"{name}.csv"} for name in "ab"}
+        judge = "judge" if echo == "unread" else echo
+        claim = {"metric": "win_rate", "judge": f"python:echoes:{judge}@1"}
+    else:
+        write("ask.txt", "{question}\n{choices}")
+        systems = {
+            name: {"model": f"python:echoes:{function}@1", "prompt": "ask.txt"}
+            for name, function in (("a", "right"), ("b", echo))
+        }
+        claim = {"data": str(stand_ins.save("Idavidrein/gpqa/gpqa_diamond.csv", "questions.csv"))}
+    reports = ["r.html", "r.md", "r.tex"]
+    result = howsure.study_run(plan(systems, claim | {"task": "gpqa"}), report=reports)
+    assert ("unparsed" if echo == "unread" else "incomplete") in codes(result)
+    assert [name for name in reports if "secret" in Path(name).read_text()] == []

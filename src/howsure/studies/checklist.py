@@ -9,9 +9,13 @@ import numpy as np
 from howsure.contamination.section import OverlapSection
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, count, listing
+from howsure.core.settings import declared, read_settings
+from howsure.models.options import GenerationOptions
+from howsure.models.registry import Spec, settings_taken
 from howsure.power_analysis.section import PowerSection
 from howsure.report.wording import Scale
 from howsure.studies.experiment import Experiment, stated
+from howsure.studies.plan import PlannedSystem
 
 _DISAGREEING = 0.05, 0.3
 """Beyond the effect itself, the share of items on which two systems are taken to differ."""
@@ -122,7 +126,8 @@ def _same_conditions(experiment: Experiment) -> DesignPoint:
             "Check them where the outputs were made.",
         )
     first, second = (
-        {**asdict(side), "shots": previews[name]["shots"]}
+        _conditions(replace(side, model=experiment.bench.plan.model(side.model)))
+        | {"shots": previews[name]["shots"]}
         for name, side in experiment.sides.items()
     )
     differ = [key for key in first if first[key] != second[key] and key != "labels"]
@@ -137,6 +142,15 @@ def _same_conditions(experiment: Experiment) -> DesignPoint:
         f"Both get the same {count(sizes[''], 'item')}, examples, order and seeds, and differ in "
         f"{listing(differ) or 'nothing'}."
     )
+
+
+def _conditions(system: PlannedSystem) -> dict[str, Any]:
+    """Its keys. A setting of generation in its model's brackets counts as the key of that name."""
+    spec, generation = Spec.parse(system.model), declared(GenerationOptions)
+    settings = read_settings(spec.settings, settings_taken(spec), system.model)
+    others = {key: value for key, value in settings.items() if key not in generation}
+    keys = asdict(system) | {"model": (spec.prefix, spec.name, others)}
+    return keys | {key: settings[key] for key in settings if key in generation and key in keys}
 
 
 def _untuned(experiment: Experiment) -> DesignPoint:

@@ -9,7 +9,9 @@ from pathlib import Path
 from howsure.core.errors import HowsureError, StoppedError, listing
 from howsure.core.findings import Comparison, Estimate, Gate
 from howsure.core.notes import Note
+from howsure.core.scores import Scores
 from howsure.evaluation.sections import RunsSection
+from howsure.report.privacy import is_private, without_example
 from howsure.report.result import Result
 from howsure.runs.folder import SCORES
 from howsure.studies.checklist import checklist, unstated
@@ -77,7 +79,7 @@ def run_study(bench: Bench, reason: str | None, fail_on: str | None) -> Result:
     # A study says for itself where it assumed a direction, with the key that mends it.
     notes += [n for result in results for n in result.notes if n.code != "assumed-direction"]
     runs = [run for result in bench.done.values() for run in result.extra.get("runs", ())]
-    return Result(
+    result = Result(
         estimates=tuple(_estimates(outcomes)),
         comparisons=tuple(
             replace(outcome.comparison, details={**outcome.comparison.details, "hypothesis": name})
@@ -91,6 +93,19 @@ def run_study(bench: Bench, reason: str | None, fail_on: str | None) -> Result:
             e for result in (*bench.done.values(), *results)[::-1] for e in result.evidence
         ),
     )
+    # A judge names no task for a table of outputs, so only the plan says that it is private.
+    unmarked = (e.hypothesis for e in experiments if e.hypothesis.judge and not e.previews)
+    return _without_texts(result) if any(is_private(h.task) for h in unmarked) else result
+
+
+def _without_texts(result: Result) -> Result:
+    """With no example in its notes, and with no judged answer for a report to quote."""
+    notes = (without_example(part) for note in result.notes for part in note.parts or (note,))
+    evidence = (
+        replace(e, private=True) if isinstance(e, Scores) and e.variant == "judged" else e
+        for e in result.evidence
+    )
+    return replace(result, notes=tuple(notes), evidence=tuple(evidence))
 
 
 def _checked(experiment: Experiment) -> Claim:
@@ -121,8 +136,8 @@ def _is_blind(experiment: Experiment) -> bool:
         return not experiment.labels
     # A function with no version reuses nothing, though its earlier scores are there to be seen.
     return any(
-        own["requests"] and not own["stored"] and not Path(own["folder"], SCORES).exists()
-        for own in previews.values()
+        job["requests"] and not job["stored"] and not Path(job["folder"], SCORES).exists()
+        for job in previews.values()
     )
 
 
@@ -136,7 +151,7 @@ def _estimates(outcomes: Mapping[str, Outcome]) -> Iterator[Estimate]:
 
 def _gate(outcomes: Mapping[str, Outcome], fail_on: str) -> Gate:
     passing = ("supported",) if fail_on == "unproven" else ("supported", "inconclusive")
-    failed = [f"{name} is {own.word}." for name, own in outcomes.items() if own.word not in passing]
+    failed = [f"{name} is {o.word}." for name, o in outcomes.items() if o.word not in passing]
     return Gate(fail_on, tuple(failed))
 
 
@@ -187,7 +202,7 @@ def _decide(plan: Plan, measures: Mapping[str, Measure]) -> dict[str, Outcome]:
                 return tried
             shares, waiting = shares - len(waiting) + len(still), still
 
-    found, supporting, refuting = {}, steps("supported"), steps("refuted")
+    outcomes, supporting, refuting = {}, steps("supported"), steps("refuted")
     for name in measured:
         # The interval that is reported shows no more than the steps allow.
         shares, word = refuting[name], "refuted"
@@ -195,8 +210,8 @@ def _decide(plan: Plan, measures: Mapping[str, Measure]) -> dict[str, Outcome]:
             clear = shown(name, supporting[name]) == {"supported"}
             shares = supporting[name] if clear else max(supporting[name], shares)
             word = "supported" if "supported" in shown(name, shares) else "inconclusive"
-        found[name] = Outcome(word, at(name, shares), nominal[name])
-    return found
+        outcomes[name] = Outcome(word, at(name, shares), nominal[name])
+    return outcomes
 
 
 def _comparison(h: Hypothesis, result: Result) -> Comparison:

@@ -1,7 +1,7 @@
 """One hypothesis's experiment: what is known of it before it is run, and running it."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -16,7 +16,7 @@ from howsure.benchmarks import registry
 from howsure.bridge.naming import named_with_code
 from howsure.contamination.section import OverlapSection
 from howsure.contamination.store import stored_statuses
-from howsure.core.errors import HowsureError, StoppedError, listing
+from howsure.core.errors import HowsureError, StoppedError, UnknownTaskError, listing
 from howsure.core.harness import is_task
 from howsure.core.notes import Note
 from howsure.core.options import Margin, Options
@@ -45,11 +45,11 @@ def stated(**options: Any) -> dict[str, Any]:
 
 def _on_task(task: str, verb: Command, *arguments: Any, **options: Any) -> Result:
     """A table of labels would give its own name to the task."""
-    found = verb(*arguments, **options)
+    result = verb(*arguments, **options)
     return replace(
-        found,
-        estimates=tuple(replace(e, task=task) for e in found.estimates),
-        comparisons=tuple(replace(c, task=task) for c in found.comparisons),
+        result,
+        estimates=tuple(replace(e, task=task) for e in result.estimates),
+        comparisons=tuple(replace(c, task=task) for c in result.comparisons),
     )
 
 
@@ -153,7 +153,31 @@ class Experiment:
     def previews(self) -> dict[str, dict[str, Any]]:
         """What each model would be asked. Finding that out checks the model and the data."""
         models = [name for name, system in self.sides.items() if system.model]
-        return {name: self._run(name, dry_run=True).extra["dry_run"][0] for name in models}
+        if models and self._has_only_references:
+            raise HowsureError(
+                f"{self.hypothesis.task} is no task that a model can be given; a file of "
+                f"references serves for predictions, so give those for {models[0]}"
+            )
+        jobs = {name: self._run(name, dry_run=True).extra["dry_run"] for name in models}
+        self._check_one_task(job["task"] for planned in jobs.values() for job in planned)
+        return {name: planned[0] for name, planned in jobs.items()}
+
+    def _check_one_task(self, names: Iterable[str]) -> None:
+        if len(tasks := dict.fromkeys(names)) > 1:
+            raise HowsureError(
+                f"{self.hypothesis.task} is {len(tasks):,} tasks ({listing(tasks)}), and a "
+                "hypothesis is tested on one; give each a hypothesis of its own"
+            )
+
+    @cached_property
+    def _has_only_references(self) -> bool:
+        """Whether the task is a file that `score` takes as `--references`, such as TREC's qrels."""
+        if os.path.isfile(self.task) and not registry.is_table(self.task):  # noqa: PTH113
+            try:
+                registry.resolve([self.task], None, [self.hypothesis.metric])
+            except UnknownTaskError:
+                return True
+        return False
 
     @cached_property
     def existing(self) -> dict[str, Result]:
@@ -161,23 +185,25 @@ class Experiment:
         h, plan = self.hypothesis, self.bench.plan
         if (h.limit or h.after) and not (self.previews or h.judge):
             raise HowsureError("limit and after are for models that the study runs; remove them")
-        found = {}
+        results = {}
         for name, system in {} if h.judge or h.by_raters else self.sides.items():
             if system.predictions:
                 files = tuple(f"{name}={plan.at(path)}" for path in system.predictions)
-                options = stated(task=self.task, metric=h.metric, labels=system.labels)
-                found[name] = self.bench.once(
+                against = {"references" if self._has_only_references else "task": self.task}
+                options = stated(**against, metric=h.metric, labels=system.labels)
+                results[name] = self.bench.once(
                     self.bench.commands.score, *files, **options, **self._task_data, **self.design
                 )
+                self._check_one_task(e.task for e in results[name].evidence)
             elif system.scores:
-                found[name] = self._read(name, system)
-        return found
+                results[name] = self._read(name, system)
+        return results
 
     def _read(self, name: str, system: PlannedSystem) -> Result:
         h, plan = self.hypothesis, self.bench.plan
         is_file = self.task != h.task or os.path.isfile(h.task)  # noqa: PTH113
         (task, *_), task_code = named_with_code([self.task])
-        if is_file and not is_task(task):
+        if is_file and not (is_task(task) or self._has_only_references):
             task = registry.resolve([self.task], None, [])[0].name
         options = ReadOptions(
             roles=Roles.parse(h.column, Options(**self.design).labels),
@@ -205,8 +231,8 @@ class Experiment:
         return Result(notes=tuple(notes), evidence=(replace(named[0], system=name),))
 
     def scores(self, name: str) -> Scores | None:
-        found = self.existing[name].evidence[0] if name in self.existing else None
-        return found if isinstance(found, Scores) else None
+        evidence = self.existing[name].evidence[0] if name in self.existing else None
+        return evidence if isinstance(evidence, Scores) else None
 
     @cached_property
     def sizes(self) -> dict[str, int]:
@@ -261,15 +287,15 @@ class Experiment:
             yield f"the contamination of {h.name}", digest(flagged)[:16]
 
     def _outputs(self) -> dict[str, Any]:
-        found = {}
+        sources = {}
         for name, system in self.sides.items():
             if len(files := system.predictions or system.scores) > 1:
                 raise HowsureError(f"a judge takes one file of outputs for {name}")
             if files:
-                found[name] = self.bench.plan.at(files[0])
+                sources[name] = self.bench.plan.at(files[0])
             else:
-                found[name] = self._run(name).extra["runs"][0]["folder"]
-        return found
+                sources[name] = self._run(name).extra["runs"][0]["folder"]
+        return sources
 
     def carry_out(self) -> tuple[Measure | None, list[Note]]:
         """With no measure if the evidence is not all there yet, and then a note says why."""

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
@@ -11,7 +12,9 @@ from howsure.core import defaults
 from howsure.core.errors import HowsureError, listing, unknown
 from howsure.core.harness import PREFIX, is_task
 from howsure.core.options import Margin
+from howsure.core.settings import split_settings
 from howsure.io.toml_reader import read_toml, settings_for
+from howsure.models.hf.checkpoint import is_gguf
 
 FORMAT = 1
 DIRECTIONS = ("better", "worse", "equivalent", "not_worse")
@@ -167,18 +170,31 @@ class Plan(_Top):
 
     def file_or_name(self, given: str) -> str:
         """For a task or prompt, which may be a file, or the name of a built-in one."""
-        if is_task(given) and os.path.exists(path := self.at(given.removeprefix(PREFIX))):
-            return PREFIX + str(Path(path).absolute()) if "/" in given or "." in given else given
+        if is_task(given):
+            name, brackets = self._before_brackets(given.removeprefix(PREFIX))
+            if ("/" in name or "." in name) and os.path.exists(self.at(name)):
+                return f"{PREFIX}{Path(self.at(name)).absolute()}{brackets}"
         return self.at(given) if os.path.isfile(self.at(given)) else given  # noqa: PTH113
 
     def model(self, spec: str) -> str:
-        folder = spec.removeprefix("hf:")
-        start = (
-            folder.rpartition("/")[0].partition("{")[0].rpartition("/")[0]
-            or folder.partition("/")[0]
-        )
-        is_near = os.path.isdir(self.at(start if "{" in folder else folder))
-        return f"hf:{os.path.abspath(self.at(folder))}" if folder != spec and is_near else spec  # noqa: PTH100
+        """With the whole path of a checkpoint that lies beside the plan."""
+        if not spec.startswith("hf:"):
+            return spec
+        name, brackets = self._before_brackets(spec.removeprefix("hf:"))
+        start = name
+        if "{" in name:
+            start = name.rpartition("/")[0].partition("{")[0].rpartition("/")[0]
+            start = start or name.partition("/")[0]
+        is_near = os.path.isdir(path := self.at(start)) or (is_gguf(path) and os.path.exists(path))
+        return f"hf:{os.path.abspath(self.at(name))}{brackets}" if is_near else spec  # noqa: PTH100
+
+    def _before_brackets(self, given: str) -> tuple[str, str]:
+        """A name, and its settings as written. A folder may itself be called `run(lr=0.1)`."""
+        if not os.path.exists(self.at(given)):
+            with suppress(HowsureError):  # `run` says what is wrong with them
+                name = split_settings(given)[0]
+                return name, given.removeprefix(name)
+        return given, ""
 
 
 def check_format(version: object, place: str) -> None:

@@ -1,6 +1,7 @@
 """`STUDY.record.jsonl`: each version of a plan that was run, and what changed between them."""
 
 import hashlib
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -17,6 +18,7 @@ from howsure.io.writing import write_lines
 from howsure.studies.plan import FORMAT, Plan, check_format
 
 Entry = Mapping[str, Any]
+_PROSE = ("title", "statement", "motivation")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +64,7 @@ class PlanRecord:
             "reason": reason,
             "howsure": __version__,
         }
-        same = entries and entries[-1]["hash"] == now["hash"]
+        same = entries and not any(_differences(entries[-1]["plan"], written, ()))
         same = same and files.items() <= _contents(entries).items()
         return cls(path, entries if same else [*entries, now], len(entries))
 
@@ -124,5 +126,10 @@ def _differences(was: Any, now: Any, keys: tuple[str, ...]) -> Iterator[tuple[st
     if isinstance(was, dict) and isinstance(now, dict):
         for key in {**was, **now}:
             yield from _differences(was.get(key), now.get(key), (*keys, key))
-    elif was != now:
+    elif was != now and not (keys and keys[-1] in _PROSE and _composed(was) == _composed(now)):
         yield ".".join(keys), was, now
+
+
+def _composed(value: Any) -> Any:
+    """An editor may save é as one character or as two. A path or a prompt would then differ."""
+    return unicodedata.normalize("NFC", value) if isinstance(value, str) else value

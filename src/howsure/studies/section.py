@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from itertools import starmap
 from typing import Any
 
+from howsure.annotation.section import without_options
+from howsure.core import defaults
 from howsure.core.errors import count, listing
 from howsure.core.findings import Comparison, Findings
 from howsure.core.grouping import grouped
@@ -20,7 +22,7 @@ from howsure.report.plots import Heads
 from howsure.report.scores import Page
 from howsure.report.sections import Row, Section, json_of
 from howsure.studies.checklist import DesignPoint
-from howsure.studies.plan import Hypothesis, Plan
+from howsure.studies.plan import JUDGED, Hypothesis, Plan
 from howsure.studies.record import History
 
 _STATED = (
@@ -34,7 +36,7 @@ _QUESTIONS = {
     "large_enough": "Is the set large enough?",
     "not_tuned": "Was the set kept out of tuning?",
     "uncontaminated": "Is it free of contamination?",
-    "raters_agree": "Do the raters reach kappa 0.6?",
+    "raters_agree": f"Do the raters reach kappa {defaults.AGREEMENT_BAR:g}?",
     "judge_calibrated": "Is the judge calibrated?",
 }
 
@@ -204,7 +206,7 @@ def _point(name: str, point: DesignPoint) -> Text:
 def _because(claim: Claim, c: Comparison, whole: Page) -> str:
     h, scale = claim.hypothesis, whole.scale(c)
     if not (c.margin and claim.outcome == "supported" and c.verdict != "equivalent"):
-        text = wording.verdict(replace(c, pairing_gain=None), scale, whole.unit(c))
+        text = without_options(wording.verdict(replace(c, pairing_gain=None), scale, whole.unit(c)))
     else:
         gap = scale.gap(c)
         text = f"{c.system} is no worse than {c.baseline} by {scale.amount(c.margin)}: {gap}."
@@ -235,7 +237,7 @@ def _treatment(h: Hypothesis, c: Comparison) -> Iterator[str]:
     if h.judge:
         corrected = ", corrected by human labels" if h.human_labels else ""
         yield f"the scores are the verdicts of {listing(h.judge)}{corrected}"
-    elif h.human_labels and c.metric in ("win_rate", "rating"):
+    elif h.human_labels and c.metric in JUDGED:
         yield "the scores are the labels of human raters"
     if h.clean_only:
         yield f"only the {c.n:,} items that a scan of the training data found clean were used"
