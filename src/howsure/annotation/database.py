@@ -101,24 +101,20 @@ class Database:
         insert("INSERT INTO items VALUES (?, ?, ?, ?, ?)", _items(job_items))
         insert("INSERT INTO outputs (item, system, text) VALUES (?, ?, ?)", _outputs(job_items))
         insert("INSERT INTO cases (item, a, b, free) VALUES (?, ?, ?, 0)", job_items.cases)
-        insert(
-            "INSERT INTO cases (item, a, b, gold) VALUES (?, ?, ?, ?)",
-            ((*case, json.dumps(answer)) for case, answer in job_items.gold.items()),
-        )
+        insert("INSERT INTO cases (item, a, b, gold) VALUES (?, ?, ?, ?)", _gold(job_items))
 
     def holds(self, job_items: JobItems) -> bool:
         """Whether raters would see the same, so that votes on other texts never join these.
 
         Indents do not count, as a stored job may lack those that its files have.
         """
-        gold = ((*case, json.dumps(answer)) for case, answer in job_items.gold.items())
         return all(
             _are_alike(set(map(tuple, self.run(query))), set(given))
             for query, given in {
                 "SELECT * FROM items": _items(job_items),
                 "SELECT item, system, text FROM outputs": _outputs(job_items),
                 "SELECT item, a, b FROM cases WHERE gold IS NULL": job_items.cases,
-                "SELECT item, a, b, gold FROM cases WHERE gold IS NOT NULL": gold,
+                "SELECT item, a, b, gold FROM cases WHERE gold IS NOT NULL": _gold(job_items),
             }.items()
         )
 
@@ -185,6 +181,10 @@ def _items(job_items: JobItems) -> Iterator[tuple[str, ...]]:
         reference = as_text(item.references[0]) if item.references else ""
         prompt = trimmed(item.inputs[0])
         yield item.id, prompt, reference, json.dumps(item.labels), json.dumps(criteria)
+
+
+def _gold(job_items: JobItems) -> Iterator[tuple[str, ...]]:
+    return ((*case, json.dumps(answer)) for case, answer in job_items.gold.items())
 
 
 def _outputs(job_items: JobItems) -> Iterator[tuple[str, str, str]]:

@@ -61,8 +61,10 @@ def read_items(
             "for each other; rename them with LABEL= in front"
         )
     items, listed = answers.items, [] if checklist is None else read_checklist(checklist)
-    kept = {*map(fold, roles.labels)} & {*ROLES["reference"]} and "reference" not in roles.given
-    if question.mode == "label" or kept:  # a known label must not reach the rater
+    by_reference = {*map(fold, roles.labels)} & {
+        *ROLES["reference"]
+    } and "reference" not in roles.given
+    if question.mode == "label" or by_reference:  # a known label must not reach the rater
         items = [replace(item, references=None) for item in items]
     criteria, unjudged = by_item(listed, [item.id for item in items]) if listed else ({}, [])
     read = JobItems(

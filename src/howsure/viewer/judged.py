@@ -10,7 +10,6 @@ from howsure.judging.analysis import check_judging, judge_result
 from howsure.judging.settings import JudgeConfig
 from howsure.judging.store import JudgeFolder, recorded
 from howsure.judging.traces import judged_scores, stored_texts
-from howsure.judging.verdicts import Verdicts
 from howsure.report.result import Result
 from howsure.runs.folder import saved_notes
 
@@ -31,7 +30,7 @@ class Judged:
 
     def result(self, options: Options, items: Collection[str] | None = None) -> Result:
         """Of all its items, or only these."""
-        verdicts: Verdicts = self.verdicts
+        verdicts = self.verdicts
         if items is not None:
             verdicts = replace(verdicts, rows=[row for row in verdicts.rows if row.item in items])
         given = {"baseline": options.baseline, "by": options.by, "cluster": options.cluster}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -76,13 +77,9 @@ class Pick:
         for entry in (e for e in self.entries if e.row.get("complete") is False):
             raise HowsureError(f"{entry.name} on {entry.column} has {entry.problem}")
         if self.judged:
-            return self.kept(options, lambda: self._of_judged(options))
+            return self.kept(options, partial(self.judged.result, options))
         compare = self.analysis(options, self.asked)
         return self.kept(options, lambda: compare(self.evidence, self.notes, True))
-
-    def _of_judged(self, options: Options) -> Result:
-        assert self.judged is not None
-        return self.judged.result(options)
 
     def _sides(self, task: str, metric: str) -> list[Scores]:
         matching = (e for e in self.evidence if (e.task, e.metric.name) == (task, metric))
