@@ -23,6 +23,7 @@ from howsure.core.metric import Metric
 from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores
+from howsure.core.values import single_spaced
 from howsure.metrics.mean import rate
 from howsure.stats.corrections import adjust
 from howsure.stats.inference import Inference
@@ -114,17 +115,17 @@ class ItemScores:
         return self.first.take(np.flatnonzero(chosen)).names()
 
     def estimate(
-        self, metric: str, found: Inference, covers: str = "items", **details: Any
+        self, metric: str, inference: Inference, covers: str = "items", **details: Any
     ) -> Estimate:
         return Estimate(
             system=BENCHMARK,
             task=self.first.task,
             metric=metric,
             split=self.first.layout.split,
-            **interval_fields(found),
+            **interval_fields(inference),
             level=self.options.level,
             n=details.pop("n", len(self.systems) if covers == "systems" else self.first.n),
-            method=found.method,
+            method=inference.method,
             covers=covers,
             details={"of": BENCHMARK, **details},
         )
@@ -133,8 +134,8 @@ class ItemScores:
         """Of the items, allowing for any clusters."""
         rows = chosen.astype(float).reshape(1, -1, 1)
         marks = replace(self.first, metric=rate(metric, None), rows=rows, repeats=("",))
-        found = measurement.measure(marks, self.options).items
-        return self.estimate(metric, found, count=int(chosen.sum()), **details)
+        inference = measurement.measure(marks, self.options).items
+        return self.estimate(metric, inference, count=int(chosen.sum()), **details)
 
 
 def suspect_items(table: ItemScores) -> list[dict[str, Any]]:
@@ -143,19 +144,23 @@ def suspect_items(table: ItemScores) -> list[dict[str, Any]]:
     Were an item unrelated to the rest, its correlation would have a variance of 1/(systems − 1).
     """
     matrix, options = table.matrix, table.options
-    found = rank_correlations(matrix, matrix.sum(axis=1, keepdims=True) - matrix)
-    p = scipy.special.ndtr(found * math.sqrt(len(matrix) - 1))
+    correlations = rank_correlations(matrix, matrix.sum(axis=1, keepdims=True) - matrix)
+    p = scipy.special.ndtr(correlations * math.sqrt(len(matrix) - 1))
     adjusted, names = adjust(p, options.correction), table.first.names()
     means = matrix.mean(axis=0) * (1 if table.metric.higher_is_better else -1)
     return [
         {
             "item": names[at],
             "score": float(means[at]),
-            **interval_fields(spearman_interval(float(found[at]), len(matrix), options.level)),
+            **interval_fields(
+                spearman_interval(float(correlations[at]), len(matrix), options.level)
+            ),
             "p": float(p[at]),
             "p_adjusted": float(adjusted[at]),
         }
-        for at in sorted(np.flatnonzero(found < -1e-12).tolist(), key=lambda at: found[at])
+        for at in sorted(
+            np.flatnonzero(correlations < -1e-12).tolist(), key=lambda at: correlations[at]
+        )
     ]
 
 
@@ -163,35 +168,39 @@ def _texts(table: ItemScores) -> tuple[list[Any] | None, list[str] | None]:
     """Each item's input, or a hash of it, and its answer, as far as the sources have them."""
     if scores := next((s for s in table.systems if s.shown), None):
         assert scores.shown is not None
-        items = [found[0] for name in scores.names() if (found := scores.shown.about(name))]
+        items = [about[0] for name in scores.names() if (about := scores.shown.about(name))]
         if len(items) == scores.n:
-            inputs = [tuple(" ".join(str(text).split()) for text in item.inputs) for item in items]
+            inputs = [tuple(single_spaced(str(text)) for text in item.inputs) for item in items]
             answers = [str(item.references[0]) if item.references else "" for item in items]
             return inputs if any(map(any, inputs)) else None, answers
-    held = {kind: own.tolist() for s in table.systems[::-1] for kind, own in s.content.items()}
+    held = {kind: cells.tolist() for s in table.systems[::-1] for kind, cells in s.content.items()}
     return next((held[kind] for kind in _INPUTS if kind in held), None), held.get("reference")
 
 
 def repeats_and_balance(table: ItemScores) -> tuple[list[Estimate], list[dict[str, Any]] | None]:
     """The figures, and each set of items with one input; None where the inputs are unknown."""
     (inputs, answers), names = _texts(table), table.first.names()
-    found, sets = [], None
+    estimates, sets = [], None
     if inputs is not None:
-        same = [own for own in grouped(range(len(names)), inputs.__getitem__).values() if own[1:]]
-        again = np.isin(np.arange(len(names)), [at for own in same for at in own[1:]])
-        found.append(table.share("duplicates", again))
+        same = [
+            places
+            for places in grouped(range(len(names)), inputs.__getitem__).values()
+            if places[1:]
+        ]
+        again = np.isin(np.arange(len(names)), [at for places in same for at in places[1:]])
+        estimates.append(table.share("duplicates", again))
         sets = [
             {
-                "items": [names[at] for at in own],
-                "conflicting": answers and len({answers[at] for at in own}) > 1,
+                "items": [names[at] for at in places],
+                "conflicting": answers and len({answers[at] for at in places}) > 1,
             }
-            for own in same
+            for places in same
         ]
     if answers is not None:
         times = Counter(answers)
         commonest = times.most_common(1)[0][0]
         marks = np.array([answer == commonest for answer in answers])
-        found.append(
+        estimates.append(
             table.share("commonest_answer", marks, answer=commonest[:200], answers=len(times))
         )
-    return found, sets
+    return estimates, sets

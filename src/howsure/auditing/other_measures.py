@@ -30,9 +30,9 @@ def read_measures(against: Any, audited: Scores) -> Measures:
     sources = against if isinstance(against, tuple) else () if against is None else (against,)
     measures = [measure for source in sources for measure in _measures(source, audited)]
     return {
-        f"{name} ({at})" if len(own) > 1 else name: values
-        for name, own in grouped(measures, lambda measure: measure[0]).items()
-        for at, (_, values) in enumerate(own, 1)
+        f"{name} ({at})" if len(namesakes) > 1 else name: values
+        for name, namesakes in grouped(measures, lambda measure: measure[0]).items()
+        for at, (_, values) in enumerate(namesakes, 1)
     }
 
 
@@ -57,9 +57,9 @@ def _measures(given: Any, audited: Scores) -> Iterator[tuple[str, dict[str, floa
     tasks = grouped(evidence, lambda entry: entry.task)
     if len(tasks) > 1:
         tasks.pop(audited.task, None)
-    for task, own in tasks.items():
-        metric = own[0].metric.name
-        values = {e.system: _value(e) for e in own if e.metric.name == metric}
+    for task, entries in tasks.items():
+        metric = entries[0].metric.name
+        values = {e.system: _value(e) for e in entries if e.metric.name == metric}
         yield f"{name if task == UNNAMED_TASK else task} {metric}".removesuffix(" score"), values
 
 

@@ -20,16 +20,16 @@ def cronbach_alpha(matrix: Floats, level: float) -> Inference:
     """
     systems, items = matrix.shape
     centred = matrix - matrix.mean(axis=0)
-    own, totals = (centred**2).sum(axis=1), centred.sum(axis=1) ** 2
+    squares, totals = (centred**2).sum(axis=1), centred.sum(axis=1) ** 2
 
     def unreliable(of_items: Floats, of_totals: Floats) -> Floats:
-        varies = of_totals > 1e-12 * own.sum()
+        varies = of_totals > 1e-12 * squares.sum()
         ratio = of_items / np.where(varies, of_totals, np.nan)
         return np.asarray((items * ratio - 1) / (items - 1))
 
-    rest = float(unreliable(own.sum(), totals.sum()))
+    rest = float(unreliable(squares.sum(), totals.sum()))
     lost = systems / (systems - 1)  # leaving a row out takes so many times its square from a sum
-    left_out = unreliable(own.sum() - lost * own, totals.sum() - lost * totals)
+    left_out = unreliable(squares.sum() - lost * squares, totals.sum() - lost * totals)
     se = math.nan
     if rest > 0 and (left_out > 1e-12).all():
         se = jackknife_se(np.log(left_out))
@@ -72,11 +72,13 @@ def split_half(matrix: Floats, level: float, seed: int) -> Inference:
     rng, items = np.random.default_rng(seed), matrix.shape[1]
     half = (np.arange(items) < items // 2).astype(float)
     firsts = np.column_stack([matrix @ rng.permutation(half) for _ in range(HALVINGS)])
-    found = rank_correlations(firsts, matrix.sum(axis=1, keepdims=True) - firsts)
-    found = np.nan_to_num(found)  # a half that ties every system agrees with no order
-    low, high = np.quantile(found, [0.5 - level / 2, 0.5 + level / 2]).tolist()
+    correlations = rank_correlations(firsts, matrix.sum(axis=1, keepdims=True) - firsts)
+    correlations = np.nan_to_num(correlations)  # a half that ties every system agrees with no order
+    low, high = np.quantile(correlations, [0.5 - level / 2, 0.5 + level / 2]).tolist()
     method = f"range over {HALVINGS:,} halvings"
-    return Inference(value=float(found.mean()), low=low, high=high, se=math.nan, method=method)
+    return Inference(
+        value=float(correlations.mean()), low=low, high=high, se=math.nan, method=method
+    )
 
 
 def pooled_sd(groups: list[Floats], level: float) -> Inference:

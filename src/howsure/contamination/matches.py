@@ -31,13 +31,15 @@ class Checked:
 
     def those(self, status: str) -> list[Item]:
         return [
-            i for i, own in zip(self.prepared.items, self.statuses, strict=True) if own == status
+            i
+            for i, given in zip(self.prepared.items, self.statuses, strict=True)
+            if given == status
         ]
 
     def flags(self) -> Scores:
         """1 or 0 for each item that could be judged."""
         metric = replace(rate(FLAGGED, None), higher_is_better=False)
-        rows = np.array([[[own == FLAGGED] for own in self.statuses]])
+        rows = np.array([[[status == FLAGGED] for status in self.statuses]])
         (scores,) = self.prepared.predictions(SYSTEM, {"": []}).with_rows([(metric, rows)])
         judged = np.flatnonzero(np.array(self.statuses) != TOO_SHORT)
         return replace(scores.take(judged), layout=replace(scores.layout, slices=(), strata=None))
@@ -94,7 +96,9 @@ def _match(
 
 
 def _best(scan: Scan, ways: list[list[int]]) -> Match | None:
-    found = [scan.finds.best[p] for way in ways for p in way if p in scan.finds.best]
+    matches = [scan.finds.best[p] for way in ways for p in way if p in scan.finds.best]
     return (
-        reduce(lambda best, other: other if other.beats(best) else best, found) if found else None
+        reduce(lambda best, other: other if other.beats(best) else best, matches)
+        if matches
+        else None
     )

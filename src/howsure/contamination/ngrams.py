@@ -46,13 +46,13 @@ class NgramSearch(Search):
     def _grams_of(self, passage: int) -> tuple[Grams, int]:
         """With the passage's size."""
         if (known := self._grams.get(passage)) is None:
-            own, grams = words(self._texts[passage]), Grams()
-            size = min(len(own), self._ngram)
-            for at, gram in enumerate(_runs(own, size)):
+            passage_words, grams = words(self._texts[passage]), Grams()
+            size = min(len(passage_words), self._ngram)
+            for at, gram in enumerate(_runs(passage_words, size)):
                 grams[gram] = grams.get(gram, 0) | ((1 << size) - 1) << at
             if len(self._grams) >= _REMEMBERED:
                 self._grams.clear()
-            known = self._grams[passage] = grams, len(own)
+            known = self._grams[passage] = grams, len(passage_words)
         return known
 
     def _confirm(self, passage: int, chunk: Chunk, start: int, end: int, finds: Finds) -> None:
@@ -60,12 +60,14 @@ class NgramSearch(Search):
         length, document = min(size, self._ngram), chunk.document_at(end - 1)
         text, origin = chunk.excerpt(document, start - _MARGIN, end + _MARGIN)
         seen, at = words(text)[1:-1], 0
-        for found, run in groupby((grams.get(gram, 0) for gram in _runs(seen, length)), key=bool):
+        for is_shared, run in groupby(
+            (grams.get(gram, 0) for gram in _runs(seen, length)), key=bool
+        ):
             bits = list(run)
-            if found:
+            if is_shared:
                 covered, stretch = 0, len(bits) + length - 1
-                for own in bits:
-                    covered |= own
+                for mask in bits:
+                    covered |= mask
                 match = Match(min(stretch, size), chunk.line_at(document, origin), "")
                 if passage not in finds.best or match.beats(finds.best[passage]):
                     plain, spans = places(text)
@@ -86,18 +88,18 @@ class NgramSearch(Search):
 
     def _has(self, after: list[str], beside: list[list[str]], answers: Any, letter: Any) -> bool:
         """A long answer counts by any n-gram. Every option is there, so a choice must be stated."""
-        wanted = [own for own in map(words, answers) if own]
+        wanted = [answer for answer in map(words, answers) if answer]
         if letter:
             stated = any(
-                word == "answer" and letter.lower() in own[at + 1 : at + 3]
-                for own in (after, *beside)
-                for at, word in enumerate(own)
+                word == "answer" and letter.lower() in field[at + 1 : at + 3]
+                for field in (after, *beside)
+                for at, word in enumerate(field)
             )
             return stated or [letter.lower()] in beside
         return any(
-            not set(_runs(own, size)).isdisjoint(_runs(place, size))
-            for own in wanted
-            for size in [min(len(own), self._ngram)]
+            not set(_runs(answer, size)).isdisjoint(_runs(place, size))
+            for answer in wanted
+            for size in [min(len(answer), self._ngram)]
             for place in (after, *beside)
         )
 
@@ -111,4 +113,8 @@ def _other_fields(chunk: Chunk, document: int, matched: list[str]) -> list[list[
     if chunk.records is None or chunk.size_of(document) > _LARGEST_RECORD:
         return []
     values = (words(str(value)[:_LARGEST_RECORD]) for value in leaves(chunk.records[document]))
-    return [own for own in values if tuple(matched) not in _runs(own, len(matched))]
+    return [
+        field_words
+        for field_words in values
+        if tuple(matched) not in _runs(field_words, len(matched))
+    ]

@@ -80,15 +80,17 @@ def passages_of(entries: Sequence[Entry], ngram: int, shortest: int, shared: int
     numbers: dict[str, int] = {}
     readings, templated = [], 0
     for entry in entries:
-        own = []
+        searched = []
         for text in entry.texts:
             longest = max((size for _, size in parts[text]), default=0)
             least = shortest if longest < ngram and owners[text] == 1 else ngram
-            own += [part for part, size in parts[text] if size >= least]
-        own += [part for _, text in entry.options for part, size in parts[text] if size >= ngram]
-        ways = [own]
+            searched += [part for part, size in parts[text] if size >= least]
+        searched += [
+            part for _, text in entry.options for part, size in parts[text] if size >= ngram
+        ]
+        ways = [searched]
         everything = [*entry.texts, *(text for _, text in entry.options)]
-        if not own and sum(size for text in everything for _, size in parts[text]) >= shortest:
+        if not searched and sum(size for text in everything for _, size in parts[text]) >= shortest:
             ways = [["\n".join(part for text in everything for part, _ in parts[text])]]
             if entry.options:
                 asked = [part for text in entry.texts for part, _ in parts[text]]

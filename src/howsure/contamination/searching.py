@@ -92,14 +92,14 @@ def _text(value: Any) -> str:
 def _under(value: Any, fields: Collection[str]) -> str:
     """The texts under keys of these names, at any depth."""
     if type(value) is dict:
-        found = [
+        parts = [
             _text(v) if key in fields else _under(v, fields)
             for key, v in value.items()
             if key in fields or type(v) is not str
         ]
     else:
-        found = [_under(v, fields) for v in value] if isinstance(value, list | tuple) else []
-    return BETWEEN_FIELDS.join(filter(None, found))
+        parts = [_under(v, fields) for v in value] if isinstance(value, list | tuple) else []
+    return BETWEEN_FIELDS.join(filter(None, parts))
 
 
 def leaves(value: Any) -> Iterator[Any]:

@@ -39,7 +39,7 @@ def stored_statuses(path: str | Path, task: str) -> dict[str, str]:
     """Whether each item is flagged, clean or too short, from the scan at or under a path."""
     place = Path(path).expanduser()
     place = place.parent if place.name in (MATCHES, OverlapFolder.manifest_name) else place
-    folders = sorted(found.parent for found in place.rglob(OverlapFolder.manifest_name))
+    folders = sorted(manifest.parent for manifest in place.rglob(OverlapFolder.manifest_name))
     if len(folders) != 1:
         mend = (
             f"name one of {listing(folders, most=3)}"

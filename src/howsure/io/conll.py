@@ -41,7 +41,7 @@ def read_conll(file: File, roles: tuple[str, ...]) -> Table:
     for place, role in enumerate(reversed(roles), 1):
         columns[role] = objects(_tags(file, sentences, place))
     if any(len(row) > len(roles) for row in sentences[0].rows):
-        columns[WORDS] = objects([[row[0] for row in own.rows] for own in sentences])
+        columns[WORDS] = objects([[row[0] for row in sentence.rows] for sentence in sentences])
     if sentences[-1].document:
         columns[DOCUMENT] = np.array([sentence.document for sentence in sentences])
     return Table(file.name, columns, np.array([sentence.line for sentence in sentences]))

@@ -90,9 +90,11 @@ def _of_tasks(tasks: Table, annotations: list[tuple[int, Any]], roles: Roles) ->
     done.sort(key=lambda pair: (pair[0], as_text(pair[1].get("updated_at"))))
     given = list({(row, _rater(each)): (row, each) for row, each in done}.values())
     answers = [dict(_answers(each)) for _, each in given]
-    kinds = {name: kind for own in answers for name, (kind, _) in own.items()}
+    kinds = {name: kind for by_control in answers for name, (kind, _) in by_control.items()}
     control = _chosen(tasks, kinds, roles)
-    labels = texts(own[control][1] if control in own else "" for own in answers)
+    labels = texts(
+        by_control[control][1] if control in by_control else "" for by_control in answers
+    )
     # A field of the data is never the label, or a count of votes.
     own_names = {*map(fold, (control, _RATER)), *Roles().names("count")}
     places = np.array([row for row, _ in given])
@@ -161,9 +163,9 @@ def _chosen(table: Table, kinds: Mapping[str, str], roles: Roles) -> str:
             "reads its Choices, Rating, Pairwise, Number and Taxonomy, and no spans or regions"
         )
     if named := roles.given.get("label") or roles.given.get("winner"):
-        if (found := {fold(name): name for name in kinds}.get(fold(named))) is None:
+        if (control := {fold(name): name for name in kinds}.get(fold(named))) is None:
             raise unknown("control", named, kinds, place=table.name)
-        return found
+        return control
     if len(kinds) > 1:
         raise HowsureError(
             f"{table.name} has answers to several questions ({listing(kinds, most=12)}); name one "
@@ -177,16 +179,16 @@ def _unwrapped(table: Table, roles: Roles) -> Annotations:
     kinds = {}
     for name in table.columns:
         cells = [json.dumps(c) if isinstance(c, list) else as_text(c) for c in table.values(name)]
-        found = [_WRAPPED.fullmatch(cell) for cell in cells]
-        if (first := next(filter(None, found), None)) is None:
+        matches = [_WRAPPED.fullmatch(cell) for cell in cells]
+        if (first := next(filter(None, matches), None)) is None:
             continue
-        if odd := [row for row, cell in enumerate(cells) if cell.strip() and not found[row]]:
+        if odd := [row for row, cell in enumerate(cells) if cell.strip() and not matches[row]]:
             raise HowsureError(
                 f"{table.place(odd[0])}: {quoted(cells[odd[0]])} in column {name} is not as Label "
                 f"Studio writes one answer, such as {first[0]}; mend it, or export the JSON"
             )
         kinds[name] = first[1]
-        table = table.with_column(name, texts(match[2] if match else "" for match in found))
+        table = table.with_column(name, texts(match[2] if match else "" for match in matches))
     notes = []
     if not roles.given.keys() & {"label", "winner"}:
         if found_column := roles.find(table, "label") or roles.find(table, "winner"):

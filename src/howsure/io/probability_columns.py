@@ -57,8 +57,8 @@ class Chances:
 def class_columns(table: Table) -> dict[str, str]:
     """Columns such as `p0` and `p1`, or `p_cat` and `p_dog`, by class. There are two or none."""
     matches = filter(None, map(OF_A_CLASS.fullmatch, table.columns))
-    kinds = [own for own in grouped(matches, lambda m: m[1].casefold()).values() if len(own) > 1]
-    chosen = min(kinds, key=lambda own: own[0][1].casefold().startswith("logit"), default=[])
+    kinds = [kind for kind in grouped(matches, lambda m: m[1].casefold()).values() if len(kind) > 1]
+    chosen = min(kinds, key=lambda kind: kind[0][1].casefold().startswith("logit"), default=[])
     if all(match[2] for match in chosen):
         chosen = sorted(chosen, key=lambda match: int(match[2]))
     return {str(int(match[2])) if match[2] else match[3]: match[0] for match in chosen}

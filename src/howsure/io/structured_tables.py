@@ -89,7 +89,7 @@ def _table(source: Any, kind: str, expect: set[str], name: str) -> Table:
         if array.shape[1] == 1 and kind == "probabilities":
             return Table(name, {VALUE: array[:, 0]}, bare=True)
         if kind == "probabilities":
-            return from_columns(name, {f"p{index}": own for index, own in enumerate(array.T)})
+            return from_columns(name, {f"p{index}": values for index, values in enumerate(array.T)})
         source = array.tolist()
     if isinstance(source, Mapping) and _is_by_id(source, kind, expect):
         table = replace(from_columns(name, {"item": list(source)}), bare=True)
@@ -100,9 +100,10 @@ def _table(source: Any, kind: str, expect: set[str], name: str) -> Table:
             return Table(name, {VALUE: _cells(source)}, bare=True)
         records = ((row, _kept(record, kind)) for row, record in enumerate(source))
         return _unwrapped(from_records(name, records, numbered=False))
-    if isinstance(source, Mapping) and all(type(own) is list for own in source.values()):
+    if isinstance(source, Mapping) and all(type(values) is list for values in source.values()):
         source = {
-            key: list(_kept(dict(enumerate(own)), kind).values()) for key, own in source.items()
+            key: list(_kept(dict(enumerate(values)), kind).values())
+            for key, values in source.items()
         }
     return _unwrapped(read_table(source, expect, name=name))
 
@@ -173,9 +174,9 @@ def _with_usual_names(table: Table, kind: str, wanted: tuple[str, ...], roles: R
         names["prediction"] += (*also.get("reference", ()), *ROLES["reference"])
     names["item"] = trec.TOPICS if kind == "ranking" else ()
     for role, others in names.items():
-        found = roles.find(table, role)
-        is_weak = role not in roles.given and found == "answer"  # which is Prodigy's "accept"
-        if (not found or is_weak) and (column := table.find(others)):
+        in_role = roles.find(table, role)
+        is_weak = role not in roles.given and in_role == "answer"  # which is Prodigy's "accept"
+        if (not in_role or is_weak) and (column := table.find(others)):
             table = table.with_column(role, table.columns[column])
     return table
 
@@ -188,7 +189,9 @@ def _with_marked_labels(table: Table, role: str, roles: Roles) -> Table:
     cells = {
         name: np.strings.lower(table.ids(name)) for name in table.columns if name not in others
     }
-    marks = {n: np.isin(own, _YES) for n, own in cells.items() if np.isin(own, _YES + _NO).all()}
+    marks = {
+        n: np.isin(column, _YES) for n, column in cells.items() if np.isin(column, _YES + _NO).all()
+    }
     if len(marks) < 2:
         return table
     rows = np.column_stack(list(marks.values())).tolist()

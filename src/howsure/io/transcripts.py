@@ -21,11 +21,11 @@ _FEWEST = 5
 
 def by_id(tables: Sequence[Table]) -> list[Table] | None:
     """Their texts by id, if every line has its own, and each table has mostly the first one's."""
-    named = [own for own in takewhile(bool, map(_by_id, tables)) if own]
+    named = [table for table in takewhile(bool, map(_by_id, tables)) if table]
     if len(named) < len(tables):
         return None
     known = set(named[0].values("item"))
-    agree = all(2 * len(known.intersection(own.values("item"))) > len(own) for own in named)
+    agree = all(2 * len(known.intersection(table.values("item"))) > len(table) for table in named)
     return named if agree else None
 
 

@@ -73,11 +73,11 @@ def as_positions(table: Table, layout: TableLayout, column: str) -> TableLayout:
 def _values(table: Table, column: str) -> Floats:
     """Numbers, or one in the same words throughout, as in `checkpoint-500`, `$2.50` or `1.4B`."""
     codes, cells = table.coded(column)
-    found = {cell: _IN_WORDS.fullmatch(cell) for cell in cells if cell}
-    wordings = {match and (match["before"], match["after"]) for match in found.values()}
+    matches = {cell: _IN_WORDS.fullmatch(cell) for cell in cells if cell}
+    wordings = {match and (match["before"], match["after"]) for match in matches.values()}
     if len(wordings) != 1 or None in wordings or mostly_numbers(table, column):
         return numbers(table, column)
-    values = {cell: quantity(match["number"]) for cell, match in found.items() if match}
+    values = {cell: quantity(match["number"]) for cell, match in matches.items() if match}
     return np.array([values.get(cell) for cell in cells], dtype=float)[codes]
 
 

@@ -71,10 +71,10 @@ def _in_runs_order(evidence: Sequence[Evidence], order: list[tuple[str, str]]) -
     places = {key: place for place, key in enumerate(order)}
     ordered: list[Evidence] = []
     for (is_logged, *_), entries in groupby(evidence, lambda e: (_is_logged(e), e.system, e.task)):
-        own = list(entries)
+        of_run = list(entries)
         if is_logged:
-            own.sort(key=lambda entry: places.get((entry.task, entry.metric.name), len(places)))
-        ordered += own
+            of_run.sort(key=lambda entry: places.get((entry.task, entry.metric.name), len(places)))
+        ordered += of_run
     return ordered
 
 

@@ -98,12 +98,12 @@ def _dropped(
     """On each source that has nothing of the tasks and metrics. `evidence` is `named`, in a row."""
     entries = iter(evidence)
     for source, size in zip(sources, map(len, named), strict=True):
-        own = list(islice(entries, size))
-        of_task = [entry for entry in own if not tasks or entry.task in tasks]
+        of_source = list(islice(entries, size))
+        of_task = [entry for entry in of_source if not tasks or entry.task in tasks]
         if any(not options.metrics or entry.metric.name in options.metrics for entry in of_task):
             continue
         lacking = listing(options.metrics if of_task else sorted(tasks))
-        if lacking and (own or tasks):
+        if lacking and (of_source or tasks):
             who = RunName(str(source.data) if is_path(source.data) else source.name)
             gist = f"With no score for {lacking}, {{}} is left out."
             yield who.note("dropped-source", gist)

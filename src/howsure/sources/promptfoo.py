@@ -74,16 +74,16 @@ def read_results(path: Path, metrics: Sequence[str]) -> tuple[list[Scores], list
     rows.sort(key=lambda row: (row["promptIdx"], row["testIdx"]))
     columns = grouped(rows, lambda row: row["promptIdx"])
     ids, evidence, notes = _ids(rows), [], list[Note]()
-    for system, own in zip(
-        _names([own[0] for own in columns.values()]), columns.values(), strict=True
+    for system, column in zip(
+        _names([column[0] for column in columns.values()]), columns.values(), strict=True
     ):
-        by_test = {ids[key]: tries for key, tries in grouped(own, _test_key).items()}
+        by_test = {ids[key]: tries for key, tries in grouped(column, _test_key).items()}
         predictions = _predictions(system, by_test)
         outputs = [list(map(_output, tries)) for tries in by_test.values()]
         traces = RunTraces(predictions, {"": outputs}, _failures(by_test))
         measured = predictions.scores(_metrics(metrics, min(map(len, by_test.values()))))
         evidence += [replace(scores, traces=traces) for scores in measured]
-        notes += _notes(RunName(system or path.name), own, predictions)
+        notes += _notes(RunName(system or path.name), column, predictions)
     return evidence, notes
 
 
@@ -122,8 +122,8 @@ def _names(firsts: Sequence[Row]) -> list[str]:
     labels = [str(row["prompt"].get("label") or "") for row in firsts]
     numbers = {label: n for n, label in enumerate(dict.fromkeys(labels), 1)}
     prompts = [_prompt_name(label) or f"prompt{numbers[label]}" for label in labels]
-    parts = [own for own in (providers, prompts) if len(set(own)) > 1]
-    names = ["/".join(own) for own in zip(*parts, strict=True)] or [""] * len(firsts)
+    parts = [part for part in (providers, prompts) if len(set(part)) > 1]
+    names = ["/".join(part) for part in zip(*parts, strict=True)] or [""] * len(firsts)
     if len(set(names)) < len(names):
         return [f"{name or providers[n - 1]} ({n})" for n, name in enumerate(names, 1)]
     return names
@@ -181,9 +181,9 @@ def _usage(tries: Sequence[Row]) -> dict[str, float]:
     times = [row["latencyMs"] / 1000 for row in timed if row.get("latencyMs") is not None]
     usage = {"latency": float(np.mean(times))} if times else {}
     counts = [(row.get("response") or {}).get("tokenUsage") or {} for row in tries]
-    if all(own.get("prompt") for own in counts):
-        usage["prompt_tokens"] = sum(own["prompt"] for own in counts)
-        usage["output_tokens"] = sum(own.get("completion") or 0 for own in counts)
+    if all(tokens.get("prompt") for tokens in counts):
+        usage["prompt_tokens"] = sum(tokens["prompt"] for tokens in counts)
+        usage["output_tokens"] = sum(tokens.get("completion") or 0 for tokens in counts)
     if all(row.get("cost") for row in tries):
         usage["cost"] = sum(row["cost"] for row in tries)
     return usage

@@ -166,7 +166,7 @@ def _folds_divide_items(table: Table, ids: Sequence[str], keys: Mapping[str, Key
         return False
     item = [*(factorize(table.ids(name))[0] for name in ids), *(keys[r].codes for r in RUN_KEYS)]
     item_and_fold = [*item, keys["repeat"].codes]
-    return np.unique(item, axis=1).shape[1] == np.unique(item_and_fold, axis=1).shape[1]
+    return len(np.unique(item, axis=1).T) == len(np.unique(item_and_fold, axis=1).T)
 
 
 def _folds_as_seeds(column: str) -> Note:
