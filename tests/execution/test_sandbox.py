@@ -1,7 +1,9 @@
 """The sandbox's walls and limits. Each sample passes a limit by little, and could do no harm."""
 
 import os
+import shutil
 import socket
+import sys
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from howsure import HowsureError
+from howsure.execution import bubblewrap
 from howsure.execution.program import Program
 from howsure.execution.sandbox import Sandbox
 
@@ -18,6 +22,39 @@ pytestmark = pytest.mark.usefixtures("sandbox")
 
 def run(code, checks="assert True", **limits):
     return Sandbox(**limits).run(Program((), (code,), checks))
+
+
+OLD_BUBBLEWRAP = """#!{python} -S
+import os, sys
+words = sys.argv[1:]
+if words[0] == "--args":
+    with open(int(words[1])) as stream:
+        words[:2] = stream.read().split("\\0")[:-1]
+for word in words:
+    if word in {lacks!r}:
+        sys.exit("bwrap: Unknown option " + word)
+os.execv({real!r}, ["bwrap", *words])
+"""
+
+
+@pytest.fixture
+def without(tmp_path, monkeypatch):
+    """Puts first on the PATH a bubblewrap that lacks some options, as an old one does."""
+
+    def install(*lacks):
+        (wrapper := tmp_path / "bin" / "bwrap").parent.mkdir()
+        real = shutil.which("bwrap")
+        wrapper.write_text(OLD_BUBBLEWRAP.format(python=sys.executable, lacks=lacks, real=real))
+        wrapper.chmod(0o755)
+        monkeypatch.setenv("PATH", str(wrapper.parent), prepend=os.pathsep)
+
+    return install
+
+
+@pytest.fixture(params=["installed", "0.6.1"])
+def any_bubblewrap(request, without):
+    if request.param == "0.6.1":
+        without("--size")
 
 
 def processes_marked(mark):
@@ -62,6 +99,7 @@ def test_each_way_to_fail_has_its_outcome(name, unsafe):
     assert (found.outcome, detail in found.detail) == (outcome, True)
 
 
+@pytest.mark.usefixtures("any_bubblewrap")
 def test_the_disk_limit_is_for_all_files_together():
     found = run("for n in range(5): open(str(n), 'wb').write(bytes(16 << 20))")
     assert "No space left" in found.detail
@@ -69,13 +107,15 @@ def test_the_disk_limit_is_for_all_files_together():
         assert "Read-only" in run(f"open('{folder}/{uuid.uuid4()}', 'x')").detail
 
 
-def test_a_sample_that_turns_off_its_timers_is_still_ended():
+def test_a_sample_that_turns_off_its_timers_is_still_ended(monkeypatch):
+    monkeypatch.setattr("howsure.execution.sandbox._GRACE_SECONDS", 1)
     code = "import signal, time; signal.setitimer(signal.ITIMER_REAL, 0); time.sleep(20)"
     start = time.monotonic()
     assert run(code, time_limit=0.1).outcome == "time-out"
     assert time.monotonic() - start < 19
 
 
+@pytest.mark.usefixtures("any_bubblewrap")
 def test_too_many_processes_fail_alone_and_none_is_left():
     mark = f"25.{uuid.uuid4().int % 10**9}"
     spawn = (
@@ -103,6 +143,7 @@ def test_the_checks_cannot_be_skipped_or_their_report_made_up():
     assert run(says).outcome == "error"
 
 
+@pytest.mark.usefixtures("any_bubblewrap")
 def test_files_and_variables_are_out_of_reach(tmp_path, monkeypatch):
     monkeypatch.setenv("HOWSURE_TEST_SECRET", "kept")
     for folder in (tmp_path, Path(__file__).parent):
@@ -120,6 +161,7 @@ def test_files_and_variables_are_out_of_reach(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("filtered", [True, False], ids=["with the filter", "by namespace alone"])
+@pytest.mark.usefixtures("any_bubblewrap")
 def test_a_listener_on_loopback_is_out_of_reach(filtered, monkeypatch):
     if not filtered:
         monkeypatch.setattr("howsure.execution.bubblewrap.syscall_filter", bytes)
@@ -133,10 +175,12 @@ def test_a_listener_on_loopback_is_out_of_reach(filtered, monkeypatch):
         listener.accept()[0].close()
 
 
+@pytest.mark.usefixtures("any_bubblewrap")
 def test_memory_that_no_limit_counts_is_refused():
     assert "not implemented" in run("import os; os.memfd_create('m')").detail
 
 
+@pytest.mark.usefixtures("any_bubblewrap")
 def test_a_sample_is_not_root_and_starts_in_an_empty_folder():
     code = "import os; found = os.getuid(), os.listdir('.'); open('left', 'w').close()"
     for _ in range(2):
@@ -145,6 +189,7 @@ def test_a_sample_is_not_root_and_starts_in_an_empty_folder():
 
 
 @pytest.mark.parametrize("unsafe", [False, True], ids=["sandbox", "unsafe"])
+@pytest.mark.usefixtures("any_bubblewrap")
 def test_ordinary_programs_work(unsafe):
     code = """
 import dataclasses, hashlib, multiprocessing, tempfile, threading, numpy
@@ -162,3 +207,16 @@ if __name__ == "__main__": input()
 def test_random_checks_and_set_order_repeat():
     checks = "import random; assert False, (random.random(), list(set('abcdefgh')))"
     assert run("", checks) == run("", checks)
+
+
+def test_a_bubblewrap_that_is_older_still_is_named_as_the_cause(without):
+    without("--size", "--perms")
+    with pytest.raises(HowsureError, match=r"option --perms.*bin/bwrap is too old.*conda-forge"):
+        Sandbox().check()
+
+
+def test_nothing_runs_if_the_disk_cannot_be_limited(without, monkeypatch):
+    without("--size")
+    monkeypatch.setattr(bubblewrap, "_MOUNT_DISK", bubblewrap._MOUNT_DISK.replace("size=", "no="))
+    with pytest.raises(HowsureError, match=r"no tmpfs.*too old .* to limit a sample's disk"):
+        Sandbox().check()

@@ -30,6 +30,10 @@ _SYSTEM = ("/usr/bin", "/usr/lib", "/usr/lib64", "/bin", "/lib", "/lib64", "/etc
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/urandom")
 
 _COMMAND = [PYTHON, "-SsPBu", "-cimport marshal,sys;exec(marshal.load(sys.stdin.buffer))"]
+_MOUNT_DISK = (
+    f'mount -nt tmpfs -o size={DISK},mode=1777,nosuid,nodev tmpfs "$0" && exec "$@"; '
+    "echo mount made no tmpfs"
+)
 
 
 @dataclass(frozen=True)
@@ -72,15 +76,40 @@ def _in_sandbox(stack: ExitStack, reporting: IO[bytes]) -> "subprocess.Popen[byt
     if not (bubblewrap := shutil.which("bwrap")):
         raise FileNotFoundError("bwrap is not on the PATH")
     (options, feed), (rules, rules_feed) = _pipe(stack), _pipe(stack)
-    command = [bubblewrap, "--args", str(options.fileno())]
+    as_root = os.geteuid() == 0
+    launcher, disk = _disk(stack, bubblewrap, as_root=as_root)
+    command = [*launcher, bubblewrap, "--args", str(options.fileno())]
     with rules_feed:
         if rules_feed.write(syscall_filter()):
             command += ["--seccomp", str(rules.fileno())]
     process = _start(stack, command + _COMMAND, [reporting, options, rules], SCRATCH, cwd="/")
     with feed:  # bubblewrap waits for these, so what `_start` set holds for all its children
-        for option in _bubblewrap_options(as_root=os.geteuid() == 0):
+        # Python may be installed under /tmp. So that comes first, and a sample starts further in.
+        for option in (*_namespace_options(as_root=as_root), *disk, *_file_options()):
             feed.write(os.fsencode(option) + b"\0")
     return process
+
+
+@cache
+def refuses_size(bubblewrap: str) -> bool:
+    """Whether it cannot limit a tmpfs, as Ubuntu 22.04's 0.6.1 and any setuid one cannot."""
+    probe = [bubblewrap, "--size", "1", "--tmpfs", "/tmp", "--version"]
+    return b"--size" in subprocess.run(probe, stdin=subprocess.DEVNULL, capture_output=True).stderr
+
+
+def _disk(stack: ExitStack, bubblewrap: str, *, as_root: bool) -> tuple[list[str], list[str]]:
+    """A /tmp of limited size: what goes before bubblewrap in the command, and its options.
+
+    If bubblewrap cannot make one, it is handed one that is mounted in a namespace around it.
+    """
+    if not refuses_size(bubblewrap):
+        return [], ["--perms", "1777", "--size", str(DISK), "--tmpfs", "/tmp"]
+    folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="howsure-"))
+    launcher, options = ["unshare", "--mount"], ["--bind", folder, "/tmp"]
+    if not as_root:  # it takes root to mount, and the sample then has the user's own ids again
+        launcher += ["--map-root-user"]
+        options += ["--uid", str(os.geteuid()), "--gid", str(os.getegid())]
+    return [*launcher, "sh", "-c", _MOUNT_DISK, folder], options
 
 
 def _without_sandbox(stack: ExitStack, reporting: IO[bytes]) -> "subprocess.Popen[bytes]":
@@ -140,9 +169,8 @@ def _listen(process: int, streams: list[IO[bytes]], deadline: float) -> list[byt
     return output
 
 
-@cache
-def _bubblewrap_options(*, as_root: bool) -> list[str]:
-    """Options for a sandbox with programs and libraries to read, a scratch folder, and no more.
+def _namespace_options(*, as_root: bool) -> list[str]:
+    """Options that take away the network, other processes and privileges.
 
     Root makes no user namespace, in which the sample would still be root to the process limit. It
     keeps the right to change its user, and uses that before the sample starts.
@@ -153,10 +181,13 @@ def _bubblewrap_options(*, as_root: bool) -> list[str]:
         options += ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"]
     else:
         options += ["--unshare-user"]
-    options += ["--hostname", "sandbox"]
-    # Python may be installed under /tmp. So that comes first, and a sample starts further in.
-    options += ["--perms", "1777", "--size", str(DISK), "--tmpfs", "/tmp"]
-    options += ["--perms", "1777", "--dir", SCRATCH]
+    return [*options, "--hostname", "sandbox"]
+
+
+@cache
+def _file_options() -> list[str]:
+    """Options for programs and libraries to read, a scratch folder, and no more."""
+    options = ["--perms", "1777", "--dir", SCRATCH]
     libraries = Path(sysconfig.get_path("stdlib")).parent.resolve()
     mounted: list[Path] = []
     for path in map(Path, (*_SYSTEM, str(libraries), PYTHON, *PACKAGES)):

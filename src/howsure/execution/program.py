@@ -52,7 +52,9 @@ def program_of(prompt: str, reply: str, names: Sequence[str], checks: str) -> Pr
     else:
         opening = prompt if prompt.endswith("\n") else prompt + "\n"
         bodies = code, _INDENT + code.lstrip(), textwrap.indent(textwrap.dedent(code), _INDENT)
-        readings = [opening + body for body in bodies] + [whole] * (not _BODY.match(code))
+        readings = [opening + body for body in bodies]
+        if not _BODY.match(code):
+            readings.append(whole)
     parts = (part for block in others for part in _DEFINITION.findall(textwrap.dedent(block)))
     helpers = (part for part in parts if not re.match(r"[a-z]\w* *= ", part))  # no example's data
     # A prompt that ends in a bare signature compiles only with a body.

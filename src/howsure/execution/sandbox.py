@@ -3,14 +3,16 @@
 import math
 import os
 import secrets
+import shutil
 import signal
 import sys
 import threading
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from howsure.core.errors import HowsureError, cause
-from howsure.execution.bubblewrap import DISK, MEGABYTE, OUTPUT, PACKAGES, run_inside
+from howsure.execution.bubblewrap import DISK, MEGABYTE, OUTPUT, PACKAGES, refuses_size, run_inside
 from howsure.execution.options import SandboxOptions
 from howsure.execution.program import Program
 
@@ -53,9 +55,9 @@ class Sandbox(SandboxOptions):
             raise HowsureError(f"model-written code cannot be run here ({problem})")
         if problem:
             raise HowsureError(
-                f"model-written code needs a sandbox, and none works here ({problem}). Install "
-                "bubblewrap 0.8 or later (apt install bubblewrap, or from conda-forge), and allow "
-                "it to make namespaces. In a throw-away container, pass --unsafe-no-sandbox"
+                f"model-written code needs a sandbox, and none works here ({problem}). "
+                f"{_what_to_install()}, and allow it to make namespaces. In a throw-away "
+                "container, pass --unsafe-no-sandbox"
             )
 
     def run(self, program: Program) -> Execution:
@@ -104,3 +106,14 @@ class Sandbox(SandboxOptions):
             "wall_seconds": self._wall_seconds,
             "packages": PACKAGES,
         }
+
+
+def _what_to_install() -> str:
+    with suppress(OSError):
+        if (bubblewrap := shutil.which("bwrap")) and refuses_size(bubblewrap):
+            return (
+                f"{bubblewrap} is too old (or setuid) to limit a sample's disk, and unshare and "
+                "mount cannot make up for that here. Install bubblewrap 0.8 or later from "
+                "conda-forge"
+            )
+    return "Install bubblewrap 0.8 or later (apt install bubblewrap, or from conda-forge)"
