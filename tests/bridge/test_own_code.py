@@ -110,7 +110,8 @@ def test_slips_in_a_file_are_named():
     for config, reason in (
         ({"process_results": "!function own.crash"}, r"own\.py line 9: ZeroDivisionError"),
         ({"metric_list": [{"metric": "exact_mach"}]}, "exact_mach"),
-        ({"test_split": "tst"}, "'tst'; check its keys, data, splits"),
+        ({"test_split": "tst"}, r'no split "tst" \(it has test, train\)'),
+        ({"fewshot_split": "trian", "num_fewshot": 1}, r'no split "trian" \(it has test, train'),
     ):
         with pytest.raises(HowsureError, match=reason):
             howsure.run(task(**config), model=near())

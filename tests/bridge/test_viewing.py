@@ -40,3 +40,21 @@ def test_normalised_accuracy_has_the_option_that_is_likeliest_for_its_length(kin
             rows = viewer.exported(run=viewer.runs(), metric=metric)
             assert {row["prediction"].strip() for row in rows} == {chosen}
             assert all(float(row["score"]) == (row["reference"] == chosen) for row in rows)
+
+
+def test_mutual_information_is_shown_with_its_prompt():
+    """After the prompt "no" is the likelier, but "yes" gains more from it."""
+    scores = {
+        (True, " no"): -2.0,
+        (True, " yes"): -3.0,
+        (False, " no"): -1.0,
+        (False, " yes"): -9.0,
+    }
+    model = Knows("m", 0)
+    model.loglikelihood = lambda context, option: (scores[bool(context), option], False)
+    spec = choice_task(size=3, metric_list=[{"metric": "acc_mutual_info"}])
+    assert howsure.run(spec, model=model).estimates[0].value == pytest.approx(1 / 3)
+    output = howsure.read_run("runs").records()[0].outputs[0]
+    assert (output["options"], output["prediction"]) == ([" no", " yes"], " no")
+    assert (output["prompt"], output["logprobs"]) == ("Say picks q0", [-2, -3, -1, -9])
+    assert "Say picks q0" in str(howsure.show("runs", all=True))

@@ -2,7 +2,9 @@
 
 import json
 import tempfile
+import traceback
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import metadata
 from operator import itemgetter
@@ -12,7 +14,7 @@ from typing import Any
 from howsure.bridge.harness_code import harness_code
 from howsure.bridge.refusals import refusal
 from howsure.bridge.selection import Selection
-from howsure.core.errors import HowsureError, quoted
+from howsure.core.errors import HowsureError, listing, quoted
 from howsure.core.harness import PREFIX
 
 _MEND = "check its keys, data, splits and metrics, and that it has documents"
@@ -49,7 +51,7 @@ def load(selection: Selection) -> list[Loaded]:
             settings = {"include_defaults": False, "metadata": selection.options.metadata}
             manager = TaskManager(include_path=folder, **settings)
         for name in selection.names:  # each is seeded anew, so that none changes another's items
-            with harness_code(f"loading {PREFIX}{name}", _MEND):
+            with harness_code(f"loading {PREFIX}{name}", _MEND), _naming_splits(name):
                 groups, tasks = itemgetter("groups", "tasks")(manager.load([name]))
                 roots = [groups[name]] if name in groups else tasks.values()
                 for root in roots:
@@ -62,6 +64,23 @@ def load(selection: Selection) -> list[Loaded]:
             raise HowsureError(f"{PREFIX}{name} {refusal(name, {'doc_to_image': True})}")
         _check_config(name, task)
     return loaded
+
+
+@contextmanager
+def _naming_splits(name: str) -> Iterator[None]:
+    """Of a split that its data lacks, the harness gives only a KeyError."""
+    from datasets import DatasetDict
+
+    try:
+        yield
+    except KeyError as error:
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        if not isinstance(splits := frame.f_locals.get("self"), DatasetDict):
+            raise
+        raise HowsureError(
+            f"the data of {PREFIX}{name} has no split {quoted(error.args[0])} (it has "
+            f"{listing(map(str, splits))}); mend the splits that its file names"
+        ) from None
 
 
 def _check_config(name: str, task: Any) -> None:

@@ -12,7 +12,7 @@ from howsure.core.grouping import grouped
 from howsure.core.language import Request, before_stops, checked_batches
 from howsure.core.model import Batch, Model, Output, gathered, joined_scores
 from howsure.core.task import Item, Task
-from howsure.core.values import digest
+from howsure.models.fingerprints import with_setting
 from howsure.models.prompting import OnLanguageModel, cost_of_texts
 
 
@@ -29,8 +29,7 @@ class Bridged(OnLanguageModel):
 
     def fingerprint(self) -> str | None:
         """The calls hold all else, so one task's outputs serve any other that asks the same."""
-        model = self.model.fingerprint()
-        return digest([model, "verbatim"]) if model else None
+        return with_setting(self.model.fingerprint(), "verbatim")
 
     def without_engine(self) -> Model | None:
         bare = super().without_engine()
@@ -106,12 +105,19 @@ def _reply(call: Call, output: Output) -> Output:
 
 
 def _scored(requests: Sequence[Request], outputs: Sequence[Output]) -> Output:
-    """With several contexts, the `prompt` is what they start with, and `options` have the rest."""
-    prompts = [str(output["prompt"]) for output in outputs]
+    """With several contexts, the `prompt` is what they start with, and `options` have the rest.
+
+    For mutual information the options are scored again, last and after no context. Those scores
+    are only in `logprobs` and `greedy`.
+    """
+    in_context = outputs[:-1] if outputs[1:] and requests[-1].text == "" else outputs
+    prompts = [str(output["prompt"]) for output in in_context]
     shared = os.path.commonprefix(prompts) if prompts[1:] else prompts[0]  # noqa: RUF071
-    pairs = zip(prompts, requests, strict=True)
+    pairs = zip(prompts, requests, strict=False)
     options = [prompt[len(shared) :] + text for prompt, r in pairs for text in r.continuations]
-    output = joined_scores(outputs, options) | {"prompt": shared, "options": options}
+    output = joined_scores(in_context, options) | {"prompt": shared, "options": options}
+    for name in ("logprobs", "greedy"):
+        output[name] = [score for each in outputs for score in each[name]]
     for name in ("prompt_tokens", "latency"):
         if name in output and (name != "latency" or "batch" not in output):
             output[name] = sum(each.get(name, 0) for each in outputs)

@@ -54,7 +54,8 @@ class ItemCalls:
 
     def responses(self, outputs: Sequence[Output], think_end: str | None) -> Iterator[list[Any]]:
         """For each instance, as the harness's own models give them."""
-        others, scored = iter(outputs), iter(())  # type: tuple[Iterator[Output], Iterator[Any]]
+        others = iter(outputs)
+        scored: Iterator[Any] = iter(())
         if self.calls[0].kind == "loglikelihood":
             first = next(others)
             scored = zip(first["logprobs"], first["greedy"], strict=True)
