@@ -122,7 +122,8 @@ def _as_json_schema(schema: Mapping[str, Any]) -> dict[str, Any]:
 
 def result_files(path: Path, tasks: Sequence[str]) -> dict[str, Path]:
     """By task: those of a model's folder, or the one that is named, that hold BFCL's results."""
-    stems = {t: f"{_SETS[t[5:]][0]}_result" for t in tasks if t[5:] in _SETS and t[:5] == "bfcl/"}
+    known = {f"bfcl/{part}": f"{stem}_result" for part, (stem, *_) in _SETS.items()}
+    stems = {task: known[task] for task in tasks if task in known}
     if path.is_dir():
         return {task: file for task, stem in stems.items() if (file := _file([path], stem))}
     return {t: path for t, stem in stems.items() if re.fullmatch(_FILE.format(stem), path.name)}

@@ -8,10 +8,10 @@ from typing import Any
 from howsure.benchmarks import splits
 from howsure.core.classes import Classes
 from howsure.core.errors import HowsureError, listing, quoted
+from howsure.core.item_columns import place_of
 from howsure.core.prompt import Prompt, lettered
 from howsure.core.task import DataRequest, Dataset, Item
 from howsure.core.values import as_text, digest
-from howsure.io.row import Row
 from howsure.io.table import Table
 
 
@@ -45,7 +45,7 @@ def by_letter(options: Sequence[Sequence[str]]) -> dict[str, list[str]]:
 
 def places(table: Table, column: str, names: Sequence[Sequence[Any]]) -> list[int]:
     """Where each row's right answer stands among the `names` of its options."""
-    found = []
+    positions = []
     answers = table.ids(table.require(column)).tolist()
     for row, (answer, own) in enumerate(zip(answers, names, strict=True)):
         known = [as_text(name).strip().upper() for name in own]
@@ -54,8 +54,8 @@ def places(table: Table, column: str, names: Sequence[Sequence[Any]]) -> list[in
             if answer in ("", "-1"):
                 mend = "marks an item with no label; use a labelled split, or remove the row"
             raise HowsureError(f"{table.place(row)}: {quoted(answer)} in column {column} {mend}")
-        found.append(known.index(key))
-    return found
+        positions.append(known.index(key))
+    return positions
 
 
 def numbered(
@@ -97,10 +97,9 @@ def check_golds(dataset: Dataset) -> None:
     for item in dataset.items:
         options = lettered(dict(zip(dataset.inputs, item.inputs, strict=True)))
         if beyond := [gold for gold in item.references or () if gold not in options]:
-            place = item.fields.place if isinstance(item.fields, Row) else f"item {item.id}"
             raise HowsureError(
-                f"{place}: the right answer is option {beyond[0]}, and there are {len(options)}; "
-                "mend it, or remove the row"
+                f"{place_of(item)}: the right answer is option {beyond[0]}, and there are "
+                f"{len(options)}; mend it, or remove the row"
             )
 
 

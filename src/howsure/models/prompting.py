@@ -18,6 +18,7 @@ from howsure.core.task import Item, Task
 from howsure.core.thinking import answer_spans
 from howsure.core.tool_calls import calls_in_text, tool_call
 from howsure.core.values import as_text, digest
+from howsure.models.fingerprints import with_setting
 from howsure.models.hf.windows import LONGEST_WINDOW
 
 
@@ -164,9 +165,8 @@ class Prompted(OnLanguageModel):
         }
 
     def fingerprint(self) -> str | None:
-        if (model := self.model.fingerprint()) is None:
-            return None
-        return digest([model, asdict(self.decoding) if self.decoding else None])
+        decoding = asdict(self.decoding) if self.decoding else None
+        return with_setting(self.model.fingerprint(), decoding)
 
     def content(self, request: Request) -> Any:
         parts: list[Any] = [request.system, request.header, request.examples, request.question]
@@ -237,8 +237,7 @@ class DocumentScorer(OnLanguageModel):
         return {**self.model.identity(), "stride": self.stride}
 
     def fingerprint(self) -> str | None:
-        model = self.model.fingerprint()
-        return digest([model, self.stride]) if model else None
+        return with_setting(self.model.fingerprint(), self.stride)
 
     def check(self, task: Task, item: Item) -> None:
         self.model.check_text_loss()

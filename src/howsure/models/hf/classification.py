@@ -8,7 +8,7 @@ import numpy as np
 
 from howsure.core.model import Batch, Failure, Inputs, Output, timed
 from howsure.models.hf.encoder import Encoder
-from howsure.models.hf.wrappers import NOT_FINITE
+from howsure.models.hf.failures import NOT_FINITE
 
 
 def classify(

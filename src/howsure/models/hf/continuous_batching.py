@@ -6,7 +6,7 @@ from collections.abc import Generator, Sequence
 from howsure.core.model import Batch, timed
 from howsure.models.hf.attention import Segment
 from howsure.models.hf.decoder import Decoder
-from howsure.models.hf.devices import halved
+from howsure.models.hf.failures import halved
 from howsure.models.hf.prefix_cache import Prefix
 from howsure.models.hf.reply import Reply
 from howsure.models.hf.sampling import Sampler

@@ -13,6 +13,7 @@ from torch import Tensor
 from howsure.core.errors import HowsureError
 from howsure.models.hf import architectures, devices
 from howsure.models.hf.attention import OnlyWhereRead, Segment, run_pass
+from howsure.models.hf.failures import halved
 from howsure.models.hf.working_copy import replaced, with_quick_products
 from howsure.models.hf.wrappers import unwrapped
 from howsure.models.options import HfOptions
@@ -125,7 +126,7 @@ class Decoder:
             try:
                 results = run(batch)
             except RuntimeError as error:
-                self._largest_batch = devices.halved(len(batch), error, too_much)
+                self._largest_batch = halved(len(batch), error, too_much)
                 continue
             del waiting[: len(batch)]
             yield list(zip(batch, results, strict=True)), start

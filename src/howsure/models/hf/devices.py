@@ -1,4 +1,4 @@
-"""Devices: choosing one, how much work and memory each has room for, and running out of it."""
+"""Devices: choosing one, and how much work and memory each has room for."""
 
 import getpass
 import sys
@@ -15,11 +15,8 @@ import torch
 from filelock import FileLock, Timeout
 
 from howsure.core.errors import HowsureError, cause
-from howsure.core.model import too_large
 from howsure.models.options import EVERY_GPU
 
-_OUT_OF_MEMORY = ("out of memory", "Invalid buffer size", "can't allocate memory")
-"""On MPS and on a CPU the error is a plain RuntimeError, which says one of these."""
 _MOST_OF_THE_HOST = 8 << 30
 """The system reports the whole machine's memory, of which a container or a job has only a part."""
 
@@ -33,8 +30,8 @@ def device_named(name: str | None) -> torch.device:
                 f"--device {name} cannot be used ({cause(error)}); leave it out to have one chosen"
             ) from None
     # current_accelerator names what torch was built for, and in 2.6 raises if that is nothing.
-    found = torch.accelerator.is_available() and torch.accelerator.current_accelerator()
-    return found or torch.device("cpu")
+    accelerator = torch.accelerator.is_available() and torch.accelerator.current_accelerator()
+    return accelerator or torch.device("cpu")
 
 
 def device_map(name: str | None, *, may_spread: bool) -> dict[str, Any]:
@@ -96,17 +93,3 @@ def _spare(device: torch.device) -> int:
         free = torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()
         return max(0, min(free, int(psutil.virtual_memory().available))) // 2
     return min(int(psutil.virtual_memory().available) // 2, _MOST_OF_THE_HOST)
-
-
-def is_out_of_memory(error: RuntimeError) -> bool:
-    said = str(error)
-    return isinstance(error, torch.OutOfMemoryError) or any(s in said for s in _OUT_OF_MEMORY)
-
-
-def halved(size: int, error: RuntimeError, too_much: HowsureError | None = None) -> int:
-    """The size of batch to try after an error, which is raised unless a smaller one may help."""
-    if not is_out_of_memory(error):
-        raise error
-    if size <= 1:
-        raise too_much or too_large("fewer --shots") from None
-    return size // 2

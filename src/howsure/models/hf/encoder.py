@@ -9,7 +9,7 @@ import torch
 
 from howsure.core.errors import HowsureError, cause
 from howsure.core.model import too_large
-from howsure.models.hf.devices import halved
+from howsure.models.hf.failures import halved
 from howsure.models.hf.working_copy import with_quick_products
 from howsure.models.hf.wrappers import unwrapped
 
@@ -76,6 +76,13 @@ class Encoder:
             except RuntimeError as error:
                 half = halved(len(rows), error, too_large())
         return self.forward(rows[:half], *outputs) + self.forward(rows[half:], *outputs)
+
+    def last_states(self, ids: Sequence[Sequence[int]]) -> Iterator[tuple[int, Any]]:
+        """Each row's position, and the last layer's vector for each of its tokens."""
+        for batch in self.batches(list(map(len, ids))):
+            outputs = self.forward([{"input_ids": ids[i]} for i in batch], "last_hidden_state")
+            for place, (states,) in zip(batch, outputs, strict=True):
+                yield place, states[: len(ids[place])]
 
     def _forward(self, rows: Sequence[Tokens], outputs: Sequence[str]) -> list[list[Any]]:
         lengths = np.array([len(row["input_ids"]) for row in rows])

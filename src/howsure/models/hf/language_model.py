@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from howsure.core.errors import HowsureError
 from howsure.core.language import Decoding, LanguageModel, LogLikelihood, Request
 from howsure.core.model import Batch, Failure
-from howsure.core.values import digest
+from howsure.models.fingerprints import with_setting
 from howsure.models.hf.chat_template import teaches_tools
 from howsure.models.hf.tokenization import PromptTokenizer, context_limit
 from howsure.models.hf.verbatim import VerbatimTokenizer
@@ -35,8 +35,7 @@ class LocalModel(LanguageModel):
         return {**self.source.identity(), "chat": self.chat}
 
     def fingerprint(self) -> str | None:
-        weights = self.source.fingerprint()
-        return digest([weights, self.chat]) if weights else None
+        return with_setting(self.source.fingerprint(), self.chat)
 
     def lending_scope(self) -> str | None:
         return self.source.lending_scope()

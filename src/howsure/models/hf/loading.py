@@ -11,7 +11,8 @@ import transformers
 
 from howsure.core.errors import HowsureError, cause, listing
 from howsure.models.hf.checkpoint import Checkpoint
-from howsure.models.hf.devices import device_map, is_out_of_memory
+from howsure.models.hf.devices import device_map
+from howsure.models.hf.failures import is_out_of_memory
 
 
 def load(

@@ -9,7 +9,7 @@ import torch
 from howsure.core.language import LogLikelihood, Request, scored_output
 from howsure.core.model import Batch, Failure, Output, gathered, timed
 from howsure.models.hf.decoder import Decoder
-from howsure.models.hf.devices import halved
+from howsure.models.hf.failures import NOT_FINITE, halved
 from howsure.models.hf.prefix_cache import Prefix, Tree
 from howsure.models.hf.shared_prefixes import (
     TOKENS_A_GROUP,
@@ -18,7 +18,6 @@ from howsure.models.hf.shared_prefixes import (
     shared_start,
 )
 from howsure.models.hf.tokenization import Encoded, PromptTokenizer
-from howsure.models.hf.wrappers import NOT_FINITE
 
 _LONGEST_IN_A_TREE = 2048
 """A tree takes memory in the square of its length, so a longer prompt is its own prefix."""
@@ -50,8 +49,7 @@ def loglikelihoods(logits: torch.Tensor, options: Sequence[Option]) -> list[LogL
     parts = zip(torch.split(logits, size), torch.split(best, size), strict=True)
     totals = torch.cat([(part - top).exp_().sum(dim=-1) for part, top in parts]).log()
     gaps = logits[rows, tokens] - best[rows, 0]
-    found = torch.stack([gaps - totals[rows], gaps >= 0])
-    logprobs, greedy = found.tolist()
+    logprobs, greedy = torch.stack([gaps - totals[rows], gaps >= 0]).tolist()
     ends = accumulate(len(tokens) for tokens, _ in options)
     spans = (slice(end - len(tokens), end) for (tokens, _), end in zip(options, ends, strict=True))
     return [LogLikelihood(math.fsum(logprobs[span]), all(greedy[span])) for span in spans]

@@ -8,8 +8,8 @@ import numpy as np
 
 from howsure.core.language import Decoding
 from howsure.core.model import Failure, Output
+from howsure.models.hf.failures import NOT_FINITE
 from howsure.models.hf.tokenization import Encoded, PromptTokenizer
-from howsure.models.hf.wrappers import NOT_FINITE
 
 
 @dataclass(frozen=True)

@@ -37,8 +37,8 @@ class Sampler:
         """What else of the generation_config changes a reply in lm-evaluation-harness."""
         takes_all = self._decoding.temperature and self._decoding.top_p == 1
         idle = _IGNORED | ({"top_p": 1} if takes_all else {})
-        found = {name: getattr(self._config, name, None) for name in idle}
-        return [name for name, usual in idle.items() if (found[name] or usual) != usual]
+        given = {name: getattr(self._config, name, None) for name in idle}
+        return [name for name, usual in idle.items() if (given[name] or usual) != usual]
 
     def advance(self, replies: Sequence[Reply], logits: Tensor) -> None:
         """Give each reply its next token, from its row of logits."""

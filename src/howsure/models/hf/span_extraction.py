@@ -14,7 +14,7 @@ import numpy as np
 from howsure.core.errors import HowsureError
 from howsure.core.model import Batch, Failure, Inputs, Output, timed
 from howsure.models.hf.encoder import Encoder, Tokens
-from howsure.models.hf.wrappers import NOT_FINITE
+from howsure.models.hf.failures import NOT_FINITE
 
 WINDOW = 384
 OVERLAP = 128

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from howsure.core.errors import HowsureError
 from howsure.core.model import Batch, Failure, Output, timed
 from howsure.models.hf.decoder import Decoder
+from howsure.models.hf.failures import NOT_FINITE
 from howsure.models.hf.loglikelihood import loglikelihoods
 from howsure.models.hf.windows import Window, Windows
-from howsure.models.hf.wrappers import NOT_FINITE
 
 
 def text_loss(

@@ -11,7 +11,7 @@ from howsure.core.errors import HowsureError
 from howsure.core.model import Batch, Failure, Inputs, Output, timed
 from howsure.core.tags import OUTSIDE, Numbering, chunks_of
 from howsure.models.hf.encoder import Encoder
-from howsure.models.hf.wrappers import NOT_FINITE
+from howsure.models.hf.failures import NOT_FINITE
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,8 @@ class TokenMatcher:
 
     def match(self, pairs: Sequence[tuple[str, str]]) -> list[list[float]]:
         """For each prediction and reference: precision, recall, F, and whether one was cut."""
-        texts = [text for text in dict.fromkeys(sum(pairs, ())) if text not in self._kept]
+        distinct = dict.fromkeys(text for pair in pairs for text in pair)
+        texts = [text for text in distinct if text not in self._kept]
         states = self._kept | dict(zip(texts, self._states(texts), strict=True))
         if sum(own.vectors.size for own in self._kept.values()) < _KEPT_NUMBERS:
             self._kept |= {gold: states[gold] for _, gold in pairs}
@@ -65,14 +66,11 @@ class TokenMatcher:
         tokens = encoder.tokenizer(
             spaced, truncation=True, max_length=encoder.max_length, return_special_tokens_mask=True
         )
-        ids, states = tokens["input_ids"], {}
-        for batch in encoder.batches(list(map(len, ids))):
-            outputs = encoder.forward([{"input_ids": ids[i]} for i in batch], "last_hidden_state")
-            for place, (vectors,) in zip(batch, outputs, strict=True):
-                vectors = vectors[: len(ids[place])]
-                vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-                is_word = np.array(tokens["special_tokens_mask"][place]) == 0
-                states[place] = _States(vectors, is_word, lengths[place] > encoder.max_length)
+        states = {}
+        for place, vectors in encoder.last_states(tokens["input_ids"]):
+            vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+            is_word = np.array(tokens["special_tokens_mask"][place]) == 0
+            states[place] = _States(vectors, is_word, lengths[place] > encoder.max_length)
         return [states[place] for place in range(len(texts))]
 
 

@@ -41,14 +41,17 @@ class PromptTokenizer:
     def text(self, request: Request) -> str:
         if not self.chats(request):
             return request.as_text()
-        if not self.tokenizer.chat_template:
-            raise HowsureError("the model has no chat template; leave out --chat")
+        self._check_template()
         try:
             return rendered(self.tokenizer, request.as_messages(), request.tools)
         except Exception as error:  # a template may raise anything, as some do at a system message
             raise HowsureError(
                 f"the model's chat template refuses the prompt: {cause(error)}"
             ) from error
+
+    def _check_template(self) -> None:
+        if not self.tokenizer.chat_template:
+            raise HowsureError("the model has no chat template; leave out --chat")
 
     def encode(self, request: Request, reserve: int) -> Encoded:
         """Drop whole examples, oldest first, until `reserve` more tokens fit; and only then cut."""

@@ -20,8 +20,7 @@ class VerbatimTokenizer(PromptTokenizer):
 
         if not request.messages:
             return request.as_text()
-        if not self.tokenizer.chat_template:
-            raise HowsureError("the model has no chat template; leave out --chat")
+        self._check_template()
         messages = request.as_messages()
         begun = messages[-1]["role"] == "assistant"
         for turns in (messages, [turn for turn in messages if turn["role"] != "system"]):

@@ -1,8 +1,6 @@
-"""Unwrapping a loaded transformers model, and the failure that any of its heads can give."""
+"""Unwrapping a loaded transformers model."""
 
 from typing import Any
-
-NOT_FINITE = "the model's output is not finite; check its weights, or its --dtype"
 
 
 def unwrapped(model: Any) -> Any:
