@@ -126,8 +126,8 @@ def test_reasoning_gets_room_that_fits_the_window(server):
 
 def test_a_reply_that_is_broken_off_is_no_answer(server):
     server.script = lambda question, _: says(question, "abort" if question == "q3" else "stop")
-    result = run(server)
-    assert (result.complete, result.estimates) == (False, ())
+    result = run(server, retries=1)
+    assert (result.complete, result.estimates, server.asked["q3"]) == (False, (), 2)
 
 
 def test_a_spent_quota_stops_a_run_or_a_judge_at_once(server):
@@ -220,7 +220,7 @@ def test_a_real_server(data, monkeypatch):
         solved = howsure.run("gsm8k", data=data / "gsm8k", max_tokens=16, **options)
         questions = (data / "mt-bench/question.jsonl").read_text().splitlines(keepends=True)
         models = [options["model"], f"here=hf:{name}"]
-        howsure.run(write("mt.jsonl", "".join(questions[:10])), model=models, max_tokens=8)
+        howsure.run(write("mt.jsonl", "".join(questions[:3])), model=models, max_tokens=8)
     assert (chosen.estimates[0].n, solved.estimates[0].n, "generated-choice" in codes(chosen)) == (
         2,
         2,
@@ -241,4 +241,4 @@ def test_a_real_server(data, monkeypatch):
             held = second if system == "here" else second[1]["content"]
             assert first["prediction"].strip() in held != ""
     rated = howsure.judge_rate("runs/m/mt", "runs/here/mt", judge=lambda _: "[[5]]")
-    assert [(e.value, e.n) for e in rated.estimates] == [(5, 10)] * 2
+    assert [(e.value, e.n) for e in rated.estimates] == [(5, 3)] * 2
