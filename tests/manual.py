@@ -78,7 +78,7 @@ def run_in_order(lines, server, monkeypatch):
         words += ["--port", "0"] * (words[0] == "view")
         words += ["--max-tokens", "4"] * (
             words[0] == "run"
-            and words[1] in ("gsm8k", "humaneval", "quiz.csv", "suite/base", "support.toml")
+            and Path(words[1]).name in ("gsm8k", "humaneval", "quiz.csv", "base", "support.toml")
         )
         words += ["--failed", "wrong"] * (words[:2] == ["run", "support.toml"])  # it may be mute
         done = CliRunner().invoke(app, words, catch_exceptions=False)

@@ -179,6 +179,9 @@ def application_files():
     save_modules(page)
     judged = re.search(r"```toml\n(judge = .*?)```", page, re.DOTALL)[1]
     write("rag.toml", f'data = "quiz.csv"\n{judged}')
+    howsure.examples("branch/evals")
+    for side in ("main", "branch"):
+        write(f"{side}/prompt.toml", f'system = "Be {side}."')
     table("question.jsonl", turns=[[text, "again"] for text in tiny.sentences(3)])
     tool = {"name": "f", "parameters": {"type": "dict", "properties": {"a": {"type": "integer"}}}}
     one = {"id": ["simple_0"]}

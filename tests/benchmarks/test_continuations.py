@@ -392,3 +392,28 @@ def test_each_metric_shows_the_option_that_it_chose():
                 ("0", False),
                 ("1", True),
             }
+
+
+def test_accuracy_norm_is_refused_where_the_option_itself_is_not_scored():
+    with pytest.raises(HowsureError, match="winogrande scores the text after the option"):
+        howsure.run("hellaswag", "winogrande", model=Scorer(), metric="accuracy_norm")
+    howsure.run("winogrande", model=Scorer())
+    with pytest.raises(HowsureError, match="accuracy_norm"):
+        howsure.score("runs", metric="accuracy_norm")
+    with pytest.raises(HowsureError):
+        howsure.compare("runs", metric="accuracy_norm")
+
+
+def test_show_says_where_the_answer_is_not_the_one_that_accuracy_norm_took():
+    result = howsure.run("hellaswag", model=Scorer())
+    pairs = zip(grades(result, "accuracy"), grades(result, "accuracy_norm"), strict=True)
+    shown = howsure.show("runs", all=True, limit=999).to_text()
+    assert shown.count("accuracy_norm allows for length") == sum(a != b for a, b in pairs) > 0
+
+
+def test_stored_runs_repeat_their_notes_on_the_datas_size():
+    data = write("few.jsonl", "".join(json.dumps(row) + "\n" for row in ARC))
+    said = note(howsure.run("arc/easy", model=Scorer(), data=data), "other-size")
+    assert note(howsure.compare("runs"), "other-size") == said
+    assert note(howsure.score("runs", out="again"), "other-size") == said
+    assert note(howsure.compare("again"), "other-size") == said

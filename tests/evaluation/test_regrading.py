@@ -106,3 +106,17 @@ def test_a_metric_gets_the_output_that_won_the_vote():
     assert any(record.sample for record in howsure.read_run("own").records())
     for verb in (howsure.score, howsure.compare):
         assert verb("own", metric=agrees).estimates[0].value == 1
+
+
+def test_compare_repeats_a_runs_diagnostics_until_it_is_graded_anew():
+    sums = [{"question": f"{n} + {n}", "reference": str(2 * n)} for n in range(20)]
+    models = {name: lambda q: f"It is {2 * int(q.split()[0])}" * ("1" in q) for name in "ab"}
+    options = {
+        "metric": "exact_match",
+        "prompt": {"p": {"template": "{question}", "parser": "number"}},
+    }
+    said = note(howsure.run(sums, model=models, **options), "unparsed")
+    assert "a (9 of 20), b (9 of 20)" in said
+    assert note(howsure.compare("runs"), "unparsed") == said
+    howsure.score("runs", parser="(.*)", out="again")
+    assert "unparsed" not in codes(howsure.compare("again"))

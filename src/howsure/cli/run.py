@@ -19,7 +19,7 @@ from howsure.models.options import ChatOptions, GenerationOptions, HfOptions, Se
         "--model",
         "[LABEL=]SPEC",
         "hf:NAME_OR_FOLDER (which may hold {task}, {seed} and {step}), openai:NAME[@BASE_URL], "
-        "python:module:name or baseline:majority. Repeat it to compare; the first is the baseline.",
+        "python:module:name or baseline:majority. Repeat it to compare each with those before it.",
         many=True,
         required=True,
     ),

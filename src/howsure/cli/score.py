@@ -76,8 +76,8 @@ def score(predictions: tuple[str, ...], **flags: Any) -> None:
     """Score predictions that were made elsewhere, or a stored run again.
 
     They are text with a line for each item (- is standard input), a table, {id: answer} JSON, a
-    CoNLL file, a TREC run, a GLUE submission, or run folders. Of several, the first is the
-    baseline.
+    CoNLL file, a TREC run, a GLUE submission, or run folders. Each is compared with those
+    before it.
 
     \b
     Examples:

@@ -12,11 +12,15 @@ from howsure.core.notes import Note, RunName
 from howsure.evaluation.parse import Outputs
 from howsure.evaluation.prepare import PreparedTask
 from howsure.evaluation.score import ScoredRun, evidence_of, score_outputs
+from howsure.evaluation.task_notes import other_size
 from howsure.runs.folder import RunFolder, notes_to_save, superseded_note
 from howsure.runs.listing import headline
 from howsure.runs.predictions import Keys, Predictions
 from howsure.runs.resamples import write_resamples
 from howsure.runs.traces import ByItem, RunTraces
+
+_DIAGNOSTICS = ("unparsed", "truncated", "constant-prediction", "label-order")
+"""The notes of grading that a later `compare` repeats, as a gap may be due to them alone."""
 
 
 @dataclass(kw_only=True)
@@ -123,7 +127,9 @@ class Job(ABC):
             reasons = {item_id: failure.reason for item_id, failure in self.failures.items()}
             description |= {"failed": self.failed, "failures": reasons}
         missing = (note for note in scored.notes if note.code == "missing-predictions")
-        description |= notes_to_save([*self.result_notes(), *missing])
+        description |= notes_to_save([*self.result_notes(), *missing, *other_size(self.prepared)])
+        diagnostics = (note for note in scored.notes if note.code in _DIAGNOSTICS)
+        description |= notes_to_save(diagnostics, "diagnostics")
         if withheld:
             supersedes = self.superseded and int(self.superseded.name)
             description |= {"withheld": withheld, "supersedes": supersedes}

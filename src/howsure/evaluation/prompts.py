@@ -8,6 +8,7 @@ from typing import Any
 
 from howsure.core import defaults
 from howsure.core.errors import HowsureError, count, quoted, require_extra, unknown, users_code
+from howsure.core.item_columns import place_of
 from howsure.core.language import Decoding, LanguageModel, Request
 from howsure.core.options import several
 from howsure.core.prompt import (
@@ -24,7 +25,6 @@ from howsure.core.task import Item, Task
 from howsure.core.values import as_text, is_structured
 from howsure.evaluation.prepare import PreparedTask
 from howsure.io.files import File
-from howsure.io.row import Row
 from howsure.io.source_names import split_label
 from howsure.io.toml_reader import prompt_keys, read_toml
 from howsure.models.options import SAMPLING_TEMPERATURE, GenerationOptions
@@ -215,13 +215,17 @@ def prompted(
     return models
 
 
+def _not_sampled(task: Task) -> HowsureError:
+    return HowsureError(
+        f"{task.name}'s continuations are scored, not sampled; leave out --samples and "
+        "--temperature"
+    )
+
+
 def _check_continuation(prepared: PreparedTask, prompt: Prompt, options: GenerationOptions) -> None:
     task = prepared.task
     if options.samples > 1 or options.temperature:
-        raise HowsureError(
-            f"{task.name}'s continuations are scored, not sampled; leave out --samples and "
-            "--temperature"
-        )
+        raise _not_sampled(task)
     if not (prepared.classes or any(own.continuation for own in task.prompts.values())):
         raise HowsureError(f"{task.name} has no options to score; leave out the continuation")
     if OPTION not in placeholders(prompt.template, prompt.continuation):
@@ -289,10 +293,9 @@ def check_golds(prepared: PreparedTask, prompt: Prompt | None) -> None:
     for item in prepared.items:
         golds = [text for text in map(str, item.references or ()) if text.strip()]
         if golds and not any(map(gold_number, golds)):
-            place = item.fields.place if isinstance(item.fields, Row) else f"item {item.id}"
             raise HowsureError(
-                f"{place}: the right answer {quoted(golds[0])} is no number, so the number parser "
-                "cannot grade it; mend or remove the item, or use another parser"
+                f"{place_of(item)}: the right answer {quoted(golds[0])} is no number, so the "
+                "number parser cannot grade it; mend or remove the item, or use another parser"
             )
 
 
@@ -323,10 +326,7 @@ def check_requests(
     if not task.type.has_own_requests or not (first := next(model.requests(task, item), None)):
         return
     if first.continuations and (options.samples > 1 or options.temperature):
-        raise HowsureError(
-            f"{task.name}'s continuations are scored, not sampled; leave out --samples and "
-            "--temperature"
-        )
+        raise _not_sampled(task)
     if prompt_chosen or options.shots:
         with users_code(f"{task.name}: building the requests of item {item.id}"):
             unprompted = next(task.type.requests(item, Request(question="?")))

@@ -12,7 +12,8 @@ from howsure.core.messages import as_reply, is_conversation, readable, split_tur
 from howsure.core.model import every_step, logprobs_of, scored_in_windows
 from howsure.core.replies import answer_key, continuation
 from howsure.core.task_names import on_task
-from howsure.core.values import as_text
+from howsure.core.traces import BY_LENGTH
+from howsure.core.values import as_text, start_of
 from howsure.report.parts import Block, Text, TextTable, named_rows, quote, say, unpublished
 from howsure.report.privacy import is_private
 from howsure.report.sections import Row, Section
@@ -154,7 +155,7 @@ def _opening(item: Row) -> list[Any]:
 
 
 def _long(name: str, text: str) -> Block:
-    return quote(name, text, f"{text[:_LONGEST]}…" if len(text) > _LONGEST else None)
+    return quote(name, text, start_of(text, _LONGEST) if len(text) > _LONGEST else None)
 
 
 def _conversation(item: Row, answer: Row) -> Block:
@@ -196,6 +197,9 @@ def _answer(answer: Row) -> Block:
     said = "no answer" if prediction is None else as_text(prediction)
     for output in filter(scored_in_windows, answer["outputs"]):
         said = _of_document(output)
+    by_length = next(filter(answer["scores"].__contains__, BY_LENGTH), None)
+    if by_length and answer["scores"].get("accuracy") != answer["scores"][by_length]:
+        said += f", the likeliest; {by_length} allows for length, and may take another"
     block = quote(label, said)
     if "failure" in answer:
         block += quote("  it failed", answer["failure"])

@@ -7,6 +7,8 @@ from howsure.core.notes import Note
 from howsure.core.task import Task
 from howsure.evaluation.prepare import PreparedTask
 
+_MOST_MENDS = 2
+
 
 def with_data(
     tasks: Sequence[Task], optional: Container[str], prepare: Callable[[Task], PreparedTask]
@@ -24,5 +26,9 @@ def with_data(
         raise next(iter(errors.values()))
     if not errors:
         return prepared, []
-    message = f"The suite lacks {listing(errors, most=10)}: {'. '.join(map(str, errors.values()))}."
+    reasons = [str(error) for error in errors.values()]
+    if len(reasons) > _MOST_MENDS:  # each error ends in its mend
+        reasons = [reason.partition(";")[0] for reason in reasons]
+        reasons.append("Run one alone to see how to give its data")
+    message = f"The suite lacks {listing(errors, most=10)}: {'. '.join(reasons)}."
     return prepared, [Note("missing-tasks", message)]

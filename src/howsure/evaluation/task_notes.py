@@ -30,7 +30,7 @@ def task_notes(tasks: Sequence[PreparedTask], *, exported: bool) -> Iterator[Not
     if samples:
         yield Note("sampled", f"This is a random sample of the items: {listing(samples)}.")
     for prepared in tasks:
-        yield from _other_size(prepared)
+        yield from other_size(prepared)
         yield from _empty_references(prepared)
         yield from _one_right_letter(prepared)
     if hidden := [p.task.name for p in tasks if p.request.split in p.task.hidden]:
@@ -42,7 +42,7 @@ def task_notes(tasks: Sequence[PreparedTask], *, exported: bool) -> Iterator[Not
         )
 
 
-def _other_size(prepared: PreparedTask) -> Iterator[Note]:
+def other_size(prepared: PreparedTask) -> Iterator[Note]:
     """A file that is given as a benchmark may be an excerpt, or another split."""
     task, request, size = prepared.task, prepared.request, len(prepared.dataset.items)
     usual = task.card.size if task.card and request.split == task.splits[0] else None

@@ -6,14 +6,14 @@ import platform
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn, Self
 
 from howsure.core.errors import HowsureError
-from howsure.core.notes import Note, RunName
+from howsure.core.notes import Note, RunName, Subject
 from howsure.core.task import Item
 from howsure.core.values import as_text, digest
 from howsure.core.version import __version__
@@ -210,14 +210,23 @@ def skipped_in(manifest: Mapping[str, Any]) -> Collection[str]:
     return () if manifest.get("failed") == "wrong" else manifest.get("failures", ())
 
 
-def notes_to_save(notes: Iterable[Note]) -> dict[str, Any]:
+def notes_to_save(notes: Iterable[Note], key: str = "notes") -> dict[str, Any]:
     """For a manifest: what whoever reads its result later must know too."""
-    saved = [{"code": note.code, "message": note.message} for note in notes]
-    return {"notes": saved} if saved else {}
+    saved = [
+        {"code": note.code, "message": note.message}
+        | ({"subject": asdict(note.subject)} if note.subject else {})
+        for note in notes
+    ]
+    return {key: saved} if saved else {}
 
 
-def saved_notes(manifest: Mapping[str, Any]) -> list[Note]:
-    return [Note(note["code"], note["message"]) for note in manifest.get("notes", ())]
+def saved_notes(manifest: Mapping[str, Any], key: str = "notes") -> list[Note]:
+    return [
+        Note(
+            note["code"], note["message"], Subject(**note["subject"]) if "subject" in note else None
+        )
+        for note in manifest.get(key, ())
+    ]
 
 
 def superseded_note(who: RunName, kept: Path) -> Note:

@@ -85,6 +85,11 @@ class Run:
         """Those that were saved with its scores, such as on its failures."""
         return saved_notes(self.manifest.raw)
 
+    @property
+    def diagnostics(self) -> list[Note]:
+        """The signs, when it was graded, that its scores do not mean what they seem to."""
+        return saved_notes(self.manifest.raw, "diagnostics")
+
     @cached_property
     def journal(self) -> JournalIndex:
         """As it was when the run was opened; or if that is superseded, when it was current."""

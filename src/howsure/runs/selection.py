@@ -10,7 +10,7 @@ from howsure.runs.folder import STOPPED_EARLY, RunFolder, skipped_in
 
 
 def without_stopped_twins(folders: Sequence[RunFolder]) -> tuple[list[RunFolder], list[Note]]:
-    """A run that stopped at a verdict gives way to the finished run of all its items."""
+    """A run that stopped early gives way to the finished run of all its items."""
     by_path = {str(folder.path): folder for folder in folders}
     kept, notes = [], []
     for path, folder in by_path.items():
@@ -19,7 +19,7 @@ def without_stopped_twins(folders: Sequence[RunFolder]) -> tuple[list[RunFolder]
             kept.append(folder)
             continue
         who = RunName(*(whole.manifest()[key] for key in ("system", "task")))
-        gist = "The --until-decided run of {} is left out, as one that did not stop is there."
+        gist = "The run of {} that stopped early is left out, as one that did not is there."
         notes.append(who.note("dropped-source", gist))
     return kept, notes
 

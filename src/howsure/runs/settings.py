@@ -16,6 +16,7 @@ Described = Mapping[str, Any]
 LOGGED = "logged"
 """In the `setup` of scores from another tool's log: the settings that it records."""
 _HASHES = {"prompt": "the prompt", "doc_to_text": "the prompt", "grading": "the grading"}
+_MOST_VALUES = 4
 _WORDING = ("system", "header", "template", "words")
 
 
@@ -99,6 +100,8 @@ def _differs(name: str, by_system: Mapping[str, Mapping[str, None]]) -> str:
     if len(groups := grouped(pairs, lambda pair: pair[0])) < 2:
         return ""
     sides = [(written_value(v), listing((s for _, s in group), 3)) for v, group in groups.items()]
+    shown, left = sides[:_MOST_VALUES], len(sides) - _MOST_VALUES
+    more = f", and {left:,} more" if left > 0 else ""
     if hashed := _HASHES.get(name.partition(":")[0]):
-        return f"{hashed} ({' against '.join(systems for _, systems in sides[:4])})"
-    return f"{name} ({'; '.join(f'{systems}: {value}' for value, systems in sides[:4])})"
+        return f"{hashed} ({' against '.join(systems for _, systems in shown)}{more})"
+    return f"{name} ({'; '.join(f'{systems}: {value}' for value, systems in shown)}{more})"

@@ -11,6 +11,7 @@ from howsure.core.errors import HowsureError
 from howsure.core.harness import SOURCE, is_task
 from howsure.core.metric import Metric
 from howsure.core.model import Output
+from howsure.core.prompt import OPTION, placeholders
 from howsure.core.scores import Scores
 from howsure.io.spool import spooled
 from howsure.metrics import harness, registry
@@ -122,7 +123,8 @@ def _suits(spec: MetricSpec, run: Run, predictions: Predictions) -> bool:
     if spec.takes == "probabilities":
         return bool(predictions.probabilities)
     if spec.reads_logprobs:
-        return "continuation" in parsing_of(run.manifest.raw)
+        scored = parsing_of(run.manifest.raw).get("continuation", "")
+        return OPTION in placeholders(scored) if spec.source == "accuracy_norm" else bool(scored)
     if spec.built_in and spec.takes == "program" and predicts in ("text", "class"):
         sources = [metric.source for metric in run.manifest.metrics]
         is_graded = any(source.startswith(("pass@", "pass^", "checks")) for source in sources)

@@ -210,7 +210,9 @@ class RunTraces(Traces):
             return [option._replace(logprob=None) for option in scored_options(names, logits)]
         if not (logprobs := logprobs_of(output)):
             return []
-        names = output.get("options") or list(options_of(trace.inputs, self._words))
+        if options := output.get("options"):  # acc_mutual_info has further scores after theirs
+            return scored_options(options, logprobs[: len(options)])
+        names = list(options_of(trace.inputs, self._words))
         names = names or list(map(as_text, trace.references or ()))[:1]
         return scored_options(names, logprobs) if len(names) == len(logprobs) else []
 

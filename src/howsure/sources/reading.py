@@ -153,7 +153,7 @@ def _of_run(folder: RunFolder, options: ReadOptions) -> tuple[Sequence[Evidence]
         measurable = (*USAGE, *(metric.name for metric in run.manifest.metrics))
         if options.x in measurable and options.x not in (s.metric.name for s in evidence):
             evidence += stored_scores(run, [options.x], {})
-        notes = [*run.notes, *fuller_result_note(who, folder)]
+        notes = [*run.notes, *run.diagnostics, *fuller_result_note(who, folder)]
         return [replace(scores, notes=notes) for scores in evidence], []
     gist = f"With no score by {listing(options.metrics) or 'any metric'}, {{}} is left out."
     note = who.note("dropped-source", gist)
