@@ -300,7 +300,7 @@ def test_the_example_runs_from_thirty_lines_and_its_reports_say_what_broke(serve
         ["--report", "r.md", "--report", "r.html"],
     )
     done = cli("run", "support.toml", "--model", server.spec, *prompts, *reports)
-    assert "new breaks 2 checks of 1 item that old passes" in done.stdout
+    assert "new breaks 2 checks that old passes, on 1 item" in done.stdout
     assert "- payment-01, json: the reply is not JSON" in done.stdout
     assert max(map(len, done.stdout.splitlines())) <= 80
     assert "| payment-01 | json | the reply is not JSON" in Path("r.md").read_text()

@@ -30,7 +30,7 @@ def test_a_comparison_is_one_sentence_and_one_more_if_inconclusive():
 
 def test_v_on_the_command_line():
     write("t.json", json.dumps(paired(60, 12, 1, 30)))
-    assert ["It keeps" in cli("compare", "t.json", *v).stdout for v in ((), ["-v"])] == [
+    assert ["b keeps" in cli("compare", "t.json", *v).stdout for v in ((), ["-v"])] == [
         False,
         True,
     ]
@@ -63,8 +63,9 @@ def test_a_merged_note_adds_up_its_counts():
 @pytest.mark.parametrize(("margin", "how"), [(0.05, "but within"), (0.02, "but may be within")])
 def test_a_gate_says_when_the_margin_is_why_it_passed(margin, how):
     result = howsure.compare(paired(800, 25, 5, 170), margin=margin, fail_on="worse")
-    assert f"b is worse than a, {how} the margin of {margin}, which is why it passed" in prose(
-        result
+    assert (
+        f"b is worse than a, {how} the margin of {100 * margin:g} points, which is why it passed"
+        in prose(result)
     )
     assert len(result.to_dict()["gate"]["tolerated"]) == 1
     better = howsure.compare(paired(800, 5, 25, 170), margin=margin, fail_on="worse")

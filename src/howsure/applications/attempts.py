@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from howsure.applications.call_matching import (
-    called,
-)
+from howsure.applications.call_matching import called
 from howsure.applications.cases import Case
 from howsure.applications.checks import Check
 from howsure.applications.placeholders import NotReturnedError, part_of
@@ -16,10 +14,7 @@ from howsure.core.errors import HowsureError, cause, quoted
 from howsure.core.messages import Message
 from howsure.core.model import Output
 from howsure.core.replies import CELLS, Reply, answer_key, answer_of, continuation, replies_of
-from howsure.core.tool_calls import (
-    ToolCall,
-    with_declared_names,
-)
+from howsure.core.tool_calls import ToolCall, with_declared_names
 from howsure.core.values import as_text, strict_json
 
 

@@ -18,11 +18,7 @@ from howsure.applications.schemas import property_names, violation
 from howsure.core import awaiting
 from howsure.core.errors import HowsureError, cause, count, listing, quoted
 from howsure.core.replies import Reply
-from howsure.core.tool_calls import (
-    by_name,
-    declared_types,
-    typed_argument,
-)
+from howsure.core.tool_calls import by_name, declared_types, typed_argument
 from howsure.core.values import as_json, as_text, spelled
 from howsure.io.row import as_given
 from howsure.metrics.usage import usage_of

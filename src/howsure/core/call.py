@@ -16,6 +16,7 @@ from howsure.core.notes import Note
 
 _TYPED: ContextVar[tuple[Sequence[str], Sequence[Note]]] = ContextVar("typed", default=((), ()))
 _NO_INPUTS = ("report", "export", "out", "db", "progress")
+_TEXT_OPTIONS = ("correction", "criterion", "margin")
 _SECRETS = re.compile(r"(?<=://)[^/\s]*@|(?<=\?)\w+=[^\s'\"]*")
 _LONGEST_LIST, _LONGEST_TEXT = 20, 500
 
@@ -86,7 +87,7 @@ class Call:
         return cls(
             without_secrets(text),
             {name: value for name, value in options.items() if isinstance(value, int | float)}
-            | {name: options[name] for name in ("correction", "criterion") if options.get(name)},
+            | {name: options[name] for name in _TEXT_OPTIONS if options.get(name)},
             tuple(map(InputFile.at, names)),
             datetime.now(UTC).date().isoformat(),
         )

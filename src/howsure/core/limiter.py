@@ -126,9 +126,8 @@ class Limiter:
             return
         if self.is_interrupted:
             raise KeyboardInterrupt
-        is_owed = (
-            self.reserved > 1e-12
-        )  # adding and taking away may leave a little either side of 0
+        # Adding and taking away may leave a little either side of 0.
+        is_owed = self.reserved > 1e-12
         unknown = f" (and up to {money(self.reserved)} with no reply)" if is_owed else ""
         cost = f", which could cost {money(self._next)}" if self._next else ""
         raise StoppedError(

@@ -1,5 +1,6 @@
 """Notes: the warnings that go with a result, and the merging of those with one code."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -9,6 +10,7 @@ from howsure.core.grouping import grouped
 from howsure.core.task_names import is_named, on_task
 
 _MOST_NAMES = 8
+_SEEDED = re.compile(r"(.*) \(seed ([^()]+)\)")
 _FINDINGS = ("position-bias", "length-bias", "self-preference", "unreliable-judge")
 """Each note of these kinds gives one judge's own figures, so they stay apart."""
 
@@ -19,9 +21,16 @@ class Subject:
 
     gist: str
     system: str = ""
+    """With its seed, as `old (seed 2)`, if the note is about one of several."""
     task: str = ""
     count: int = 0
     total: int = 0
+
+    @property
+    def run(self) -> "RunName":
+        seeded = _SEEDED.fullmatch(self.system)
+        system, seed = seeded.groups() if seeded else (self.system, "")
+        return RunName(system, self.task, seed)
 
 
 @dataclass(frozen=True)
@@ -32,12 +41,15 @@ class RunName:
     task: str = ""
     repeat: str = ""
 
+    @property
+    def _with_seed(self) -> str:
+        return f"{self.system} (seed {self.repeat})" if self.repeat else self.system
+
     def __str__(self) -> str:
-        seed = f" (seed {self.repeat})" if self.repeat else ""
-        return f"{self.system}{seed}{on_task(self.task)}" if self.task else self.system
+        return f"{self._with_seed}{on_task(self.task)}" if self.task else self.system
 
     def about(self, gist: str, count: int = 0, total: int = 0) -> Subject:
-        return Subject(gist, self.system, self.task, count, total)
+        return Subject(gist, self._with_seed, self.task, count, total)
 
     def note(self, code: str, gist: str, count: int = 0, total: int = 0) -> "Note":
         """One that says the same of this run as of several, with its name at the `{}`.
@@ -84,13 +96,21 @@ def _summary(notes: Sequence[Note]) -> str:
 
 
 def _whom(subjects: Sequence[Subject]) -> str:
-    """The subjects as text, such as `old (3 of 80), new (5 of 80) on rte, gsm8k`."""
+    """The subjects as text, such as `old (3 of 80), new (seed 2: 5 of 80) on rte, gsm8k`."""
+    seeds_of = {
+        place: tuple(dict.fromkeys(s.run.repeat for s in group if s.run.repeat))
+        for place, group in grouped(subjects, lambda s: (s.run.system, s.task)).items()
+    }
+    by_seeds = grouped(subjects, lambda s: (s.run.system, seeds_of[s.run.system, s.task]))
     by_tasks: dict[tuple[str, ...], list[str]] = {}
-    for system, group in grouped(subjects, lambda subject: subject.system).items():
+    for (system, seeds), group in by_seeds.items():
         count, total = sum(s.count for s in group), sum(s.total for s in group)
         tasks = tuple(dict.fromkeys(s.task for s in group if s.task))
         tasks = () if system and len(tasks) == 1 and not is_named(tasks[0]) else tasks
-        name = f"{system} ({count:,} of {total:,})" if total else system
+        details = [f"{'seeds' if len(seeds) > 1 else 'seed'} {listing(seeds)}"] if seeds else []
+        if total:
+            details.append(f"{count:,} of {total:,}")
+        name = f"{system} ({': '.join(details)})" if details else system
         by_tasks.setdefault(tasks, []).append(name)
     return "; ".join(
         " on ".join(filter(None, (listing(systems, _MOST_NAMES), listing(tasks, _MOST_NAMES))))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from howsure.core.arrays import Ints
+from howsure.core.arrays import Bools, Ints
 
 OUTSIDE, LENIENT = "O", "conlleval"
 TAG = re.compile(r"O|([BIESLUM])(?:-(\S(?:.*\S)?))?")
@@ -22,7 +22,6 @@ FEWEST_FOR_SCHEME = 20
 
 Entities = Ints
 """A row for each: its sentence, its start, its end (exclusive) and its type's number."""
-Flags = NDArray[np.bool_]
 
 
 def are_tags(sentences: Iterable[Sequence[Any] | None]) -> bool:
@@ -50,7 +49,7 @@ class Chunks:
     first: NDArray[Any]
     last: NDArray[Any]
     """The prefixes of its first and last tags."""
-    follows_its_type: Flags
+    follows_its_type: Bools
 
     @property
     def marks_ends(self) -> bool:

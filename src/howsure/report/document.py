@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from howsure.core.call import InputFile
-from howsure.core.errors import HowsureError
+from howsure.core.errors import HowsureError, listing
 from howsure.core.notes import Note, merge_notes
 from howsure.core.scores import Scores
 from howsure.core.version import __version__
@@ -18,7 +18,7 @@ from howsure.report import methods, outline
 from howsure.report.parts import Block, Part, Quote, Text, TextTable, say
 from howsure.report.privacy import WITHHELD, is_private, without_example
 from howsure.report.result import Result
-from howsure.report.scores import Page
+from howsure.report.scores import FEW, Page
 
 _LARGEST_HASHED, _MOST_ROWS = 256 << 20, 60
 
@@ -43,8 +43,9 @@ class Document:
         page = lead.page(result)
         blocks = outline.body(result)
         texts = [part for block in blocks for part in block if isinstance(part, Text)]
+        notes = _notes(result)
         verdicts = [
-            *([] if result.complete else [Text("The work is unfinished, and so is this report.")]),
+            *([] if result.complete else [_unfinished(notes)]),
             *(text for text in texts if text.role == "verdict"),
             *lead.headlines(result, page),
             *(part for part in outline.gate(result) if isinstance(part, Text)),
@@ -56,7 +57,7 @@ class Document:
             [verdict.headline or verdict.text for verdict in verdicts],
             [verdict.text for verdict in verdicts],
             [block for block in body if block],
-            _notes(result),
+            notes,
             _methods(result, page, brackets),
             _recipe(result),
             page,
@@ -69,6 +70,16 @@ def _notes(result: Result) -> tuple[Note, ...]:
         return result.notes
     parts = (without_example(part) for note in result.notes for part in note.parts or (note,))
     return merge_notes(parts)
+
+
+def _unfinished(notes: Sequence[Note]) -> Text:
+    """With the first sentence of each such note, which says who has no score, and why."""
+    parts = [p for note in notes if note.code == "incomplete" for p in note.parts or (note,)]
+    causes = [f"{part.message.partition('. ')[0].removesuffix('.')}." for part in parts[:FEW]]
+    if len(parts) > FEW:
+        causes.append(f"The notes have {len(parts) - FEW:,} more.")
+    warning = "The work is unfinished, and so is this report."
+    return Text(warning, headline=" ".join([warning, *causes]))
 
 
 def _is_detail(part: Part) -> bool:
@@ -103,10 +114,13 @@ def _recipe(result: Result) -> Block:
     """What it takes to get a result again: the call, its files, the data and the models."""
     if not (call := result.call):
         return []
+    runs = [scores for scores in result.evidence if isinstance(scores, Scores)]
     rows = [
         *((file.name, _contents(file)) for file in call.files[:_MOST_ROWS]),
         *((name, f"hash {digest}") for name, digest in result.lead.input_hashes().items()),
-        *dict.fromkeys(_provenance(result)),
+        *dict.fromkeys(_data_rows(runs)),
+        *_model_rows(runs),
+        *dict.fromkeys(_software_rows(runs)),
     ]
     software = f"howsure {__version__}, Python {platform.python_version()}, NumPy {np.__version__}"
     shown = [*rows[:_MOST_ROWS], ("Analysed", f"on {call.day} with {software}")]
@@ -127,16 +141,29 @@ def _contents(file: InputFile) -> str:
     return size
 
 
-def _provenance(result: Result) -> Iterator[tuple[str, str]]:
-    for scores in result.evidence:
-        manifest = scores.setup if isinstance(scores, Scores) else {}
-        if data := manifest.get("data"):
-            version = f"task version {manifest['task_version']}, data hash {data['hash'][:16]}"
+def _data_rows(runs: Sequence[Scores]) -> Iterator[tuple[str, str]]:
+    for scores in runs:
+        if data := scores.setup.get("data"):
+            version = f"task version {scores.setup['task_version']}, data hash {data['hash'][:16]}"
             yield scores.task, ", ".join(filter(None, (data["origin"], version)))
-        for model in manifest.get("models", ()):
-            details = [
-                f"{key} {model[key]}" for key in ("revision", "version", "dtype") if model.get(key)
-            ]
-            yield model.get("name", scores.system), ", ".join([model.get("spec", ""), *details])
-        if packages := manifest.get("packages"):
+
+
+def _model_rows(runs: Sequence[Scores]) -> Iterator[tuple[str, str]]:
+    """Local weights have no revision. Their fingerprint also covers settings, which tasks vary."""
+    fingerprints: dict[tuple[str, str], list[str]] = {}
+    for scores in runs:
+        for model in scores.setup.get("models", ()):
+            spec = model.get("spec", "")
+            details = [f"{k} {model[k]}" for k in ("revision", "version", "dtype") if model.get(k)]
+            row = model.get("name", scores.system), ", ".join([spec, *details])
+            hashes = fingerprints.setdefault(row, [])
+            if spec.startswith("hf:") and not model.get("revision") and model.get("fingerprint"):
+                hashes.append(model["fingerprint"][:16])
+    for (name, about), hashes in fingerprints.items():
+        yield name, f"{about}, fingerprint {listing(dict.fromkeys(hashes))}" if hashes else about
+
+
+def _software_rows(runs: Sequence[Scores]) -> Iterator[tuple[str, str]]:
+    for scores in runs:
+        if packages := scores.setup.get("packages"):
             yield "Run with", ", ".join(f"{name} {release}" for name, release in packages.items())

@@ -33,8 +33,8 @@ def tagged(name: str, sentence: Any, answer: Sequence[Any], gold: Sequence[Any])
 def _entities(answer: Sequence[Any]) -> list[Entity]:
     if not are_tags([answer]):
         return sorted({(start, end, kind) for start, end, kind in answer})
-    found = chunks_of([answer], names := Numbering()).entities.tolist()
-    return [(start, end, list(names)[kind]) for _, start, end, kind in found]
+    entities = chunks_of([answer], names := Numbering()).entities.tolist()
+    return [(start, end, list(names)[kind]) for _, start, end, kind in entities]
 
 
 def _placed(

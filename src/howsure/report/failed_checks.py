@@ -10,7 +10,7 @@ from howsure.core.grouping import grouped
 from howsure.core.scores import Scores
 from howsure.report.parts import Block, Text, TextTable
 
-_IN_BRIEF, _IN_FULL = 3, 200
+_IN_BRIEF, _UNFOLDED, _IN_FULL = 3, 10, 200
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,11 +26,11 @@ class FailedCheck:
 
 def with_checks(findings: Findings) -> list[Scores]:
     """For each system and task whose items have checks, one of its scores."""
-    found: dict[tuple[str, str], Scores] = {}
+    by_run: dict[tuple[str, str], Scores] = {}
     for scores in findings.evidence:
         if isinstance(scores, Scores) and scores.shown and scores.shown.checked:
-            found.setdefault((scores.system, scores.task), scores)
-    return list(found.values())
+            by_run.setdefault((scores.system, scores.task), scores)
+    return list(by_run.values())
 
 
 def baseline_of(findings: Findings, system: str, task: str) -> str | None:
@@ -72,13 +72,13 @@ def blocks(findings: Findings) -> Iterator[Block]:
     by_run = grouped(failed_checks(findings), lambda failure: (failure.system, failure.task))
     has_tasks = len({scores.task for scores in with_checks(findings)}) > 1
     for (system, task), own in sorted(by_run.items(), key=lambda run: run[0][0] in baselines):
-        where = f" on {task}" if has_tasks else ""
+        where = f" of {task}" if has_tasks else ""
         baseline = baseline_of(findings, system, task)
         broken, rest = [f for f in own if f.broken], [f for f in own if not f.broken]
         is_brief = system not in baselines and len(by_run) <= 4
         if broken:
-            title = f"{system} breaks {_size(broken)} that {baseline} passes{where}"
-            yield _block(title, broken, is_brief=is_brief)
+            title = f"{system} breaks {_size(broken, f' that {baseline} passes')}{where}"
+            yield _block(title, broken, is_brief=is_brief, is_open=True)
         verb = "also fails" if broken else "fails"
         if system in baselines:  # what it has in common with the others stands under them
             others = (f for (s, t), run in by_run.items() if s != system and t == task for f in run)
@@ -88,15 +88,17 @@ def blocks(findings: Findings) -> Iterator[Block]:
             rest = [f for f in rest if f.item in asked and (f.item, f.check) not in shared]
             verb = "alone fails"
         if rest:
+            is_open = not broken and system not in baselines
             title = f"{system} {verb} {_size(rest)}{where}"
-            yield _block(title, rest, is_brief=is_brief and not broken)
+            yield _block(title, rest, is_brief=is_brief and not broken, is_open=is_open)
 
 
-def _size(failures: Sequence[FailedCheck]) -> str:
-    return f"{count(len(failures), 'check')} of {count(len({f.item for f in failures}), 'item')}"
+def _size(failures: Sequence[FailedCheck], which: str = "") -> str:
+    items = count(len({f.item for f in failures}), "item")
+    return f"{count(len(failures), 'check')}{which}, on {items}"
 
 
-def _block(title: str, failures: Sequence[FailedCheck], *, is_brief: bool) -> Block:
+def _block(title: str, failures: Sequence[FailedCheck], *, is_brief: bool, is_open: bool) -> Block:
     """A table has no room for a reason in a terminal, so there each failure is a line."""
     shown = failures[:_IN_FULL]
     rest = f" These are the first {len(shown):,}; --json has all." if failures[_IN_FULL:] else ""
@@ -112,5 +114,6 @@ def _block(title: str, failures: Sequence[FailedCheck], *, is_brief: bool) -> Bl
             roomy_head=["item", "check", "reason"],
             brief=range(min(len(rows), _IN_BRIEF) if is_brief else 0),
             as_lines=True,
+            open_rows=_UNFOLDED if is_open else 0,
         ),
     ]

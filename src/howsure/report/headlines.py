@@ -19,27 +19,36 @@ def headlines(page: Page) -> Iterator[Text]:
     tasks = page.main()
     comparisons = [c for estimates in tasks for c in page.compared(estimates[0])]
     if not 0 < len(comparisons) <= FEW:
-        yield from map(Text, _summary(page, comparisons))
+        yield from _summary(page, comparisons)
         return
     for c in comparisons:
         place = f"{c.task}, {page.label(c)}: " if len(tasks) > 1 else ""
-        text = place + wording.verdict(c, page.scale(c), page.unit(c))
-        yield Text(text, headline=in_words(c, page.scale(c), measure_of(page, c)))
+        scale = page.scale(c)
+        headline = f"{in_words(c, scale, measure_of(page, c))} {wording.against_margin(c, scale)}"
+        yield Text(place + page.verdict(c), headline=headline.strip())
 
 
-def _summary(page: Page, comparisons: Sequence[Comparison]) -> Iterator[str]:
+def _summary(page: Page, comparisons: Sequence[Comparison]) -> Iterator[Text]:
     tasks = page.main()
     if not comparisons:
-        yield from _alone(page, tasks)
+        yield from map(Text, _alone(page, tasks))
     elif len(tasks) > 1 and len(pairs := grouped(comparisons, _pair)) <= FEW:
         metrics = listing(dict.fromkeys(map(page.label, comparisons)))
         for pair, of_pair in pairs.items():
-            yield f"{pair}, in {metrics}: {_tally(of_pair, lambda c: c.task, 'on')}."
+            tally = f"{pair}, in {metrics}: {_tally(of_pair, lambda c: c.task, 'on')}."
+            yield Text(tally + _flips(of_pair), headline=tally)
     else:
         for estimates in tasks[:_MOST_TASKS]:
-            yield _leader(page, estimates)
+            yield Text(_leader(page, estimates))
         if rest := tasks[_MOST_TASKS:]:
-            yield f"The tables below have {count(len(rest), 'more task')}."
+            yield Text(f"The tables below have {count(len(rest), 'more task')}.")
+
+
+def _flips(comparisons: Sequence[Comparison]) -> str:
+    """For a paper, whose table has no room for them."""
+    tasks = [f"{c.task} {flips}" for c in comparisons if (flips := wording.signed_flips(c))]
+    listed = listing(tasks, most=2 * _MOST_TASKS)
+    return f" Items that flipped for the better (+) and the worse (−): {listed}." if tasks else ""
 
 
 def measure_of(page: Page, figure: Interval) -> str:

@@ -129,16 +129,21 @@ def _tasks_by_systems(table: paper.Paper) -> Iterator[str]:
     room = _SMALL_ROOM - max(len(task) for task, *_ in names) - max(len(name[1]) for name in names)
     widths = [max(_CELL, *map(len, system.split("/"))) for system in table.systems]
     starts = columns.starts_of(widths, room, gap=2)
-    arrow = " ↓ marks a score that is better when lower." * any(lower for *_, lower in names)
+    has_arrows = any(lower for *_, lower in names)
+    legend = " ↓ marks a score that is better when lower." if has_arrows else ""
     for start, end in zip(starts, [*starts[1:], len(widths)], strict=True):
         systems = table.systems[start:end]
         stacks = ("/\\\\".join(map(_words, system.split("/"))) for system in systems)
         head = ["Task", "Metric", *(f"\\shortstack[r]{{{stack}}}" for stack in stacks)]
         rows = [
-            [_words(task), _words(metric + " ↓" * lower), *(_cell(c.cells.get(s)) for s in systems)]
+            [
+                _words(task),
+                _words(f"{metric} ↓" if lower else metric),
+                *(_cell(c.cells.get(s)) for s in systems),
+            ]
             for (task, metric, lower), c in zip(names, table.columns, strict=True)
         ]
-        caption = "Continued." if start else table.caption + arrow
+        caption = "Continued." if start else table.caption + legend
         yield from _float("ll" + "r" * len(systems), [head], rows, caption, "footnotesize")
 
 

@@ -1,8 +1,9 @@
 """The Markdown renderer, in GitHub's dialect, for a pull request."""
 
 import re
+from dataclasses import replace
 
-from howsure.core.errors import printable
+from howsure.core.errors import count, printable
 from howsure.report.document import Document
 from howsure.report.parts import SIGNED, Part, Quote, Text, TextTable
 from howsure.report.result import Result
@@ -36,6 +37,10 @@ def _fenced(text: str) -> str:
     return "\n".join([fence, *map(printable, text.split("\n")), fence])
 
 
+def _folded(summary: str, *pieces: str) -> str:
+    return "\n\n".join([f"<details><summary>{summary}</summary>", *pieces, "</details>"])
+
+
 def _part(part: Part) -> str:
     match part:
         case Text(text, "heading"):
@@ -48,6 +53,13 @@ def _part(part: Part) -> str:
             return escaped(text)
         case Quote(name, text):
             return f"{escaped(name)}:\n\n{_fenced(text)}"
+        case TextTable(rows=cells, open_rows=int(shown)) if len(cells) > shown:
+            first, rest = (
+                _part(replace(part, rows=some, open_rows=None)) if some else ""
+                for some in (cells[:shown], cells[shown:])
+            )
+            summary = count(len(cells) - shown, "more row" if shown else "row")
+            return f"{first}\n\n{_folded(summary, rest)}".lstrip()
         case TextTable():
             rule = ["--:" if side == ">" else ":--" for side in part.align]
             head, *rows = (
@@ -68,9 +80,5 @@ def render(result: Result) -> str:
         f"### Methods\n\n{escaped(document.methods)}" if document.methods else "",
     ]
     if document.repeat:
-        pieces += [
-            "<details><summary>To repeat this</summary>",
-            *map(_part, document.repeat),
-            "</details>",
-        ]
+        pieces.append(_folded("To repeat this", *map(_part, document.repeat)))
     return "\n\n".join(filter(None, pieces)) + "\n"

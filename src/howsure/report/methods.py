@@ -40,14 +40,25 @@ def scored(page: Page) -> Iterator[str]:
             f"A score with ± is the mean of {runs} runs with different seeds, and their standard "
             "deviation."
         )
-    for layout in page.layouts.values():
-        if layout.cluster:
-            yield f"Items that share their {layout.cluster} were treated as one cluster."
-        if layout.strata:
-            yield f"The number of items in each {layout.strata} was treated as fixed."
+    yield from _designs(page, [estimates[0].task for estimates in tasks])
     for (_, name), metric in page.metrics.items():
         if "|" in metric.signature:
             yield f"The signature of {metric.label or name} is {metric.signature}."
+
+
+def _designs(page: Page, tasks: Sequence[str]) -> Iterator[str]:
+    """The clusters and strata, each with its tasks unless all have it."""
+    layouts = {task: page.layouts[task] for task in tasks if task in page.layouts}
+
+    def where(group: Sequence[str]) -> str:
+        return "" if len(group) == len(tasks) else f" of {listing(group, most=12)}"
+
+    for cluster, group in grouped(layouts, lambda task: layouts[task].cluster).items():
+        if cluster:
+            yield f"Items{where(group)} that share their {cluster} were treated as one cluster."
+    for strata, group in grouped(layouts, lambda task: layouts[task].strata).items():
+        if strata:
+            yield f"The number of items in each {strata}{where(group)} was treated as fixed."
 
 
 def asked(findings: Findings) -> Iterator[str]:
@@ -120,12 +131,14 @@ def margins(
         if c.margin is not None and c.main
     }
     if sizes:
+        share = wording.relative_margin(options)
+        margin = f"{share} of the baseline's score" if share else listing(sorted(sizes))
         many = len(comparisons) > 1 and options.get("correction") != "none"
         corrected = ", by two one-sided tests that survive the same correction" if many else ""
         yield (
             f"Systems are called equivalent if the whole "
             f"{wording.percentage(comparisons[0].level)} "
-            f"interval of their difference is within {listing(sorted(sizes))}{corrected}."
+            f"interval of their difference is within {margin}{corrected}."
         )
 
 

@@ -6,6 +6,7 @@ from itertools import chain
 
 from howsure.core.findings import Estimate, Findings
 from howsure.core.grouping import grouped
+from howsure.core.task_names import is_named
 from howsure.report import wording
 from howsure.report.headlines import level_with
 from howsure.report.leaderboard import rank_range
@@ -45,6 +46,7 @@ def scores_table(findings: Findings, page: Page) -> Paper | None:
     rivals = findings.rivals() if findings.rivals else findings.comparisons
     tested = grouped((c for c in rivals if c.slice is None), lambda c: c.place)
     columns, shown = [], []
+    has_names = len(tasks) > 1 or is_named(tasks[0][0].task)
     marks = page.marks() if len(tasks) > 1 else Marks((), ())
     for place, estimates in page.estimates.items():
         if not (whole := page.ranked([e for e in estimates if e.slice is None])):
@@ -56,12 +58,12 @@ def scores_table(findings: Findings, page: Page) -> Paper | None:
         bold = {best.system, *level_with(best, comparisons)} if len(met) == len(whole) else set()
         cells = {marks.name(e.system): _cell(e, scale, marks, bold=e.system in bold) for e in whole}
         label = page.label(best) + ("" if page.higher_is_better(best) else LOWER)
-        columns.append(PaperColumn((best.task, label), cells))
+        columns.append(PaperColumn((best.task if has_names else "", label), cells))
         shown += whole
     has_ranks = len(tasks) == 1 and "rank_low" in tasks[0][0].details
     if has_ranks:
         ranks = {e.system: Cell(rank_range(e), "") for e in tasks[0]}
-        columns.insert(1, PaperColumn((tasks[0][0].task, "rank"), ranks))
+        columns.insert(1, PaperColumn((columns[0].head[0], "rank"), ranks))
     first = page.ranked(tasks[0]) if len(tasks) == 1 else chain(*tasks)
     systems = list(dict.fromkeys(marks.name(e.system) for e in (*first, *shown)))
     level, caption = shown[0].level, []

@@ -49,6 +49,8 @@ class TextTable:
     """The rows that a terminal shows without `-v`, if that is fewer; perhaps none."""
     as_lines: bool = False
     """Whether a terminal gives each row as a sentence, since its last cell is long."""
+    open_rows: int | None = None
+    """How many rows Markdown shows before it folds the rest, if it does."""
 
     def in_parts(self, starts: Sequence[int]) -> list["TextTable"]:
         """A table from each of these columns on, with the first column in all."""

@@ -35,6 +35,7 @@ class Page:
         self.estimates = grouped(scores, lambda f: f.place)
         self.comparisons = grouped(findings.comparisons, lambda f: f.place)
         self.metrics = dict(metrics or {})
+        self._with_shares = bool(findings.call and wording.relative_margin(findings.call.options))
         self._columns = {
             place: list(dict.fromkeys(e.details["column"] for e in group if "column" in e.details))
             for place, group in self.estimates.items()
@@ -131,6 +132,12 @@ class Page:
     def unit(self, interval: Interval) -> str:
         return self.layout(interval).unit
 
+    def verdict(self, c: Comparison, *, brief: bool = False) -> str:
+        scale, unit = self.scale(c), self.unit(c)
+        return wording.verdict(
+            c, scale, unit, brief=brief, with_margin=True, with_share=self._with_shares
+        )
+
     def label(self, interval: Interval) -> str:
         metric = self.metrics.get(interval.place)
         columns = self.columns(interval)
@@ -204,8 +211,8 @@ class Page:
             title = f"against {comparisons[0].baseline}"
             yield from self._differences("system", comparisons, title, lambda f: f.system)
         else:
-            for comparison in comparisons:
-                yield wording.verdict_block(comparison, scale, self.unit(first))
+            for c in comparisons:
+                yield say(self.verdict(c), brief=self.verdict(c, brief=True))
 
     def _overview(
         self, everything: Sequence[Estimate], *, with_differences: bool
@@ -330,21 +337,20 @@ class Page:
         # A task's other metrics wait for -v, unless their verdict is not its main one's.
         main = {(c.task, c.verdict) for c in comparisons if c.main}
         brief = [i for i, c in enumerate(comparisons) if c.main or (c.task, c.verdict) not in main]
-        head = ["difference", "adjusted p", "verdict"]
-        if any(flips := list(map(wording.flips, comparisons))):
+        head = ["difference", wording.p_name(comparisons), "verdict"]
+        if any(flips := list(map(wording.signed_flips, comparisons))):
             head.append("flips")
-            for row, both in zip(rows, flips, strict=True):
-                row.append("+{:,} −{:,}".format(*both) if both else "")
+            rows = [[*row, cell] for row, cell in zip(rows, flips, strict=True)]
         table = named_rows(corner, rows, "<>><<"[: len(head) + 1], *head)
         yield [Text(f"{title}:"), replace(table, brief=brief)]
         if footnote := wording.unadjusted(comparisons):
             is_in_brief = any(wording.is_unadjusted(comparisons[i]) for i in brief)
             yield footnote if is_in_brief else detail(footnote)
-        if len({c.task for c in comparisons}) > 1 and any(c.retained for c in comparisons):
-            shares = [[name(c), wording.retained(c)] for c in comparisons]
-            system, baseline = comparisons[0].system, comparisons[0].baseline
-            title = f"Share of {baseline}'s score that {system} retains:"
-            yield detail([Text(title), TextTable(shares, "<>", roomy_head=[corner, "retained"])])
+        in_brief = [comparisons[i] for i in brief]
+        yield say(_sides_of_margin(comparisons, name), brief=_sides_of_margin(in_brief, name))
+        if len({c.task for c in comparisons}) > 1:
+            shares = _shares_retained(corner, comparisons, name)
+            yield shares if self._with_shares else detail(shares)
 
     def footer(self) -> Block:
         everything = [e for estimates in self.estimates.values() for e in estimates]
@@ -355,6 +361,29 @@ class Page:
         covers = max((e.covers for e in everything), key=len)
         methods = "; ".join(dict.fromkeys(e.method for e in everything if e.slice is None))
         return wording.footer(wording.brackets(everything[0].level, covers), methods)
+
+
+def _sides_of_margin(comparisons: Sequence[Comparison], name: Callable[[Interval], str]) -> str:
+    """What a table's verdicts leave unsaid. `UNADJUSTED` explains an interval that is within."""
+    sides = grouped(comparisons, wording.side_of_margin)
+    clauses = [
+        f"{side} the margin for {listing(map(name, sides[side]))}"
+        for side in ("wholly beyond", "on both sides of")
+        if side in sides
+    ]
+    return f"The interval lies {'; and '.join(clauses)}." if clauses else ""
+
+
+def _shares_retained(
+    corner: str, comparisons: Sequence[Comparison], name: Callable[[Interval], str]
+) -> Block:
+    rows = [[name(c), wording.retained(c)] for c in comparisons if c.retained is not None]
+    if not rows:
+        return []
+    title = f"Share of {comparisons[0].baseline}'s score that {comparisons[0].system} keeps"
+    if len(rows) < len(comparisons):
+        title += ", where that score is a percentage clearly above 0"
+    return [Text(f"{title}:"), TextTable(rows, "<>", roomy_head=[corner, "retained"])]
 
 
 def _size(estimate: Estimate) -> int:

@@ -132,7 +132,7 @@ def _changes(
     rows = [
         [c.system, scale.interval(c), wording.p_value(c.p_adjusted), c.verdict] for c in changes
     ]
-    table = named_rows("system", rows, "<>><", "change", "adjusted p", "verdict")
+    table = named_rows("system", rows, "<>><", "change", wording.p_name(changes), "verdict")
     yield [Text(title), table, *wording.unadjusted(changes)]
 
 

@@ -1,9 +1,9 @@
 """Formatting of numbers, intervals and verdicts as text, for every renderer."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 from howsure.core.errors import count
 from howsure.core.findings import OWN_ITEMS, Comparison, Estimate, Interval
@@ -115,6 +115,11 @@ def p_value(p: float | None) -> str:
     return "n/a" if p is None else "< 0.001" if p < 0.001 else f"{p:.3f}"
 
 
+def p_name(comparisons: Iterable[Comparison]) -> str:
+    """It says `adjusted` only if a correction moved some p-value."""
+    return "adjusted p" if any(c.p_adjusted != c.p for c in comparisons) else "p"
+
+
 def percentage(level: float) -> str:
     return f"{level * 100:.4g}%" if level < 0.9999 else f"{level * 100:.10g}%"
 
@@ -137,9 +142,33 @@ def rounded_up(number: int) -> int:
 
 
 def retained(c: Comparison) -> str:
-    if c.retained is None:
-        return "n/a"
     return f"{PERCENT.number(c.retained)}% {PERCENT.limits(c.retained_low, c.retained_high)}"
+
+
+def relative_margin(options: Mapping[str, Any]) -> str:
+    """Such as `2%`, if a call's margin is a share of the baseline's score."""
+    margin = str(options.get("margin", "")).strip()
+    return margin if margin.endswith("%") else ""
+
+
+def side_of_margin(c: Comparison) -> str:
+    """Where the interval lies. Empty with no margin, or if the verdict says that it is within."""
+    if not c.margin or c.verdict == "equivalent" or c.low is None or c.high is None:
+        return ""
+    if c.low >= c.margin or c.high <= -c.margin:
+        return "wholly beyond"
+    return "within" if -c.margin < c.low and c.high < c.margin else "on both sides of"
+
+
+def against_margin(c: Comparison, scale: Scale) -> str:
+    """The same as a sentence."""
+    if not (side := side_of_margin(c)):
+        return ""
+    margin = f"the margin of {scale.amount(c.margin)}"
+    if is_exact(c):
+        return f"That is not within {margin}."
+    caution = ", but an adjusted one does not" if side == "within" else ""
+    return f"The interval lies {side} {margin}{caution}."
 
 
 def bleu_parts(e: Estimate) -> list[str]:
@@ -177,15 +206,25 @@ def adding_up(
     return list(map(shown, comparisons))
 
 
-def verdict(c: Comparison, scale: Scale, unit: str, *, brief: bool = False) -> str:
+def verdict(
+    c: Comparison,
+    scale: Scale,
+    unit: str,
+    *,
+    brief: bool = False,
+    with_margin: bool = False,
+    with_share: bool = False,
+) -> str:
     """A comparison as sentences. An inconclusive one never says that the systems are the same.
 
-    In `brief` it is one sentence, and one more if it is inconclusive.
+    In `brief` it is one sentence, and one more if it is inconclusive. `with_margin` says where
+    the interval lies. `with_share` gives the share retained even in brief, and even for a gain.
     """
     if c.value is None:
         return f"{c.system} cannot be compared with {c.baseline}: the difference is undefined."
+    margin = against_margin(c, scale) if with_margin else ""
     if is_exact(c):
-        return _exactly(c, scale, unit)
+        return " ".join(filter(None, (_exactly(c, scale, unit), margin)))
     gap = scale.gap(c)
     circumstance = _circumstance(c, unit) + _flips_clause(c) if brief else ""
     evidence = p_clause(c) + circumstance if brief else _evidence(c)
@@ -206,9 +245,14 @@ def verdict(c: Comparison, scale: Scale, unit: str, *, brief: bool = False) -> s
             f"{c.system} against {c.baseline} is inconclusive: {gap}, {evidence}{caveat(c)}.",
             *(prospects[:1] if brief else prospects),
         ]
+    sentences.insert(1, margin)
+    if c.retained is not None:
+        is_loss = c.main and c.paired and 0 < c.retained < 1
+        if with_share or (is_loss and not brief):
+            sentences.insert(2, f"{c.system} keeps {retained(c)} of {c.baseline}'s score.")
     if c.details.get("survives_missing") is False:
         sentences.append("Missing items may have made this result.")
-    return " ".join(sentences if brief else [*sentences, *_asides(c, unit)])
+    return " ".join(filter(None, sentences if brief else [*sentences, *_asides(c, unit)]))
 
 
 def _exactly(c: Comparison, scale: Scale, unit: str) -> str:
@@ -245,6 +289,10 @@ def flips(c: Comparison) -> tuple[int, int] | None:
         return None
     higher, lower = c.details["system_only"], c.details["baseline_only"]
     return (higher, lower) if c.higher_is_better else (lower, higher)
+
+
+def signed_flips(c: Comparison) -> str:
+    return "+{:,} −{:,}".format(*both) if (both := flips(c)) else ""
 
 
 def _flips_clause(c: Comparison) -> str:
@@ -294,6 +342,12 @@ def unadjusted(comparisons: Iterable[Comparison]) -> Block:
     return say(UNADJUSTED) if any(map(is_unadjusted, comparisons)) else []
 
 
+def _needs_seeds(c: Comparison) -> bool:
+    """With no forecast of items, whether the seeds' variance is why. A tie has none either."""
+    is_bare_tie = c.value == 0 and not c.margin
+    return "seeds" in c.covers and c.se != 0 and not (is_bare_tie or "ranks_disagree" in c.details)
+
+
 def _prospects(c: Comparison, scale: Scale, unit: str) -> Iterable[str]:
     if c.details.get("ranks_disagree"):
         yield "The ranks favour one system, and the mean the other."
@@ -302,7 +356,7 @@ def _prospects(c: Comparison, scale: Scale, unit: str) -> Iterable[str]:
         yield f"About {needed} would find a gap as large as the margin, or show a tie within it."
     elif c.items_needed is not None:
         yield _items_needed(c, unit)
-    elif "seeds" in c.covers:
+    elif _needs_seeds(c):
         yield "It would take more seeds to settle it."
     elif c.margin is None and c.value == 0:
         yield "To show that any gap is too small to matter, pass --margin."
@@ -313,8 +367,6 @@ def _prospects(c: Comparison, scale: Scale, unit: str) -> Iterable[str]:
 def _asides(c: Comparison, unit: str) -> Iterable[str]:
     if both := flips(c):
         yield f"{count(both[0], unit)} flipped for the better, and {both[1]:,} for the worse."
-    if c.main and c.paired and c.retained is not None and 0.5 < c.retained < 1:
-        yield f"It keeps {retained(c)} of that score."
     if significant := c.details.get("significant"):
         yield _OVERLAP[significant]
     elif "decided" in c.details:
