@@ -290,7 +290,7 @@ def test_a_gate_never_passes_on_what_it_cannot_see():
         "b": pd.DataFrame({"accuracy": [1] * 500, "f1": 1}),
     }
     assert (
-        "lacks f1"
+        "no f1 for a"
         in howsure.compare(sources, metric=["accuracy", "f1"], **options).gate.failures[0]
     )
     with pytest.raises(HowsureError, match=r"100 points.*such as 0.01"):

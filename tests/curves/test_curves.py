@@ -230,3 +230,15 @@ def test_with_no_intervals_there_is_no_plateau():
     assert "cannot be tested" in str(result)
     assert "log │" in str(result)
     assert "perplexity, lower is better, log scale" in result.to_html()
+
+
+def test_a_noisy_curve_says_so_first_and_promises_no_more_than_full_marks():
+    rows = [
+        {"step": step, "seed": seed, "item": item, "score": int(item < right)}
+        for step, by_seed in {25: (19, 20, 21), 50: (20, 38, 39)}.items()
+        for seed, right in enumerate(by_seed)
+        for item in range(40)
+    ]
+    text = " ".join(str(howsure.compare(rows, x="step")).split())
+    assert "The data are too noisy to tell where the gains end. None is shown from step 25" in text
+    assert "up to 50.0 points better" in text

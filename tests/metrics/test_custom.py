@@ -295,3 +295,18 @@ def test_show_gives_no_score_for_an_item_of_a_corpus_metric():
 def test_what_is_no_score_is_refused(metric, message):
     with pytest.raises(HowsureError, match=re.escape(message)):
         scored(metric)
+
+
+def test_a_function_that_does_not_get_what_it_seems_to_expect_is_noted():
+    def of_lists(predictions, references):
+        return len(predictions) / len(references)
+
+    def of_item(prediction, reference, item=None):
+        return item is None
+
+    def noted(metric):
+        return "doubtful-score" in codes(howsure.score(SHORT, references=GOLD, metric=metric))
+
+    assert noted(of_lists)
+    assert noted(of_item)
+    assert not noted(lambda prediction, reference, *, item=None: item is None)

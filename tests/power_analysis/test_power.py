@@ -158,3 +158,28 @@ def test_what_a_pilot_of_error_rates_cannot_plan():
     assert plan(pilot, cluster="doc", n=5, effect=0.3)["power"] == 0
     with pytest.raises(howsure.HowsureError, match="rests on one cluster"):
         plan(pilot, cluster="all", effect=0.1)
+
+
+def test_the_seeds_that_would_reach_the_power_are_those_of_the_two_sample_t_test():
+    scores = np.random.default_rng(0).normal(5, 0.1, (2, 40))
+    rows = [
+        {"system": system, "seed": seed, "item": item, "score": score + 0.02 * seed}
+        for system, own in zip("ab", scores, strict=True)
+        for seed in range(3)
+        for item, score in enumerate(own)
+    ]
+
+    def power(seeds):  # their SD is the margin
+        df = 2 * seeds - 2
+        return stats.nct.sf(stats.t.ppf(0.975, df), df, np.sqrt(seeds / 2))
+
+    fewest = next(seeds for seeds in range(2, 99) if power(seeds) >= 0.8)
+    said = str(note(howsure.power(rows, margin=0.02), "undefined"))
+    assert f"at least about {fewest} seeds of each system" in said
+    assert f"with {2 * fewest}, it takes" in said
+
+
+def test_a_pilot_says_what_it_leaves_open():
+    text = " ".join(str(howsure.power(paired(30, 1, 9, 10), effect=0.16)).split())
+    assert "leaves the n at most" in text
+    assert "--paired" in str(howsure.power({"a": [0, 1, 1] * 20}, effect=0.1, paired=True))

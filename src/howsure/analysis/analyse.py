@@ -29,6 +29,7 @@ from howsure.core.metric import Metric, OfParts
 from howsure.core.notes import Note, Subject
 from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores, Suite
+from howsure.core.task_names import is_named, on_task
 from howsure.report.result import Result
 from howsure.stats.inference import EXACT
 
@@ -90,7 +91,7 @@ def analyse(
     notes.extend(method_notes.interval_notes(estimates, comparisons, options))
     gate = None
     if complete and options.fail_on:
-        gate = gate_of(estimates, comparisons, [*uncompared, *unproven], options)
+        gate = gate_of(estimates, comparisons, [*uncompared, *unproven], options, evidence)
         notes.extend(assumed_directions(evidence))
     if complete and options.floors:
         gate = with_floors(gate, estimates, evidence, options, partial(_alone, options=options))
@@ -121,12 +122,13 @@ def _uncompared(rows: _Rows, systems: Sequence[str], asked: Sequence[str]) -> li
         absent = [system for system in systems if system not in present]
         if absent and (row.main or row.metric in asked):
             names = listing(absent, most=3)
-            sentences.append(f"{row.task} lacks {row.metric} for {names}, which goes uncompared.")
+            lack = f"{row.task} lacks" if is_named(row.task) else "There is no"
+            sentences.append(f"{lack} {row.metric} for {names}, which goes uncompared.")
         for a, b in combinations(group, 2) if row.main else ():
             if _asked_unlike(a, b):
                 sentences.append(
-                    f"{a.system} and {b.system} go uncompared on {row.task}, as only one has its "
-                    "continuations scored."
+                    f"{a.system} and {b.system} go uncompared{on_task(row.task)}, as only one has "
+                    "its continuations scored."
                 )
     return sentences
 
@@ -191,6 +193,7 @@ def _measure(
             )
         elif systems:
             notes += measure(table, row, systems, row_pairs) or ()
+            notes.extend(slicing.slice_notes(list(systems.values()), options))
             if any(each.items.method != EXACT for each in table.rows[row].scores.values()):
                 notes.extend(method_notes.item_notes(list(systems.values()), row_pairs, options))
         if len(itemised) < len(group):

@@ -9,6 +9,7 @@ from howsure.analysis import pairing
 from howsure.analysis.estimand import Estimand
 from howsure.analysis.measurement import Contrast, Measurement
 from howsure.analysis.measurement_table import MeasurementTable, Pair, RowKey, RowMeasurements
+from howsure.analysis.method_notes import HOW_TO_BOUND
 from howsure.analysis.population import Population
 from howsure.core.arrays import Floats
 from howsure.core.errors import HowsureError
@@ -104,7 +105,7 @@ def bounds_of_mean(group: Sequence[Scores], option: str) -> Bounds:
     elif isinstance(metric, Padded):
         problem = f"serves scores within a range, and {metric.name} has no worst"
     elif metric.bounds is None or not Estimand.of(group[0]).bounded:
-        problem = f"needs the range of {metric.name}; pass --bounds LOW,HIGH"
+        problem = f"needs the range of {metric.name}; give {HOW_TO_BOUND}"
     elif any(len(scores.repeats) > 1 for scores in group):
         problem = "takes no account of seeds; give one run of each system"
     else:

@@ -23,6 +23,7 @@ from howsure.core.grouping import grouped
 from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores, Suite
+from howsure.core.task_names import on_task
 
 TURNS = "The verdict could turn on them"
 GATE_UNPROVEN = "The gate could fail on the items that were left out."
@@ -83,7 +84,7 @@ def checked_for_failed(
     passes = options.fail_on and not any(failing(comparisons, options))
     gate_turns = bool(passes and any(any(failing(extreme, options)) for extreme in extremes))
     tasks = dict.fromkeys(row.task for row, _ in both)
-    left_out = [f"{count(len(ids[task]), 'item')} of {task}" for task in tasks]
+    left_out = [count(len(ids[task]), "item") + on_task(task, "of") for task in tasks]
     outcome = turning_sentences(turning, doubtful, gate_turns=gate_turns)
     notes = [left_out_note(left_out, outcome)] if both else []
     return checked, notes, [GATE_UNPROVEN] if gate_turns else []

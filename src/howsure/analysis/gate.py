@@ -13,7 +13,9 @@ from howsure.core.grouping import grouped
 from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores
+from howsure.core.task_names import under_task
 from howsure.metrics.precomputed import UNNAMED_METRIC
+from howsure.report.wording import Scale, adding_up, rounded_up
 
 Standing = Literal["worse", "not worse", "open", "no interval"]
 """What is shown of a system against its baseline less the margin."""
@@ -24,8 +26,12 @@ def gate_of(
     comparisons: Sequence[Comparison],
     uncompared: Sequence[str],
     options: Options,
+    evidence: Sequence[Evidence] = (),
 ) -> Gate:
-    """The gate's outcome. `uncompared` says which tasks some system lacks: those are unproven."""
+    """The gate's outcome. `uncompared` says which tasks some system lacks: those are unproven.
+
+    With the `evidence`, its sentences give differences in the unit of the result's text.
+    """
     if not comparisons or options.fail_on is None:
         raise HowsureError("--fail-on needs a baseline and another system on the same task")
     # A metric with no name of its own goes by its column, as in the heading.
@@ -34,12 +40,17 @@ def gate_of(
     for place, group in columns.items():
         if place[1] == UNNAMED_METRIC and len({e.details["column"] for e in group}) == 1:
             titles[place] = group[0].details["column"]
-    titled = [replace(c, metric=titles.get(c.place, c.metric)) for c in comparisons]
+    by_place = grouped(estimates, lambda e: e.place)
+    scales = _scales(estimates, comparisons, evidence)
     failures, tolerated = [], []
-    for c, standing in zip(map(_as_named, titled), _standings(comparisons, options), strict=True):
-        if _fails(c, standing, options):
-            failures.append(_failure(c, standing))
-        elif excuse := _tolerated(c, standing):
+    for c, standing in zip(comparisons, _standings(comparisons, options), strict=True):
+        scale, is_failure = scales[c.place], _fails(c, standing, options)
+        if is_failure and c.place in by_place:
+            (c,) = adding_up([c], by_place[c.place], scale)
+        named = _as_named(replace(c, metric=titles.get(c.place, c.metric)))
+        if is_failure:
+            failures.append(_failure(named, standing, scale))
+        elif excuse := _tolerated(named, standing, scale):
             tolerated.append(excuse)
     if options.fail_on == "unproven":
         failures += uncompared
@@ -47,8 +58,21 @@ def gate_of(
         sizes = {(e.system, e.task, e.metric): e.n for e in estimates if e.slice is None}
         for c in comparisons:
             if c.main and c.paired and (absent := sizes[c.baseline, c.task, c.metric] - c.n):
-                failures.append(f"{c.task}: {c.system} lacks {absent:,} of {c.baseline}'s items.")
+                lack = f"{c.system} lacks {absent:,} of {c.baseline}'s items."
+                failures.append(under_task(c.task, lack))
     return Gate(options.fail_on, tuple(failures), tolerated=tuple(tolerated))
+
+
+def _scales(
+    estimates: Sequence[Estimate], comparisons: Sequence[Comparison], evidence: Sequence[Evidence]
+) -> dict[tuple[str, str], Scale]:
+    """By task and metric. A suite's average has no evidence of its own, and is in points."""
+    percent = {(e.task, e.metric.name): e.metric.percent for e in reversed(evidence)}
+    scores = grouped(estimates, lambda e: e.place)
+    return {
+        place: Scale.of(scores.get(place, []), group, percent.get(place, bool(evidence)))
+        for place, group in grouped(comparisons, lambda c: c.place).items()
+    }
 
 
 def _standings(comparisons: Sequence[Comparison], options: Options) -> list[Standing]:
@@ -131,27 +155,45 @@ def _as_named(c: Comparison) -> Comparison:
     return c
 
 
-def _tolerated(c: Comparison, standing: Standing) -> str | None:
+def _margin(margin: float, scale: Scale) -> str:
+    """With all its digits, as it was chosen and not measured."""
+    amount = f"{scale.factor * margin:.4g}"
+    return f"{amount} point{'' if amount == '1' else 's'}" if scale.percent else amount
+
+
+def _tolerated(c: Comparison, standing: Standing, scale: Scale) -> str | None:
     if not (c.margin and c.value and c.significant) or (c.value > 0) == c.higher_is_better:
         return None
-    margin = f"within the margin of {c.margin:.4g}"
+    margin = f"within the margin of {_margin(c.margin, scale)}"
     why = f"but {margin}" if standing == "not worse" else f"but may be {margin}"
     return f"{row_name(c)}: {c.system} is worse than {c.baseline}, {why}, which is why it passed."
 
 
-def _failure(c: Comparison, standing: Standing) -> str:
+def _failure(c: Comparison, standing: Standing, scale: Scale) -> str:
     where = row_name(c)
-    beyond = f" by more than {c.margin:.4g}" if c.margin else ""
     if standing == "no interval" and c.slice is None:
         return (
             f"{where}: {c.system} cannot be judged against {c.baseline}, as there is no interval."
         )
-    interval = "no interval"
-    if standing != "no interval":
-        interval = f"difference {c.value:+.4g} [{c.low:.4g}, {c.high:.4g}]"
     if standing == "worse":
-        return f"{where}: {c.system} is worse than {c.baseline}{beyond}; {interval}."
+        low, high = sorted(abs(limit or 0.0) for limit in (c.low, c.high))
+        loss = f"{scale.size(abs(c.value or 0.0))} {scale.limits(low, high)}"
+        beyond = f", which is past the margin of {_margin(c.margin, scale)}" if c.margin else ""
+        return f"{where}: {c.system} is worse than {c.baseline} by {loss}{beyond}."
+    beyond = f" by more than {_margin(c.margin, scale)}" if c.margin else ""
+    interval = "no interval" if standing == "no interval" else f"difference {scale.gap(c)}"
     return (
         f"{where}: the data are too few to show that {c.system} is not worse than "
-        f"{c.baseline}{beyond}; {interval}, n = {c.n:,}."
+        f"{c.baseline}{beyond}; {interval}, n = {c.n:,}.{_items_to_pass(c)}"
     )
+
+
+def _items_to_pass(c: Comparison) -> str:
+    """Settling a verdict passes the gate only if the gap is a gain."""
+    if c.items_needed and _gain(c) > 0:
+        needed = min(c.items_needed, c.items_for_margin or c.items_needed)
+        if needed > c.n + 1:
+            return f" At this gap, about {rounded_up(needed):,} items would do."
+    elif c.items_for_margin and c.items_for_margin > c.n + 1:
+        return f" If the two are equal, about {rounded_up(c.items_for_margin):,} items would do."
+    return ""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from howsure.analysis import pairing
 from howsure.analysis.estimand import Estimand
 from howsure.analysis.failed_items import with_skipped
 from howsure.core.arrays import Floats
@@ -53,7 +54,7 @@ def held_to(floor: Floor, estimate: Estimate, scores: Scores | None, alone: Alon
         return Held(estimate, len(scores.skipped))
     if math.isinf(worst := (scores.metric.bounds or UNBOUNDED)[floor.is_ceiling]):
         return Held(estimate, merits=_merits(scores, worst))
-    unscored = int(np.isnan(scores.rows).any(axis=(0, 2)).sum()) + len(scores.skipped)
+    unscored = int(pairing.unscored(scores).sum()) + len(scores.skipped)
     if unscored or scores.n != estimate.n:  # some may have been left out for another system's sake
         scores = with_skipped(scores, np.full((len(scores.skipped), scores.rows.shape[2]), worst))
         rows = np.where(np.isnan(scores.rows), worst, scores.rows)
@@ -64,7 +65,7 @@ def held_to(floor: Floor, estimate: Estimate, scores: Scores | None, alone: Alon
 
 def _merits(scores: Scores, worst: float) -> Merits | None:
     """Where no score is the worst that there can be, the worst that was seen stands for it."""
-    scores = scores.take(np.flatnonzero(~np.isnan(scores.rows).any(axis=(0, 2))))
+    scores = scores.take(np.flatnonzero(~pairing.unscored(scores)))
     if scores.is_averaged or not scores.n:
         return None
     terms = np.column_stack([scores.rows[..., 0].mean(axis=0), np.ones(scores.n)])

@@ -9,6 +9,7 @@ from howsure.analysis.limits import MOST_PAIRED_SYSTEMS
 from howsure.analysis.measurement import Contrast, Measurement
 from howsure.core.errors import HowsureError
 from howsure.core.findings import Interval
+from howsure.core.task_names import is_named
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,8 @@ class MeasurementTable:
 
 def row_name(interval: Interval) -> str:
     """The task, metric and any slice of an estimate or comparison, for a message."""
-    return ", ".join(filter(None, (interval.task, interval.metric, interval.slice)))
+    task = interval.task if is_named(interval.task) else ""
+    return ", ".join(filter(None, (task, interval.metric, interval.slice)))
 
 
 def pairs_of(systems: list[str], baseline: str | None) -> list[Pair]:

@@ -15,11 +15,13 @@ from howsure.core.findings import Comparison, Estimate, Interval
 from howsure.core.notes import Note, RunName, Subject
 from howsure.core.options import Options
 from howsure.core.scores import Scores
-from howsure.core.task_names import on_task
+from howsure.core.task_names import is_named, on_task
 from howsure.metrics.padded import Padded
 from howsure.metrics.resampled import Resampled
 from howsure.stats.inference import EXACT
 
+HOW_TO_BOUND = "--bounds in compare, or howsure.metric(f, bounds=...)"
+"""`run` and `score` have no such option, as their metrics declare their own ranges."""
 _SMALL = 100
 _SKEWED = 1.0
 _NOTABLE_BIAS = 0.05
@@ -31,6 +33,7 @@ _ITEMS_PER_SKEW = 25
 def item_notes(group: Sequence[Scores], pairs: Sequence[Pair], options: Options) -> Iterator[Note]:
     first = group[0]
     quantity = Estimand.of(first)
+    subject = first.task if is_named(first.task) else "The sample"
     if first.layout.cluster:
         clusters = quantity.design.units(first.n)
         effective = quantity.design.effective_units(np.ones(first.n))
@@ -38,7 +41,7 @@ def item_notes(group: Sequence[Scores], pairs: Sequence[Pair], options: Options)
             gist = "With the few clusters of {}, intervals may be too narrow."
             yield Note(
                 "few-clusters",
-                f"{first.task} has {count(clusters, 'cluster')} (by {first.layout.cluster}), "
+                f"{subject} has {count(clusters, 'cluster')} (by {first.layout.cluster}), "
                 f"worth {effective:.0f} of equal size. With so few, intervals may be too narrow.",
                 Subject(gist, task=first.task),
             )
@@ -46,21 +49,25 @@ def item_notes(group: Sequence[Scores], pairs: Sequence[Pair], options: Options)
         gist = "With the few items of {}, outliers may make Spearman's interval too narrow."
         yield Note(
             "small-sample",
-            f"{first.task} has {count(first.n, 'item')}. With so few, Spearman's interval is too "
+            f"{subject} has {count(first.n, 'item')}. With so few, Spearman's interval is too "
             "narrow if there are gross outliers.",
             Subject(gist, task=first.task),
         )
     if first.metric.log_scale or (first.metric.kind == "mean" and not quantity.bounded):
         yield from _about_skew(group, () if options.unpaired else pairs, options)
         if options.padded and not isinstance(first.metric, Padded):
-            message = "--method padded needs the scores' range, so t was used; pass --bounds."
-            yield Note("not-computed", message)
+            message = "--method padded needs the scores' range, so t was used."
+            yield Note("not-computed", message + _range_advice(first))
     yield from _about_bias(group)
     yield from _about_harness(first, options)
     varying = [scores for scores in group if not all(map(scores.metric.is_exact, scores.rows))]
     single_runs = [scores.system for scores in varying if len(scores.repeats) == 1]
     if 0 < len(single_runs) < len(varying):
         yield single_seed(single_runs)
+
+
+def _range_advice(scores: Scores) -> str:
+    return "" if scores.metric.bounds else f" If they have a range, give {HOW_TO_BOUND}."
 
 
 def _about_bias(group: Sequence[Scores]) -> Iterator[Note]:
@@ -72,10 +79,8 @@ def _about_bias(group: Sequence[Scores]) -> Iterator[Note]:
         if high + low > 0 and high + low > _NOTABLE_BIAS * quantity.statistic.value():
             biased.append((scores.system, "high" if high > low else "low"))
     if biased:
-        systems, name = (
-            listing(system for system, _ in biased),
-            first.metric.label or first.metric.name,
-        )
+        systems = listing(system for system, _ in biased)
+        name = first.metric.label or first.metric.name
         gist = (
             f"On so few items {name} tends to come out too {biased[0][1]}. The default interval "
             "allows for that, and the value does not: {}."
@@ -125,14 +130,13 @@ def _about_skew(group: Sequence[Scores], pairs: Sequence[Pair], options: Options
                 skewed.append(f"{system} less {baseline}")
     if skewed:
         where = " in a slice" if slices else ""
-        gist = "Scores too skewed for their number may make an interval too narrow"
-        mend = "" if first.metric.bounds else " If they have a range, declare it with --bounds."
-        gist += " (see --bounds): {}." if mend else ": {}."
+        gist = "Scores too skewed for their number may make an interval too narrow: {}."
+        mend = _range_advice(first)
         yield Note(
             "skewed-scores",
             f"The {first.metric.name} values of {listing(skewed)}{on_task(first.task)} are too "
             f"skewed for so few items{where}, so an interval may be too narrow.{mend}",
-            Subject(gist, listing(skewed), first.task),
+            Subject(gist + mend, listing(skewed), first.task),
         )
 
 
@@ -160,7 +164,7 @@ def interval_notes(
         yield Note(
             "undefined",
             f"There is no interval for {_names(limitless)}. It takes at least two items, clusters "
-            "or seeds, scores that vary or have --bounds, and a metric that is defined on nearly "
+            "or seeds, scores that vary or have a range, and a metric that is defined on nearly "
             "every resample.",
         )
     estimated = (f for f in intervals if f.method != EXACT and "exact" not in f.details)

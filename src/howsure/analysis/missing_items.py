@@ -14,13 +14,14 @@ import numpy as np
 from howsure.analysis import pairing, verdicts
 from howsure.analysis.gate import failing
 from howsure.analysis.macro_average import AVERAGE, add_average
-from howsure.analysis.measurement_table import MeasurementTable, Pair, RowKey
+from howsure.analysis.measurement_table import MeasurementTable, Pair, RowKey, row_name
 from howsure.core.arrays import Floats
 from howsure.core.errors import count
 from howsure.core.findings import Comparison
 from howsure.core.notes import Note, Subject
 from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores, Suite
+from howsure.core.task_names import is_named, on_task
 
 Measure = Callable[
     [MeasurementTable, RowKey, Mapping[str, Scores], Sequence[Pair]], Sequence[Note] | None
@@ -103,7 +104,7 @@ def _loss(systems: Mapping[str, Scores], pair: Pair, side: int, options: Options
     rival, _ = pairing.without_gaps(systems[pair[1 - side]])
     if not options.unpaired:
         scores = _on_items_of(scores, rival)
-    if not (items := int(np.isnan(scores.rows).any(axis=(0, 2)).sum())):
+    if not (items := int(pairing.unscored(scores).sum())):
         return None
     if (worst := _worst(scores, rival)) is None:
         return _Loss(items, None)
@@ -163,6 +164,8 @@ def _note(
 ) -> Note:
     system, rival = (c.system, c.baseline) if side == 0 else (c.baseline, c.system)
     place = c.task if c.main else f"{c.task} ({', '.join(filter(None, (c.metric, c.slice)))})"
+    if not (c.main or is_named(c.task)):
+        place = row_name(c)
     if worst is None:
         outcome = f"{c.metric} has no worst score to give them, so the verdict is unchecked."
         gist = "Missing items can make a win, and there is no worst score to check it with: {}."
@@ -178,7 +181,8 @@ def _note(
             "Missing items can make a win, and these do not survive counting them as the worst: {}."
         )
     message = (
-        f"{system} lacks {count(lost, 'item')} of {c.task}. If they were its failures, that alone "
-        f"can make it look good against {rival}{'' if c.main else f' on {place}'}. {outcome}"
+        f"{system} lacks {count(lost, 'item')}{on_task(c.task, 'of')}. If they were its failures, "
+        f"that alone can make it look good against {rival}{'' if c.main else f' on {place}'}. "
+        f"{outcome}"
     )
     return Note("missing-items", message, Subject(gist, f"{system} against {rival}", place))

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from howsure.core.arrays import Bools
 from howsure.core.errors import HowsureError, count, listing, quoted
 from howsure.core.notes import Note, Subject
 from howsure.core.options import Options
@@ -157,8 +158,13 @@ def _with_labels(
     return replace(scores, labels=labels)
 
 
+def unscored(scores: Scores) -> Bools:
+    """For each item, whether any repeat has no score for it."""
+    return np.asarray(np.isnan(scores.rows).any(axis=(0, 2)))
+
+
 def without_gaps(scores: Scores) -> tuple[Scores, list[Note]]:
-    gaps = np.isnan(scores.rows).any(axis=(0, 2))
+    gaps = unscored(scores)
     if not gaps.any():
         return scores, []
     assert scores.ids is not None

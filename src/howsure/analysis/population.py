@@ -15,6 +15,7 @@ from howsure.core.errors import HowsureError, count
 from howsure.core.grouping import grouped
 from howsure.core.notes import Note, RunName, Subject
 from howsure.core.scores import LOGGED_ITEMS, Evidence, Scores
+from howsure.core.task_names import on_task
 
 _NOT_SHOWN = "It does not say how the systems would do on other items like them."
 
@@ -74,7 +75,7 @@ def finite_notes(group: Sequence[Scores], size: int) -> Iterator[Note]:
         )
     yield Note(
         "finite",
-        f"This result is about the {count(size, 'item')} of {task} alone. {_NOT_SHOWN}",
+        f"This result is about the {count(size, 'item')}{on_task(task, 'of')} alone. {_NOT_SHOWN}",
         Subject(f"This result is about the items of {{}} alone. {_NOT_SHOWN}", task=task),
     )
 
@@ -98,7 +99,7 @@ class Population:
         for scores in itemised:
             size, rows = sizes[scores.task], scores.n + len(scores.skipped)
             check_dated(scores.system, scores.setup, size)
-            scored = int(np.count_nonzero(~np.isnan(scores.rows).any(axis=(0, 2))))
+            scored = int(np.count_nonzero(~pairing.unscored(scores)))
             if drawn_from(scores) or (rows < size and (stated or 2 * rows <= size)):
                 own = rows
             else:

@@ -1,16 +1,19 @@
 """Measurement of a task: the whole, each slice, and the slices' macro average."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from howsure.analysis import macro_average, pairing, subtask_average
 from howsure.analysis.measurement_table import MeasurementTable, Pair, RowKey, RowMeasurements
 from howsure.analysis.parts import by_part
+from howsure.analysis.population import drawn_from
 from howsure.core.arrays import groups
 from howsure.core.errors import HowsureError
 from howsure.core.names import natural
+from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import SUBTASK, Scores
+from howsure.core.task_names import on_task
 
 MOST_SLICES = 1000
 
@@ -49,6 +52,27 @@ def measure_task(
         for value, parts in _broken_down(systems).items():
             place = replace(row, slice=f"{label}={value}", main=False)
             table.rows[place] = cells_of(parts, pairs if label in options.by else (), options)
+
+
+def slice_notes(group: Sequence[Scores], options: Options) -> Iterator[Note]:
+    """On slices that a reader would expect, and that are not there."""
+    first = group[0]
+    if (label := first.metric.breakdown) and label in first.labels:
+        yield Note(
+            "not-computed",
+            f"The items{on_task(first.task, 'of')} have a column called {label}, which takes the "
+            f"place of the metric's own slices by {label}. To see, test or gate those, rename it.",
+        )
+    for label in dict.fromkeys((first.layout.strata or "", *options.by)):
+        if label in first.labels and first.n < drawn_from(first):
+            sizes = [len(items) for items in groups(first.labels[label]).values()]
+            # A sample is shared out by size, so it misses a part only where others get very few.
+            if len(sizes) > 1 and min(sizes) == 1:
+                yield Note(
+                    "sampled",
+                    f"The macro average{on_task(first.task)} is over the {len(sizes):,} values of "
+                    f"{label} that were drawn, and leaves out any that so small a sample missed.",
+                )
 
 
 def _broken_down(systems: Systems) -> dict[str, dict[str, Scores]]:

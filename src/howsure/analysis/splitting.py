@@ -17,9 +17,11 @@ from howsure.analysis.seed_scores import SeedScores
 from howsure.core.errors import listing, unknown
 from howsure.core.findings import Comparison
 from howsure.core.grouping import grouped
+from howsure.core.metric import Bounds
 from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Scores
+from howsure.core.task_names import on_task
 from howsure.metrics.mean import Mean
 from howsure.report.result import Result
 from howsure.report.splits import SplitSection
@@ -80,8 +82,8 @@ def split_result(
             notes.extend(method_notes.item_notes([half], (), options) if half.n else ())
         if lacking := [s.system for s in group if (s.system, s.system) not in after.contrasts]:
             message = (
-                f"On {task}, {listing(lacking, most=3)} has no items in {first} or none in "
-                f"{second}."
+                f"There are no items in {first}, or none in {second}, for "
+                f"{listing(lacking, most=3)}{on_task(task)}."
             )
             notes.append(Note("not-compared", message))
         group = [scores for scores in group if scores.system not in lacking]
@@ -94,8 +96,15 @@ def split_result(
                 contrasts=relative
             )
     estimates = verdicts.estimates_of(table, options, evidence)
+    bounds = {(s.task, s.metric.name): s.metric.bounds for s in evidence}
     comparisons = [
-        replace(c, slice=second, **NO_FORECAST, details={"baseline_slice": first})
+        replace(
+            c,
+            slice=second,
+            **NO_FORECAST,
+            detectable=_if_possible(c.detectable, bounds[c.place]),
+            details={"baseline_slice": first},
+        )
         for c in verdicts.comparisons_of(table, options)
     ]
     notes.extend(method_notes.interval_notes(estimates, comparisons, options))
@@ -107,7 +116,7 @@ def split_result(
     gate = None
     if options.fail_on:
         gaps = [note.message for note in notes if note.code == "not-compared"]
-        gate = gate_of(estimates, list(filter(gated, comparisons)), gaps, options)
+        gate = gate_of(estimates, list(filter(gated, comparisons)), gaps, options, evidence)
         notes.extend(assumed_directions(evidence))
     return Result(
         estimates=tuple(estimates),
@@ -117,6 +126,11 @@ def split_result(
         sections=(SplitSection(slices=[first, second]),),
         evidence=tuple(evidence),
     )
+
+
+def _if_possible(gap: float | None, bounds: Bounds | None) -> float | None:
+    """None for one past the scores' whole range, as that of a change in a lead can come out."""
+    return None if gap is not None and bounds and gap >= bounds[1] - bounds[0] else gap
 
 
 def _halves(scores: Scores, split: Split) -> list[Scores]:
@@ -147,7 +161,6 @@ def _relative(
 ) -> Iterator[tuple[tuple[str, str], Contrast]]:
     """On the items that all have, against the mean of the others, or against `--baseline`."""
     metric, group = group[0].metric, pairing.in_common(group, options)
-
     if metric.kind != "mean":
         return
     lead = Mean(name=metric.name, bounds=difference_bounds(metric.bounds))

@@ -15,6 +15,7 @@ from howsure.core.grouping import grouped
 from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores
+from howsure.core.task_names import on_task
 from howsure.io.dates import DATE
 from howsure.report.result import Result
 from howsure.report.splits import SplitSection
@@ -60,9 +61,8 @@ def by_date(
         for scores in lined_up:
             sides = from_date(scores.labels[DATE], day, scores.system)
             if undated := int((sides == "").sum()):
-                message = (
-                    f"{count(undated, 'item')} of {scores.task} have no date, and are left out."
-                )
+                items = count(undated, "item") + on_task(scores.task, "of")
+                message = f"With no date, and so left out: {items}."
                 notes.append(Note("undated-items", message))
             labelled.append(replace(scores, labels={**scores.labels, _SIDE: sides}))
     for group in grouped(labelled, lambda s: (s.task, s.metric.name)).values():
@@ -94,7 +94,7 @@ def _conflicts(group: Sequence[Scores], day: str) -> Iterator[Note]:
         if n := int((ours.labels[_SIDE] != theirs.labels[_SIDE]).sum()):
             yield Note(
                 "different-dates",
-                f"On {other.task}, the dates of {other.system} and {theirs.system} put "
+                f"The dates of {other.system} and {theirs.system}{on_task(other.task)} put "
                 f"{count(n, 'item')} on different sides of {day}. Each is split by its own dates, "
                 "so their parts are not the same; give an item one date.",
             )

@@ -1,5 +1,6 @@
 """The section of `--x`: each curve as a chart, a table and a sentence, and as a figure."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,7 @@ from howsure.core.grouping import grouped
 from howsure.core.quantities import as_quantity
 from howsure.core.task_names import on_task
 from howsure.curves.chart import chart, log_unit, spans_powers
-from howsure.curves.curve import Curve, CurvePoint
+from howsure.curves.curve import Curve, CurvePoint, Plateau
 from howsure.report import methods, plots, wording
 from howsure.report.columns import WIDTH
 from howsure.report.figures import Picture, point_at
@@ -104,7 +105,7 @@ def _along(
         yield [*title, *drawing] if is_drawn else detail([*title, *drawing])
         if is_verdict:
             is_exact = all(map(wording.is_exact, estimates))
-            text = _sentence(curve, scale, is_named=len(lines) > 1, is_exact=is_exact)
+            text = _sentence(curve, page, is_named=len(lines) > 1, is_exact=is_exact)
             yield _verdict(text, estimates[0], page, "verdict")
     by_system = {e.system: e for e in estimates}
     if lines:
@@ -113,7 +114,7 @@ def _along(
         yield numbers if is_short else detail(numbers)
     if lines and not is_verdict:
         rows = [
-            [c.series, scale.interval(by_system[c.points[-1].system]), *_plateau(c, scale)]
+            [c.series, scale.interval(by_system[c.points[-1].system]), *_plateau(c, page)]
             for c in lines
         ]
         head = f"at the last {x}", "no gain shown from", "may gain"
@@ -132,10 +133,11 @@ def _numbers(curves: Sequence[Curve], estimates: dict[str, Estimate], scale: Sca
     if len(curves) > 1 and len(cells) == len(points):
         xs = dict.fromkeys(map(as_quantity, sorted(point.x for _, point in points)))
         return grid(curves[0].x, list(xs), [curve.series for curve in curves], cells)
-    is_named = len(curves) > 1 or not curves[0].series
-    rows = [[p.system] * is_named + [as_quantity(p.x), scores[p.system]] for _, p in points]
-    head = ["system"] * is_named + [curves[0].x, "score"]
-    return [TextTable(rows, "<" * is_named + ">>", head)]
+    rows = [[p.system, as_quantity(p.x), scores[p.system]] for _, p in points]
+    head = ["system", curves[0].x, "score"]
+    if len(curves) > 1 or not curves[0].series:
+        return [TextTable(rows, "<>>", head)]
+    return [TextTable([row[1:] for row in rows], ">>", head[1:])]
 
 
 def _verdict(text: str, score: Estimate, page: Page, role: Role) -> Block:
@@ -144,13 +146,33 @@ def _verdict(text: str, score: Estimate, page: Page, role: Role) -> Block:
     return say(f"{score.task}: {text}" if len(page.main()) > 1 else text, role, headline=headline)
 
 
-def _plateau(curve: Curve, scale: Scale) -> tuple[str, str]:
+def _plateau(curve: Curve, page: Page) -> tuple[str, str]:
     if curve.plateau is None:
         return "still gaining" if curve.tested else "not tested", ""
-    return as_quantity(curve.plateau.x), scale.number(curve.plateau.most_gain)
+    gain, _ = _outlook(curve, curve.plateau, page)
+    return as_quantity(curve.plateau.x), page.scales[curve.task, curve.metric].number(gain)
 
 
-def _sentence(curve: Curve, scale: Scale, *, is_named: bool, is_exact: bool) -> str:
+def _outlook(curve: Curve, plateau: Plateau, page: Page) -> tuple[float, bool]:
+    """The most that is left to gain, and whether the data are too noisy to speak of a plateau.
+
+    They are if they rule out no possible gain, or if a later score beats the plateau's interval.
+    """
+    place = curve.task, curve.metric
+    point = next(point for point in curve.points if point.system == plateau.system)
+    estimate, metric = page.estimates[place][0], page.metrics.get(place)
+    lowest, highest = (metric.bounds if metric else (0.0, 1.0)) or (-math.inf, math.inf)
+    later = [other.value for other in curve.points if other.x > point.x]
+    if page.higher_is_better(estimate):
+        room, is_beaten = highest - point.value, point.high is not None and max(later) > point.high
+    else:
+        room, is_beaten = point.value - lowest, point.low is not None and min(later) < point.low
+    gain = min(plateau.most_gain, room)
+    margin = max((c.margin or 0.0 for c in page.compared(estimate)), default=0.0)
+    return gain, gain > margin and (is_beaten or gain == room)
+
+
+def _sentence(curve: Curve, page: Page, *, is_named: bool, is_exact: bool) -> str:
     whose = f"For {curve.series or 'the others'}, " if is_named else ""
     tests = "by paired tests" if curve.paired else "by unpaired tests"
     tests = "on these items" if is_exact else tests
@@ -159,9 +181,14 @@ def _sentence(curve: Curve, scale: Scale, *, is_named: bool, is_exact: bool) -> 
         text = f"{whose}a gain is shown up to the last point, {last}, {tests}."
         text = text if curve.tested else f"{whose}gains cannot be tested, for want of intervals."
         return text[0].upper() + text[1:]
-    text = f"{whose}no further gain is shown from {curve.x} {as_quantity(plateau.x)} on, {tests}."
-    if scale.rounded(plateau.most_gain):
-        text += f" A later point may still be up to {scale.amount(plateau.most_gain)} better."
+    scale, start = page.scales[curve.task, curve.metric], f"{curve.x} {as_quantity(plateau.x)}"
+    gain, is_too_noisy = _outlook(curve, plateau, page)
+    text = f"{whose}no further gain is shown from {start} on, {tests}."
+    if is_too_noisy:
+        text = f"{whose}the data are too noisy to tell where the gains end. None is shown from "
+        text += f"{start} on, {tests}."
+    if scale.rounded(gain):
+        text += f" A later point may still be up to {scale.amount(gain)} better."
     if plateau.falls:
         text += f" The last, {last}, is shown to be worse."
     return text[0].upper() + text[1:]

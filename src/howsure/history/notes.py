@@ -51,15 +51,15 @@ def _worth(intervals: Sequence[Interval]) -> str:
 def on_sample(history: TaskHistory, systems: Sequence[Scores]) -> Iterator[Note]:
     task = history.task
     if partial := [name for name in history.partial if name not in (s.system for s in systems)]:
-        lacking = f"Of the history, what lacks items of {task} is left out: {listing(partial)}."
-        yield Note("dropped-source", lacking)
+        lacking = f"Of the history, what lacks items{on_task(task, 'of')} is left out"
+        yield Note("dropped-source", f"{lacking}: {listing(partial)}.")
     everything = [*systems, *history.systems]
     sizes = (drawn_from(s) or s.setup.get(LOGGED_ITEMS, 0) for s in everything)
     if (whole := max(sizes)) > history.size:
         yield Note(
             "sampled",
-            f"The history has only {count(history.size, 'item')} of the {whole:,} of {task}, so "
-            "the estimates are for those.",
+            f"The history has only {count(history.size, 'item')} of the {whole:,}"
+            f"{on_task(task, 'of')}, so the estimates are for those.",
         )
     for scores in (scores for scores in systems if FEWEST_ITEMS <= scores.n < history.size):
         if sign := _sign_of_choice(history, scores):

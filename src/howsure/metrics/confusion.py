@@ -1,6 +1,6 @@
 """Metrics of a confusion table: F1, macro F1 and Matthews' correlation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
@@ -10,12 +10,13 @@ import numpy as np
 from howsure.core.arrays import Floats
 from howsure.core.classes import Classes
 from howsure.core.errors import HowsureError
-from howsure.core.metric import Bounds, Metric, PredictionKind, References
+from howsure.core.metric import Bounds, Caution, Metric, PredictionKind, References
 from howsure.core.statistic import Statistic
 from howsure.metrics.context import MetricContext
+from howsure.metrics.hidden_labels import hidden_labels
 
 _NO_CLASS = -1
-_MOST_ITEMS_BY_CLASSES = 20_000_000
+MOST_ITEMS_BY_CLASSES = 20_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,9 +33,9 @@ class Confusion(Metric):
 
     def measure(self, predictions: Sequence[Any], references: Sequence[References]) -> Floats:
         size = len(self.classes.names)
-        if size * len(references) > _MOST_ITEMS_BY_CLASSES:
+        if size * len(references) > MOST_ITEMS_BY_CLASSES:
             raise HowsureError(
-                f"{self.name} is limited to {_MOST_ITEMS_BY_CLASSES:,} items × classes, and this "
+                f"{self.name} is limited to {MOST_ITEMS_BY_CLASSES:,} items × classes, and this "
                 f"is {len(references):,} × {size:,}; use accuracy, or --limit"
             )
         if any(len(gold) != 1 for gold in references):
@@ -60,6 +61,11 @@ class Confusion(Metric):
         marks = np.eye(size + 1, size)  # the last row, of no class, is all zeros
         terms = np.hstack([marks[gold], marks[predicted], marks[gold] * marks[predicted]])
         return Statistic(len(rows), lambda sums: self.formula(*np.split(sums, 3, axis=1)), terms)
+
+    def cautions(
+        self, predictions: Sequence[Any], references: Sequence[References]
+    ) -> Iterator[Caution]:
+        return hidden_labels(predictions, references)
 
     def _of_cells(self, cells: Floats) -> Floats:
         gold, predicted = cells[:, :, 0] + cells[:, :, 1], cells[:, 0] + cells[:, 1]

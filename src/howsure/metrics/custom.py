@@ -1,7 +1,7 @@
 """`howsure.metric`: a metric made from a user's function."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self, get_args, overload
@@ -10,7 +10,7 @@ import numpy as np
 
 from howsure.core.arrays import Floats
 from howsure.core.errors import HowsureError, check_range, count, quoted, unknown, users_code
-from howsure.core.metric import Metric, PredictionKind, References
+from howsure.core.metric import Caution, Metric, PredictionKind, References
 from howsure.core.model import Output
 from howsure.core.settings import Parameter, changed, declared, is_group, written
 from howsure.core.task import Item
@@ -22,6 +22,7 @@ from howsure.metrics.resampled import Resampled, record_key
 
 Function = Callable[..., Any]
 _SUPPLIED = {"item", "items", "output", "outputs"}
+_LIST_NAMES = {"predictions", "preds", "hypotheses", "hyps", "candidates"}
 _NO_ITEM = Item("", ())
 
 
@@ -43,6 +44,7 @@ class MetricFunction:
     takes_reference: bool
     takes_item: bool
     takes_output: bool
+    positional: tuple[inspect.Parameter, ...] = ()
     settings: Mapping[str, Any] = field(default_factory=dict)
 
     @property
@@ -67,7 +69,7 @@ class MetricFunction:
             if signature.parameters[name].default is inspect.Parameter.empty:
                 raise HowsureError(f"the metric cannot be given {name}; it takes {item}, {output}")
         lone = len(positional) == 1 and positional[0].kind is not positional[0].VAR_POSITIONAL
-        return cls(call, not lone, item in keywords, output in keywords)
+        return cls(call, not lone, item in keywords, output in keywords, tuple(positional))
 
     def on_one(self, prediction: Any, record: _Arguments) -> Any:
         keywords = dict(self.settings)
@@ -100,6 +102,17 @@ class FunctionMetric(Metric):
     def measure(self, predictions: Sequence[Any], references: Sequence[References]) -> Floats:
         size = len(predictions)
         return self.measure_items(predictions, references, [_NO_ITEM] * size, [None] * size)
+
+    def cautions(
+        self, predictions: Sequence[Any], references: Sequence[References]
+    ) -> Iterator[Caution]:
+        for parameter in self.function.positional[2:]:
+            if parameter.name in _SUPPLIED and parameter.default is None:
+                gist = (
+                    f"In scoring {{}}, the argument {parameter.name} of {self.name} stays None. To "
+                    "be given it, put a * before it."
+                )
+                yield Caution("doubtful-score", gist)
 
     def with_settings(self, values: Mapping[str, Any]) -> Self:
         function = replace(self.function, settings=values)
@@ -138,6 +151,19 @@ class FunctionMean(FunctionMetric, Mean):
             for position, score in enumerate(self._scores(records[start : start + size]), start):
                 scores[owners[position]].append(score)
         return np.array(list(map(self.best_of, scores)), dtype=float).reshape(-1, 1)
+
+    def cautions(
+        self, predictions: Sequence[Any], references: Sequence[References]
+    ) -> Iterator[Caution]:
+        yield from super().cautions(predictions, references)
+        first = next((parameter.name for parameter in self.function.positional), "")
+        expects_lists = first in _LIST_NAMES and self.batch_size is None
+        if expects_lists and any(isinstance(prediction, str) for prediction in predictions):
+            gist = (
+                f"{self.name} takes {first}, but gets one text of {{}} at a time, and so may score "
+                "its characters. For the whole lists, use howsure.metric(f, corpus=True)."
+            )
+            yield Caution("doubtful-score", gist)
 
     def _scores(self, batch: Sequence[_Arguments]) -> list[float]:
         if self.batch_size is None:

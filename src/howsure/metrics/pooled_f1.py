@@ -9,14 +9,13 @@ from howsure.core.arrays import Floats, Ints
 from howsure.core.errors import HowsureError
 from howsure.core.metric import Bounds
 from howsure.core.statistic import Statistic
-from howsure.metrics.confusion import ratio
+from howsure.metrics.confusion import MOST_ITEMS_BY_CLASSES, ratio
 from howsure.metrics.padded import Padded
 
 Share = Literal["f1", "precision", "recall"]
 
 _WEIGHTS = {"f1": (0.5, 0.5), "precision": (0.0, 1.0), "recall": (1.0, 0.0)}
 """Of what is gold and what is predicted, in the denominator."""
-_MOST_ITEMS_BY_CLASSES = 20_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,9 +61,9 @@ def count_rows(name: str, size: int, classes: int, *counted: Ints) -> Floats:
 
     Any class past the given number is counted in one further column.
     """
-    if size * classes > _MOST_ITEMS_BY_CLASSES:
+    if size * classes > MOST_ITEMS_BY_CLASSES:
         raise HowsureError(
-            f"{name} is limited to {_MOST_ITEMS_BY_CLASSES:,} items × classes, and this is "
+            f"{name} is limited to {MOST_ITEMS_BY_CLASSES:,} items × classes, and this is "
             f"{size:,} × {classes:,}; score fewer items"
         )
     rows = np.zeros((size, len(counted), classes + 1))

@@ -3,12 +3,15 @@
 import re
 import string
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache, partial
-from typing import Annotated
+from typing import Annotated, Any
 
 from howsure.core.classes import class_key
+from howsure.core.metric import Caution, References
 from howsure.core.settings import Setting
+from howsure.metrics.hidden_labels import hidden_labels
 from howsure.metrics.mean import Mean, rate
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
@@ -21,9 +24,18 @@ def answer_words(text: str) -> tuple[str, ...]:
     return tuple(_ARTICLES.sub(" ", text.lower().translate(_NO_PUNCTUATION)).split())
 
 
+@dataclass(frozen=True, kw_only=True)
+class Accuracy(Mean):
+    def cautions(
+        self, predictions: Sequence[Any], references: Sequence[References]
+    ) -> Iterator[Caution]:
+        return hidden_labels(predictions, references)
+
+
 def accuracy() -> Mean:
     """The share of labels that are right, whatever their letter case and spacing."""
-    return rate("accuracy", lambda a, b: class_key(a) == class_key(b), takes="class")
+    share = rate("accuracy", lambda a, b: class_key(a) == class_key(b), takes="class")
+    return Accuracy(**vars(share))
 
 
 def exact_match(

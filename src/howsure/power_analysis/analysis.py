@@ -48,16 +48,28 @@ class PowerProblem:
             return {"n": n, "effect": effect, "power": wanted}
         most = most or 1000 * math.sqrt(noise.per_item / n + noise.fixed)
         least = -min(self.margin or 0.0, most)
-        found = smallest_effect(lambda gap: power(n, gap) >= wanted, least, most)
-        return {"n": n, "effect": found, "power": wanted}
+        smallest = smallest_effect(lambda gap: power(n, gap) >= wanted, least, most)
+        return {"n": n, "effect": smallest, "power": wanted}
+
+    def fewest_seeds(self, noise: Noise) -> int | None:
+        """Of each system, with endless items or the largest effect, whichever is solved for."""
+        n, wanted = self.n or LARGEST_N, self.power
+        effect = noise.largest_effect if self.effect is None else self.effect
+        if effect is None or wanted is None or abs(effect) > (noise.largest_effect or math.inf):
+            return None
+        return smallest_n(
+            lambda seeds: (
+                noise.with_seeds(seeds).power(n, effect, self.alpha, self.margin) >= wanted
+            )
+        )
 
     def textbook_serves(self, noise: Noise) -> bool:
         """Whether the usual formula's answer has about the power that it promises."""
-        found = self.solve(noise.textbook())
-        if None in found.values():
+        answer = self.solve(noise.textbook())
+        if None in answer.values():
             return True
-        delivered = noise.power(found["n"], found["effect"], self.alpha, self.margin)
-        return bool(abs(delivered - found["power"]) <= _CLOSE_ENOUGH)
+        delivered = noise.power(answer["n"], answer["effect"], self.alpha, self.margin)
+        return bool(abs(delivered - answer["power"]) <= _CLOSE_ENOUGH)
 
     def curve(self, noise: Noise, n: int, effect: float) -> list[dict[str, Any]]:
         """The power at other sizes, from a tenth of `n` to three times it."""
@@ -112,8 +124,8 @@ def from_pilot(goal: Goal, compared: Result, options: Options) -> Result:
     check_is_fraction("--effect", goal.effect or 0.0, pilot.scores.metric)
     if options.margin and not options.margin.relative:
         check_is_fraction("--margin", options.margin.amount, pilot.scores.metric)
-    answer = _answer(goal, pilot.noise, pilot, options, paired=pilot.paired, bounded=True)
-    return replace(compared, notes=(*compared.notes, *answer.notes), sections=answer.sections)
+    planned = _answer(goal, pilot.noise, pilot, options, paired=pilot.paired, bounded=True)
+    return replace(compared, notes=(*compared.notes, *planned.notes), sections=planned.sections)
 
 
 def from_stated(
@@ -166,9 +178,9 @@ def _answer(
     limits: Sequence[Noise] = pilot.limits if pilot else ()
     if plain and problem.textbook_serves(noise):
         noise, limits = noise.textbook(), tuple(own.textbook() for own in limits)
-    found = problem.solve(noise)
+    answer = problem.solve(noise)
     section = PowerSection(
-        **found,
+        **answer,
         solved=solved,
         equivalence=problem.equivalence(noise),
         paired=paired,
@@ -176,23 +188,31 @@ def _answer(
         level=options.level,
         comparisons=goal.comparisons,
         method=_method(noise, problem),
-        curve=[] if found[solved] is None else problem.curve(noise, found["n"], found["effect"]),
-        pilot=_about_pilot(pilot, limits, problem, solved, found["n"]) if pilot else None,
+        curve=[] if answer[solved] is None else problem.curve(noise, answer["n"], answer["effect"]),
+        pilot=_about_pilot(pilot, limits, problem, solved, answer["n"]) if pilot else None,
     )
-    if found[solved] is None:
+    if answer[solved] is None:
         why = "change the effect, the margin or n"
         if problem.margin is not None and effect is not None and effect <= -problem.margin:
             why = "the effect is a loss of at least the margin"
-        elif noise.fixed:
-            why = "seeds vary too much; add seeds"
+        elif noise.fixed and (seeds := problem.fewest_seeds(noise)):
+            why = _more_seeds(problem, noise, seeds)
         notes.append(Note("undefined", f"No {solved} reaches this power: {why}."))
-    elif pilot and found["effect"] > pilot.room + 1e-9:
+    elif pilot and answer["effect"] > pilot.room + 1e-9:
         message = (
-            f"The effect is {found['effect']:.4g}, and a perfect {pilot.scores.metric.name} would "
+            f"The effect is {answer['effect']:.4g}, and a perfect {pilot.scores.metric.name} would "
             f"beat the pilot's by at most {pilot.room:.4g}."
         )
         notes.append(Note("impossible-effect", message))
     return Result(notes=tuple(notes), sections=(section,))
+
+
+def _more_seeds(problem: PowerProblem, noise: Noise, fewest: int) -> str:
+    """The fewest seeds leave the items almost no error to make, so twice as many are sized too."""
+    advice = f"seeds vary too much. It takes at least about {fewest:,} seeds of each system"
+    if problem.n is None and (n := problem.solve(noise.with_seeds(2 * fewest))["n"]):
+        advice += f", however many items there are; with {2 * fewest:,}, it takes {n:,} items"
+    return advice
 
 
 def _method(noise: Noise, problem: PowerProblem) -> str:

@@ -57,6 +57,12 @@ class Noise:
         """As the usual formula has it: a known variance, and no padding."""
         return Noise(per_item=self.per_item)
 
+    def with_seeds(self, count: int) -> "Noise":
+        """With so many seeds of each system, also of one that has a lone run in the pilot."""
+        spreads = [*self.seeds, *(spread for spread in self.seeds if spread.weight > 1)]
+        seeds = tuple(replace(spread, count=count, weight=1 / count) for spread in spreads)
+        return replace(self, seeds=seeds)
+
     def power(self, n: int, effect: float, alpha: float, margin: float | None = None) -> float:
         """The chance of showing the effect; or, with a margin, of showing no loss beyond it."""
         effect = abs(effect) if margin is None else effect
@@ -152,7 +158,7 @@ def _tango_power(
 
 
 def smallest_n(enough: Callable[[int], bool]) -> int | None:
-    """The least number of items that is enough, or None if no number is."""
+    """The least number of items, or seeds, that is enough. None if no number is."""
     low, high = 1, 2
     while not enough(high):
         low, high = high, 2 * high

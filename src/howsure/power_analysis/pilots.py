@@ -92,6 +92,8 @@ def _pilot_of(sides: Sequence[Scores], options: Options) -> Pilot:
     sign, clustered = 1 if upwards else -1, first.design.clusters is not None
     skewness, kurtosis = _skewness_and_kurtosis(-sign * max(left_out, key=np.var))
     seeds = list(seed_scores.of_difference(*(side.seeds for side in measured)).values())
+    if len(sides) == 1:  # each of the two groups has seeds like its own
+        seeds *= 2
     noise = Noise(
         per_item=per_item,
         units_per_item=first.effective_units / first.n * len(quantities),
@@ -100,7 +102,7 @@ def _pilot_of(sides: Sequence[Scores], options: Options) -> Pilot:
         shapes=_shapes(quantities[::sign], left_out[::sign], sign, options),
         seeds=tuple(
             replace(s, variance=s.added / s.weight, noise=s.noise * first.n)
-            for s in (own.spread for own in seeds * (3 - len(sides)))
+            for s in (scores.spread for scores in seeds)
         ),
     )
     if paired and first.step and not clustered and not noise.shapes:

@@ -87,13 +87,16 @@ class PowerSection(Section):
         shared = f", shared among {self.comparisons:,} comparisons" if self.comparisons > 1 else ""
         yield f"This is for a two-sided α of {1 - self.level:.4g}{shared} ({self.method})."
         if pilot := self.pilot:
-            style = {"n": ",", "effect": ".3g", "power": ".0%"}[solved]
-            ends = [f"{end:{style}}" if end is not None else "no bound" for end in pilot.limits]
             pair = " against ".join(filter(None, (pilot.system, pilot.baseline)))
             yield (
                 f"The noise is that of {pair} on {pilot.metric}; "
-                f"the pilot's own size leaves the {solved} between {ends[0]} and {ends[1]}."
+                f"the pilot's own size leaves the {solved} {_span(solved, pilot.limits)}."
             )
+            if pilot.baseline is None:
+                yield (
+                    "One system's scores cannot show what pairing gains, so --paired does not "
+                    "apply; for that, give both systems'."
+                )
 
     def pictures(self, findings: Findings, page: Page | None) -> Iterator[Picture]:
         if self.curve and self.n is not None and self.power is not None:
@@ -103,3 +106,13 @@ class PowerSection(Section):
                 f"The chance of a verdict, if {self._truth}. The ring is at "
                 f"{count(self.n, 'item')}: {self.power:.0%}.",
             )
+
+
+def _span(solved: str, limits: Sequence[float | None]) -> str:
+    """`limits` are for the least noise and the most, and either may have no answer."""
+    style = {"n": ",", "effect": ".3g", "power": ".0%"}[solved]
+    ends = [f"{end:{style}}" for end in limits if end is not None]
+    if len(ends) != 1:
+        return f"between {ends[0]} and {ends[1]}" if ends else "open"
+    is_upper = (limits[0] is None) != (solved == "power")
+    return f"{'at most' if is_upper else 'at least'} {ends[0]}"

@@ -34,10 +34,10 @@ class Shape:
     def reach(self, n: int, effect: float, alpha: float, side: int) -> float:
         """How far below (−1) or above (+1) its mean a typical sample's interval ends."""
         mean = effect if self.mean is None else self.mean
-        found = self._interval(n, mean, 1 - alpha)
-        if found is None:
+        interval = self._interval(n, mean, 1 - alpha)
+        if interval is None:
             return 0.0
-        return mean - found.low if side < 0 else found.high - mean
+        return mean - interval.low if side < 0 else interval.high - mean
 
     def lost_to_bias(self, n: int, side: int) -> float:
         """How much further that limit typically lies from the truth."""

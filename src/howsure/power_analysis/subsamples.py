@@ -27,7 +27,7 @@ class Subsamples:
 
     quantity: Estimand
     options: Options
-    _found: dict[tuple[int, float], Floats] = field(default_factory=dict)
+    _cache: dict[tuple[int, float], Floats] = field(default_factory=dict)
 
     def distance(self, units: float, level: float, side: int) -> Floats:
         """From the truth to the lower (−1) or upper (+1) limit: its mean, and its SD.
@@ -50,16 +50,17 @@ class Subsamples:
 
     def _distances(self, halvings: int, level: float) -> Floats:
         """A row for each limit."""
-        if (halvings, level) not in self._found:
+        if (halvings, level) not in self._cache:
             options, parts = replace(self.options, level=level), 2**halvings
             shuffles = range(max(1, _ENOUGH_PARTS // parts) if halvings else 1)
-            found = [default_inference(q, options) for s in shuffles for q in self._dealt(parts, s)]
+            samples = [part for shuffle in shuffles for part in self._dealt(parts, shuffle)]
+            intervals = [default_inference(sample, options) for sample in samples]
             truth = self._dealt(1, 0)[0].statistic.value()
-            distances = np.array([[truth - own.low, own.high - truth] for own in found])
+            distances = np.array([[truth - i.low, i.high - truth] for i in intervals])
             defined = distances[np.isfinite(distances).all(axis=1)]
             defined = defined if len(defined) else np.zeros((1, 2))
-            self._found[halvings, level] = np.column_stack([defined.mean(0), defined.std(0)])
-        return self._found[halvings, level]
+            self._cache[halvings, level] = np.column_stack([defined.mean(0), defined.std(0)])
+        return self._cache[halvings, level]
 
     def _dealt(self, parts: int, shuffle: int) -> list[Estimand]:
         quantity, clusters = self.quantity, self.quantity.design.clusters

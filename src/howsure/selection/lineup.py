@@ -16,6 +16,7 @@ from howsure.core.metric import Bounds, Metric
 from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.scores import Evidence, Scores
+from howsure.core.task_names import on_task
 from howsure.selection.elimination import Race, eliminate
 
 _MOST_LEFT_OUT, _ALWAYS_ALLOWED = 0.1, 10
@@ -79,8 +80,8 @@ class Lineup:
         if left_out := len(skipped.union(np.array(ids)[lacking].tolist())):
             message = (
                 "What any system was asked and has no score for is left out for all: "
-                f"{count(left_out, 'item')} of {task}. That flatters one that would have got them "
-                "wrong."
+                f"{count(left_out, 'item')}{on_task(task, 'of')}. That flatters one that would "
+                "have got them wrong."
             )
             notes.append(Note("missing-items", message))
         size = population.size_of(group) - left_out
