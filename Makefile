@@ -10,6 +10,10 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 # One stamp for each set of extras, made again when the requirements change.
+$(VENV)/with-demo: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[hf,web]"
+	touch $@
+
 $(VENV)/with-%: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[hf,web,scan,cluster,math,lm-eval,$*]"
 	touch $@
@@ -26,10 +30,13 @@ sandbox:
 browser:
 	@$(call install,chromium,chromium)
 
-demo: $(VENV)/with-hf
+demo: $(VENV)/with-demo
 	$(BIN)/howsure run examples/reviews.toml --model baseline:majority \
 		--model smollm2=hf:HuggingFaceTB/SmolLM2-135M-Instruct \
 		--model distilbert=hf:distilbert/distilbert-base-uncased-finetuned-sst-2-english
+	$(BIN)/howsure run examples/support.toml --model hf:HuggingFaceTB/SmolLM2-360M-Instruct \
+		--prompt old --prompt new --by check --report runs/support.html
+	@echo; echo "To see what the models wrote, run $(BIN)/howsure view runs"
 
 docs: $(VENV)/with-dev
 	$(BIN)/python -m docs.make_api

@@ -80,7 +80,8 @@ def run_in_order(lines, server, monkeypatch):
             words[0] == "run"
             and Path(words[1]).name in ("gsm8k", "humaneval", "quiz.csv", "base", "support.toml")
         )
-        words += ["--failed", "wrong"] * (words[:2] == ["run", "support.toml"])  # it may be mute
+        if words[0] == "run" and words[1].endswith("support.toml"):
+            words += ["--failed", "wrong"]  # the stand-in may be mute
         done = CliRunner().invoke(app, words, catch_exceptions=False)
         has_gate = {"--fail-on", "--fail-under", "--min-agreement", "check"} & set(words)
         assert done.exit_code in ((0, 1) if has_gate else (0,)), (line, done.output[-600:])

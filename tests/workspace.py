@@ -24,6 +24,7 @@ TUTORIAL_MODELS = (
     "HuggingFaceTB/SmolLM2-135M-Instruct",
     "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
 )
+DEMO_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 CODE = {
     "task_id": IDS[:2],
     "prompt": ["def f():\n"] * 2,
@@ -129,7 +130,7 @@ def checkpoints():
     from tests.models.hf.gguf_files import byte_llama, write_gguf
     from tests.models.hf.random_models import causal, tokenizer
 
-    for name in ("NAME", TUTORIAL_MODELS[0], "openai-community/gpt2"):
+    for name in ("NAME", TUTORIAL_MODELS[0], DEMO_MODEL, "openai-community/gpt2"):
         causal(positions=2048).save_pretrained(name)
         tokenizer().save_pretrained(name)
     model, words = byte_llama(positions=2048)
@@ -179,7 +180,8 @@ def application_files():
     save_modules(page)
     judged = re.search(r"```toml\n(judge = .*?)```", page, re.DOTALL)[1]
     write("rag.toml", f'data = "quiz.csv"\n{judged}')
-    howsure.examples("branch/evals")
+    for folder in ("examples", "branch/evals"):
+        howsure.examples(folder)
     for side in ("main", "branch"):
         write(f"{side}/prompt.toml", f'system = "Be {side}."')
     table("question.jsonl", turns=[[text, "again"] for text in tiny.sentences(3)])
