@@ -381,3 +381,10 @@ def test_a_spread_is_on_its_scores_scale():
         write("t.csv", "system,metric,score,sd,seeds\na,accuracy,67.0%,0.5,5\n")
     ).estimates
     assert (found.value, found.sd) == approx((0.67, 0.005))
+
+
+def test_a_gate_says_when_a_failing_pair_lacks_the_first_system():
+    scores = {"full": [0, 1] * 50, "a": [1] * 100, "b": [0, 1] * 50}
+    (failure,) = howsure.compare(scores, fail_on="worse").gate.failures
+    assert failure.endswith("--baseline full would leave this pair out.")
+    assert howsure.compare(scores, fail_on="worse", baseline="full").gate.passed

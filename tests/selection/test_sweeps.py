@@ -131,3 +131,10 @@ def test_step_finds_checkpoints_in_order_beside_seeds(loads):
 def test_refusals(quiz, model, vary, message):
     with pytest.raises(HowsureError, match=message):
         howsure.run(quiz, model=model, vary=vary)
+
+
+def test_a_trainers_checkpoints_are_not_taken_for_seeds():
+    for step in (25, 50):
+        write(f"out/checkpoint-{step}/config.json", "{}")
+    with pytest.raises(HowsureError, match=r"step of one training.*checkpoint-\{step\}"):
+        howsure.run("glue/sst2", data=tiny.sst2(), model="hf:out/{seed}")

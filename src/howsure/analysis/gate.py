@@ -49,7 +49,7 @@ def gate_of(
             (c,) = adding_up([c], by_place[c.place], scale)
         named = _as_named(replace(c, metric=titles.get(c.place, c.metric)))
         if is_failure:
-            failures.append(_failure(named, standing, scale))
+            failures.append(_failure(named, standing, scale) + _among_others(c, evidence, options))
         elif excuse := _tolerated(named, standing, scale):
             tolerated.append(excuse)
     if options.fail_on == "unproven":
@@ -73,6 +73,13 @@ def _scales(
         place: Scale.of(scores.get(place, []), group, percent.get(place, bool(evidence)))
         for place, group in grouped(comparisons, lambda c: c.place).items()
     }
+
+
+def _among_others(c: Comparison, evidence: Sequence[Evidence], options: Options) -> str:
+    """With no `--baseline` all pairs are gated, which users of three systems seldom expect."""
+    if options.baseline or not evidence or c.baseline in (c.system, first := evidence[0].system):
+        return ""
+    return f" --baseline {first} would leave this pair out."
 
 
 def _standings(comparisons: Sequence[Comparison], options: Options) -> list[Standing]:

@@ -77,6 +77,11 @@ def serve(outputs: tuple[str, ...], **flags: Any) -> None:
     output.serve("annotate_serve", " Every vote is saved as it comes.", *outputs, **flags)
 
 
+for parameter in serve.params:
+    if isinstance(parameter, click.Option) and parameter.name == "timeout":
+        parameter.help = f"Arena: for both answers; {defaults.ARENA_SECONDS:g} by default."
+
+
 @annotate.command()
 @options.argument("db", required=False)
 @option("--export", "FILE", "Where to write the labels: .csv or .jsonl.", Path)

@@ -162,7 +162,7 @@ def _systems(
         name, shown = split_settings(system.name)
         if spec and in_path:
             bare = _without(spec.name, in_path)
-            name = name_of(bare) if spec.prefix == "hf" else bare.partition("@")[0]
+            name = name_of(bare).lstrip(".") if spec.prefix == "hf" else bare.partition("@")[0]
         shown = varied if label else varied | shown
         written = ",".join(f"{key}={shown[key]}" for key in sorted(shown))
         yield replace(system, name=f"{label or name}({written})")

@@ -108,6 +108,11 @@ def _seeds(path: str) -> dict[str, str]:
         for folder in glob.glob("*".join(map(glob.escape, parts)))  # noqa: PTH207
         if (match := pattern.fullmatch(folder)) and _is_checkpoint(folder)
     }
+    if saves := [seed for seed in folders if re.fullmatch(r"checkpoint-\d+", seed)]:
+        raise HowsureError(
+            f"{{seed}} finds {folders[saves[0]]}, which is a step of one training and no seed; "
+            "write checkpoint-{step} for those, or seed{seed} for folders called seed1 and so on"
+        )
     # Folders such as logs or best may lie beside the seeds, whose names hold numbers.
     numbered = [seed for seed in folders if any(map(str.isdigit, seed))]
     return {seed: folders[seed] for seed in sorted(numbered or folders, key=natural)}
