@@ -428,3 +428,20 @@ def test_a_gate_that_failed_requests_could_turn_is_unproven(failures, passes):
     assert left_out.endswith(
         "No verdict could turn on them." if passes else ": the gate could fail."
     )
+
+
+def test_labels_for_another_criterion_get_a_note():
+    _, judge = recording(fair)
+    howsure.judge_pairwise(outputs(), judge=judge, criterion="- Is it polite?")
+    howsure.judge_sample("runs", n=8, export="sheet.csv")
+    write("labels.csv", re.sub(r"(?m),$", ",tie", Path("sheet.csv").read_text()))
+    assert "different-settings" not in codes(howsure.judge_pairwise("runs", human="labels.csv"))
+    other = howsure.judge_pairwise(outputs(), judge=judge, criterion="True?", human="labels.csv")
+    assert "different-settings" in codes(other)
+    assert "different-settings" in codes(howsure.judge_pairwise("runs", human="labels.csv"))
+
+
+def test_verdicts_that_are_left_out_of_a_table_get_a_note():
+    rows = "".join(f"{at},s,{at + 1},{'Approved' if at else 'Rejected'}\n" for at in range(6))
+    result = howsure.judge_rate(write("v.csv", f"item,system,rating,AssignmentStatus\n{rows}"))
+    assert (result.estimates[0].n, "missing-votes" in codes(result)) == (5, True)

@@ -491,3 +491,10 @@ def test_no_report_quotes_gpqa(echo, is_judged):
     result = howsure.study_run(plan(systems, claim | {"task": "gpqa"}), report=reports)
     assert ("unparsed" if echo == "unread" else "incomplete") in codes(result)
     assert [name for name in reports if "secret" in Path(name).read_text()] == []
+
+
+def test_a_margin_in_percent_asks_for_a_pilot_or_points():
+    claim = {"direction": "not_worse", "smallest_effect": None, "margin": "3%", "agreement": 0.9}
+    point = points(howsure.study_check(plan(scored(40, 5, 5, 10), claim)))["large_enough"]
+    assert (point["standing"], "agreement" in point["mend"]) == ("unknown", False)
+    assert "needs a pilot" in point["mend"]

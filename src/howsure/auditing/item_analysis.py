@@ -196,11 +196,15 @@ def repeats_and_balance(table: ItemScores) -> tuple[list[Estimate], list[dict[st
             }
             for places in same
         ]
-    if answers is not None:
-        times = Counter(answers)
+    if answers is not None and any(answers):
+        given = [answer for answer in answers if answer]
+        times = Counter(given)
         commonest = times.most_common(1)[0][0]
-        marks = np.array([answer == commonest for answer in answers])
+        marks = np.array([answer == commonest for answer in given])
+        answered = table.first.take(np.flatnonzero(list(map(bool, answers))))
         estimates.append(
-            table.share("commonest_answer", marks, answer=commonest[:200], answers=len(times))
+            replace(table, systems=[answered]).share(
+                "commonest_answer", marks, answer=commonest[:200], answers=len(times)
+            )
         )
     return estimates, sets

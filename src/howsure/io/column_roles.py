@@ -55,6 +55,8 @@ class Roles:
     given: Mapping[str, str] = field(default_factory=dict)
     labels: Collection[str] = ()
     """The columns that `--cluster` and `--by` name. They are not taken for items or tasks."""
+    passed_over: Collection[str] = ()
+    """Columns that are taken for no role."""
 
     @classmethod
     def parse(cls, column: Columns, labels: Collection[str] = ()) -> Self:
@@ -87,6 +89,7 @@ class Roles:
         if role in self.given:
             return table.require(self.given[role])
         taken = {fold(name) for names in self.given.values() for name in names.split(",")}
+        taken.update(map(fold, self.passed_over))
         taken.update(map(fold, self.labels if role in ("item", "task") else ()))
         names = [name for name in (*usual, *ROLES[role]) if fold(name) not in taken]
         return table.find(names) or _in_batch_file(table, role, names)

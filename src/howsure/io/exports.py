@@ -8,6 +8,7 @@ import numpy as np
 from howsure.core.arrays import TEXT, texts
 from howsure.core.errors import HowsureError
 from howsure.io.table import Table, objects
+from howsure.io.writing import GUARDED
 
 PARSED_AS = "parsed_as"
 """The column that marks a run's predictions, and says of each what kind of answer it is."""
@@ -25,8 +26,7 @@ def without_formula_escapes(table: Table) -> Table:
     for name, cells in columns.items():
         if cells.dtype == TEXT and np.strings.startswith(cells, "'").any():
             columns[name] = texts(
-                cell[1:] if cell[:1] == "'" and cell[1:].lstrip()[:1] in tuple("=+-@") else cell
-                for cell in cells.tolist()
+                cell[1:] if GUARDED.match(cell) else cell for cell in cells.tolist()
             )
     return replace(table, columns=columns)
 

@@ -73,7 +73,7 @@ def annotations_in(table: Table, roles: Roles) -> Annotations | None:
     if column is None or not any(name.startswith("data.") for name in table.columns):
         return None
     listed = [cell if isinstance(cell, list) else [] for cell in table.values(column)]
-    annotations = [(row, each) for row, own in enumerate(listed) for each in own]
+    annotations = [(row, each) for row, of_task in enumerate(listed) for each in of_task]
     if not all(isinstance(each, Mapping) and "result" in each for _, each in annotations):
         return None
     try:

@@ -52,7 +52,9 @@ def from_records(name: str, records: Iterable[tuple[int, Any]], *, numbered: boo
     first_cells = [cells[0] for cells in columns.values() if isinstance(cells[0], list)]
     holds_rows = any(isinstance(row, dict) for cell in first_cells for row in cell)
     nested = holds_rows or not columns.keys() <= set(map(str, top_keys))
-    wholes = {key: objects(list(map(own.get, range(len(lines))))) for key, own in kept.items()}
+    wholes = {
+        key: objects(list(map(by_row.get, range(len(lines))))) for key, by_row in kept.items()
+    }
     numbers = np.array(lines) if numbered else None
     return Table(name, padded, numbers, bare=bare, nested=nested, wholes=wholes)
 

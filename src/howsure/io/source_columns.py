@@ -41,10 +41,13 @@ class SourceTexts(Mapping[str, Mapping[str, Any]]):
 
     @cached_property
     def _rows(self) -> dict[str, int]:
-        own = item_ids(self.table, self.roles.id_columns(self.table))
-        if own is None and len(self.table) != len(self.ids):
+        table_ids = item_ids(self.table, self.roles.id_columns(self.table))
+        if table_ids is None and len(self.table) != len(self.ids):
             return {}
-        return {name: row for row, name in enumerate((self.ids if own is None else own).tolist())}
+        return {
+            name: row
+            for row, name in enumerate((self.ids if table_ids is None else table_ids).tolist())
+        }
 
     def __getitem__(self, item: str) -> Mapping[str, Any]:
         return cells_of(self.table, self._rows[item], self._columns)

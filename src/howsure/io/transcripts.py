@@ -35,7 +35,9 @@ def _by_id(table: Table) -> Table | None:
     filled = [at for at, line in enumerate(lines) if line.strip()]
     for form in _LINES:
         matches = [
-            own for own in takewhile(bool, (form.fullmatch(lines[at]) for at in filled)) if own
+            match
+            for match in takewhile(bool, (form.fullmatch(lines[at]) for at in filled))
+            if match
         ]
         ids = [match["id"] for match in matches]
         if len(set(ids)) == len(filled) >= _FEWEST:

@@ -80,7 +80,9 @@ def by_topic(table: Table, wanted: Sequence[str], roles: Roles) -> Table:
         values = -values if column and column.casefold() == "rank" else values
         if (empty := np.isnan(values) | (topics == "") | (documents == "")).any():
             raise HowsureError(f"{table.place(int(empty.argmax()))} has an empty cell; fill it")
-        entries = zip(*(own.tolist() for own in (lines, topics, documents, values)), strict=True)
+        entries = zip(
+            *(column.tolist() for column in (lines, topics, documents, values)), strict=True
+        )
         joined = _by_topic(table.name, entries, role, "row" if table.lines is None else "line")
         columns |= {**joined.columns, roles.given.get(role, role): joined.columns[role]}
         taken.add(column or UNNAMED)

@@ -5,6 +5,7 @@ import errno
 import io
 import json
 import os
+import re
 import secrets
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,6 +16,8 @@ from typing import IO, Any
 from howsure.core.errors import HowsureError, StoppedError, cause
 
 TABLE_EXPORTS = (".csv", ".jsonl")
+GUARDED = re.compile(r"'+\s*[=+@-]")
+"""The start of a cell whose first `'` a reader takes off."""
 _LONGEST_HEAD = 16_000_000
 
 
@@ -115,7 +118,12 @@ def csv_lines(names: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> Iterat
 
 
 def _inert(cell: Any) -> Any:
-    return f"'{cell}" if is_formula(cell) else cell
+    return f"'{cell}" if needs_guard(cell) else cell
+
+
+def needs_guard(cell: Any) -> bool:
+    """Whether it is a formula, or would be read back as one that was guarded."""
+    return is_formula(cell) or (isinstance(cell, str) and bool(GUARDED.match(cell)))
 
 
 def is_formula(cell: Any) -> bool:

@@ -52,7 +52,7 @@ def from_recorded(source: Any, mode: Mode | None, settings: JudgeConfig) -> Resu
     """Of verdicts already given. With no `mode`, it is an audit of the judges alone."""
     verdicts, folder = recorded(source, settings.roles, mode)
     check_judging(verdicts, verdicts.judges, settings)
-    notes = saved_notes(folder.manifest()) if folder else []
+    notes = saved_notes(folder.manifest()) if folder else verdicts.notes
     result = judge_result(verdicts, settings, notes, scored=mode is not None)
     if not (folder and mode):
         return result

@@ -1,6 +1,6 @@
 """People's labels on answers that a judge saw, matched to its verdicts."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,12 +10,14 @@ from howsure.core.errors import HowsureError, count, listing, quoted
 from howsure.core.names import fold
 from howsure.core.notes import Note
 from howsure.core.options import several
+from howsure.core.values import single_spaced
 from howsure.io import annotation_exports, label_studio
 from howsure.io.coded_columns import Coded
 from howsure.io.column_roles import Roles
 from howsure.io.numbers import numbers
 from howsure.io.table import Table, spelling_key
 from howsure.io.table_reader import is_path, read_table
+from howsure.judging.prompts import QUALITY
 from howsure.judging.verdict_tables import (
     HEADER,
     KEY,
@@ -45,6 +47,7 @@ def _labels(source: Any, verdicts: Verdicts, roles: Roles) -> tuple[list[Judgmen
     if studio := label_studio.annotations_in(table, roles):
         table, roles, notes = _from_label_studio(studio, verdicts)
     roles = roles.within(table)
+    notes += _other_criterion(table, verdicts)
     if table.find([KEY]) and not (table.find(["item"]) or "item" in roles.given):
         table, roles = _unblinded(table, verdicts, roles), Roles()
     elif verdicts.mode == "pairwise" and roles.find(table, "a") is None:
@@ -103,6 +106,27 @@ def _labels(source: Any, verdicts: Verdicts, roles: Roles) -> tuple[list[Judgmen
         )
         notes.append(Note("extra-labels", message))
     return kept, notes
+
+
+def _other_criterion(table: Table, verdicts: Verdicts) -> Iterator[Note]:
+    """A note if the raters were asked something else. A checklist's labels go by criterion."""
+    column = table.find(["criterion"])
+    if verdicts.mode == "checklist" or verdicts.asked_by is None or column is None:
+        return
+    judged = {_wording(text) for text in verdicts.asked_by or [QUALITY]}
+    stated = dict.fromkeys(table.ids(column).tolist())
+    if others := [text for text in stated if text and _wording(text) not in judged]:
+        asked = quoted(verdicts.asked_by[0]) if verdicts.asked_by else "no --criterion"
+        yield Note(
+            "different-settings",
+            f"The labels in {table.name} are for the criterion {quoted(others[0])}, and the judge "
+            f"was given {asked}. Calibrated figures estimate what people would say by the former.",
+        )
+
+
+def _wording(criterion: str) -> str:
+    """Without case, layout, or the `'` that guards a spreadsheet."""
+    return single_spaced(criterion.lstrip("'")).casefold()
 
 
 def _from_label_studio(

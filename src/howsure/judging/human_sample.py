@@ -32,8 +32,7 @@ def write_sample(source: Any, path: Path, n: int, settings: JudgeConfig) -> Resu
     if not verdicts.scores:
         raise HowsureError("none of the verdicts could be read, so there is nothing to calibrate")
     questions = _sampled(verdicts, n, seed)
-    criteria = folder.manifest()["criteria"] if folder and verdicts.mode != "checklist" else []
-    standard = criteria[0]["text"] if criteria else ""
+    standard = verdicts.asked_by[0] if verdicts.asked_by and verdicts.mode != "checklist" else ""
     rows = _rows(verdicts, questions, folder.answers() if folder else None, standard, seed)
     write_table(path, rows, for_people=True)
     message = (
@@ -43,7 +42,7 @@ def write_sample(source: Any, path: Path, n: int, settings: JudgeConfig) -> Resu
     widths = _expected_widths(verdicts, questions, level)
     section = SampleSection(mode=verdicts.mode, n=len(questions), widths=widths)
     return Result(
-        notes=() if folder else (Note("not-blind", message),),
+        notes=() if folder else (*verdicts.notes, Note("not-blind", message)),
         sections=(section, ExportSection([str(path)])),
     )
 

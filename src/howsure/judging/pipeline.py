@@ -65,7 +65,7 @@ def judge_outputs(
     notes += unjudged
     if not (cases := list(cases_of(mode, answers, each, options.baseline))):
         raise HowsureError("no two systems answer the same item; check their ids")
-    blank = replace(blank, rows=[case.row for case in cases])
+    blank = replace(blank, rows=[case.row for case in cases], asked_by=[c.text for c in criteria])
     if settings.human is not None:  # a fault in the labels is found before anything is spent
         read_human_labels(settings.human, blank, settings.roles)
     prompt.text(cases[0].inputs, "", "")

@@ -138,4 +138,5 @@ def recorded(source: Any, roles: Roles, mode: Mode | None) -> tuple[Verdicts, Ju
         verdicts = replace(verdicts, systems=systems)
     # Where a folder has failures and does not say, nothing shows that they are harmless.
     could_turn = manifest.get("could_turn", "failures" in manifest)
-    return replace(verdicts, could_turn=could_turn), folder
+    asked_by = [criterion["text"] for criterion in manifest["criteria"]]
+    return replace(verdicts, could_turn=could_turn, asked_by=asked_by), folder

@@ -27,7 +27,7 @@ HEADER = ("item", "a", "b", "winner", "system", "rater", "label")
 
 def read_verdicts(source: Any, task: str, roles: Roles, mode: Mode | None) -> Verdicts:
     table = read_table(source, roles.names(*HEADER), name=task)
-    table, _ = annotation_exports.as_given(table)
+    table, notes = annotation_exports.as_given(table)
     held: Mode = "pairwise"
     if not roles.find(table, "a"):
         held = "checklist" if table.find(["criterion"]) else "rate"
@@ -48,7 +48,9 @@ def read_verdicts(source: Any, task: str, roles: Roles, mode: Mode | None) -> Ve
         column = filled_column(table, grouping_column(table, roles, name))
         labels[name] = dict(zip(items, _names(column), strict=True))
     systems = dict.fromkeys(name for row in rows for name in (row.a, row.b) if name)
-    return Verdicts(task=task, mode=held, rows=rows, systems=list(systems), labels=labels)
+    return Verdicts(
+        task=task, mode=held, rows=rows, systems=list(systems), labels=labels, notes=notes
+    )
 
 
 def judgments_of(table: Table, roles: Roles, mode: Mode, nobody: str) -> list[Judgment]:

@@ -8,6 +8,7 @@ from typing import Literal
 
 from howsure.core.grouping import grouped
 from howsure.core.metric import Bounds
+from howsure.core.notes import Note
 from howsure.core.values import digest
 
 Mode = Literal["pairwise", "rate", "checklist"]
@@ -71,6 +72,10 @@ class Verdicts:
     """For each name that items are clustered or sliced by, each item's value."""
     could_turn: bool = False
     """Whether a verdict or the gate could turn on the items that `--failed skip` left out."""
+    asked_by: Sequence[str] | None = None
+    """The criteria that the judge was given, if any. None where that is not known."""
+    notes: Sequence[Note] = ()
+    """On how their table was read."""
 
     @property
     def judges(self) -> list[str]:

@@ -15,6 +15,10 @@ from howsure.io.files import File, readable
 from howsure.io.json_reader import parse, read_json
 
 Sample = Mapping[str, Any]
+_START = re.compile(rb'\W*version"\s*:\s*\d+\s*,\s*"(status|eval)"')
+_REORDERED_START = re.compile(rb'\W*(?:config_updates|error|eval|plan|status|version)"\s*:')
+"""As after `jq --sort-keys`. Other tools' files start so too, and lack the keys of its header."""
+_MOST_SEARCHED = 1 << 22
 _ZSTD = 93
 _LARGEST_MEMBER = 2_000_000_000
 
@@ -23,7 +27,12 @@ def is_log(path: Path) -> bool:
     if path.suffix != ".json" or not path.is_file():
         return path.suffix == ".eval"
     with File(str(path)).open() as stream:
-        return bool(re.match(rb'\W*version"\s*:\s*\d+\s*,\s*"(status|eval)"', stream.read(200)))
+        if _START.match(start := stream.read(200)):
+            return True
+        if not _REORDERED_START.match(start):
+            return False
+        start += stream.read(_MOST_SEARCHED)
+    return all(key in start for key in (b'"eval"', b'"run_id"', b'"task_version"'))
 
 
 def load(path: Path, keep: Callable[[Sample], Any]) -> dict[str, Any]:

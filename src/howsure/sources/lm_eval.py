@@ -32,6 +32,7 @@ from howsure.sources.lm_eval_traces import HarnessTraces, SamplesFile
 
 _LAST = (*harness.PERPLEXITIES, *harness.OF_TEXTS)
 """These are a log's main metric only if it has no other."""
+_MOST_SEARCHED = 1 << 24
 _DATED = re.compile(r"_\d{4}-\d\d-\d\dT[\d.-]+$")
 
 
@@ -41,7 +42,10 @@ def is_results_file(path: Path) -> bool:
     if not (named and path.suffix == ".json" and path.is_file()):
         return False
     with File(str(path)).open() as stream:
-        return b'"results"' in stream.read(100)
+        if b'"results"' in (start := stream.read(100)):
+            return True
+        start += stream.read(_MOST_SEARCHED)  # its keys may have been sorted
+    return all(key in start for key in (b'"results"', b'"configs"', b'"n-shot"'))
 
 
 def is_samples_file(path: Path) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
@@ -17,6 +18,7 @@ from howsure.core.task_names import UNNAMED_TASK, is_named
 from howsure.core.traces import RepeatedTraces
 from howsure.io.source_names import NamedSource
 from howsure.io.table_reader import is_path
+from howsure.io.toml_reader import read_toml
 from howsure.metrics.precomputed import UNNAMED_METRIC, standard_name, with_scale
 from howsure.metrics.resampled import sharing_records
 from howsure.report.privacy import is_private
@@ -33,7 +35,7 @@ def merge_sources(
     sources: Sequence[NamedSource], options: ReadOptions, systems: Sequence[str] = ()
 ) -> tuple[list[Evidence], list[Note]]:
     """Read and merge sources. `options.tasks` keeps those tasks; `NAME=OTHER` renames OTHER."""
-    aliases = task_aliases(options.tasks)
+    aliases = task_aliases(list(map(_task_name, options.tasks)))
     metrics = list(map(standard_name, options.metrics))
     options = replace(options, tasks=list(aliases), metrics=metrics)
     named, notes = [], []
@@ -43,6 +45,7 @@ def merge_sources(
         named.append(with_systems(source, parts))
         notes += source_notes
     evidence = _told_apart(sources, named)
+    _refuse_checks(sources, evidence, options)
     evidence = _with_task_and_metric(bridged.with_one_name(evidence, aliases), aliases, options.x)
     notes += _dropped(sources, named, evidence, options, set(aliases.values()))
     evidence = _chosen(evidence, "task", set(aliases.values()), lambda entry: entry.task)
@@ -81,6 +84,40 @@ def _marked(entry: Evidence, source: NamedSource, part: str) -> Evidence:
     file = Path(source.data).name if is_path(source.data) else ""
     name = entry.task if is_named(entry.task) else f"{file} {part}"
     return replace(entry, private=True) if isinstance(entry, Scores) and is_private(name) else entry
+
+
+def _task_name(task: str) -> str:
+    """A task's TOML file stands for the name that its runs have."""
+    path = Path(task)
+    if path.suffix == ".toml" and path.expanduser().is_file():
+        return str(read_toml(path.expanduser()).get("name", path.stem))
+    return task
+
+
+def _refuse_checks(
+    sources: Sequence[NamedSource], evidence: Sequence[Evidence], options: ReadOptions
+) -> None:
+    """A metric that no source has may be the name of a check, which is a slice of `checks`."""
+    held = {entry.metric.name for entry in evidence}
+    lacking = [name for name in options.metrics if name not in held]
+    if not lacking or UNNAMED_METRIC in held:
+        return
+    every_metric = list(evidence)
+    with suppress(HowsureError):
+        for source in sources:
+            if is_path(source.data) and Path(source.data).expanduser().is_dir():
+                parts, _ = read_source(source, replace(options, metrics=(), code={}))
+                every_metric += chain(*parts.values())
+    for name in lacking:
+        if any(isinstance(entry, Scores) and name in entry.by_check for entry in every_metric):
+            raise check_as_metric(name)
+
+
+def check_as_metric(name: str) -> HowsureError:
+    return HowsureError(
+        f"{name} is a check, not a metric; give the metric checks, which is all of them together. "
+        "howsure compare --by check tests each one"
+    )
 
 
 def task_aliases(tasks: Sequence[str]) -> dict[str, str]:

@@ -33,6 +33,8 @@ _SYSTEM_WORDS = {
     *("model", "system", "variant", "provider", "arm", "condition", "config", "experiment"),
     *("method", "version", "checkpoint", "engine", "llm", "approach"),
 }
+_LONGEST_LEADERBOARD = 1000
+_OUT_OF_FOLD = "Give each item's out-of-fold score instead, with its id."
 POSITION = "x"
 """The key of the column that `--x` names."""
 RUN_KEYS = ("task", "metric", "system", POSITION)
@@ -127,13 +129,13 @@ def layout_of(table: Table, roles: Roles, metrics: Sequence[str]) -> TableLayout
     scores, notes = _score_columns(table, roles, metrics, free, is_long="system" in columns)
     if measure := series_measure(table):
         scores = [replace(score, measure=measure) for score in scores]
-    if "repeat" not in roles.given and fold(columns.get("repeat", "")) == "fold":
-        if _folds_divide_items(table, ids, keys):
-            keys["repeat"] = _no_key(table)
-            del columns["repeat"]
-        elif len(keys["repeat"].names) > 1:
-            notes.append(_folds_as_seeds(columns["repeat"]))
+    if is_fold(roles, columns.get("repeat")) and _folds_divide_table(table, ids, keys):
+        keys["repeat"] = _no_key(table)
+        del columns["repeat"]
+    notes += _about_folds(table, roles, ids, columns, keys)
     notes += unnamed_notes
+    if ids == [UNNAMED] and "item" not in roles.given and "system" not in columns:
+        notes += _names_as_items(table, scores)
     notes += [*roles.assumed(table, "system", "task"), *_assumed_runs(roles, columns, keys)]
     if not (ids or "system" in columns):
         notes += _pooled_systems(table, [c for c in free if c not in (s.name for s in scores)])
@@ -147,9 +149,25 @@ def _no_key(table: Table) -> Key:
 
 def _is_leaderboard(table: Table, columns: Mapping[str, str]) -> bool:
     """Whether a data frame's index names whole runs, as the standard errors beside it suggest."""
-    if "se" not in columns or "system" in columns or mostly_numbers(table, UNNAMED):
-        return False
-    return not look_like_items(table.ids(UNNAMED)[:100].tolist())
+    return "se" in columns and "system" not in columns and _has_named_rows(table)
+
+
+def _has_named_rows(table: Table) -> bool:
+    return not (
+        mostly_numbers(table, UNNAMED) or look_like_items(table.ids(UNNAMED)[:100].tolist())
+    )
+
+
+def _names_as_items(table: Table, scores: Sequence[ScoreColumn]) -> Iterator[Note]:
+    """A note for what may be a leaderboard, where no standard error shows it."""
+    if table.bare or len(table) > _LONGEST_LEADERBOARD or not _has_named_rows(table):
+        return
+    if not all(is_binary(table, score.name) for score in scores):
+        yield Note(
+            "assumed-column",
+            f"The rows of {table.name} ({listing(table.ids(UNNAMED).tolist(), most=2)}) are taken "
+            "for items. If they are systems, head the first column system; if items, item.",
+        )
 
 
 def series_measure(table: Table) -> str:
@@ -160,21 +178,61 @@ def series_measure(table: Table) -> str:
     return name if measures and is_plain else ""
 
 
-def _folds_divide_items(table: Table, ids: Sequence[str], keys: Mapping[str, Key]) -> bool:
-    """Whether each of a system's items lies in one fold, as in cross-validation."""
-    if not ids or len(keys["repeat"].names) < 2:
-        return False
+def is_fold(roles: Roles, column: str | None) -> bool:
+    """Whether the column of repeats is one only by the name `fold`."""
+    return "repeat" not in roles.given and fold(column or "") == "fold"
+
+
+def folds_divide_items(item: Sequence[Ints], folds: Ints) -> bool:
+    """Whether each item lies in one fold, as in cross-validation. `item` is its keys' codes."""
+    return bool(np.ptp(folds)) and _combinations(item) == _combinations([*item, folds])
+
+
+def _combinations(codes: Sequence[Ints]) -> int:
+    return int(np.unique(np.array(codes), axis=1).shape[1])
+
+
+def _folds_divide_table(table: Table, ids: Sequence[str], keys: Mapping[str, Key]) -> bool:
     item = [*(factorize(table.ids(name))[0] for name in ids), *(keys[r].codes for r in RUN_KEYS)]
-    item_and_fold = [*item, keys["repeat"].codes]
-    return len(np.unique(item, axis=1).T) == len(np.unique(item_and_fold, axis=1).T)
+    return bool(ids) and folds_divide_items(item, keys["repeat"].codes)
 
 
-def _folds_as_seeds(column: str) -> Note:
-    return Note(
-        "assumed-column",
-        f"Column {column} is taken for seeds, though folds share training data, so intervals may "
-        "be too narrow. If the rows are items, give each an id that no other fold has.",
-    )
+def _about_folds(
+    table: Table,
+    roles: Roles,
+    ids: Sequence[str],
+    columns: Mapping[str, str],
+    keys: Mapping[str, Key],
+) -> Iterator[Note]:
+    """A note for folds that are read as seeds, or beside seeds as items."""
+    column = table.find(["fold"])
+    are_seeds = is_fold(roles, columns.get("repeat"))
+    is_spare = not ids and column not in columns.values() and "fold" not in map(fold, roles.labels)
+    if column is None or not (are_seeds or is_spare):
+        return
+    folds, names = table.coded(column)
+    if len(names) < 2:
+        return
+    runs = [keys[role].codes for role in (*RUN_KEYS, "repeat")]
+    are_totals = not ids and _combinations([*runs, folds]) == len(table)
+    if are_seeds and are_totals:
+        message = (
+            f"Column {column} is taken for seeds, so the folds are not paired between systems; "
+            f"and folds share training data. {_OUT_OF_FOLD}"
+        )
+    elif are_totals:
+        message = (
+            f"Each {column} is taken for one item, though folds share training data, so intervals "
+            f"may be far off. {_OUT_OF_FOLD}"
+        )
+    elif are_seeds:
+        message = (
+            f"Column {column} is taken for seeds, as if every fold had the same items. If each has "
+            "its own, give each item an id that no other fold has."
+        )
+    else:
+        return
+    yield Note("assumed-column", message)
 
 
 def _pooled_systems(table: Table, free: Sequence[str]) -> Iterator[Note]:

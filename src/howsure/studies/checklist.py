@@ -239,7 +239,12 @@ def _large_enough(experiment: Experiment) -> DesignPoint:
     if not (h.margin if h.has_margin else h.smallest_effect):
         return _unknown("No effect or margin says how large that is.", "")
     n, (noises, source) = _items(experiment), _noises(experiment)
-    if not noises or (h.margin.endswith("%") and "sources" not in noises[0]):
+    if h.margin.endswith("%") and not (noises and "sources" in noises[0]):
+        return _unknown(
+            f"A margin of {h.margin} is a share of the baseline's score, which is not known.",
+            "A margin in percent needs a pilot. Or give it in points, where 0.03 is three.",
+        )
+    if not noises:
         return _unknown(f"The noise of the difference in {h.metric} is not known.", _STATE_NOISE)
     try:
         needs = [_needed(experiment, noise) for noise in noises]

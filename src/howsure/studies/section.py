@@ -151,7 +151,7 @@ class StudySection(Section):
             if open_points := [
                 _point(name, p) for name, p in claim.checklist.items() if p.standing != "met"
             ]:
-                yield [Text("Points of the design that are not met:"), *open_points]
+                yield [Text("Points of the design that are unmet or unknown:"), *open_points]
 
     def _methods(self, first: Row) -> str:
         size, alpha, changes = len(self.claims), self.plan.alpha, len(self.record.deviations)
