@@ -86,7 +86,7 @@ def overlap(
         roles = Roles.parse(column, options.labels)
         columns = {role: name for role, name in roles.given.items() if role in _TASK_ROLES}
         request = DataRequest(split=split, data=data, columns=columns, labels=options.labels)
-        tasks = prepare_tasks(task, request, options)
+        tasks, lacking = prepare_tasks(task, request, options)
         check_request([], list(tasks[0].items[0].labels), replace(options, baseline=None))
         read_options = ReadOptions(
             roles=Roles({r: name for r, name in roles.given.items() if r not in _TASK_ROLES[1:]}),
@@ -111,4 +111,4 @@ def overlap(
             fresh=fresh,
             progress=progress or (lambda *_: None),
         )
-    return result_of(outcome, evidence, path, options, notes, named=named)
+    return result_of(outcome, evidence, path, options, [*lacking, *notes], named=named)

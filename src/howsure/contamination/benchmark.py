@@ -1,25 +1,35 @@
 """A task's items as entries to search for."""
 
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from howsure.benchmarks import registry
 from howsure.contamination.passages import Entry
-from howsure.core.messages import words_of
+from howsure.contamination.record_text import dialogue, text_in, turns_in
+from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.prompt import lettered
 from howsure.core.task import DataRequest, Item
 from howsure.core.values import as_text
 from howsure.evaluation.prepare import PreparedTask, prepare
+from howsure.evaluation.suites import with_data
 from howsure.io.column_roles import Roles
 from howsure.io.row import Row
 from howsure.io.table_reader import read_table
 from howsure.metrics.registry import NO_METRIC
 
+_BLANK = re.compile(r"(?<!\w)_+(?!\w)")
+_AROUND_A_BLANK = ["before", "after"]
 
-def prepare_tasks(task: Any, request: DataRequest, options: Options) -> list[PreparedTask]:
-    """A bare table's answers are texts, and it need have none."""
 
+def prepare_tasks(
+    task: Any, request: DataRequest, options: Options
+) -> tuple[list[PreparedTask], list[Note]]:
+    """Those that have data, and a note on the rest. A bare table need have no answers."""
     metrics = []
     if registry.is_table(task):
         roles = Roles(request.columns)
@@ -30,7 +40,8 @@ def prepare_tasks(task: Any, request: DataRequest, options: Options) -> list[Pre
         request = replace(request, data=table)
     tasks = registry.resolve([task], request.split, metrics)
     request = replace(request, alone=registry.share_data(tasks))
-    return [prepare(task, request, options) for task in tasks]
+    optional = registry.only_in_suites([task])
+    return with_data(tasks, optional, lambda each: prepare(each, request, options))
 
 
 def entries_of(prepared: PreparedTask) -> list[Entry]:
@@ -38,17 +49,52 @@ def entries_of(prepared: PreparedTask) -> list[Entry]:
     has_options = {"A", "B"} <= set(names)
     entries = []
     for item in prepared.items:
-        inputs = dict(zip(names, map(words_of, item.inputs), strict=True))
+        inputs = dict(zip(names, map(_own_words, item.inputs), strict=True))
         options = lettered(inputs) if has_options else {}
-        texts = [t for name, t in inputs.items() if name not in options and name not in item.labels]
+        asked = {n: text for n, text in inputs.items() if n not in options and n not in item.labels}
         answers = [as_text(reference) for reference in item.references or ()]
         if prepared.runs_code or prepared.scores_documents:  # whose references are no answers
             answers = [item.worked] if item.worked else []
         letter = next(
             (name for name, text in options.items() if {name, name.lower(), text} & {*answers}), ""
         )
-        entries.append(Entry(tuple(texts), tuple(options.items()), tuple(answers), letter))
+        entry = Entry(
+            texts=tuple(asked.values()),
+            options=tuple(options.items()),
+            answers=tuple(answers),
+            letter=letter,
+            blank=_blank(asked) if options else None,
+            variants=tuple(_variants(item.inputs)),
+        )
+        entries.append(entry)
     return entries
+
+
+def _own_words(value: Any) -> str:
+    """Of a conversation, without its roles or instructions; of an object, without its keys."""
+    if turns := turns_in(value):
+        return "\n\n".join(turn.text for turn in dialogue(turns))
+    return text_in(value) if isinstance(value, list | tuple | dict) else as_text(value)
+
+
+def _variants(inputs: Sequence[Any]) -> Iterator[str]:
+    """A conversation with its roles, and the texts of a list or an object that came as JSON."""
+    for value in inputs:
+        if isinstance(value, str) and value.startswith(('[{"', '["', '{"')):
+            with suppress(ValueError, RecursionError):
+                value = json.loads(value)
+                yield _own_words(value)
+        if len(turns := dialogue(turns_in(value))) > 1:
+            yield "\n".join(f"{turn.role}: {turn.text}" for turn in turns)
+
+
+def _blank(asked: dict[str, str]) -> tuple[str, str] | None:
+    """The texts on each side of a question's one blank."""
+    sides = list(asked.values())
+    if list(asked) != _AROUND_A_BLANK:
+        question = "\n".join(sides)
+        sides = _BLANK.split(question) if "_" in question else []
+    return (sides[0], sides[1]) if len(sides) == 2 else None
 
 
 def line_of(item: Item) -> int | None:

@@ -66,11 +66,11 @@ def stamp_of(path: str) -> tuple[int, ...]:
 
 def sources_of(given: Sequence[Any], skip: Path | None) -> list[CorpusSource]:
     """Files, folders and patterns, but for the folder `skip`; or texts and records in memory."""
-    found: dict[str, CorpusSource] = {}
+    sources: dict[str, CorpusSource] = {}
     for place, entry in enumerate(given, 1):
         listed = isinstance(entry, list | tuple) and entry and all(map(_is_on_disk, entry))
         if not (listed or is_path(entry)):
-            found[f"\0{place}"] = _in_memory(entry, f"corpus {place}" if given[1:] else "corpus")
+            sources[f"\0{place}"] = _in_memory(entry, f"corpus {place}" if given[1:] else "corpus")
             continue
         for name in (
             file for each in (entry if listed else [entry]) for file in _files(each, skip)
@@ -80,12 +80,12 @@ def sources_of(given: Sequence[Any], skip: Path | None) -> list[CorpusSource]:
             except OSError:  # a broken link, which the scan will name
                 stamp = (0,)
             # A link keeps its own name, whose ending gives the format.
-            found.setdefault(
+            sources.setdefault(
                 os.path.realpath(name), CorpusSource(name, str(Path(name).absolute()), stamp)
             )
-    if not found:
+    if not sources:
         raise HowsureError("name a corpus: files, folders or patterns")
-    return list(found.values())
+    return list(sources.values())
 
 
 def _is_on_disk(entry: Any) -> bool:
@@ -106,8 +106,18 @@ def _files(entry: Any, skip: Path | None) -> Iterator[str]:
     files = [file for match in matches for file in _under(match, skip)]
     if not files:
         problem = "holds no files" if matches else "matches no file or folder"
-        raise HowsureError(f"the corpus {entry} {problem}; check the path")
+        mend = "check the path"
+        if not matches and _names_task(name):
+            mend = "overlap takes one task or suite, and then the corpus, so scan for each in turn"
+        raise HowsureError(f"the corpus {entry} {problem}; {mend}")
     yield from files
+
+
+def _names_task(name: str) -> bool:
+    from howsure.benchmarks import registry  # which a worker does not need
+
+    is_entry = not {name, name.partition("/")[0]}.isdisjoint(registry.TASKS.names())
+    return name in registry.USUAL_SETS or (is_entry and not Path(name).suffix)
 
 
 def _under(name: str, skip: Path | None) -> Iterator[str]:
@@ -128,7 +138,7 @@ def _under(name: str, skip: Path | None) -> Iterator[str]:
             continue
         seen.add(real)
         children[:] = sorted(child for child in children if not child.startswith("."))
-        yield from (str(Path(folder, own)) for own in sorted(names) if not own.startswith("."))
+        yield from (str(Path(folder, file)) for file in sorted(names) if not file.startswith("."))
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from howsure.core.values import as_text
 from howsure.evaluation.prepare import PreparedTask
 from howsure.io.row import Row
 from howsure.io.table import UNNAMED
-from howsure.io.writing import check_replaceable, is_formula, table_path, write_table
+from howsure.io.writing import check_replaceable, needs_guard, table_path, write_table
 
 
 def check_export(path: Path, tasks: Sequence[PreparedTask], inputs: Sequence[str]) -> None:
@@ -28,7 +28,7 @@ def check_export(path: Path, tasks: Sequence[PreparedTask], inputs: Sequence[str
 
 def export_items(path: Path, prepared: PreparedTask, items: Sequence[Item]) -> list[Note]:
     write_table(path, rows := rows_of(prepared, items))
-    guarded = [row["item"] for row in rows if any(map(is_formula, row.values()))]
+    guarded = [row["item"] for row in rows if any(map(needs_guard, row.values()))]
     message = (
         f"In {path}, text of {count(len(guarded), 'item')} ({listing(guarded)}) has a ' in front, "
         "lest a spreadsheet run it. A .jsonl export is verbatim."

@@ -57,7 +57,6 @@ def checked_tasks(
     for prepared in tasks:
         statuses, matches = [], []
         for at, item in enumerate(prepared.items, start):
-            ways = passages.readings[at]
             match = _match(at, entries[at], passages, scans, least)
             where = {
                 "task": prepared.task.name,
@@ -65,7 +64,8 @@ def checked_tasks(
                 "item_line": match and line_of(item),
             }
             matches.append(match and where | match)
-            statuses.append(FLAGGED if match and match["by"] else CLEAN if ways else TOO_SHORT)
+            unflagged = CLEAN if passages.findable[at] else TOO_SHORT
+            statuses.append(FLAGGED if match and match["by"] else unflagged)
         start += len(prepared.items)
         yield Checked(prepared, statuses, matches)
 

@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 
 from howsure.contamination import hashing
+from howsure.contamination.choices import Choices
 from howsure.contamination.passages import Entry, Passages
-from howsure.contamination.searching import Chunk, Finds, Match, Search, leaves, quote
+from howsure.contamination.record_text import leaves
+from howsure.contamination.searching import Chunk, Finds, Match, Search, quote
 from howsure.contamination.words import alphabet, places, words
 from howsure.core.values import digest
 
 ANSWER_WITHIN = 2000
 """Characters after a match."""
-_VERSION = 1
+_VERSION = 2
 _MARGIN, _LARGEST_RECORD, _REMEMBERED = 64, 20_000, 20_000
 
 Grams = dict[tuple[str, ...], int]
@@ -30,12 +31,15 @@ class NgramSearch(Search):
         lengths = np.minimum(texts.sizes, ngram)
         starts, owners = texts.windows(lengths)
         self._index = hashing.Index(texts.sums, starts, lengths[owners], owners)
-        self._answers: dict[int, list[tuple[int, Sequence[str], str]]] = {}
+        self._entries = entries
+        self._owners: dict[int, list[int]] = {}
+        """For each passage, the items that have it, and an answer."""
         for item, (entry, ways) in enumerate(zip(entries, passages.readings, strict=True)):
             for passage in {p for way in ways for p in way} if entry.answers else ():
-                self._answers.setdefault(passage, []).append((item, entry.answers, entry.letter))
+                self._owners.setdefault(passage, []).append(item)
         self.lookahead = int(texts.sizes.max()), ANSWER_WITHIN
-        self.fingerprint = digest([_VERSION, ngram, self._texts, list(self._answers.items())])
+        answers = [(e.answers, e.letter and (e.letter, e.texts, e.options)) for e in entries]
+        self.fingerprint = digest([_VERSION, ngram, self._texts, [*self._owners.items()], answers])
         self._grams: dict[int, tuple[Grams, int]] = {}
 
     def search(self, chunk: Chunk, finds: Finds) -> None:
@@ -75,32 +79,46 @@ class NgramSearch(Search):
                     line = match.line + plain.count("\n", 0, first) * (chunk.records is None)
                     match = Match(match.strength, line, quote(plain[first:last]))
                 finds.add(passage, match, covered)
-                if waiting := [
-                    a for a in self._answers.get(passage, ()) if a[0] not in finds.answered
-                ]:
+                if waiting := {*self._owners.get(passage, ())} - finds.answered:
                     longer, _ = chunk.excerpt(document, start - _MARGIN, end + ANSWER_WITHIN)
-                    after = words(longer)[1 + at + stretch : -1]
-                    beside = _other_fields(chunk, document, seen[at : at + length])
+                    fields = _fields(chunk, document)
+                    around = _Surroundings(longer, 1 + at, stretch, seen[at : at + length], fields)
                     finds.answered.update(
-                        item for item, *answer in waiting if self._has(after, beside, *answer)
+                        item for item in waiting if around.answer(self._entries[item], self._ngram)
                     )
             at += len(bits)
 
-    def _has(self, after: list[str], beside: list[list[str]], answers: Any, letter: Any) -> bool:
-        """A long answer counts by any n-gram. Every option is there, so a choice must be stated."""
-        wanted = [answer for answer in map(words, answers) if answer]
-        if letter:
-            stated = any(
-                word == "answer" and letter.lower() in field[at + 1 : at + 3]
-                for field in (after, *beside)
-                for at, word in enumerate(field)
+
+class _Surroundings:
+    """What follows a match, and the fields of its record."""
+
+    def __init__(
+        self, text: str, start: int, size: int, gram: list[str], fields: Sequence[str]
+    ) -> None:
+        """The match is `size` words from the one at `start` of the text, and begins with `gram`."""
+        self._text, self._start, self._end = text, start, start + size
+        self._fields = list(map(words, fields))
+        self._others = {
+            field: field_words
+            for field, field_words in zip(fields, self._fields, strict=True)
+            if tuple(gram) not in _runs(field_words, len(gram))
+        }
+
+    def answer(self, entry: Entry, ngram: int) -> bool:
+        """Whether they hold the item's answer. A long one counts by any n-gram."""
+        if entry.letter:
+            choices = Choices(entry)
+            return (
+                choices.marked_by(self._fields)
+                or choices.stated_in(self._text, self._start) == choices.right
+                or choices.right in map(choices.stated_in, self._others)
             )
-            return stated or [letter.lower()] in beside
+        after = words(self._text)[self._end : -1]
         return any(
             not set(_runs(answer, size)).isdisjoint(_runs(place, size))
-            for answer in wanted
-            for size in [min(len(answer), self._ngram)]
-            for place in (after, *beside)
+            for answer in map(words, entry.answers)
+            if (size := min(len(answer), ngram))
+            for place in (after, *self._others.values())
         )
 
 
@@ -108,13 +126,8 @@ def _runs(sequence: list[str], length: int) -> Iterator[tuple[str, ...]]:
     return zip(*(sequence[at:] for at in range(length)), strict=False)
 
 
-def _other_fields(chunk: Chunk, document: int, matched: list[str]) -> list[list[str]]:
-    """The words of a short record's other values, whether they are searched or not."""
+def _fields(chunk: Chunk, document: int) -> list[str]:
+    """A short record's values, whether they are searched or not."""
     if chunk.records is None or chunk.size_of(document) > _LARGEST_RECORD:
         return []
-    values = (words(str(value)[:_LARGEST_RECORD]) for value in leaves(chunk.records[document]))
-    return [
-        field_words
-        for field_words in values
-        if tuple(matched) not in _runs(field_words, len(matched))
-    ]
+    return [str(value)[:_LARGEST_RECORD] for value in leaves(chunk.records[document])]

@@ -46,10 +46,11 @@ def about_items(
     for task in checked:
         name, origin = task.prepared.task.name, task.prepared.dataset.origin
         if short := len(task.those(TOO_SHORT)):
+            counted = " without the wrong options" if "B" in task.prepared.input_names else ""
             yield Note(
                 "too-short",
-                f"{name} has {count(short, 'item')} of under {shortest} words, too short to judge. "
-                "Such items count as neither flagged nor clean.",
+                f"{name} has {count(short, 'item')} of under {shortest} words{counted}, too short "
+                "to judge. Such items count as neither flagged nor clean.",
             )
         if os.path.realpath(origin) in paths:
             yield Note("own-data", f"The corpus holds {origin}, which is the task's own data.")

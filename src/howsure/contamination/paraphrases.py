@@ -7,12 +7,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from howsure.contamination.passages import Passages
-from howsure.contamination.searching import BETWEEN_FIELDS, Chunk, Finds, Match, Search, quote
+from howsure.contamination.record_text import BETWEEN_FIELDS
+from howsure.contamination.searching import Chunk, Finds, Match, Search, quote
 from howsure.contamination.words import words
 from howsure.core.values import digest
 from howsure.models.hf.embedding import Embedder
 
-_VERSION = 1
+_VERSION = 2
 _ONE_AT_A_TIME = threading.Lock()
 _FEWEST_WORDS, _LONGEST, _AT_ONCE = 4, 1500, 1024
 _SENTENCE_END = re.compile(

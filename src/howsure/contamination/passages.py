@@ -1,7 +1,7 @@
 """What is searched for: the items' texts, without what many of them share."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -9,10 +9,15 @@ import numpy as np
 
 from howsure.contamination import hashing
 from howsure.contamination.hashing import Array, Hashes
-from howsure.contamination.words import alphabet, places
+from howsure.contamination.words import alphabet, places, words
 from howsure.core.errors import HowsureError
 
 MOST_WORDS = 50_000_000
+_CUES = ("", "Answer:", "A:")
+"""What may stand between a question and its answer."""
+
+Parts = Mapping[str, list[tuple[str, int]]]
+"""For each text, what is left of it without a template, and the sizes of those parts."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,20 @@ class Entry:
     answers: tuple[str, ...] = ()
     letter: str = ""
     """Of the right option."""
+    blank: tuple[str, str] | None = None
+    """The texts before and after the place that an option fills."""
+    variants: tuple[str, ...] = ()
+    """Other ways to write all of it, such as a conversation with its roles."""
+
+    @property
+    def right_option(self) -> str:
+        return dict(self.options).get(self.letter, "")
+
+    @property
+    def rewritings(self) -> tuple[str, ...]:
+        """Its variants, and its sentence with the blank left out and filled."""
+        fillers = dict.fromkeys(("", self.right_option)) if self.blank else ()
+        return (*self.variants, *(f" {filler} ".join(self.blank or ()) for filler in fillers))
 
 
 class Texts:
@@ -34,7 +53,9 @@ class Texts:
         self.texts = texts
         plain = [text.replace(hashing.BETWEEN, " ") for text in texts]
         self.sums, ends = hashing.read_words(hashing.BETWEEN.join([*plain, ""]), alphabet())
-        after = np.searchsorted(ends, np.cumsum([len(own) + 1 for own in texts], dtype=ends.dtype))
+        after = np.searchsorted(
+            ends, np.cumsum([len(text) + 1 for text in texts], dtype=ends.dtype)
+        )
         self.starts = np.append(0, after)[:-1].astype(np.int64)
         self.sizes: Array = after - self.starts - 1
 
@@ -49,7 +70,9 @@ class Texts:
 class Passages:
     texts: Texts
     readings: list[list[list[int]]]
-    """For each item, the ways to find it, each a list of passages. With none it is too short."""
+    """For each item, the ways to find it, each a list of passages."""
+    findable: list[bool]
+    """For each item, whether a copy with only its right answer would be found."""
     templated: int
     """How many items have words of a template."""
 
@@ -62,8 +85,7 @@ def most_shared(items: int) -> int:
 def passages_of(entries: Sequence[Entry], ngram: int, shortest: int, shared: int) -> Passages:
     """Each input is a passage, or with a template taken out, several.
 
-    A short one is matched whole, unless it is an option or other items have it too. An item that
-    has no passage so is read as one text, with its options' letters and without.
+    A short one is matched whole, unless it is an option or other items have it too.
     """
     owners = Counter(
         text for entry in entries for text in {*entry.texts, *(o for _, o in entry.options)}
@@ -74,35 +96,86 @@ def passages_of(entries: Sequence[Entry], ngram: int, shortest: int, shared: int
             "first on the command line, and then the corpus"
         )
     whole = Texts(list(owners))
-    parts = {text: [(text, size)] for text, size in zip(owners, whole.sizes.tolist(), strict=True)}
-    cut = dict(_without_templates(whole, np.array(list(owners.values())), ngram, shared))
-    parts |= cut
+    parts, cut = _parts_of(whole, owners, ngram, shared)
+    if rewritings := Counter(text for entry in entries for text in {*entry.rewritings}):
+        parts = _parts_of(Texts(list(rewritings)), rewritings, ngram, shared)[0] | parts
+    reader = _Readings(parts, cut, owners, ngram, shortest)
     numbers: dict[str, int] = {}
-    readings, templated = [], 0
+    readings, findable, templated = [], [], 0
     for entry in entries:
-        searched = []
-        for text in entry.texts:
-            longest = max((size for _, size in parts[text]), default=0)
-            least = shortest if longest < ngram and owners[text] == 1 else ngram
-            searched += [part for part, size in parts[text] if size >= least]
-        searched += [
-            part for _, text in entry.options for part, size in parts[text] if size >= ngram
-        ]
-        ways = [searched]
-        everything = [*entry.texts, *(text for _, text in entry.options)]
-        if not searched and sum(size for text in everything for _, size in parts[text]) >= shortest:
-            ways = [["\n".join(part for text in everything for part, _ in parts[text])]]
-            if entry.options:
-                asked = [part for text in entry.texts for part, _ in parts[text]]
-                ways.append(["\n".join([*asked, *map(" ".join, entry.options)])])
-        readings.append(
-            [[numbers.setdefault(t, len(numbers)) for t in dict.fromkeys(w)] for w in ways if w]
-        )
-        templated += bool(cut) and any(text in cut for text in everything)
+        ways, is_findable = reader.of(entry)
+        readings.append([[numbers.setdefault(t, len(numbers)) for t in way] for way in ways])
+        findable.append(is_findable)
+        templated += bool(cut) and not cut.isdisjoint((*entry.texts, *dict(entry.options).values()))
     if len(numbers) >> hashing.PASSAGE_BITS:
         raise HowsureError(f"{len(numbers):,} texts are too many for one search; split the task")
     same = list(numbers) == whole.texts
-    return Passages(whole if same else Texts(list(numbers)), readings, templated)
+    return Passages(whole if same else Texts(list(numbers)), readings, findable, templated)
+
+
+@dataclass(frozen=True)
+class _Readings:
+    parts: Parts
+    cut: set[str]
+    """The texts that have words of a template."""
+    owners: Mapping[str, int]
+    ngram: int
+    shortest: int
+
+    def of(self, entry: Entry) -> tuple[list[tuple[str, ...]], bool]:
+        """The ways to find an item, and whether a copy with only its right answer has one.
+
+        One with no passage is read as one text, with its options' letters and without. A question
+        that is no passage is also read with its right option.
+        """
+        options, right = [text for _, text in entry.options], entry.right_option
+        asked = [part for text in entry.texts for part in self._passages(text)]
+        ways = [asked + [part for text in options for part in self._at_least(self.ngram, text)]]
+        if not ways[0]:
+            ways = [self._as_one([*entry.texts, *options])]
+            if ways[0] and options:
+                ways.append(self._as_one([*entry.texts, *options], [*dict(entry.options)]))
+        rewritten = [self._rewritten(text) for text in entry.rewritings]
+        is_findable = any(ways) or any(rewritten)
+        if right and not asked and not self._at_least(self.ngram, right):
+            answered = [self._as_one([*entry.texts, right], [cue]) for cue in _CUES]
+            ways, is_findable = ways + answered, all(answered)
+        distinct = dict.fromkeys(tuple(dict.fromkeys(way)) for way in (*ways, *rewritten) if way)
+        return list(distinct), is_findable
+
+    def _at_least(self, least: int, text: str) -> list[str]:
+        return [part for part, size in self.parts[text] if size >= least]
+
+    def _passages(self, text: str) -> list[str]:
+        longest = max((size for _, size in self.parts[text]), default=0)
+        is_whole = longest < self.ngram and self.owners[text] == 1
+        return self._at_least(self.shortest if is_whole else self.ngram, text)
+
+    def _rewritten(self, text: str) -> list[str]:
+        return self._at_least(self.ngram, text) or self._at_least(self.shortest, text)
+
+    def _as_one(self, texts: Sequence[str], labels: Sequence[str] = ()) -> list[str]:
+        """The texts as one passage, with `labels` before the last ones.
+
+        There is none if they are too short, or if a template parts them, as no copy would match.
+        """
+        if sum(size for text in texts for _, size in self.parts[text]) < self.shortest:
+            return []
+        labelled = list(zip([*[""] * (len(texts) - len(labels)), *labels], texts, strict=True))
+        kept = [(label, part) for label, text in labelled for part, _ in self.parts[text]]
+        passage, whole = ("\n".join(map(" ".join, pairs)) for pairs in (kept, labelled))
+        if self.cut.isdisjoint(texts) or " ".join(words(passage)) in " ".join(words(whole)):
+            return [passage]
+        return []
+
+
+def _parts_of(
+    texts: Texts, owners: Mapping[str, int], ngram: int, shared: int
+) -> tuple[dict[str, list[tuple[str, int]]], set[str]]:
+    """Each text's parts, and the texts that have words of a template."""
+    sizes = zip(texts.texts, texts.sizes.tolist(), strict=True)
+    cut = dict(_without_templates(texts, np.array(list(owners.values())), ngram, shared))
+    return {text: [(text, size)] for text, size in sizes} | cut, set(cut)
 
 
 def _without_templates(
@@ -141,5 +214,5 @@ def _common(keys: Hashes, owners: Array, items: Array, shared: int) -> Array:
     where = np.flatnonzero(suspects[gram] == keys)
     pairs = np.unique(gram[where] * len(items) + owners[where])  # once for each text
     counts = np.bincount(pairs // len(items), items[pairs % len(items)], len(suspects))
-    found: Array = where[counts[gram[where]] > shared]
-    return found
+    common: Array = where[counts[gram[where]] > shared]
+    return common

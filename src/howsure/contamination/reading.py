@@ -135,8 +135,8 @@ class _Reader:
                 records = []
             numbers: Any = range(first, first + size)
             if len(records) != size:
-                found = dict(self._one_by_one(data, first))
-                records, numbers = list(found.values()), list(found)
+                by_line = dict(self._one_by_one(data, first))
+                records, numbers = list(by_line.values()), list(by_line)
             yield Chunk.of_records(records, numbers, self.piece.fields)
 
     def _one_by_one(self, data: bytes, first: int) -> Iterator[tuple[int, Any]]:
@@ -158,8 +158,8 @@ class _Reader:
         try:
             with pyarrow.parquet.ParquetFile(piece.source.path, buffer_size=1 << 20) as file:
                 for batch in file.iter_batches(_ROWS, [piece.group], use_threads=False):
-                    own = batch[max(0, piece.start - at) : piece.end - at]
-                    yield from self._rows(own.to_pylist())
+                    rows = batch[max(0, piece.start - at) : piece.end - at]
+                    yield from self._rows(rows.to_pylist())
                     if (at := at + len(batch)) >= piece.end:
                         return
         except (OSError, ValueError, pyarrow.ArrowException) as error:

@@ -41,16 +41,16 @@ def read_scores(
     if evidence:  # a fault in them is found before the scan
         blank = [Checked(prepared, [CLEAN] * len(prepared.items), ()) for prepared in tasks]
         with_statuses(evidence, blank, named=named)
+        others = {entry.task for entry in evidence} - _scans_by_task(evidence, blank, named).keys()
+        parts = (part for note in notes for part in note.parts or (note,))
+        notes = [note for note in parts if not (note.subject and note.subject.task in others)]
     return evidence, notes
 
 
-def with_statuses(
-    evidence: Sequence[Evidence], checked: Sequence[Checked], *, named: bool
-) -> tuple[list[Scores], list[Note]]:
-    """Systems' scores, with each item labelled flagged or clean, or else not at all.
-
-    If the user has `named` their task, it is the scan's, whatever it is called.
-    """
+def _scans_by_task(
+    evidence: Sequence[Evidence], checked: Sequence[Checked], named: bool
+) -> dict[str, Checked]:
+    """Under the scores' names. A task that the user has `named` is the scan's, by any name."""
     tasks = list(dict.fromkeys(entry.task for entry in evidence))
     scanned = [task.prepared.task.name for task in checked]
     by_name = dict(zip(scanned, checked, strict=True))
@@ -69,6 +69,14 @@ def with_statuses(
             f"--scores are of {listing(tasks)}, and the scan is of {listing(scanned)}; if one of "
             "them is that task, name it with --scores-task"
         )
+    return by_name
+
+
+def with_statuses(
+    evidence: Sequence[Evidence], checked: Sequence[Checked], *, named: bool
+) -> tuple[list[Scores], list[Note]]:
+    """Systems' scores, with each item labelled flagged or clean, or else not at all."""
+    by_name = _scans_by_task(evidence, checked, named)
     labelled, notes = [], []
     for entry in evidence:
         if entry.task not in by_name:

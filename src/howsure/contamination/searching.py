@@ -10,8 +10,8 @@ from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, Self
 
 from howsure.contamination.hashing import BETWEEN
+from howsure.contamination.record_text import text_in, text_under
 
-BETWEEN_FIELDS = "\x1e"
 LONGEST_QUOTE = 400
 
 
@@ -34,8 +34,8 @@ class Chunk:
     def of_records(
         cls, records: Sequence[Any], lines: Sequence[int], fields: Collection[str]
     ) -> Self:
-        texts = [_under(r, fields) for r in records] if fields else list(map(_text, records))
-        starts = list(accumulate((len(own) + 1 for own in texts), initial=0))
+        texts = [text_under(r, fields) for r in records] if fields else list(map(text_in, records))
+        starts = list(accumulate((len(text) + 1 for text in texts), initial=0))
         return cls(BETWEEN.join(texts), starts, lines, records)
 
     @property
@@ -74,40 +74,6 @@ class Chunk:
         return zip(
             self.lines, (self.text[a : b - 1] for a, b in pairwise(self.starts)), strict=True
         )
-
-
-def _text(value: Any) -> str:
-    """Every text in a value, at any depth."""
-    if type(value) is str:
-        return value
-    if type(value) is dict:
-        value = value.values()
-    elif not isinstance(value, list | tuple):
-        return ""
-    return BETWEEN_FIELDS.join(
-        [v if type(v) is str else _text(v) for v in value if type(v) is not int]
-    )
-
-
-def _under(value: Any, fields: Collection[str]) -> str:
-    """The texts under keys of these names, at any depth."""
-    if type(value) is dict:
-        parts = [
-            _text(v) if key in fields else _under(v, fields)
-            for key, v in value.items()
-            if key in fields or type(v) is not str
-        ]
-    else:
-        parts = [_under(v, fields) for v in value] if isinstance(value, list | tuple) else []
-    return BETWEEN_FIELDS.join(filter(None, parts))
-
-
-def leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, dict | list | tuple):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from leaves(each)
-    elif value is not None:
-        yield value
 
 
 class Match(NamedTuple):

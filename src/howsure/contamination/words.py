@@ -56,7 +56,7 @@ def alphabet() -> Alphabet:
     changed: dict[int, str] = {}
     for start in range(0, _DECOMPOSABLE, 128):
         if _apart(chunk := every[start : start + 128]) != chunk:
-            changed.update((ord(c), own) for c in chunk if (own := _apart(c)) != c)
+            changed.update((ord(c), apart) for c in chunk if (apart := _apart(c)) != c)
     sizes: NDArray[Any] = np.zeros(_CODES + 1, dtype=np.int32)
     sizes[np.array(list(changed)) + 1] = list(map(len, changed.values()))
     parts = np.frombuffer("".join(changed.values()).encode("utf-32-le"), dtype="<i4")
