@@ -11,6 +11,7 @@ from pathlib import Path
 
 import howsure
 from tests.annotation.raters import raters, serve
+from tests.compatibility import additions
 from tests.kit import write
 
 N = range(20)
@@ -105,6 +106,7 @@ def store(folder):
         howsure.score("coder.csv", task="code.toml", out="runs")
         howsure.overlap("parity.toml", "corpus.txt", out="runs", workers=1)
         votes()
+        additions.store()
     for lock in folder.rglob("*.lock"):
         lock.unlink()
 

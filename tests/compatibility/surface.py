@@ -16,9 +16,12 @@ from howsure import testing
 from howsure.applications import assembly, checks
 from howsure.benchmarks.registry import USUAL_SETS, installed
 from howsure.benchmarks.task_file import TaskFile
+from howsure.bridge.selection import HarnessOptions
 from howsure.core.prompt import Prompt
+from howsure.core.settings import declared
 from howsure.io.column_roles import ROLES
 from howsure.metrics import registry
+from howsure.models import options
 from howsure.studies import plan
 from howsure.web.server import Serving
 from tests.compatibility import tour
@@ -89,9 +92,9 @@ def command_line():
 
 def vocabulary():
     source = "\n".join(path.read_text() for path in ROOT.glob("src/**/*.py"))
-    yield from (
-        f"note {code}" for code in re.findall(r'(?:[Nn]ote|Caution)\(\s*"([a-z-]+)"', source)
-    )
+    listed = (ROOT / "docs/results.md").read_text().partition("## Note codes")[2]
+    codes = re.findall("`([a-z-]+)`", listed)
+    yield from (f"note {code}" for code in codes if f'"{code}"' in source)
     yield from (f"route {path}" for path in re.findall(r'Route\(\s*"([^"]+)"', source))
     yield from (f"task {name}" for name in (*installed()[0], *USUAL_SETS))
     yield from (f"metric {name}" for name in registry.names())
@@ -108,6 +111,21 @@ def vocabulary():
         yield from (f"toml {name} {field.name}" for field in dataclasses.fields(kind))
 
 
+def settings():
+    """What goes in brackets."""
+    for owner, groups in {
+        "model": (options.GenerationOptions, options.ChatOptions, options.PriceOptions),
+        "hf": (options.HfOptions,),
+        "openai": (options.ServerOptions, options.EchoOptions),
+        "python": (options.FunctionOptions,),
+        "lm-eval": (HarnessOptions,),
+    }.items():
+        yield from (f"setting {owner}({name})" for name in declared(*groups))
+    for metric in registry.names():
+        names = registry.registered(metric).parameters.keys() - {"k"}  # which is in its name
+        yield from (f"setting {metric}({name})" for name in names)
+
+
 def keys(value, path=""):
     if isinstance(value, dict):
         for key, inner in value.items():
@@ -118,8 +136,8 @@ def keys(value, path=""):
             yield from keys(inner, f"{path}[]")
 
 
-def called(command, arguments, options):
-    result = function_of(command)(*arguments, **options)
+def called(command, arguments, keywords):
+    result = function_of(command)(*arguments, **keywords)
     if isinstance(result, Serving):
         result.stop()
     return result
@@ -140,7 +158,8 @@ def json_keys():
 
 def surface():
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        return {*filter(is_promised, python()), *command_line(), *vocabulary(), *json_keys()}
+        names = filter(is_promised, python())
+        return {*names, *command_line(), *vocabulary(), *settings(), *json_keys()}
 
 
 def released():

@@ -5,20 +5,31 @@ import shutil
 from pathlib import Path
 
 from tests import workspace
+from tests.compatibility import additions
 from tests.compatibility.storing import ANSWERS, MODEL, N
 from tests.kit import write
 
 RUNS = ("runs/old", "runs/new")
 JUDGE = {"judge": f"{MODEL}judge", "out": "runs"}
 BOTH = {"model": [f"{MODEL}old", f"{MODEL}new"], "out": "runs"}
+SHOP = {
+    "model": [f"{name}={additions.HERE}assistant" for name in ("old", "new")],
+    "judge": f"{additions.HERE}lenient",
+}
 
 TOUR = [
     ("tasks", (), {}),
     ("tasks", ("arc/easy",), {}),
+    ("tasks", ("lm-eval:sums.yaml",), {}),
     ("examples", (), {}),
     ("run", ("parity.toml",), {**BOTH, "fail_on": "worse", "margin": "2%", "report": "run.md"}),
     ("run", ("parity.toml",), {**BOTH, "until_decided": True, "out": "early"}),
     ("run", ("next.toml",), {"model": f"{MODEL}speaker", "out": "runs", "dry_run": True}),
+    ("run", ("shop.toml",), {**SHOP, "fail_under": "checks=0.7", "out": "shop-runs"}),
+    ("show", ("more-runs/assistant",), {}),
+    ("show", ("more-runs/replies",), {}),
+    ("score", ("tagger.conll",), {"references": "gold.conll", "metric": "span_f1"}),
+    ("score", ANSWERS, {"references": "corpus20.txt", "metric": "wer"}),
     ("score", ANSWERS, {"references": "corpus20.txt", "metric": ["bleu", "chrf"], "out": "mt"}),
     ("score", ("coder.csv",), {"task": "code.toml", "out": "runs"}),
     ("compare", RUNS, {"by": "half", "level": 0.9}),
@@ -77,7 +88,7 @@ def words(command, arguments, options):
 
 def prepare():
     """Fill the current folder with what the tour reads."""
-    shutil.copytree(Path(__file__).with_name("stored") / "0.1", ".", dirs_exist_ok=True)
+    shutil.copytree(Path(__file__).with_name("stored") / "0.2", ".", dirs_exist_ok=True)
     rng, systems = random.Random(0), [f"s{at}" for at in range(8)]
     write("corpus20.txt", "".join(f"new answer {n}\n" for n in N))
     write("paper.csv", "system,task,score,n\na,t,0.71,500\nb,t,0.65,500\n")

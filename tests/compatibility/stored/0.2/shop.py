@@ -1,0 +1,2 @@
+def find(order):
+    return "shipped"
