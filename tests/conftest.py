@@ -2,6 +2,7 @@ import gc
 import os
 import sys
 import tempfile
+from collections import Counter
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_ASSETS_CACHE"] = (_ASSETS := tempfile.TemporaryDirectory()).name
@@ -31,6 +32,12 @@ settings.load_profile("seeded")
 def pytest_collection_finish():
     """Or each model that is unloaded has Python search all the imports' objects for cycles."""
     gc.freeze()
+
+
+def pytest_terminal_summary(terminalreporter):
+    skipped = terminalreporter.stats.get("skipped", ())
+    for reason, times in Counter(report.longrepr[2] for report in skipped).most_common():
+        terminalreporter.write_line(f"{times} × {reason}")
 
 
 @pytest.fixture(autouse=True)

@@ -113,7 +113,11 @@ def test_a_database_keeps_its_votes_and_links_and_takes_more():
 
 
 def contents():
-    return {path: path.read_bytes() for path in Path().rglob("*.*") if path.is_file() and path.name != ".lock"}
+    return {
+        path: path.read_bytes()
+        for path in Path().rglob("*.*")
+        if path.is_file() and path.name != ".lock"
+    }
 
 
 @pytest.mark.parametrize(

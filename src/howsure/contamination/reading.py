@@ -131,7 +131,7 @@ class _Reader:
             first, size = self.outcome.lines, lines + (not data.endswith(b"\n"))
             try:
                 records = _DECODER.decode_lines(data)
-            except ValueError:
+            except (ValueError, msgspec.DecodeError):  # which older versions keep apart
                 records = []
             numbers: Any = range(first, first + size)
             if len(records) != size:

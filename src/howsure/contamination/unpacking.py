@@ -67,8 +67,10 @@ class Bytes:
             raise HowsureError(f"cannot read {self.source.name}: {cause(error)}") from None
 
     def _unpacked(self, stream: IO[bytes], start: int, end: int) -> bytes:
-        if start < self._start:
-            self._start, self._held = stream.seek(0), bytearray()
+        if start < self._start:  # isal before 1.9 cannot go back to the start
+            self._stack.close()
+            self._stream, self._start, self._held = None, 0, bytearray()
+            stream = self._open()
         while self._start + len(self._held) < end and (more := stream.read(_STEP)):
             if self._start + len(self._held) < start - 1:
                 self.forget(start - 1)

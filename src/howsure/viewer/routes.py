@@ -48,7 +48,9 @@ class Pages:
                 Route("/cost", self.cost),
                 Route("/static/{name}", self.static),
             ],
-            middleware=[Middleware(TrustedHostMiddleware, [defaults.HOST, "localhost"])],
+            middleware=[
+                Middleware(TrustedHostMiddleware, allowed_hosts=[defaults.HOST, "localhost"])
+            ],
             exception_handlers=dict.fromkeys((HowsureError, HTTPException), self.problem),
         )
 
