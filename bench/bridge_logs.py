@@ -55,7 +55,8 @@ def _of_item(record, sample):
     asked, said = list(sample["arguments"].values()), [resp[0] for resp in sample["resps"]]
     if "logprobs" in output:
         texts = [output["prompt"] + option for option in output["options"]]
-        is_same = texts == [each["arg_0"] + each["arg_1"] for each in asked]
+        in_context = [each for each in asked if each["arg_0"]] or asked  # not mutual information's
+        is_same = texts == [each["arg_0"] + each["arg_1"] for each in in_context]
         is_same &= np.allclose(output["logprobs"], [float(x) for x, _ in said], atol=2e-3)
         is_same &= list(map(str, output["greedy"])) == [greedy for _, greedy in said]
     elif "prompt" in output:

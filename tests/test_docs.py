@@ -44,7 +44,7 @@ def test_every_option_is_documented_and_every_documented_one_exists():
         if name.startswith("--")
     }
     of_other_tools = {"--log", "--confidence", "--help", "--nworkers", "--nthreads", "--nodes"}
-    of_other_tools |= {"--scheduler-file", "--ntasks-per-node"}
+    of_other_tools |= {"--scheduler-file", "--ntasks-per-node", "--size"}
     assert set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", MANUAL)) - of_other_tools == options
 
 

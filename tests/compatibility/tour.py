@@ -20,7 +20,7 @@ SHOP = {
 TOUR = [
     ("tasks", (), {}),
     ("tasks", ("arc/easy",), {}),
-    ("tasks", ("lm-eval:sums.yaml",), {}),
+    ("tasks", ("lm-eval:arc_easy",), {}),
     ("examples", (), {}),
     ("run", ("parity.toml",), {**BOTH, "fail_on": "worse", "margin": "2%", "report": "run.md"}),
     ("run", ("parity.toml",), {**BOTH, "until_decided": True, "out": "early"}),

@@ -125,7 +125,7 @@ def test_in_a_run_of_the_first_release_wer_is_the_users_own():
             del metric[key]
         path.write_text(json.dumps(manifest | {"metrics": [metric | {"higher_is_better": True}]}))
     result = howsure.compare("runs")
-    assert (result.comparisons[0].verdict, codes(result)) == ("worse", set())
+    assert (result.comparisons[0].verdict, codes(result)) == ("worse", {"constant-prediction"})
 
 
 @pytest.mark.parametrize(

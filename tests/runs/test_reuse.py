@@ -59,7 +59,7 @@ def test_a_whole_run_after_until_decided_pays_for_the_rest(server):
     assert (len(server.bodies), only(whole.comparisons).n) == (200, 100)
     together = howsure.compare("runs")
     assert only(together.comparisons).n == 100
-    assert "--until-decided" in note(together, "dropped-source")
+    assert "stopped early is left out" in note(together, "dropped-source")
 
 
 def test_a_dry_run_counts_what_can_be_borrowed_and_writes_nothing(server):

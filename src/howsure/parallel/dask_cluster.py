@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from importlib import invalidate_caches, metadata
+from importlib import invalidate_caches
 from pathlib import Path
 from typing import Any
 
@@ -182,6 +182,11 @@ class Cluster(Parallel):
                 self._client.cancel(futures)
 
 
+def _installed_version() -> str:
+    """On a worker. A package's metadata would be out of date in a clone that was pulled."""
+    return __version__
+
+
 @contextmanager
 def connect_cluster(scheduler: Any) -> Iterator[Cluster]:
     """A cluster's workers, from an address, a scheduler's file, or a `Client` (left open)."""
@@ -204,7 +209,7 @@ def connect_cluster(scheduler: Any) -> Iterator[Cluster]:
                     "address, such as tcp://HOST:8786"
                 ) from None
         try:
-            versions = client.run(metadata.version, "howsure", on_error="return")
+            versions = client.run(_installed_version, on_error="return")
             if stale := [worker for worker, version in versions.items() if version != __version__]:
                 raise HowsureError(
                     f"the workers {listing(stale, most=3)} lack howsure {__version__}; install it "
