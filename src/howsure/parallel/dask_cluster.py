@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib import invalidate_caches
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from howsure.core.errors import HowsureError, StoppedError, cause, listing, require_extra
@@ -182,11 +183,6 @@ class Cluster(Parallel):
                 self._client.cancel(futures)
 
 
-def _installed_version() -> str:
-    """On a worker. A package's metadata would be out of date in a clone that was pulled."""
-    return __version__
-
-
 @contextmanager
 def connect_cluster(scheduler: Any) -> Iterator[Cluster]:
     """A cluster's workers, from an address, a scheduler's file, or a `Client` (left open)."""
@@ -209,7 +205,8 @@ def connect_cluster(scheduler: Any) -> Iterator[Cluster]:
                     "address, such as tcp://HOST:8786"
                 ) from None
         try:
-            versions = client.run(_installed_version, on_error="return")
+            # Not the package's metadata, which is out of date in a clone that was pulled.
+            versions = client.run(resolve_name, "howsure:__version__", on_error="return")
             if stale := [worker for worker, version in versions.items() if version != __version__]:
                 raise HowsureError(
                     f"the workers {listing(stale, most=3)} lack howsure {__version__}; install it "
