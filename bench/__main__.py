@@ -16,6 +16,7 @@ from bench import (
     inference,
     judging,
     language,
+    paraphrases,
     pooled_metrics,
     raters,
     replies,
@@ -61,6 +62,7 @@ BENCHMARKS = (
     applications.functions,
     annotation.voting,
     contamination.scan,
+    paraphrases.paraphrases,
     growth.tenfold,
 )
 

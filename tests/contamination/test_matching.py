@@ -195,7 +195,7 @@ def test_qnli_was_made_from_squad(data):
 
 @pytest.mark.parametrize("size", [50, pytest.param(1500, marks=pytest.mark.slow)])
 def test_paraphrases_are_found_by_embeddings(data, size):
-    from simulations.paraphrases import trial
+    from bench.paraphrases import trial
 
     exact, reworded = (trial(data, size, paraphrase=way) for way in (False, True))
     assert reworded["recall"] >= 0.8 > 0.4 > exact["recall"]

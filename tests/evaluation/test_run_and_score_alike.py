@@ -200,3 +200,12 @@ def test_a_task_that_expects_labels_says_when_it_reads_a_reply():
     assert (result.estimates[0].value, codes(result)) == (1, {"assumed-labels"})
     with pytest.raises(HowsureError, match="map them with --labels"):
         howsure.score(["junk", "fine"] * 2, task="t.toml")
+
+
+def test_out_of_fold_predictions_on_a_task_are_one_run():
+    write("items.csv", "id,text,label\n" + "".join(f"i{n},t{n},{'ab'[n % 2]}\n" for n in range(20)))
+    write("task.toml", 'data = "items.csv"\nid = "id"\ninputs = "text"\nlabel = "label"')
+    rows = (f"i{n},{n % 4},{'ab'[n % 2 if n < 15 else 0]}\n" for n in range(20))
+    write("cv.csv", "id,fold,prediction\n" + "".join(rows))
+    estimate = howsure.score("cv.csv", task="task.toml").estimates[0]
+    assert (estimate.value, estimate.n, estimate.repeats) == (17 / 20, 20, 1)

@@ -11,6 +11,7 @@ from howsure.contamination.corpus import sources_of, workers_for
 from howsure.contamination.rules import MatchRules
 from howsure.core import defaults
 from howsure.core.errors import require_extra
+from howsure.core.harness import is_task
 from howsure.core.model import Progress
 from howsure.core.options import Data, Names, Options, Statistics, several
 from howsure.core.task import DataRequest
@@ -78,6 +79,7 @@ def overlap(
     sources, named = sources_of(corpus, home), bool(scores_task)
     rules.check_size(sources)
     with workers_for(sources, workers, scheduler) as pool:  # which start during these imports
+        from howsure.bridge.naming import resolve_tasks
         from howsure.contamination.benchmark import prepare_tasks
         from howsure.contamination.checking import check, result_of
         from howsure.contamination.exporting import check_export
@@ -86,6 +88,8 @@ def overlap(
         roles = Roles.parse(column, options.labels)
         columns = {role: name for role, name in roles.given.items() if role in _TASK_ROLES}
         request = DataRequest(split=split, data=data, columns=columns, labels=options.labels)
+        if is_task(task):
+            task = resolve_tasks([task], split, (), has_data=data is not None or bool(columns))
         tasks, lacking = prepare_tasks(task, request, options)
         check_request([], list(tasks[0].items[0].labels), replace(options, baseline=None))
         read_options = ReadOptions(

@@ -207,10 +207,7 @@ def _tasks(entry: Any, split: str | None, metrics: Sequence[MetricLike]) -> list
     if isinstance(entry, Task):
         return [entry]
     if is_task(entry):
-        raise HowsureError(
-            f"{entry} is prompted and graded by the harness; only run takes it. Give the file of "
-            "its items instead, with --column prompt=NAME"
-        )
+        raise HowsureError(f"{entry} is prompted and graded by the harness; use howsure run")
     if is_table(entry) or _is_tagged_text(entry, metrics):
         from howsure.benchmarks.user_tasks import from_table
 

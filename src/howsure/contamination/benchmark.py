@@ -10,6 +10,7 @@ from typing import Any
 from howsure.benchmarks import registry
 from howsure.contamination.passages import Entry
 from howsure.contamination.record_text import dialogue, text_in, turns_in
+from howsure.core.harness import is_task
 from howsure.core.notes import Note
 from howsure.core.options import Options
 from howsure.core.prompt import lettered
@@ -18,6 +19,7 @@ from howsure.core.values import as_text
 from howsure.evaluation.prepare import PreparedTask, prepare
 from howsure.evaluation.suites import with_data
 from howsure.io.column_roles import Roles
+from howsure.io.records import flat
 from howsure.io.row import Row
 from howsure.io.table_reader import read_table
 from howsure.metrics.registry import NO_METRIC
@@ -52,6 +54,8 @@ def entries_of(prepared: PreparedTask) -> list[Entry]:
         inputs = dict(zip(names, map(_own_words, item.inputs), strict=True))
         options = lettered(inputs) if has_options else {}
         asked = {n: text for n, text in inputs.items() if n not in options and n not in item.labels}
+        if is_task(prepared.task.name):
+            asked = _fields_in_prompt(item) or asked
         answers = [as_text(reference) for reference in item.references or ()]
         if prepared.runs_code or prepared.scores_documents:  # whose references are no answers
             answers = [item.worked] if item.worked else []
@@ -68,6 +72,23 @@ def entries_of(prepared: PreparedTask) -> list[Entry]:
         )
         entries.append(entry)
     return entries
+
+
+def _fields_in_prompt(item: Item) -> dict[str, str]:
+    """Of a harness's document, the texts that its prompt is made of, without the template's words.
+
+    A field may also hold the whole prompt, as where a sentence's end is left for the model. A lone
+    word, such as a label, may stand in a prompt by chance.
+    """
+    prompt = as_text(item.inputs[0]).strip()
+    texts = {name: value.strip() for name, value in flat(item.fields) if isinstance(value, str)}
+    shown = {
+        text: name
+        for name, text in texts.items()
+        if " " in text and (text in prompt or (prompt and prompt in text))
+    }
+    whole = [text for text in shown if not any(text in other for other in shown.keys() - {text})]
+    return {shown[text]: text for text in sorted(whole, key=prompt.find)}
 
 
 def _own_words(value: Any) -> str:

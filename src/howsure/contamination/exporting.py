@@ -47,6 +47,8 @@ def rows_of(prepared: PreparedTask, items: Sequence[Item]) -> list[dict[str, Any
             if id(table) not in columns:
                 columns[id(table)] = {c: table.values(c) for c in table.columns if c != UNNAMED}
             cells = {name: _plain(values[row]) for name, values in columns[id(table)].items()}
+        elif item.doc_hash:  # a harness's document, as its YAML file can read it again
+            cells = {name: _plain(cell) for name, cell in item.fields.items()}
         rest = {name: value for name, value in item.labels.items() if name not in cells}
         rows.append({"item": item.id, **cells, **rest})
     return rows

@@ -10,6 +10,7 @@ import numpy as np
 from howsure.contamination.matches import CLEAN, LABEL, SYSTEM, Checked
 from howsure.core.arrays import texts
 from howsure.core.errors import HowsureError, count, listing, quoted
+from howsure.core.harness import PREFIX
 from howsure.core.item_columns import ids_of
 from howsure.core.notes import Note
 from howsure.core.scores import Evidence, Scores
@@ -62,7 +63,8 @@ def _scans_by_task(
             by_name = {
                 alike[0]: task
                 for name, task in by_name.items()
-                if len(alike := [t for t in tasks if _words(t) >= _words(name.split("/")[-1])]) == 1
+                for words in [_words(name.removeprefix(PREFIX).split("/")[-1])]
+                if len(alike := [t for t in tasks if _words(t) >= words]) == 1
             }
     if not by_name:
         raise HowsureError(
@@ -112,8 +114,9 @@ def _labelled(scores: Scores, checked: Checked) -> tuple[Scores, list[Note]]:
         ]
     rows = np.array([places.get(item_id, -1) for item_id in ids])
     (whole,) = prepared.predictions(SYSTEM, {"": []}).with_rows([(scores.metric, [[]])])
-    proof = scores.content.get("howsure")
-    wrong = rows < 0 if proof is None else (rows >= 0) & (proof != whole.content["howsure"][rows])
+    ((kind, hashes),) = whole.content.items()
+    proof = scores.content.get(kind)
+    wrong = rows < 0 if proof is None else (rows >= 0) & (proof != hashes[rows])
     if wrong.any() or (rows < 0).all():
         raise HowsureError(
             f"{scores.system}'s item {quoted(ids[int(wrong.argmax())])} is not an item of {name}, "

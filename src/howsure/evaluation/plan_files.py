@@ -18,6 +18,7 @@ from howsure.core.structured_types import Structured
 from howsure.core.task import Task
 from howsure.core.task_types import MultipleChoice
 from howsure.evaluation import column_outputs, glue_submission, reply_files
+from howsure.evaluation.folds import are_folds
 from howsure.evaluation.jobs import FileJob
 from howsure.evaluation.label_mapping import LabelRules
 from howsure.evaluation.option_files import in_own_order, with_letters
@@ -50,8 +51,11 @@ def tables_by_task(
     as_json = any(task.type.predicts == "json" or takes_json(task.metrics) for task in tasks)
     kind = tasks[0].type.predicts if isinstance(tasks[0].type, Structured) else None
     kind = kind or column_kind(choose(tasks[0].metrics))
-    read = partial(read_predictions, tasks=names, roles=roles, json_values=as_json, kind=kind)
-    tables = [table for source in sources for table in read(source)]
+    read = partial(read_predictions, tasks=names, json_values=as_json, kind=kind)
+    tables = [table for source in sources for table in read(source, roles=roles)]
+    if are_folds(tables, roles):
+        unparted = replace(roles, passed_over=("fold",))
+        tables = [table for source in sources for table in read(source, roles=unparted)]
     if not tables:
         raise HowsureError(f"there are no predictions for {listing(names)}; check --task")
     by_task = grouped(tables, lambda table: table.task)

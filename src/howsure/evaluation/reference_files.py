@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from howsure.benchmarks import table_items
-from howsure.core.arrays import distinct, factorize, mapped
+from howsure.core.arrays import distinct, mapped
 from howsure.core.classes import Classes
 from howsure.core.errors import HowsureError, count, listing, quoted
 from howsure.core.item_columns import ItemColumns, as_columns, references_of
@@ -21,6 +21,7 @@ from howsure.core.task import Dataset, Item, Task
 from howsure.core.task_names import UNNAMED_DATA
 from howsure.core.task_types import TaskType
 from howsure.evaluation import label_sets
+from howsure.evaluation.folds import are_folds
 from howsure.evaluation.label_mapping import LabelRules
 from howsure.evaluation.metric_inputs import MetricInputs, read_inputs
 from howsure.evaluation.prediction_files import (
@@ -45,7 +46,6 @@ from howsure.metrics.custom import reads_item, reads_references
 from howsure.metrics.registry import MetricLike, MetricSpec
 from howsure.metrics.rouge import words_of
 from howsure.report.privacy import is_private
-from howsure.sources.table_layout import folds_divide_items, is_fold
 
 _OF_CLASSES = {"class", "probabilities"}
 _NEED_CLASSES = ("f1", "macro_f1", "micro_f1", "mcc")
@@ -80,7 +80,7 @@ class ReferenceTasks:
         if self.references is not None:
             sources = list(self.references) if are_paths(self.references) else [self.references]
         inputs = read_inputs(sources, predicted, self._specs, self.roles)
-        if _are_folds(inputs.runs, self.roles):
+        if are_folds(inputs.runs, self.roles):
             unparted = replace(self.roles, passed_over=("fold",))
             inputs = read_inputs(sources, predicted, self._specs, unparted)
         files, runs = inputs.files, inputs.runs
@@ -327,21 +327,6 @@ class ReferenceTasks:
         columns = (table.text(prediction_column(table, self.roles)) for table in predicted)
         labels = [label for column in columns for label in column.tolist()]
         return Classes.of(label for label in (*labels, *gold) if label.strip())
-
-
-def _are_folds(runs: Sequence[PredictionTable], roles: Roles) -> bool:
-    """Whether the runs are folds that divide each system's items."""
-    if not (runs and all(is_fold(roles, roles.find(run.table, "repeat")) for run in runs)):
-        return False
-    ids = [item_ids(run.table, roles.id_columns(run.table)) for run in runs]
-    known = [cells for cells in ids if cells is not None]
-    if len(known) < len(runs):
-        return False
-    system, task, folds = (
-        np.repeat(np.unique(names, return_inverse=True)[1], list(map(len, known)))
-        for names in zip(*((run.system, run.task, run.repeat) for run in runs), strict=True)
-    )
-    return folds_divide_items([system, task, factorize(np.concatenate(known))[0]], folds)
 
 
 def _side_by_side(files: list[Table], by_file: list[ItemColumns]) -> ItemColumns:

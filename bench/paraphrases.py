@@ -1,13 +1,12 @@
-"""One side of MRPC's paraphrase pairs is hidden among WikiText's sentences, and searched for.
-
-`python -m simulations.paraphrases` prints the figures of docs/contamination.md.
-"""
+"""One side of MRPC's paraphrase pairs is hidden among WikiText's sentences, and searched for."""
 
 import random
 import time
-from pathlib import Path
 
 import howsure
+from bench.measuring import DATA, Row
+
+PAIRS = 279
 
 
 def trial(data, sentences, **options):
@@ -33,11 +32,11 @@ def trial(data, sentences, **options):
     }
 
 
-if __name__ == "__main__":
-    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
-    for way in (False, True):
-        for some in (range(279), range(0), range(0, 279, 2)):
-            print(
-                "--paraphrase" if way else "13-grams",
-                trial(folder, 10**6, paraphrase=way, hidden=some),
-            )
+def paraphrases(_):
+    for name, options in {"13-grams": {}, "`--paraphrase`": {"paraphrase": True}}.items():
+        every, none = (trial(DATA, None, hidden=range(n), **options) for n in (PAIRS, 0))
+        work = f"{name}: {PAIRS} paraphrases among {every['sentences']:,} sentences"
+        flagged = f"{none['false'] * PAIRS:.0f} flagged with none hidden"
+        yield Row(work, f"{every['recall']:.0%} found; {flagged}", "", "")
+    speed = none["sentences"] / none["seconds"]
+    yield Row("The same, speed", f"{speed:,.0f} sentences a second", "", "")
