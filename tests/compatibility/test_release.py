@@ -1,10 +1,12 @@
 """Against the released commit itself, which git must have: its manual, and what it stores."""
 
 import json
+import os
 import re
 import shlex
 import shutil
 import subprocess
+import sys
 
 import pytest
 from pytest import approx
@@ -14,6 +16,7 @@ from tests.manual import commands, commands_of_page, reply, run_in_order
 
 pytestmark = pytest.mark.slow
 RELEASES = ("2bf3a23",)
+HELPS = "from tests.kit import COMMANDS; print(*(c.help for c in COMMANDS.values()), sep=chr(10))"
 GSM8K = "gsm8k --data hub/openai/gsm8k/main/test-00000-of-00001.parquet --shots 0 --max-tokens 4"
 STORING = (
     "run items.csv --model hf:ck/bert --labels yes,no --metric accuracy",
@@ -37,8 +40,9 @@ def pages_of(release):
 
 
 def test_its_commands_run(release, prepared, server, sandbox, monkeypatch, tmp_path):
-    helps = "\n".join(path.read_text() for path in sorted(release.glob("src/howsure/cli/*.py")))
-    in_help = commands("\n".join(re.findall(r"(?m)^ {6}howsure .*", helps)))
+    as_released = {"cwd": release, "env": os.environ | {"PYTHONPATH": str(release / "src")}}
+    helps = subprocess.check_output([sys.executable, "-c", HELPS], text=True, **as_released)
+    in_help = commands(helps)
     pages = [lines for lines in (*map(commands_of_page, pages_of(release)), in_help) if lines]
     assert sum(map(len, pages)) > 90
     for number, lines in enumerate(pages):

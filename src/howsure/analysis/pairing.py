@@ -76,7 +76,7 @@ def check_same_items(system: Scores, baseline: Scores, options: Options) -> None
     """Refuse a pair whose ids match while their texts, clusters or slices do not."""
     if not system.n:
         raise HowsureError(
-            f"{system.system} and {baseline.system} share no item id on {system.task}; "
+            f"{system.system} and {baseline.system} share no item id{on_task(system.task)}; "
             "check the item column, or pass --unpaired"
         )
     assert system.ids is not None
