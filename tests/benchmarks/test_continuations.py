@@ -404,6 +404,23 @@ def test_accuracy_norm_is_refused_where_the_option_itself_is_not_scored():
         howsure.compare("runs", metric="accuracy_norm")
 
 
+def test_whether_accuracy_norm_is_refused_goes_by_the_prompt_that_is_used():
+    of_option = howsure.Prompt(template="{before}_ {after}\nBlank:", continuation=" {option}")
+    result = howsure.run("winogrande", model=Scorer(), prompt=of_option, metric="accuracy_norm")
+    assert [estimate.metric for estimate in result.estimates] == ["accuracy_norm"]
+    of_rest = howsure.Prompt(template="{question} {option}", continuation=" is right.")
+    with pytest.raises(HowsureError, match="arc/easy scores the text after the option"):
+        howsure.run("arc/easy", model=Scorer(), prompt=of_rest)
+
+
+def test_accuracy_norm_is_refused_for_a_file_of_winograndes_log_probabilities():
+    size = howsure.run("winogrande", model=Scorer()).estimates[0].n
+    write("out.jsonl", '{"logprobs": [-1, -2]}\n' * size)
+    howsure.score("out.jsonl", task="winogrande")
+    with pytest.raises(HowsureError, match="winogrande scores the text after the option"):
+        howsure.score("out.jsonl", task="winogrande", metric="accuracy_norm")
+
+
 def test_show_says_where_the_answer_is_not_the_one_that_accuracy_norm_took():
     result = howsure.run("hellaswag", model=Scorer())
     pairs = zip(grades(result, "accuracy"), grades(result, "accuracy_norm"), strict=True)

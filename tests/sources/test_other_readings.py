@@ -75,6 +75,12 @@ def checked_runs():
 def test_a_check_is_no_metric():
     with pytest.raises(HowsureError, match=r"json is a check.*--by check"):
         howsure.compare("runs/m2", "runs/m4", metric="json")
+    with pytest.raises(HowsureError, match="json is a check"):
+        howsure.run("evals/support.toml", model=str, metric="json")
+    with pytest.raises(HowsureError, match="json is a check"):
+        howsure.score(["{}"] * 8, task="evals/support.toml", metric="json")
+    with pytest.raises(HowsureError, match='unknown metric "jsno"'):
+        howsure.run("evals/support.toml", model=str, metric="jsno")
     claim = 'system = "b"\nbaseline = "a"\ntask = "evals/support.toml"\nmetric = "json"\n'
     for key, a, b in (("scores", "runs/m2", "runs/m4"), ("model", "openai:a", "openai:b")):
         systems = f'[systems.a]\n{key} = "{a}"\n[systems.b]\n{key} = "{b}"\n'

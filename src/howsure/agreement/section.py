@@ -8,9 +8,9 @@ from howsure.core.errors import count
 from howsure.core.findings import Estimate, Findings
 from howsure.report import wording
 from howsure.report.figures import Picture, drawn, point_of
+from howsure.report.page import Page
 from howsure.report.parts import Block, Text, TextTable, named_rows, say
 from howsure.report.plots import Heads
-from howsure.report.scores import Page
 from howsure.report.sections import Row, Section
 from howsure.report.wording import COEFFICIENT, PERCENT
 

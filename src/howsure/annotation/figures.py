@@ -17,7 +17,6 @@ from howsure.agreement.scales import LabelScale
 from howsure.analysis.analyse import analyse
 from howsure.analysis.leaderboards import with_leaderboards
 from howsure.annotation.database import Database
-from howsure.annotation.section import without_options
 from howsure.annotation.votes import StoredVote, bare_rows
 from howsure.core import defaults
 from howsure.core.arrays import texts
@@ -32,6 +31,7 @@ from howsure.io.table import Table
 from howsure.metrics.mean import Mean, rate
 from howsure.ranking.analysis import rank_table
 from howsure.report.result import Result
+from howsure.report.wording import without_options
 
 _WINNERS_IN_ORDER = (FIRST, "tie", "both_bad", SECOND)
 

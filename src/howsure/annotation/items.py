@@ -61,16 +61,19 @@ def read_items(
             "for each other; rename them with LABEL= in front"
         )
     items, listed = answers.items, [] if checklist is None else read_checklist(checklist)
-    by_reference = {*map(fold, roles.labels)} & {
-        *ROLES["reference"]
-    } and "reference" not in roles.given
-    if question.mode == "label" or by_reference:  # a known label must not reach the rater
+    if question.mode == "label" or _slices_by_reference(roles):  # a rater must not see the label
         items = [replace(item, references=None) for item in items]
     criteria, unjudged = by_item(listed, [item.id for item in items]) if listed else ({}, [])
     read = JobItems(
         task=answers.task, items=items, texts=answers.texts, criteria=criteria, checklist=listed
     )
     return read, [*notes, *unjudged]
+
+
+def _slices_by_reference(roles: Roles) -> bool:
+    """Whether `--by` names a column that is also taken, by its name alone, for the reference."""
+    names = map(fold, roles.labels)
+    return "reference" not in roles.given and any(name in ROLES["reference"] for name in names)
 
 
 def _bare_texts(outputs: Sequence[Any], roles: Roles) -> tuple[SystemAnswers, list[Note]] | None:

@@ -1,6 +1,5 @@
 """Where an annotation job stands, in words and cells, for reports and the owner's page."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -13,10 +12,10 @@ from howsure.core.findings import Estimate, Findings
 from howsure.ranking.section import RankingSection, in_slice
 from howsure.report import wording
 from howsure.report.leaderboard import rank_range
+from howsure.report.page import FEW, Page
 from howsure.report.parts import Block, Text, TextTable, named_rows, say
-from howsure.report.scores import FEW, Page
 from howsure.report.sections import Row, Section
-from howsure.report.wording import Scale
+from howsure.report.wording import Scale, without_options
 
 _NOUNS = {"pairwise": "pair", "rate": "answer", "checklist": "answer", "label": "text"}
 _RATERS_SHOWN = 20
@@ -197,12 +196,6 @@ class LinksSection(Section):
                 Text("The open link, by which anyone can become a rater:"),
                 Text(self.open, "literal"),
             ]
-
-
-def without_options(text: str) -> str:
-    """What another command says, without its advice on options that only that command has."""
-    sentences = re.split(r"(?<=\.) ", text)
-    return " ".join(sentence for sentence in sentences if not re.search(r" --[a-z]", sentence))
 
 
 def _unadvised(part: Text) -> Text:

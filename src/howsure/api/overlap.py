@@ -79,7 +79,6 @@ def overlap(
     sources, named = sources_of(corpus, home), bool(scores_task)
     rules.check_size(sources)
     with workers_for(sources, workers, scheduler) as pool:  # which start during these imports
-        from howsure.bridge.naming import resolve_tasks
         from howsure.contamination.benchmark import prepare_tasks
         from howsure.contamination.checking import check, result_of
         from howsure.contamination.exporting import check_export
@@ -89,6 +88,8 @@ def overlap(
         columns = {role: name for role, name in roles.given.items() if role in _TASK_ROLES}
         request = DataRequest(split=split, data=data, columns=columns, labels=options.labels)
         if is_task(task):
+            from howsure.bridge.naming import resolve_tasks
+
             task = resolve_tasks([task], split, (), has_data=data is not None or bool(columns))
         tasks, lacking = prepare_tasks(task, request, options)
         check_request([], list(tasks[0].items[0].labels), replace(options, baseline=None))

@@ -10,9 +10,9 @@ from howsure.core.scores import Scores
 from howsure.core.task_names import is_named
 from howsure.report import plots, wording
 from howsure.report.figures import Picture, Pictures, of_systems
+from howsure.report.page import Page
 from howsure.report.parts import Block, LeftOut, Text, named_rows, say
 from howsure.report.privacy import is_private
-from howsure.report.scores import Page
 from howsure.report.sections import Row, Section
 from howsure.report.wording import COEFFICIENT, PERCENT, Scale
 

@@ -17,7 +17,7 @@ from howsure.core.errors import HowsureError
 from howsure.core.prompt import OWN, Prompt
 from howsure.core.scores import Layout
 from howsure.core.structured_types import STRUCTURED, Structured
-from howsure.core.task import Task
+from howsure.core.task import DataRequest, Task
 from howsure.core.task_types import MathAnswer, MultipleChoice
 from howsure.io.column_roles import Roles
 from howsure.io.conll import CONLL_SUFFIXES
@@ -28,6 +28,7 @@ from howsure.io.toml_reader import prompt_keys, read_toml, settings_for
 from howsure.metrics import registry
 from howsure.metrics.pass_at_k import MEAN_ACCURACY
 from howsure.metrics.registry import MetricLike, MetricSpec
+from howsure.runs.check_scores import check_as_metric
 
 _ABILITIES: dict[str | None, str] = {
     "class": "classify",
@@ -79,7 +80,7 @@ def from_table(source: Any, metrics: Sequence[MetricLike]) -> Task:
 def _task(file: UserTask, metrics: Sequence[MetricLike]) -> Task:
     own, file = file.metric, replace(file, metric=tuple(metrics or file.metric))
     file = replace(file, metric_chosen=file.metric_chosen or bool(metrics))
-    chosen = registry.choose(file.metric)
+    chosen = _chosen_metrics(file)
     specs = [spec for spec in chosen if not spec.is_usage]
     if chosen and not specs and _has_references(file):  # timing it must not change what is asked
         specs = [spec for spec in registry.choose(own) if not spec.is_usage]
@@ -110,6 +111,21 @@ def _task(file: UserTask, metrics: Sequence[MetricLike]) -> Task:
     task = Task(**_task_fields(file, ability), prompts=prompts if file.prompt else {})
     has_own_options = len(file.choices) == 1 or file.shuffle or (continuation and file.choices)
     return replace(task, ability=MultipleChoice()) if has_own_options else task
+
+
+def _chosen_metrics(file: UserTask) -> list[MetricSpec]:
+    """Only the data says whether a name that is no metric's is a check's."""
+    try:
+        return registry.choose(file.metric)
+    except HowsureError:
+        checks = set[str]()
+        with suppress(HowsureError):
+            items = load(replace(file, metric=()), "answer", DataRequest()).items
+            checks = {check.name for item in items for check in getattr(item, "checks", ())}
+        for name in file.metric:
+            if isinstance(name, str) and name in checks and not registry.is_registered(name):
+                raise check_as_metric(name) from None
+        raise
 
 
 def _structured_type(file: TaskFile, specs: Sequence[MetricSpec]) -> Structured | None:

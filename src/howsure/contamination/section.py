@@ -12,9 +12,9 @@ from howsure.report import columns, wording
 from howsure.report.figures import Picture, drawn, point_of
 from howsure.report.headlines import score_in_words
 from howsure.report.item_parts import Card, ItemList, Passage
+from howsure.report.page import Page
 from howsure.report.parts import Block, Text, TextTable, say
 from howsure.report.plots import Heads
-from howsure.report.scores import Page
 from howsure.report.sections import Row, Section, json_of
 from howsure.report.splits import SplitSection
 from howsure.report.wording import PERCENT, Scale

@@ -16,8 +16,8 @@ from howsure.curves.curve import Curve, CurvePoint, Verdicts, plateau_of, point_
 from howsure.curves.positions import Position, positions_of
 from howsure.curves.section import CurvesSection
 from howsure.metrics.direction import is_cost
+from howsure.report.page import FEW
 from howsure.report.result import Result
-from howsure.report.scores import FEW
 
 Analyse = Callable[[Sequence[Evidence], Options, Sequence[Note]], Result]
 

@@ -17,9 +17,9 @@ from howsure.report.columns import WIDTH
 from howsure.report.figures import Picture, point_at
 from howsure.report.headlines import measure_of
 from howsure.report.leaderboard import board
+from howsure.report.page import Page
 from howsure.report.parts import Block, Role, Text, TextTable, detail, grid, named_rows, say
 from howsure.report.plots import Point
-from howsure.report.scores import Page
 from howsure.report.sections import Row, Section, json_of
 from howsure.report.wording import Scale
 

@@ -1,16 +1,31 @@
 """Predictions from cross-validation, whose folds divide the items and are no seeds."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from howsure.core.arrays import factorize
-from howsure.evaluation.prediction_files import PredictionTable
+from howsure.evaluation.prediction_files import PredictionTable, read_predictions
 from howsure.io.column_roles import Roles, item_ids
-from howsure.sources.table_layout import folds_divide_items, is_fold
+from howsure.io.folds import folds_divide_items, is_fold
+from howsure.io.source_names import NamedSource
 
 
-def are_folds(runs: Sequence[PredictionTable], roles: Roles) -> bool:
+def read_runs(
+    sources: Sequence[NamedSource], tasks: Sequence[str] | None, roles: Roles, **how: Any
+) -> list[PredictionTable]:
+    """As `read_predictions`. Only all the sources together show whether folds make one run."""
+
+    def read(roles: Roles) -> list[PredictionTable]:
+        return [run for source in sources for run in read_predictions(source, tasks, roles, **how)]
+
+    runs = read(roles)
+    return read(replace(roles, passed_over=("fold",))) if _are_folds(runs, roles) else runs
+
+
+def _are_folds(runs: Sequence[PredictionTable], roles: Roles) -> bool:
     """Whether the runs are folds that divide each system's items."""
     if not (runs and all(is_fold(roles, roles.find(run.table, "repeat")) for run in runs)):
         return False

@@ -10,7 +10,8 @@ from howsure.core.metric import PredictionKind
 from howsure.core.notes import Note
 from howsure.core.structured_types import STRUCTURED
 from howsure.evaluation import label_sets
-from howsure.evaluation.prediction_files import PredictionTable, read_predictions, table_of
+from howsure.evaluation.folds import read_runs
+from howsure.evaluation.prediction_files import PredictionTable, table_of
 from howsure.io import transcripts
 from howsure.io.column_roles import Roles
 from howsure.io.probability_columns import has_probabilities, with_class_columns
@@ -56,10 +57,9 @@ def read_inputs(
     as_json = any(spec.takes == "json" for spec in specs)
 
     def read(kind: PredictionKind | None) -> MetricInputs:
-        how = {"json_values": as_json, "with_gold": not references}
-        runs = [
-            r for own in predicted for r in read_predictions(own, None, roles, kind=kind, **how)
-        ]
+        runs = read_runs(
+            predicted, None, roles, kind=kind, json_values=as_json, with_gold=not references
+        )
         if kind in STRUCTURED:
             files = [
                 read_structured(s, str(kind), ("reference",), roles, _NAME) for s in references

@@ -228,8 +228,7 @@ class Planner:
     ) -> ModelJob:
         check_golds(prepared, prompt)
         check_application(prepared, name, next(iter(models.values()))[0], prompt)
-        if not (prompt and prompt.continuation):
-            prepared = prepared.without_logprobs(name)
+        prepared = prepared.prompted_with(name, prompt)
         task, classes, labels = prepared.task, prepared.classes, {}
         for repeat, (model, *_) in models.items():
             model.check(task, prepared.items[0])

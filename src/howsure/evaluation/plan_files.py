@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from types import EllipsisType
 from typing import Any
@@ -18,16 +17,12 @@ from howsure.core.structured_types import Structured
 from howsure.core.task import Task
 from howsure.core.task_types import MultipleChoice
 from howsure.evaluation import column_outputs, glue_submission, reply_files
-from howsure.evaluation.folds import are_folds
+from howsure.evaluation.folds import read_runs
 from howsure.evaluation.jobs import FileJob
 from howsure.evaluation.label_mapping import LabelRules
 from howsure.evaluation.option_files import in_own_order, with_letters
 from howsure.evaluation.parse import Outputs
-from howsure.evaluation.prediction_files import (
-    PredictionTable,
-    add_no_answer_scores,
-    read_predictions,
-)
+from howsure.evaluation.prediction_files import PredictionTable, add_no_answer_scores
 from howsure.evaluation.prepare import PreparedTask
 from howsure.evaluation.prompts import check_golds, reading_prompt
 from howsure.evaluation.sample_rows import samples_for
@@ -51,11 +46,7 @@ def tables_by_task(
     as_json = any(task.type.predicts == "json" or takes_json(task.metrics) for task in tasks)
     kind = tasks[0].type.predicts if isinstance(tasks[0].type, Structured) else None
     kind = kind or column_kind(choose(tasks[0].metrics))
-    read = partial(read_predictions, tasks=names, json_values=as_json, kind=kind)
-    tables = [table for source in sources for table in read(source, roles=roles)]
-    if are_folds(tables, roles):
-        unparted = replace(roles, passed_over=("fold",))
-        tables = [table for source in sources for table in read(source, roles=unparted)]
+    tables = read_runs(sources, names, roles, json_values=as_json, kind=kind)
     if not tables:
         raise HowsureError(f"there are no predictions for {listing(names)}; check --task")
     by_task = grouped(tables, lambda table: table.task)
@@ -139,6 +130,7 @@ class FilePlanner:
             answers = (call for outputs in repeats.values() for call in outputs.calls)
             has_logprobs = all("logprobs" in call for call in answers)
             own = prepared if has_logprobs else prepared.without_logprobs(system)
+            own.check_normalised(prepared.task.prompts.values())
             if own is not prepared:
                 notes.append(_no_logprobs(prepared, system))
             jobs.append(self._job(system, own, repeats))

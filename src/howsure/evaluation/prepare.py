@@ -1,6 +1,6 @@
 """Preparing a task: loading and sampling its items, and building its metrics."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -16,7 +16,7 @@ from howsure.core.item_columns import ItemColumns, references_of
 from howsure.core.metric import Metric
 from howsure.core.notes import Note, RunName
 from howsure.core.options import Options
-from howsure.core.prompt import OWN, Prompt, lettered
+from howsure.core.prompt import OPTION, OWN, Prompt, lettered, placeholders
 from howsure.core.scores import Layout
 from howsure.core.structured_types import STRUCTURED, Structured
 from howsure.core.task import EXAMPLES, DataRequest, Dataset, Item, Task
@@ -205,6 +205,23 @@ class PreparedTask:
             if isinstance(metric, PassAtK):
                 metric.check(samples)
         return prepared
+
+    def prompted_with(self, system: str, prompt: Prompt | None) -> Self:
+        """With only the metrics that this prompt's outputs serve."""
+        if not (prompt and prompt.continuation):
+            return self.without_logprobs(system)
+        self.check_normalised([prompt])
+        return self
+
+    def check_normalised(self, prompts: Iterable[Prompt]) -> None:
+        """Refuse `accuracy_norm` if some of the prompts score a text, and none the option."""
+        scored = [prompt.continuation for prompt in prompts if prompt.continuation]
+        is_asked = any(spec.built_in and spec.source == "accuracy_norm" for spec in self.specs)
+        if is_asked and self.classes and scored and OPTION not in placeholders(*scored):
+            raise HowsureError(
+                f"accuracy_norm divides by an option's length, and the prompt of {self.task.name} "
+                "scores the text after the option; use --metric accuracy"
+            )
 
     def without_logprobs(self, system: str) -> Self:
         """With only the metrics that need no scored continuations."""

@@ -21,13 +21,9 @@ from howsure.core.task import Dataset, Item, Task
 from howsure.core.task_names import UNNAMED_DATA
 from howsure.core.task_types import TaskType
 from howsure.evaluation import label_sets
-from howsure.evaluation.folds import are_folds
 from howsure.evaluation.label_mapping import LabelRules
 from howsure.evaluation.metric_inputs import MetricInputs, read_inputs
-from howsure.evaluation.prediction_files import (
-    PredictionTable,
-    prediction_column,
-)
+from howsure.evaluation.prediction_files import PredictionTable, prediction_column
 from howsure.evaluation.probabilities import classes_with
 from howsure.io.column_roles import Roles, item_ids
 from howsure.io.conll import WORDS
@@ -80,9 +76,6 @@ class ReferenceTasks:
         if self.references is not None:
             sources = list(self.references) if are_paths(self.references) else [self.references]
         inputs = read_inputs(sources, predicted, self._specs, self.roles)
-        if are_folds(inputs.runs, self.roles):
-            unparted = replace(self.roles, passed_over=("fold",))
-            inputs = read_inputs(sources, predicted, self._specs, unparted)
         files, runs = inputs.files, inputs.runs
         meta = None
         if self.meta is not None:

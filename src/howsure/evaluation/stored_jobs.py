@@ -97,8 +97,7 @@ def stored_job(
             "command with --failed wrong, which asks nothing twice"
         )
     prompt = _prompt(run, prepared, parser)
-    if not (prompt and prompt.continuation):
-        prepared = prepared.without_logprobs(system)
+    prepared = prepared.prompted_with(system, prompt)
     job = StoredJob(
         system=system,
         prepared=prepared,

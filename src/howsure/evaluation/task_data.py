@@ -9,7 +9,6 @@ from howsure.core.arrays import distinct
 from howsure.core.errors import HowsureError, quoted
 from howsure.core.harness import is_task
 from howsure.core.item_columns import ItemColumns, references_of
-from howsure.core.prompt import OPTION, placeholders
 from howsure.core.structured_types import Structured
 from howsure.core.task import DataRequest, Dataset, Item, Task
 from howsure.core.values import as_text, is_structured
@@ -74,11 +73,6 @@ def check_metrics(task: Task, specs: Sequence[MetricSpec], items: Sequence[Item]
     for spec in specs:
         if spec.built_in and spec.source == "checks" and not task.type.converses:
             raise no_checks(task.name)
-        if spec.built_in and spec.source == "accuracy_norm" and _scores_what_follows_options(task):
-            raise HowsureError(
-                f"accuracy_norm divides by an option's length, and {task.name} scores the text "
-                "after the option; use --metric accuracy"
-            )
         votes = spec.built_in and spec.takes == "program" and task.in_words and predicts != "json"
         if spec.takes in (None, "json") or votes or (spec.reads_logprobs and predicts != "program"):
             continue
@@ -95,11 +89,6 @@ def check_metrics(task: Task, specs: Sequence[MetricSpec], items: Sequence[Item]
                 f"{spec.name} takes texts or numbers, and a reference of item {nested.id} is a "
                 'list or an object; use a metric of your own with takes="json"'
             )
-
-
-def _scores_what_follows_options(task: Task) -> bool:
-    scored = [prompt.continuation for prompt in task.prompts.values() if prompt.continuation]
-    return bool(scored) and OPTION not in placeholders(*scored) and task.type.predicts == "class"
 
 
 def _reference_types(items: Sequence[Item]) -> set[type]:

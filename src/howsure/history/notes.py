@@ -14,7 +14,7 @@ from howsure.core.scores import LOGGED_ITEMS, Scores
 from howsure.core.task_names import on_task
 from howsure.history.reading import TaskHistory
 from howsure.history.regression import FEWEST_ITEMS
-from howsure.report.scores import FEW
+from howsure.report.page import FEW
 
 _UNLIKELY = 3.3
 """Standard errors, which one random sample in a thousand exceeds."""

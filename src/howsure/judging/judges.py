@@ -11,11 +11,11 @@ from howsure.core.limiter import Price
 from howsure.core.model import Batch, Inputs, Model
 from howsure.core.options import several
 from howsure.core.task import Dataset, Item, Task
-from howsure.core.values import digest
 from howsure.evaluation.dry_run import most_cost
 from howsure.evaluation.infer import Collector, InferenceOptions
 from howsure.io.source_names import split_label
 from howsure.judging.prompts import JudgePrompt
+from howsure.models.fingerprints import with_setting
 from howsure.models.hf.language_model import LocalModel
 from howsure.models.majority import Majority
 from howsure.models.registry import parse_system
@@ -39,7 +39,7 @@ class Judge(Model):
 
     def fingerprint(self) -> str | None:
         settings = [self.system, self.verdicts, self.decoding and asdict(self.decoding)]
-        return (model := self.model.fingerprint()) and digest([model, settings])
+        return with_setting(self.model.fingerprint(), settings)
 
     def _requests(self, requests: Sequence[Inputs]) -> list[Request]:
         if self.decoding:

@@ -13,9 +13,10 @@ from howsure.ranking.section import ratings_table
 from howsure.report import wording
 from howsure.report.figures import Pictures, drawn, point_of
 from howsure.report.headlines import score_in_words
+from howsure.report.page import Page
 from howsure.report.parts import Block, Text, TextTable, grid, say
 from howsure.report.plots import Heads
-from howsure.report.scores import Page
+from howsure.report.scores import ScoreTables
 from howsure.report.sections import Section, json_of
 from howsure.report.wording import PERCENT, Scale
 
@@ -83,7 +84,7 @@ class JudgingSection(Section):
         scores, mode = _scores(findings, self.mode), self.mode
         audit = [e for e in findings.estimates if e.details.get("of") == "judge"]
         ratings = [e for e in findings.estimates if _is_ranking(e, mode)]
-        *scored, footer = list(self.page(findings).blocks()) or [[]]
+        *scored, footer = list(ScoreTables(self.page(findings)).blocks()) or [[]]
         yield from scored
         valued = [e for e in scores if e.slice is None and e.details.get("judge_worth") is not None]
         if len(self.systems) <= 3:

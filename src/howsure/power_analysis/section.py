@@ -8,8 +8,8 @@ from howsure.core.errors import count
 from howsure.core.findings import Findings
 from howsure.report import plots
 from howsure.report.figures import Picture
+from howsure.report.page import Page
 from howsure.report.parts import Block, say
-from howsure.report.scores import Page
 from howsure.report.sections import Row, Section, json_of
 
 

@@ -15,10 +15,10 @@ from howsure.report.columns import WIDTH
 from howsure.report.figures import Picture, drawn, point_of
 from howsure.report.headlines import in_words, score_in_words
 from howsure.report.leaderboard import rank_range
+from howsure.report.page import FEW, Page
 from howsure.report.paper import Cell, Paper, PaperColumn
 from howsure.report.parts import Block, Text, TextTable, say
 from howsure.report.plots import Heads, Point
-from howsure.report.scores import FEW, Page
 from howsure.report.sections import Row, Section
 from howsure.report.wording import PERCENT, Scale
 

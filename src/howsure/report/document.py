@@ -15,10 +15,10 @@ from howsure.core.notes import Note, merge_notes
 from howsure.core.scores import Scores
 from howsure.core.version import __version__
 from howsure.report import methods, outline
+from howsure.report.page import FEW, Page
 from howsure.report.parts import Block, Part, Quote, Text, TextTable, say
 from howsure.report.privacy import WITHHELD, is_private, without_example
 from howsure.report.result import Result
-from howsure.report.scores import FEW, Page
 
 _LARGEST_HASHED, _MOST_ROWS = 256 << 20, 60
 

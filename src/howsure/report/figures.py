@@ -16,9 +16,9 @@ from howsure.core.task_names import on_task
 from howsure.metrics.probabilities import BINS, CalibrationError, bin_of
 from howsure.report import plots, wording
 from howsure.report.leaderboard import rank_range
+from howsure.report.page import FEW, Page
 from howsure.report.parts import LeftOut
 from howsure.report.plots import Heads, Plot, Point
-from howsure.report.scores import FEW, Page
 from howsure.report.wording import PERCENT, Scale
 from howsure.stats.proportions import wilson
 

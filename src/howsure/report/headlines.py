@@ -7,8 +7,8 @@ from howsure.core.findings import Comparison, Estimate, Interval
 from howsure.core.grouping import grouped
 from howsure.core.task_names import on_task
 from howsure.report import wording
+from howsure.report.page import FEW, Page
 from howsure.report.parts import Text
-from howsure.report.scores import FEW, Page
 from howsure.report.wording import Scale
 
 _WORDS = {"equivalent": "within the margin"}

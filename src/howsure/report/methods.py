@@ -12,7 +12,7 @@ from howsure.core.model import is_served
 from howsure.core.scores import Scores
 from howsure.core.task_names import is_named
 from howsure.report import wording
-from howsure.report.scores import Page
+from howsure.report.page import Page
 
 _CORRECTIONS = {"holm": "Holm's method", "bh": "the method of Benjamini and Hochberg"}
 _FAMILIES: dict[Family, str] = {

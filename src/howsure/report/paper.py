@@ -11,7 +11,7 @@ from howsure.report import wording
 from howsure.report.headlines import level_with
 from howsure.report.leaderboard import rank_range
 from howsure.report.marks import Marks
-from howsure.report.scores import Page
+from howsure.report.page import Page
 from howsure.report.wording import Scale
 
 LOWER = " (lower is better)"

@@ -1,91 +1,53 @@
 """The layout of systems' scores and verdicts: headings, leaderboards and tables of differences."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from itertools import chain
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from howsure.core.errors import count, listing
-from howsure.core.findings import Comparison, Estimate, Findings, Interval
+from howsure.core.errors import listing
+from howsure.core.findings import Comparison, Estimate, Interval
 from howsure.core.grouping import grouped
-from howsure.core.metric import Metric, OfParts
-from howsure.core.names import fold
-from howsure.core.scores import Layout, Scores
-from howsure.core.task_names import is_named
 from howsure.metrics.error_rates import EDITS
-from howsure.metrics.precomputed import UNNAMED_METRIC
 from howsure.report import leaderboard, wording
 from howsure.report.marks import Marks
+from howsure.report.page import FEW, Page
 from howsure.report.parts import Block, Text, TextTable, detail, grid, named_rows, say
-from howsure.report.wording import Scale
 
-FEW = 3
-"""Up to this many tasks, systems or comparisons are given one by one; more go in a table."""
 _MANY_SLICES = 12
 _BY_OVERLAP = {"never": "not significant", "depends": "depends on overlap"}
 
 
-class Page:
-    """A result's estimates and comparisons by task and metric, with the scale to write each in."""
-
-    def __init__(
-        self, findings: Findings, metrics: Mapping[tuple[str, str], Metric] | None = None
-    ) -> None:
-        """`metrics` describes, by task and name, those that the evidence does not."""
-        scores = [e for e in findings.estimates if "of" not in e.details]
-        self.estimates = grouped(scores, lambda f: f.place)
-        self.comparisons = grouped(findings.comparisons, lambda f: f.place)
-        self.metrics = dict(metrics or {})
-        self._with_shares = bool(findings.call and wording.relative_margin(findings.call.options))
-        self._columns = {
-            place: list(dict.fromkeys(e.details["column"] for e in group if "column" in e.details))
-            for place, group in self.estimates.items()
-        }
-        self.layouts: dict[str, Layout] = {}
-        for entry in reversed(findings.evidence):
-            self.metrics[entry.task, entry.metric.name] = entry.metric
-            if isinstance(entry, Scores) and entry.layout != Layout():
-                self.layouts[entry.task] = entry.layout
-        self.scales = {
-            place: Scale.of(
-                estimates,
-                self.comparisons.get(place, []),
-                place not in self.metrics or self.metrics[place].percent,
-            )
-            for place, estimates in self.estimates.items()
-        }
-        for place in self.comparisons.keys() & self.estimates.keys():
-            self.comparisons[place] = wording.adding_up(
-                self.comparisons[place], self.estimates[place], self.scales[place]
-            )
+@dataclass(frozen=True)
+class ScoreTables:
+    page: Page
 
     def blocks(self) -> Iterator[Block]:
-        everything = [e for estimates in self.estimates.values() for e in estimates]
+        everything = [e for estimates in self.page.estimates.values() for e in estimates]
         if not everything:
             return
         tasks, systems = len({e.task for e in everything}), len({e.system for e in everything})
         overview = tasks > FEW >= systems
         if tasks > 1:
             yield from self._overview(everything, with_differences=overview)
-        for place, estimates in self.estimates.items():
-            comparisons = self.comparisons.get(place, [])
+        for place, estimates in self.page.estimates.items():
+            comparisons = self.page.comparisons.get(place, [])
             whole = [e for e in estimates if e.slice is None]
             if not overview:
                 tested = [c for c in comparisons if c.slice is None]
-                heading, (board, *rest) = self.heading(whole), self._task(whole, tested)
+                heading, (board, *rest) = self.page.heading(whole), self._task(whole, tested)
                 is_repeated = tasks > 1 and systems <= FEW
                 blocks = [say(heading, "heading"), detail(board) if is_repeated else board, *rest]
                 is_further = tasks > FEW or (is_repeated and not any(rest))
                 yield from map(detail, blocks) if is_further else blocks
             sliced = [c for c in comparisons if c.slice]
             yield from self._slices(estimates, sliced, tasks > FEW or tasks > 1 == systems)
-        yield self.footer()
+        yield self.page.footer()
 
     def _slices(
         self, estimates: Sequence[Estimate], comparisons: Sequence[Comparison], overview: bool
     ) -> Iterator[Block]:
         """Those that a task always has wait for -v, in an overview or where they are many."""
-        metric = self.metrics.get(estimates[0].place)
-        usual = (*self.layout(estimates[0]).slices, metric.breakdown if metric else "")
+        metric = self.page.metrics.get(estimates[0].place)
+        usual = (*self.page.layout(estimates[0]).slices, metric.breakdown if metric else "")
         asked = {_label(c) for c in comparisons if "=" in str(c.slice)}
         shown, waiting = list[Estimate](), list[Estimate]()
         for label, group in grouped((e for e in estimates if e.slice), _label).items():
@@ -93,7 +55,7 @@ class Page:
             many = len({e.slice for e in group}) > _MANY_SLICES
             (waiting if unasked and (overview or many) else shown).extend(group)
         if overview and (shown or waiting):
-            heading = say(self.heading([e for e in estimates if e.slice is None]), "heading")
+            heading = say(self.page.heading([e for e in estimates if e.slice is None]), "heading")
             yield heading if shown else detail(heading)
         for part in filter(None, (shown, waiting)):
             labels = set(map(_label, part))
@@ -106,93 +68,11 @@ class Page:
             ]
             yield from blocks if part is shown else map(detail, blocks)
 
-    def main(self) -> list[list[Estimate]]:
-        """For each task, the systems' estimates of its main metric."""
-        tasks: dict[str, list[Estimate]] = {}
-        for (task, _), estimates in self.estimates.items():
-            if whole := [e for e in estimates if e.slice is None]:
-                tasks.setdefault(task, whole)
-        return list(tasks.values())
-
-    def compared(self, interval: Interval) -> list[Comparison]:
-        """On the whole of this interval's task, by its metric."""
-        return [c for c in self.comparisons.get(interval.place, ()) if c.slice is None]
-
-    def ranked(self, estimates: Sequence[Estimate]) -> list[Estimate]:
-        sign = -1 if estimates and self.higher_is_better(estimates[0]) else 1
-        return sorted(estimates, key=lambda e: (e.value is None, sign * (e.value or 0)))
-
-    def scale(self, interval: Interval) -> Scale:
-        return self.scales[interval.place]
-
-    def layout(self, interval: Interval) -> Layout:
-        layout, metric = self.layouts.get(interval.task, Layout()), self.metrics.get(interval.place)
-        return layout.of_parts(metric.part) if isinstance(metric, OfParts) else layout
-
-    def unit(self, interval: Interval) -> str:
-        return self.layout(interval).unit
-
-    def verdict(self, c: Comparison, *, brief: bool = False) -> str:
-        scale, unit = self.scale(c), self.unit(c)
-        return wording.verdict(
-            c, scale, unit, brief=brief, with_margin=True, with_share=self._with_shares
-        )
-
-    def label(self, interval: Interval) -> str:
-        metric = self.metrics.get(interval.place)
-        columns = self.columns(interval)
-        if len(columns) == 1 and interval.metric in (UNNAMED_METRIC, fold(columns[0])):
-            return columns[0]
-        return metric.label if metric and metric.label else interval.metric
-
-    def axis(self, interval: Interval) -> str:
-        """Its metric, as a figure's axis names it."""
-        return self.label(interval) + (
-            "" if self.higher_is_better(interval) else ", lower is better"
-        )
-
-    def columns(self, interval: Interval) -> list[str]:
-        """Those of a user's tables that this task's metric was read from."""
-        return self._columns.get(interval.place, [])
-
-    def _from_columns(self, intervals: Sequence[Interval]) -> str:
-        """The columns that the intervals' labels do not name already."""
-        names = dict.fromkeys(c for f in intervals for c in self.columns(f) if c != self.label(f))
-        noun = "columns" if len(names) > 1 else "column"
-        return f"{noun} {listing(names, most=4)}" if names else ""
-
-    def size(self, estimates: Sequence[Estimate]) -> str:
-        first = max(estimates, key=lambda estimate: estimate.n)
-        layout = self.layout(first)
-        size = count(first.n, "run" if first.covers == "seeds" else layout.unit) if first.n else ""
-        if any(estimate.n != first.n for estimate in estimates):
-            size = f"up to {size}"
-        if first.clusters:
-            word = layout.cluster if layout.cluster and layout.cluster.isalpha() else "cluster"
-            size += f" from {count(first.clusters, word)}"
-        return size
-
-    def heading(self, estimates: Sequence[Estimate]) -> str:
-        first, seeds = estimates[0], max(estimate.repeats for estimate in estimates)
-        task = first.task if is_named(first.task) or len(self.main()) > 1 else ""
-        parts = (
-            task + (f" ({first.split})" if first.split else ""),
-            self.label(first),
-            self._from_columns([first]),
-            self.size(estimates),
-            f"mean ± SD of {seeds} seeds" if seeds > 1 else "",
-            "" if self.higher_is_better(first) else "lower is better",
-        )
-        return " · ".join(filter(None, parts))
-
-    def higher_is_better(self, interval: Interval) -> bool:
-        return interval.place not in self.metrics or self.metrics[interval.place].higher_is_better
-
     def _task(
         self, estimates: Sequence[Estimate], comparisons: Sequence[Comparison]
     ) -> Iterator[Block]:
         first = estimates[0]
-        scale, ranked = self.scale(first), self.ranked(estimates)
+        scale, ranked = self.page.scale(first), self.page.ranked(estimates)
         all_pairs = len(comparisons) > FEW and len({c.baseline for c in comparisons}) > 1
         yield [leaderboard.board(ranked, scale)]
         if "precisions" in first.details:
@@ -212,38 +92,38 @@ class Page:
             yield from self._differences("system", comparisons, title, lambda f: f.system)
         else:
             for c in comparisons:
-                yield say(self.verdict(c), brief=self.verdict(c, brief=True))
+                yield say(self.page.verdict(c), brief=self.page.verdict(c, brief=True))
 
     def _overview(
         self, everything: Sequence[Estimate], *, with_differences: bool
     ) -> Iterator[Block]:
         splits = ", ".join(dict.fromkeys(e.split for e in everything if e.split))
         seeds = max(estimate.repeats for estimate in everything)
-        firsts = [estimates[0] for estimates in self.estimates.values()]
-        losses = dict.fromkeys(self.label(e) for e in firsts if not self.higher_is_better(e))
+        firsts = [estimates[0] for estimates in self.page.estimates.values()]
+        losses = dict.fromkeys(
+            self.page.label(e) for e in firsts if not self.page.higher_is_better(e)
+        )
         parts = (
             "Scores",
             f"{splits} split{'s' if ',' in splits else ''}" if splits else "",
-            self._from_columns(firsts),
+            self.page.from_columns(firsts),
             f"mean ± SD of {seeds} seeds" if seeds > 1 else "",
             f"lower is better for {listing(losses)}" if losses else "",
         )
         yield say(" · ".join(filter(None, parts)), "heading")
         whole = [e for e in everything if e.slice is None]
-        comparisons = [c for group in self.comparisons.values() for c in group if c.slice is None]
-        marks = self.marks()
+        comparisons = [
+            c for group in self.page.comparisons.values() for c in group if c.slice is None
+        ]
+        marks = self.page.marks()
 
         def name(interval: Interval) -> str:
-            return f"{interval.task} {self.label(interval)}"
+            return f"{interval.task} {self.page.label(interval)}"
 
         yield self._grid("task", whole, name, marks) + say(marks.legend)
         if with_differences:
             yield from self._pairs("task", comparisons, name)
             yield self._beside(whole, lambda f: f"{f.system} {f.task}")
-
-    def marks(self) -> Marks:
-        systems = dict.fromkeys(e.system for group in self.estimates.values() for e in group)
-        return Marks(list(systems), chain.from_iterable(self.comparisons.values()))
 
     def _beside(self, estimates: Sequence[Estimate], name: Callable[[Interval], str]) -> Block:
         """What some metrics' estimates carry: percentiles, precision and recall, or edits."""
@@ -270,7 +150,7 @@ class Page:
         head: Sequence[str],
     ) -> Block:
         rows = [
-            [name(e), *(wording.percentile(e, key, self.scale(e)) for key in keys)]
+            [name(e), *(wording.percentile(e, key, self.page.scale(e)) for key in keys)]
             for e in estimates
             if f"{keys[0]}_low" in e.details
         ]
@@ -291,7 +171,7 @@ class Page:
         width = max(map(len, signs))
         cells = {
             (name(e), marks.name(e.system) if marks else e.system): (
-                f"{self.cell(e)} {sign:{width}}" if width else self.cell(e)
+                f"{self.page.cell(e)} {sign:{width}}" if width else self.page.cell(e)
             )
             for e, sign in zip(estimates, signs, strict=True)
         }
@@ -314,13 +194,6 @@ class Page:
         for (system, baseline), group in pairs.items():
             yield from self._differences(corner, group, f"{system} against {baseline}", name)
 
-    def cell(self, estimate: Estimate) -> str:
-        scale = self.scale(estimate)
-        text = scale.interval(estimate)
-        if estimate.sd is None:
-            return text
-        return text.replace(" ", f" ± {scale.number(estimate.sd)} ", 1)
-
     def _differences(
         self,
         corner: str,
@@ -333,7 +206,9 @@ class Page:
             word: str = c.verdict
             if word == "inconclusive" and "significant" in c.details:
                 word = _BY_OVERLAP[c.details["significant"]]
-            rows.append([name(c), self.scale(c).interval(c), wording.p_value(c.p_adjusted), word])
+            rows.append(
+                [name(c), self.page.scale(c).interval(c), wording.p_value(c.p_adjusted), word]
+            )
         # A task's other metrics wait for -v, unless their verdict is not its main one's.
         main = {(c.task, c.verdict) for c in comparisons if c.main}
         brief = [i for i, c in enumerate(comparisons) if c.main or (c.task, c.verdict) not in main]
@@ -350,17 +225,7 @@ class Page:
         yield say(_sides_of_margin(comparisons, name), brief=_sides_of_margin(in_brief, name))
         if len({c.task for c in comparisons}) > 1:
             shares = _shares_retained(corner, comparisons, name)
-            yield shares if self._with_shares else detail(shares)
-
-    def footer(self) -> Block:
-        everything = [e for estimates in self.estimates.values() for e in estimates]
-        if all(map(wording.is_exact, everything)):
-            return say(
-                "Every item was scored, so the figures are exact for these outputs.", "method"
-            )
-        covers = max((e.covers for e in everything), key=len)
-        methods = "; ".join(dict.fromkeys(e.method for e in everything if e.slice is None))
-        return wording.footer(wording.brackets(everything[0].level, covers), methods)
+            yield shares if self.page.with_shares else detail(shares)
 
 
 def _sides_of_margin(comparisons: Sequence[Comparison], name: Callable[[Interval], str]) -> str:

@@ -9,9 +9,10 @@ from howsure.core.findings import Findings
 from howsure.core.task_names import is_named
 from howsure.report import failed_checks, methods
 from howsure.report.headlines import headlines
+from howsure.report.page import Page
 from howsure.report.paper import Paper, scores_table
 from howsure.report.parts import Block, LeftOut, Text
-from howsure.report.scores import Page
+from howsure.report.scores import ScoreTables
 
 if TYPE_CHECKING:  # which only a page needs, so that no other command waits for them
     from howsure.report.figures import Picture
@@ -54,7 +55,7 @@ class Section:
         return Page(findings) if self.scored else None
 
     def blocks(self, findings: Findings) -> Iterator[Block]:
-        blocks = list(Page(findings).blocks())
+        blocks = list(ScoreTables(Page(findings)).blocks())
         yield from (*blocks[:-1], *failed_checks.blocks(findings), *blocks[-1:])
 
     def headlines(self, findings: Findings, page: Page | None) -> Iterable[Text]:

@@ -11,9 +11,9 @@ from howsure.core.task_names import is_named, on_task
 from howsure.report import plots, wording
 from howsure.report.figures import Picture, drawn, point_at, point_of
 from howsure.report.headlines import score_in_words
+from howsure.report.page import FEW, Page
 from howsure.report.parts import Block, Text, named_rows, say
 from howsure.report.plots import Heads
-from howsure.report.scores import FEW, Page
 from howsure.report.sections import Row, Section, json_of
 from howsure.report.wording import Scale
 

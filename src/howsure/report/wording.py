@@ -1,6 +1,7 @@
 """Formatting of numbers, intervals and verdicts as text, for every renderer."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -377,3 +378,9 @@ def _asides(c: Comparison, unit: str) -> Iterable[str]:
             yield f"All {count(available, unit)} were used."
     elif c.main and c.pairing_gain is not None and c.pairing_gain >= 1.15:
         yield f"Unpaired, it would take {c.pairing_gain:.1f} times the {unit}s to be as precise."
+
+
+def without_options(text: str) -> str:
+    """What another command says, without its advice on options that only that command has."""
+    sentences = re.split(r"(?<=\.) ", text)
+    return " ".join(sentence for sentence in sentences if not re.search(r" --[a-z]", sentence))

@@ -21,6 +21,13 @@ def no_checks(task: str) -> HowsureError:
     )
 
 
+def check_as_metric(name: str) -> HowsureError:
+    return HowsureError(
+        f"{name} is a check, not a metric; give the metric checks, which is all of them together. "
+        "howsure compare --by check tests each one"
+    )
+
+
 def rows_of(metric: PassAtK, task: str, checked: Sequence[CheckedItem] | None) -> Floats:
     """An item has no score if a judge left any of its samples with no outcome."""
     if not checked:

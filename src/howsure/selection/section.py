@@ -8,8 +8,8 @@ from howsure.core.findings import Estimate, Findings
 from howsure.report import wording
 from howsure.report.figures import Picture, of_task
 from howsure.report.headlines import measure_of
+from howsure.report.page import Page
 from howsure.report.parts import Block, LeftOut, Text, TextTable, say
-from howsure.report.scores import Page
 from howsure.report.sections import Row, Section
 from howsure.selection.elimination import Outcome
 

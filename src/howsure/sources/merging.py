@@ -22,6 +22,7 @@ from howsure.io.toml_reader import read_toml
 from howsure.metrics.precomputed import UNNAMED_METRIC, standard_name, with_scale
 from howsure.metrics.resampled import sharing_records
 from howsure.report.privacy import is_private
+from howsure.runs.check_scores import check_as_metric
 from howsure.runs.selection import sample_note
 from howsure.runs.settings import different_settings
 from howsure.sources import bridged
@@ -111,13 +112,6 @@ def _refuse_checks(
     for name in lacking:
         if any(isinstance(entry, Scores) and name in entry.by_check for entry in every_metric):
             raise check_as_metric(name)
-
-
-def check_as_metric(name: str) -> HowsureError:
-    return HowsureError(
-        f"{name} is a check, not a metric; give the metric checks, which is all of them together. "
-        "howsure compare --by check tests each one"
-    )
 
 
 def task_aliases(tasks: Sequence[str]) -> dict[str, str]:

@@ -12,6 +12,7 @@ from howsure.core.names import fold, words
 from howsure.core.notes import Note
 from howsure.core.scores import Column
 from howsure.io.column_roles import Roles, refuse_totals
+from howsure.io.folds import count_combinations, folds_divide_items, is_fold
 from howsure.io.metadata_columns import is_bookkeeping, is_covariate
 from howsure.io.numbers import mostly_numbers
 from howsure.io.orientation import look_like_items
@@ -178,20 +179,6 @@ def series_measure(table: Table) -> str:
     return name if measures and is_plain else ""
 
 
-def is_fold(roles: Roles, column: str | None) -> bool:
-    """Whether the column of repeats is one only by the name `fold`."""
-    return "repeat" not in roles.given and fold(column or "") == "fold"
-
-
-def folds_divide_items(item: Sequence[Ints], folds: Ints) -> bool:
-    """Whether each item lies in one fold, as in cross-validation. `item` is its keys' codes."""
-    return bool(np.ptp(folds)) and _combinations(item) == _combinations([*item, folds])
-
-
-def _combinations(codes: Sequence[Ints]) -> int:
-    return int(np.unique(np.array(codes), axis=1).shape[1])
-
-
 def _folds_divide_table(table: Table, ids: Sequence[str], keys: Mapping[str, Key]) -> bool:
     item = [*(factorize(table.ids(name))[0] for name in ids), *(keys[r].codes for r in RUN_KEYS)]
     return bool(ids) and folds_divide_items(item, keys["repeat"].codes)
@@ -214,7 +201,7 @@ def _about_folds(
     if len(names) < 2:
         return
     runs = [keys[role].codes for role in (*RUN_KEYS, "repeat")]
-    are_totals = not ids and _combinations([*runs, folds]) == len(table)
+    are_totals = not ids and count_combinations([*runs, folds]) == len(table)
     if are_seeds and are_totals:
         message = (
             f"Column {column} is taken for seeds, so the folds are not paired between systems; "

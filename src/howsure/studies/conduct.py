@@ -109,7 +109,7 @@ def _without_texts(result: Result) -> Result:
 
 
 def _checked(experiment: Experiment) -> Claim:
-    with _about_hypothesis(experiment), experiment.naming_a_check():
+    with _about_hypothesis(experiment):
         if not experiment.lacks:
             experiment.check_units()
         return Claim(hypothesis=experiment.hypothesis, checklist=checklist(experiment))

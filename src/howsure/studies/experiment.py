@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -22,19 +21,16 @@ from howsure.core.harness import is_task
 from howsure.core.notes import Note
 from howsure.core.options import Margin, Options
 from howsure.core.scores import Scores
-from howsure.core.task import DataRequest
 from howsure.core.values import digest
-from howsure.evaluation.prepare import prepare
 from howsure.io.column_roles import Roles
 from howsure.io.source_names import NamedSource
 from howsure.judging.answers import read_answers
 from howsure.metrics.mean import rate
 from howsure.metrics.precomputed import is_known, parse_bounds
-from howsure.metrics.registry import is_registered
 from howsure.report.result import Result
 from howsure.runs.folder import safe_name
 from howsure.sources.directions import with_directions
-from howsure.sources.merging import check_as_metric, merge_sources
+from howsure.sources.merging import merge_sources
 from howsure.sources.reading import ReadOptions
 from howsure.studies.plan import Hypothesis, Plan, PlannedSystem
 
@@ -165,27 +161,6 @@ class Experiment:
         jobs = {name: self._run(name, dry_run=True).extra["dry_run"] for name in models}
         self._check_one_task(job["task"] for planned in jobs.values() for job in planned)
         return {name: planned[0] for name, planned in jobs.items()}
-
-    @contextmanager
-    def naming_a_check(self) -> Iterator[None]:
-        """Turns an error into one that says so, if the metric is one of the task's checks."""
-        metric = self.hypothesis.metric
-        try:
-            yield
-        except HowsureError:
-            if not is_registered(metric) and metric in self._check_names():
-                raise check_as_metric(metric) from None
-            raise
-
-    def _check_names(self) -> set[str]:
-        h, data = self.hypothesis, self._task_data.get("data")
-        request = DataRequest(split=h.split or None, data=data, columns=Roles.parse(h.column).given)
-        try:
-            tasks = registry.resolve([self.task], request.split, [])
-            items = prepare(tasks[0], request, Options()).items
-        except HowsureError:
-            return set()
-        return {check.name for item in items for check in getattr(item, "checks", ())}
 
     def _check_one_task(self, names: Iterable[str]) -> None:
         if len(tasks := dict.fromkeys(names)) > 1:

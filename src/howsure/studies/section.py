@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from itertools import starmap
 from typing import Any
 
-from howsure.annotation.section import without_options
 from howsure.core import defaults
 from howsure.core.errors import count, listing
 from howsure.core.findings import Comparison, Findings
@@ -17,10 +16,11 @@ from howsure.metrics.mean import Mean
 from howsure.report import columns, leaderboard, methods, wording
 from howsure.report.figures import Picture, drawn, pair_of, point_of
 from howsure.report.headlines import in_words, measure_of
+from howsure.report.page import Page
 from howsure.report.parts import Block, Text, say
 from howsure.report.plots import Heads
-from howsure.report.scores import Page
 from howsure.report.sections import Row, Section, json_of
+from howsure.report.wording import without_options
 from howsure.studies.checklist import DesignPoint
 from howsure.studies.plan import JUDGED, Hypothesis, Plan
 from howsure.studies.record import History

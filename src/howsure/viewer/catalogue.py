@@ -18,7 +18,7 @@ from howsure.core.scores import LOGGED_ITEMS, Scores
 from howsure.io.source_names import NamedSource, distinct_names
 from howsure.io.table_reader import is_path
 from howsure.judging.store import JudgeFolder
-from howsure.report.scores import Page
+from howsure.report.page import Page
 from howsure.runs import listing
 from howsure.runs.folder import RunFolder
 from howsure.runs.settings import recorded_settings

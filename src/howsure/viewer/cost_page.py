@@ -17,8 +17,8 @@ from howsure.metrics import usage
 from howsure.metrics.context import MetricContext
 from howsure.report import figures
 from howsure.report.figures import Picture
+from howsure.report.page import Page
 from howsure.report.parts import TextTable
-from howsure.report.scores import Page
 from howsure.report.side_by_side import SideBySide
 from howsure.viewer.item_index import USAGE, Indexes
 from howsure.viewer.made_with import MadeWith, made_with

@@ -11,9 +11,9 @@ from howsure.core.options import Options
 from howsure.report import figures
 from howsure.report.cards import MOST_SAMPLES, card_of
 from howsure.report.figures import Picture
+from howsure.report.page import FEW, Page
 from howsure.report.plots import Heads
 from howsure.report.result import Result
-from howsure.report.scores import FEW, Page
 from howsure.report.side_by_side import SideBySide
 from howsure.viewer.address import Address
 from howsure.viewer.filters import ORDERS, Filters
