@@ -59,10 +59,10 @@ def each_check(checked: ByRepeat) -> dict[str, Floats]:
 def flaky_notes(who: RunName, items: Sequence[Item], checked: ByRepeat) -> Iterator[Note]:
     """On the items that pass only in some of a system's samples or seeds."""
     flaky = []
-    for item, own in zip(items, zip(*checked.values(), strict=True), strict=False):
+    for place, own in enumerate(zip(*checked.values(), strict=True)):
         passes = [passed for repeat in own for passed in repeat.passes()]
         if any(passes) and not all(passes):
-            flaky.append(f"{item.id} ({sum(passes)} of {len(passes)})")
+            flaky.append(f"{items[place].id} ({sum(passes)} of {len(passes)})")
     if flaky:
         ending = "For a run, howsure show --only flaky has them all."
         yield Note(
