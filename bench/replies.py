@@ -20,7 +20,7 @@ READERS = {
         )
         for name in ("number", "choice")
     },
-    "a judge": partial(read_verdict, form=PROMPTS["pairwise"], material=["[[A]]"]),
+    "a judge": partial(read_verdict, prompt=PROMPTS["pairwise"], inputs=["[[A]]"]),
 }
 
 
